@@ -1,0 +1,56 @@
+"""R text to tokens."""
+
+import re
+from typing import NamedTuple
+
+from formulabench.errors import FormulaBenchError, Span
+from formulabench.rlang.tree import NAME
+
+MAX_CHARACTERS = 200_000  # 1,500 terms with long names take a fifth of this
+
+_TOKEN = re.compile(
+    rf"""(?:[^\S\n]+|\#[^\n]*)*+(?:
+      (?P<number>0[xX][0-9a-fA-F]{{1,16}}L?|(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?L?)
+    | (?P<name>{NAME})
+    | (?P<backticks>`(?:[^`\\]|\\.)++`)
+    | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
+    | (?P<symbol><<-|->>|:::?|<-|->|[<>=!]=|&&|\|[|>]|\*\*|\[\[|%[^%\n]*%|[-+*/^:~<>=!&|$@,;(){{}}\[\]\n])
+    | (?P<end>\Z)
+    | (?P<stray>.))""",
+    re.VERBOSE | re.DOTALL,
+)
+_ESCAPE = re.compile(r"\\(?:[xuU]\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{1,4})|x([0-9a-fA-F]{1,2})|(.))", re.DOTALL)
+
+
+class Token(NamedTuple):
+    kind: str  # "number", "name", "backticks", "string", "end", or the symbol itself
+    text: str
+    start: int
+    end: int
+
+
+def _unescape(match: re.Match[str]) -> str:
+    if letter := match[4]:
+        return {"n": "\n", "t": "\t", "r": "\r"}.get(letter, letter)
+    return chr(int(match[1] or match[2] or match[3], 16))
+
+
+def tokenize(source: str) -> list[Token]:
+    if len(source) > MAX_CHARACTERS:
+        raise FormulaBenchError(
+            f"The R text has {len(source):,} characters, and the limit is {MAX_CHARACTERS:,}. "
+            "In a formula, '.' stands for many terms."
+        )
+    tokens = []
+    for match in _TOKEN.finditer(source):
+        kind = str(match.lastgroup)
+        text, (start, end) = match[kind], match.span(kind)
+        if kind == "stray":
+            problem = f"The quote {text} is never closed." if text in "\"'`" else f"R has no use for {text!r} here."
+            raise FormulaBenchError(f"{problem} Put an unusual column name in `backticks`.", Span(source, start, end))
+        if kind == "symbol":
+            kind = "^" if text == "**" else text
+        elif kind in ("string", "backticks"):
+            text = _ESCAPE.sub(_unescape, text[1:-1])
+        tokens.append(Token(kind, text, start, end))
+    return tokens

@@ -1,0 +1,201 @@
+"""The syntax tree of R text.
+
+A node carries its own text, spelled as R's `deparse` would, and that text is its identity. So coefficient names,
+cache keys and saved recipes are all one string. A run of operators of one rank is a flat `Chain`, which keeps the
+tree of a 1,500-term formula two levels deep.
+"""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from formulabench.errors import FormulaBenchError, Span
+
+MAX_DEPTH = 120  # R itself stops at 50 open brackets
+TOO_DEEP = f"The expression is nested more than {MAX_DEPTH} deep. Compute a part of it as a column first."
+NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
+CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NaN": math.nan, "NA": math.nan}
+CONSTANTS |= {"NA_real_": math.nan, "NA_integer_": math.nan, "NA_character_": math.nan}
+RESERVED = {"if", "else", "for", "in", "while", "repeat", "function", "break", "next", *CONSTANTS}
+_TIGHT = {"^", ":", "/", "%%", "%/%", "::", ":::"}
+_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+_is_name = re.compile(NAME).fullmatch
+
+Scalar = float | str | bool | None
+
+
+def quote(text: str, mark: str = '"') -> str:
+    return mark + text.translate(_ESCAPES).replace(mark, "\\" + mark) + mark
+
+
+def spell_name(name: str) -> str:
+    """A name as R writes it: in backticks unless it is syntactic."""
+    return name if _is_name(name) and name not in RESERVED else quote(name, "`")
+
+
+def spell_number(x: float, digits: int = 15) -> str:
+    """A number as R writes it: the fewest digits, and scientific only where that is shorter."""
+    if not math.isfinite(x):
+        return "NA" if math.isnan(x) else "Inf" if x > 0 else "-Inf"
+    mantissa, exponent = f"{x + 0.0:.{digits - 1}e}".split("e")
+    if "." in mantissa:
+        mantissa = mantissa.rstrip("0").rstrip(".")
+    fixed = f"{x + 0.0:.{max(0, len(mantissa.partition('.')[2]) - int(exponent))}f}"
+    return min(fixed, f"{mantissa}e{exponent}", key=len)
+
+
+def _spell(value: Scalar | tuple[Scalar, ...]) -> str:
+    match value:
+        case None:
+            return "NULL"
+        case bool():
+            return str(value).upper()
+        case str():
+            return quote(value)
+        case tuple():
+            return _spell(value[0]) if len(value) == 1 else f"c({', '.join(map(_spell, value))})"
+    text = spell_number(value)
+    return text if not math.isfinite(value) or float(text) == value else spell_number(value, 17)
+
+
+class Node:
+    __slots__ = ("children", "depth", "span", "text")
+
+    def __init__(self, text: str, span: Span | None, children: Sequence["Node"] = ()) -> None:
+        self.text, self.span, self.children = text, span, tuple(children)
+        self.depth: int = 1 + max([child.depth for child in children], default=0)
+        if self.depth > MAX_DEPTH:
+            raise FormulaBenchError(TOO_DEEP, span)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Node) and self.text == other.text
+
+    def __hash__(self) -> int:
+        return hash(self.text)
+
+    def __repr__(self) -> str:
+        return self.text
+
+    def walk(self) -> Iterator["Node"]:
+        yield self
+        for child in self.children:
+            yield from child.walk()
+
+    def map(self, change: Callable[["Node"], "Node"]) -> "Node":
+        """This node with each child changed."""
+        return self
+
+
+class Literal(Node):
+    """A constant, or a vector of them that was learned from the data."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, value: Scalar | tuple[Scalar, ...], span: Span | None = None, text: str | None = None) -> None:
+        super().__init__(text or _spell(value), span)
+        self.value = value
+
+
+class Name(Node):
+    __slots__ = ("name",)
+
+    def __init__(self, name: str, span: Span | None = None) -> None:
+        super().__init__(spell_name(name), span)
+        self.name = name
+
+
+class Supplied(Node):
+    """A long vector from Python, standing in for a name. `digest` tells two of one name apart."""
+
+    __slots__ = ("name", "per_row", "value")
+
+    def __init__(self, name: str, value: Any, digest: str, per_row: bool) -> None:
+        super().__init__(f"{name}#{digest}", None)
+        self.name, self.value, self.per_row = name, value, per_row
+
+
+class Chain(Node):
+    """Operands joined by binary operators of one rank, to be applied from the left."""
+
+    __slots__ = ("operators",)
+
+    def __init__(self, operands: Sequence[Node], operators: Sequence[str], span: Span | None = None) -> None:
+        pairs = zip(operators, operands[1:], strict=True)
+        tail = (f"{op}{node.text}" if op in _TIGHT else f" {op} {node.text}" for op, node in pairs)
+        super().__init__(operands[0].text + "".join(tail), span, operands)
+        self.operators = tuple(operators)
+
+    def map(self, change: Callable[[Node], Node]) -> Node:
+        return Chain([change(child) for child in self.children], self.operators, self.span)
+
+
+class Argument(NamedTuple):
+    name: str | None
+    value: Node
+
+
+EMPTY = Node("", None)  # the gap in d[1, ]
+
+
+class Call(Node):
+    """A function call. As in R, so are brackets, `$`, unary operators, `if` and `for`.
+
+    `target` is the user's own Python function, where the name was found in `env`.
+    """
+
+    __slots__ = ("arguments", "function", "target")
+
+    def __init__(
+        self, function: str, arguments: Sequence[Argument | Node], span: Span | None = None, target: Any = None
+    ) -> None:
+        self.arguments = tuple(Argument(None, item) if isinstance(item, Node) else item for item in arguments)
+        self.function, self.target = function, target
+        text = _spell_call(function, self.arguments) + (f"#{id(target):x}" if target else "")
+        super().__init__(text, span, [value for _, value in self.arguments])
+
+    def map(self, change: Callable[[Node], Node]) -> Node:
+        arguments = [Argument(name, change(value)) for name, value in self.arguments]
+        return Call(self.function, arguments, self.span, self.target)
+
+
+def _spell_call(function: str, arguments: Sequence[Argument]) -> str:
+    parts = [value.text if name is None else f"{spell_name(name)} = {value.text}" for name, value in arguments]
+    match function, parts:
+        case "(", [inner]:
+            return f"({inner})"
+        case "-" | "+" | "!" | "~", [operand]:
+            return function + operand
+        case "$" | "@", [owner, field]:
+            return owner + function + field
+        case "[" | "[[", [owner, *indices]:
+            return f"{owner}{function}{', '.join(indices)}{']' * len(function)}"
+        case "{", _:
+            return "{" + "; ".join(parts) + "}"
+        case "if", [test, then, *otherwise]:
+            return " else ".join([f"if ({test}) {then}", *otherwise])
+        case "while", [test, body]:
+            return f"while ({test}) {body}"
+        case "for", [variable, values, body]:
+            return f"for ({variable} in {values}) {body}"
+        case "function", [*formals, body]:
+            return f"function({', '.join(formals)}) {body}"
+        case "repeat", [body]:
+            return f"repeat {body}"
+        case "break" | "next", []:
+            return function
+    return f"{spell_name(function)}({', '.join(parts)})"
+
+
+def joined(operands: Sequence[Node], operator: str) -> Node:
+    return operands[0] if len(operands) == 1 else Chain(operands, [operator] * (len(operands) - 1))
+
+
+def reads_rows(node: Node) -> bool:
+    """Does the node read any column?"""
+    return any(isinstance(part, Name) or (isinstance(part, Supplied) and part.per_row) for part in node.walk())
+
+
+def names_in(*nodes: Node | None) -> list[str]:
+    """The names that the nodes read, in order of appearance."""
+    return list(dict.fromkeys(n.name for node in nodes if node for n in node.walk() if isinstance(n, Name)))
