@@ -1,0 +1,1 @@
+"""Arrays in, frozen records out: row blocks, the triangle, families and IRLS. No pandas."""

@@ -1,0 +1,182 @@
+"""Rows in blocks that fit the cache, arranged so that factors cost little.
+
+Blocks are grouped into chunks. Inside a chunk, the design matrix is a linear map of a few *local* columns, and all
+work per row is done on those. There are three arrangements:
+
+* dense: one chunk, whose local columns are the design's own;
+* cells: with few combinations of levels, the rows are sorted into one chunk for each. Only numbers vary inside it;
+* codes: with many, one chunk whose wide factor terms stay codes, and are multiplied by counting.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulabench.engine.codes import CodedBlock, Coding
+from formulabench.engine.columns import (
+    Array,
+    Coded,
+    Columns,
+    Numbers,
+    Rows,
+    Term,
+    combinations,
+    expand,
+    factors_of,
+    joint_codes,
+    numbers_of,
+    split,
+    width,
+)
+from formulabench.engine.threads import parallel
+
+BLOCK_VALUES = 2**18  # 2 MB of local columns
+BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
+ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
+DENSE_WORK = 4_000_000  # below this many multiplications, no arrangement repays its own set-up
+WIDE = 6  # a factor term with more columns is cheaper counted than multiplied
+
+
+@dataclass(frozen=True, eq=False)
+class Chunk:
+    terms: Sequence[Term]  # the dense local columns
+    centre: Array  # subtracted from them; zero unless the first is the constant
+    lift: Array | None = None  # local columns @ lift = design columns
+    coding: Coding | None = None
+
+    def to_local(self, coefficients: Array) -> Array:
+        """From coefficients of the design's columns to those of a block's."""
+        local = coefficients if self.lift is None else self.lift @ coefficients
+        local = np.array(local if self.coding is None else self.coding.spread @ local)
+        local[:1] += self.centre @ local[: len(self.centre)]
+        return local
+
+    def to_design(self, triangle: Array) -> Array:
+        """From a triangle of the centred columns, and any target, to a factor of the design's."""
+        count = len(self.centre) if self.coding is None else self.coding.width
+        if len(self.centre):
+            triangle[0, slice(count) if self.coding is None else self.coding.dense] += triangle[0, 0] * self.centre
+        return triangle if self.lift is None else np.hstack([triangle[:, :count] @ self.lift, triangle[:, count:]])
+
+
+class DenseBlock:
+    def __init__(self, numbers: Array) -> None:
+        self.numbers = numbers
+
+    def times(self, local: Array) -> Array:
+        return local.T @ self.numbers
+
+    def weighted(self, root: Array | None, target: Array | None) -> Array:
+        """The transposed rows, each scaled by the root of its weight, with the scaled target as one more column."""
+        if target is None:
+            return self.numbers if root is None else self.numbers * root
+        out = np.empty((len(self.numbers) + 1, len(target)))
+        np.multiply(self.numbers, 1.0 if root is None else root, out=out[:-1])
+        out[-1] = target
+        return out
+
+    def products(self, root: Array | None, target: Array | None) -> Array:
+        rows = self.weighted(root, target)
+        return rows @ rows.T
+
+
+@dataclass(eq=False)
+class Block:
+    chunk: int
+    places: Rows  # among the rows that count
+    count: int
+    kept: Any = None
+
+
+class Layout:
+    """Columns arranged in blocks. With `keep`, a block is built once, for a fit that makes many passes."""
+
+    def __init__(self, columns: Columns, keep: bool = False) -> None:
+        self.columns, self.keep, self.width = columns, keep, columns.width
+        factors = list({id(f.codes): f for term in columns.terms for f in factors_of(term)}.values())
+        worthwhile = factors and columns.count * self.width**2 > DENSE_WORK
+        cells = combinations(factors)
+        if worthwhile and cells <= min(columns.count / ROWS_PER_CELL, 2**16):
+            self.chunks, groups = self._cells(factors, cells)
+        else:
+            wide = [bool(worthwhile) and width(factors_of(term)) > WIDE for term in columns.terms]
+            dense = [term for term, coded in zip(columns.terms, wide, strict=True) if not coded]
+            self.chunks = [Chunk(dense, self._centre(dense), coding=Coding(columns.terms, wide) if any(wide) else None)]
+            groups = [range(columns.count)]
+        size = int(np.clip(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), *BLOCK_ROWS))
+        if self.chunks[0].coding:
+            size = max(size, self.width**2 // 16)  # each block pays for a square of products
+        self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _pieces(group, size)]
+
+    def _cells(self, factors: list[Coded], cells: int) -> tuple[list[Chunk], list[Any]]:
+        """A chunk for each combination of levels that occurs, and the places of its rows."""
+        codes = joint_codes(factors, self.columns.locate(slice(None)), np.min_scalar_type(cells))
+        order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
+        edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
+        firsts = self.columns.locate(order[edges[:-1]])
+        local: dict[tuple[int, ...], Term] = {(): ()}
+        sources, values = [], []
+        for term in self.columns.terms:
+            key = tuple(id(column) for part in numbers_of(term) for column in part.columns)
+            local.setdefault(key, numbers_of(term))
+            sources.append(sum(map(width, list(local.values())[: list(local).index(key)])) + split(term, Numbers))
+            values.append(expand([factors_of(term)], firsts, len(edges) - 1)[split(term, Coded)])
+        terms = list(local.values())
+        centre = self._centre(terms)
+        picks = np.arange(len(centre))[:, None] == np.concatenate(sources)
+        return [Chunk(terms, centre, picks * value) for value in np.vstack(values).T], np.split(order, edges[1:-1])
+
+    def _centre(self, terms: Sequence[Term]) -> Array:
+        """A typical value of each column that lies far from zero, such as a year. Shifting by it is nearly exact."""
+        count = min(self.columns.count, 15)
+        if not terms or terms[0] or not count:
+            return np.zeros(sum(map(width, terms)))
+        places = np.arange(count) * self.columns.count // count
+        sample = np.sort(expand(terms, self.columns.locate(places), count))
+        middle = sample[:, count // 2]
+        centre = np.where(sample[:, -1] - sample[:, 0] < np.abs(middle), middle, 0)
+        centre[0] = 0
+        return centre
+
+    def load(self, block: Block) -> DenseBlock | CodedBlock:
+        if block.kept is not None:
+            return block.kept
+        chunk, rows = self.chunks[block.chunk], self.columns.locate(block.places)
+        numbers = expand(chunk.terms, rows, block.count)
+        for j in chunk.centre.nonzero()[0]:
+            numbers[j] -= chunk.centre[j]
+        loaded = DenseBlock(numbers) if chunk.coding is None else CodedBlock(numbers, chunk.coding, rows)
+        if self.keep:
+            block.kept = loaded
+        return loaded
+
+    def times(self, coefficients: Array) -> Array:
+        """X @ coefficients."""
+        return self._fill([chunk.to_local(coefficients) for chunk in self.chunks], lambda values: values)
+
+    def squared_norms(self, root: Array) -> Array:
+        """The squared length of each row of X @ root: leverages, and the variances of predictions."""
+        local = [chunk.to_local(root) for chunk in self.chunks]
+        local = [
+            np.linalg.qr(m.T, mode="r").T if len(m) < m.shape[1] else m for m in local
+        ]  # as long, in fewer columns
+        return self._fill(local, lambda values: np.einsum("ij,ij->j", values, values))
+
+    def _fill(self, local: list[Array], finish: Any) -> Array:
+        out = np.empty(self.columns.count)
+
+        def fill(block: Block) -> None:
+            out[block.places] = finish(self.load(block).times(local[block.chunk]))
+
+        for _ in parallel(fill, self.blocks):
+            pass
+        return out
+
+
+def _pieces(places: range | Array, size: int) -> list[tuple[Rows, int]]:
+    """Places cut into equal pieces of at most `size`."""
+    count = -(-len(places) // size)
+    pieces = [places[len(places) * i // count : len(places) * (i + 1) // count] for i in range(count)]
+    return [(slice(p.start, p.stop) if isinstance(p, range) else p, len(p)) for p in pieces]

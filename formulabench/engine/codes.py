@@ -1,0 +1,108 @@
+"""Factors with many levels, kept as codes.
+
+The *raw* columns of a block are its dense ones, then one indicator per level (times any numbers) for each wide term.
+Their cross-products are weighted counts and grouped sums, and `spread` turns those into the design's own.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from formulabench.engine.columns import (
+    Array,
+    Coded,
+    Numbers,
+    Rows,
+    Term,
+    combinations,
+    expand,
+    factors_of,
+    joint_codes,
+    numbers_of,
+    split,
+    width,
+)
+
+
+class Coding:
+    """How the raw columns make the design's: raw @ spread = design."""
+
+    def __init__(self, terms: Sequence[Term], wide: Sequence[bool]) -> None:
+        from scipy import sparse
+
+        self.terms = [term for term, coded in zip(terms, wide, strict=True) if coded]
+        is_coded = np.repeat(wide, [width(term) for term in terms])
+        self.dense, self.coded, self.width = np.flatnonzero(~is_coded), np.flatnonzero(is_coded), len(is_coded)
+        parts = [sparse.eye_array(len(self.dense), format="csc")]
+        for term in self.terms:
+            contrasts = [sparse.csc_array(factor.coding) for factor in reversed(factors_of(term))]
+            joint: Any = sparse.eye_array(width(numbers_of(term)))
+            for contrast in contrasts:
+                joint = sparse.kron(joint, contrast)
+            parts.append(joint.tocsc()[:, split(term, Numbers) * width(factors_of(term)) + split(term, Coded)])
+        order = np.argsort(np.concatenate([self.dense, self.coded]))
+        self.spread = sparse.block_diag(parts, format="csc")[:, order].tocsr()
+
+    def recode(self, products: Array) -> Array:
+        """From cross-products of the raw columns, and any target, to those of the design's."""
+        for _ in range(2):
+            raw = self.spread.shape[0]
+            products = np.vstack([self.spread.T @ products[:raw], products[raw:]]).T
+        return products
+
+
+class CodedBlock:
+    def __init__(self, numbers: Array, coding: Coding, rows: Rows) -> None:
+        self.numbers, self.coding, self.rows = numbers, coding, rows
+        self.groups: list[tuple[slice, Array, Array | None]] = []  # raw columns, codes, and the numbers they carry
+        at = len(numbers)
+        for term in coding.terms:
+            codes, levels = joint_codes(factors_of(term), rows), combinations(factors_of(term))
+            for values in expand([numbers_of(term)], rows, len(codes)) if numbers_of(term) else [None]:
+                self.groups.append((slice(at, at + levels), codes, values))
+                at += levels
+
+    def times(self, local: Array) -> Array:
+        out = local[: len(self.numbers)].T @ self.numbers
+        for where, codes, values in self.groups:
+            effect = local[where].take(codes, axis=0).T
+            out += effect if values is None else effect * values
+        return out
+
+    def weighted(self, root: Array | None, target: Array | None) -> Array:
+        """The rows in full, which only the QR route needs."""
+        out = np.empty((self.coding.width + (target is not None), self.numbers.shape[1]))
+        out[self.coding.dense] = self.numbers
+        out[self.coding.coded] = expand(self.coding.terms, self.rows, out.shape[1])
+        if root is not None:
+            out[: self.coding.width] *= root
+        if target is not None:
+            out[-1] = target
+        return out
+
+    def products(self, root: Array | None, target: Array | None) -> Array:
+        raw, count = self.coding.spread.shape[0], self.numbers.shape[1]
+        root = np.ones(count) if root is None else root
+        dense = np.empty((len(self.numbers) + (target is not None), count))
+        np.multiply(self.numbers, root, out=dense[: len(self.numbers)])
+        places = list(range(len(self.numbers)))
+        if target is not None:
+            dense[-1] = target
+            places.append(raw)
+        out = np.zeros((raw + (target is not None),) * 2)
+        out[np.ix_(places, places)] = dense @ dense.T
+        scaled = [root if values is None else root * values for _, _, values in self.groups]
+        for i, (where, codes, _) in enumerate(self.groups):
+            levels = where.stop - where.start
+            for place, column in zip(places, dense, strict=True):
+                out[place, where] = out[where, place] = np.bincount(codes, column * scaled[i], levels)
+            for (other, others, _), weights in zip(self.groups[: i + 1], scaled, strict=False):
+                size = other.stop - other.start
+                if others is codes:
+                    np.fill_diagonal(out[where, other], np.bincount(codes, weights * scaled[i], levels))
+                else:
+                    counts = np.bincount(codes * size + others, weights * scaled[i], levels * size)
+                    out[where, other] = counts.reshape(levels, size)
+                out[other, where] = out[where, other].T
+        return out

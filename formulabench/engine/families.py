@@ -1,0 +1,251 @@
+"""Families: how the variance follows the mean, and the deviance and likelihood that go with that."""
+
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+import numpy as np
+
+from formulabench.engine.columns import Array, Rows
+from formulabench.engine.links import Link
+
+_TINY = 1e-300  # stands in for 0 inside a logarithm that is multiplied by 0
+
+
+class Observed(NamedTuple):
+    """The response, and what else each row brings."""
+
+    y: Array
+    weights: Array | None = None  # prior weights, times any trials
+    offset: Array | None = None
+    trials: Array | None = None  # where the response was cbind(successes, failures)
+    binary: bool = False  # is every y 0 or 1?
+
+    def at(self, places: Rows) -> "Observed":
+        weights, offset, trials = (None if x is None else x[places] for x in self[1:4])
+        return Observed(self.y[places], weights, offset, trials, self.binary)
+
+    def total(self, values: Array) -> float:
+        """The weighted sum of one value for each row."""
+        return float(values.sum() if self.weights is None else values @ self.weights)
+
+
+@dataclass(frozen=True)
+class Family:
+    """A distribution and a link. This base has the variance mu^power, as the quasi and Tweedie families do."""
+
+    name: str
+    link: Link
+    power: float = 0.0
+
+    estimates_dispersion: ClassVar[bool] = True
+    likelihood: ClassVar[str | None] = None  # "density" or "mass"; the two are never compared
+    weights_are: ClassVar[str] = "precisions"  # or "frequencies", or "trials"
+    extra_parameters: ClassVar[int] = 0  # counted in the likelihood, beside the coefficients
+
+    def __repr__(self) -> str:
+        if self.name == "quasi":
+            return f'quasi(link = "{self.link.name}", variance = "{self.variance_name}")'
+        return f'{self.name}({self._arguments}link = "{self.link.name}")'
+
+    @property
+    def _arguments(self) -> str:
+        return f"var.power = {self.power!r}, " if self.name == "tweedie" else ""
+
+    @property
+    def title(self) -> str:
+        """The name that R prints."""
+        return self.name
+
+    @property
+    def variance_name(self) -> str:
+        return {0.0: "constant", 1.0: "mu"}.get(self.power, f"mu^{self.power:g}")
+
+    @property
+    def canonical(self) -> bool:
+        """Is the slope of the link the variance itself?"""
+        return (self.power, self.link.name) in ((0, "identity"), (1, "log"))
+
+    def range_problem(self, lowest: float, highest: float) -> str | None:
+        """What the response must be, if it is not."""
+        if self.power >= 2 and lowest <= 0:
+            return "positive"
+        return "zero or more, never negative" if self.power > 0 and lowest < 0 else None
+
+    def valid(self, mu: Array) -> bool:
+        return not self.power or bool(mu.min(initial=1) > 0)
+
+    def start(self, data: Observed) -> Array:
+        return data.y + 0.1 * (data.y == 0) if self.power else data.y
+
+    def variance(self, mu: Array) -> Array:
+        return mu if self.power == 1 else mu**self.power
+
+    def half_deviances(self, data: Observed, mu: Array) -> Array:
+        """Half of each row's deviance, before its weight."""
+        y, p = data.y, self.power
+        if p == 0:
+            return 0.5 * (y - mu) ** 2
+        if p == 1:
+            return y * np.log(np.maximum(y, _TINY) / mu) - (y - mu)
+        if p == 2:
+            return (y - mu) / mu - np.log(y / mu)
+        if p == 3:
+            return 0.5 * (y - mu) ** 2 / (y * mu**2)
+        return y ** (2 - p) / ((1 - p) * (2 - p)) - y * mu ** (1 - p) / (1 - p) + mu ** (2 - p) / (2 - p)
+
+    def deviance(self, data: Observed, mu: Array) -> float:
+        return 2 * data.total(self.half_deviances(data, mu))
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        """The part of the log-likelihood that is a sum over rows, for `log_likelihood` to finish."""
+        return np.nan
+
+    def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
+        """From the summed `log_terms`, the number of rows with any weight, and their total weight."""
+        return terms
+
+
+class Gaussian(Family):
+    likelihood, extra_parameters = "density", 1
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        return 0.0 if data.weights is None else 0.5 * float(np.log(data.weights[data.weights > 0]).sum())
+
+    def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
+        with np.errstate(divide="ignore"):
+            return terms - count / 2 * (np.log(2 * np.pi * deviance / count) + 1)
+
+
+class Gamma(Family):
+    likelihood, extra_parameters, weights_are = "density", 1, "frequencies"
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        return -data.total(np.log(data.y))
+
+    def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
+        from scipy.special import gammaln
+
+        shape = weight / np.float64(deviance)  # R's estimate, which is not quite the maximum
+        return terms + weight * (shape * np.log(shape) - shape - gammaln(shape) - 0.5)
+
+
+class InverseGaussian(Family):
+    likelihood, extra_parameters, weights_are = "density", 1, "frequencies"
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        return -1.5 * data.total(np.log(data.y))
+
+    def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
+        return terms - weight / 2 * (np.log(2 * np.pi * deviance / weight) + 1)
+
+
+def _log_factorial(counts: Array) -> Array:
+    from scipy.special import gammaln
+
+    if (top := counts.max(initial=0)) < len(counts) and ((whole := counts.astype(np.intp)) == counts).all():
+        return gammaln(np.arange(top + 1) + 1)[whole]  # a look-up is ten times as fast
+    return gammaln(counts + 1)
+
+
+class QuasiPoisson(Family):
+    def start(self, data: Observed) -> Array:
+        return data.y + 0.1
+
+
+class Poisson(QuasiPoisson):
+    estimates_dispersion, likelihood, weights_are = False, "mass", "frequencies"
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        if (np.abs(data.y - np.rint(data.y)) > 1e-7 * np.maximum(data.y, 1)).any():
+            return -np.inf  # a fraction has no Poisson probability
+        return data.total(data.y * np.log(mu) - mu - _log_factorial(data.y))
+
+
+class Proportion(Family):
+    """The variance mu(1 - mu)."""
+
+    variance_name = "mu(1-mu)"
+
+    @property
+    def canonical(self) -> bool:
+        return self.link.name == "logit"
+
+    def range_problem(self, lowest: float, highest: float) -> str | None:
+        return "between 0 and 1" if lowest < 0 or highest > 1 else None
+
+    def valid(self, mu: Array) -> bool:
+        bounded = self.link.name in ("logit", "probit", "cauchit", "cloglog")
+        return bounded or bool(mu.min(initial=0.5) > 0 and mu.max(initial=0.5) < 1)
+
+    def start(self, data: Observed) -> Array:
+        if self.name == "quasi":
+            return np.clip(data.y, 0.001, 0.999)
+        size = data.trials if data.trials is not None else 1 if data.weights is None else data.weights
+        return (size * data.y + 0.5) / (size + 1)
+
+    def variance(self, mu: Array) -> Array:
+        return mu * (1 - mu)
+
+    def half_deviances(self, data: Observed, mu: Array) -> Array:
+        y, rest = data.y, 1 - data.y
+        return y * np.log(np.maximum(y, _TINY) / mu) + rest * np.log(np.maximum(rest, _TINY) / (1 - mu))
+
+    def deviance(self, data: Observed, mu: Array) -> float:
+        if not data.binary:
+            return super().deviance(data, mu)
+        chance = 1 - data.y  # of what was observed, which takes one logarithm instead of two
+        chance -= mu
+        return -2 * data.total(np.log(np.abs(chance, out=chance), out=chance))
+
+
+class Binomial(Proportion):
+    estimates_dispersion, likelihood, weights_are = False, "mass", "trials"
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        if data.weights is None and data.binary:
+            return -self.deviance(data, mu) / 2
+        weights = np.ones_like(mu) if data.weights is None else data.weights
+        size = weights if data.trials is None else data.trials
+        trials, successes = np.rint(size), np.rint(size * data.y)
+        ways = _log_factorial(trials) - _log_factorial(successes) - _log_factorial(trials - successes)
+        logs = ways + successes * np.log(mu) + (trials - successes) * np.log1p(-mu)
+        return float(logs @ (weights / np.maximum(size, _TINY)))
+
+
+@dataclass(frozen=True, repr=False)
+class NegativeBinomial(Family):
+    """With a given theta. Like R, it still estimates a dispersion."""
+
+    theta: float = 1.0
+    likelihood, weights_are, canonical = "mass", "frequencies", False
+
+    @property
+    def _arguments(self) -> str:
+        return f"theta = {self.theta!r}, "
+
+    @property
+    def title(self) -> str:
+        return f"Negative Binomial({round(self.theta, 4):.10g})"
+
+    def start(self, data: Observed) -> Array:
+        return data.y + (data.y == 0) / 6
+
+    def variance(self, mu: Array) -> Array:
+        return mu + mu**2 / self.theta
+
+    def half_deviances(self, data: Observed, mu: Array) -> Array:
+        y = data.y
+        return y * np.log(np.maximum(y, _TINY) / mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
+
+    def log_terms(self, data: Observed, mu: Array) -> float:
+        from scipy.special import betaln
+
+        y, theta = data.y, self.theta
+        ways = -betaln(y + 1, theta) - np.log(y + theta)
+        return data.total(ways - theta * np.log1p(mu / theta) - y * np.log1p(theta / mu))
+
+
+class EstimatedNegativeBinomial(NegativeBinomial):
+    """With theta at its maximum likelihood."""
+
+    estimates_dispersion, extra_parameters = False, 1

@@ -1,0 +1,74 @@
+"""Mapping over blocks on every core, in a fixed order so that results repeat."""
+
+import contextlib
+import functools
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+# Past 8 threads, memory bandwidth and the interpreter lock leave nothing to gain.
+CORES = min(8, len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1)
+_local = threading.local()
+
+
+@functools.cache
+def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: threads do not survive a fork
+    return ThreadPoolExecutor(CORES, "formulabench", lambda: setattr(_local, "alone", True))
+
+
+class _OneBlasThread(contextlib.ContextDecorator):
+    """Holds BLAS to one thread. The limit is process-wide, so the last user out restores it."""
+
+    def __init__(self) -> None:
+        self.lock, self.users = threading.Lock(), 0
+        self.before: list[int] = []
+
+    @functools.cached_property
+    def libraries(self) -> list[Any]:
+        import scipy.linalg  # noqa: F401  (SciPy has a BLAS of its own, which must be loaded to be found)
+        from threadpoolctl import ThreadpoolController
+
+        return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def __enter__(self) -> None:
+        with self.lock:
+            self.users += 1
+            if self.users == 1:
+                self.before = [library.get_num_threads() for library in self.libraries]
+                for library in self.libraries:
+                    library.set_num_threads(1)
+
+    def __exit__(self, *_: object) -> None:
+        with self.lock:
+            self.users -= 1
+            if not self.users:
+                for library, count in zip(self.libraries, self.before, strict=True):
+                    library.set_num_threads(count)
+
+
+one_blas_thread = _OneBlasThread()
+
+
+@contextlib.contextmanager
+def alone() -> Iterator[None]:
+    """Keep the work inside on this thread, because something else is already filling the cores."""
+    before, _local.alone = getattr(_local, "alone", False), True
+    try:
+        yield
+    finally:
+        _local.alone = before
+
+
+def parallel(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
+    """`map`, on threads where there are several items."""
+    if len(items) < 2:
+        yield from map(work, items)
+        return
+    with one_blas_thread:
+        threaded = CORES > 1 and not getattr(_local, "alone", False)
+        yield from _pool(os.getpid()).map(work, items) if threaded else map(work, items)
