@@ -1,0 +1,5 @@
+"""Files and bundled data to DataFrames."""
+
+from formulabench.datasets.catalogue import data
+
+__all__ = ["data"]

@@ -1,0 +1,176 @@
+"""Numeric transforms that are learned from the data: scaling, orthogonal polynomials and splines."""
+
+import functools
+import itertools
+import math
+import operator
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.learners import (
+    FROZEN,
+    LEARNERS,
+    Feed,
+    Learned,
+    finite_range,
+    moments,
+    over,
+    present,
+    whole_column,
+)
+from formulabench.engine.triangle import householder, merge
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang.values import Array, Logical, Matrix, Vector, flag, length, number, numbers, whole
+
+MAX_DEGREE = 50
+MAX_BASIS = 1_000  # columns of one spline or one polym()
+
+
+@LEARNERS.add("scale")
+def scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
+    count = over(x, lambda part: len(part.columns) if isinstance(part, Matrix) else 0)[0]
+    found = [moments(x, column=j) for j in range(count)] or [moments(x)]
+
+    def chosen(option: Any, learned: list[float], neutral: float) -> Array:
+        if isinstance(option, bool | Logical):
+            return np.array(learned) if flag(option) else np.full(len(found), neutral)
+        return np.broadcast_to(numbers(option), len(found))
+
+    centres = chosen(center, [m.mean for m in found], 0)
+    squares = [
+        (m.squares + m.size * (m.mean - c) ** 2) / max(m.size - 1, 1) for m, c in zip(found, centres, strict=True)
+    ]
+    return Learned(".scale", [x], {"center": centres, "scale": chosen(scale, list(np.sqrt(squares)), 1)})
+
+
+LEARNERS.add("center")(lambda x: scale(x, scale=False))  # patsy's two, of which the second divides by n
+LEARNERS.add("standardize")(lambda x: scale(x, scale=math.sqrt((m := moments(x)).squares / m.size)))
+
+
+@FROZEN.add(".scale")
+def _scale(x: Vector, center: Array, scale: Array) -> Vector:
+    if not isinstance(x, Matrix):
+        return (numbers(x) - center) / scale
+    return Matrix(tuple((v - c) / s for v, c, s in zip(x.columns, center, scale, strict=True)), x.names)
+
+
+@LEARNERS.add("poly")
+def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = False) -> Learned:
+    if len(more) == 1 and not isinstance(more[0], Feed) and length(more[0]) == 1:
+        degree, more = more[0], ()
+    if more:
+        return polym(x, *more, degree=degree, raw=raw)
+    degree = whole(degree, 1, MAX_DEGREE)
+    if flag(raw):
+        return Learned(".powers", [x], {"degree": float(degree)})
+    low, high = finite_range(x)
+    centre, spread = (low + high) / 2, (high - low) / 2 or 1.0
+
+    def of_part(part: Vector) -> Array:
+        return householder(np.polynomial.legendre.legvander((present(part) - centre) / spread, degree))
+
+    # The three-term recurrence of the data's own orthonormal polynomials, read off the triangle of Legendre's.
+    triangle = merge(over(x, of_part))
+    diagonal, k = triangle.diagonal(), np.arange(degree)
+    if (np.abs(diagonal) <= 1e-11 * abs(diagonal[0])).any():
+        raise FormulaBenchError(f"The degree, {degree}, must be less than the number of distinct values.")
+    growth = (k + 1) / (2 * k + 1)
+    shifts = np.diff(growth * triangle.diagonal(1) / diagonal[:-1], prepend=0)
+    norms = [abs(diagonal[0]), *(spread * growth * np.abs(diagonal[1:] / diagonal[:-1]))]
+    return Learned(".poly", [x], {"center": centre, "shifts": spread * shifts, "norms": np.array(norms)})
+
+
+@FROZEN.add(".poly")
+def _poly(x: Vector, center: Array, shifts: Array, norms: Array) -> Matrix:
+    centred = numbers(x) - center
+    columns: list[Any] = [0.0, 1 / norms[0]]
+    for k, shift in enumerate(shifts):
+        columns.append(((centred - shift) * columns[-1] - norms[k] * columns[-2]) / norms[k + 1])
+    return Matrix.numbered(columns[2:])
+
+
+@FROZEN.add(".powers")
+def _powers(x: Vector, degree: Any) -> Matrix:
+    return Matrix.numbered(itertools.accumulate([numbers(x)] * whole(degree, 1, MAX_DEGREE), operator.mul))
+
+
+@LEARNERS.add("polym")
+def polym(*xs: Any, degree: Any = 1, raw: Any = False) -> Learned:
+    if (count := math.comb(len(xs) + whole(degree, 1, MAX_DEGREE), len(xs)) - 1) > MAX_BASIS:
+        raise FormulaBenchError(f"That makes {count:,} columns, and the limit is {MAX_BASIS:,}. Lower the degree.")
+    return Learned(".polym", [poly(x, degree=degree, raw=raw) for x in xs], {})
+
+
+@FROZEN.add(".polym")
+def _polym(*bases: Matrix) -> Matrix:
+    degree = len(bases[0].columns)
+    powers: list[tuple[int, ...]] = [()]
+    for _ in bases:
+        powers = [(*earlier, k) for k in range(degree + 1) for earlier in powers if sum(earlier) + k <= degree]
+    columns = (
+        functools.reduce(operator.mul, [basis.columns[k - 1] for basis, k in zip(bases, ks, strict=True) if k])
+        for ks in powers[1:]
+    )
+    return Matrix(tuple(columns), tuple(".".join(map(str, ks)) for ks in powers[1:]))
+
+
+def _knots(x: Any, count: int, knots: Any, boundary: Any) -> dict[str, Array]:
+    """The given knots, or else `count` of them at equally spaced quantiles."""
+    ends = finite_range(x) if boundary is None else np.sort(numbers(boundary))
+    if len(ends) != 2 or not ends[0] < ends[1]:
+        raise FormulaBenchError("A spline needs two different boundary knots, so at least two distinct values.")
+    if knots is not None or count <= 0:
+        inner = np.sort(numbers(() if knots is None else knots))
+        if len(inner) > MAX_BASIS or not ((inner >= ends[0]) & (inner <= ends[1])).all():
+            raise FormulaBenchError(f"Give at most {MAX_BASIS:,} knots, all from {ends[0]:g} to {ends[1]:g}.")
+        return {"knots": inner, "ends": ends}
+    values = present(whole_column(x, "Placing knots at quantiles", "Give knots=c(...) in place of df."))
+    inner = np.quantile(values[(values >= ends[0]) & (values <= ends[1])], np.arange(1, count + 1) / (count + 1))
+    for end in ends:  # as in R, a quantile on the boundary moves an eighth of the way to the next knot
+        if len(others := inner[inner != end]):
+            inner[inner == end] += (others[np.abs(others - end).argmin()] - end) / 8
+    return {"knots": inner, "ends": ends}
+
+
+@LEARNERS.add("bs")
+def bs(
+    x: Any, df: Any = None, knots: Any = None, degree: Any = 3, intercept: Any = False, Boundary_knots: Any = None
+) -> Learned:
+    degree = whole(degree, 1, MAX_DEGREE)
+    count = 0 if df is None else whole(df, 0, MAX_BASIS) - degree - flag(intercept)
+    state = _knots(x, count, knots, Boundary_knots)
+    return Learned(".bs", [x], {**state, "degree": float(degree), "intercept": flag(intercept)})
+
+
+@LEARNERS.add("ns")
+def ns(x: Any, df: Any = None, knots: Any = None, intercept: Any = False, Boundary_knots: Any = None) -> Learned:
+    count = 0 if df is None else whole(df, 0, MAX_BASIS) - 1 - flag(intercept)
+    return Learned(".ns", [x], {**_knots(x, count, knots, Boundary_knots), "intercept": flag(intercept)})
+
+
+def _b_splines(knots: Array | None, ends: Array, degree: int, intercept: bool) -> Any:
+    from scipy.interpolate import BSpline
+
+    every = np.sort(np.concatenate([np.repeat(ends, degree + 1), () if knots is None else knots]))
+    return BSpline(every, np.eye(len(every) - degree - 1)[:, not intercept :], degree)
+
+
+def _columns(basis: Array) -> Matrix:
+    return Matrix.numbered(np.ascontiguousarray(basis.T))
+
+
+@FROZEN.add(".bs")
+def _bs(x: Vector, knots: Array | None, ends: Array, degree: Any, intercept: Any) -> Matrix:
+    return _columns(_b_splines(knots, ends, int(number(degree)), flag(intercept))(numbers(x)))
+
+
+@FROZEN.add(".ns")
+def _ns(x: Vector, knots: Array | None, ends: Array, intercept: Any) -> Matrix:
+    """The cubic B-splines without curvature at the ends, continued as straight lines."""
+    spline, values = _b_splines(knots, ends, 3, flag(intercept)), numbers(x)
+    spline.c = np.ascontiguousarray(spline.c @ np.linalg.qr(spline(ends, 2).T, "complete")[0][:, 2:])
+    inside = np.clip(values, *ends)
+    basis, beyond = spline(inside), np.flatnonzero((values < ends[0]) | (values > ends[1]))
+    basis[beyond] += (values - inside)[beyond, None] * spline(inside[beyond], 1)
+    return _columns(basis)

@@ -1,0 +1,107 @@
+"""Names to what they mean: a column, else a key of `env`, else an error. Nothing is read from the caller's frame."""
+
+import copy
+import hashlib
+import pickle
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.functions import FUNCTIONS
+from formulabench.design.source import Dataset, Source
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang import values
+from formulabench.rlang.evaluator import BUILT_IN, unknown_function
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Call, Literal, Name, Node, Supplied
+
+_SHORT = 1_000  # a vector up to this long is written into the expression
+
+
+class Binder:
+    """Binds the expressions of one model."""
+
+    def __init__(self, source: Source, env: Mapping[str, Any] | None = None) -> None:
+        self.source, self.env = source, dict(env or {})
+        self.frames: set[str] = set()
+
+    def argument(self, name: str, given: Any) -> Node:
+        """An argument such as `weights`: R text, or else Python values with one for each row."""
+        if isinstance(given, str | Node):
+            return self(parse(given) if isinstance(given, str) else given)
+        node = self.supply(name, given)
+        if not np.isscalar(given) and not (isinstance(node, Supplied) and node.per_row):
+            rows = len(self.source.in_memory(f"{name} from Python values", "Name a column instead.").given_index)
+            if len(given) != rows:
+                raise FormulaBenchError(f"{name} has {len(given):,} values, but the data has {rows:,} rows.")
+        return node
+
+    def __call__(self, node: Node) -> Node:
+        match node:
+            case Name(name=name):
+                if name not in self.source.places and name in self.env:
+                    return self.supply(name, self.env[name])
+                if name not in self.source.places and name in BUILT_IN:
+                    return Literal(BUILT_IN[name])
+                self.source.check_column(node)
+            case Call(
+                function="$" | "[[", children=(Name(name=frame), Name(name=name) | Literal(value=str(name)) as key)
+            ):
+                return self.member(frame, Name(name, key.span), node)
+            case Call(function="Q", children=(Literal(value=str(name)),)):
+                return self(Name(name, node.span))
+            case Call() if callable(self.env.get(node.function)):
+                return Call(node.function, node.arguments, node.span, self.env[node.function]).map(self)
+            case Call() if not node.target and node.function not in FUNCTIONS and node.function != "cbind":
+                raise unknown_function(node, FUNCTIONS)
+        return node.map(self)
+
+    def member(self, frame: str, column: Name, node: Node) -> Node:
+        """`d$x`: of the frame `d` in env, or else of the data."""
+        if frame in self.env:
+            if not isinstance(owner := self.env[frame], pd.DataFrame | Mapping) or column.name not in owner:
+                raise FormulaBenchError(f"{frame} in env has no column {column.name!r}.", node.span)
+            return self.supply(column.name, owner[column.name])
+        self.frames.add(frame)
+        if len(self.frames) > 1:
+            names = " and ".join(sorted(self.frames))
+            raise FormulaBenchError(f"{names} cannot both be the data. Pass them in env={{...}}.", node.span)
+        self.source.check_column(column)
+        return column
+
+    def supply(self, name: str, given: Any) -> Node:
+        """A snapshot of a Python value. A Series is aligned to the data by its index."""
+        index = self.source.given_index if isinstance(self.source, Dataset) else None
+        if index is not None and isinstance(given, pd.Series | pd.DataFrame):
+            given = _aligned(name, given, index)
+        if isinstance(given, pd.DataFrame):
+            columns = tuple(values.numbers(values.from_python(column)) for _, column in given.items())
+            vector: Any = values.Matrix(columns, tuple(map(str, given.columns)))
+        else:
+            vector = values.from_python(given)
+        if not isinstance(vector, np.ndarray | values.Factor | values.Logical | values.Dates | values.Matrix):
+            raise FormulaBenchError(f"{name} must be a number, text or a vector of them, not {type(given).__name__}.")
+        per_row = index is not None and values.length(vector) == len(index) > 1
+        if not per_row and values.length(vector) <= _SHORT and not isinstance(vector, values.Matrix):
+            return values.to_literal(vector)
+        if not per_row:
+            self.source.in_memory(f"A long vector such as {name}", "Make it a column.")
+        digest = hashlib.sha1(pickle.dumps(vector), usedforsecurity=False).hexdigest()[:16]
+        # Models that are given the same values share one copy of them.
+        return self.source.shared.setdefault((name, digest), Supplied(name, copy.deepcopy(vector), digest, per_row))
+
+
+def _aligned(name: str, given: Any, index: pd.Index) -> Any:
+    if given.index.equals(index):
+        return given
+    theirs, ours = given.index.isin(index), index.isin(given.index)
+    if not theirs.any() and len(given) != len(index):
+        return given  # not about the rows at all: knots, say
+    if not given.index.is_unique or not (theirs.all() or ours.all()):
+        raise FormulaBenchError(
+            f"The index of {name} does not match the data's, so its values cannot be aligned with the rows. "
+            "If they are in the order of the rows, pass .to_numpy()."
+        )
+    return given.reindex(index)

@@ -1,0 +1,99 @@
+"""How a factor's levels become columns. patsy makes the matrices; the column names are R's."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.rlang.calls import match_arguments
+from formulabench.rlang.evaluator import constant
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Call, Literal, Name, Node
+from formulabench.rlang.values import Array, labels, spell_label, whole
+
+_SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
+_SPELLINGS = {
+    **{spelling: name for name in _SCHEMES for spelling in (name, f"contr.{name}", name.title())},
+    "Diff": "diff",
+}
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A contrast by name. `base` is the reference level: its label, or its place counted from 0."""
+
+    name: str
+    base: str | int = 0
+
+
+def read_contrast(given: Any, env: dict[str, Any]) -> Any:
+    """A scheme from R's or patsy's spelling. A matrix or a patsy contrast passes as it is."""
+    node = parse(given) if isinstance(given, str) else given
+    if not isinstance(node, Node):
+        return given
+    if isinstance(node, Literal) and isinstance(node.value, str):
+        return read_contrast(node.value, env)
+    if isinstance(node, Name) and node.name in env:
+        return read_contrast(env[node.name], {})
+    spelling = node.name if isinstance(node, Name) else node.function if isinstance(node, Call) else node.text
+    if spelling not in _SPELLINGS:
+        raise unknown("contrast", spelling, [f"contr.{name}" for name in _SCHEMES], node.span)
+    name, from_r = _SPELLINGS[spelling], spelling.startswith("contr.")
+    formals = ["reference"] if spelling == "Treatment" else ["n", "base"][: from_r + (spelling == "contr.treatment")]
+    given = match_arguments(spelling, formals, getattr(node, "arguments", ()))[0]
+    if "base" in given:
+        return Scheme(name, whole(constant(given["base"]), 1, 10**6) - 1)
+    if "reference" in given:
+        return Scheme(name, labels(constant(given["reference"]))[0])
+    return Scheme(name, -1 if name == "SAS" else 0)
+
+
+def contrast_matrix(contrast: Any, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
+    """One row for each level, and the names of the columns."""
+    if isinstance(contrast, Scheme):
+        return _named(contrast, levels)
+    if (
+        isinstance(contrast, type)
+        or hasattr(contrast, "code_without_intercept")
+        or hasattr(contrast, "column_suffixes")
+    ):
+        from patsy.contrasts import code_contrast_matrix
+
+        coded = code_contrast_matrix(False, list(levels), contrast)
+        matrix, names = coded.matrix, tuple(coded.column_suffixes)
+    else:
+        if isinstance(contrast, pd.DataFrame) and {*map(spell_label, contrast.index)} == set(levels):
+            contrast = contrast.rename(index=spell_label).loc[list(levels)]
+        matrix = np.array(contrast, float).reshape(len(contrast), -1)
+        names = tuple(map(str, getattr(contrast, "columns", range(1, matrix.shape[1] + 1))))
+    if len(matrix) != len(levels) or not np.isfinite(matrix).all():
+        raise FormulaBenchError(f"The contrast needs one row of numbers for each of the {len(levels)} levels.")
+    if (lacking := len(levels) - 1 - matrix.shape[1]) > 0:  # as in R, the rest are orthogonal to those given
+        rest = np.linalg.qr(np.column_stack([np.ones(len(levels)), matrix]), "complete")[0][:, -lacking:]
+        matrix, names = np.hstack([matrix, rest]), (*names, *map(str, range(len(names) + 1, len(levels))))
+    return matrix[:, : len(levels) - 1], names[: len(levels) - 1]
+
+
+@functools.lru_cache(32)
+def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
+    import patsy
+
+    count, places = len(levels), list(range(len(levels)))
+    if scheme.name in ("treatment", "SAS"):
+        base = scheme.base
+        if isinstance(base, str) and base not in levels and not base.lstrip("-").isdigit():
+            raise unknown("level", base, levels)
+        base = levels.index(base) if base in levels else int(base)
+        if not -count <= base < count:
+            raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
+        names = tuple(level for level in levels if level != levels[base])
+        return patsy.Treatment(base % count).code_without_intercept(places).matrix, names
+    if scheme.name == "poly" and count > 95:
+        raise FormulaBenchError(f"Polynomial contrasts are not accurate for {count} levels. Make the factor unordered.")
+    names = tuple(str(k) for k in range(1, count))
+    if scheme.name == "poly":
+        names = tuple(f".{'LQC'[k - 1]}" if k <= 3 else f"^{k}" for k in range(1, count))
+    return getattr(patsy, scheme.name.title())().code_without_intercept(places).matrix, names

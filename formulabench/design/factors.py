@@ -1,0 +1,206 @@
+"""Functions that make factors. Their levels are learned once, so new rows are coded as the old ones were."""
+
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.learners import FROZEN, LEARNERS, Learned, finite_range, over, whole_column
+from formulabench.errors import FormulaBenchError, listing, unknown
+from formulabench.rlang.collation import collation_key
+from formulabench.rlang.functions import as_numeric
+from formulabench.rlang.values import (
+    Array,
+    Factor,
+    Logical,
+    Vector,
+    as_factor,
+    factor_of,
+    flag,
+    labels,
+    numbers,
+    whole,
+)
+
+MAX_LEVELS = 1_000_000  # that cut() or interaction() may make up
+
+
+class Levels(NamedTuple):
+    declared: tuple[str, ...]
+    used: tuple[str, ...]
+    ordered: bool
+    kind: str  # "factor", "text", "logical" or "number"
+
+    @classmethod
+    def of(cls, x: Vector, rows: Array | None = None) -> "Levels":
+        factor = as_factor(x)
+        kind = (
+            "logical"
+            if isinstance(x, Logical)
+            else "number"
+            if factor is not x
+            else "text"
+            if factor.text
+            else "factor"
+        )
+        return cls(factor.levels, factor.used(rows), factor.ordered, kind)
+
+    @classmethod
+    def merged(cls, parts: Sequence["Levels"]) -> "Levels":
+        """The levels of a column from those of its parts."""
+        fullest = max(parts, key=lambda part: len(part.declared))
+        if len(parts) == 1:
+            return fullest
+        declared: Sequence[str] = fullest.declared
+        if len(every := {level for part in parts for level in part.declared}) > len(declared):
+            declared = sorted(every, key=collation_key)
+            if fullest.kind != "text" and pd.to_numeric(pd.Series(declared), errors="coerce").notna().all():
+                declared = sorted(every, key=float)
+        used = {level for part in parts for level in part.used}
+        return fullest._replace(declared=tuple(declared), used=tuple(level for level in declared if level in used))
+
+
+def _levels(x: Any) -> Levels:
+    return Levels.merged(over(x, Levels.of))
+
+
+def _fixed(x: Any, levels: Sequence[str], ordered: bool, **more: Any) -> Learned:
+    return Learned(".factor", [x], {"levels": tuple(levels), "ordered": ordered, **more})
+
+
+def code_by(x: Vector, levels: Sequence[str], rows: Array | None = None) -> Factor:
+    """A vector coded by known levels. Any other level among `rows` is an error."""
+    given = as_factor(x)
+    if not (known := set(levels)).issuperset(given.levels) and (new := [v for v in given.used(rows) if v not in known]):
+        raise FormulaBenchError(f"The model has no level {listing(map(repr, new))}. Its levels are: {listing(levels)}.")
+    return given.relevel(levels)
+
+
+@FROZEN.add(".factor")
+def _factor(x: Vector, levels: Any, ordered: Any, names: Any = None, closed: Any = True) -> Factor:
+    known = [] if levels is None else labels(levels)
+    coded = code_by(x, known) if flag(closed) else as_factor(x).relevel(known)
+    return factor_of(coded.codes, known if names is None else labels(names), flag(ordered))
+
+
+@LEARNERS.add("factor")
+def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = None, ordered: Any = None) -> Learned:
+    found = _levels(x) if levels is None or ordered is None else Levels((), (), False, "")
+    known = list(found.used) if levels is None else labels(whole_column(levels, "Levels from a column"))
+    known = known if exclude is None else [level for level in known if level not in labels(exclude)]
+    if len(set(known)) < len(known):
+        raise FormulaBenchError("The levels must all differ.")
+    more: dict[str, Any] = {} if levels is None and exclude is None else {"closed": False}
+    if labels_ is not None:
+        names = labels(labels_)
+        if len(names) not in (1, len(known)):
+            raise FormulaBenchError(f"There are {len(names)} labels for {len(known)} levels ({listing(known)}).")
+        more["names"] = tuple(names if len(names) == len(known) else (f"{names[0]}{i + 1}" for i in range(len(known))))
+    return _fixed(x, known, found.ordered if ordered is None else flag(ordered), **more)
+
+
+@LEARNERS.add("as.factor")
+def as_factor_(x: Any) -> Learned:
+    found = _levels(x)
+    return _fixed(x, found.declared if found.kind == "factor" else found.used, found.ordered)
+
+
+LEARNERS.add("ordered", "as.ordered")(lambda x, levels=None, labels=None: factor(x, levels, labels, ordered=True))
+LEARNERS.add("droplevels")(lambda x: factor(x))
+
+
+@LEARNERS.add("relevel")
+def relevel(x: Any, ref: Any) -> Learned:
+    state = as_factor_(x).state
+    if state["ordered"]:
+        raise FormulaBenchError("An ordered factor has no reference level. Use factor(x, ordered=FALSE) inside.")
+    levels = state["levels"]
+    first = labels(ref)[0] if isinstance(ref, Factor) else levels[whole(ref, 1, len(levels)) - 1]
+    if first not in levels:
+        raise unknown("level", first, levels)
+    return _fixed(x, sorted(levels, key=lambda level: level != first), False)
+
+
+def pin(x: Any) -> Any:
+    """A factor with its levels fixed, for where their order matters. Any other vector is returned as it is."""
+    return as_factor_(x) if any(over(x, lambda part: isinstance(part, Factor) and not part.text)) else x
+
+
+LEARNERS.add("as.numeric", "as.double")(lambda x: Learned(".numeric", [pin(x)], {}))
+LEARNERS.add("as.integer")(lambda x: Learned("trunc", [Learned(".numeric", [pin(x)], {})], {}))
+FROZEN.add(".numeric")(as_numeric)
+
+
+@LEARNERS.add("interaction")
+def interaction(*xs: Any, drop: Any = False, sep: Any = None) -> Learned:
+    return Learned(".interaction", [as_factor_(x) for x in xs], {"sep": "." if sep is None else labels(sep)[0]})
+
+
+@FROZEN.add(".interaction")
+def _interaction(*factors: Factor, sep: Any) -> Factor:
+    sizes = [len(factor.levels) for factor in factors]
+    if math.prod(sizes) > MAX_LEVELS:
+        raise FormulaBenchError(f"That makes {math.prod(sizes):,} levels, and the limit is {MAX_LEVELS:,}.")
+    codes = np.ravel_multi_index([factor.codes for factor in factors], sizes, "clip", "F")
+    codes[np.logical_or.reduce([factor.codes < 0 for factor in factors])] = -1
+    mark, combos = labels(sep)[0], itertools.product(*(factor.levels for factor in reversed(factors)))
+    return factor_of(codes, [mark.join(reversed(combo)) for combo in combos])
+
+
+@LEARNERS.add("cut")
+def cut(
+    x: Any,
+    breaks: Any,
+    labels_: Any = None,
+    include_lowest: Any = False,
+    right: Any = True,
+    dig_lab: Any = 3,
+    ordered_result: Any = False,
+) -> Learned:
+    edges = np.sort(numbers(breaks))
+    if len(edges) == 1:
+        low, high = finite_range(x)
+        margin = (high - low or abs(low) or 1) / 1000
+        edges = np.linspace(
+            *((low, high) if high > low else (low - margin, high + margin)), whole(edges, 2, MAX_LEVELS) + 1
+        )
+        edges[[0, -1]] = low - margin, high + margin
+    if not (np.diff(edges) > 0).all():
+        raise FormulaBenchError("The breaks must all differ, and none may be missing.")
+    state = {"breaks": edges, "right": flag(right), "lowest": flag(include_lowest)}
+    if isinstance(labels_, Logical):
+        return Learned(".numeric", [Learned(".cut", [x], {**state, "names": np.arange(1.0, len(edges))})], {})
+    names = (
+        _intervals(edges, whole(dig_lab, 1, 17), flag(right), flag(include_lowest))
+        if labels_ is None
+        else labels(labels_)
+    )
+    if len(names) != len(edges) - 1:
+        raise FormulaBenchError(f"There are {len(names)} labels for {len(edges) - 1} intervals.")
+    return Learned(".cut", [x], {**state, "names": tuple(names), "ordered": flag(ordered_result)})
+
+
+def _intervals(edges: Array, digits: int, right: bool, lowest: bool) -> list[str]:
+    for shown in range(digits, 18):
+        ends = [f"{edge + 0.0:.{shown}g}" for edge in edges]
+        if len(set(ends)) == len(ends):
+            break
+    ends = [end.replace("-inf", "-Inf").replace("inf", " Inf" if "-inf" in ends else "Inf") for end in ends]
+    names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
+    if lowest:
+        names[0 if right else -1] = f"[{names[0 if right else -1][1:-1]}]"
+    return names
+
+
+@FROZEN.add(".cut")
+def _cut(x: Vector, breaks: Array, right: Any, lowest: Any, names: Any, ordered: Any = False) -> Factor:
+    values = numbers(x)
+    codes = np.searchsorted(breaks, values, "left" if flag(right) else "right") - 1
+    codes[codes == len(breaks) - 1] = -1
+    if flag(lowest):
+        codes[values == breaks[0 if flag(right) else -1]] = 0 if flag(right) else len(breaks) - 2
+    return replace(factor_of(codes, labels(names)), ordered=flag(ordered))

@@ -1,0 +1,199 @@
+"""R's algebra of terms. A term is a set of variables, held as a bit mask."""
+
+import functools
+import operator
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in
+
+MAX_TERMS = 5_000
+_MAX_PAIRS = 2_000_000  # tried in one product, of which most may be repeats
+_OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+_DOT = Name(".")
+
+Terms = dict[int, None]  # an ordered set
+
+
+@dataclass(frozen=True)
+class Formula:
+    """A formula with its terms expanded and in R's order."""
+
+    response: Node | None
+    right: Node  # as written, with `.` spelled out
+    variables: tuple[Node, ...]  # of the right side, in order of appearance; also those that were subtracted
+    terms: tuple[tuple[Node, ...], ...]
+    intercept: bool
+    offsets: tuple[Node, ...]
+
+    def __str__(self) -> str:
+        return f"{self.response} ~ {self.right}" if self.response else f"~{self.right}"
+
+    def __repr__(self) -> str:
+        return str(self)
+
+    @property
+    def labels(self) -> list[str]:
+        return [label(term) for term in self.terms]
+
+    def with_terms(self, terms: Iterable[Sequence[Node]]) -> "Formula":
+        """The same response, intercept and offsets with other terms, written out as R's `update` would."""
+        right = joined([*(joined(term, ":") for term in terms), *self.offsets] or [Literal(1.0)], "+")
+        return _expand(self.response, right if self.intercept else Chain([right, Literal(1.0)], ["-"]))
+
+    def update(self, new: "str | Node") -> "Formula":
+        """`new`, where a dot stands for the same side of this formula."""
+        left, right = _sides(new)
+        response = self.response if left is None or self.response is None else _replace_dots(left, self.response)
+        merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
+        return merged.with_terms(merged.terms)
+
+
+def label(term: Sequence[Node]) -> str:
+    return ":".join(variable.text for variable in term)
+
+
+def read_formula(formula: "str | Node | Formula", columns: Sequence[str] = ()) -> Formula:
+    """Parse and expand a formula. A dot stands for the columns that the response does not use."""
+    if isinstance(formula, Formula):
+        return formula
+    response, right = _sides(formula)
+    if _DOT in right.walk():
+        quoted = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]  # Q("name")
+        used = {*names_in(response), *quoted}
+        others: list[Node] = [Name(column) for column in columns if column not in used] or [Literal(1.0)]
+        right = _fill_dots(right, joined(others, "+"))
+    return _expand(response, right)
+
+
+def _sides(formula: str | Node) -> tuple[Node | None, Node]:
+    if not isinstance(formula, str | Node):
+        raise FormulaBenchError(f'The formula comes first, as text such as "y ~ x". Got a {type(formula).__name__}.')
+    match node := parse(formula) if isinstance(formula, str) else formula:
+        case Chain(operators=("~",), children=(left, right)):
+            return left, right
+        case Call(function="~", children=(right,)):
+            return None, right
+    raise FormulaBenchError("A formula has one '~', as in y ~ x.", node.span)
+
+
+def _replace_dots(node: Node, meaning: Node) -> Node:
+    return meaning if node == _DOT else node.map(lambda child: _replace_dots(child, meaning))
+
+
+def _fill_dots(node: Node, meaning: Node, bare: bool = True) -> Node:
+    """Replace the dots among the terms, in brackets where the sum would otherwise come apart."""
+    if node == _DOT:
+        return meaning if bare else Call("(", [meaning])
+    if isinstance(node, Chain):
+        signs = zip(
+            ("+" if node.operators[:1] in [("+",), ("-",)] else "", *node.operators), node.children, strict=True
+        )
+        return Chain([_fill_dots(child, meaning, sign == "+") for sign, child in signs], node.operators, node.span)
+    if isinstance(node, Call) and node.function in ("(", "-", "+"):
+        return node.map(lambda child: _fill_dots(child, meaning, node.function == "("))
+    return node
+
+
+def _expand(response: Node | None, right: Node) -> Formula:
+    algebra = _Algebra(response)
+    masks = algebra.terms(right, True)
+    variables = list(algebra.bits)
+    offsets = [v for v in variables if isinstance(v, Call) and v.function == "offset"]
+    offset_bits = sum(algebra.bits[v] for v in offsets)
+    alone = algebra.bits[response] if response else 0  # as in R, the response is no predictor of itself
+    ordered = sorted((mask for mask in masks if not mask & offset_bits and mask != alone), key=int.bit_count)
+    terms = tuple(tuple(variables[i] for i in _places(mask)) for mask in ordered)
+    named = tuple(v for v in variables if not algebra.bits[v] & offset_bits)
+    return Formula(response, right, named, terms, algebra.intercept, tuple(offsets))
+
+
+def _places(mask: int) -> Iterable[int]:
+    while mask:
+        yield (lowest := mask & -mask).bit_length() - 1
+        mask ^= lowest
+
+
+class _Algebra:
+    def __init__(self, response: Node | None) -> None:
+        self.bits: dict[Node, int] = {response: 1} if response else {}
+        self.intercept = True
+
+    def terms(self, node: Node, adding: bool) -> Terms:
+        match node:
+            case Literal(value=0 | 1 as value):
+                self.intercept = bool(value) == adding
+                return {}
+            case Literal(value=None):
+                return {}
+            case Literal():
+                raise FormulaBenchError(
+                    "A constant is not a term. Put arithmetic inside I(), as in I(2 * x).", node.span
+                )
+            case Call(function="(" | "+" | "-", children=(inner,)):
+                inside = self.terms(inner, adding != (node.function == "-"))
+                return {} if node.function == "-" else inside
+            case Chain(operators=("|" | "||", *_), children=(Literal() | Chain(operators=("+" | "-", *_)) | Name(), _)):
+                raise FormulaBenchError(
+                    "'|' writes a random effect, and mixed models are not supported. Add the group as a factor. "
+                    "For a logical 'or', write I(a | b).",
+                    node.span,
+                )
+            case Chain() if _OPERATORS.issuperset(node.operators):
+                return self.chain(node, adding)
+        return {self.bits.setdefault(node, 1 << len(self.bits)): None}
+
+    def chain(self, node: Chain, adding: bool) -> Terms:
+        left = self.terms(node.children[0], adding)
+        for symbol, operand in zip(node.operators, node.children[1:], strict=True):
+            right = {} if symbol == "^" else self.terms(operand, adding != (symbol == "-"))
+            if symbol == "+":
+                left |= right
+            elif symbol == "-":
+                for mask in right:
+                    left.pop(mask, None)
+            elif symbol == "*":
+                left = left | right | _cross(left, right, node)
+            elif symbol == ":":
+                left = _cross(left, right, node)
+            elif symbol == "/":
+                left = left | _cross(_union(left), right, node)
+            elif symbol == "%in%":
+                left = _cross(left, _union(right), node)
+            else:
+                left = _power(left, operand, node)
+            _check(len(left) <= MAX_TERMS and len(self.bits) <= 2 * MAX_TERMS, node)
+        return left
+
+
+def _check(small_enough: bool, node: Node) -> None:
+    if not small_enough:
+        raise FormulaBenchError(f"The formula has more than {MAX_TERMS:,} terms. Use fewer interactions.", node.span)
+
+
+def _union(terms: Terms) -> Terms:
+    return {functools.reduce(operator.or_, terms, 0): None}
+
+
+def _cross(left: Terms, right: Terms, node: Node) -> Terms:
+    _check(len(left) * len(right) <= _MAX_PAIRS, node)
+    out: Terms = {}
+    for a in left:
+        out.update((a | b, None) for b in right)
+        _check(len(out) <= MAX_TERMS, node)
+    return out
+
+
+def _power(base: Terms, exponent: Node, node: Node) -> Terms:
+    if not (isinstance(exponent, Literal) and isinstance(exponent.value, float) and 1 <= exponent.value < 1e9):
+        raise FormulaBenchError(
+            "Among terms, '^' takes the order of interactions. For a power, write I(x^2).", node.span
+        )
+    out = base
+    for _ in range(int(exponent.value) - 1):
+        out, before = _cross(base, out, node), out
+        if len(out) == len(before):
+            break
+    return out

@@ -1,0 +1,72 @@
+"""The whole table of functions, and the freezing of those that learn.
+
+Freezing rewrites an expression so that it no longer depends on whole columns: `x - mean(x)` becomes `x - 3.217`, and
+`scale(x)` becomes `.scale(x, center = 3.217, scale = 0.978)`. The result is still R text, so it can be saved.
+"""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from formulabench.design import bases, factors  # noqa: F401  (they fill the tables)
+from formulabench.design.learners import FROZEN, LEARNERS, Feed, Learned
+from formulabench.rlang.calls import Function, Functions
+from formulabench.rlang.evaluator import Evaluator
+from formulabench.rlang.functions import BASE
+from formulabench.rlang.tree import Argument, Call, Chain, Literal, Node, reads_rows
+from formulabench.rlang.values import from_python, to_literal
+
+
+def _apply(result: Any) -> Any:
+    if not isinstance(result, Learned):
+        return result
+    state = [(name, from_python(value)) for name, value in result.state.items()]
+    return FUNCTIONS[result.function]([*((None, _apply(x)) for x in result.data), *state])
+
+
+def _at_once(learner: Function) -> Function:
+    """Learn from the values, and apply the result to the same values."""
+    return Function(learner.name, functools.wraps(learner.run)(lambda *a, **k: _apply(learner.run(*a, **k))))
+
+
+FUNCTIONS: Functions = Functions({**BASE, **FROZEN, **{name: _at_once(learner) for name, learner in LEARNERS.items()}})
+
+
+def _as_node(result: Any, like: Node) -> Node:
+    if isinstance(result, Feed):
+        return result.node
+    if not isinstance(result, Learned):
+        return to_literal(result)
+    state = [Argument(name, to_literal(from_python(value))) for name, value in result.state.items()]
+    return Call(result.function, [*(_as_node(x, like) for x in result.data), *state], like.span)
+
+
+class _Freezer(Evaluator):
+    """Calls learners with feeds in place of the arguments that read the data."""
+
+    def __init__(self, source: Any) -> None:
+        super().__init__(lambda node: getattr(node, "value", None), {**FUNCTIONS, **LEARNERS})
+        self.source = source
+
+    def __call__(self, node: Node) -> Any:
+        return Feed(node, self.source) if reads_rows(node) else Evaluator(self.lookup, FUNCTIONS)(node)
+
+    def freeze(self, node: Node) -> Node:
+        node = node.map(self.freeze)
+        if not reads_rows(node):
+            return node
+        if isinstance(node, Call) and not node.target:
+            if node.function in LEARNERS:
+                with self.blaming(node), np.errstate(all="ignore"):
+                    return _as_node(self.call(node), node)
+            if node.function in FUNCTIONS and not FUNCTIONS[node.function].rowwise:
+                self.source.in_memory(f"{node.function}() of a column", "Compute it as a column first.")
+        ranked = isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=")
+        if ranked and any(isinstance(child, Literal) and isinstance(child.value, str) for child in node.children):
+            return node.map(lambda x: _as_node(factors.pin(self(x)), x) if reads_rows(x) else x)
+        return node
+
+
+def freeze(expr: Node, source: Any) -> Node:
+    return _Freezer(source).freeze(expr) if expr.children else expr

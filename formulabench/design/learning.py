@@ -1,0 +1,167 @@
+"""A plan and data to a design: the recipe, and the rows that it is fitted on."""
+
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import pandas as pd
+
+from formulabench.design.contrasts import Scheme, contrast_matrix
+from formulabench.design.factors import Levels
+from formulabench.design.formula import Formula
+from formulabench.design.functions import freeze
+from formulabench.design.plan import Plan
+from formulabench.design.recipe import INTERCEPT, Frame, Recipe, Term, Variable
+from formulabench.design.rows import Selection
+from formulabench.design.source import Each, Source
+from formulabench.design.survey import Shape, Survey, combine, survey
+from formulabench.errors import FormulaBenchError, listing, warn
+from formulabench.rlang.tree import Node
+
+T = TypeVar("T")
+MAX_COLUMNS = 10_000  # the triangle alone is then 800 MB
+_MANY_LEVELS = 15  # text with fewer distinct values is a factor, even if they look like numbers
+
+
+@dataclass(frozen=True, eq=False)
+class Design:
+    source: Source
+    plan: Plan
+    recipe: Recipe
+    selection: Selection
+    variables: Mapping[Node, Variable]  # by how they are written
+    count: int  # rows that count
+    nobs: int  # of those, with a weight above zero
+    omitted: int  # rows of the subset that have missing values
+
+    @property
+    def reads(self) -> list[Node | None]:
+        return [self.recipe.response.expr, self.recipe.weights, *self.recipe.predictors, *self.selection.reads]
+
+    def over(self, build: Callable[[Frame], T], reads: Iterable[Node | None] = ()) -> Each[T]:
+        """A way to run functions on `build(frame)` for every part of the rows."""
+        selection = self.selection
+        return self.source.over(lambda part: build(Frame(part, selection)), [*self.reads, *reads])
+
+    def frame(self, purpose: str) -> Frame:
+        """All the rows at once."""
+        return Frame(self.source.in_memory(purpose), self.selection)
+
+    def with_terms(self, terms: Iterable[Term]) -> "Design":
+        return replace(self, recipe=replace(self.recipe, terms=tuple(terms)))
+
+    def with_formula(self, formula: Formula) -> "Design":
+        """A formula in the same variables, on the same rows. This reads no data."""
+        return replace(self.with_terms(encode_terms(formula, self.variables)), plan=self.plan.with_formula(formula))
+
+
+def learn(plan: Plan, source: Source) -> Design:
+    """As in R, transforms are learned on all rows, and levels on the rows that count."""
+    formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
+    frozen = dict(zip(reads, source.together([functools.partial(freeze, expr, source) for expr in reads]), strict=True))
+    weights, offset, subset = (node and frozen[node] for node in (plan.weights, plan.offset, plan.subset))
+    written = {frozen[expr]: expr.text.partition("#")[0] for expr in reads if expr is not plan.subset}
+    written |= {frozen[expr]: variable.text for variable, expr in plan.exprs.items()}
+    used = dict.fromkeys([formula.variables[0], *(variable for term in formula.terms for variable in term)])
+    exprs, shaped = list(written), [frozen[plan.exprs[variable]] for variable in used]
+    each = source.over(lambda part: part, frozen.values())
+    found = combine(each(lambda part: survey(part, exprs, shaped, subset, weights)))
+    _check(found, plan, written, {*shaped, weights, offset})
+    response, *others = zip(used, shaped, strict=True)
+    if any(response[0] in term for term in formula.terms):
+        others.append(response)
+    variables = {v: _variable(v, expr, found.shapes[expr], plan.contrasts.get(v), found.complete) for v, expr in others}
+    shape = found.shapes[response[1]]
+    outcome = Variable(response[0].text, response[1])
+    if not isinstance(shape, Levels):
+        outcome = replace(outcome, names=shape)
+    elif shape.kind != "logical":
+        outcome = replace(outcome, levels=shape.used if len(shape.used) > 1 else shape.declared)
+    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights)
+    selection = Selection(subset, frozenset(found.gaps))
+    return Design(
+        source, plan, recipe, selection, variables, found.complete, found.weighted, found.chosen - found.complete
+    )
+
+
+def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:
+    gaps = listing(f"{written[expr]} ({count:,})" for expr, count in found.gaps.most_common()) if found.gaps else ""
+    if not found.chosen:
+        raise FormulaBenchError("The subset leaves no rows." if plan.subset else "The data has no rows.")
+    if not found.complete:
+        hint = " Summaries such as mean() need na.rm=TRUE." if any("NA" in expr.text for expr in found.gaps) else ""
+        raise FormulaBenchError(f"No row is complete. Values are missing in: {gaps}.{hint}")
+    if found.gaps and plan.na_action == "fail":
+        raise FormulaBenchError(f'Values are missing in: {gaps}. To leave those rows out, use na_action="omit".')
+    if not found.weighted:
+        raise FormulaBenchError("Every weight is zero.")
+    for expr in sorted(found.infinite & used, key=list(written).index)[:1]:
+        raise FormulaBenchError(
+            f"{written[expr]} has infinite values. Leave those rows out with subset=, or change the term.",
+            expr.span,
+        )
+    for expr, count in found.made_up.items():
+        warn(f"{written[expr]} is not defined for {count:,} of the rows, which are left out.")
+
+
+def _variable(written: Node, expr: Node, shape: Shape, contrast: Any, rows: int) -> Variable:
+    if not isinstance(shape, Levels):
+        if contrast is not None:
+            raise FormulaBenchError(f"Contrasts apply to factors, and {written} is numeric. Use factor({written}).")
+        return Variable(written.text, expr, shape)
+    levels = shape.used
+    if len(levels) < 2:
+        raise FormulaBenchError(
+            f"{written} has only one level ({levels[0]!r}) in the rows used. Take it out of the formula.", written.span
+        )
+    if shape.kind == "text" and len(levels) >= _MANY_LEVELS:
+        _refuse_misread_numbers(written, levels, rows)
+    _check_width(len(levels) - 1, f"{written} alone")
+    contrast = Scheme("poly" if shape.ordered else "treatment") if contrast is None else contrast
+    matrix, names = contrast_matrix(contrast, levels)
+    return Variable(
+        written.text, expr, names, levels, matrix, contrast if isinstance(contrast, Scheme) else matrix.tobytes()
+    )
+
+
+def _refuse_misread_numbers(written: Node, levels: Sequence[str], rows: int) -> None:
+    odd = [
+        level
+        for level, bad in zip(levels, pd.to_numeric(pd.Series(levels), errors="coerce").isna(), strict=True)
+        if bad
+    ]
+    if len(odd) <= len(levels) / 5 and (odd or len(levels) > rows / 2):
+        cause = f"because of {listing(map(repr, odd), 3)}. Correct that, and convert it" if odd else "so convert it"
+        raise FormulaBenchError(
+            f"{written} holds numbers but is text, {cause} with as.numeric({written}). "
+            f"If its {len(levels):,} values are levels, write factor({written}).",
+            written.span,
+        )
+
+
+def _check_width(count: int, what: str) -> None:
+    if count > MAX_COLUMNS:
+        raise FormulaBenchError(
+            f"{what} makes {count:,} columns, and the limit is {MAX_COLUMNS:,}. Merge levels, or use fewer interactions."
+        )
+
+
+def encode_terms(formula: Formula, variables: Mapping[Node, Variable]) -> tuple[Term, ...]:
+    """R's rule: a factor takes contrasts if the rest of its term lies within an earlier term, else all its levels.
+
+    Without an intercept, the first factor takes all its levels too.
+    """
+    terms, earlier = [INTERCEPT] if formula.intercept else [], {frozenset[Node]()}
+    spans_constant = formula.intercept
+    for written in formula.terms:
+        members, full = frozenset(written), []
+        for node in written:
+            rest, factor = members - {node}, variables[node].levels is not None
+            covered = not factor or rest in earlier or any(rest <= other for other in earlier)
+            full.append(factor and not (covered and spans_constant))
+            spans_constant |= factor
+        terms.append(Term(tuple(variables[node] for node in written), tuple(full)))
+        earlier.add(members)
+    _check_width(sum(term.width for term in terms), "The formula")
+    return tuple(terms)

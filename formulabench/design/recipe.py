@@ -1,0 +1,155 @@
+"""The learned design: a frozen value that turns any rows into the engine's columns. It holds no rows itself."""
+
+import functools
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.factors import code_by
+from formulabench.design.rows import Selection, any_missing
+from formulabench.design.source import Dataset
+from formulabench.engine.columns import Array, Coded, Columns, Numbers
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang import values
+from formulabench.rlang.tree import Node
+
+
+@dataclass(frozen=True, eq=False)
+class Variable:
+    label: str  # as written
+    expr: Node  # frozen
+    names: tuple[str, ...] = ("",)  # what each of its columns adds to the label
+    levels: tuple[str, ...] | None = None
+    contrast: Array | None = None  # a row for each level
+    coding: Hashable = None  # tells contrasts apart
+
+
+@dataclass(frozen=True, eq=False)
+class Term:
+    variables: tuple[Variable, ...] = ()
+    full: tuple[bool, ...] = ()  # does the variable get a column for every level, in place of its contrasts?
+
+    @property
+    def label(self) -> str:
+        return ":".join(variable.label for variable in self.variables) or "(Intercept)"
+
+    @functools.cached_property
+    def key(self) -> Hashable:
+        """On the same rows, terms with equal keys have equal columns."""
+        return tuple((v.expr.text, full or v.coding) for v, full in zip(self.variables, self.full, strict=True))
+
+    @functools.cached_property
+    def suffixes(self) -> list[tuple[str, ...]]:
+        return [v.levels if full and v.levels else v.names for v, full in zip(self.variables, self.full, strict=True)]
+
+    @functools.cached_property
+    def width(self) -> int:
+        return math.prod(map(len, self.suffixes))
+
+    @property
+    def names(self) -> list[str]:
+        names: list[tuple[str, ...]] = [()]
+        for variable, suffixes in zip(self.variables, self.suffixes, strict=True):
+            names = [(*earlier, variable.label + suffix) for suffix in suffixes for earlier in names]
+        return [":".join(name) or self.label for name in names]
+
+    def within(self, other: "Term") -> bool:
+        """Is this term marginal to the other, as `a` is to `a:b`?"""
+        return {v.label for v in self.variables} < {v.label for v in other.variables}
+
+    @classmethod
+    def of(cls, expr: Node) -> "Term":
+        """One numeric column."""
+        return cls((Variable(expr.text, expr),), (False,))
+
+
+INTERCEPT = Term()
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe:
+    response: Variable
+    terms: tuple[Term, ...]  # the intercept first, if there is one
+    offset: Node | None = None
+    weights: Node | None = None
+
+    @property
+    def intercept(self) -> bool:
+        return bool(self.terms) and not self.terms[0].variables
+
+    @functools.cached_property
+    def names(self) -> list[str]:
+        return [name for term in self.terms for name in term.names]
+
+    @functools.cached_property
+    def assign(self) -> Array:
+        """For each column, the place of its term."""
+        return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
+
+    @property
+    def variables(self) -> list[Variable]:
+        return list(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+
+    @property
+    def predictors(self) -> list[Node]:
+        """The expressions that a prediction needs."""
+        return [variable.expr for variable in self.variables] + ([self.offset] if self.offset else [])
+
+
+class Frame:
+    """The rows of one part of the data that a selection keeps."""
+
+    def __init__(self, part: Dataset, selection: Selection) -> None:
+        self.part, self.selection, self.rows = part, selection, selection.rows(part)
+        self.count = part.count if self.rows is None else len(self.rows)
+
+    @property
+    def index(self) -> pd.Index:
+        return self.part.frame.index if self.rows is None else self.part.frame.index[self.rows]
+
+    def labelled(self, results: Array | Mapping[str, Array], padded: bool = False) -> pd.Series | pd.DataFrame:
+        """Results with the data's index. If `padded`, the rows that were left out as incomplete come back as NaN."""
+        out = (pd.DataFrame if isinstance(results, Mapping) else pd.Series)(results, index=self.index)
+        if not padded or not self.selection.complete:
+            return out
+        whole = Frame(self.part, Selection(self.selection.subset))
+        present = ~any_missing(self.part, self.selection.complete)[slice(None) if whole.rows is None else whole.rows]
+        return out.set_axis(np.flatnonzero(present)).reindex(range(whole.count)).set_axis(whole.index)
+
+    def value(self, expr: Node) -> values.Vector:
+        value = self.part.value(expr)
+        return value if self.rows is None else values.take(value, self.rows)
+
+    def numbers(self, expr: Node | None) -> Array | None:
+        return None if expr is None else values.numbers(self.value(expr))
+
+    def columns(self, terms: Sequence[Term]) -> Columns:
+        arrays: dict[Node, Array | Numbers] = {}  # one object for each expression, so the engine sees what is shared
+
+        def encode(variable: Variable, full: bool) -> Numbers | Coded:
+            if variable.expr not in arrays:
+                arrays[variable.expr] = self._encode(variable)
+            if isinstance(found := arrays[variable.expr], Numbers):
+                return found
+            return Coded(
+                found, np.eye(len(variable.levels or ())) if full or variable.contrast is None else variable.contrast
+            )
+
+        return Columns([tuple(map(encode, term.variables, term.full)) for term in terms], self.count, self.rows)
+
+    def _encode(self, variable: Variable) -> Array | Numbers:
+        value = self.part.value(variable.expr)
+        try:
+            if variable.levels is not None:
+                return code_by(value, variable.levels, self.rows).codes
+            if not self.count:  # a column without values may be of any type
+                return Numbers((np.empty(0),) * len(variable.names))
+            columns = value.columns if isinstance(value, values.Matrix) else (values.numbers(value),)
+            if len(columns) != len(variable.names):
+                raise FormulaBenchError(f"It has {len(columns)} columns, and had {len(variable.names)} in the fit.")
+        except FormulaBenchError as error:
+            raise FormulaBenchError(f"In {variable.label}: {error.message}", variable.expr.span) from None
+        return Numbers(columns)

@@ -1,0 +1,72 @@
+"""Which rows a model uses. A selection is a rule, so it can be compared, cached, and applied to any part."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from formulabench.design.source import Dataset
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang import values
+from formulabench.rlang.operators import positions
+from formulabench.rlang.tree import Node
+from formulabench.rlang.values import Array
+
+
+class Selection(NamedTuple):
+    subset: Node | None = None
+    complete: frozenset[Node] = frozenset()  # only expressions that do have missing values
+
+    @property
+    def reads(self) -> list[Node | None]:
+        return [self.subset, *self.complete]
+
+    def chosen(self, part: Dataset) -> Array | None:
+        """The places of the rows in the subset, or None for all."""
+        if self.subset is None:
+            return None
+        index = part.evaluate(self.subset)
+        if not isinstance(index, values.Logical | np.ndarray):
+            raise FormulaBenchError("subset must be a condition, or row numbers.", self.subset.span)
+        if part.origin is None or isinstance(index, values.Logical):
+            return positions(index, part.count)
+        place = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded
+        place[part.origin] = np.arange(part.count)
+        return (picks := place[positions(index, len(place))])[picks >= 0]
+
+    def rows(self, part: Dataset) -> Array | None:
+        """The places of the rows that count, or None for all."""
+
+        def find() -> Array | None:
+            chosen = self.chosen(part)
+            if not self.complete:
+                return chosen
+            present = ~any_missing(part, self.complete)
+            return np.flatnonzero(present) if chosen is None else chosen[present[chosen]]
+
+        return part.recall(self, find) if self.subset or self.complete else None
+
+
+def any_missing(part: Dataset, exprs: Iterable[Node]) -> Array:
+    gaps = np.zeros(part.count, bool)
+    for expr in exprs:
+        gaps |= values.missing(part.value(expr))
+    return gaps
+
+
+def complete_for(part: Dataset, exprs: Iterable[Node]) -> Selection:
+    """The rows on which all the expressions have a value."""
+    return Selection(None, frozenset(expr for expr in exprs if not is_whole(part, expr)))
+
+
+def is_whole(part: Dataset, expr: Node) -> bool:
+    """Is every value present and finite?"""
+    if (found := part.shared.get(("whole", expr))) is None:
+        value = part.value(expr)
+        if isinstance(value, values.Factor):
+            found = value.codes.min(initial=0) >= 0
+        else:
+            columns = value.columns if isinstance(value, values.Matrix) else [values.numbers(value)]
+            found = all(np.isfinite(column).all() for column in columns)
+        part.shared["whole", expr] = found
+    return found

@@ -1,0 +1,195 @@
+"""Where the rows are. Everything above reads them through `Source.over`, and so works on data in parts."""
+
+import abc
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, Self, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.functions import FUNCTIONS
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.rlang import values
+from formulabench.rlang.evaluator import Evaluator
+from formulabench.rlang.tree import Name, Node, Supplied, names_in
+from formulabench.rlang.values import Array, Vector
+
+T = TypeVar("T")
+U = TypeVar("U")
+Each = Callable[[Callable[[T], Any]], list[Any]]  # runs a function on every part, and returns the results in order
+
+_RECENT = 16  # computed per-row values that a data set keeps
+
+
+class Source(abc.ABC):
+    """A snapshot of some data."""
+
+    def __init__(self, frame: Any) -> None:
+        self.frame = frame
+        self.columns: list[str] = [str(name) for name in frame.columns.tolist()]
+        self.places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.columns):
+            self.places.setdefault(name, []).append(place)
+        self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as triangles
+        self.assigned: dict[str, Node] = {}  # columns that can be computed again from the others as they now are
+
+    @abc.abstractmethod
+    def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None]) -> Each[T]:
+        """A way to run functions on `build(part)` for every part. `reads` are the expressions that they evaluate."""
+
+    @abc.abstractmethod
+    def stitch(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None]) -> Any:
+        """The Series or DataFrames that `build` makes of the parts, joined. Lazy where the data is."""
+
+    @abc.abstractmethod
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        """Run jobs, sharing their passes over the data where passes are costly."""
+
+    @abc.abstractmethod
+    def in_memory(self, purpose: str, advice: str = "") -> "Dataset":
+        """All the rows at once, or a refusal that names the purpose."""
+
+    @abc.abstractmethod
+    def _with_column(self, name: str, expr: Node) -> Self: ...
+
+    def assign(self, name: str, expr: Node) -> Self:
+        """A new source with one more column, or one replaced. The expression must be frozen."""
+        out = self._with_column(name, expr)
+        out.assigned = {key: e for key, e in {**self.assigned, name: expr}.items() if name not in names_in(e)}
+        out.shared = {} if name in self.places else dict(self.shared)
+        return out
+
+    def completed(self, reads: Iterable[Node | None], assigned: Mapping[str, Node]) -> Self:
+        """With those of the assigned columns that are read, but absent."""
+        out = self
+        for name in names_in(*reads):
+            if name not in out.places and name in assigned:
+                out = out.completed([assigned[name]], assigned).assign(name, assigned[name])
+        return out
+
+    def check_column(self, name: Name) -> None:
+        if name.name not in self.places:
+            raise unknown("column", name.name, self.columns, name.span)
+        if len(self.places[name.name]) > 1:
+            raise FormulaBenchError(
+                f"The data has duplicate columns named {name.name!r}. Rename or drop one.", name.span
+            )
+
+
+class Dataset(Source):
+    """Rows in memory. Columns become R vectors when first read, once."""
+
+    def __init__(self, frame: pd.DataFrame, new: bool = False) -> None:
+        super().__init__(frame.copy(deep=False))  # copy-on-write: later edits to the user's frame do not reach this one
+        self.count = len(frame)
+        self.new = new  # not the rows that the models were given, so values supplied with those do not apply
+        self.origin: Array | None = None  # for rows that were taken, their places among those given
+        self.given_index = frame.index
+        self._columns: dict[str, Vector] = {}
+        self._recent: dict[Hashable, Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_columns": {}, "_recent": {}}
+
+    def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None] = ()) -> Each[T]:
+        built = build(self)
+        return lambda work: [work(built)]
+
+    def stitch(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None] = ()) -> Any:
+        return build(self)
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        return [job() for job in jobs]
+
+    def in_memory(self, purpose: str, advice: str = "") -> "Dataset":
+        return self
+
+    def _with_column(self, name: str, expr: Node) -> Self:
+        column = values.to_python(self.value(expr))
+        if column.ndim > 1:
+            raise FormulaBenchError(
+                f"{name} would have {column.shape[1]} columns. Use it in a formula instead.", expr.span
+            )
+        frame = self.frame.copy(deep=False)
+        frame[frame.columns[self.places[name][0]] if name in self.places else name] = column
+        return self._like(frame, self.origin, {key: x for key, x in self._columns.items() if key != name})
+
+    def take(self, places: Array) -> "Dataset":
+        """Some of the rows, by position. They may repeat."""
+        converted = {name: values.take(x, places) for name, x in self._columns.items() if isinstance(x, values.Factor)}
+        return self._like(self.frame.iloc[places], places if self.origin is None else self.origin[places], converted)
+
+    def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
+        out = type(self)(frame, self.new)
+        out.assigned = self.assigned
+        out.origin, out.given_index, out._columns = origin, self.given_index, dict(converted)
+        return out
+
+    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """Remember the last few per-row values: enough to serve one fit, without a copy for every model."""
+        found = self._recent.pop(key, self)
+        self._recent[key] = found = compute() if found is self else found
+        for stale in list(self._recent)[:-_RECENT]:
+            self._recent.pop(stale, None)
+        return found
+
+    def evaluate(self, expr: Node) -> Any:
+        if isinstance(expr, Name):
+            return self._lookup(expr)
+        return self.recall(expr, lambda: Evaluator(self._lookup, FUNCTIONS)(expr))
+
+    def value(self, expr: Node) -> Vector:
+        """An expression's value for each row."""
+        value = self.evaluate(expr)
+        if not isinstance(value, np.ndarray | values.Factor | values.Logical | values.Dates | values.Matrix):
+            raise FormulaBenchError(f"{expr} does not give a column of values.", expr.span)
+        if (size := values.length(value)) not in (1, self.count):
+            raise FormulaBenchError(
+                f"{expr.text.partition('#')[0]} has {size:,} values, but the data has {self.count:,} rows. "
+                "To use some of the rows, give subset=.",
+                expr.span,
+            )
+        return values.recycle(value, self.count)
+
+    def _lookup(self, node: Name | Supplied) -> Vector:
+        if isinstance(node, Supplied):
+            if not (node.per_row and self.new):
+                return values.take(node.value, self.origin) if node.per_row and self.origin is not None else node.value
+            node = Name(node.name)
+        if node.name not in self._columns:
+            self.check_column(node)
+            try:
+                self._columns[node.name] = values.from_python(self.frame[self.frame.columns[self.places[node.name][0]]])
+            except FormulaBenchError as error:
+                raise FormulaBenchError(f"Column {node.name!r} cannot be used. {error.message}", node.span) from None
+        return self._columns[node.name]
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A DataFrame, a dict of columns, a Polars frame or the path of a file, as a DataFrame."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, str | os.PathLike):
+        from formulabench import datasets
+
+        return datasets.read_data(data)
+    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
+        return pd.DataFrame({column.name: _from_polars(column) for column in data})
+    if not isinstance(data, Mapping):
+        raise FormulaBenchError(
+            f"The data must be a DataFrame, a dict of columns or a path, not {type(data).__name__}."
+        )
+    try:
+        return pd.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None)
+    except ValueError as error:
+        raise FormulaBenchError(f"The dict does not make a table: {error}.") from error
+
+
+def _from_polars(column: Any) -> Any:
+    """Without Arrow, which Polars does not require. Only an Enum has an order of its own."""
+    if column.dtype == sys.modules["polars"].Enum:
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
+    return column.to_numpy()

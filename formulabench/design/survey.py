@@ -1,0 +1,88 @@
+"""One look at the data before a fit: the rows that count, the levels among them, and whatever is wrong."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from formulabench.design.factors import Levels
+from formulabench.design.rows import Selection, any_missing, is_whole
+from formulabench.design.source import Dataset
+from formulabench.engine.threads import parallel
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang import values
+from formulabench.rlang.tree import Name, Node, names_in
+
+Shape = Levels | tuple[str, ...]  # of a factor, or the column names of numbers
+_THREADED_ROWS = 100_000
+
+
+class Survey(NamedTuple):
+    chosen: int  # rows in the subset
+    complete: int  # of those
+    weighted: int  # of those, with a weight above zero
+    gaps: Counter[Node]  # missing values, by expression
+    made_up: Counter[Node]  # of those, the ones that the expression made itself, as log(-1) does
+    infinite: set[Node]
+    shapes: dict[Node, Shape]
+
+
+def survey(
+    part: Dataset, exprs: Sequence[Node], shaped: Sequence[Node], subset: Node | None, weights: Node | None
+) -> Survey:
+    found = {expr: part.value(expr) for expr in shaped}
+    checks = (parallel if part.count > _THREADED_ROWS else map)(lambda expr: is_whole(part, expr), exprs)
+    flawed = [expr for expr, whole in zip(exprs, checks, strict=True) if not whole]
+    chosen = Selection(subset).rows(part)
+    within = slice(None) if chosen is None else chosen
+    gaps, made_up = Counter[Node](), Counter[Node]()
+    for expr in flawed:
+        absent = values.missing(part.value(expr))
+        gaps[expr] = int(absent[within].sum())
+        if expr.children and "NA" not in (node.text for node in expr.walk()):
+            made_up[expr] = int((absent & ~any_missing(part, map(Name, names_in(expr))))[within].sum())
+    rows = Selection(subset, frozenset(+gaps)).rows(part)
+    kept, count = (slice(None), part.count) if rows is None else (rows, len(rows))
+    infinite = {expr for expr in flawed if _infinite(part.value(expr), kept)}
+    weighted = count
+    if weights is not None:
+        prior = values.numbers(part.value(weights))[kept]
+        if (prior < 0).any():
+            raise FormulaBenchError(f"Weights cannot be negative, and one is {prior.min():g}.", weights.span)
+        weighted = int(np.count_nonzero(prior))
+    shapes = {expr: _shape(value, rows) for expr, value in found.items()}
+    return Survey(part.count if chosen is None else len(chosen), count, weighted, +gaps, +made_up, infinite, shapes)
+
+
+def _infinite(value: values.Vector, kept: slice | values.Array) -> bool:
+    if isinstance(value, values.Factor):
+        return False
+    columns = value.columns if isinstance(value, values.Matrix) else [values.numbers(value)]
+    return any(np.isinf(column)[kept].any() for column in columns)
+
+
+def _shape(value: values.Vector, rows: values.Array | None) -> Shape:
+    if isinstance(value, values.Logical):
+        return Levels(("FALSE", "TRUE"), ("FALSE", "TRUE"), False, "logical")
+    if isinstance(value, values.Factor):
+        return Levels.of(value, rows)
+    if not isinstance(value, values.Matrix) or len(value.names) == 1:
+        return ("",)
+    return value.names if any(value.names) else tuple(str(j + 1) for j in range(len(value.names)))
+
+
+def combine(parts: Sequence[Survey]) -> Survey:
+    """The survey of the whole from those of its parts."""
+    if len(parts) == 1:
+        return parts[0]
+    shapes: dict[Node, Shape] = {}
+    for expr in parts[0].shapes:
+        seen = [part.shapes[expr] for part in parts if part.complete] or [parts[0].shapes[expr]]
+        factors = [shape for shape in seen if isinstance(shape, Levels)]
+        if 0 < len(factors) < len(seen):
+            raise FormulaBenchError(f"{expr} is a number in some partitions and a factor in others.", expr.span)
+        shapes[expr] = Levels.merged(factors) if factors else seen[0]
+    chosen, complete, weighted, gaps, made_up, infinite, _ = zip(*parts, strict=True)
+    counts = sum(chosen), sum(complete), sum(weighted)
+    return Survey(*counts, sum(gaps, Counter()), sum(made_up, Counter()), set().union(*infinite), shapes)

@@ -1,0 +1,52 @@
+"""Numbers to text, with the digits that R would show."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+
+P_FLOOR = float(np.finfo(float).eps)
+STARS_LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
+
+
+def format_together(values: Iterable[float], digits: int = 7, gap: str = "NA") -> list[str]:
+    """One format for all the values: the narrowest in which each shows `digits` significant digits, if it has them."""
+    values = [float(x) + 0.0 for x in values]
+    decimals = figures = 0
+    finite = [x for x in values if math.isfinite(x)]
+    for x in finite:
+        mantissa, exponent = f"{abs(x):.{digits - 1}e}".split("e")
+        needed = len(mantissa[2:].rstrip("0"))
+        figures, decimals = max(figures, needed), max(decimals, needed - int(exponent))
+    form = min(f".{decimals}f", f".{figures}e", key=lambda f: max((len(format(x, f)) for x in finite), default=0))
+    return [format(x, form) if math.isfinite(x) else gap if math.isnan(x) else f"{x}".title() for x in values]
+
+
+def format_number(x: float, digits: int = 7) -> str:
+    return format_together([x], digits)[0]
+
+
+def format_p(values: Iterable[float], digits: int = 4, gap: str = "NA") -> list[str]:
+    """Small p-values share a scientific format and the rest a fixed one. The very smallest show as a bound."""
+    p = np.array(list(values), float)
+    out = np.full(len(p), gap, object)
+    edge = 1e-4 if digits > 1 else 1e-3
+    for group in (p >= edge, (p < edge) & (p >= P_FLOOR)):
+        out[group] = format_together(p[group], digits)
+    room = max(map(len, out[p >= P_FLOOR]), default=math.inf)
+    shown = max(1, digits - 2 if digits + 4 <= room else int(room) - 7)
+    tight = shown == 1 and (room <= 6 or room == math.inf)
+    out[p < P_FLOOR] = ("<" if tight else "< ") + format_number(P_FLOOR, shown)
+    return list(out)
+
+
+def stars(p: float) -> str:
+    return next((mark for limit, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p <= limit), "")
+
+
+def zap(values: Iterable[float], digits: int) -> list[float]:
+    """Round away what is negligible beside the largest value."""
+    values = [float(x) for x in values]
+    largest = max((abs(x) for x in values if math.isfinite(x)), default=0)
+    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
+    return [round(x, decimals) for x in values]
