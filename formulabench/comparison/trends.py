@@ -1,0 +1,3 @@
+"""The trend models side by side."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Judging one model."""
+
+__all__: list[str] = []

@@ -1,0 +1,181 @@
+"""R's questions of one fitted model."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.models.fit import Fit
+from formulabench.models.linear import LinearFit
+from formulabench.models.lineup import as_fit
+from formulabench.models.summaries import Summary
+from formulabench.tables.numbers import format_number
+
+
+@functools.singledispatch
+def summary(model: Any) -> Any:
+    """The coefficients with their tests, and the measures of fit. It prints as R's does.
+
+    >>> s = fb.summary(fb.lm("mpg ~ wt", fb.data("mtcars")))
+    >>> s.coefficients
+                Estimate Std. Error t value Pr(>|t|)
+    (Intercept)  37.2851     1.8776  19.858  < 2e-16 ***
+    wt           -5.3445     0.5591  -9.559 1.29e-10 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    >>> round(s.adj_r_squared, 4)
+    0.7446
+    """
+    return as_fit(model).summary()
+
+
+@functools.singledispatch
+def coef(model: Any) -> Any:
+    """The coefficients, NaN where aliased. Of a summary, its table.
+
+    >>> fb.coef(fb.lm("mpg ~ wt", fb.data("mtcars"))).round(2).to_dict()
+    {'(Intercept)': 37.29, 'wt': -5.34}
+    """
+    return (model if isinstance(model, Summary) else as_fit(model)).coefficients
+
+
+@functools.singledispatch
+def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
+    """Predictions for new rows, or for the fitted ones: a Series, or with intervals or errors a DataFrame.
+
+    The options are `type` ("link" or "response"), `interval` ("confidence" or "prediction"), `level`, `se_fit`, and
+    the `weights` of new rows for a prediction interval.
+
+    >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
+    >>> fb.predict(fit, {"wt": [3]}, interval="prediction").round(2)
+         fit    lwr    upr
+    0  21.25  14.93  27.57
+    """
+    return as_fit(model).predict(newdata, **options)
+
+
+def vcov(model: Any) -> pd.DataFrame:
+    """The covariance of the coefficients, NaN where aliased.
+
+    >>> fb.vcov(fb.lm("mpg ~ wt", fb.data("mtcars"))).round(2)
+                 (Intercept)    wt
+    (Intercept)         3.53 -1.01
+    wt                 -1.01  0.31
+    """
+    estimate = as_fit(model).estimate
+    gaps, names = 0 * estimate.coefficients, estimate.recipe.names
+    return pd.DataFrame(estimate.root @ estimate.root.T * estimate.dispersion + gaps + gaps[:, None], names, names)
+
+
+@functools.singledispatch
+def fitted(model: Any) -> Any:
+    """The fitted means, with the data's index.
+
+    >>> round(float(fb.fitted(fb.lm("mpg ~ wt", fb.data("mtcars")))["Valiant"]), 2)
+    18.79
+    """
+    return as_fit(model).fitted_values
+
+
+@functools.singledispatch
+def residuals(model: Any, type: str | None = None) -> Any:
+    """Residuals of a `type`: "response" (the default, but for a GLM "deviance"), "pearson" or "working".
+
+    >>> round(float(fb.residuals(fb.lm("mpg ~ wt", fb.data("mtcars")))["Valiant"]), 2)
+    -0.69
+    """
+    fit = as_fit(model)
+    chosen = type or ("deviance" if fit.kind.startswith("glm") else "response")
+    return fit.per_row(lambda rows: rows.residuals(chosen))
+
+
+resid = residuals
+
+
+def nobs(model: Any) -> int:
+    """The number of rows used, less any with a weight of zero.
+
+    >>> fb.nobs(fb.lm("Ozone ~ Wind", fb.data("airquality")))
+    116
+    """
+    return as_fit(model).nobs
+
+
+def deviance(model: Any) -> float:
+    """The deviance; for a linear model, the residual sum of squares.
+
+    >>> round(fb.deviance(fb.lm("mpg ~ wt", fb.data("mtcars"))), 2)
+    278.32
+    """
+    return as_fit(model).deviance
+
+
+def df_residual(model: Any) -> float:
+    """The residual degrees of freedom.
+
+    >>> fb.df_residual(fb.lm("mpg ~ wt", fb.data("mtcars")))
+    30
+    """
+    return as_fit(model).df_residual
+
+
+def sigma(model: Any) -> float:
+    """The residual standard deviation; for a GLM, the root of the dispersion that its summary shows.
+
+    >>> round(fb.sigma(fb.lm("mpg ~ wt", fb.data("mtcars"))), 3)
+    3.046
+    """
+    return float(np.sqrt(as_fit(model).estimate.dispersion))
+
+
+class LogLik(float):
+    df: float
+    nobs: int
+
+    def __repr__(self) -> str:
+        return f"'log Lik.' {format_number(self)} (df={self.df:g})"
+
+
+def logLik(model: Any) -> LogLik:
+    """The log-likelihood: a float that also has `df` and `nobs`.
+
+    >>> fb.logLik(fb.lm("mpg ~ wt", fb.data("mtcars")))
+    'log Lik.' -80.01471 (df=3)
+    """
+    fit = as_fit(model)
+    value = LogLik(fit.log_likelihood)
+    value.df, value.nobs = fit.parameters, fit.nobs
+    return value
+
+
+def extractAIC(model: Any, scale: float = 0, k: float = 2) -> tuple[float, float]:
+    """The degrees of freedom and the AIC that `step` uses. For a linear model, it is `AIC` less a constant.
+
+    >>> df, aic = fb.extractAIC(fb.lm("mpg ~ wt", fb.data("mtcars")))
+    >>> df, round(aic, 2)
+    (2, 73.22)
+    """
+    fit: Fit = as_fit(model)
+    if not isinstance(fit, LinearFit):
+        return fit.rank, fit.aic + (k - 2) * fit.rank - 2 * (fit.kind == "glm_nb")
+    with np.errstate(divide="ignore"):
+        misfit = fit.deviance / scale - fit.nobs if scale else fit.nobs * np.log(fit.deviance / fit.nobs)
+    return fit.rank, float(misfit + k * fit.rank)
+
+
+def model_matrix(model: Any) -> pd.DataFrame:
+    """The design matrix, with patsy's `DesignInfo` as its `design_info`.
+
+    >>> x = fb.model_matrix(fb.lm("mpg ~ factor(cyl)", fb.data("mtcars")))
+    >>> x.design_info.column_names
+    ['(Intercept)', 'factor(cyl)6', 'factor(cyl)8']
+    """
+    from patsy import DesignInfo
+
+    fit = as_fit(model)
+    rows, names = fit.rows("model_matrix()"), fit.design.recipe.names
+    matrix = pd.DataFrame(rows.columns.dense(), rows.frame.index, names, copy=False)
+    if names and len(set(names)) == len(names):
+        object.__setattr__(matrix, "design_info", DesignInfo(names))  # pandas would take it for a column
+    return matrix

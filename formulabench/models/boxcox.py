@@ -1,0 +1,3 @@
+"""Box-Cox transforms of the response."""
+
+__all__: list[str] = []

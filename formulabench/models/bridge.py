@@ -1,0 +1,1 @@
+"""To statsmodels and back."""

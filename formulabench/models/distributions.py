@@ -1,0 +1,41 @@
+"""Tail areas and quantiles, from `scipy.special`, which imports in a fraction of the time of `scipy.stats`.
+
+Tails are computed as tails, never as one minus a probability. Infinite degrees of freedom are allowed.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from formulabench.errors import FormulaBenchError
+
+
+def t_tails(t: Any, df: float) -> Any:
+    """The two-sided p-value."""
+    from scipy import special
+
+    return 2 * (special.ndtr(-np.abs(t)) if df == np.inf else special.stdtr(df, -np.abs(t)))
+
+
+def t_critical(level: float, df: float) -> float:
+    """The half-width of a central interval, in standard errors."""
+    from scipy import special
+
+    if not 0 < level < 1:
+        raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
+    return float(-special.ndtri((1 - level) / 2) if df == np.inf else -special.stdtrit(df, (1 - level) / 2))
+
+
+def chisq_tail(x: Any, df: Any) -> Any:
+    """NaN where there is nothing to test: no degrees of freedom, or a negative statistic."""
+    from scipy import special
+
+    return np.where((np.asarray(df) > 0) & (np.asarray(x) >= 0), special.chdtrc(df, x), np.nan)[()]
+
+
+def f_tail(f: Any, df: Any, df_residual: float) -> Any:
+    from scipy import special
+
+    if df_residual == np.inf:
+        return chisq_tail(np.multiply(f, df), df)
+    return np.where((np.asarray(df) > 0) & (np.asarray(f) >= 0), special.fdtrc(df, df_residual, f), np.nan)[()]

@@ -1,0 +1,118 @@
+"""The functions that fit one model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import pandas as pd
+
+from formulabench.design.formula import read_formula
+from formulabench.design.opening import open_source
+from formulabench.errors import FormulaBenchError
+from formulabench.models import generalized, overdispersed  # noqa: F401  (they enter their kinds)
+from formulabench.models.batch import fit_one
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import as_fit
+from formulabench.models.spec import specify
+from formulabench.rlang.tree import names_in
+
+
+def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fit:
+    """Any kind of model. Without data, the response in `env` sets the rows."""
+    if data is None:
+        env = arguments.get("env") or {}
+        first: Any = next((env[name] for name in names_in(read_formula(formula).response) if name in env), None)
+        if not hasattr(first, "__len__"):
+            raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
+        data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
+    source = open_source(data)
+    return fit_one(specify(formula, source, kind, **arguments), source)
+
+
+def lm(
+    formula: Any,
+    data: Any = None,
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: str | None = None,
+    box_cox: float | str | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Fit a linear model by least squares.
+
+    `weights`, `offset` and `subset` are R text, or one value for each row. `contrasts` maps a factor to a name such as
+    "contr.sum", a matrix or a patsy contrast. `na_action` is "omit" (the default), "exclude" or "fail". `box_cox` is a
+    power for the response, or "auto". `env` holds the values and functions that the formula names besides columns.
+
+    >>> fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars"))
+    Call:
+    lm(formula = mpg ~ wt + factor(cyl))
+    <BLANKLINE>
+    Coefficients:
+     (Intercept)            wt  factor(cyl)6  factor(cyl)8
+          33.991        -3.206        -4.256        -6.071
+    """
+    return fit_model("lm", **locals())
+
+
+def glm(
+    formula: Any,
+    data: Any = None,
+    family: Any = "gaussian",
+    *,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: str | None = None,
+    start: Any = None,
+    maxit: int | None = None,
+    epsilon: float | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Fit a generalized linear model.
+
+    `family` is R text such as 'binomial(link="probit")', `fb.binomial("probit")`, or a statsmodels family. `maxit` and
+    `epsilon` default to R's 25 and 1e-8. The other options are those of `lm`.
+
+    >>> fit = fb.glm("am ~ wt", fb.data("mtcars"), family="binomial")
+    >>> fb.coef(fit).round(3).to_dict(), fit.iter
+    ({'(Intercept)': 12.04, 'wt': -4.024}, 6)
+    """
+    return fit_model("glm", **locals())
+
+
+def glm_nb(formula: Any, data: Any = None, *, link: str | None = None, **options: Any) -> Fit:
+    """Fit a negative binomial model, and estimate its theta. The options are those of `glm`.
+
+    >>> round(fb.glm_nb("breaks ~ wool + tension", fb.data("warpbreaks")).theta, 2)
+    9.94
+    """
+    return fit_model("glm_nb", formula, data, link=link, **options)
+
+
+def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) -> Fit:
+    """Fit again with changes. In the formula, a dot stands for what was there. An option set to None is removed.
+
+    >>> fit = fb.lm("mpg ~ wt + hp", fb.data("mtcars"))
+    >>> fb.update(fit, ". ~ . - hp + qsec").formula
+    'mpg ~ wt + qsec'
+    """
+    fit = as_fit(model)
+    old, arguments = fit.design.plan.formula, dict(fit.spec.arguments)
+    new = old if formula is None else old.update(formula)
+    if data is not None and (stale := fit.spec.plan.supplied.keys() - changes.keys()):
+        raise FormulaBenchError(
+            f"The fit's {min(stale)} were values for its own rows. Give {min(stale)}= for the new data."
+        )
+    if formula is not None:  # these belong to the old terms
+        arguments.pop("start", None)
+        gone = {getattr(variable, "name", variable.text) for variable in {*old.variables} - {*new.variables}}
+        arguments["contrasts"] = {k: v for k, v in arguments.get("contrasts", {}).items() if k not in gone} or None
+    kind = changes.pop("model", "glm" if changes.get("family") is not None else fit.spec.kind)
+    if data is None:
+        return fit_model(kind, new, fit.design.source, **(arguments | changes))
+    reads = [*new.variables, *new.offsets, *fit.spec.plan.reads]
+    return fit_model(kind, new, open_source(data).completed(reads, fit.design.source.assigned), **(arguments | changes))

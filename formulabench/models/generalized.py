@@ -1,0 +1,226 @@
+"""Generalized linear models."""
+
+import functools
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.engine import irls as engine
+from formulabench.engine.columns import Array
+from formulabench.engine.families import Family, Observed, Poisson, Proportion
+from formulabench.engine.irls import Control, Each, Iterated, NoValidStart, Part
+from formulabench.engine.triangle import EPSILON
+from formulabench.errors import FormulaBenchError, listing, warn
+from formulabench.models.estimate import Estimate, check_response, observe
+from formulabench.models.families import read_family
+from formulabench.models.fit import Fit
+from formulabench.models.separation import separation_notes
+from formulabench.models.spec import Spec
+from formulabench.models.summaries import Summary
+from formulabench.tables.numbers import format_number, format_together
+
+
+class Totals(NamedTuple):
+    """Of the response, over the rows that have any weight."""
+
+    nobs: int
+    weight: float
+    mean: float
+    lowest: float
+    highest: float
+    whole: bool  # is weight * y always a whole number?
+
+    @classmethod
+    def of(cls, each: Each) -> "Totals":
+        def of_part(part: Part) -> tuple[float, ...]:
+            y, weights = part.data.y, part.data.weights
+            used, weight = (y, len(y)) if weights is None else (y[weights > 0], weights.sum())
+            counts = y if weights is None else y * weights
+            whole = (part.data.binary and weights is None) or np.abs(counts - np.rint(counts)).max(initial=0) <= 1e-3
+            return len(used), weight, part.data.total(y), y.min(initial=np.inf), y.max(initial=-np.inf), whole
+
+        nobs, weight, total, lowest, highest, whole = zip(*each(of_part), strict=True)
+        return cls(sum(nobs), sum(weight), sum(total) / (sum(weight) or np.nan), min(lowest), max(highest), all(whole))
+
+
+def parts_of(design: Design) -> Each:
+    """The design's rows, laid out for IRLS."""
+    recipe = design.recipe
+    return design.over(lambda frame: Part(frame.columns(recipe.terms), observe(frame, recipe)))
+
+
+def _flat_deviance(family: Family, data: Observed, mu: float | Array) -> float:
+    with np.errstate(all="ignore"):
+        return family.deviance(data, np.broadcast_to(mu, data.y.shape))
+
+
+def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: tuple[Array, Array]) -> list[float]:
+    """The log-likelihood's terms, Pearson's statistic as R takes it, and the count of means at the edge."""
+    eta, mu = fit
+    pearson = 0.0
+    if before:
+        scaled = engine.working(family, data, *before[0])[0] * (data.y - mu) / family.link.slope(eta, mu)
+        pearson = scaled @ scaled
+    edge = mu.min() < 10 * EPSILON or (isinstance(family, Proportion) and mu.max() > 1 - 10 * EPSILON)
+    return [family.log_terms(data, mu), pearson, edge]
+
+
+class GeneralizedFit(Fit, kind="glm"):
+    @classmethod
+    def configure(
+        cls, env: Mapping[str, Any], family: Any = "gaussian", start: Any = None, maxit: int = 25, epsilon: float = 1e-8
+    ) -> dict[str, Any]:
+        if not (np.isreal(maxit) and np.isreal(epsilon) and maxit >= 1 and epsilon > 0):
+            raise FormulaBenchError(f"maxit must be at least 1, and epsilon above 0. Got {maxit!r} and {epsilon!r}.")
+        start = None if start is None else np.nan_to_num(np.array(start, float, ndmin=1))
+        return {"family": read_family(family, env), "start": start, "control": Control(int(maxit), epsilon)}
+
+    def __init__(self, spec: Spec, design: Design) -> None:
+        super().__init__(spec, design)
+        recipe, family, start = design.recipe, spec.settings["family"], spec.settings["start"]
+        check_response(recipe, family)
+        if start is not None and len(start) != len(recipe.names):
+            raise FormulaBenchError(
+                f"start has {len(start)} values for {len(recipe.names)} coefficients: {listing(recipe.names)}."
+            )
+        each = parts_of(design)
+        self.totals = totals = Totals.of(each)
+        if not totals.nobs:
+            raise FormulaBenchError(f"No row of {recipe.response.label} has any trials.")
+        if needed := family.range_problem(totals.lowest, totals.highest):
+            raise FormulaBenchError(
+                f"For the {family.name} family, the response {recipe.response.label} must be {needed}, "
+                f"but it runs from {totals.lowest:g} to {totals.highest:g}.",
+                recipe.response.expr.span,
+            )
+        family, result = self._iterate(each, family, start)
+        self.result, self.solution, self.nobs, self.rank = result, result.solution, totals.nobs, result.solution.rank
+        self.deviance, self.iter, self.converged = result.deviance, result.iterations, result.converged
+        points = [result.coefficients, result.previous][: 1 + family.estimates_dispersion]
+        self._terms, pearson, edge = engine.total(each, _closing, family, *points)
+        df = self.nobs - self.rank
+        dispersion = 1.0 if not family.estimates_dispersion else float(pearson / df) if df else np.nan
+        solution, assigned = result.solution, design.source.assigned
+        coefficients = solution.with_gaps(result.coefficients)
+        self.estimate = Estimate(
+            recipe, family, coefficients, solution.root, dispersion, df, solution.null_space, assigned, result.previous
+        )
+        self._warn(bool(edge))
+
+    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, Iterated]:
+        control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
+        if family.estimates_dispersion:  # R's fixed 0.1 would stop at once on a response in tiny units
+            floor *= np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1
+        try:
+            return family, engine.irls(each, family, control, start, floor)
+        except NoValidStart:  # where R gives up, the model with only an intercept is usually a valid place to begin
+            if start is not None or not self.design.recipe.intercept:
+                raise
+            with np.errstate(all="ignore"):
+                start = np.append(family.link(np.array([mean])), np.zeros(len(self.design.recipe.assign) - 1))
+            return family, engine.irls(each, family, control, start, floor)
+
+    def _warn(self, edge: bool) -> None:
+        name = self.family.name
+        for message, applies in {
+            f"did not converge in {self.iter} iterations. Raise maxit=, or simplify it": not self.converged,
+            "stopped at the edge of the valid range": self.result.boundary,
+            "has fitted probabilities that are numerically 0 or 1": edge and name == "binomial",
+            "has fitted rates that are numerically 0": edge and name == "poisson",
+            "has successes that are not whole numbers. Give the trials as weights": name == "binomial"
+            and not self.totals.whole,
+            "has counts that are not whole numbers, so it has no AIC": isinstance(self.family, Poisson)
+            and self._terms == -np.inf,
+        }.items():
+            if applies:
+                warn(f"The fit of {self.formula} {message}.")
+
+    def refit(self, design: Design) -> Fit:
+        settings = {**self.spec.settings, "start": None}  # it belongs to these columns alone
+        return type(self)(replace(self.spec, plan=design.plan, settings=settings), design)
+
+    @property
+    def log_likelihood(self) -> float:
+        with np.errstate(all="ignore"):
+            return float(self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight))
+
+    @functools.cached_property
+    def null_deviance(self) -> float:
+        recipe, family, mean = self.design.recipe, self.family, self.totals.mean
+        if recipe.intercept and recipe.offset:
+            return self.with_terms(recipe.terms[:1]).deviance
+        if recipe.intercept and self.totals.lowest == self.totals.highest:
+            return 0.0
+
+        def of_part(data: Observed) -> float:
+            eta = np.zeros(1) if data.offset is None else data.offset
+            with np.errstate(all="ignore"):
+                return _flat_deviance(family, data, mean if recipe.intercept else family.link.inverse(eta))
+
+        return sum(self.design.over(lambda frame: observe(frame, recipe))(of_part))
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.design.recipe.intercept
+
+    @property
+    def boundary(self) -> bool:
+        return self.result.boundary
+
+    @property
+    def unidentified(self) -> list[str]:
+        return [self.design.recipe.names[j] for j in self.result.drifting.nonzero()[0]]
+
+    @property
+    def linear_predictors(self) -> Any:
+        return self.per_row(lambda rows: rows.eta)
+
+    @property
+    def weights(self) -> Any:
+        """The working weights of the last iteration."""
+        return self.per_row(lambda rows: rows.working_weights)
+
+    @property
+    def prior_weights(self) -> Any:
+        return self.per_row(lambda rows: rows.prior_weights)
+
+    def summary(self) -> Summary:
+        return GeneralizedSummary(self)
+
+    def _footer(self) -> list[str]:
+        null, residual, aic = (format_number(float(f"{x:.4g}")) for x in (self.null_deviance, self.deviance, self.aic))
+        degrees = f"Degrees of Freedom: {self.df_null} Total (i.e. Null);  {self.df_residual} Residual"
+        return ["", degrees, f"Null Deviance:\t    {null}", f"Residual Deviance: {residual} \tAIC: {aic}"]
+
+
+class GeneralizedSummary(Summary):
+    fit: GeneralizedFit
+
+    def __init__(self, fit: GeneralizedFit) -> None:
+        super().__init__(fit)
+        self.deviance, self.df_residual, self.df_null = fit.deviance, fit.df_residual, fit.df_null
+        self.aic, self.iter, self.family = fit.aic, fit.iter, fit.family
+
+    @property
+    def null_deviance(self) -> float:
+        return self.fit.null_deviance
+
+    def after(self) -> list[str]:
+        deviances = format_together([self.null_deviance, self.deviance], 5)
+        size, room = max(map(len, deviances)), len(str(self.df_null))
+        return [
+            f"(Dispersion parameter for {self.family.title} family taken to be {format_number(self.dispersion)})",
+            "",
+            f"    Null deviance: {deviances[0]:>{size}}  on {self.df_null}  degrees of freedom",
+            f"Residual deviance: {deviances[1]:>{size}}  on {self.df_residual:>{room}}  degrees of freedom",
+            *self.omitted(),
+            f"AIC: {format_number(self.aic, 5)}",
+            "",
+            f"Number of Fisher Scoring iterations: {self.iter}",
+        ]
+
+    def remarks(self) -> list[str]:
+        return [*super().remarks(), *separation_notes(self.fit)]

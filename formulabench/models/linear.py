@@ -1,0 +1,65 @@
+"""Linear models, by least squares on a shared triangle."""
+
+import functools
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.engine.families import Observed
+from formulabench.engine.solve import solve
+from formulabench.models.estimate import Estimate, check_response
+from formulabench.models.families import gaussian
+from formulabench.models.fit import Fit
+from formulabench.models.sharing import shared_triangle, target
+from formulabench.models.spec import Spec
+from formulabench.models.summaries import LinearSummary, Summary
+
+GAUSSIAN = gaussian()
+
+
+class LinearFit(Fit, kind="lm"):
+    def __init__(self, spec: Spec, design: Design) -> None:
+        super().__init__(spec, design)
+        check_response(design.recipe, GAUSSIAN)
+        terms = [*design.recipe.terms, target(design)]
+        shared = shared_triangle(design, terms)
+        self.solution = solve(shared.triangle, shared.columns(terms))
+        self.rank = self.solution.rank
+        self.deviance = self.solution.rss if self.nobs > self.rank else 0.0
+
+    @functools.cached_property
+    def estimate(self) -> Estimate:  # type: ignore[override]
+        solution, df = self.solution, self.nobs - self.rank
+        coefficients, variance = solution.with_gaps(solution.coefficients), self.deviance / df if df else np.nan
+        recipe, assigned = self.design.recipe, self.design.source.assigned
+        return Estimate(recipe, GAUSSIAN, coefficients, solution.root, variance, df, solution.null_space, assigned)
+
+    @property
+    def explained(self) -> float:
+        """The sum of squares beyond the intercept's."""
+        effects = self.solution.effects[self.design.recipe.intercept :]
+        return float(effects @ effects)
+
+    @property
+    def null_deviance(self) -> float:
+        return self.deviance + self.explained
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.design.recipe.intercept
+
+    @property
+    def log_likelihood(self) -> float:
+        return float(GAUSSIAN.log_likelihood(_log_weights(self.design), self.deviance, self.nobs, self.nobs))
+
+    def summary(self) -> Summary:
+        return LinearSummary(self, self.explained)
+
+
+def _log_weights(design: Design) -> float:
+    if (weights := design.recipe.weights) is None:
+        return 0.0
+    if (key := ("log weights", design.selection, weights)) not in design.source.shared:
+        each = design.over(lambda frame: Observed(np.empty(0), frame.numbers(weights)))
+        design.source.shared[key] = sum(each(lambda data: GAUSSIAN.log_terms(data, data.y)))
+    return design.source.shared[key]

@@ -1,0 +1,80 @@
+"""The one way to pass models: fits, a dict or list of them, a workbench, or statsmodels results."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from formulabench.errors import FormulaBenchError
+from formulabench.models.fit import Fit
+
+if TYPE_CHECKING:
+    from formulabench.models.modelset import ModelSet
+
+
+@dataclass(frozen=True, eq=False)
+class Lineup:
+    """Named fits, in order, with what a table of them must say."""
+
+    fits: dict[str, Fit]
+    owner: "ModelSet | None" = None  # only an owner may refit them
+    remarks: tuple[str, ...] = ()
+    failed: dict[str, FormulaBenchError] = field(default_factory=dict)
+    loose: bool = False  # were they passed one by one?
+
+    @property
+    def notes(self) -> list[str]:
+        failures = [f"{name} could not be fitted: {error.message}" for name, error in self.failed.items()]
+        return [*self.remarks, *(note for name, fit in self.fits.items() for note in fit.caveats(name)), *failures]
+
+    @property
+    def key(self) -> list[str]:
+        """Lines that say what the models without a name are."""
+        return [f"{name}: {fit.formula}" for name, fit in self.fits.items() if self.loose and fit.name != name]
+
+    def saying(self, *remarks: str) -> "Lineup":
+        return replace(self, remarks=(*self.remarks, *remarks))
+
+
+def as_fit(model: Any) -> Fit:
+    """One model, as a fit."""
+    if isinstance(model, Fit):
+        return model
+    if type(model).__module__.startswith("statsmodels"):
+        from formulabench.models.bridge import from_statsmodels
+
+        return from_statsmodels(model)
+    hint = ' Pick one from the workbench, as in wb["name"].' if hasattr(model, "pick") else ""
+    raise FormulaBenchError(f"A fitted model is needed here, not a {type(model).__name__}.{hint}")
+
+
+def gather(*models: Any, tolerant: bool = False) -> Lineup:
+    """Whatever was passed, as a lineup. Unless `tolerant`, a model that cannot be fitted is an error."""
+    if len(models) == 1 and hasattr(models[0], "pick"):
+        lineup = models[0].pick()
+    elif len(models) == 1 and isinstance(models[0], Lineup):
+        lineup = models[0]
+    else:
+        lineup = _loose(models)
+    if lineup.failed and not (tolerant and lineup.fits):
+        name, error = next(iter(lineup.failed.items()))
+        raise FormulaBenchError(f"{name} could not be fitted: {error.message}", error.span) from error
+    if not lineup.fits:
+        raise FormulaBenchError("There are no models. Pass some fits, or register formulas first.")
+    return lineup
+
+
+def _loose(models: tuple[Any, ...]) -> Lineup:
+    pairs: list[tuple[Any, Any]] = []
+    for model in models:
+        if isinstance(model, Mapping):
+            pairs += model.items()
+        else:
+            pairs += [(None, each) for each in (model if isinstance(model, list | tuple) else [model])]
+    fits: dict[str, Fit] = {}
+    for place, (given, model) in enumerate(pairs, 1):
+        fit = as_fit(model)
+        name = str(given) if given is not None else fit.name or f"Model {place}"
+        while name in fits:
+            name += f" ({place})"
+        fits[name] = fit if given is None or fit.name == name else fit.named(name)
+    return Lineup(fits, loose=all(given is None for given, _ in pairs))

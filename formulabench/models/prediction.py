@@ -1,0 +1,90 @@
+"""Predictions, with their errors and intervals."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.binding import Binder
+from formulabench.design.opening import open_source
+from formulabench.design.recipe import Frame
+from formulabench.design.rows import complete_for
+from formulabench.design.source import Dataset
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, one_of, warn
+from formulabench.models.distributions import t_critical
+from formulabench.models.estimate import Estimate, FittedRows
+from formulabench.rlang.tree import Name, Node, Supplied, names_in
+from formulabench.rlang.values import numbers
+
+
+def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
+    """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
+    reads = [*estimate.recipe.predictors, *([also] if also else [])]
+    source = open_source(newdata, new=True).completed(reads, estimate.assigned)
+    for name in names_in(*reads):
+        if name not in source.places:
+            raise FormulaBenchError(f"The new data has no column {name!r}, which the model needs.")
+        source.check_column(Name(name))
+
+    def build(part: Dataset) -> Any:
+        rows = FittedRows(Frame(part, complete_for(part, reads)), estimate)
+        if estimate.null_space.size and (doubtful := (rows.layout.squared_norms(estimate.null_space) > 1e-12).sum()):
+            warn(f"{doubtful:,} of the predictions depend on an aliased coefficient, so they are arbitrary.")
+        with np.errstate(all="ignore"):
+            return rows.frame.labelled(work(rows), padded=True)
+
+    return source.stitch(build, reads)
+
+
+def predict_from(
+    estimate: Estimate,
+    newdata: Any,
+    *,
+    type: str = "link",
+    interval: str | None = None,
+    level: float = 0.95,
+    se_fit: bool = False,
+    weights: Any = None,
+) -> Any:
+    """`newdata` may also be a fit's `per_row`, for its own rows."""
+    family, own = estimate.family, callable(newdata)
+    response = one_of("type of prediction", type, ["link", "response"]) == "response"
+    interval = one_of("interval", interval or "none", ["none", "confidence", "prediction"])
+    critical = t_critical(level, estimate.df) if interval != "none" else 0.0
+    if interval == "prediction" and (family.name, family.link.name) != ("gaussian", "identity"):
+        raise FormulaBenchError(f'Prediction intervals need a linear model, not {family}. Use interval="confidence".')
+    if weights is not None and own:
+        raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
+    newdata = newdata if own else open_source(newdata, new=True)
+    precision = (
+        estimate.recipe.weights if own else None if weights is None else Binder(newdata).argument("weights", weights)
+    )
+    if interval == "prediction" and estimate.recipe.weights and not precision:
+        warn("The fit is weighted, and each new row is taken to have a weight of 1. Give weights= to change that.")
+
+    def work(rows: FittedRows) -> Array | dict[str, Array]:
+        out = {"fit": rows.mu if response else rows.eta}
+        if interval == "none" and not se_fit:
+            return out["fit"]
+        if interval != "none":
+            noise = 0.0 if interval == "confidence" else 1 / _precisions(rows, precision, own)
+            reach = critical * np.sqrt((rows.variances + noise) * estimate.dispersion)
+            ends = [family.link.inverse(end) if response else end for end in (rows.eta - reach, rows.eta + reach)]
+            out |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
+        if se_fit:
+            slope = np.abs(family.link.slope(rows.eta, rows.mu)) if response else 1
+            out["se_fit"] = slope * np.sqrt(rows.variances * estimate.dispersion)
+        return out
+
+    return (
+        newdata(work)
+        if own
+        else on_new_rows(estimate, newdata, work, None if isinstance(precision, Supplied) else precision)
+    )
+
+
+def _precisions(rows: FittedRows, weights: Node | None, own: bool) -> Any:
+    if isinstance(weights, Supplied) and not own:
+        return numbers(weights.value)[slice(None) if rows.frame.rows is None else rows.frame.rows]
+    return 1.0 if weights is None else rows.frame.numbers(weights)

@@ -1,0 +1,1 @@
+"""Fits and model sets as JSON records."""

@@ -1,0 +1,3 @@
+"""Pasted R."""
+
+__all__: list[str] = []

@@ -1,0 +1,6 @@
+"""Results to figures."""
+
+from formulabench.plots import boxcox, searches, trends  # noqa: F401  (they register with `plot`)
+from formulabench.plots.dispatch import plot
+
+__all__ = ["plot"]

@@ -1,0 +1,1 @@
+"""The profile of a Box-Cox power."""

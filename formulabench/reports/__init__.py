@@ -1,0 +1,3 @@
+"""Tables and figures to documents."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""R's random numbers."""
+
+__all__: list[str] = []

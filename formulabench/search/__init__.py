@@ -1,0 +1,3 @@
+"""Proposing models."""
+
+__all__: list[str] = []

@@ -1,0 +1,3 @@
+"""Loading what was saved."""
+
+__all__: list[str] = []
