@@ -1,0 +1,112 @@
+"""What every plot shares. Nothing here touches pyplot or rcParams, and all text is drawn as it is written."""
+
+import math
+import textwrap
+from collections.abc import Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from formulabench.errors import FormulaBenchError
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.figure import Figure
+
+# Okabe and Ito's colour-blind-safe palette, less its faint yellow, and then three of Paul Tol's muted colours.
+COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#882255", "#999933", "#332288")
+MARKERS = "osD^vPX"  # seven against ten colours, so no pair repeats before the seventieth
+BLUE, RED, GREY = COLORS[0], COLORS[1], "#707070"
+LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text: `d$x ~ d$y` is not mathematics
+_LETTERS = 15  # of small text, to the inch
+
+
+def color(place: int) -> str:
+    return COLORS[place % len(COLORS)]
+
+
+def marker(place: int) -> str:
+    return MARKERS[place % len(MARKERS)]
+
+
+def panels(
+    count: int, ax: "Axes | None" = None, size: tuple[float, float] = (4, 3.4), ncol: int | None = None, **sharing: Any
+) -> tuple["Figure", list["Axes"]]:
+    """A new figure with a grid of panels, each of `size` inches; or the user's `ax`, and the figure that holds it."""
+    from matplotlib.axes import Axes
+
+    from formulabench.plots.canvas import Picture
+
+    if ax is not None:
+        if not isinstance(ax, Axes):
+            raise FormulaBenchError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
+        if count > 1:
+            raise FormulaBenchError(f"ax= holds one panel, and this plot has {count}. Leave it out, or ask for one.")
+        return ax.figure.figure, [ax]
+    ncol = min(count, ncol or (count if count <= 3 else math.ceil(math.sqrt(count))))
+    nrow = math.ceil(count / ncol)
+    figure = Picture(figsize=(size[0] * ncol, size[1] * nrow), layout="constrained")
+    axes = list(figure.subplots(nrow, ncol, squeeze=False, **sharing).flat)
+    for place, each in enumerate(axes):
+        each.spines[["top", "right"]].set_visible(False)
+        if place >= count:
+            each.remove()
+            axes[place - ncol].tick_params(labelbottom=True)
+    return figure, axes[:count]
+
+
+def panel(ax: "Axes | None" = None, size: tuple[float, float] = (6.4, 4.4)) -> tuple["Figure", "Axes"]:
+    """A new figure with one panel; or the user's `ax`, and the figure that holds it."""
+    figure, [ax] = panels(1, ax, size)
+    return figure, ax
+
+
+def wrapped(text: object, width: int, lines: int = 2) -> str:
+    """A name on a few lines. If it is longer still, it loses its middle, since names differ most at their ends."""
+    text, room = str(text), width * lines
+    if len(text) > room:
+        text = text[: room // 2 - 1] + "…" + text[-(room // 2 - 1) :]
+    return textwrap.fill(text, width)
+
+
+def label(ax: "Axes", title: str | None = None, x: str | None = None, y: str | None = None) -> None:
+    """Name a panel and its axes."""
+    if title:
+        ax.set_title(wrapped(title, _room(ax)), fontsize="medium", **LITERAL)
+    if x:
+        ax.set_xlabel(wrapped(x, _room(ax)), **LITERAL)
+    if y:
+        ax.set_ylabel(wrapped(y, 40), **LITERAL)
+
+
+def _room(ax: "Axes") -> int:
+    return max(20, int(ax.bbox.width / ax.figure.dpi * 11))
+
+
+def headline(figure: "Figure", title: str) -> None:
+    """A title over all the panels."""
+    figure.suptitle(wrapped(title, int(figure.get_figwidth() * 11)), fontsize="medium", **LITERAL)
+
+
+def name_ticks(axis: "Axis", names: Sequence[object], width: int = 45, **text: Any) -> None:
+    """Put names at 0, 1, 2, ... along an axis."""
+    axis.set_ticks(range(len(names)), [wrapped(name, width) for name in names], **LITERAL, **text)
+
+
+def legend(holder: "Axes | Figure", entries: Mapping[str, Any], **placing: Any) -> None:
+    """A legend of names and their artists. The names go in last, or one that begins with `_` would be dropped."""
+    box = holder.legend(list(entries.values()), [""] * len(entries), frameon=False, fontsize="small", **placing)
+    for text, name in zip(box.get_texts(), entries, strict=True):
+        text.set(text=wrapped(name, 32), **LITERAL)
+
+
+def footnote(figure: "Figure", notes: Iterable[str], ax: "Axes | None" = None) -> None:
+    """Notes under a figure of ours, which grows to hold them; or under the user's `ax`, if there is one."""
+    inches = figure.get_figwidth() if ax is None else ax.bbox.width / figure.dpi
+    lines = [line for note in notes for line in textwrap.wrap(note, int(inches * _LETTERS))]
+    text, look = "\n".join(lines), {"fontsize": 8, "color": "#444444", "ha": "left", **LITERAL}
+    if lines and ax is None:
+        figure.set_figheight(figure.get_figheight() + 0.14 * len(lines))
+        figure.supxlabel(text, x=0.01, **look)
+    elif lines and ax is not None:
+        under = ("axes fraction", ax.xaxis.label)
+        ax.annotate(text, (0, 0), (0, -6), xycoords=under, textcoords="offset points", va="top", **look)
