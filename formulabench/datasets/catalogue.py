@@ -7,25 +7,47 @@ from typing import Any
 
 import pandas as pd
 
+from formulabench.datasets import cran, housing
 from formulabench.errors import unknown
+from formulabench.tables import Table
 
 _BUNDLED = Path(__file__).parent / "bundled"
 
 
 @functools.cache
 def _index() -> dict[str, Any]:
-    return json.loads((_BUNDLED / "index.json").read_text(encoding="utf-8"))
+    return {**json.loads((_BUNDLED / "index.json").read_text(encoding="utf-8")), "housing": housing.ABOUT}
 
 
-def data(name: str) -> pd.DataFrame:
-    """A data set, with R's level order and row names.
+def data_names(package: str | None = None) -> list[str]:
+    """The names that `data` takes. For a CRAN package, this downloads it."""
+    return sorted(_index(), key=str.lower) if package in (None, "datasets") else cran.package_names(package)
+
+
+def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
+    """A data set, with R's level order and row names. Without a name, the list of them.
+
+    The tables of R's `datasets` package are bundled. "housing" is downloaded on first use, and so is a CRAN package,
+    as in `data("Boston", package="MASS")`.
 
     >>> fb.data("mtcars").shape
     (32, 11)
+    >>> fb.data().loc["mtcars", "title"]
+    'Motor Trend Car Road Tests'
     """
-    if name not in _index():
-        raise unknown("data set", name, _index())
-    about = _index()[name]
+    if package not in (None, "datasets"):
+        if name is None:
+            return Table.of({"name": data_names(package)}, heading=[f"Data sets in package {package}"])
+        return cran.package_data(name, package)
+    if name is None:
+        facts = {key: [_index()[name][key] for name in data_names()] for key in ("rows", "columns", "title")}
+        return Table.of(facts, data_names(), notes=['For those of a CRAN package: data(package="MASS").'])
+    if name not in data_names():
+        raise unknown("data set", name, data_names())
+    return housing.housing() if name == "housing" else _bundled(name, _index()[name])
+
+
+def _bundled(name: str, about: dict[str, Any]) -> pd.DataFrame:
     types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(about["factors"]).items()}
     path, labels = _BUNDLED / f"{name}.csv", 0 if about["row_names"] else None
-    return pd.read_csv(path, dtype=types, index_col=labels)
+    return pd.read_csv(path, dtype=types, index_col=labels, float_precision="round_trip")
