@@ -1,3 +1,199 @@
-"""R's random numbers."""
+"""R's random numbers: the same seed gives the same draws.
 
-__all__: list[str] = []
+R and NumPy share the Mersenne Twister, and differ in how they seed it and what they make of its words. The stream here
+is the package's own, so NumPy's global state is never touched.
+"""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from formulabench.errors import FormulaBenchError, one_of
+
+__all__ = ["rnorm", "runif", "sample", "set_seed"]
+
+MAX_DRAWS = 50_000_000
+_MAX_POPULATION = 2**31 - 1
+_SPARSE = 10_000_000  # from more values than this, R draws again on a repeat, instead of shuffling
+_MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
+
+
+class _Stream:
+    def __init__(self) -> None:
+        self.twister, self.rounding = np.random.MT19937(), False
+
+    def uniform(self, count: int) -> NDArray[np.float64]:
+        return np.maximum(self.twister.random_raw(count) / 2**32, 0.5 / (2**32 - 1))  # never 0
+
+    def candidates(self, count: int, bound: int) -> NDArray[np.int64]:
+        """Numbers with enough bits to reach `bound`, taken 16 from each word."""
+        words = 1 if bound <= 2**15 else 2
+        halves = (self.twister.random_raw(count * words) >> 16).astype(np.int64)
+        return halves if words == 1 else halves[::2] << 16 | halves[1::2]
+
+    def below(self, bound: int, count: int) -> NDArray[np.int64]:
+        """Independent draws from 0 to `bound` - 1."""
+        if self.rounding:
+            return (bound * self.uniform(count)).astype(np.int64)
+        found = [np.zeros(0, np.int64)]
+        while count:  # asking for no more than are lacking leaves the stream where R leaves it
+            tries = self.candidates(count, bound) % (1 << (bound - 1).bit_length())
+            found.append(tries[tries < bound])
+            count -= len(found[-1])
+        return np.concatenate(found)
+
+    def shrinking(self, bound: int, count: int) -> list[int]:
+        """One draw below `bound`, one below `bound` - 1, and so on."""
+        if self.rounding:
+            return ((bound - np.arange(count)) * self.uniform(count)).astype(np.int64).tolist()
+        found: list[int] = []
+        while len(found) < count:
+            span = 1 << (bound - 1).bit_length()  # it serves until the bound falls to half of it
+            for draw in (self.candidates(min(count - len(found), bound - span // 2), bound) % span).tolist():
+                if draw < bound:
+                    found.append(draw)
+                    bound -= 1
+        return found
+
+
+_STREAM = _Stream()
+
+
+def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
+    """Start R's stream of random numbers. `sample_kind="Rounding"` is the sampler of R before 3.6, as in older books.
+
+    >>> fb.set_seed(1, sample_kind="Rounding")
+    >>> fb.sample(10, 3).tolist()
+    [3, 4, 5]
+    """
+    rounding = one_of("sample_kind", sample_kind, ["Rejection", "Rounding", "default"]) == "Rounding"
+    if seed is not None and not (isinstance(seed, int | float | np.number) and abs(seed) <= _MAX_POPULATION):
+        raise FormulaBenchError(
+            f"The seed must be a whole number of at most {_MAX_POPULATION:,} in size, not {seed!r}."
+        )
+    _STREAM.twister, _STREAM.rounding = np.random.MT19937(), rounding
+    if seed is not None:
+        words = [int(seed)]
+        for _ in range(51 + 624):  # a congruential generator fills the state, after a run-in
+            words.append((69069 * words[-1] + 1) % 2**32)
+        key = np.array(words[-624:], np.uint32)
+        _STREAM.twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+
+
+def _count(n: Any, name: str = "n", most: int = MAX_DRAWS) -> int:
+    if not (isinstance(n, int | float | np.number) and 0 <= n <= most):
+        raise FormulaBenchError(f"{name} must be a count from 0 to {most:,}, not {n!r}.")
+    return int(n)
+
+
+def _recycled(n: Any, *parameters: ArrayLike) -> list[NDArray[np.float64]]:
+    count = len(n) if np.ndim(n) else _count(n)
+    arrays = [np.asarray(x, float).ravel() for x in parameters]
+    if not all(len(x) and np.isfinite(x).all() for x in arrays):
+        raise FormulaBenchError("The parameters of the distribution must be finite numbers.")
+    return [np.full(count, x[0]) if len(x) == 1 else np.resize(x, count) for x in arrays]
+
+
+def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> NDArray[np.float64]:
+    """Uniform draws.
+
+    >>> fb.set_seed(42)
+    >>> fb.runif(3).round(4).tolist()
+    [0.9148, 0.9371, 0.2861]
+    """
+    low, high = _recycled(n, min, max)
+    if (high < low).any():
+        raise FormulaBenchError("In runif(), max must not be below min.")
+    varies = high > low  # a constant uses no draw
+    low[varies] += (high - low)[varies] * _STREAM.uniform(varies.sum())
+    return low
+
+
+def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]:
+    """Normal draws, by inversion.
+
+    >>> fb.set_seed(1)
+    >>> fb.rnorm(3).round(4).tolist()
+    [-0.6265, 0.1836, -0.8356]
+    """
+    from scipy.special import ndtri
+
+    centre, spread = _recycled(n, mean, sd)
+    if (spread < 0).any():
+        raise FormulaBenchError("In rnorm(), sd must not be negative.")
+    varies = spread > 0
+    pairs = _STREAM.uniform(2 * varies.sum())  # one draw has too few bits for the tails
+    centre[varies] += spread[varies] * ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
+    return centre
+
+
+def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLike | None = None) -> NDArray[Any]:
+    """Draw from the values of `x` or, if it is a number, from 1 to `x`. As in R, those count from 1.
+
+    >>> fb.set_seed(1)
+    >>> fb.sample(10, 3).tolist(), fb.sample(["a", "b"], 4, replace=True).tolist()
+    ([9, 4, 7], ['a', 'b', 'a', 'a'])
+    """
+    count = len(x) if np.ndim(x) else _count(x, "x", _MAX_POPULATION)
+    size = _count(count if size is None else size, "size")
+    if size > count and not (replace and count):
+        raise FormulaBenchError(f"A sample of {size:,} cannot be drawn from {count:,} values without replace=True.")
+    if prob is not None:
+        places = _weighted(np.asarray(prob, float), count, size, replace)
+    else:
+        places = _STREAM.below(count, size) if replace else _distinct(count, size)
+    return np.asarray(x)[places] if np.ndim(x) else places + 1
+
+
+def _distinct(count: int, size: int) -> NDArray[np.int64]:
+    if count > _SPARSE and size <= count / 2:
+        seen: dict[int, None] = {}
+        while len(seen) < size:
+            seen |= dict.fromkeys(_STREAM.below(count, size - len(seen)).tolist())
+        return np.array(list(seen), np.int64)
+    urn, picks = np.arange(count).data, _STREAM.shrinking(count, size)
+    for turn, place in enumerate(picks):
+        picks[turn], urn[place] = urn[place], urn[count - 1 - turn]  # the last value fills the hole
+    return np.array(picks, np.int64)
+
+
+def _weighted(weights: NDArray[np.float64], count: int, size: int, replace: bool) -> NDArray[np.int64]:
+    if weights.shape != (count,) or not (np.isfinite(weights) & (weights >= 0)).all():
+        raise FormulaBenchError(f"prob needs one weight of 0 or more for each of the {count:,} values.")
+    if (weights > 0).sum() < (1 if replace else size):
+        raise FormulaBenchError("Too few of the weights in prob are above 0 for a sample of this size.")
+    shares = weights / weights.sum()
+    if replace and (count * shares > 0.1).sum() > _MAX_WEIGHTS:
+        raise FormulaBenchError(
+            f"With replacement, R's draws are reproduced for up to {_MAX_WEIGHTS} weights. For more, use NumPy's choice()."
+        )
+    order = np.array(_largest_first(shares.tolist()), np.int64)
+    if replace:
+        return order[np.searchsorted(shares[order].cumsum()[:-1], _STREAM.uniform(size))]
+    picks = []
+    for draw in _STREAM.uniform(size):
+        edges = shares[order].cumsum()
+        picks.append(order[place := np.searchsorted(edges[:-1], draw * edges[-1])])
+        order = np.delete(order, place)
+    return np.array(picks, np.int64)
+
+
+def _largest_first(weights: Sequence[float]) -> list[int]:
+    """The places of the weights, by heapsort: R's draws depend on the order in which that leaves equal ones."""
+    heap = list(range(len(weights)))
+
+    def sink(parent: int, end: int) -> None:
+        while children := [child for child in (2 * parent + 1, 2 * parent + 2) if child < end]:
+            child = min(children, key=lambda place: weights[heap[place]])
+            if weights[heap[parent]] <= weights[heap[child]]:
+                return
+            heap[parent], heap[child], parent = heap[child], heap[parent], child
+
+    for parent in reversed(range(len(heap) // 2)):
+        sink(parent, len(heap))
+    for end in reversed(range(1, len(heap))):
+        heap[0], heap[end] = heap[end], heap[0]
+        sink(0, end)
+    return heap
