@@ -79,7 +79,7 @@ def label(ax: "Axes", title: str | None = None, x: str | None = None, y: str | N
 
 
 def _room(ax: "Axes") -> int:
-    return max(20, int(ax.bbox.width / ax.figure.dpi * 11))
+    return max(20, int(ax.bbox.width / ax.figure.dpi * 13))
 
 
 def headline(figure: "Figure", title: str) -> None:
@@ -97,6 +97,37 @@ def legend(holder: "Axes | Figure", entries: Mapping[str, Any], **placing: Any) 
     box = holder.legend(list(entries.values()), [""] * len(entries), frameon=False, fontsize="small", **placing)
     for text, name in zip(box.get_texts(), entries, strict=True):
         text.set(text=wrapped(name, 32), **LITERAL)
+
+
+def key(figure: "Figure", entries: Mapping[str, Any], ax: "Axes | None" = None, side: str = "right") -> None:
+    """A legend beside the panels of a figure of ours, which grows to hold it; or inside the user's `ax`."""
+    width = 0.7 + 0.07 * min(32, max(map(len, entries)))
+    if ax is not None:
+        legend(ax, entries, loc="best")
+    elif side in ("left", "right"):
+        ncols = math.ceil(len(entries) * 0.22 / figure.get_figheight())
+        figure.set_figwidth(figure.get_figwidth() + width * ncols)
+        legend(figure, entries, loc=f"outside {side} center", ncols=ncols)
+    else:  # beside the first panel, since the figure's own top and bottom hold its title and notes
+        ncols, first = max(1, int((figure.get_figwidth() - 2) / width)), figure.axes[0]
+        figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(entries) / ncols))
+        corner, height = ("lower", 1) if side == "top" else ("upper", -0.55 / (figure.get_figheight() - 1))
+        legend(first, entries, loc=f"{corner} center", bbox_to_anchor=(0.5, height), ncols=ncols)
+
+
+def log_scale(ax: "Axes", which: str, limits: tuple[float, float]) -> None:
+    """Make the "x" or "y" axis logarithmic, with plain numbers along it."""
+    from matplotlib import ticker
+
+    ax.set(**{f"{which}scale": "log"})
+    axis, ratio = getattr(ax, f"{which}axis"), limits[1] / limits[0]
+    axis.set_major_locator(
+        ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
+        if ratio < 8
+        else ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
+    )
+    axis.set_major_formatter("{x:g}")
+    axis.set_minor_locator(ticker.NullLocator())
 
 
 def footnote(figure: "Figure", notes: Iterable[str], ax: "Axes | None" = None) -> None:

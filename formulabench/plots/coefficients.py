@@ -1,0 +1,176 @@
+"""`multiplot` and `coefplot`: which coefficients to show, and their numbers. `whiskers` draws them."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing, one_of, unknown
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import gather
+from formulabench.models.sharing import shared_triangle
+from formulabench.plots.whiskers import VALUES, Look, draw
+from formulabench.rlang.collation import collation_key
+from formulabench.rlang.tree import names_in
+from formulabench.tables import Table
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+Names = str | Iterable[str] | None
+
+
+def multiplot(
+    *models: Any,
+    inner_ci: float = 1,
+    outer_ci: float = 2,
+    intercept: bool = True,
+    coefficients: Names = None,
+    predictors: Names = None,
+    strict: bool = False,
+    new_names: Mapping[str, str] | None = None,
+    names: Sequence[str] | None = None,
+    sort: str = "natural",
+    decreasing: bool = False,
+    standardize: bool = False,
+    trans: Callable[[Array], Array] | None = None,
+    drop: bool = False,
+    plot: bool = True,
+    ax: "Axes | None" = None,
+    **look: Any,
+) -> Any:
+    """Draw the coefficients of any models together, with thick and thin bars of 1 and 2 standard errors.
+
+    `coefficients` picks by name, and `predictors` by variable (with its interactions, unless `strict`). `standardize`
+    puts all on one scale, and `trans=np.exp` gives ratios. With `plot=False`, the numbers come back as a table.
+    The look takes the options of R's coefplot package, such as `point_size`, `single=False` for a panel per model, and
+    `by="model"` for a panel per coefficient; docs/plots.md lists them.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
+    >>> wb.multiplot(intercept=False, point_size=2).savefig("coefficients.png")
+    >>> wb.multiplot(coefficients="wt", plot=False).round(2)
+      model  term estimate inner_low inner_high outer_low outer_high
+    0 weight wt      -5.34     -5.90      -4.79     -6.46      -4.23
+    1 power  wt      -3.88     -4.51      -3.25     -5.14      -2.61
+    """
+    chosen_look, lineup = Look.of(look, multiplot.__kwdefaults__ or ()), gather(*models, tolerant=True)
+    if min(inner_ci, outer_ci) < 0:
+        raise FormulaBenchError("inner_ci and outer_ci count standard errors, so they cannot be negative.")
+    if names is not None:
+        if not len(names := _listed(names)) == len(set(names)) == len(lineup.fits):
+            raise FormulaBenchError(f"names= needs a different name for each of the {len(lineup.fits)} models.")
+        lineup = replace(lineup, fits=dict(zip(names, lineup.fits.values(), strict=True)), loose=False)
+    points = pd.concat([_points(name, fit, standardize) for name, fit in lineup.fits.items()], ignore_index=True)
+    _check_known("coefficient", new_names or {}, points["term"])
+    points = _chosen(points, _listed(coefficients), _listed(predictors), strict)
+    points = _renamed(points if intercept and not standardize else points[points["order"] > 0], new_names or {})
+    notes = [*(lineup.key if len(lineup.fits) > 1 else []), *_notes(points, standardize), *lineup.notes]
+    if (points := points.dropna(subset="estimate")).empty:
+        raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
+    terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
+    transform = trans or np.asarray
+    with np.errstate(all="ignore"):
+        points["estimate"], zero = transform(centre), float(transform(np.zeros(1))[0])
+        for bar, reach in {"inner": inner_ci * error, "outer": outer_ci * error}.items():
+            ends = transform(centre - reach), transform(centre + reach)
+            points[f"{bar}_low"], points[f"{bar}_high"] = np.minimum(*ends), np.maximum(*ends)
+    shown = list(points["model"].unique() if drop else lineup.fits)
+    if not plot:
+        places = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
+        return Table.of(points.iloc[np.lexsort(places)][["model", "term", *VALUES]].reset_index(drop=True), notes=notes)
+    bars = " and ".join(f"{width:g}" for width in (inner_ci, outer_ci) if width)
+    quantity = "Standardised estimate" if standardize else "Estimate"
+    quantity += f" ± {bars} standard errors" if bars and np.isfinite(error).any() else ""
+    quantity = f"{getattr(trans, '__name__', 'trans').strip('<>')}({quantity.lower()})" if trans else quantity
+    return draw(points, terms, shown, zero, quantity, trans is np.exp, notes, chosen_look, ax)
+
+
+def coefplot(model: Any, **options: Any) -> Any:
+    """Draw the coefficients of one model. The options are those of `multiplot`.
+
+    >>> import numpy as np
+    >>> fit = fb.glm("case ~ spontaneous + induced", fb.data("infert"), family="binomial")
+    >>> fb.coefplot(fit, intercept=False, trans=np.exp).savefig("odds_ratios.png")
+    """
+    return multiplot(model, **options)
+
+
+def _listed(names: Names) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+def _points(name: str, fit: Fit, standardize: bool) -> pd.DataFrame:
+    recipe, scale = fit.design.recipe, _scales(fit) if standardize else 1
+    spellings = [[{v.label, *names_in(v.expr)} for v in term.variables] for term in recipe.terms]
+    return pd.DataFrame(
+        {
+            "model": name,
+            "term": recipe.names,
+            "estimate": fit.coefficients.to_numpy() * scale,
+            "error": fit.standard_errors * scale,
+            "unidentified": np.isin(recipe.names, fit.unidentified),
+            "order": [len(spellings[place]) for place in recipe.assign],
+            "variables": [{recipe.terms[place].label}.union(*spellings[place]) for place in recipe.assign],
+            "label": [recipe.terms[place].label for place in recipe.assign],
+        }
+    )
+
+
+def _scales(fit: Fit) -> Array:
+    """Each column's standard deviation, over the response's in a linear model. The triangle already holds them."""
+    recipe, linear = fit.design.recipe, (fit.family.name, fit.family.link.name) == ("gaussian", "identity")
+    terms = [INTERCEPT, *recipe.terms, *([Term.of(recipe.response.expr)] if linear else [])]
+    shared = shared_triangle(fit.design, terms)
+    columns = shared.triangle[:, shared.columns(terms)]
+    spreads = np.linalg.norm(columns[1:, 1:], axis=0) / abs(columns[0, 0])  # the first row holds the means
+    return spreads[:-1] / spreads[-1] if linear else spreads * np.sqrt(fit.design.nobs / (fit.design.nobs - 1))
+
+
+def _chosen(points: pd.DataFrame, coefficients: list[str], predictors: list[str], strict: bool) -> pd.DataFrame:
+    _check_known("coefficient", coefficients, points["term"])
+    _check_known("predictor", predictors, sorted(set().union(*points["variables"])))
+    if not coefficients and not predictors:
+        return points
+    involved = ~points["variables"].map(set(predictors).isdisjoint)
+    exact = (points["order"] == 1) | points["label"].isin(predictors)
+    return points[points["term"].isin(coefficients) | (involved & exact if strict else involved)]
+
+
+def _check_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
+    for name in names:
+        if name not in set(known):
+            raise unknown(kind, name, known)
+
+
+def _renamed(points: pd.DataFrame, new_names: Mapping[str, str]) -> pd.DataFrame:
+    renamed = points.assign(term=points["term"].map(lambda term: new_names.get(term, term)))
+    if (clashes := renamed.duplicated(["model", "term"]) & ~points.duplicated(["model", "term"])).any():
+        raise FormulaBenchError(f"new_names calls two coefficients of one model {listing(renamed['term'][clashes])}.")
+    return renamed
+
+
+def _sorted(points: pd.DataFrame, sort: str, decreasing: bool) -> list[str]:
+    terms = points.groupby("term", sort=False).agg({"order": "first", "estimate": "mean"})
+    how = one_of("sort", sort, ["natural", "normal", "magnitude", "size", "alphabetical"])
+    key = collation_key if how == "alphabetical" else terms["order" if how.startswith("n") else "estimate"].get
+    return sorted(terms.index, key=key)[:: -1 if decreasing else 1]
+
+
+def _notes(points: pd.DataFrame, standardize: bool) -> list[str]:
+    aliased = points["estimate"].isna()
+    lists = {
+        "Aliased, so not shown": points[aliased],
+        "Separation leaves no finite estimate of": points[points["unidentified"] & ~aliased],
+    }
+    notes = [
+        f"{what}: {listing(rows['term'].unique(), 5)} (in {listing(rows['model'].unique(), 5)})."
+        for what, rows in lists.items()
+        if len(rows)
+    ]
+    meaning = "Per standard deviation of each column; in a linear model, in standard deviations of the response."
+    return [meaning, *notes] if standardize else notes

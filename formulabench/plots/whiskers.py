@@ -1,0 +1,198 @@
+"""Estimates as points with two bars, dodged by model."""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, fields
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.errors import listing, one_of, unknown
+from formulabench.plots import style
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+VALUES = ["estimate", "inner_low", "inner_high", "outer_low", "outer_high"]
+_DASHES = ["solid", "dashed", "dotted", "dashdot"]  # R's line types 1 to 4
+_SHAPES = dict(zip(range(15, 21), "so^Do.", strict=True))  # R's filled symbols
+_LONGEST = 40  # inches; beyond that, rows are packed closer
+
+
+@dataclass(frozen=True)
+class Look:
+    """The options of R's coefplot package that change only the drawing. Sizes are in its units, about a millimetre."""
+
+    title: str | None = None
+    xlab: str | None = None
+    ylab: str | None = None
+    point_size: float = 2.5
+    lwd_inner: float = 1.2
+    lwd_outer: float = 0.5
+    dodge_height: float = 0.8
+    color: Any = None
+    shape: str | int = "o"
+    linetype: str | int = "solid"
+    plot_shapes: bool = False
+    plot_linetypes: bool = False
+    zero_color: Any = "grey"
+    zero_lwd: float = 0.5
+    zero_type: str | int = "dashed"
+    text_angle: float = 0
+    number_angle: float = 0
+    horizontal: bool = False
+    single: bool = True
+    by: str = "coefficient"
+    secret_weapon: bool = False
+    scales: str | None = None
+    ncol: int | None = None
+    legend_position: str = "right"
+    legend_reverse: bool = False
+
+    @classmethod
+    def of(cls, options: dict[str, Any], others: Iterable[str]) -> "Look":
+        """`others` are the caller's own options, which a misspelt one may be nearer to."""
+        own = [field.name for field in fields(cls)]
+        for name in options.keys() - own:
+            raise unknown("option", name, [*own, *others])
+        return cls(**options)
+
+    def pen(self, place: int, count: int) -> dict[str, Any]:
+        """How one of `count` models is drawn."""
+        colors = self.color if isinstance(self.color, list) else [self.color] if self.color else style.COLORS
+        shaped = self.plot_shapes or count > min(7, len(colors))
+        return {
+            "color": colors[place % len(colors)],
+            "marker": style.marker(place) if shaped else _SHAPES.get(self.shape, self.shape),  # type: ignore[arg-type]
+            "linestyle": _dashes(place + 1 if self.plot_linetypes else self.linetype),
+        }
+
+
+def _dashes(kind: str | float) -> Any:
+    return kind if isinstance(kind, str) else _DASHES[int(kind - 1) % len(_DASHES)]
+
+
+def draw(
+    points: pd.DataFrame,
+    terms: list[str],
+    models: list[str],
+    zero: float,
+    quantity: str,
+    log: bool,
+    notes: list[str],
+    look: Look,
+    ax: "Axes | None",
+) -> "Figure":
+    """`zero` is where no effect lies, and `quantity` names the scale, which is logarithmic if `log`."""
+    by_model = look.secret_weapon or one_of("choice of by", look.by.lower(), ["coefficient", "model"]) == "model"
+    upright, dodged = look.horizontal or look.secret_weapon, look.single and not by_model
+    along, rows, across, titles = ("model", models, "term", terms) if by_model else ("term", terms, "model", models)
+    groups = {"": points} if dodged else {title: points[points[across] == title] for title in titles}
+    scales = one_of("scales", look.scales or ("free" if by_model else "fixed"), ["fixed", "free", "free_x", "free_y"])
+    lanes = len(models) if dodged else 1
+    length = min(_LONGEST, 1.2 + len(rows) * max(0.26, 0.085 * lanes + 0.08))
+    breadth = 6 if len(groups) == 1 else 2.8
+    ncol = min(len(groups), look.ncol or (1 if upright and not by_model else 4 if by_model else 5))
+    size = (max(length, breadth), 4.5 if len(groups) == 1 else 3) if upright else (breadth, max(length, 1.8))
+    figure, axes = style.panels(len(groups), ax, size, ncol)
+    pens = {name: look.pen(place, len(models)) for place, name in enumerate(models)}
+    step, faint = math.ceil(len(rows) * 0.16 / _LONGEST), []
+    for place, (each, (title, group)) in enumerate(zip(axes, groups.items(), strict=True)):
+        limits = _limits(points if scales == "fixed" else group, zero, log)
+        _frame(each, len(rows), limits, zero, log, upright, look)
+        for lane, name in enumerate(models):
+            own = group[group["model"] == name]
+            shift = (lane - (lanes - 1) / 2) / lanes * look.dodge_height if dodged else 0
+            _whiskers(each, own, pd.Index(rows).get_indexer(own[along]) + shift, limits, upright, pens[name], look)
+        named = upright or place % ncol == 0
+        names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
+        angle = look.text_angle or (45 if upright else 0)
+        slant = {"ha": "right", "rotation_mode": "anchor"} if angle else {}
+        style.name_ticks(each.xaxis if upright else each.yaxis, names, fontsize="small", rotation=angle, **slant)
+        labels = [look.xlab or (quantity if len(groups) == 1 else None), look.ylab]
+        style.label(each, title, *labels[:: -1 if upright else 1])
+        reach = (group[VALUES] - zero).abs().max(axis=1).groupby(group["term"], sort=False).max()
+        faint += [] if log else list(reach.index[reach < (limits[1] - limits[0]) / 200])
+    if ax is None:
+        margin = 0.07 * min(45, max(len(str(name)) for name in rows))
+        figure.set_size_inches(figure.get_size_inches() + ((0, 0.7 * margin) if upright else (margin, 0)))
+    if look.title:
+        style.headline(figure, look.title) if ax is None else style.label(ax, look.title)
+    if lanes > 1:
+        _legend(figure, ax, pens, look)
+    remarks = {
+        f"Scale: {quantity}.": len(groups) > 1,
+        f"One name in {step} is shown.": step > 1,
+        f"Too small to see: {listing(dict.fromkeys(faint), 3)}. Try standardize=True, or by='model'.": bool(faint),
+        "Hollow points have no finite estimate, and they and their bars are cut off at the edge.": points[
+            "unidentified"
+        ].any(),
+    }
+    style.footnote(figure, [*(remark for remark, applies in remarks.items() if applies), *notes], ax)
+    return figure
+
+
+def _limits(points: pd.DataFrame, zero: float, log: bool) -> tuple[float, float]:
+    """Room for the estimates that mean something. The bars of the others can be a thousand times as long."""
+    sound = points.loc[~points["unidentified"], VALUES]
+    with np.errstate(all="ignore"):
+        values = np.append((sound if len(sound) else points["estimate"]).to_numpy(float), zero)
+        values = np.log(values).clip(-200, 200) if log else values
+    values = values[np.isfinite(values)]
+    low, high = (values.min(), values.max()) if len(values) else (0, 0)
+    margin = (0.12 if len(sound) < len(points) else 0.05) * (high - low) or 1
+    return (np.exp(low - margin), np.exp(high + margin)) if log else (low - margin, high + margin)
+
+
+def _frame(
+    ax: "Axes", rows: int, limits: tuple[float, float], zero: float, log: bool, upright: bool, look: Look
+) -> None:
+    value, name = "yx" if upright else "xy"
+    if log:
+        style.log_scale(ax, value, limits)
+    ax.set(**{f"{value}lim": limits, f"{name}lim": (-0.5, rows - 0.5)[:: 1 if upright else -1]})
+    ax.tick_params(name, length=0)
+    ax.tick_params(value, labelrotation=look.number_angle)
+    for row in range(1, rows, 2):
+        (ax.axvspan if upright else ax.axhspan)(row - 0.5, row + 0.5, color=style.GREY, alpha=0.08, linewidth=0)
+    line = {"color": look.zero_color, "linewidth": 2 * look.zero_lwd, "linestyle": _dashes(look.zero_type)}
+    (ax.axhline if upright else ax.axvline)(zero, **line)
+
+
+def _whiskers(
+    ax: "Axes",
+    points: pd.DataFrame,
+    at: Any,
+    limits: tuple[float, float],
+    upright: bool,
+    pen: dict[str, Any],
+    look: Look,
+) -> None:
+    bars, lost = ax.vlines if upright else ax.hlines, points["unidentified"].to_numpy()
+    centre, inner_low, inner_high, low, high = points[VALUES].to_numpy(float).clip(*limits).T
+
+    def mark(values: Any, which: Any, **marker: Any) -> None:
+        if which.any():
+            xy = (values[which], at[which])[:: -1 if upright else 1]
+            ax.plot(*xy, **{**pen, "linestyle": "", "markersize": 2 * look.point_size, "clip_on": False, **marker})
+
+    for start, end, width in ((low, high, look.lwd_outer), (inner_low, inner_high, look.lwd_inner)):
+        bars(at[~lost], start[~lost], end[~lost], pen["color"], pen["linestyle"], linewidth=2 * width)
+    bars(at[lost], low[lost], high[lost], pen["color"], "dotted", linewidth=2 * look.lwd_outer, alpha=0.6)
+    for ends, limit, arrow in zip((low, high), limits, "v^" if upright else "<>", strict=True):
+        mark(ends, ends == limit, marker=arrow, markersize=3.5)
+    mark(centre, ~lost)
+    mark(centre, lost, markerfacecolor="white")
+
+
+def _legend(figure: "Figure", ax: "Axes | None", pens: dict[str, dict[str, Any]], look: Look) -> None:
+    from matplotlib.lines import Line2D
+
+    position = one_of("legend position", look.legend_position, ["right", "left", "top", "bottom", "none"])
+    keys = {
+        name: Line2D([], [], markersize=5, **pens[name]) for name in list(pens)[:: -1 if look.legend_reverse else 1]
+    }
+    if position != "none":
+        style.key(figure, keys, ax, position)
