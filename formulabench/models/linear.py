@@ -1,12 +1,15 @@
 """Linear models, by least squares on a shared triangle."""
 
 import functools
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.engine.families import Observed
 from formulabench.engine.solve import solve
+from formulabench.models.boxcox import Powered, read_power, transformed
 from formulabench.models.estimate import Estimate, check_response
 from formulabench.models.families import gaussian
 from formulabench.models.fit import Fit
@@ -18,14 +21,22 @@ GAUSSIAN = gaussian()
 
 
 class LinearFit(Fit, kind="lm"):
+    @classmethod
+    def configure(cls, env: Mapping[str, Any], box_cox: Any = None) -> dict[str, Any]:
+        return {} if box_cox is None else {"box_cox": read_power(box_cox)}
+
     def __init__(self, spec: Spec, design: Design) -> None:
-        super().__init__(spec, design)
         check_response(design.recipe, GAUSSIAN)
+        if "box_cox" in spec.settings:
+            design = transformed(design, spec.settings["box_cox"])
+        super().__init__(spec, design)
         terms = [*design.recipe.terms, target(design)]
         shared = shared_triangle(design, terms)
         self.solution = solve(shared.triangle, shared.columns(terms))
         self.rank = self.solution.rank
         self.deviance = self.solution.rss if self.nobs > self.rank else 0.0
+        if self.box_cox is not None:
+            self.notes = (*self.notes, self._scale)
 
     @functools.cached_property
     def estimate(self) -> Estimate:  # type: ignore[override]
@@ -33,6 +44,15 @@ class LinearFit(Fit, kind="lm"):
         coefficients, variance = solution.with_gaps(solution.coefficients), self.deviance / df if df else np.nan
         recipe, assigned = self.design.recipe, self.design.source.assigned
         return Estimate(recipe, GAUSSIAN, coefficients, solution.root, variance, df, solution.null_space, assigned)
+
+    @property
+    def box_cox(self) -> float | None:
+        """The power that `box_cox=` gave or estimated."""
+        return response.power if isinstance(response := self.design.recipe.response, Powered) else None
+
+    @property
+    def parameters(self) -> float:
+        return super().parameters + (self.spec.settings.get("box_cox") == "auto")
 
     @property
     def explained(self) -> float:
@@ -54,6 +74,13 @@ class LinearFit(Fit, kind="lm"):
 
     def summary(self) -> Summary:
         return LinearSummary(self, self.explained)
+
+    def _footer(self) -> list[str]:
+        return [] if self.box_cox is None else ["", self._scale]
+
+    @property
+    def _scale(self) -> str:
+        return f"Coefficients, residuals and predictions are on the scale of {self.design.recipe.response.label}."
 
 
 def _log_weights(design: Design) -> float:
