@@ -1,6 +1,5 @@
 """A test or a ranking is valid, or it is refused. The rules are all here."""
 
-import copy
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import TypeVar
@@ -8,7 +7,7 @@ from typing import TypeVar
 import numpy as np
 import pandas as pd
 
-from formulabench.design.recipe import Frame
+from formulabench.design.recipe import Frame, Recipe
 from formulabench.engine.columns import Array
 from formulabench.engine.families import EstimatedNegativeBinomial
 from formulabench.errors import FormulaBenchError
@@ -33,16 +32,24 @@ def same_place(a: Fit, b: Fit) -> bool:
 
 def over_both(a: Fit, b: Fit, work: Callable[[Frame, Frame], T]) -> list[T]:
     """The results of `work` on each part of two fits' rows, which are paired by their labels."""
-    if same_place(a, b):
-        return a.design.over(lambda frame: frame, b.design.reads)(lambda frame: work(frame, frame))
-    one, other = (fit.design.frame("Comparing fits of different data") for fit in (a, b))
-    if one.count == other.count and not one.index.equals(other.index):
-        codes = np.split(pd.factorize(one.index.append(other.index))[0], 2)
-        ys = observe(one, a.design.recipe).y, observe(other, b.design.recipe).y  # to pair repeated labels
-        mine, theirs = (np.lexsort([y, code]) for y, code in zip(ys, codes, strict=True))
-        order, other = theirs[np.argsort(mine)], copy.copy(other)
-        other.rows = order if other.rows is None else other.rows[order]
-    return [work(one, other)]
+    recipes, selections = (a.design.recipe, b.design.recipe), (a.design.selection, b.design.selection)
+    if a.design.source != b.design.source:
+        one, other = (fit.design.frame("Comparing fits of different data") for fit in (a, b))
+        return [work(one, _paired(one, other, recipes))]
+    each = a.design.over(lambda one: (one, _paired(one, Frame(one.part, selections[1]), recipes)), b.design.reads)
+    return each(lambda pair: work(*pair))
+
+
+def _paired(one: Frame, other: Frame, recipes: tuple[Recipe, Recipe]) -> Frame:
+    """The other's rows in the order of the first's."""
+    if one.count != other.count or (one.part is other.part and one.rows is other.rows) or one.index.equals(other.index):
+        return other
+    codes = np.split(pd.factorize(one.index.append(other.index))[0], 2)
+    ys = observe(one, recipes[0]).y, observe(other, recipes[1]).y  # to pair repeated labels
+    mine, theirs = (np.lexsort([y, code]) for y, code in zip(ys, codes, strict=True))
+    order = theirs[np.argsort(mine)]
+    other.rows = order if other.rows is None else other.rows[order]
+    return other
 
 
 def _close(x: Array | None, y: Array | None) -> bool:

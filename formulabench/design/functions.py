@@ -42,6 +42,15 @@ def _as_node(result: Any, like: Node) -> Node:
     return Call(result.function, [*(_as_node(x, like) for x in result.data), *state], like.span)
 
 
+def _across_rows(node: Node) -> str | None:
+    """The name of an operation whose result for one row may depend on other rows."""
+    if isinstance(node, Chain):
+        return "%in%" if "%in%" in node.operators and reads_rows(node.children[-1]) else None
+    if not isinstance(node, Call) or isinstance(node.target, np.ufunc) or node.function == "cbind":
+        return None
+    return f"{node.function}()" if node.target or not FUNCTIONS[node.function].rowwise else None
+
+
 class _Freezer(Evaluator):
     """Calls learners with feeds in place of the arguments that read the data."""
 
@@ -56,12 +65,11 @@ class _Freezer(Evaluator):
         node = node.map(self.freeze)
         if not reads_rows(node):
             return node
-        if isinstance(node, Call) and not node.target:
-            if node.function in LEARNERS:
-                with self.blaming(node), np.errstate(all="ignore"):
-                    return _as_node(self.call(node), node)
-            if node.function in FUNCTIONS and not FUNCTIONS[node.function].rowwise:
-                self.source.in_memory(f"{node.function}() of a column", "Compute it as a column first.")
+        if isinstance(node, Call) and not node.target and node.function in LEARNERS:
+            with self.blaming(node), np.errstate(all="ignore"):
+                return _as_node(self.call(node), node)
+        if name := _across_rows(node):
+            self.source.in_memory(f"{name} of a column", "Compute it as a column first.")
         ranked = isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=")
         if ranked and any(isinstance(child, Literal) and isinstance(child.value, str) for child in node.children):
             return node.map(lambda x: _as_node(factors.pin(self(x)), x) if reads_rows(x) else x)
@@ -69,4 +77,4 @@ class _Freezer(Evaluator):
 
 
 def freeze(expr: Node, source: Any) -> Node:
-    return _Freezer(source).freeze(expr) if expr.children else expr
+    return _Freezer(source).freeze(expr)

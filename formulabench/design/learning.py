@@ -59,7 +59,9 @@ class Design:
 def learn(plan: Plan, source: Source) -> Design:
     """As in R, transforms are learned on all rows, and levels on the rows that count."""
     formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
-    frozen = dict(zip(reads, source.together([functools.partial(freeze, expr, source) for expr in reads]), strict=True))
+    calls = [expr for expr in reads if expr.children]
+    frozen = {expr: expr for expr in reads}
+    frozen.update(zip(calls, source.together([functools.partial(freeze, expr, source) for expr in calls]), strict=True))
     weights, offset, subset = (node and frozen[node] for node in (plan.weights, plan.offset, plan.subset))
     written = {frozen[expr]: expr.text.partition("#")[0] for expr in reads if expr is not plan.subset}
     written |= {frozen[expr]: variable.text for variable, expr in plan.exprs.items()}
@@ -98,7 +100,7 @@ def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Nod
         raise FormulaBenchError("Every weight is zero.")
     for expr in sorted(found.infinite & used, key=list(written).index)[:1]:
         raise FormulaBenchError(
-            f"{written[expr]} has infinite values. Leave those rows out with subset=, or change the term.",
+            f"{written[expr]} has infinite values. Leave them out with subset=, or change the term.",
             expr.span,
         )
     for expr, count in found.made_up.items():

@@ -1,10 +1,52 @@
 """Whatever the user gives as data, as a source."""
 
+import os
+import sys
+from collections.abc import Mapping
 from typing import Any
 
-from formulabench.design.source import Dataset, Source, as_frame
+import numpy as np
+import pandas as pd
+
+from formulabench import datasets
+from formulabench.datasets.parquet import read_folder
+from formulabench.design.partitioned import Partitioned
+from formulabench.design.source import Dataset, Source
+from formulabench.errors import FormulaBenchError
 
 
 def open_source(data: Any, new: bool = False) -> Source:
     """`new` marks rows to predict, as against rows to fit."""
-    return data if isinstance(data, Source) else Dataset(as_frame(data), new)
+    if isinstance(data, Source):
+        return data
+    if isinstance(data, str | os.PathLike) and os.path.isdir(data):
+        data = read_folder(data)
+    if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
+        return Partitioned(data, new)
+    return Dataset(as_frame(data), new)
+
+
+def as_frame(data: Any) -> pd.DataFrame:
+    """A DataFrame, a dict of columns, a Polars frame or the path of a file, as a DataFrame."""
+    if isinstance(data, pd.DataFrame):
+        return data
+    if isinstance(data, str | os.PathLike):
+        return datasets.read_data(data)
+    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
+        return pd.DataFrame({column.name: _from_polars(column) for column in data})
+    if not isinstance(data, Mapping):
+        raise FormulaBenchError(
+            f"The data must be a DataFrame, a dict of columns or a path, not {type(data).__name__}."
+        )
+    try:
+        return pd.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None)
+    except ValueError as error:
+        raise FormulaBenchError(f"The dict does not make a table: {error}.") from error
+
+
+def _from_polars(column: Any) -> Any:
+    """Without Arrow, which Polars does not require. Only an Enum has an order of its own."""
+    if column.dtype == sys.modules["polars"].Enum:
+        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
+        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
+    return column.to_numpy()

@@ -9,7 +9,7 @@ from formulabench.design.source import Dataset
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.operators import positions
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Node, reads_rows
 from formulabench.rlang.values import Array
 
 
@@ -28,6 +28,8 @@ class Selection(NamedTuple):
         index = part.evaluate(self.subset)
         if not isinstance(index, values.Logical | np.ndarray):
             raise FormulaBenchError("subset must be a condition, or row numbers.", self.subset.span)
+        if part.partial and not (isinstance(index, values.Logical) and reads_rows(self.subset)):
+            raise FormulaBenchError("The rows of a Dask DataFrame have no numbers. Give a condition.", self.subset.span)
         if part.origin is None or isinstance(index, values.Logical):
             return positions(index, part.count)
         place = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded

@@ -1,8 +1,6 @@
 """Where the rows are. Everything above reads them through `Source.over`, and so works on data in parts."""
 
 import abc
-import os
-import sys
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
@@ -81,10 +79,11 @@ class Source(abc.ABC):
 class Dataset(Source):
     """Rows in memory. Columns become R vectors when first read, once."""
 
-    def __init__(self, frame: pd.DataFrame, new: bool = False) -> None:
+    def __init__(self, frame: pd.DataFrame, new: bool = False, partial: bool = False) -> None:
         super().__init__(frame.copy(deep=False))  # copy-on-write: later edits to the user's frame do not reach this one
         self.count = len(frame)
         self.new = new  # not the rows that the models were given, so values supplied with those do not apply
+        self.partial = partial  # one partition of many, in which a row has no number
         self.origin: Array | None = None  # for rows that were taken, their places among those given
         self.given_index = frame.index
         self._columns: dict[str, Vector] = {}
@@ -122,7 +121,7 @@ class Dataset(Source):
         return self._like(self.frame.iloc[places], places if self.origin is None else self.origin[places], converted)
 
     def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
-        out = type(self)(frame, self.new)
+        out = type(self)(frame, self.new, self.partial)
         out.assigned = self.assigned
         out.origin, out.given_index, out._columns = origin, self.given_index, dict(converted)
         return out
@@ -165,31 +164,3 @@ class Dataset(Source):
             except FormulaBenchError as error:
                 raise FormulaBenchError(f"Column {node.name!r} cannot be used. {error.message}", node.span) from None
         return self._columns[node.name]
-
-
-def as_frame(data: Any) -> pd.DataFrame:
-    """A DataFrame, a dict of columns, a Polars frame or the path of a file, as a DataFrame."""
-    if isinstance(data, pd.DataFrame):
-        return data
-    if isinstance(data, str | os.PathLike):
-        from formulabench import datasets
-
-        return datasets.read_data(data)
-    if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
-        return pd.DataFrame({column.name: _from_polars(column) for column in data})
-    if not isinstance(data, Mapping):
-        raise FormulaBenchError(
-            f"The data must be a DataFrame, a dict of columns or a path, not {type(data).__name__}."
-        )
-    try:
-        return pd.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None)
-    except ValueError as error:
-        raise FormulaBenchError(f"The dict does not make a table: {error}.") from error
-
-
-def _from_polars(column: Any) -> Any:
-    """Without Arrow, which Polars does not require. Only an Enum has an order of its own."""
-    if column.dtype == sys.modules["polars"].Enum:
-        codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
-        return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())
-    return column.to_numpy()

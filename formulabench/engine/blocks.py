@@ -159,9 +159,8 @@ class Layout:
     def squared_norms(self, root: Array) -> Array:
         """The squared length of each row of X @ root: leverages, and the variances of predictions."""
         local = [chunk.to_local(root) for chunk in self.chunks]
-        local = [
-            np.linalg.qr(m.T, mode="r").T if len(m) < m.shape[1] else m for m in local
-        ]  # as long, in fewer columns
+        if len(local[0]) < root.shape[1]:  # the same lengths, from fewer columns
+            local = [np.transpose(np.linalg.qr(m.T, mode="r")) for m in local]
         return self._fill(local, lambda values: np.einsum("ij,ij->j", values, values))
 
     def _fill(self, local: list[Array], finish: Any) -> Array:

@@ -1,6 +1,5 @@
 """Generalized linear models."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -69,6 +68,8 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
 
 
 class GeneralizedFit(Fit, kind="glm"):
+    _null_deviance: float | None = None
+
     @classmethod
     def configure(
         cls, env: Mapping[str, Any], family: Any = "gaussian", start: Any = None, maxit: int = 25, epsilon: float = 1e-8
@@ -147,8 +148,14 @@ class GeneralizedFit(Fit, kind="glm"):
         with np.errstate(all="ignore"):
             return float(self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight))
 
-    @functools.cached_property
+    @property
     def null_deviance(self) -> float:
+        # Not a cached_property, whose lock in Python 3.11 would stop fits from sharing a pass.
+        if self._null_deviance is None:
+            self._null_deviance = self._fit_null()
+        return self._null_deviance
+
+    def _fit_null(self) -> float:
         recipe, family, mean = self.design.recipe, self.family, self.totals.mean
         if recipe.intercept and recipe.offset:
             return self.with_terms(recipe.terms[:1]).deviance

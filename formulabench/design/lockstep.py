@@ -1,0 +1,92 @@
+"""Jobs that share their passes over the data.
+
+Each job runs on a thread of its own, as plain sequential code. When it asks for a pass, it waits; once every job is
+waiting or done, one pass serves them all. So five GLMs read the data once per iteration, and IRLS knows nothing of it.
+"""
+
+import contextvars
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import CancelledError, Future
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+Serve = Callable[[list[Any]], list[Any]]  # requests to their results, of which any may be an exception
+
+_AT_ONCE = 64  # jobs
+_current: contextvars.ContextVar["_Round | None"] = contextvars.ContextVar("round", default=None)
+
+
+class _Round:
+    def __init__(self) -> None:
+        self.lock, self.running, self.cancelled = threading.Lock(), 1, False
+        self.waiting: list[tuple[Serve, Any, Future[Any]]] = []
+
+    def pause(self, *requests: tuple[Serve, Any, Future[Any]]) -> None:
+        """This thread stops, with a request or for good. The last one to stop serves all that wait."""
+        with self.lock:
+            self.waiting += requests
+            self.running -= 1
+            if self.running:
+                return
+            due, self.waiting, self.running = self.waiting, [], len(self.waiting)
+        for serve in dict.fromkeys(serve for serve, _, _ in due):
+            asked = [(request, future) for server, request, future in due if server == serve]
+            try:
+                results = (
+                    [CancelledError()] * len(asked) if self.cancelled else serve([request for request, _ in asked])
+                )
+            except Exception as error:
+                results = [error] * len(asked)
+            for (_, future), result in zip(asked, results, strict=True):
+                future.set_result(result)
+
+
+def ask(serve: Serve, request: Any) -> Any:
+    """The result of a request, served along with those of the other jobs."""
+    if (current := _current.get()) is None:
+        return _unwrap(serve([request])[0])
+    answer: Future[Any] = Future()
+    current.pause((serve, request, answer))
+    return _unwrap(answer.result())
+
+
+def _unwrap(result: Any) -> Any:
+    if isinstance(result, BaseException):
+        raise result
+    return result
+
+
+def together(jobs: Sequence[Callable[[], T]]) -> list[T]:
+    """The results of the jobs, which may themselves run jobs together."""
+    if len(jobs) < 2:
+        return [job() for job in jobs]
+    if len(jobs) > _AT_ONCE:
+        return [result for at in range(0, len(jobs), _AT_ONCE) for result in together(jobs[at : at + _AT_ONCE])]
+    current, results = _current.get() or _Round(), dict[int, Any]()
+
+    def run(place: int) -> None:
+        _current.set(current)
+        try:
+            result: Any = jobs[place]()
+        except BaseException as error:
+            result = error
+        with current.lock:
+            results[place] = result
+            last = len(results) == len(jobs)
+        if last:  # its turn passes back to the caller
+            finished.set()
+        else:
+            current.pause()
+
+    finished = threading.Event()
+    with current.lock:
+        current.running += len(jobs) - 1
+    try:
+        for place in range(len(jobs)):
+            threading.Thread(target=contextvars.copy_context().run, args=(run, place), daemon=True).start()
+        finished.wait()
+    except BaseException:  # Ctrl-C
+        current.cancelled = True
+        raise
+    return [_unwrap(results[place]) for place in range(len(jobs))]

@@ -1,0 +1,131 @@
+"""Data larger than memory, as a Dask DataFrame. Each partition becomes a `Dataset` on the worker that reads it."""
+
+import copy
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, Self, TypeVar
+
+import pandas as pd
+
+from formulabench.design import lockstep
+from formulabench.design.source import Dataset, Each, Source
+from formulabench.datasets.parquet import check_files, explain_failure
+from formulabench.engine.threads import alone, one_blas_thread
+from formulabench.errors import FormulaBenchError
+from formulabench.progress import progress
+from formulabench.rlang.tree import Node, names_in
+
+T = TypeVar("T")
+Steps = tuple[tuple[str, Node], ...]  # assignments, in order
+
+
+class _Request(NamedTuple):
+    names: list[str]
+    work: Callable[[Dataset], Any]
+
+
+class Partitioned(Source):
+    def __init__(self, frame: Any, new: bool = False) -> None:
+        super().__init__(frame)
+        self.stored, self.new = frame, new
+        self.steps: Steps = ()  # run on the workers, so that Dask still reads only the columns in use
+        self.passes = 0
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Partitioned) and (self.stored._name, self.steps) == (other.stored._name, other.steps)
+
+    def __hash__(self) -> int:
+        return hash(self.stored._name)
+
+    def over(self, build: Callable[[Dataset], T], reads: Iterable[Node | None]) -> Each[T]:
+        names = names_in(*reads)
+        return lambda work: lockstep.ask(self._serve, _Request(names, functools.partial(_compose, work, build)))
+
+    def stitch(self, build: Callable[[Dataset], Any], reads: Iterable[Node | None]) -> Any:
+        frame, steps = self._needed(names_in(*reads))
+        work = functools.partial(_run, build, steps, self.new)
+        return frame.map_partitions(work, meta=work(frame._meta))
+
+    def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
+        return lockstep.together(jobs)
+
+    def in_memory(self, purpose: str, advice: str = "") -> Dataset:
+        advice = advice or "Use a sample that fits, such as data.sample(frac=0.01).compute()."
+        raise FormulaBenchError(f"{purpose} needs all the rows in memory, and the data is a Dask DataFrame. {advice}")
+
+    def _with_column(self, name: str, expr: Node) -> Self:
+        work = functools.partial(_run, lambda part: part.frame, ((name, expr),), self.new)
+        out = copy.copy(self)
+        Source.__init__(out, self.frame.map_partitions(work, meta=work(self.frame._meta)))
+        out.steps = (*self.steps, (name, expr))
+        return out
+
+    def _needed(self, names: Iterable[str]) -> tuple[Any, Steps]:
+        """The stored columns, and the assignments, from which the named columns come."""
+        wanted, steps = set(names), []
+        for name, expr in reversed(self.steps):
+            if name in wanted:
+                wanted = (wanted - {name}) | set(names_in(expr))
+                steps.append((name, expr))
+        columns = [column for column in self.stored.columns if str(column) in wanted]
+        if (key := ("checked", *columns)) not in self.shared:
+            check_files(self.stored, columns)
+            self.shared[key] = self.stored[columns]
+        return self.shared[key], tuple(reversed(steps))
+
+    def _serve(self, requests: list[_Request]) -> list[Any]:
+        """One pass. A request that fails on some partition gets that error, and the others their results."""
+        import dask
+
+        frame, steps = self._needed(name for request in requests for name in request.names)
+        work = functools.partial(_run, functools.partial(_attempt_all, [r.work for r in requests]), steps, self.new)
+        task = dask.delayed(work, name=f"formulabench-{dask.base.uuid.uuid4().hex}", pure=False)
+        self.passes += 1
+        try:
+            parts = _compute([task(partition) for partition in frame.to_delayed()], f"Pass {self.passes}")
+        except FormulaBenchError:
+            raise
+        except Exception as error:
+            raise explain_failure(self.stored, list(frame.columns), error) from error
+        return [next((r for r in each if isinstance(r, Exception)), list(each)) for each in zip(*parts, strict=True)]
+
+
+def _compose(work: Callable[[T], Any], build: Callable[[Dataset], T], part: Dataset) -> Any:
+    return work(build(part))
+
+
+def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame) -> T:
+    part = Dataset(rows, new, partial=True)
+    with alone(), one_blas_thread:  # the scheduler already has a task on every core
+        for name, expr in steps:
+            part = part.assign(name, expr)
+        return work(part)
+
+
+def _attempt_all(works: list[Callable[[Dataset], Any]], part: Dataset) -> list[Any]:
+    results = []
+    for work in works:
+        try:
+            results.append(work(part))
+        except FormulaBenchError as error:
+            results.append(error)
+    return results
+
+
+def _compute(tasks: list[Any], label: str) -> list[Any]:
+    """On whichever scheduler is active, with a progress bar if it takes long."""
+    import dask
+    from dask.callbacks import Callback
+
+    client = getattr(dask.base.get_scheduler(), "__self__", None)
+    with progress(label, len(tasks), "partition") as advance:
+        if client is None:
+            keys = {task.key for task in tasks}
+            counter = Callback(posttask=lambda key, *_: advance(key in keys))
+            return list(dask.compute(*tasks, callbacks=[counter._callback]))
+        from distributed import as_completed
+
+        futures = client.compute(tasks)
+        for _ in as_completed(futures):
+            advance(1)
+        return client.gather(futures)

@@ -1,0 +1,161 @@
+import os
+import signal
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster
+
+import formulabench as fb
+from tests.checks import assert_close
+
+LINEAR = {
+    "plain": "y ~ x + f",
+    "learned": "y ~ poly(x, 3) + scale(z) * f + cut(u, 3) + I(u - mean(u)):factor(k)",
+    "spline": "y ~ ns(x, knots = c(-1, 1)) + o + offset(u)",
+}
+LOGISTIC = {"small": "high ~ x", "large": "high ~ x * f + z"}
+
+
+@pytest.fixture(scope="module")
+def rows():
+    rng, n = np.random.default_rng(1), 3000
+    d = pd.DataFrame({"x": rng.normal(size=n), "z": rng.normal(size=n), "u": rng.uniform(1, 3, n)})
+    d["f"], d["k"] = np.sort(rng.choice(["b", "A", "c", "D"], n)), np.sort(rng.integers(8, 12, n))[::-1]
+    d["o"] = pd.Categorical(rng.choice(["lo", "mid", "hi"], n), ["lo", "mid", "hi"], ordered=True)
+    d["y"] = d.x + (d.f == "c") + rng.normal(size=n)
+    d.loc[::17, "z"] = np.nan
+    return d.assign(unused=1.0)
+
+
+@pytest.fixture(scope="module")
+def cluster():
+    with LocalCluster(n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None) as local:
+        yield local
+
+
+def partitioned(d, cuts):
+    """Partitions that may be empty and, since the rows are sorted, lack most levels."""
+    edges = [0, *cuts, len(d)]
+    return dd.from_map(lambda i: d.iloc[edges[i] : edges[i + 1]], range(len(edges) - 1), meta=d.iloc[:0])
+
+
+def bench(data):
+    wb = fb.Workbench(data)
+    wb.assign(high="y > mean(y)")
+    wb.register(LINEAR, weights="u")
+    wb.register(LOGISTIC, family="binomial")
+    return wb
+
+
+def assert_same_answers(ours, theirs):
+    for name, fit in ours.pick().fits.items():
+        assert_close(fb.summary(fit).coefficients.iloc[:, :2], fb.summary(theirs[name]).coefficients.iloc[:, :2], 1e-9)
+    assert_close(ours.anova(*LINEAR).iloc[:, :5], theirs.anova(*LINEAR).iloc[:, :5], 1e-9)
+    assert_close(ours.BIC(*LOGISTIC), theirs.BIC(*LOGISTIC), 1e-9)
+    assert_close(ours.drop_in_deviance(*LOGISTIC).iloc[:, :5], theirs.drop_in_deviance(*LOGISTIC).iloc[:, :5], 1e-9)
+
+
+@pytest.mark.parametrize("cuts", [[], [0, 1, 1, 700, 2999], [500, 1000, 1500, 2000, 2500]])
+def test_a_cluster_gives_the_answers_of_memory(cluster, rows, cuts):
+    with Client(cluster):
+        assert_same_answers(bench(partitioned(rows, cuts)), bench(rows))
+
+
+def test_a_worker_that_dies_changes_nothing(cluster, rows, tmp_path):
+    def fragile(part):
+        if part.index[0] == 1000:
+            (tmp_path / f"read-{len(list(tmp_path.iterdir()))}").touch()
+            if len(list(tmp_path.iterdir())) == 4:  # in the middle of IRLS
+                os.kill(os.getpid(), signal.SIGKILL)
+        return part
+
+    data = partitioned(rows, [1000, 2000]).map_partitions(fragile, meta=rows.iloc[:0])
+    with Client(cluster) as client:
+        before = set(client.run(os.getpid).values())
+        fit = fb.glm("I(y > 0) ~ x * f", data, "binomial")
+        client.wait_for_workers(2)
+        assert set(client.run(os.getpid).values()) != before
+    assert_close(fb.coef(fit), fb.coef(fb.glm("I(y > 0) ~ x * f", rows, "binomial")), 1e-9)
+
+
+def test_models_share_their_passes(rows):
+    wb = fb.Workbench(partitioned(rows, [1000]))
+    wb.register({"a": "y ~ x", "b": "y ~ x + f", "c": "y ~ x * f + u"})
+    wb.anova()
+    assert wb.source.passes == 2  # the levels, and the triangle
+    wb.register({"g1": "I(y > 0) ~ x", "g2": "I(y > 0) ~ x + f", "g3": "I(y > 0) ~ u"}, family="binomial")
+    wb.AIC("g*")
+    assert wb.source.passes <= 2 + max(wb[name].iter for name in wb.names("g*")) + 5
+
+
+def test_results_per_row_are_lazy(rows):
+    data = partitioned(rows, [0, 900])
+    ours, theirs = (fb.lm("y ~ scale(z) + f", d) for d in (data, rows))
+    assert isinstance(fb.residuals(ours), dd.Series)
+    assert_close(fb.residuals(ours).compute(), fb.residuals(theirs), 1e-9)
+    assert_close(
+        fb.predict(ours, data, interval="prediction").compute(), fb.predict(theirs, rows, interval="prediction")
+    )
+    assert_close(fb.predict(ours, rows.head()), fb.predict(theirs, rows.head()))
+    assert_close(fb.AIC(ours, fb.lm("y ~ z", data)), fb.AIC(theirs, fb.lm("y ~ z", rows)))
+    assert "Residual standard error" in str(fb.summary(ours))
+
+
+@pytest.mark.parametrize(
+    ("formula", "options", "words"),
+    [
+        ("y ~ ns(x, 3)", {}, "knots"),
+        ("y ~ I(x > median(x))", {}, "quantile"),
+        ("y ~ cumsum(x)", {}, "cumsum"),
+        ("y ~ mine(x)", {"env": {"mine": lambda x: x - x.mean()}}, "mine"),
+        ("y ~ x", {"subset": "1:10"}, "condition"),
+        ("y ~ x", {"weights": np.ones(3000)}, "column"),
+    ],
+)
+def test_what_needs_all_the_rows_is_refused_by_name(rows, formula, options, words):
+    with pytest.raises(fb.FormulaBenchError, match=words):
+        fb.lm(formula, partitioned(rows, [1000]), **options)
+
+
+@pytest.fixture
+def folder(rows, tmp_path):
+    for i in range(3):
+        rows.iloc[1000 * i : 1000 * (i + 1)].to_parquet(tmp_path / f"part{i}.parquet")
+    return tmp_path
+
+
+def test_a_folder_of_parquet_files_is_data(rows, folder):
+    assert_same_answers(bench(folder), bench(rows))
+
+
+@pytest.mark.parametrize("damage", [lambda whole: whole[:-20], lambda whole: whole[:4] + bytes(200) + whole[204:]])
+def test_a_damaged_file_is_named_and_the_workbench_lives_on(rows, folder, damage):
+    wb, file = fb.Workbench(dd.read_parquet(folder)), folder / "part1.parquet"
+    wb.register("m", "y ~ x")
+    whole = file.read_bytes()
+    file.write_bytes(damage(whole))
+    with pytest.raises(fb.FormulaBenchError, match=r"part1\.parquet"):
+        wb["m"]
+    file.write_bytes(whole)
+    assert_close(fb.coef(wb["m"]), fb.coef(fb.lm("y ~ x", rows)))
+
+
+def test_only_the_columns_in_use_are_read_and_their_types_must_agree(rows, folder):
+    rows.iloc[1000:2000].assign(u="n/a").to_parquet(folder / "part1.parquet")
+    assert_close(fb.coef(fb.lm("y ~ x", folder)), fb.coef(fb.lm("y ~ x", rows)))
+    with pytest.raises(fb.FormulaBenchError, match=r"'u' is numeric .* but text in .*part1"):
+        fb.lm("y ~ u", folder)
+
+
+def test_whole_numbers_in_the_first_file_do_not_cut_the_fractions_of_the_next(rows, folder):
+    rows.iloc[:1000].assign(u=2).to_parquet(folder / "part0.parquet")
+    same = rows.assign(u=rows.u.mask(rows.index < 1000, 2))
+    assert_close(fb.coef(fb.lm("y ~ u", folder)), fb.coef(fb.lm("y ~ u", same)))
+
+
+def test_partitions_whose_types_disagree_name_the_column(rows):
+    parts = [rows, rows.assign(u="text")]
+    with pytest.raises(fb.FormulaBenchError, match=r"\bu\b"):
+        fb.lm("y ~ u", dd.from_map(lambda i: parts[i], [0, 1], meta=rows.iloc[:0]))
