@@ -1,55 +1,72 @@
 """R's three ways to print a table: a data frame, a matrix of coefficients, and an analysis of variance."""
 
 import math
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.tables.numbers import STARS_LEGEND, format_p, format_together, stars, zap
+from formulabench.tables.grid import Grid, Numeric, one_line
+from formulabench.tables.numbers import STARS_LEGEND, format_number, format_p, format_together, stars, zap
 
 DIGITS = {"frame": 7, "coefficients": 4, "anova": 5}
 _STATISTICS = ("t value", "z value", "F value", "Cp", "Chisq")
 
 
-class Grid(NamedTuple):
-    """A table as text, ready for any renderer. The first column holds the row labels."""
-
-    header: list[str]
-    rows: list[list[str]]
-    align: list[str]  # "left" or "right"
-    legend: str = ""  # of the significance stars, where there are any
-
-
 def grid_of(frame: pd.DataFrame, style: str, digits: int | None, gap: str) -> Grid:
     digits = digits or DIGITS[style]
-    header, columns, align, legend = [""], [[_plain(label, "") for label in frame.index]], ["left"], ""
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    header = [_plain(level.name, "") if len(levels) > 1 else "" for level in levels]
+    columns = [[_plain(label, "") for label in level] for level in levels]
+    align, groups, legend = ["left"] * len(levels), [""] * len(levels), ""
     paired = _estimates(frame, digits, gap) if style == "coefficients" else {}
-    for name, column in frame.items():
-        numeric = column.dtype.kind in "fiu"
-        values = column.to_numpy(float, na_value=np.nan) if numeric else column.to_numpy()
-        header.append(str(name))
-        align.append("right" if numeric or pd.api.types.is_bool_dtype(column) else "left")
-        if not numeric:
-            columns.append([_plain(value, "" if style == "anova" else gap) for value in values])
-        elif column.dtype.kind != "f":
-            columns.append([_plain(value, gap) for value in column])
+    for place, (group, name) in enumerate(column_labels(frame)):
+        column = frame.iloc[:, place]
+        header.append(name)
+        groups.append(group)
+        if column.dtype.kind not in "fiu":
+            cells = [_mixed(value, digits, "" if style == "anova" else gap) for value in column]
+            numbers = column.dtype.kind == "b" or any(isinstance(cell, Numeric) for cell in cells)
+            columns.append(cells)
+            align.append("right" if numbers else "left")
+            continue
+        values = column.to_numpy(float, na_value=np.nan)
+        if column.dtype.kind == "f":
+            cells = paired.get(place) or _numbers(name, values, style, digits, gap)
         else:
-            columns.append(paired.get(name) or _numbers(str(name), values, style, digits, gap))
-        if numeric and style != "frame" and str(name).startswith("Pr(") and (values < 0.1).any():
+            cells = [_plain(value, gap) for value in column]
+        columns.append([Numeric(cell, x) for cell, x in zip(cells, values.tolist(), strict=True)])
+        align.append("right")
+        if style != "frame" and name.startswith("Pr(") and (values < 0.1).any():
             header.append("")
+            groups.append(group)
             align.append("left")
-            columns.append([stars(p) for p in values])
+            columns.append([Numeric(stars(p)) for p in values])
             legend = STARS_LEGEND
-    return Grid(header, [list(row) for row in zip(*columns, strict=True)], align, legend)
+    rows = [list(row) for row in zip(*columns, strict=True)]
+    return Grid(header, rows, align, legend, len(levels), groups if any(groups) else ())
+
+
+def column_labels(frame: pd.DataFrame) -> list[tuple[str, str]]:
+    """Each column's group and name. The outer levels of a MultiIndex are the group."""
+    if frame.columns.nlevels == 1:
+        return [("", _plain(name, "")) for name in frame.columns]
+    return [(_plain(name[:-1], ""), _plain(name[-1], "")) for name in frame.columns]
 
 
 def _plain(value: object, gap: str) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, tuple):
-        return " ".join(map(str, value))
-    return gap if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+        return one_line(" ".join(map(str, value)))
+    return gap if pd.api.types.is_scalar(value) and pd.isna(value) else one_line(value)
+
+
+def _mixed(value: Any, digits: int, gap: str) -> str:
+    """A cell of a column that may hold anything, as one does after `.T`."""
+    if pd.api.types.is_float(value) and not math.isnan(value):
+        return Numeric(format_number(value, digits), float(value))
+    return Numeric(str(value), float(value)) if pd.api.types.is_integer(value) else _plain(value, gap)
 
 
 def _numbers(name: str, values: np.ndarray, style: str, digits: int, gap: str) -> list[str]:
@@ -65,11 +82,12 @@ def _numbers(name: str, values: np.ndarray, style: str, digits: int, gap: str) -
     return format_together(values, digits, gap)
 
 
-def _estimates(frame: pd.DataFrame, digits: int, gap: str) -> dict[object, list[str]]:
+def _estimates(frame: pd.DataFrame, digits: int, gap: str) -> dict[int, list[str]]:
     """Estimates and their errors share one format, set by the smallest of them."""
-    names = [name for name in ("Estimate", "Std. Error") if name in frame and frame[name].dtype.kind == "f"]
-    values = frame[names].to_numpy(float).T.ravel()
+    kinds = enumerate(frame.dtypes.items())
+    places = [at for at, (name, dtype) in kinds if name in ("Estimate", "Std. Error") and dtype.kind == "f"]
+    values = frame.iloc[:, places].to_numpy(float, na_value=np.nan).T.ravel()
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     decimals = max(1, digits - 1 - math.floor(math.log10(sizes.min()))) if len(sizes) else digits
     cells = format_together([round(float(x), decimals) for x in values], digits, gap)
-    return {name: cells[i * len(frame) : (i + 1) * len(frame)] for i, name in enumerate(names)}
+    return {at: cells[i * len(frame) : (i + 1) * len(frame)] for i, at in enumerate(places)}

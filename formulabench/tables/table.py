@@ -1,12 +1,14 @@
 """The one table type."""
 
+import shutil
 from collections.abc import Iterable
 from typing import Any, ClassVar
 
 import pandas as pd
 
-from formulabench.tables import render
-from formulabench.tables.styles import Grid, grid_of
+from formulabench.tables import latex, render, stacked
+from formulabench.tables.grid import Grid
+from formulabench.tables.styles import grid_of
 
 SHOWN_ROWS = 200  # at the prompt; a rendered table has them all
 
@@ -19,12 +21,13 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     ('Analysis of Variance Table', 91.38)
     """
 
-    _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "gap"]
+    _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "gap", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    layout: str = "frame"  # or "coefficients" or "anova": see styles.py
+    layout: str = "frame"  # or "coefficients" or "anova": see styles.py; or "models": see stacked.py
     digits: int | None = None
     gap: str = "NA"  # how a missing value shows
+    latex_label: str | None = None
 
     @property
     def _constructor(self) -> type["Table"]:
@@ -50,10 +53,28 @@ class Table(pd.DataFrame):  # type: ignore[misc]
 
     def grid(self) -> Grid:
         """The cells as text."""
-        return grid_of(self, self.layout, self.digits, self.gap)
+        if self.layout != "models":
+            return grid_of(self, self.layout, self.digits, self.gap)
+        return stacked.grid_of(self, self.digits) if stacked.suits(self) else grid_of(self, "frame", None, self.gap)
+
+    def to_text(self) -> str:
+        """See `fb.to_text`."""
+        return render.text(self.grid(), self.heading, self.notes) + "\n"
+
+    def to_markdown(self) -> str:
+        """See `fb.to_markdown`."""
+        return render.markdown(self.grid(), self.heading, self.notes) + "\n"
+
+    def to_html(self) -> str:
+        """See `fb.to_html`."""
+        return render.html(self.grid(), self.heading, self.notes) + "\n"
+
+    def to_latex(self) -> str:
+        """See `fb.to_latex`."""
+        return latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n"
 
     def _shown(self) -> "Table":
-        if len(self) <= SHOWN_ROWS:
+        if len(self) <= SHOWN_ROWS or self.layout == "models":  # its foot must show
             return self
         top = self.head(SHOWN_ROWS)
         top.notes = (f"... and {len(self) - SHOWN_ROWS:,} more rows.", *self.notes)
@@ -61,8 +82,13 @@ class Table(pd.DataFrame):  # type: ignore[misc]
 
     def __repr__(self) -> str:
         table = self._shown()
-        return render.text(table.grid(), table.heading, table.notes)
+        return render.text(table.grid(), table.heading, table.notes, shutil.get_terminal_size((200, 24)).columns)
 
     def _repr_html_(self) -> str:
         table = self._shown()
         return render.html(table.grid(), table.heading, table.notes)
+
+    def _repr_latex_(self) -> None:
+        """Under some of its options pandas would offer a notebook its own rendering, without the notes."""
+
+    _repr_data_resource_ = _repr_latex_

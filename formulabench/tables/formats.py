@@ -1,0 +1,113 @@
+"""Any table, in any format."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.files import PathLike, as_path, write_file
+from formulabench.tables import office
+from formulabench.tables.table import Table
+
+
+def as_table(table: Any) -> Table:
+    """A DataFrame, a Series or the coefficients of a summary, as a Table."""
+    if isinstance(table, pd.DataFrame | pd.Series):
+        return table if isinstance(table, Table) else Table(table)
+    if isinstance(coefficients := getattr(table, "coefficients", None), Table):
+        return coefficients
+    raise FormulaBenchError(
+        f"A table is needed here, not a {type(table).__name__}. To make one of models, use model_table() or compare()."
+    )
+
+
+def to_text(table: Any) -> str:
+    """The table as it prints, but with every row and on lines of any length.
+
+    >>> print(fb.to_text(fb.data("BOD").head(2)))
+      Time demand
+    0    1    8.3
+    1    2   10.3
+    """
+    return as_table(table).to_text()
+
+
+def to_markdown(table: Any) -> str:
+    """The table, with its heading and notes, as GitHub's Markdown.
+
+    >>> print(fb.to_markdown(fb.data("BOD").head(2)))
+    |    |   Time |   demand |
+    |:---|-------:|---------:|
+    | 0  |      1 |      8.3 |
+    | 1  |      2 |     10.3 |
+    """
+    return as_table(table).to_markdown()
+
+
+def to_html(table: Any) -> str:
+    """The table, with its heading and notes, as a fragment of HTML that needs no style sheet.
+
+    >>> "<table" in fb.to_html(fb.data("BOD"))
+    True
+    """
+    return as_table(table).to_html()
+
+
+def to_latex(table: Any) -> str:
+    r"""The table, with its caption and notes, for `\input`. The first line names the packages that it needs.
+
+    >>> print(fb.to_latex(fb.data("BOD")))
+    % In the preamble: \usepackage{booktabs, graphicx}
+    \begin{table}[htbp]
+    ...
+    """
+    return as_table(table).to_latex()
+
+
+def _inert(value: Any) -> Any:
+    """A spreadsheet that opens a CSV file runs text that starts like a formula, unless an apostrophe comes first."""
+    return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-+=@]", value) else value
+
+
+def _csv(table: Table) -> str:
+    """The values in full, under one row of names, for other programs to read."""
+    names = [": ".join(filter(None, map(str, name))) if isinstance(name, tuple) else name for name in table.columns]
+    labels = table.index.to_frame(index=False, allow_duplicates=True)
+    cells = pd.concat([labels, pd.DataFrame(table).reset_index(drop=True)], axis=1, ignore_index=True)
+    for place in cells.select_dtypes(exclude="number"):
+        cells[place] = cells[place].astype(object).map(_inert)
+    header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]
+    return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so that either break in a cell is quoted
+
+
+TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
+    "text": to_text,
+    "markdown": to_markdown,
+    "html": to_html,
+    "latex": to_latex,
+    "csv": _csv,
+}
+_EXTENSIONS = {".txt": "text", ".md": "markdown", ".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
+_DOCUMENTS = {".xlsx": office.excel, ".docx": office.word}
+
+
+def render_as(table: Any, name: str) -> str:
+    return TEXT_FORMATS[one_of("format", name, TEXT_FORMATS)](as_table(table))
+
+
+def export(table: Any, path: PathLike) -> Path:
+    """Write a table in the format of the path's extension: .txt, .md, .html, .tex, .csv, .xlsx or .docx.
+
+    >>> fb.export(fb.anova(fb.lm("mpg ~ wt", fb.data("mtcars"))), "anova.tex").name
+    'anova.tex'
+    """
+    table, extension = as_table(table), as_path(path).suffix.lower()
+    if extension in _DOCUMENTS:
+        return write_file(path, _DOCUMENTS[extension](table.grid(), table.heading, table.notes))
+    if extension not in _EXTENSIONS:
+        known = ", ".join([*_EXTENSIONS, *_DOCUMENTS])
+        raise FormulaBenchError(f"Unknown extension {extension!r} in {path}. End the name with one of: {known}.")
+    return write_file(path, render_as(table, _EXTENSIONS[extension]))

@@ -1,0 +1,80 @@
+"""A table as text, built once and ready for any renderer."""
+
+import itertools
+import re
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+_CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
+
+
+class Numeric(str):
+    """A cell that we wrote, and the numbers behind it. Any other cell is the user's text, and must be escaped."""
+
+    values: tuple[float, ...]
+
+    def __new__(cls, text: str, *values: float) -> Self:
+        cell = super().__new__(cls, text)
+        cell.values = values
+        return cell
+
+    def hanging(self) -> tuple[str, str, float]:
+        """Up to the last digit; the stars or bracket after it; and their room, in digits, if points are to line up."""
+        body = self.rstrip(" *)]")
+        tail = self[len(body) :]
+        return body, tail.rstrip(), len(tail) - 0.5 * ("." not in body)  # a point is half as wide as a digit
+
+
+class Grid(NamedTuple):
+    header: list[str]
+    rows: list[list[str]]
+    align: list[str]  # "left", "right", "center", or "point" for cells padded on the right to line up their points
+    legend: str = ""  # of the significance stars, where there are any
+    stubs: int = 1  # the first columns, which hold the row labels
+    groups: Sequence[str] = ()  # if there are any, the label above each column
+    foot: int | None = None  # the row above which a rule goes
+
+    @property
+    def widths(self) -> list[int]:
+        return [max(map(len, column)) for column in zip(self.header, *self.rows, strict=True)]
+
+    @property
+    def spans(self) -> list[tuple[str, int, int]]:
+        """Each run of columns under one label: the label, the first column and the count."""
+        runs = [
+            (label, list(run)) for label, run in itertools.groupby(range(len(self.groups)), self.groups.__getitem__)
+        ]
+        return [(label, run[0], len(run)) for label, run in runs]
+
+    def panels(self, room: float, gap: int = 1) -> list["Grid"]:
+        """Pieces that each fit a width, with the row labels repeated: R's way with a wide table."""
+        widths, labels = [width + gap for width in self.widths], list(range(self.stubs))
+        pieces = [labels.copy()]
+        for at in range(self.stubs, len(widths)):
+            full = pieces[-1] != labels and sum(widths[j] for j in [*pieces[-1], at]) - gap > room
+            if full and self.header[at]:  # stars have no header, and stay with their p-values
+                pieces.append(labels.copy())
+            pieces[-1].append(at)
+        return [self._only(piece) for piece in pieces]
+
+    def _only(self, places: list[int]) -> "Grid":
+        header, align, groups, *rows = (
+            [cells[at] for at in places] if cells else []
+            for cells in (self.header, self.align, self.groups, *self.rows)
+        )
+        return self._replace(header=header, align=align, groups=groups, rows=rows)
+
+
+def one_line(text: object) -> str:
+    """Line breaks would end a row, and Word and Excel refuse the other control characters."""
+    return _CONTROLS.sub(" ", str(text))
+
+
+def lines_of(texts: Sequence[str]) -> list[str]:
+    return [one_line(line).strip() for text in texts for line in text.splitlines() if line.strip()]
+
+
+def titled(heading: Sequence[str]) -> tuple[str, list[str]]:
+    """The title, which is a first line that stands apart, and the other lines."""
+    lines = lines_of(heading)
+    return (lines[0], lines[1:]) if lines and not any(heading[1:2]) else ("", lines)

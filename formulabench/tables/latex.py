@@ -1,0 +1,111 @@
+"""A grid as a booktabs table: a float where it fits on a page, and a longtable where it does not."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+
+from formulabench.errors import FormulaBenchError
+from formulabench.tables.grid import Grid, Numeric, lines_of, titled
+from formulabench.tables.render import columns
+
+_LINES = 52  # of small type, on the page of the standard classes
+_WRAPPED = 50  # a column of text that is wider than this is set as paragraphs
+_GREEK = {
+    letter: rf"$\{name.title() if letter.isupper() else name}$"
+    for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
+    for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
+}
+_SYMBOLS = {"<": "<", ">": ">", "|": "|", "~": r"\sim", "−": "-", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "²": "^2"}
+_ESCAPES = str.maketrans(
+    {
+        **{mark: "\\" + mark for mark in "&%$#_{}"},
+        **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a line break, these would be its arguments
+        **{mark: f"${symbol}$" for mark, symbol in _SYMBOLS.items()},
+        "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}",
+        **_GREEK,
+    }
+)
+
+
+def escape(text: str) -> str:
+    return re.sub("-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(_ESCAPES))
+
+
+def _cell(cell: str, side: str) -> str:
+    if not isinstance(cell, Numeric):
+        return escape(cell)
+    body, tail, room = cell.hanging()
+    if not any(map(str.isdigit, body)):
+        body = escape(body).replace("-", "$-$")
+    else:
+        body = "$" + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", body) + "$"
+    tail = f"$^{{{tail}}}$" if "*" in tail else tail
+    if side == "point":
+        return rf"{body}\makebox[{room / 2:g}em][l]{{{tail}}}"
+    return body + tail if side == "center" or body else tail
+
+
+def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
+    """The column specification, the lines of the head, and those of the body."""
+    from tabulate import DataRow, simple_separated_format
+
+    form = simple_separated_format(" & ")._replace(datarow=DataRow("", " & ", r" \\"))
+    kinds = (
+        r"p{.5\linewidth}" if side == "left" and width > _WRAPPED else side[0].replace("p", "r")
+        for side, width in zip(grid.align, grid.widths, strict=True)
+    )
+    header = [escape(name) + r"\quad{}" * (side == "point") for name, side in zip(grid.header, grid.align, strict=True)]
+    cells = [list(map(_cell, row, grid.align)) for row in grid.rows]
+    names, *body = columns([header, *cells], grid.align, form).split("\n")
+    if grid.foot is not None:
+        body.insert(grid.foot, r"\midrule")
+    above = " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{escape(label)}}}" for label, _, count in grid.spans)
+    rules = " ".join(rf"\cmidrule(lr){{{at + 1}-{at + count}}}" for label, at, count in grid.spans if label)
+    return "".join(kinds), [r"\toprule", *([above + r" \\", rules] if above else []), names, r"\midrule"], body
+
+
+def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), label: str | None = None) -> str:
+    title, lines = titled(heading)
+    if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
+        raise FormulaBenchError(f"A LaTeX label may hold letters, digits and _ : . / - only. Got {label!r}.")
+    caption = rf"\caption{{{escape(title)}}}" * bool(title or label) + rf"\label{{{label}}}" * bool(label)
+    notes = lines_of([*lines, grid.legend, *notes])
+    below = r"\footnotesize\raggedright " + "\\par\n".join(map(escape, notes)) if notes else ""
+    panels = grid.panels(110, 2)
+    height = len(panels) * (len(grid.rows) + 3) + sum(1 + len(note) // 85 for note in notes)
+    if height > _LINES:
+        return _long(grid, caption, below)
+    return _float(panels, caption, below, small=height > 0.75 * _LINES)
+
+
+def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
+    tabulars = [
+        "\n".join([rf"\begin{{tabular}}{{{kinds}}}", *head, *body, r"\bottomrule", r"\end{tabular}"])
+        for kinds, head, body in map(_panel, panels)
+    ]
+    stack = tabulars[0] if len(panels) == 1 else r"\shortstack[l]{" + "\\\\[1ex]\n".join(tabulars) + "}"
+    lines = [
+        r"% In the preamble: \usepackage{booktabs, graphicx}",
+        r"\begin{table}[htbp]",
+        r"\centering" + r"\footnotesize" * small,
+        caption and caption + r"\smallskip",
+        f"\\sbox0{{%\n{stack}}}",  # measured, so that it can shrink to the line and the notes can take its width
+        r"\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi",
+        r"\usebox0\par\smallskip",
+        below and rf"\parbox{{\ifdim\wd0<.5\linewidth.5\linewidth\else\wd0\fi}}{{{below}}}",
+        r"\end{table}",
+    ]
+    return "\n".join(filter(None, lines))
+
+
+def _long(grid: Grid, caption: str, below: str) -> str:
+    """A longtable cannot be scaled, so a wide one takes smaller type, and may reach a little into both margins."""
+    size = r"\footnotesize" if sum(grid.widths) + 2 * len(grid.widths) <= 75 else r"\scriptsize"
+    lines = [r"% In the preamble: \usepackage{booktabs, longtable}", rf"\begingroup{size}\setlength\tabcolsep{{3pt}}"]
+    lines.append(r"\setlength\LTleft{-1in plus 1fill}\setlength\LTright{-1in plus 1fill}")
+    for at, (kinds, head, body) in enumerate(map(_panel, grid.panels(100, 2))):
+        top = caption + r" \\" if caption and not at else ""
+        lines += [rf"\begin{{longtable}}{{{kinds}}}", top, *head, r"\endfirsthead", *head, r"\endhead"]
+        lines += [r"\bottomrule", r"\endfoot", *body, r"\end{longtable}"]
+        lines.append("" if top else r"\addtocounter{table}{-1}")  # a longtable takes a number even without a caption
+    return "\n".join(filter(None, [*lines, below and rf"\noindent{below}\par", r"\endgroup"]))

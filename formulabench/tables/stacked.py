@@ -1,0 +1,103 @@
+"""Models side by side, with each estimate above its error or interval.
+
+The frame holds numbers only. Its rows are labelled by a term and a statistic: "estimate", "stars" (their count),
+"std_error", "statistic", "p_value", "conf_low" or "conf_high". A row of the foot has "" for its statistic.
+"""
+
+import itertools
+import math
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+import pandas as pd
+
+from formulabench.tables.grid import Grid, Numeric, one_line
+from formulabench.tables.styles import column_labels
+
+LEVELS = ["term", "statistic"]
+_ON_ONE_SCALE = ("estimate", "std_error", "conf_low", "conf_high")
+_MOST_DECIMALS = 7  # beyond these, zeros are harder to count than an exponent is to read
+
+
+def suits(frame: pd.DataFrame) -> bool:
+    """Does it still have this shape, after whatever pandas has done to it?"""
+    numeric = all(dtype.kind == "f" for dtype in frame.dtypes)
+    return numeric and not frame.empty and list(frame.index.names) == LEVELS and frame.index.is_unique
+
+
+def grid_of(frame: pd.DataFrame, digits: int | None) -> Grid:
+    digits = 3 if digits is None else digits
+    rows: list[list[str]] = []
+    foot = None
+    entries = zip(frame.index, frame.to_numpy(float, na_value=np.nan).tolist(), strict=True)
+    for (term, at_foot), run in itertools.groupby(entries, lambda entry: (entry[0][0], entry[0][1] == "")):
+        block = {statistic: values for (_, statistic), values in run}
+        if at_foot:
+            foot = len(rows) if foot is None else foot
+            rows.append([one_line(term), *_measures(term, block[""], digits)])
+            continue
+        stacks = [_stack(dict(zip(block, values, strict=True)), digits) for values in zip(*block.values(), strict=True)]
+        rows += [["" if at else one_line(term), *cells] for at, cells in enumerate(zip(*stacks, strict=True))]
+    groups, names = (["", *labels] for labels in zip(*column_labels(frame), strict=True))
+    align = "center" if "conf_low" in frame.index.get_level_values(1) else "point"
+    if align == "point":
+        rows = _lined_up(rows)
+    return Grid(names, rows, ["left", *[align] * frame.shape[1]], "", 1, groups if any(groups) else (), foot or None)
+
+
+def _decimals(values: Iterable[float], digits: int) -> int:
+    """As many as asked for or, where a value would show as zero, enough for two of its digits."""
+    needed = (1 - math.floor(math.log10(abs(x))) for x in values if x and not round(x, digits))
+    return max((count for count in needed if count <= _MOST_DECIMALS), default=digits)
+
+
+def _number(x: float, decimals: int) -> str:
+    if not math.isfinite(x):
+        return "NA" if math.isnan(x) else str(x).title()
+    return f"{x:.1e}" if abs(x) >= 1e12 or (x and not round(x, decimals)) else f"{x + 0.0:.{decimals}f}"
+
+
+def _stack(values: Mapping[str, float], digits: int) -> list[str]:
+    """The cells of one coefficient in one model."""
+    decimals = _decimals((values[name] for name in _ON_ONE_SCALE if name in values), digits)
+    cells: list[str] = []
+    for name, x in values.items():
+        if name == "estimate":
+            cell = Numeric(_number(x, decimals) + "*" * int(np.clip(np.nan_to_num(values.get("stars", 0)), 0, 3)), x)
+        elif name == "conf_low":
+            high = values.get("conf_high", math.nan)
+            cell = Numeric(f"[{_number(x, decimals)}, {_number(high, decimals)}]", x, high)
+        elif name == "p_value" and x < (least := 10.0 ** -max(digits, 3)):
+            cell = Numeric(f"(<{least:.{max(digits, 3)}f})", x)
+        elif name in ("stars", "conf_high"):
+            continue
+        else:
+            places = {"std_error": decimals, "p_value": max(digits, 3)}.get(name, _decimals([x], digits))
+            cell = Numeric(f"({_number(x, places)})", x)
+        cells.append("" if np.isnan(cell.values).all() else cell)
+    return cells
+
+
+def _measures(label: str, values: list[float], digits: int) -> list[str]:
+    finite = [x for x in values if math.isfinite(x)]
+    if all(x.is_integer() for x in finite):
+        digits = 0
+    elif str(label).endswith(("AIC", "AICc", "BIC")) or min(map(abs, finite)) >= 100:
+        digits = min(digits, 1)
+    return ["" if math.isnan(x) else Numeric(_number(x, _decimals([x], digits)), x) for x in values]
+
+
+def _lined_up(rows: list[list[str]]) -> list[list[str]]:
+    """Pad the numbers on the right, so that the points in each column are in line."""
+
+    def after_units(cell: str) -> int:
+        return len(cell.lstrip("(<-0123456789"))
+
+    room = [max(map(after_units, column)) for column in zip(*rows, strict=True)]
+    return [
+        [
+            Numeric(cell + " " * (most - after_units(cell)), *cell.values) if isinstance(cell, Numeric) else cell
+            for cell, most in zip(row, room, strict=True)
+        ]
+        for row in rows
+    ]
