@@ -1,0 +1,69 @@
+"""Profile-likelihood limits for the coefficients of a GLM.
+
+A limit is the furthest that one coefficient can go, with the others free, before the deviance has risen by a set
+amount. One pass of IRLS gives a quadratic model of the deviance, on which that point has a closed form. So, in the
+manner of Venzon and Moolgavkar (1988), we step there and repeat: a few passes for a limit, and no refit.
+"""
+
+import functools
+from collections.abc import Sequence
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.engine.irls import STEP_DIGITS
+from formulabench.engine.solve import GLM_TOLERANCE, Solution, solve
+from formulabench.engine.threads import one_blas_thread
+from formulabench.engine.triangle import merge
+from formulabench.models.generalized import GeneralizedFit, parts_of
+
+_PASSES = 400  # a regular limit takes under ten; one of a separated fit, some dozens
+_PRECISION = 1e-6  # in standard errors, of the last step. What is left after it is far smaller
+
+
+class _Profile:
+    def __init__(self, fit: GeneralizedFit, rise: float) -> None:
+        self.each, self.family, self.rise = parts_of(fit.design), fit.family, rise
+        self.columns = np.append(fit.solution.kept, fit.solution.width)
+        self.best = np.nan_to_num(fit.estimate.coefficients)
+        self.lowest, self.model = self.visit(self.best)
+
+    def visit(self, coefficients: Array) -> tuple[float, Solution | None]:
+        """The deviance, and its quadratic model, unless the coefficients are not valid."""
+        family = self.family
+        triangles, totals, _ = zip(*self.each(lambda part: part.step(family, coefficients, STEP_DIGITS)), strict=True)
+        triangle = merge(triangles)
+        valid = np.isfinite(sum(totals) + triangle.sum())
+        return sum(totals), solve(triangle, self.columns, GLM_TOLERANCE) if valid else None
+
+    def limit(self, column: int, side: int) -> float:
+        """Infinite where the deviance never rises enough, and NaN where the limit cannot be found."""
+        at, kept = int(np.searchsorted(self.columns, column)), self.columns[:-1]
+        here, deviance, model, share = self.best, self.lowest, self.model, 1.0
+        for _ in range(_PASSES):
+            if model is None or share < 1e-12 or not (error := np.linalg.norm(model.root[at])):
+                break
+            room = max(self.lowest + self.rise - deviance + model.effects @ model.effects, 0)
+            move = model.effects + side * np.sqrt(room) * model.root[at] / error  # in units where the model is round
+            step = model.root @ move
+            if abs(step[at]) < _PRECISION * error * np.sqrt(self.rise) and room:
+                return float(here[column] + step[at])
+            there = here.copy()
+            there[kept] += share * step
+            found, next_model = self.visit(there)
+            expected = deviance + share * move @ (share * move - 2 * model.effects)
+            if next_model is None or found > expected + self.rise / 4:
+                share /= 2
+            elif expected - found > self.rise / 2 and found - deviance < 1e-4 * self.rise > found - self.lowest:
+                return side * np.inf
+            else:
+                here, deviance, model, share = there, found, next_model, min(1, 2 * share)
+        return np.nan
+
+
+@one_blas_thread
+def profile_limits(fit: GeneralizedFit, columns: Sequence[int], critical: float) -> Array:
+    """A lower and an upper limit for each of the columns, none of which may be aliased."""
+    profile = _Profile(fit, critical**2 * fit.estimate.dispersion)
+    jobs = [functools.partial(profile.limit, column, side) for column in columns for side in (-1, 1)]
+    return np.reshape(fit.design.source.together(jobs), (-1, 2))

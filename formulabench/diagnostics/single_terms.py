@@ -1,0 +1,132 @@
+"""The model with each term dropped, or with each of some others added."""
+
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.formula import Formula, label
+from formulabench.design.learning import Design
+from formulabench.design.recipe import Term
+from formulabench.diagnostics.footing import Classical, classical, widened
+from formulabench.diagnostics.submodels import Gains, gains
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.models.accessors import extractAIC
+from formulabench.models.distributions import chisq_tail, f_tail
+from formulabench.rlang.tree import Node
+from formulabench.tables import Table
+
+
+def drop1(model: Any, scope: Any = None, *, test: str | None = None, scale: float = 0, k: float = 2) -> Table:
+    """The fit without each term that no interaction contains, or without each term in `scope`.
+
+    `scope` is a formula or a list of terms. `test` is "F", "Chisq" (or "LRT"), or for a GLM "Rao". `scale` is a known
+    dispersion, and `k` the penalty in the AIC.
+
+    >>> fb.drop1(fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars")))
+    Single term deletions
+    <BLANKLINE>
+    Model:
+    mpg ~ wt + factor(cyl)
+                Df Sum of Sq    RSS    AIC
+    <none>                   183.06 63.810
+    wt           1   118.204 301.26 77.752
+    factor(cyl)  2    95.263 278.32 73.217
+    """
+    fit = classical(model, "drop1()")
+    test, terms, own = _read_test(test, fit), fit.design.recipe.terms, _by_variables(fit.design)
+    if scope is None:
+        chosen = [term for term in own.values() if not any(term.within(other) for other in terms)]
+    else:
+        written = _read_scope(fit, scope).terms
+        for absent in (term for term in written if _key(term) not in own):
+            raise unknown("term", label(absent), [term.label for term in own.values()])
+        chosen = [own[_key(term)] for term in written]
+    found = gains(fit, fit.design, [([t for t in terms if t is not term], term) for term in chosen], test == "Rao")
+    return _table(fit, fit.design, [term.label for term in chosen], found, -1, test, scale, k)
+
+
+def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k: float = 2) -> Table:
+    """The fit with each term of `scope` whose margins it has. The options are those of `drop1`.
+
+    In a formula, a dot stands for the present terms. Terms in a list are tried whatever their margins.
+
+    >>> fb.add1(fb.lm("mpg ~ wt + hp", fb.data("mtcars")), "~ .^2 + qsec").index.tolist()
+    ['<none>', 'qsec', 'wt:hp']
+    """
+    fit = classical(model, "add1()")
+    test, formula, own = _read_test(test, fit), fit.design.plan.formula, _by_variables(fit.design)
+    new = {_key(term): term for term in _read_scope(fit, scope).terms if _key(term) not in own}
+    if isinstance(scope, str | Node | Formula):
+        new = {key: term for key, term in new.items() if not any(other < key for other in new)}
+    if not new:
+        raise FormulaBenchError('The scope has no term that the model lacks. Write it as in "~ . + x".')
+    design = widened(fit, formula.with_terms([*formula.terms, *new.values()]))
+    added = [_by_variables(design)[key] for key in new]
+    present = [term for term in design.recipe.terms if term not in added]
+    found = gains(fit, design, [(present, term) for term in added], test == "Rao")
+    return _table(fit, design, [label(term) for term in new.values()], found, 1, test, scale, k)
+
+
+def _key(variables: tuple[Node, ...]) -> frozenset[str]:
+    """a:b and b:a are one term."""
+    return frozenset(variable.text for variable in variables)
+
+
+def _by_variables(design: Design) -> dict[frozenset[str], Term]:
+    return {frozenset(v.label for v in term.variables): term for term in design.recipe.terms if term.variables}
+
+
+def _read_scope(fit: Classical, scope: Any) -> Formula:
+    if isinstance(scope, Formula):
+        return scope
+    if isinstance(scope, Node):
+        return fit.design.plan.formula.update(scope)
+    text = scope if isinstance(scope, str) else " + ".join(map(str, scope)) or "1"
+    return fit.design.plan.formula.update(text if "~" in text else f"~ {text}")
+
+
+def _read_test(test: str | None, fit: Classical) -> str:
+    return one_of("test", test or "none", ["none", "F", "Chisq", "LRT", *["Rao"] * (fit.kind != "lm")])
+
+
+def _table(
+    fit: Classical, design: Design, labels: list[str], found: Gains, sign: int, test: str, scale: float, k: float
+) -> Table:
+    """`sign` is 1 where the terms are added, and -1 where they are dropped."""
+
+    def below_none(values: Array) -> Array:
+        return np.append(np.nan, values)
+
+    count, linear, df, drop = design.nobs, fit.kind == "lm", below_none(found.df), below_none(found.drop)
+    base = (found.deviance[0] + found.drop[0], found.rank[0] - found.df[0]) if sign > 0 else (fit.deviance, fit.rank)
+    deviance = np.append(base[0], found.deviance + found.drop * (sign < 0))
+    rank = base[1] + sign * np.nan_to_num(df)
+    dispersion = scale or fit.estimate.dispersion
+    with np.errstate(all="ignore"):
+        by_logs = fit.family.name == "gaussian" and not scale
+        misfit = count * np.log(deviance / count) if by_logs else deviance / dispersion - count
+        aic = misfit + k * rank
+        if linear:
+            columns = {"Df": df, "Sum of Sq": drop, "RSS": deviance, "Cp" if scale else "AIC": aic}
+        else:
+            columns = {"Df": df, "Deviance": deviance, "AIC": aic - aic[0] + extractAIC(fit, k=k)[1]}
+            if np.isnan(columns["AIC"][0]) or count != fit.nobs:  # no likelihood, or none for these rows
+                del columns["AIC"]
+        if test == "F":
+            left = below_none(count - found.rank)
+            columns["F value"] = f = np.where(df > 0, drop / df / (below_none(found.deviance) / left), np.nan)
+            columns["Pr(>F)"] = np.array([f_tail(*row) for row in zip(f, df, left, strict=True)])
+        elif test != "none":
+            statistic = below_none(found.score / dispersion if test == "Rao" else np.abs(misfit[1:] - misfit[0]))
+            names = ("Rao score", "scaled Rao sc.") if test == "Rao" else ("LRT", "scaled dev.")
+            columns |= {} if linear else {names[dispersion != 1]: statistic}
+            columns["Pr(>Chi)"] = chisq_tail(statistic, df)
+    heading = [f"Single term {'additions' if sign > 0 else 'deletions'}", "", "Model:", fit.formula]
+    heading += ["", f"scale:  {scale:g}", ""] if scale else []
+    notes = fit.caveats()
+    if count != fit.nobs:
+        notes.append(f"Refitted on the {count:,} of its {fit.nobs:,} rows that have every added variable.")
+    if test == "F" and not fit.family.estimates_dispersion:
+        notes.append(f"The F test estimates a dispersion, which the {fit.family.name} family does not have.")
+    return Table.of(columns, ["<none>", *labels], heading=heading, notes=notes, layout="anova")

@@ -1,0 +1,129 @@
+"""Any kind of fit in three shapes, with broom's column names: by coefficient, by model, and by row."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.opening import open_source
+from formulabench.diagnostics.coefficients import confint
+from formulabench.diagnostics.footing import is_classical, standard_errors
+from formulabench.diagnostics.influence import Deletion
+from formulabench.errors import one_of
+from formulabench.models.distributions import f_tail, t_tails
+from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.generalized import GeneralizedFit
+from formulabench.models.lineup import as_fit, gather
+from formulabench.models.summaries import LinearSummary
+from formulabench.rlang.tree import names_in
+from formulabench.tables import Table
+
+_PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se.fit"}
+
+
+def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], dict[str, Any]]) -> Table:
+    """The rows of one fit; or those of several, with a column of their names."""
+    lineup = gather(*models)
+    if lineup.loose and len(lineup.fits) == 1:
+        (fit,) = lineup.fits.values()
+        return Table.of(describe(fit), notes=fit.caveats())
+    frames = [pd.DataFrame({"model": name, **describe(fit)}) for name, fit in lineup.fits.items()]
+    return Table.of(pd.concat(frames, ignore_index=True), notes=lineup.notes)
+
+
+def tidy(
+    *models: Any, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False, vcov: Any = None
+) -> Table:
+    """A row for each coefficient. `exponentiate` gives odds or rate ratios, and `vcov` is as for `coeftest`.
+
+    >>> fb.tidy(fb.lm("mpg ~ wt", fb.data("mtcars"))).round(3)
+      term        estimate std.error statistic p.value
+    0 (Intercept)   37.285     1.878    19.858       0
+    1 wt            -5.344     0.559    -9.559       0
+    """
+
+    def describe(fit: Fit) -> dict[str, Any]:
+        estimates, errors = fit.estimate.coefficients, standard_errors(fit, vcov)
+        limits = confint(fit, level=conf_level, vcov=vcov).to_numpy().T if conf_int else ()
+        with np.errstate(all="ignore"):
+            shown = [np.exp(values) if exponentiate else values for values in (estimates, *limits)]
+            ratios = estimates / errors
+        return {
+            "term": fit.design.recipe.names,
+            "estimate": shown[0],
+            "std.error": errors,
+            "statistic": ratios,
+            "p.value": t_tails(ratios, fit.estimate.df),
+            **dict(zip(["conf.low", "conf.high"], shown[1:], strict=False)),
+        }
+
+    return _stacked(models, describe)
+
+
+def glance(*models: Any) -> Table:
+    """One row for each model. It only shows them: `compare` checks that their numbers can be ranked.
+
+    >>> fb.glance(fb.lm("mpg ~ wt", fb.data("mtcars")))[["r.squared", "sigma", "AIC", "nobs"]]
+      r.squared    sigma      AIC nobs
+    0 0.7528328 3.045882 166.0294   32
+    """
+    return _stacked(models, lambda fit: {name: [value] for name, value in _measures(fit).items()})
+
+
+def _measures(fit: Fit) -> dict[str, Any]:
+    own: dict[str, Any] = {"sigma": np.sqrt(fit.estimate.dispersion)}
+    if isinstance(fit, GeneralizedFit):
+        own = {"null.deviance": fit.null_deviance, "df.null": fit.df_null}
+    elif fit.kind == "lm" and isinstance(summary := fit.summary(), LinearSummary):
+        f, df, left = [np.nan] * 3 if summary.fstatistic is None else summary.fstatistic
+        own = {"r.squared": summary.r_squared, "adj.r.squared": summary.adj_r_squared, **own}
+        own |= {"statistic": f, "p.value": f_tail(f, df, left), "df": df}
+    return own | {
+        "logLik": fit.log_likelihood,
+        "AIC": fit.aic,
+        "BIC": fit.parameters * np.log(fit.nobs) - 2 * fit.log_likelihood,
+        "deviance": fit.deviance,
+        "df.residual": fit.df_residual,
+        "nobs": fit.nobs,
+    }
+
+
+def augment(
+    model: Any,
+    newdata: Any = None,
+    *,
+    se_fit: bool = False,
+    interval: str | None = None,
+    conf_level: float = 0.95,
+    type_predict: str = "link",
+    type_residuals: str = "deviance",
+) -> Any:
+    """The model's columns of the data with `.fitted`, `.resid` and the measures of influence; or new rows with `.fitted`.
+
+    >>> list(fb.augment(fb.lm("mpg ~ wt", fb.data("mtcars"))))
+    ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
+    """
+    fit, chosen = as_fit(model), one_of("type of residual", type_residuals, ["deviance", "pearson"])
+    predicted = fit.predict(newdata, type=type_predict, interval=interval, level=conf_level, se_fit=se_fit)
+    predicted = (predicted.to_frame("fit") if predicted.ndim == 1 else predicted).rename(columns=_PREDICTED)
+    if newdata is not None:
+        return open_source(newdata).frame.assign(**dict(predicted.items()))
+    read, deviance, judged = list(names_in(*fit.design.reads)), fit.deviance, is_classical(fit)
+    residual = chosen if isinstance(fit, GeneralizedFit) else "response"
+
+    def data(rows: FittedRows) -> dict[str, Any]:
+        part, places = rows.frame.part, slice(None) if rows.frame.rows is None else rows.frame.rows
+        return {name: part.frame.iloc[places, part.places[name][0]].array for name in read}
+
+    def measures(rows: FittedRows) -> dict[str, Any]:
+        out = {".resid": rows.residuals(residual)}
+        if judged:
+            with np.errstate(all="ignore"):
+                each = Deletion(rows, deviance)
+                out |= {".hat": each.hat, ".sigma": each.sigma, ".cooksd": each.cooks_distance()}
+                out[".std.resid"] = each.rstandard(chosen)
+        return out
+
+    return fit.per_row(data).assign(**dict(predicted.items()), **dict(fit.per_row(measures).items()))
