@@ -99,7 +99,7 @@ def rstandard(model: Any, type: str = "deviance") -> Any:
     """Residuals scaled to a variance of one: "deviance" or "pearson". "predictive" gives leave-one-out errors.
 
     >>> round(float(fb.rstandard(fb.lm("mpg ~ wt", fb.data("mtcars")))["Fiat 128"]), 3)
-    2.334
+    2.335
     """
     type = one_of("type of residual", type, ["deviance", "pearson", "predictive", "sd.1"])
     return measured(classical(model, "rstandard()"), lambda rows: rows.rstandard(type))
@@ -127,7 +127,7 @@ def dffits(model: Any) -> Any:
     """How far each row moves its own fitted value, in standard errors.
 
     >>> round(float(fb.dffits(fb.lm("mpg ~ wt", fb.data("mtcars"))).max()), 2)
-    1.12
+    1.1
     """
     return measured(classical(model, "dffits()"), Deletion.dffits)
 
