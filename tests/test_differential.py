@@ -19,7 +19,19 @@ NUMERIC = [
     *("bs(u, degree = 1, knots = 2)", "ifelse(x > 0, z, 0)", "as.numeric(o)", "cbind(x, u^2)", "I(u - mean(u))"),
 ]
 FACTORS = [
-    *("f", "g", "o", "t", "f", "g", "factor(k)", "cut(u, 3)", "I(x > 0)", "interaction(g, t)", "C(factor(f), contr.sum)"),
+    *(
+        "f",
+        "g",
+        "o",
+        "t",
+        "f",
+        "g",
+        "factor(k)",
+        "cut(u, 3)",
+        "I(x > 0)",
+        "interaction(g, t)",
+        "C(factor(f), contr.sum)",
+    ),
     *('relevel(f, ref = "b")', "C(o, helmert)", "ordered(g)", "I(x > 0 | t)", "cut(x, c(-Inf, 0, Inf))"),
 ]
 RESPONSES = {
@@ -56,7 +68,9 @@ def random_data(rng):
     signal = 0.4 * x - 0.3 * z
     d = pd.DataFrame({"x": x, "z": z, "u": rng.uniform(0.5, 5, n), "k": rng.integers(1, 5, n).astype(float)})
     d["big"], d["tiny"] = 10.0 ** rng.integers(3, 9) * (50 + rng.normal(size=n)), 1e-7 * rng.normal(size=n)
-    d["f"] = pd.Categorical(rng.choice(["c", "a", "b", "D"], n, p=[0.4, 0.3, 0.25, 0.05]), ["c", "a", "b", "D", "unused"])
+    d["f"] = pd.Categorical(
+        rng.choice(["c", "a", "b", "D"], n, p=[0.4, 0.3, 0.25, 0.05]), ["c", "a", "b", "D", "unused"]
+    )
     d["g"] = rng.choice(["north", "South", "_east"], n)
     d["o"] = pd.Categorical(rng.choice(["lo", "mid", "hi"], n), ["lo", "mid", "hi"], ordered=True)
     d["t"], d["w"] = rng.random(n) < 0.5, rng.integers(1, 4, n)
@@ -82,7 +96,10 @@ def random_model(rng):
     family = None if rng.random() < 0.45 else str(rng.choice(list(RESPONSES)[1:]))
     ending = rng.choice(["", " - 1", " + 0", " + offset(u/10)"], p=[0.75, 0.08, 0.07, 0.1])
     formula = f"{rng.choice(RESPONSES[family])} ~ {random_terms(rng, 2)}{ending}"
-    choices = {"weights": ["w", "u", "w - 1"][: 2 if family else 3], "subset": ["u < 4.5", "-(1:7)", "c(1:50, 1:20)", 'g != "north"']}
+    choices = {
+        "weights": ["w", "u", "w - 1"][: 2 if family else 3],
+        "subset": ["u < 4.5", "-(1:7)", "c(1:50, 1:20)", 'g != "north"'],
+    }
     options = {name: str(rng.choice(texts)) for name, texts in choices.items() if rng.random() < 0.25}
     return formula, {**options, **({"family": family} if family else {})}
 
@@ -111,6 +128,11 @@ def compare_with_r(live_r, seed):
     except RError:
         return False
     if not theirs["converged"][0] or theirs["condition"][0] > 1e6 or theirs["deviance"][0] < 1e-12:
+        return False
+    ran_away = (
+        theirs["null"] is not None and "(Intercept)" in theirs["coef"] and theirs["deviance"] > 1.01 * theirs["null"]
+    )
+    if ran_away or (np.abs(theirs["coef"]) > 1e13).any():  # the second is a column of rounding errors
         return False
     try:
         assert isinstance(ours, fb.Fit), ours

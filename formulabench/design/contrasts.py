@@ -96,4 +96,6 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
     names = tuple(str(k) for k in range(1, count))
     if scheme.name == "poly":
         names = tuple(f".{'LQC'[k - 1]}" if k <= 3 else f"^{k}" for k in range(1, count))
-    return getattr(patsy, scheme.name.title())().code_without_intercept(places).matrix, names
+    matrix = getattr(patsy, scheme.name.title())().code_without_intercept(places).matrix
+    # A zero that is off by a rounding would make a column of noise, where the truth is an aliased one.
+    return np.where(np.abs(matrix) < 1e-15, 0, matrix) if count < 20 else matrix, names

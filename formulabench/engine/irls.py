@@ -13,17 +13,18 @@ import numpy as np
 from formulabench.engine.blocks import Block, Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed
-from formulabench.engine.solve import GLM_TOLERANCE, Solution, solve
+from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread, parallel
 from formulabench.engine.triangle import DIGITS, Reduction, Weighing, merge, reduce
 from formulabench.errors import FormulaBenchError
 
-STEP_DIGITS = 5  # enough on the way, since each step corrects the last; the final one is held to DIGITS
+STEP_DIGITS = 6  # enough on the way, since each step corrects the last; the final one is held to DIGITS
 
 
 class Control(NamedTuple):
     maxit: int = 25
     epsilon: float = 1e-8
+    careful: bool = False  # also halve a step that raises the deviance, which R does not
 
 
 class Part:
@@ -105,6 +106,7 @@ class Iterated:
     iterations: int
     converged: bool
     boundary: bool  # was the last step halved?
+    rose: bool  # did any step raise the deviance?
     drifting: Array  # coefficients on their way to infinity
 
 
@@ -116,6 +118,9 @@ class NoValidStart(FormulaBenchError):
 def irls(each: Each, family: Family, control: Control, start: Array | None = None, floor: float = 0.1) -> Iterated:
     """Fit a GLM. `floor` is added to the deviance in the stopping rule."""
 
+    tolerance = min(LM_TOLERANCE, GLM_TOLERANCE * control.epsilon / 1e-8)
+    independent = None  # as found by the first step: under extreme weights, rounding can hide an aliased column
+
     def visit(coefficients: Array | None, digits: float = STEP_DIGITS) -> Reduction:
         triangles, totals, left = zip(*each(lambda part: part.step(family, coefficients, digits)), strict=True)
         return Reduction(merge(triangles), sum(totals), min(left))
@@ -124,7 +129,7 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         triangle = here.triangle.copy()
         if coefficients is not None:
             triangle[:, -1] += triangle[:, :-1] @ coefficients
-        return solve(triangle, tolerance=min(1e-7, control.epsilon * GLM_TOLERANCE / 1e-8))
+        return solve(triangle, None, tolerance, independent)
 
     def deviance_at(coefficients: Array) -> float:
         return float(total(each, lambda f, data, fit: _deviance(f, data, fit[1]), family, coefficients))
@@ -132,23 +137,26 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     def settled(change: Any, deviance: float) -> bool:
         return abs(change) <= control.epsilon * (abs(deviance) + floor)
 
-    here, old, earlier = visit(start), start, None
+    here, old, earlier, rose = visit(start), start, None, False
     if len(here.triangle) == 1:  # no columns, so nothing to iterate
         none = np.zeros(0)
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, none))
-        return Iterated(none, none, advance(here, none), deviance, 0, True, False, none)
+        return Iterated(none, none, advance(here, none), deviance, 0, True, False, False, none)
     for iteration in range(1, control.maxit + 1):
         if not np.isfinite(here.total + here.triangle.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
         solution = advance(here, old)
+        independent = solution.kept if independent is None else independent
         new, halvings = solution.coefficients, 0
         # The step predicts its own gain. Where that says it is the last, its triangle will not be needed.
         last = iteration == control.maxit or settled(here.triangle[:-1, -1] @ here.triangle[:-1, -1], here.total)
         there = None if last else visit(new)
-        while not np.isfinite(deviance := there.total if there else deviance_at(new)):
+        ceiling = here.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
+        while not (deviance := there.total if there else deviance_at(new)) < ceiling:
             if old is None or (halvings := halvings + 1) > max(control.maxit, 25):
                 raise NoValidStart(f"The fit left the valid range of {family}. Give start=, or try another link.")
             new, there = (new + old) / 2, None
+        rose |= old is not None and deviance > here.total and not settled(deviance - here.total, deviance)
         if (converged := settled(deviance - here.total, deviance)) or iteration == control.maxit:
             break
         here, old, earlier = there or visit(new), new, solution
@@ -158,4 +166,4 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
             new, deviance = solution.coefficients, polished
     # Near a maximum the weights have settled. On the way to infinity, a variance grows about e-fold at each step.
     drifting = solution.variances > 1.5 * (earlier or solution).variances
-    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, drifting & converged)
+    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, rose, drifting & converged)

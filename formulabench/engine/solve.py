@@ -67,8 +67,13 @@ class Solution:
         return out
 
 
-def solve(triangle: Array, columns: Array | None = None, tolerance: float = LM_TOLERANCE) -> Solution:
-    """Regress the last of `columns` on the others (by default, of all the triangle's columns)."""
+def solve(
+    triangle: Array, columns: Array | None = None, tolerance: float = LM_TOLERANCE, among: Array | None = None
+) -> Solution:
+    """Regress the last of `columns` on the others (by default, of all the triangle's columns).
+
+    `among` are the only ones that may be kept, where some are already known to be aliased.
+    """
     from scipy.linalg import qr_delete
 
     if columns is not None and not np.array_equal(columns, np.arange(len(triangle))):
@@ -76,7 +81,7 @@ def solve(triangle: Array, columns: Array | None = None, tolerance: float = LM_T
     width = len(triangle) - 1
     whole = triangle[:width, :width]
     floor = tolerance * np.sqrt(np.einsum("ij,ij->j", whole, whole))
-    kept = floor.nonzero()[0]
+    kept = floor.nonzero()[0] if among is None else among[floor[among] > 0]
     if len(kept) < width:
         triangle = householder(triangle[:, [*kept, width]])
     while len(aliased := (np.abs(triangle.diagonal()[:-1]) < floor[kept]).nonzero()[0]):

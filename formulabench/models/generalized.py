@@ -112,17 +112,24 @@ class GeneralizedFit(Fit, kind="glm"):
         self._warn(bool(edge))
 
     def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, Iterated]:
-        control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
-        if family.estimates_dispersion:  # R's fixed 0.1 would stop at once on a response in tiny units
-            floor *= np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1
+        control, mean, recipe = self.spec.settings["control"], self.totals.mean, self.design.recipe
+
+        def flat_deviance() -> float:
+            return sum(each(lambda part: _flat_deviance(family, part.data, mean)))
+
+        # R's fixed 0.1 would stop at once on a response in tiny units.
+        floor = 0.1 * (np.fmin(1, flat_deviance()) or 1) if family.estimates_dispersion else 0.1
         try:
-            return family, engine.irls(each, family, control, start, floor)
-        except NoValidStart:  # where R gives up, the model with only an intercept is usually a valid place to begin
-            if start is not None or not self.design.recipe.intercept:
+            result = engine.irls(each, family, control, start, floor)
+            if not (recipe.intercept and result.rose and (not result.converged or result.deviance > flat_deviance())):
+                return family, result
+        except NoValidStart:
+            if start is not None or not recipe.intercept:
                 raise
-            with np.errstate(all="ignore"):
-                start = np.append(family.link(np.array([mean])), np.zeros(len(self.design.recipe.assign) - 1))
-            return family, engine.irls(each, family, control, start, floor)
+        # R's path gave up or ran away. From the model with only an intercept, one that goes only downhill does not.
+        with np.errstate(all="ignore"):
+            flat = np.append(family.link(np.array([mean])), np.zeros(len(recipe.assign) - 1))
+        return family, engine.irls(each, family, control._replace(careful=True), flat, floor)
 
     def _warn(self, edge: bool) -> None:
         name = self.family.name
