@@ -1,3 +1,5 @@
 """Proposing models."""
 
-__all__: list[str] = []
+from formulabench.search.stepwise import step
+
+__all__ = ["step"]

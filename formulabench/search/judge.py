@@ -1,0 +1,126 @@
+"""Scoring candidates by fitting each one. It serves every kind of model and every criterion."""
+
+import functools
+import warnings
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, FormulaBenchWarning
+from formulabench.models.fit import Fit
+from formulabench.search.criteria import Criterion, Totals
+from formulabench.search.space import Space
+from formulabench.search.warming import WarmStart
+
+_SLACK = 1e-6  # of a criterion's size, by which a bound may be off: a hundred times the tolerance of IRLS
+_TROUBLES = {
+    "aliased": "had aliased coefficients, which were not counted",
+    "saturated": "had as many coefficients as there are rows, and were left out",
+    "unsettled": "did not converge, and were scored where they stopped",
+    "failed": "could not be fitted, and were left out",
+    "undefined": "had no value of the criterion, and were left out",
+}
+
+
+class Scores(NamedTuple):
+    """Of several models. The value is NaN for one that is left out."""
+
+    deviance: Array
+    rank: Array
+    log_likelihood: Array
+    value: Array
+
+
+class Judge:
+    batch = 32  # models that are scored at once: on Dask, in shared passes
+
+    def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:
+        """`fit` is any model of the space."""
+        self.space, self.criterion, self.reference = space, criterion, fit
+        self._troubles: Counter[str] = Counter()
+        self._examples: dict[str, str] = {}
+        self._fits: dict[bytes, Fit] = {}  # the neighbours of the last step
+        self._ceilings: list[tuple[Array, float]] = []  # columns, and the most likelihood that they allow
+        self._warm: WarmStart | None = None
+
+    def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
+        """`coefficients`, if given, is filled in: a row for each model, and a column for each of the space's."""
+        columns, fits = self.space.columns(models, order), self.fits(models, order)
+        numbers = np.full((4, len(models)), np.nan)
+        for place, fit in enumerate(fits):
+            if fit is not None:
+                value = self.criterion.of_fit(fit) if fit.rank < fit.nobs else np.nan
+                numbers[:, place] = fit.deviance, fit.rank, fit.log_likelihood, value
+                if coefficients is not None:
+                    coefficients[place, columns[place]] = fit.estimate.coefficients
+        self._fits = {model.tobytes(): fit for model, fit in zip(models, fits, strict=True) if fit is not None}
+        self._note("unsettled", models, np.array([fit is not None and not fit.converged for fit in fits], bool))
+        return self._checked(Scores(*numbers), models, columns)
+
+    def fits(self, models: Array, order: Array | None = None) -> list[Fit | None]:
+        """Each model's fit, or None. Their warnings give way to `notes`."""
+        if self._warm is None or self._warm.reference is not self.reference:
+            self._warm = WarmStart(self.space, self.reference)
+        warm = self._warm
+
+        def attempt(model: Array) -> Fit | None:
+            try:
+                return warm.fit(self.space.design_of(model, order))
+            except FormulaBenchError as error:
+                self._note("failed", model[None], np.ones(1, bool), f" ({error.message.rstrip('.')})")
+                return None
+
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", FormulaBenchWarning)
+            return self.space.design.source.together([functools.partial(attempt, model) for model in models])
+
+    def neighbours(self, current: Array, models: Array, order: Array, all: bool = True) -> Scores:
+        """The scores of `current`, and then of models that differ from it by a term.
+
+        Unless `all` are wanted, those that cannot win are left out unfitted. No model has more likelihood than one
+        with all its columns, so a term that was costly to drop at an earlier step need not be tried again.
+        """
+        fit = self.reference = self._fits.get(current.tobytes()) or self.reference
+        columns, bounds = self.space.columns(np.vstack([current, models]), order), np.full(len(models), -np.inf)
+        numbers = np.full((4, len(models) + 1), np.nan)
+        numbers[:, 0] = fit.deviance, fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
+        if not all and self.criterion.of_totals and self._ceilings and fit.rank == columns[0].sum():
+            known, likelihoods = map(np.array, zip(*self._ceilings, strict=True))
+            outside = columns[1:].astype(np.float32) @ ~known.T
+            ceiling = np.where(outside == 0, likelihoods, np.inf).min(axis=1)
+            bounds = self.criterion.of_totals(Totals(bounds, (columns[1:] & columns[0]).sum(axis=1), ceiling))
+        fits: dict[bytes, Fit] = {}
+        due = ~(bounds > bounds[np.isfinite(bounds)].min(initial=np.inf))
+        while due.any():
+            batch = np.flatnonzero(due)[: self.batch]
+            numbers[:, batch + 1] = self.scores(models[batch], order)
+            fits |= self._fits
+            bounds[batch], due[batch], best = np.inf, False, np.fmin.reduce(numbers[3])
+            due |= bounds <= best + _SLACK * abs(best)
+        for model, used in zip(models, columns[1:], strict=True):
+            if (found := fits.get(model.tobytes())) and found.converged:
+                self._ceilings.append((used, found.log_likelihood))
+        self._fits = fits
+        return Scores(*numbers)
+
+    def _checked(self, scores: Scores, models: Array, columns: Array) -> Scores:
+        saturated = scores.rank >= self.space.design.nobs
+        self._note("saturated", models, saturated)
+        self._note("aliased", models, (scores.rank < columns.sum(axis=1)) & ~saturated)
+        self._note("undefined", models, np.isnan(scores.value) & (scores.rank < self.space.design.nobs))
+        return scores._replace(value=np.where(saturated, np.nan, scores.value))
+
+    def _note(self, trouble: str, models: Array, affected: Array, detail: str = "") -> None:
+        if affected.any():
+            self._troubles[trouble] += int(affected.sum())
+            self._examples.setdefault(trouble, self.space.texts(models[affected][:1])[0] + detail)
+
+    @property
+    def notes(self) -> list[str]:
+        """What went wrong with which candidates."""
+        return [
+            f"Candidates that {_TROUBLES[trouble]}: {count:,}, such as {self._examples[trouble]}."
+            for trouble, count in self._troubles.items()
+        ]

@@ -1,0 +1,75 @@
+"""Scoring linear models on one triangle of all the columns. Only PRESS goes back to the rows."""
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.engine.solve import LM_TOLERANCE, solve
+from formulabench.engine.triangle import householder
+from formulabench.models.fit import Fit
+from formulabench.models.linear import GAUSSIAN, _log_weights
+from formulabench.models.sharing import shared_triangle, target
+from formulabench.search.criteria import Criterion, Totals
+from formulabench.search.judge import Judge, Scores
+from formulabench.search.space import Space
+from formulabench.search.squares import factorise
+
+_ROUNDING = 1e-14  # of the response's length: residuals below it are noise, so such fits are equally perfect
+
+
+def judge_for(space: Space, criterion: Criterion, fit: Fit) -> Judge:
+    """The quickest judge that can score these models."""
+    if fit.kind != "lm":
+        return Judge(space, criterion, fit)
+    linear = LinearJudge(space, criterion, fit)  # its triangle serves the fits of the other too
+    return linear if criterion.of_totals else Judge(space, criterion, fit)
+
+
+class LinearJudge(Judge):
+    batch = 2**14
+
+    def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:
+        super().__init__(space, criterion, fit)
+        terms = [*space.coded, target(space.design)]
+        shared = shared_triangle(space.design, terms)
+        self.triangle = householder(shared.triangle[:, shared.columns(terms)])
+        *lengths, response = np.linalg.norm(self.triangle, axis=0)
+        self.floor = LM_TOLERANCE * np.array(lengths)
+        self._least = max((_ROUNDING * response) ** 2, np.finfo(float).tiny)
+
+    def of_squares(self, rss: Array, rank: Array) -> Scores:
+        assert self.criterion.of_totals
+        n, rss = self.space.design.nobs, np.maximum(rss, self._least)
+        totals = Totals(rss, rank, np.asarray(GAUSSIAN.log_likelihood(_log_weights(self.space.design), rss, n, n)))  # type: ignore[arg-type]
+        return Scores(*totals, self.criterion.of_totals(totals))
+
+    def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
+        columns, (rss, rank) = self.space.columns(models, order), np.empty((2, len(models)))
+        for batch in factorise(self.triangle, columns, self.floor):
+            rss[batch.which], rank[batch.which] = batch.rss, batch.rank
+            if coefficients is not None:
+                coefficients[batch.which[:, None], batch.kept] = batch.coefficients
+        return self._checked(self.of_squares(rss, rank), models, columns)
+
+    def neighbours(self, current: Array, models: Array, order: Array, all: bool = True) -> Scores:
+        """One solution serves them all: each costs only a factorisation of the columns that come or go."""
+        models = np.vstack([current, models])
+        columns = self.space.columns(models, order)
+        own, gone, new = columns[0].nonzero()[0], columns[0] & ~columns, columns & ~columns[0]
+        base = solve(self.triangle, np.append(own, -1))
+        rss, rank = np.full(len(models), base.rss), np.full(len(models), base.rank)
+        loses, gains = gone.any(axis=1), new.any(axis=1)
+        if len(adds := np.flatnonzero(gains & ~loses)):
+            basis = np.linalg.qr(self.triangle[:, own[base.kept]])[0]
+            for batch in factorise(self.triangle - basis @ (basis.T @ self.triangle), new[adds], self.floor):
+                rss[adds[batch.which]], rank[adds[batch.which]] = batch.rss, base.rank + batch.rank
+        plain = loses & ~gains & (base.rank == base.width)
+        if len(drops := np.flatnonzero(plain)):
+            # What a term alone explains is the part of the effects along its rows of the inverse triangle.
+            dual = np.vstack([np.column_stack([base.root.T, base.effects]), np.zeros(base.rank + 1)])
+            for batch in factorise(dual, gone[drops][:, own], np.full(base.rank, np.finfo(float).tiny)):
+                rss[drops[batch.which]] += (batch.effects**2).sum(axis=1)
+                rank[drops[batch.which]] -= batch.rank
+        for place in np.flatnonzero(loses & ~plain):  # another term is recoded, or an aliased column may come back
+            solution = solve(self.triangle, np.append(columns[place].nonzero()[0], -1))
+            rss[place], rank[place] = solution.rss, solution.rank
+        return self._checked(self.of_squares(rss, rank), models, columns)

@@ -1,0 +1,145 @@
+"""The models that a search may visit: subsets of the terms of one formula, all on the same rows.
+
+A model is a row of booleans, one for each term, and many models are a matrix. Dropping a term can change how another
+is coded, so the space holds every coding that a term can take, and a model is also a choice among those columns.
+"""
+
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.formula import Formula, read_formula
+from formulabench.design.learning import Design, encode_terms
+from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.engine.columns import Array
+from formulabench.errors import unknown
+from formulabench.models.fit import Fit
+from formulabench.models.spec import KINDS, Spec
+from formulabench.rlang.tree import Node
+
+Written = tuple[Node, ...]  # a term, as the variables of a formula
+
+
+class Space:
+    def __init__(self, spec: Spec, design: Design, marginal: bool = True) -> None:
+        """The design's formula is the largest model. With `marginal`, no model has a term without its margins."""
+        self.spec, self.design, self.formula = spec, design, design.plan.formula
+        self.terms, self.labels = self.formula.terms, self.formula.labels
+        self.places = {frozenset(term): place for place, term in enumerate(self.terms)}
+        self.degrees = np.array([len(term) for term in self.terms], int)
+        holds = np.zeros((len(self.terms), len(self.formula.variables)), np.float32)
+        numbered = {variable: place for place, variable in enumerate(self.formula.variables)}
+        for row, term in zip(holds, self.terms, strict=True):
+            row[[numbered[variable] for variable in term]] = 1
+        # within[i, j]: is term i marginal to term j, as `a` is to `a:b`?
+        self.within = (holds @ holds.T == self.degrees[:, None]) & (self.degrees[:, None] < self.degrees)
+        codings = [list(self._codings(term, marginal)) for term in self.terms]
+        self.steady = all(len(each) == 1 for each in codings)  # is every term coded one way in every model?
+        self.coded = [INTERCEPT] * self.formula.intercept + list(itertools.chain(*codings))
+        owners = [-1] * self.formula.intercept + [place for place, each in enumerate(codings) for _ in each]
+        self._widths = [term.width for term in self.coded]
+        self.owner = np.repeat(np.array(owners, int), self._widths)  # of each column; -1 for the intercept
+
+    def _codings(self, term: Written, marginal: bool) -> Iterator[Term]:
+        """Every way in which `encode_terms` may code a term, whatever stands beside it."""
+        variables = self.design.variables
+
+        def is_full(node: Node) -> list[bool]:
+            rest = frozenset(term) - {node}
+            if variables[node].levels is None:
+                return [False]
+            spanned = self.formula.intercept or any(variables[other].levels for other in rest)
+            if spanned and (not rest or (marginal and rest in self.places)):
+                return [False]
+            rivals = (other for other in self.places if len(other) <= len(term) and other != {*term})
+            return [False, True] if any(rest <= other for other in rivals) else [True]
+
+        for full in itertools.product(*map(is_full, term)):
+            yield Term(tuple(variables[node] for node in term), full)
+
+    def marked(self, terms: Iterable[Written]) -> Array:
+        """The model that has these terms."""
+        model = np.zeros(len(self.terms), bool)
+        model[[self.places[frozenset(term)] for term in terms]] = True
+        return model
+
+    def named(self, labels: Any) -> Array:
+        """The terms that an option names: a label, a list of them, or a formula such as "~ a + b"."""
+        found: list[Written] = []
+        for text in [] if labels is None else labels if isinstance(labels, list | tuple | set) else [labels]:
+            text = str(text)
+            if (bare := f"`{text}`") in self.labels:
+                text = bare
+            found += read_formula(text if "~" in text else f"~{text}").terms
+        for term in (term for term in found if frozenset(term) not in self.places):
+            raise unknown("term", ":".join(variable.text for variable in term), self.labels)
+        return self.marked(found)
+
+    def with_margins(self, model: Array) -> Array:
+        return model | self.within[:, model].any(axis=1)
+
+    def droppable(self, model: Array) -> Array:
+        return model & ~self.within[:, model].any(axis=1)
+
+    def addable(self, model: Array) -> Array:
+        return ~model & ~self.within[~model].any(axis=0)
+
+    def written(self, model: Array, order: Array | None = None) -> tuple[Written, ...]:
+        """A model's terms. `order` ranks all the terms, where that differs from the largest formula."""
+        return tuple(self.terms[place] for place in (model.nonzero()[0] if order is None else order[model[order]]))
+
+    def columns(self, models: Array, order: Array | None = None) -> Array:
+        """For each model, which columns of `coded` it has."""
+        if self.steady:
+            return np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
+        relevant = models & self._sway
+        _, firsts, pattern = np.unique(np.packbits(relevant, 1), axis=0, return_index=True, return_inverse=True)
+        used = np.ones((len(firsts), len(self.coded)), bool)
+        for row, model in zip(used, relevant[firsts] | ~self._sway, strict=True):
+            terms = encode_terms(replace(self.formula, terms=self.written(model, order)), self.design.variables)
+            keys = {(term.label, term.full) for term in terms}
+            row[:] = [(term.label, term.full) in keys for term in self.coded]
+        present = np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
+        return np.repeat(used, self._widths, axis=1)[pattern] & present
+
+    @functools.cached_property
+    def _sway(self) -> Array:
+        """The terms that share a variable with a term that has a factor. No other can change a coding."""
+        shared = {v for term in self.terms if any(self.design.variables[v].levels for v in term) for v in term}
+        return np.array([not shared.isdisjoint(term) for term in self.terms])
+
+    def design_of(self, model: Array, order: Array | None = None) -> Design:
+        """A model's design, with the columns of `coded`: an interaction keeps the order of its variables."""
+        terms = self.written(model, order)
+        return self.design.with_formula(replace(self.formula.with_terms(terms), terms=terms))
+
+    def texts(self, models: Array) -> list[str]:
+        """Each model's formula."""
+        ends = [offset.text for offset in self.formula.offsets]
+        head, tail = f"{self.formula.response} ~ ", "" if self.formula.intercept else " - 1"
+        rights = (" + ".join([*itertools.compress(self.labels, model.tolist()), *ends]) for model in models)
+        return [f"{head}{right or 1}{tail}" for right in rights]
+
+    def fit(self, design: Design, start: Array | None = None) -> Fit:
+        """The same kind of model, with the same options, on another design."""
+        settings = {**self.spec.settings, "start": start} if "start" in self.spec.settings else self.spec.settings
+        return KINDS[self.spec.kind](replace(self.spec, plan=design.plan, settings=settings), design)
+
+    def selected(self, formula: Formula, search: str, notes: Sequence[str] = ()) -> Fit:
+        """The fit that a search returns. It says how it was chosen, and keeps no option that is for other terms."""
+        warning = f"Selected by {search}. Errors and p-values ignore the selection, so they are too small."
+        names = {getattr(variable, "name", variable.text) for variable in formula.variables}
+        arguments = {name: value for name, value in self.spec.arguments.items() if name not in ("start", "contrasts")}
+        if contrasts := {k: v for k, v in self.spec.arguments.get("contrasts", {}).items() if k in names}:
+            arguments["contrasts"] = contrasts
+        fit = self.fit(self.design.with_formula(formula))
+        said = [note for note in (warning, *notes) if note not in fit.notes]
+        fit.spec, fit.notes = (
+            replace(fit.spec, arguments=arguments, notes=(*fit.spec.notes, *said)),
+            (*fit.notes, *said),
+        )
+        return fit

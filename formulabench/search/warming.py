@@ -1,0 +1,58 @@
+"""Starting a GLM from a model near it. It saves passes, and never changes where a fit ends."""
+
+import contextlib
+from dataclasses import replace
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.engine.columns import Array, Numbers
+from formulabench.engine.solve import solve
+from formulabench.engine.triangle import merge, triangle_of
+from formulabench.errors import FormulaBenchError
+from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.generalized import GeneralizedFit
+from formulabench.models.sharing import Shared
+from formulabench.search.space import Space
+
+_PATIENCE = 10  # iterations; a warm start that needs more is no better than R's
+
+
+class WarmStart:
+    """One pass gives the reference's working response against every column, and so each model's first iteration."""
+
+    def __init__(self, space: Space, reference: Fit) -> None:
+        self.space, self.reference, self.working = space, reference, None
+        if isinstance(reference, GeneralizedFit) and _interior(reference):
+            estimate, terms = reference.estimate, space.coded
+
+            def triangle(rows: FittedRows) -> Array:
+                columns, offset = rows.frame.columns(terms).compact(), rows.observed.offset
+                target = rows.eta + rows.residuals("working") - (0 if offset is None else offset)
+                return triangle_of(
+                    replace(columns, terms=[*columns.terms, (Numbers((target,)),)]), rows.working_weights
+                )
+
+            ends = np.cumsum([term.width for term in terms])
+            places = {term.key: range(end - term.width, end) for term, end in zip(terms, ends, strict=True)}
+            each = space.design.over(lambda frame: FittedRows(frame, estimate))
+            self.working = Shared(merge(each(triangle)), places)
+
+    def fit(self, design: Design) -> Fit:
+        if self.working is not None and design.recipe.terms:
+            start = solve(self.working.triangle, np.append(self.working.columns(design.recipe.terms), -1)).coefficients
+            with contextlib.suppress(FormulaBenchError):  # the start may lie outside the family's range
+                fit = self.space.fit(design, start)
+                if isinstance(fit, GeneralizedFit) and _interior(fit) and fit.iter <= _PATIENCE:
+                    return fit
+        return self.space.fit(design)
+
+
+def _interior(fit: GeneralizedFit) -> bool:
+    """Did it reach a true maximum? Far from one, the links' margins make a plateau on which the deviance settles."""
+    result = fit.result
+    if not fit.converged or fit.boundary or result.drifting.any():
+        return False
+    move = result.solution.whole @ (result.coefficients - (0 if result.previous is None else result.previous))
+    return result.previous is None or bool(move @ move <= 1e-6 * (fit.deviance + 0.1))
