@@ -4,9 +4,23 @@ import functools
 from typing import Any
 
 from formulabench.errors import FormulaBenchError
+from formulabench.models.lineup import as_fit
 
 
 @functools.singledispatch
-def plot(result: Any, **options: Any) -> Any:
-    """Draw a result."""
-    raise FormulaBenchError(f"There is no plot of a {type(result).__name__}.")
+def plot(result: Any, *arguments: Any, **options: Any) -> Any:
+    """Draw a result: a fit, a search, a trend or a Box-Cox profile.
+
+    A fit gets R's diagnostic panels. `which` picks from 1, residuals against fitted values; 2, their quantiles;
+    3, their spread; 4, Cook's distances; 5, residuals against leverage; and 6, Cook's distance against leverage. The
+    default is 1, 2, 3 and 5. `id_n` rows are labelled in each, and `add_smooth`, `cook_levels` and `main` are R's too.
+
+    >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
+    >>> fb.plot(fit).savefig("diagnostics.png")
+    >>> [ax.get_title() for ax in fb.plot(fit, which=[2, 4]).axes]
+    ['Q-Q Residuals', "Cook's distance"]
+    """
+    if type(result).__module__.startswith("statsmodels"):
+        return plot(as_fit(result), *arguments, **options)
+    hint = ' Pick a model, as in plot(wb["name"]), or use wb.multiplot().' if hasattr(result, "pick") else ""
+    raise FormulaBenchError(f"There is no plot of a {type(result).__name__}.{hint}")

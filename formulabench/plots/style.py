@@ -17,6 +17,7 @@ COLORS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#00
 MARKERS = "osD^vPX"  # seven against ten colours, so no pair repeats before the seventieth
 BLUE, RED, GREY = COLORS[0], COLORS[1], "#707070"
 LITERAL: dict[str, Any] = {"parse_math": False, "usetex": False}  # for any text: `d$x ~ d$y` is not mathematics
+SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
 _LETTERS = 15  # of small text, to the inch
 
 
@@ -48,6 +49,7 @@ def panels(
     axes = list(figure.subplots(nrow, ncol, squeeze=False, **sharing).flat)
     for place, each in enumerate(axes):
         each.spines[["top", "right"]].set_visible(False)
+        each.locator_params("x", nbins=6)  # matplotlib allows for short numbers only
         if place >= count:
             each.remove()
             axes[place - ncol].tick_params(labelbottom=True)
@@ -90,6 +92,20 @@ def headline(figure: "Figure", title: str) -> None:
 def name_ticks(axis: "Axis", names: Sequence[object], width: int = 45, **text: Any) -> None:
     """Put names at 0, 1, 2, ... along an axis."""
     axis.set_ticks(range(len(names)), [wrapped(name, width) for name in names], **LITERAL, **text)
+
+
+def level_ticks(ax: "Axes", levels: Sequence[object]) -> None:
+    """A factor's levels along the bottom: slanted if they need it, and only some if they are many."""
+    step = math.ceil(len(levels) / 25)
+    names = [spelled(level) if place % step == 0 else "" for place, level in enumerate(levels)]
+    crowded = len(names) / step * max(map(len, names)) > 0.7 * _room(ax)
+    name_ticks(ax.xaxis, names, 20, fontsize="small", **(SLANTED if crowded else {}))
+    ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def spelled(value: object) -> str:
+    """A value from the data, briefly."""
+    return f"{value:.6g}" if isinstance(value, float) else str(value).removesuffix(" 00:00:00")
 
 
 def legend(holder: "Axes | Figure", entries: Mapping[str, Any], **placing: Any) -> None:

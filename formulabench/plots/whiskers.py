@@ -109,8 +109,8 @@ def draw(
         named = upright or place % ncol == 0
         names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
         angle = look.text_angle or (45 if upright else 0)
-        slant = {"ha": "right", "rotation_mode": "anchor"} if angle else {}
-        style.name_ticks(each.xaxis if upright else each.yaxis, names, fontsize="small", rotation=angle, **slant)
+        slant = style.SLANTED | {"rotation": angle} if angle else {}
+        style.name_ticks(each.xaxis if upright else each.yaxis, names, fontsize="small", **slant)
         labels = [look.xlab or (quantity if len(groups) == 1 else None), look.ylab]
         style.label(each, title, *labels[:: -1 if upright else 1])
         reach = (group[VALUES] - zero).abs().max(axis=1).groupby(group["term"], sort=False).max()

@@ -1,0 +1,99 @@
+"""The rows that a plot shows: all of them if they are few, else a seeded sample and the most extreme.
+
+Each part of the data gives its share of the sample and its own extremes, among which the overall extremes must be. So
+one pass is enough, whether or not the data fits in memory.
+"""
+
+import math
+import zlib
+from collections.abc import Callable, Iterable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.source import Each
+from formulabench.engine.columns import Array
+from formulabench.models.estimate import FittedRows
+from formulabench.rlang import values
+from formulabench.rlang.tree import Name, Node, Supplied
+
+SIZE = 5_000  # more points than this only darken a panel
+EXTREMES = 10  # kept at each end of each measure
+TAIL = 500  # kept at each end of a measure whose ranks are wanted
+
+
+class Sample(NamedTuple):
+    kept: pd.DataFrame  # the measures, and `label`, `place` (from 1), `random` and `shown`
+    data: pd.DataFrame  # the predictors' columns, for the same rows
+    count: int  # of the rows that it stands for
+
+    @property
+    def rows(self) -> pd.DataFrame:
+        return self.kept[self.kept["shown"]]
+
+    def note(self, what: str = "rows") -> list[str]:
+        size = self.kept["random"].sum()
+        said = f"Showing a seeded sample of {size:,} of the {self.count:,} {what}, and the most extreme."
+        return [said] if size < self.count else []
+
+    def ranked(self, measure: str) -> tuple[pd.DataFrame, Array, int]:
+        """Rows in order, their ranks, and the last rank. A sample's are exact in the tails, and estimated between."""
+        rows = self.kept.dropna(subset=measure).sort_values(measure, kind="stable")
+        if len(self.kept) == self.count or len(rows) <= 2 * TAIL:
+            return rows, np.arange(1, len(rows) + 1), len(rows)
+        middle, tail = rows[TAIL:-TAIL][lambda each: each["random"]], np.arange(1, TAIL + 1)
+        between = TAIL + (np.arange(len(middle)) + 0.5) / len(middle) * (self.count - 2 * TAIL) + 0.5
+        ranks = np.concatenate([tail, between, self.count - TAIL + tail])
+        return pd.concat([rows[:TAIL], middle, rows[-TAIL:]]), ranks, self.count
+
+
+def columns_in(exprs: Iterable[Node]) -> dict[str, Node]:
+    """The columns that expressions read, and the Python vectors that stand in for columns."""
+    nodes = (node for expr in exprs for node in expr.walk())
+    return {n.name: n for n in nodes if isinstance(n, Name) or (isinstance(n, Supplied) and n.per_row)}
+
+
+def sample_rows(
+    each: Each[FittedRows],
+    count: int,
+    measure: Callable[[FittedRows], Mapping[str, Array]],
+    extremes: int = EXTREMES,
+    ranked: str | None = None,
+) -> Sample:
+    """`each` is a fit's `reduce`, or its like on other data, over about `count` rows. Those of no weight are left out."""
+
+    def of_part(rows: FittedRows) -> tuple[pd.DataFrame, pd.DataFrame, int]:
+        frame, used = rows.frame, np.flatnonzero(rows.prior_weights > 0)
+        with np.errstate(all="ignore"):
+            measures = {name: column[used] for name, column in measure(rows).items()}
+        rng = np.random.default_rng(zlib.crc32(rows.y[:100].tobytes()))  # or like parts would give like places
+        random = np.zeros(len(used), bool)
+        random[rng.choice(len(used), min(len(used), math.ceil(len(used) * SIZE / max(count, 1))), replace=False)] = True
+        keep = np.flatnonzero(random | _outermost(measures, extremes, ranked))
+        places = used[keep] if frame.rows is None else frame.rows[used[keep]]
+        kept = {name: column[keep] for name, column in measures.items()}
+        kept |= {"label": frame.part.frame.index[places].to_flat_index(), "place": keep + 1, "random": random[keep]}
+        columns = columns_in(rows.estimate.recipe.predictors)
+        data = {name: values.take(frame.part.value(node), places) for name, node in columns.items()}
+        plain = {name: values.to_python(x) for name, x in data.items() if not isinstance(x, values.Matrix)}
+        return pd.DataFrame(kept), pd.DataFrame(plain, index=range(len(keep))), len(used)
+
+    parts, datas, sizes = zip(*each(of_part), strict=True)
+    kept = pd.concat(parts, ignore_index=True)
+    kept["place"] += np.repeat(np.cumsum(sizes) - sizes, [len(part) for part in parts])
+    measures = {name: kept[name].to_numpy() for name in kept.columns.drop(["label", "place", "random"])}
+    kept["shown"] = kept["random"] | _outermost(measures, extremes)
+    return Sample(kept, pd.concat(datas, ignore_index=True), sum(sizes))
+
+
+def _outermost(measures: Mapping[str, Array], extremes: int, ranked: str | None = None) -> Array:
+    """Which rows are among the lowest or highest of any measure?"""
+    found = np.zeros(len(next(iter(measures.values()))), bool)
+    for name, column in measures.items():
+        depth = max(extremes, TAIL if name == ranked else 0)
+        if len(column) <= depth:
+            return np.ones_like(found)
+        for signed in (column, -column):  # NaN sorts last either way
+            found[np.argpartition(signed, depth)[:depth]] = True
+    return found
