@@ -50,4 +50,4 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
 def _bundled(name: str, about: dict[str, Any]) -> pd.DataFrame:
     types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(about["factors"]).items()}
     path, labels = _BUNDLED / f"{name}.csv", 0 if about["row_names"] else None
-    return pd.read_csv(path, dtype=types, index_col=labels, float_precision="round_trip")
+    return pd.read_csv(path, dtype=types, index_col=labels)
