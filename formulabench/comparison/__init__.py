@@ -3,5 +3,7 @@
 from formulabench.comparison.anova import anova
 from formulabench.comparison.criteria import AIC, BIC, AICc
 from formulabench.comparison.drop import drop_in_deviance
+from formulabench.comparison.scorecard import best, compare, verdict
+from formulabench.comparison.statistics import add_statistic
 
-__all__ = ["AIC", "BIC", "AICc", "anova", "drop_in_deviance"]
+__all__ = ["AIC", "BIC", "AICc", "add_statistic", "anova", "best", "compare", "drop_in_deviance", "verdict"]

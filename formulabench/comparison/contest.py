@@ -1,0 +1,105 @@
+"""Several models on the same rows and scale, and the value of any statistic for each of them."""
+
+import functools
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from formulabench.comparison.measures import Blank, Measures, on_one_scale
+from formulabench.comparison.statistics import STATISTICS, find_statistic
+from formulabench.comparison.validation import validation_errors
+from formulabench.comparison.validity import likelihood_problem
+from formulabench.design.opening import open_source
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import Lineup
+
+FOLDS, SEED = 10, 0  # of the column `cv`, which must not change from one call to the next
+
+
+class Contest:
+    def __init__(self, lineup: Lineup, validation: Any = None, folds: int | None = None) -> None:
+        self.lineup, self.weighted = on_one_scale(lineup)
+        self.measures = {name: Measures(fit, self.weighted) for name, fit in self.lineup.fits.items()}
+        own = None if lineup.owner is None else lineup.owner.validation
+        self.validation = own if validation is None else open_source(validation, new=True)
+        self.folds = folds
+        self.remarks: list[str] = []  # from the statistics that have been computed
+        self._cells: dict[tuple[str, Measures], float | Blank] = {}
+
+    def _cell(self, name: str, m: Measures) -> float | Blank:
+        if (name, m) not in self._cells:
+            statistic = STATISTICS[name]
+            try:
+                if not statistic.applies(m):
+                    raise Blank(f"it needs {statistic.needs}")
+                with np.errstate(all="ignore"):
+                    value = float(statistic.compute(m, self))
+                self._cells[name, m] = value if np.isfinite(value) else Blank("it has no finite value")
+            except Blank as blank:
+                self._cells[name, m] = blank.with_traceback(None)
+        return self._cells[name, m]
+
+    def value(self, name: str, m: Measures) -> float:
+        """A statistic of one model, or else the reason that it is blank."""
+        if isinstance(cell := self._cell(name, m), Blank):
+            raise Blank(cell.message)
+        return cell
+
+    def column(self, name: str) -> Array:
+        cells = (self._cell(name, m) for m in self.measures.values())
+        return np.array([np.nan if isinstance(cell, Blank) else cell for cell in cells])
+
+    def blanks(self, name: str) -> dict[str, str]:
+        """The models for which a statistic is blank, and why."""
+        cells = {model: self._cell(name, m) for model, m in self.measures.items()}
+        return {model: cell.message for model, cell in cells.items() if isinstance(cell, Blank)}
+
+    def computed(self, name: str) -> bool:
+        return any(key[0] == name for key in self._cells)
+
+    def read_rows(self) -> None:
+        """Make every model's pass over the rows now, so that data in parts is read once for them all."""
+        jobs = [functools.partial(getattr, m, "tally") for m in self.measures.values()]
+        next(iter(self.lineup.fits.values())).design.source.together(jobs)
+
+    @functools.cached_property
+    def likelihood_problem(self) -> str | None:
+        problem = likelihood_problem(self.lineup)
+        return problem and problem.rstrip(".")
+
+    def has_likelihood(self, m: Measures) -> bool:
+        """In the original units; or, if all the models share a transform, on that scale."""
+        if np.isnan(m.fit.log_likelihood):
+            return False
+        return bool(np.isfinite(m.log_jacobian)) or len({other.scale.steps for other in self.measures.values()}) == 1
+
+    def _by_model(self, values: Iterable[Any]) -> dict[Measures, Any]:
+        return dict(zip(self.measures.values(), values, strict=True))
+
+    @functools.cached_property
+    def _validated(self) -> dict[Measures, float]:
+        if self.validation is None:
+            raise Blank("there is no validation data")
+        errors, remarks = validation_errors(self.lineup.fits, self.validation)
+        self.remarks += remarks
+        return self._by_model(errors)
+
+    def validated(self, m: Measures) -> float:
+        return self._validated[m]
+
+    @functools.cached_property
+    def _cross_validated(self) -> dict[Measures, float | FormulaBenchError]:
+        return self._by_model([Blank("not yet")] * len(self.measures))
+
+    def cross_validated(self, m: Measures) -> float:
+        if isinstance(loss := self._cross_validated[m], FormulaBenchError):
+            raise Blank(loss.message.rstrip("."))
+        return loss
+
+
+def score(fit: Fit, name: str) -> float:
+    """One statistic of one fit, as `compare` would show it. NaN where that would be blank."""
+    return float(Contest(Lineup({"": fit})).column(find_statistic(name).name)[0])

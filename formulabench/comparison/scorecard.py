@@ -1,0 +1,174 @@
+"""The scorecard, and the choice that follows from it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.comparison.contest import Contest
+from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
+from formulabench.comparison.statistics import STATISTICS, find_statistics
+from formulabench.comparison.voting import elect, has_likelihoods, out_of_sample
+from formulabench.errors import FormulaBenchError
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import Lineup, gather
+from formulabench.tables import Table, render
+
+DIGITS = 4
+_DISPENSABLE = ["weight", "adj_R2", "pseudo_R2", "n", "RMSE"]  # in this order, where the default is too wide
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What a scorecard concludes. It prints as its sentences."""
+
+    best: str | None  # by the criteria
+    chosen: str | None  # by `Workbench.choose`
+    votes: dict[str, str]  # the model that each criterion prefers
+    sentences: tuple[str, ...]
+
+    def __repr__(self) -> str:
+        return "\n".join(render.wrap(self.sentences))
+
+
+def _chosen(lineup: Lineup) -> str | None:
+    return lineup.owner.chosen if lineup.owner is not None and lineup.owner.chosen in lineup.fits else None
+
+
+def _judge(contest: Contest, by: Any, rate_r2: bool) -> Verdict:
+    election, chosen = elect(contest, by), _chosen(contest.lineup)
+    said = [*who_wins(contest, election, chosen), *how_sure(contest), *what_looks_wrong(contest)]
+    return Verdict(election.winner, chosen, election.votes, (*said, *(ratings(contest) if rate_r2 else ())))
+
+
+def _default_columns(contest: Contest) -> list[str]:
+    models = contest.measures.values()
+
+    def suits(name: str) -> bool:
+        return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(contest)
+
+    if all(m.normal for m in models):
+        fit = ["RMSE", *(["PRESS_RMSE"] * any(m.tally.pinned or m.tally.press >= 0 for m in models)), "adj_R2"]
+    else:
+        fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"] if suits("deviance") else ["RMSE"]
+    likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(contest) else ["QAIC"]
+    power = ["box_cox"] * any(m.scale.power != 1 for m in models)
+    return ["n", "parameters", *power, *filter(suits, [*fit, *likelihood])]
+
+
+def _all_columns(contest: Contest) -> list[str]:
+    """Everything that applies to any of the models, short of refitting them."""
+    left_out = ["cv", "validation_RMSE"][: 1 + (contest.validation is None)]
+    return [
+        s.name for s in STATISTICS.values() if s.name not in left_out and any(map(s.applies, contest.measures.values()))
+    ]
+
+
+def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: bool) -> Table:
+    if any(m.normal for m in contest.measures.values()):
+        contest.read_rows()
+    if statistics is None or (isinstance(statistics, str) and statistics == "all"):
+        names = _default_columns(contest) if statistics is None else _all_columns(contest)
+    else:
+        names = [statistic.name for statistic in find_statistics(statistics)]
+    if statistics is None and contest.validation is not None:
+        names.append(out_of_sample(contest))
+    names += ["cv"] * (contest.folds is not None)
+    columns: dict[str, Any] = {name: contest.column(name) for name in names}
+    said = _judge(contest, by, rate_r2)
+    if statistics is None:  # whatever voted is shown
+        columns |= {
+            name: contest.column(name) for name in said.votes if name in ("cv", *([] if by is None else said.votes))
+        }
+    notes = [
+        *(said.sentences if sentences else ()),
+        *why_blank(contest, columns),
+        *contest.remarks,
+        *contest.lineup.notes,
+    ]
+    for name in columns.keys() & {"n", "parameters"}:
+        columns[name] = columns[name] if (columns[name] % 1).any() else columns[name].astype(int)
+    marks = {"best": said.best, "chosen": said.chosen}
+    columns["choice"] = [", ".join(mark for mark in marks if marks[mark] == name) for name in contest.measures]
+    return Table.of(columns, list(contest.measures), heading=contest.lineup.key, notes=notes, digits=DIGITS, gap="")
+
+
+def _narrowed(table: Table) -> Table:
+    for name in _DISPENSABLE:
+        grid = table.grid()
+        if sum(max(map(len, column)) + 1 for column in zip(grid.header, *grid.rows, strict=True)) - 1 <= render.WIDTH:
+            break
+        table = table.drop(columns=name, errors="ignore")
+    return table
+
+
+def compare(
+    *models: Any,
+    statistics: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    cv: int | None = None,
+    group_by: str | None = None,
+    validation: Any = None,
+    rate_r2: bool = False,
+    sentences: bool = True,
+) -> Table:
+    """The scorecard: a row of statistics for each model, a mark on the best, and the reasons in plain sentences.
+
+    `statistics` names the columns, or is "all"; by default they are the workbench's, or a short set that suits the
+    models. `by` is as for `best`. `cv` adds the loss under cross-validation with that many folds. `group_by` fits and
+    compares within each value of a column. `validation` gives rows to judge on, in place of a workbench's own.
+    `rate_r2` calls each R² poor, moderate or good.
+
+    >>> cars = fb.data("mtcars")
+    >>> fb.compare({"line": fb.lm("mpg ~ hp", cars), "log": fb.lm("log(mpg) ~ log(hp)", cars)}, statistics="AICc")
+          AICc choice
+    line 182.1
+    log  168.2 best
+    log is the best by AICc, BIC and PRESS RMSE.
+    By AICc, line can be discarded (more than 10 behind).
+    Transformed responses are judged in the units of mpg.
+    """
+    lineup = gather(*models, tolerant=True)
+    if statistics is None and lineup.owner is not None:
+        statistics = lineup.owner.statistics
+    table = _card(Contest(lineup, validation, cv), statistics, by, rate_r2, sentences)
+    return _narrowed(table) if statistics is None else table
+
+
+def verdict(
+    *models: Any, by: str | Sequence[str] | None = None, validation: Any = None, rate_r2: bool = False
+) -> Verdict:
+    """The scorecard's conclusions without its table: `.best`, `.chosen`, `.votes` and `.sentences`.
+
+    >>> cars = fb.data("mtcars")
+    >>> fb.verdict({"weight": fb.lm("mpg ~ wt", cars), "power": fb.lm("mpg ~ wt + hp", cars)}).votes
+    {'AICc': 'power', 'BIC': 'power', 'PRESS_RMSE': 'power'}
+    """
+    return _judge(Contest(gather(*models, tolerant=True), validation), by, rate_r2)
+
+
+def _winner(contest: Contest, by: Any) -> Fit:
+    name = _chosen(contest.lineup) if by is None else None
+    if name is None and (name := (election := elect(contest, by)).winner) is None:
+        reasons = " ".join(f"No {criterion}: {reason}." for criterion, reason in election.abstentions.items())
+        raise FormulaBenchError(f"No model can be called the best. {reasons}")
+    fit = contest.lineup.fits[name]
+    return fit if fit.name == name else fit.named(name)
+
+
+def best(
+    *models: Any, by: str | Sequence[str] | None = None, group_by: str | None = None, validation: Any = None
+) -> Any:
+    """The winning fit, by one statistic or by the majority of several. Ties go to fewer parameters.
+
+    With no `by`, it is the model that a workbench has chosen; or else AICc, BIC and the error on new rows vote. With
+    `group_by`, the result is a dict of each group's winner.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp", "all": "mpg ~ ."})
+    >>> wb.best().name, wb.best(by="R2").name
+    ('power', 'all')
+    """
+    return _winner(Contest(gather(*models, tolerant=True), validation), by)

@@ -1,0 +1,113 @@
+"""The plain sentences under a scorecard: who wins, how surely, and what looks wrong."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from formulabench.comparison.contest import Contest
+from formulabench.comparison.measures import Measures
+from formulabench.comparison.statistics import STATISTICS
+from formulabench.comparison.voting import Election, has_likelihoods
+from formulabench.errors import listing
+
+AS_GOOD, DISCARD = 2, 10  # Burnham and Anderson's rules of thumb for a difference in AICc
+OVERFIT = 1.25  # PRESS RMSE over RMSE
+CROWDED = 0.5  # parameters for each row
+TOO_GOOD = 0.999  # R²
+ILL_CONDITIONED = 1e8
+SERIAL = 0.5  # Durbin-Watson's distance from 2, which must also be three of its standard errors
+
+
+def series(items: Iterable[str]) -> str:
+    *most, last = items
+    return listing([*most, last]) if len(most) > 7 else f"{', '.join(most)} and {last}" if most else last
+
+
+def who_wins(contest: Contest, election: Election, chosen: str | None) -> Iterator[str]:
+    winner, supporters = election.winner, dict[str, list[str]]()
+    for criterion, model in election.votes.items():
+        label = STATISTICS[criterion].label
+        supporters.setdefault(model, []).append(label.replace("Validation", "validation").replace("Cross", "cross"))
+    if len(contest.measures) == 1:
+        return
+    if winner is None:
+        yield "No model can be called the best."
+    else:
+        backing = supporters.pop(winner)
+        tied = any(len(others) == len(backing) for others in supporters.values())
+        why = " The vote is tied, and no model in the tie has fewer parameters." if tied else ""
+        yield f"{winner} is the best by {series(backing)}.{why}"
+    if supporters:
+        dissent = (f"{series(labels)} prefer{'s' * (len(labels) == 1)} {name}" for name, labels in supporters.items())
+        yield f"The criteria disagree: {'; '.join(dissent)}."
+    for criterion, reason in election.abstentions.items():
+        yield f"No vote for {criterion}: {reason}."
+    if chosen:
+        yield f"{chosen} is the chosen model{'' if chosen == winner else ', whatever the criteria say'}."
+
+
+def how_sure(contest: Contest) -> Iterator[str]:
+    if len(contest.measures) == 1 or not has_likelihoods(contest):
+        return
+    deltas = dict(zip(contest.measures, contest.column("delta_AICc"), strict=True))
+    close = sorted((name for name, delta in deltas.items() if delta <= AS_GOOD), key=deltas.__getitem__)
+    if others := close[1:]:
+        verb = "is" if len(others) == 1 else "are"
+        yield f"By AICc, {series(others)} {verb} as good as {close[0]} (within {AS_GOOD})."
+    if far := [name for name, delta in deltas.items() if delta > DISCARD]:
+        yield f"By AICc, {series(far)} can be discarded (more than {DISCARD} behind)."
+
+
+def _ill_conditioned(m: Measures) -> bool:
+    if not (m.least_squares or m.generalized) or not m.fit.rank:
+        return False
+    solution = m.fit.solution  # type: ignore[attr-defined]
+    lengths = np.linalg.norm(solution.triangle, axis=0)
+    bound = np.sqrt(solution.rank * (solution.variances[solution.kept] @ lengths**2))  # spares most fits an SVD
+    return bool(bound > ILL_CONDITIONED and np.linalg.cond(solution.triangle / lengths) > ILL_CONDITIONED)
+
+
+def _aliased(m: Measures) -> bool:
+    return bool(np.isnan(m.fit.estimate.coefficients).any())
+
+
+def what_looks_wrong(contest: Contest) -> Iterator[str]:
+    models, column = contest.measures.values(), contest.column
+    normal = [m.normal for m in models]
+    overfit = column("PRESS_RMSE") > OVERFIT * column("RMSE") if any(normal) else normal
+    serial = np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n")))
+    for flags, sentence in [
+        (overfit, "PRESS RMSE is far above RMSE for {}: a sign of overfitting, or of a few rows that steer the fit."),
+        (column("parameters") > CROWDED * column("n"), "There are nearly as many parameters as rows in {}."),
+        (column("R2") > TOO_GOOD, "R² is close to 1 for {}: check that no predictor gives the response away."),
+        (map(_ill_conditioned, models), "The condition number is above 1e8 for {}: the columns are nearly collinear."),
+        (map(_aliased, models), "Some coefficients are aliased in {}, and do not count as parameters."),
+        (serial, "Durbin-Watson is far from 2 for {}: the residuals are correlated in the order of the rows."),
+    ]:
+        if names := [name for name, flag in zip(contest.measures, flags, strict=True) if flag]:
+            yield sentence.format(series(names))
+
+
+def ratings(contest: Contest) -> Iterator[str]:
+    r2 = contest.column("R2")
+    bands = {"good (0.9 or more)": r2 >= 0.9, "moderate": (r2 >= 0.5) & (r2 < 0.9), "poor (under 0.5)": r2 < 0.5}
+    for word, flags in bands.items():
+        if flags.any():
+            yield f"R² is {word} for {series(name for name, flag in zip(contest.measures, flags, strict=True) if flag)}."
+
+
+def why_blank(contest: Contest, columns: Iterable[str]) -> Iterator[str]:
+    """The reason for every blank cell, and for every column that must not be read as a ranking."""
+    blanks: dict[tuple[str, tuple[str, ...]], list[str]] = {}
+    conflicts: dict[str, list[str]] = {}
+    for name in columns:
+        reasons = contest.blanks(name)
+        for reason in dict.fromkeys(reasons.values()):
+            blanks.setdefault((reason, tuple(model for model in reasons if reasons[model] == reason)), []).append(name)
+        if len(reasons) < len(contest.measures) and (conflict := STATISTICS[name].conflict(contest)):
+            conflicts.setdefault(conflict, []).append(name)
+    for (reason, models), names in blanks.items():
+        whose = "" if len(models) == len(contest.measures) else f" for {series(models)}"
+        yield f"No {series(names)}{whose}: {reason}."
+    for conflict, names in conflicts.items():
+        yield f"Do not rank by {series(names)}: {conflict}."

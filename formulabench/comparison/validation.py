@@ -1,0 +1,70 @@
+"""Errors on validation rows, which no model was fitted to."""
+
+import contextlib
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+
+from formulabench.comparison.measures import Blank
+from formulabench.design.recipe import Frame
+from formulabench.design.rows import complete_for
+from formulabench.design.source import Dataset, Source
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing
+from formulabench.models.estimate import Estimate, FittedRows, observe
+from formulabench.models.fit import Fit
+from formulabench.models.scales import Scale, scale_of
+from formulabench.rlang.tree import Name, names_in
+from formulabench.rlang.values import as_factor
+
+
+@contextlib.contextmanager
+def _blaming(name: str) -> Iterator[None]:
+    try:
+        yield
+    except FormulaBenchError as error:
+        raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message}", error.span) from None
+
+
+def observed(frame: Frame, estimate: Estimate, scale: Scale) -> tuple[Array, Array | None]:
+    """The response of new rows in its original units, and the trials behind it if it is a proportion of them."""
+    response = replace(estimate.recipe.response, expr=scale.base)
+    if response.levels and (new := set(as_factor(frame.value(scale.base)).used(frame.rows)) - set(response.levels)):
+        raise FormulaBenchError(f"The response {response.label} has no level {listing(map(repr, sorted(new)))}.")
+    data = observe(frame, replace(estimate.recipe, response=response, weights=None, offset=None))
+    return data.y, data.trials
+
+
+def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, list[str]]:
+    """Each model's root mean squared error, on the rows that all of them can predict; and what to say of those."""
+    models = {name: (fit.estimate, scale_of(fit)) for name, fit in fits.items()}
+    reads = {name: [scale.base, *estimate.recipe.predictors] for name, (estimate, scale) in models.items()}
+    for name, (estimate, _) in models.items():
+        source = source.completed(reads[name], estimate.assigned)
+        for column in names_in(*reads[name]):
+            if column not in source.places:
+                raise FormulaBenchError(f"The validation data has no column {column!r}, which {name} needs.")
+            source.check_column(Name(column))
+
+    def of_part(part: Dataset) -> list[float]:
+        gaps = set()
+        for name in models:
+            with _blaming(name):
+                gaps |= complete_for(part, reads[name]).complete
+        frame, squares = Frame(part, complete_for(part, gaps)), []
+        for name, (estimate, scale) in models.items():
+            with _blaming(name), np.errstate(all="ignore"):
+                y, trials = observed(frame, estimate, scale)
+                errors = (y - scale.inverse(FittedRows(frame, estimate).mu))[
+                    slice(None) if trials is None else trials > 0
+                ]
+            squares.append(errors @ errors)
+        return [part.count, len(errors), *squares]
+
+    each = source.over(lambda part: part, [expr for exprs in reads.values() for expr in exprs])
+    total, count, *squares = np.sum(each(of_part), axis=0)
+    if not count:
+        raise Blank("no validation row is complete")
+    left_out = [f"Validation uses the {count:,.0f} of its {total:,.0f} rows that are complete for every model."]
+    return np.sqrt(np.array(squares) / count), left_out if count < total else []

@@ -1,0 +1,102 @@
+"""Which model wins: each criterion votes for one, and ties go to fewer parameters."""
+
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulabench.comparison.contest import Contest
+from formulabench.comparison.statistics import STATISTICS, Statistic, find_statistics
+from formulabench.errors import FormulaBenchError, listing
+
+_TIE = 1e-10  # the digits that the engine vouches for, so two ways to write one model always tie
+
+
+class Election(NamedTuple):
+    winner: str | None
+    votes: dict[str, str]  # each criterion's choice
+    abstentions: dict[str, str]  # and why the others have none
+
+
+def winner_by(contest: Contest, statistic: Statistic, barred: frozenset[str] = frozenset()) -> str | None:
+    """None if the statistic is blank for every model."""
+    values = contest.column(statistic.name) * (1 if statistic.better == "lower" else -1)
+    scores = {name: x for name, x in zip(contest.measures, values, strict=True) if not (np.isnan(x) or name in barred)}
+    lowest = min(scores.values(), default=0)
+    tied = [name for name, x in scores.items() if x - lowest <= _TIE * abs(lowest)]
+    return min(tied, key=lambda name: contest.measures[name].fit.parameters, default=None)
+
+
+def out_of_sample(contest: Contest) -> str:
+    """The statistic that stands for the error on new rows."""
+    if contest.validation is not None and len(contest.blanks("validation_RMSE")) < len(contest.measures):
+        return "validation_RMSE"
+    return (
+        "cv" if not all(m.normal for m in contest.measures.values()) or contest.blanks("PRESS_RMSE") else "PRESS_RMSE"
+    )
+
+
+def has_likelihoods(contest: Contest) -> bool:
+    return not contest.likelihood_problem and all(map(contest.has_likelihood, contest.measures.values()))
+
+
+def read_criteria(by: Any) -> list[Statistic]:
+    criteria, ballots = find_statistics(by), dict[str, str]()
+    for statistic in criteria:
+        if statistic.better is None:
+            raise FormulaBenchError(f"{statistic.name} describes a model, and does not rank it. Try by='AICc'.")
+        if (twin := ballots.setdefault(statistic.ballot or statistic.name, statistic.name)) != statistic.name:
+            raise FormulaBenchError(f"{twin} and {statistic.name} say the same thing, and cannot both vote. Keep one.")
+    return criteria
+
+
+def _count(contest: Contest, votes: dict[str, str], abstentions: dict[str, str]) -> Election:
+    tally = Counter(votes.values())
+    winner = min(tally, key=lambda name: (-tally[name], contest.measures[name].fit.parameters), default=None)
+    return Election(winner, votes, abstentions)
+
+
+def _why_blank(contest: Contest, name: str) -> str:
+    return listing(dict.fromkeys(contest.blanks(name).values()), 2) or "only models with too few rows have it"
+
+
+def _by_criteria(contest: Contest, criteria: list[Statistic]) -> Election:
+    votes, abstentions = {}, {}
+    for statistic in criteria:
+        conflict = statistic.conflict(contest)
+        if conflict and (statistic.name != "MAPE" or len(criteria) == 1):
+            raise FormulaBenchError(f"{statistic.name} cannot rank these models: {conflict}.")
+        if not conflict and (winner := winner_by(contest, statistic)):
+            votes[statistic.name] = winner
+        else:
+            abstentions[statistic.name] = conflict or _why_blank(contest, statistic.name)
+    return _count(contest, votes, abstentions)
+
+
+def _by_consensus(contest: Contest) -> Election:
+    # Such a model can follow the noise so closely that it flatters even BIC.
+    barred = frozenset(name for name, m in contest.measures.items() if m.n - m.fit.parameters - 1 <= 0)
+    votes, abstentions = dict[str, str](), dict[str, str]()
+
+    def ask(name: str) -> None:
+        if winner := winner_by(contest, STATISTICS[name], barred):
+            votes[name] = winner
+        else:
+            abstentions[name] = _why_blank(contest, name)
+
+    if has_likelihoods(contest):
+        ask("AICc")
+        ask("BIC")
+    else:
+        abstentions["AICc and BIC"] = "the models do not all have likelihoods of one kind"
+    settled = len(contest.measures) == 1 or (len(votes) == 2 and votes["AICc"] == votes["BIC"])
+    if (third := out_of_sample(contest)) != "cv" or not settled or contest.computed("cv"):  # refitting is costly
+        ask(third)
+    return _count(contest, votes, abstentions)
+
+
+def elect(contest: Contest, by: Any = None) -> Election:
+    """By the criteria named, or else by the consensus of AICc, BIC and the error on new rows."""
+    election = _by_consensus(contest) if by is None else _by_criteria(contest, read_criteria(by))
+    alone = by is None and len(contest.measures) == 1
+    return election._replace(winner=next(iter(contest.measures))) if alone else election
