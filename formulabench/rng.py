@@ -167,7 +167,7 @@ def _weighted(weights: NDArray[np.float64], count: int, size: int, replace: bool
     shares = weights / weights.sum()
     if replace and (count * shares > 0.1).sum() > _MAX_WEIGHTS:
         raise FormulaBenchError(
-            f"With replacement, R's draws are reproduced for up to {_MAX_WEIGHTS} weights. For more, use NumPy's choice()."
+            f"With replacement, R's draws are matched for up to {_MAX_WEIGHTS} weights. For more, use NumPy."
         )
     order = np.array(_largest_first(shares.tolist()), np.int64)
     if replace:

@@ -1,0 +1,150 @@
+"""Running a script: all of it or none, or with `skip` what can be run."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from formulabench.design.opening import as_frame
+from formulabench.errors import FormulaBenchError, Span
+from formulabench.models import Fit
+from formulabench.paste import checking, objects
+from formulabench.paste.session import OPTIONS, Session, Stale
+from formulabench.rlang.parser import parse_script
+from formulabench.rlang.tree import Call, Literal, Node
+
+
+class Variables(dict[str, Any]):
+    """A script's variables by name, with the `figures` that it drew and, by line, why any were `skipped`."""
+
+    def __init__(self, session: Session, skipped: dict[int, str]) -> None:
+        kept = {name: value for name, value in session.variables.items() if not isinstance(value, Stale)}
+        super().__init__({name: objects.to_user(value) for name, value in kept.items()})
+        self.figures, self.skipped = session.figures, skipped
+
+    @property
+    def models(self) -> dict[str, Fit]:
+        """The fitted models, as the comparing functions take them."""
+        return {name: value for name, value in self.items() if isinstance(value, Fit)}
+
+    def __repr__(self) -> str:
+        return f"<R variables: {', '.join(self) or 'none'}>"
+
+
+def run_r(text: str, data: Mapping[str, Any] | None = None, skip: bool = False) -> Variables:
+    """Run the modelling lines of an R script, print what R would print, and return the variables by name.
+
+    `data` gives the script variables to start with. A script with a line that is not supported is refused before it
+    starts. With `skip=True` the rest runs, and the skipped lines are listed with those that depended on them.
+
+    >>> s = fb.run_r('''
+    ... m <- glm(am ~ wt, binomial, mtcars)
+    ... round(exp(coef(m))[2], 3)
+    ... ''')
+       wt
+    0.018
+    >>> s["m"].formula
+    'am ~ wt'
+    """
+    return run_in(Session(), text, data, skip)
+
+
+def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bool) -> Variables:
+    if not isinstance(text, str):
+        raise FormulaBenchError("run_r() takes R code as text. For a file, use formulabench.paste.read_script(path).")
+    if not isinstance(data, Mapping | None):
+        raise FormulaBenchError('data= takes a dict that names each frame, such as {"housing": frame}.')
+    try:
+        statements = parse_script(text)
+    except FormulaBenchError as error:
+        raise _at_line(error) from None
+    refusals = ["; ".join(dict.fromkeys(checking.problems(node))) for node in statements]
+    if any(refusals) and not skip:
+        lines = [_report(node, why) for node, why in zip(statements, refusals, strict=True) if why]
+        advice = "To run the rest, use skip=True (--skip)."
+        raise FormulaBenchError("\n".join(["Nothing was run, because of these lines:", *lines, advice]))
+    session.variables |= {name: _given(value) for name, value in (data or {}).items()}
+    session.literals |= {str(n.value) for node in statements for n in node.walk() if isinstance(n, Literal)}
+    session.turns, session.figures = 0, []
+    skipped = []
+    for node, why in zip(statements, refusals, strict=True):
+        if why := why or _attempt(session, node, skip):
+            skipped.append((node, why))
+            _make_stale(session, node)
+    if skipped:
+        print("\nSkipped:", *(_report(node, why) for node, why in skipped), sep="\n")
+    return Variables(session, {_span(node).line: why for node, why in skipped})
+
+
+def _given(value: Any) -> Any:
+    if isinstance(value, Fit) or isinstance(value := objects.to_r(value), (pd.Series, *objects.VECTORS)):
+        return value
+    if isinstance(value, dict):
+        value = objects.to_user(value)
+    return value if isinstance(value, objects.RMatrix) else pd.DataFrame(as_frame(value)).rename(columns=str)
+
+
+def _attempt(session: Session, node: Node, skip: bool) -> str:
+    """Run a statement. If it fails and may be skipped, say why."""
+    try:
+        value = session(node)
+        if session.visible:
+            session.show(value)
+    except FormulaBenchError as error:
+        if not skip:
+            error.span = error.span if error.span and error.span.source == _span(node).source else node.span
+            raise _at_line(error) from error.__cause__
+        return error.message
+    return ""
+
+
+def _make_stale(session: Session, node: Node) -> None:
+    """Keep later lines from running on what the statement would have changed."""
+    called = [part.function for part in node.walk() if isinstance(part, Call)]
+    known = [session.variables.get(name) for name in called]
+    names = {*checking.changes(node), *(name for f in known if isinstance(f, Stale) for name in f.changes)}
+    if function := checking.defined_function(node):  # its body changes nothing until it is called
+        session.variables[function] = Stale(_span(node).line, True, frozenset(names - {function}))
+        return
+    if checking.EVERYTHING in names:
+        names |= {name for scope in session.scopes for name in scope} - {OPTIONS}
+    for name in names - {checking.EVERYTHING, ""}:
+        session.variables[name] = Stale(_span(node).line)
+
+
+def _span(node: Node) -> Span:
+    assert node.span  # every parsed statement has one
+    return node.span
+
+
+def _report(node: Node, why: str) -> str:
+    source, start, end = span = _span(node)
+    return f"  line {span.line}: {source[start:end].splitlines()[0][:100]}\n      {why}"
+
+
+def _at_line(error: FormulaBenchError) -> FormulaBenchError:
+    return FormulaBenchError(f"In line {error.span.line}: {error.message}", error.span) if error.span else error
+
+
+def read_script(path: str | os.PathLike[str]) -> str:
+    """The R code of a file. Of an R Markdown or Quarto file, the chunks that would be run, on their own line numbers.
+
+    >>> from pathlib import Path
+    >>> _ = Path("notes.Rmd").write_text("Some prose.\\n```{r}\\nx <- 1\\n```\\n")
+    >>> read_script("notes.Rmd").splitlines()
+    ['', '', 'x <- 1']
+    """
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise FormulaBenchError(f"{path} cannot be read as a UTF-8 text file: {error}") from error
+    if Path(path).suffix.lower() not in (".rmd", ".qmd"):
+        return text
+    code = ""
+    for chunk in re.finditer(r"^[ \t]*(`{3,})[ \t]*\{[rR]\b(.*)\n((?:.*\n)*?)[ \t]*\1", text, re.MULTILINE):
+        if not re.search(r"\beval\s*=\s*F", chunk[2]) and not re.search(r"#\|\s*eval:\s*false", chunk[3]):
+            code += "\n" * (text.count("\n", 0, chunk.start(3)) - code.count("\n")) + chunk[3]
+    return code
