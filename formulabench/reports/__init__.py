@@ -1,3 +1,5 @@
 """Tables and figures to documents."""
 
-__all__: list[str] = []
+from formulabench.reports.side_by_side import model_table
+
+__all__ = ["model_table"]

@@ -75,8 +75,9 @@ def _inert(value: Any) -> Any:
 def _csv(table: Table) -> str:
     """The values in full, under one row of names, for other programs to read."""
     names = [": ".join(filter(None, map(str, name))) if isinstance(name, tuple) else name for name in table.columns]
-    labels = table.index.to_frame(index=False, allow_duplicates=True)
-    cells = pd.concat([labels, pd.DataFrame(table).reset_index(drop=True)], axis=1, ignore_index=True)
+    cells = (
+        pd.DataFrame(table).set_axis(range(len(names)), axis=1).rename_axis([None] * table.index.nlevels).reset_index()
+    )
     for place in cells.select_dtypes(exclude="number"):
         cells[place] = cells[place].astype(object).map(_inert)
     header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]

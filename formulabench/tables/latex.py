@@ -19,16 +19,20 @@ _SYMBOLS = {"<": "<", ">": ">", "|": "|", "~": r"\sim", "−": "-", "≤": r"\le
 _ESCAPES = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
-        **{mark: f"{{{mark}}}" for mark in "[]*"},  # after a line break, these would be its arguments
         **{mark: f"${symbol}$" for mark, symbol in _SYMBOLS.items()},
-        "\\": r"\textbackslash{}", "^": r"\textasciicircum{}", "`": r"\textasciigrave{}", '"': r"\texttt{\char34}",
+        "\\": r"\textbackslash{}",
+        "^": r"\textasciicircum{}",
+        "`": r"\textasciigrave{}",
+        '"': r"\texttt{\char34}",
         **_GREEK,
     }
 )
 
 
 def escape(text: str) -> str:
-    return re.sub("-(?=-)", "-{}", unicodedata.normalize("NFC", text).translate(_ESCAPES))
+    text = unicodedata.normalize("NFC", text).translate(_ESCAPES)
+    # `--` would be a dash, and a row that began with `[` or `*` would be an argument of the line break before it.
+    return re.sub(r"(?<=-)(?=-)|^(?= *[\[*])", "{}", text)
 
 
 def _cell(cell: str, side: str) -> str:
@@ -38,11 +42,15 @@ def _cell(cell: str, side: str) -> str:
     if not any(map(str.isdigit, body)):
         body = escape(body).replace("-", "$-$")
     else:
-        body = "$" + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}", body) + "$"
+        body = "$" + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}\\,", body) + "$"
     tail = f"$^{{{tail}}}$" if "*" in tail else tail
     if side == "point":
         return rf"{body}\makebox[{room / 2:g}em][l]{{{tail}}}"
     return body + tail if side == "center" or body else tail
+
+
+def _centred(text: str, count: int = 1) -> str:
+    return rf"\multicolumn{{{count}}}{{c}}{{{escape(text)}}}"
 
 
 def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
@@ -54,12 +62,16 @@ def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
         r"p{.5\linewidth}" if side == "left" and width > _WRAPPED else side[0].replace("p", "r")
         for side, width in zip(grid.align, grid.widths, strict=True)
     )
-    header = [escape(name) + r"\quad{}" * (side == "point") for name, side in zip(grid.header, grid.align, strict=True)]
+    header = [
+        _centred(name) if side == "point" else escape(name) for name, side in zip(grid.header, grid.align, strict=True)
+    ]
     cells = [list(map(_cell, row, grid.align)) for row in grid.rows]
     names, *body = columns([header, *cells], grid.align, form).split("\n")
+    for at, row in enumerate(grid.rows[1:]):
+        body[at] += "*" * (not row[0])  # no page break between an estimate and its error
     if grid.foot is not None:
         body.insert(grid.foot, r"\midrule")
-    above = " & ".join(rf"\multicolumn{{{count}}}{{c}}{{{escape(label)}}}" for label, _, count in grid.spans)
+    above = " & ".join(_centred(label, count) for label, _, count in grid.spans)
     rules = " ".join(rf"\cmidrule(lr){{{at + 1}-{at + count}}}" for label, at, count in grid.spans if label)
     return "".join(kinds), [r"\toprule", *([above + r" \\", rules] if above else []), names, r"\midrule"], body
 
@@ -74,7 +86,7 @@ def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), la
     panels = grid.panels(110, 2)
     height = len(panels) * (len(grid.rows) + 3) + sum(1 + len(note) // 85 for note in notes)
     if height > _LINES:
-        return _long(grid, caption, below)
+        return _long(panels, caption, below)
     return _float(panels, caption, below, small=height > 0.75 * _LINES)
 
 
@@ -87,7 +99,7 @@ def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
     lines = [
         r"% In the preamble: \usepackage{booktabs, graphicx}",
         r"\begin{table}[htbp]",
-        r"\centering" + r"\footnotesize" * small,
+        r"\centering\setlength\tabcolsep{4pt}" + r"\footnotesize" * small,
         caption and caption + r"\smallskip",
         f"\\sbox0{{%\n{stack}}}",  # measured, so that it can shrink to the line and the notes can take its width
         r"\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi",
@@ -98,12 +110,14 @@ def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
     return "\n".join(filter(None, lines))
 
 
-def _long(grid: Grid, caption: str, below: str) -> str:
+def _long(panels: list[Grid], caption: str, below: str) -> str:
     """A longtable cannot be scaled, so a wide one takes smaller type, and may reach a little into both margins."""
-    size = r"\footnotesize" if sum(grid.widths) + 2 * len(grid.widths) <= 75 else r"\scriptsize"
+    size = (
+        r"\footnotesize" if len(panels) == 1 and sum(width + 2 for width in panels[0].widths) <= 75 else r"\scriptsize"
+    )
     lines = [r"% In the preamble: \usepackage{booktabs, longtable}", rf"\begingroup{size}\setlength\tabcolsep{{3pt}}"]
     lines.append(r"\setlength\LTleft{-1in plus 1fill}\setlength\LTright{-1in plus 1fill}")
-    for at, (kinds, head, body) in enumerate(map(_panel, grid.panels(100, 2))):
+    for at, (kinds, head, body) in enumerate(map(_panel, panels)):
         top = caption + r" \\" if caption and not at else ""
         lines += [rf"\begin{{longtable}}{{{kinds}}}", top, *head, r"\endfirsthead", *head, r"\endhead"]
         lines += [r"\bottomrule", r"\endfoot", *body, r"\end{longtable}"]

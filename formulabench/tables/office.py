@@ -11,6 +11,7 @@ from formulabench.errors import FormulaBenchError, require
 from formulabench.tables.grid import Grid, Numeric, lines_of, titled
 
 _SHEET = (1_048_576, 16_384)  # Excel's limits on rows and columns
+_LINE = 468  # points between the margins of the Word page
 
 
 def _saved(document: Any) -> bytes:
@@ -72,14 +73,15 @@ def excel(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> bytes:
         paragraph(line)
     top = next(place) if grid.groups else 0
     for label, at, count in grid.spans:
-        put(top, at, label, "center").font = bold
+        cell = put(top, at, label, "center")
+        cell.font, cell.border = bold, styles.Border(top=rule, bottom=rule if label else None)
         sheet.merge_cells(start_row=top, end_row=top, start_column=at + 1, end_column=at + count)
     for at, cells in enumerate([grid.header, *grid.rows]):
         for part in _one_number_each(cells):
             row = next(place)
             written = [put(row, column, text, grid.align[column]) for column, text in enumerate(part)]
         for cell in written if at in (0, grid.foot, len(grid.rows)) else ():
-            cell.border = styles.Border(top=None if at else rule, bottom=rule)
+            cell.border = styles.Border(top=None if at or top else rule, bottom=rule)
         for cell in () if at else written:
             cell.font = bold
     for note in notes:
@@ -97,7 +99,7 @@ def word(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> bytes:
     panels, normal, page = grid.panels(115, 2), document.styles["Normal"], document.sections[0]
     page.left_margin = page.right_margin = points(72)
     widest = max(sum(panel.widths) + 2 * len(panel.widths) for panel in panels)
-    size = max(8, min(11, int(468 / (0.52 * widest))))  # a character takes about half its height
+    size = max(8, min(11, int(_LINE / (0.52 * widest))))  # a character takes about half its height
     normal.font.name, normal.font.size = "Times New Roman", points(size)
     normal.paragraph_format.space_after, normal.paragraph_format.line_spacing = points(1), 1
     title, lines = titled(heading)
@@ -134,11 +136,10 @@ def _word_table(docx: Any, document: Any, grid: Grid, size: int) -> None:
 
     table = document.add_table(0, len(grid.header))
     table.autofit = False
-    widths = [
-        size * (0.6 if side == "left" else 0.52) * n + 14 for n, side in zip(grid.widths, grid.align, strict=True)
-    ]
-    spare = 468 - sum(widths)
+    widths = [size * (0.6 if side == "left" else 0.5) * n + 12 for n, side in zip(grid.widths, grid.align, strict=True)]
+    spare = _LINE + 36 - sum(widths)  # it may reach a little into the margins
     widths[widths.index(max(widths))] += min(spare, 0) if max(widths) + spare > 72 else 0  # the widest one wraps
+    table.alignment = docx.enum.table.WD_TABLE_ALIGNMENT.CENTER if sum(widths) > _LINE else None
     for column, width in zip(table.columns, widths, strict=True):
         column.width = docx.shared.Pt(width)
     above = table.add_row().cells if grid.groups else []

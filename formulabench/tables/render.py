@@ -60,7 +60,7 @@ def _text_panel(grid: Grid) -> list[str]:
 
 def markdown_text(cell: str) -> str:
     if isinstance(cell, Numeric):
-        return cell
+        return cell.strip()
     return re.sub(r"^(\d+)([.)])(?= |$)", r"\1\\\2", _MARKUP.sub(r"\\\g<0>", one_line(cell).strip()))
 
 
@@ -69,7 +69,8 @@ def markdown(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = ())
     title, lines = titled(heading)
     labels = zip(grid.groups or [""] * len(grid.header), grid.header, strict=True)
     header = [markdown_text(f"{group}: {name}" if group and name else name) for group, name in labels]
-    body = columns([list(map(markdown_text, row)) for row in grid.rows], grid.align, "pipe", header)
+    align = [side.replace("point", "center") for side in grid.align]  # a reader of Markdown drops the padding
+    body = columns([list(map(markdown_text, row)) for row in grid.rows], align, "pipe", header)
     above, below = (list(map(markdown_text, lines_of(texts))) for texts in (lines, [grid.legend, *notes]))
     parts = [title and f"**{markdown_text(title)}**", "  \n".join(above), body, "  \n".join(below)]
     return "\n\n".join(filter(None, parts))
@@ -101,9 +102,8 @@ def _html_panel(grid: Grid) -> str:
             shown = f'{escape(body)}<span style="display:inline-block;width:{room:g}ch;text-align:left">{tail}</span>'
         if isinstance(content, Numeric):
             shown = re.sub(r"(?<![a-z])-", "−", shown)
-        style = f"padding:.15em .6em;text-align:{'right' if side == 'point' else side}"
+        style = "padding:.15em .6em;text-align:" + side.replace("point", "center" if "col" in tag else "right")
         style += ";font-weight:normal" * ("row" in tag) + ";white-space:nowrap" * (len(content) < 40)
-        style += ";padding-right:calc(.6em + 2ch)" * (side == "point" and "col" in tag)
         return f'<{tag} style="{style}">{shown}</{tag[:2]}>'
 
     def row(tags: list[str], cells: list[str], ruled: bool = False) -> str:

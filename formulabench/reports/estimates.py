@@ -1,0 +1,109 @@
+"""One model's column in a table of several, and the notes that say how to read the columns."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulabench.diagnostics import coeftest, confint, vcovHC
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.fit import Fit
+from formulabench.models.generalized import GeneralizedFit
+from formulabench.models.summaries import coefficient_table
+
+BENEATH = {"std_error": "standard errors", "statistic": "t or z values", "p_value": "p-values", "conf_int": None}
+_LINES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
+_ERRORS = ["classical", "HC0", "HC1", "HC2", "HC3", "HC4", "HC4m", "HC5"]
+
+
+class Column(NamedTuple):
+    fit: Fit
+    values: dict[str, Array]  # for each line, a value for each coefficient
+    errors: str  # how they were found
+    intervals: str
+    exponentiated: bool
+
+    def at(self, line: str, place: int | None) -> float:
+        return np.nan if place is None or np.isnan(self.values["estimate"][place]) else self.values[line][place]
+
+
+def column_of(name: str, fit: Fit, places: list[int], vcov: Any, interval: Any, exponentiate: bool) -> Column:
+    """`interval` holds the options of `confint`, which runs only on the `places` shown, since profiles are costly."""
+    estimates, names = fit.estimate.coefficients, fit.coefficients.index
+    numbers = np.full((len(names), len(_LINES)), np.nan)
+    try:
+        errors, vcov = _covariance(fit, vcov)
+        if vcov is None:
+            numbers[:, :4] = coefficient_table(names, estimates, fit.standard_errors, fit.estimate.df)
+        else:
+            numbers[~np.isnan(estimates), :4] = coeftest(fit, vcov)
+        if interval and places:
+            wanted = places if names.is_unique else slice(None)
+            numbers[wanted, 4:] = confint(fit, names[wanted] if names.is_unique else None, vcov=vcov, **interval)
+    except FormulaBenchError as error:
+        raise FormulaBenchError(f"In {name}: {error.message}", error.span) from None
+    if exponentiate:
+        with np.errstate(all="ignore"):
+            numbers[:, [0, 4, 5]] = np.exp(numbers[:, [0, 4, 5]])
+            numbers[:, 1] *= numbers[:, 0]
+    wald = not isinstance(fit, GeneralizedFit) or vcov is not None or (interval and interval["method"] == "wald")
+    values = dict(zip(_LINES, numbers.T, strict=True))
+    return Column(fit, values, errors, "Wald" if wald else "profile likelihood", exponentiate)
+
+
+def _covariance(fit: Fit, vcov: Any) -> tuple[str, Any]:
+    if vcov is None or isinstance(vcov, str):
+        kind = one_of("vcov", vcov or "classical", _ERRORS)
+        return (kind, None) if kind == "classical" else (f"robust {kind}", vcovHC(fit, kind))
+    if vcov is vcovHC:
+        return _covariance(fit, "HC3")
+    return "from a supplied covariance", vcov(fit) if callable(vcov) else vcov
+
+
+def _which(facts: Mapping[str, str], count: int) -> str:
+    """Each fact, with the models that it is true of unless that is all of them."""
+    models: dict[str, list[str]] = {}
+    for name, fact in facts.items():
+        models.setdefault(fact, []).append(name)
+    return "; ".join(fact + f" ({', '.join(names)})" * (len(names) < count) for fact, names in models.items())
+
+
+def _model(fit: Fit) -> str:
+    how = f"{fit.family.name}, {fit.family.link.name} link" if isinstance(fit, GeneralizedFit) else fit.kind
+    return fit.design.recipe.response.label + f", {how}" * (how != "lm")
+
+
+def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
+    """What the numbers are."""
+    count = len(columns)
+    lines = [f"Response: {_which({name: _model(column.fit) for name, column in columns.items()}, count)}."]
+    if ratios := {name: "exponentiated" for name, column in columns.items() if column.exponentiated}:
+        delta = ", with errors by the delta method" * ("std_error" in beneath)
+        lines.append(f"Estimates are {_which(ratios, count)}{delta}. Tests are of the original coefficients.")
+    if enclosed := ", then ".join(filter(None, map(BENEATH.get, beneath))):
+        lines.append(f"In parentheses: {enclosed}.")
+    if "conf_int" in beneath:
+        how = _which({name: column.intervals for name, column in columns.items()}, count)
+        general = any(isinstance(column.fit, GeneralizedFit) for column in columns.values())
+        lines.append(f"In brackets: {100 * level:g}% confidence intervals{f', by {how}' * general}.")
+    if set((errors := {name: column.errors for name, column in columns.items()}).values()) != {"classical"}:
+        lines.append(f"Errors are {_which(errors, count)}.")
+    return " ".join(lines)
+
+
+def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int]]) -> list[str]:
+    """The estimates on show that are missing or mean nothing, and how a model was chosen."""
+    aliased, separated = {}, {}
+    for name, column in columns.items():
+        fit, rows = column.fit, {label: places[name] for label, places in shown.items() if name in places}
+        endless = np.isin(fit.coefficients.index, fit.unidentified)
+        aliased[name] = listing(label for label, at in rows.items() if np.isnan(column.values["estimate"][at]))
+        separated[name] = listing(label for label, at in rows.items() if endless[at])
+    lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}
+    notes = [
+        f"{what}: {_which({name: terms for name, terms in found.items() if terms}, len(columns))}."
+        for what, found in lists.items()
+        if any(found.values())
+    ]
+    return notes + [f"{name}: {note}" for name, column in columns.items() for note in column.fit.spec.notes]

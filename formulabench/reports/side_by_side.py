@@ -1,0 +1,143 @@
+"""`model_table`: the numbers of several models in one table. `tables.stacked` lays them out."""
+
+import fnmatch
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import gather
+from formulabench.reports.estimates import BENEATH, cautions, column_of, key
+from formulabench.reports.foot import foot_of
+from formulabench.reports.terms import Names, arranged, listed, rows_of
+from formulabench.tables import Table, stacked
+
+_STARS = (0.05, 0.01, 0.001)
+
+
+def model_table(
+    *models: Any,
+    statistic: Names = "std_error",
+    level: float = 0.95,
+    method: str = "profile",
+    vcov: Any = None,
+    exponentiate: bool | Names = False,
+    keep: Names = None,
+    drop: Names = None,
+    order: Names = None,
+    rename: Mapping[str, str] | None = None,
+    foot: Names = None,
+    digits: int = 3,
+    stars: bool | Iterable[float] = True,
+    title: str | None = None,
+    label: str | None = None,
+    notes: Names = None,
+    groups: Mapping[str, Names] | None = None,
+) -> Table:
+    """Any models side by side, as a paper shows them. `export` writes the table to a file.
+
+    Beneath each estimate goes the `statistic`: "std_error", "statistic", "p_value", "conf_int" (at `level`, by
+    `confint`'s `method`), a list of these, or None. `vcov` is "HC0" to "HC5", a matrix or a function of the fit, or a
+    dict of those by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names statistics of
+    the scorecard, and `groups` maps a heading to the models under it.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
+    >>> wb.model_table(drop="(Intercept)", rename={"wt": "Weight"})
+              weight      power
+    ----------------------------
+    Weight   -5.344***  -3.878***
+             (0.559)    (0.633)
+    hp                  -0.032**
+                        (0.009)
+    ----------------------------
+    N        32         32
+    R²        0.753      0.827
+    AIC     166.0      156.7
+    BIC     170.4      162.5
+    ----------------------------
+    Response: mpg. In parentheses: standard errors.
+    * p < 0.05, ** p < 0.01, *** p < 0.001
+    """
+    lineup = gather(*models, tolerant=True)
+    fits, limits = lineup.fits, _star_limits(stars)
+    if not isinstance(digits, int | np.integer) or not 0 <= digits <= 15:
+        raise FormulaBenchError(f"digits counts decimals, so it must be a whole number from 0 to 15. Got {digits!r}.")
+    beneath = [one_of("statistic", str(name).replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
+    ratios = _named(fits, list(fits) * bool(exponentiate) if isinstance(exponentiate, int) else exponentiate)
+    asked = vcov if isinstance(vcov, Mapping) else dict.fromkeys(fits, vcov)
+    vcovs = {name: each for names, each in asked.items() for name in _named(fits, names)}
+    wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
+    interval = {"level": level, "method": "wald" if wald else None} if "conf_int" in beneath else None
+    shown = arranged(rows_of(fits), keep, drop, order, rename or {})
+    places = {name: [row[name] for row in shown.values() if name in row] for name in fits}
+    jobs = [
+        functools.partial(column_of, name, fit, places[name], vcovs.get(name), interval, name in ratios)
+        for name, fit in fits.items()
+    ]
+    columns = dict(zip(fits, next(iter(fits.values())).design.source.together(jobs), strict=True))
+    for column in columns.values():
+        column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1)
+    lines = ["estimate", *["stars"] * bool(limits)]
+    lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
+    rows = {
+        (term, line): [columns[name].at(line, row.get(name)) for name in fits]
+        for term, row in shown.items()
+        for line in lines
+    }
+    measures, warnings = foot_of(lineup, foot)
+    rows |= {(name, ""): values for name, values in measures.items()}
+    if not rows:
+        raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
+    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=stacked.LEVELS), list(fits), float)
+    said = [
+        key(columns, beneath, level),
+        ", ".join(f"{'*' * count} p < {limit:g}" for count, limit in enumerate(limits, 1)),
+        *cautions(columns, shown),
+        *warnings,
+        *lineup.notes,
+        *map(str, listed(notes)),
+    ]
+    heading = [str(title), ""] if title else []
+    table = Table.of(
+        _grouped(frame, groups, fits), heading=heading, notes=filter(None, said), layout="models", digits=digits
+    )
+    table.latex_label = label
+    return table
+
+
+def _star_limits(stars: bool | Iterable[float]) -> list[float]:
+    limits = list(stars) if isinstance(stars, Iterable) else list(_STARS) if stars is True else [stars] * bool(stars)
+    if len(limits) > 3 or not all(isinstance(limit, float) and 0 < limit < 1 for limit in limits):
+        raise FormulaBenchError(f"stars takes True, False or up to three levels, as in [0.1, 0.05]. Got {stars!r}.")
+    return sorted(limits, reverse=True)
+
+
+def _named(fits: Mapping[str, Fit], names: Names) -> list[str]:
+    """The models that some names or globs pick."""
+    found = []
+    for name in listed(names):
+        if not (matches := [name] if name in fits else fnmatch.filter(fits, str(name))):
+            raise unknown("model", name, fits)
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """With the models of each group together, where its first model was."""
+    if not groups:
+        return frame
+    if not isinstance(groups, Mapping):
+        raise FormulaBenchError('groups takes a dict of headings and models, such as {"Linear": ["m1", "m2"]}.')
+    above: dict[str, str] = {}
+    for heading, names in groups.items():
+        for name in _named(fits, names):
+            if above.setdefault(name, str(heading)) != str(heading):
+                raise FormulaBenchError(f"{name} is under both {above[name]!r} and {heading!r}. Give it one group.")
+    runs = {name: [each for each in above if above[each] == above.get(name)] or [name] for name in fits}
+    names = list(dict.fromkeys(each for run in runs.values() for each in run))
+    return frame[names].set_axis(pd.MultiIndex.from_tuples([(above.get(name, ""), name) for name in names]), axis=1)

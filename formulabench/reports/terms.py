@@ -1,0 +1,80 @@
+"""Which coefficients a table of several models shows, in what order and under what names."""
+
+import fnmatch
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.models.fit import Fit
+
+Names = str | Iterable[str] | None
+
+
+def listed(names: Names) -> list[str]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)
+
+
+@dataclass(eq=False)
+class Row:
+    name: str
+    term: str
+    spellings: set[str] = field(default_factory=set)  # its name in each model
+    terms: set[str] = field(default_factory=set)
+    places: dict[str, int] = field(default_factory=dict)  # among the coefficients of each model that has it
+
+
+def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
+    """Main effects first, and the levels of a term together. `a:b` and `b:a` are one row."""
+    terms: dict[frozenset[str], dict[frozenset[tuple[str, str]], Row]] = {}
+    for model, fit in fits.items():
+        coefficients = enumerate(fit.coefficients.index)
+        for term in fit.design.recipe.terms:
+            labels = [variable.label for variable in reversed(term.variables)]  # the first one varies fastest
+            known = terms.setdefault(frozenset(labels), {})
+            for suffixes, (place, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):
+                row = known.setdefault(frozenset(zip(labels, suffixes, strict=True)), Row(name, term.label))
+                row.places[model] = place
+                row.spellings.add(name)
+                row.terms.add(term.label)
+    rows = [row for key in sorted(terms, key=len) for row in terms[key].values()]
+    counts = Counter(row.name for row in rows)
+    for row in rows:
+        if counts[row.name] > 1:  # level 1 of x, beside a column called x1
+            row.name += f" ({row.term})"
+    return rows
+
+
+def _matching(rows: list[Row], patterns: Names) -> list[Row]:
+    """The rows that are named, as coefficients, as terms or by globs, in the order asked for."""
+    found: list[Row] = []
+    for pattern in map(str, listed(patterns)):
+        matches = [row for row in rows if pattern in {row.name, *row.spellings, *row.terms}]
+        matches = matches or [row for row in rows if fnmatch.filter(row.spellings, pattern)]
+        if not matches:
+            raise unknown("coefficient", pattern, (name for row in rows for name in (row.name, row.term)))
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def arranged(
+    rows: list[Row], keep: Names, drop: Names, order: Names, rename: Mapping[str, str]
+) -> dict[str, dict[str, int]]:
+    """For each label, its place in each model. Coefficients that are given one name share a row."""
+    kept = dict.fromkeys(rows if keep is None else _matching(rows, keep))
+    for row in _matching(rows, drop):
+        kept.pop(row, None)
+    if not isinstance(rename, Mapping):
+        raise FormulaBenchError('rename takes a dict of old and new names, such as {"wt": "Weight"}.')
+    names = {spelling: row for row in rows for spelling in row.spellings} | {row.name: row for row in rows}
+    for old in rename.keys() - names.keys():
+        raise unknown("coefficient", old, names)
+    labels = {names[old]: str(new) for old, new in rename.items()}
+    shown: dict[str, dict[str, int]] = {}
+    for row in dict.fromkeys([*(row for row in _matching(rows, order) if row in kept), *kept]):
+        places = shown.setdefault(label := labels.get(row, row.name), {})
+        for model in places.keys() & row.places.keys():
+            raise FormulaBenchError(f"Two coefficients of {model} would be called {label!r}. Rename one of them.")
+        places |= row.places
+    return shown
