@@ -1,28 +1,52 @@
-"""The measures of fit under a table of models."""
+"""The measures of fit under a table of models. They are the scorecard's, but each on its model's own rows and scale."""
 
-from collections.abc import Callable
+import functools
 from dataclasses import replace
 
 import numpy as np
 
-from formulabench.comparison.criteria import AIC, BIC, AICc
+from formulabench.comparison.contest import Contest
+from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.comparison.validity import for_likelihoods
 from formulabench.errors import FormulaBenchError
-from formulabench.models.fit import Fit
-from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import Lineup
+from formulabench.models.scales import Scale
 from formulabench.reports.terms import Names, listed
 
-_OWN: dict[str, tuple[str, Callable[[Fit], float]]] = {
-    "n": ("N", lambda fit: fit.nobs),
-    "R2": ("R²", lambda fit: vars(fit.summary())["r_squared"] if isinstance(fit, LinearFit) else np.nan),
-    "deviance": ("Deviance", lambda fit: fit.deviance if isinstance(fit, GeneralizedFit) else np.nan),
-    "AIC": ("AIC", AIC),
-    "BIC": ("BIC", BIC),
-}
+_DEFAULT = ["n", "R2", "deviance", "AIC", "BIC"]
+_RELATIVE = ("delta_AIC", "delta_AICc", "delta_BIC", "weight", "QAIC")  # these depend on the other models
+_LIKELIHOODS = {"AIC", "AICc", "BIC", "neg2LogL"}
+
+
+def _alone(lineup: Lineup, name: str, wanted: list[str], default: bool) -> list[float]:
+    fit = lineup.fits[name]
+    contest = Contest(replace(lineup, fits={name: fit}))
+    measures = contest.measures[name]
+    contest.column("box_cox")  # kept, for the scale is about to be forgotten
+    measures.scale = Scale(fit.design.recipe.response.expr)  # as in R, the R² of log(y) is that of log(y)
+    skipped = [*_RELATIVE, *["deviance"] * (default and measures.normal)]
+    return [np.nan if each in skipped else contest.column(each)[0] for each in wanted]
 
 
 def foot_of(lineup: Lineup, foot: Names) -> tuple[dict[str, list[float]], list[str]]:
-    rows = {_OWN[name][0]: [_OWN[name][1](fit) for fit in lineup.fits.values()] for name in _OWN}
-    return {k: v for k, v in rows.items() if not np.isnan(v).all()}, []
+    """The rows by their labels, and what must be said of them."""
+    names = _DEFAULT if foot is None else listed(foot or [])
+    if not (wanted := [statistic.name for statistic in find_statistics(names)] if names else []):
+        return {}, []
+    jobs = [functools.partial(_alone, lineup, name, wanted, foot is None) for name in lineup.fits]
+    columns = next(iter(lineup.fits.values())).design.source.together(jobs)
+    rows = {name: list(values) for name, values in zip(wanted, zip(*columns, strict=True), strict=True)}
+    as_they_are = replace(lineup, owner=None)  # with no owner to refit them, models on different rows are refused
+    if relative := rows.keys() & _RELATIVE:
+        contest = Contest(as_they_are)
+        rows |= {name: list(contest.column(name)) for name in relative}
+    rows = {name: values for name, values in rows.items() if foot is not None or not np.isnan(values).all()}
+    notes = []
+    if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS]:
+        try:
+            for_likelihoods(as_they_are)
+        except FormulaBenchError:
+            notes = [
+                f"{' and '.join(criteria)} cannot rank models that differ in response, rows or kind of likelihood."
+            ]
+    return {"N" if name == "n" else STATISTICS[name].label: values for name, values in rows.items()}, notes

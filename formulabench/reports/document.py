@@ -1,0 +1,98 @@
+"""`report`: the sections as one page of HTML, or as Markdown."""
+
+import base64
+import contextlib
+import hashlib
+import inspect
+import os
+import platform
+from collections.abc import Mapping, Sequence
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from formulabench.comparison.statistics import find_statistics
+from formulabench.comparison.voting import read_criteria
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.files import PathLike, as_path, write_file
+from formulabench.models.lineup import gather
+from formulabench.reports.sections import sections_of
+from formulabench.reports.side_by_side import model_table
+from formulabench.tables import Table, render
+
+_TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
+_PACKAGES = ("formulabench", "numpy", "pandas", "scipy", "statsmodels", "matplotlib")
+_PRINTED_WIDTH = 110  # characters of a table that fit across a sheet of paper
+
+
+def report(
+    *models: Any,
+    path: PathLike | None = None,
+    title: str = "Model comparison",
+    statistics: str | Sequence[str] | None = None,
+    by: str | Sequence[str] | None = None,
+    table: Mapping[str, Any] | None = None,
+    diagnostics: bool = True,
+) -> Path:
+    """Write all that there is to say of some models, with a section for each response, as .html or .md.
+
+    A section has the verdict, the formulas and rows used, the scorecard, the tests, the table and plot of the
+    coefficients, and each model's `diagnostics`. `statistics` and `by` go to `compare`, and `table` holds options for
+    `model_table`. The HTML is one self-contained file; the Markdown has its figures in a folder beside it.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
+    >>> wb.report("models.html", table={"vcov": "HC3"}, diagnostics=False).name
+    'models.html'
+    """
+    if path is None and models and isinstance(models[-1], str | os.PathLike):
+        models, path = models[:-1], models[-1]
+    if path is None or (path := as_path(path)).suffix.lower() not in _TEMPLATES:
+        raise FormulaBenchError(f"A report needs a path with the extension .html or .md. Got {path}.")
+    # A section shows why its models cannot be compared, but a misspelt option is an error.
+    for name in (table or {}).keys() - (known := inspect.signature(model_table).parameters).keys():
+        raise unknown("option of model_table", name, known)
+    if statistics is not None and statistics != "all":
+        find_statistics(statistics)
+    if by is not None:
+        read_criteria(by)
+    lineup = gather(*models, tolerant=True)
+    sections = sections_of(lineup, {"statistics": statistics, "by": by}, table or {}, diagnostics)
+    failures = [f"{name} could not be fitted: {error.message}" for name, error in lineup.failed.items()]
+    return write_file(
+        path, _template(path).render(title=title, sections=sections, failures=failures, versions=_versions())
+    )
+
+
+def _versions() -> str:
+    found = (f"{name} {each.version}" for name in _PACKAGES for each in list(metadata.distributions(name=name))[:1])
+    return ", ".join([*found, f"Python {platform.python_version()}"])
+
+
+def _template(path: Path) -> Any:
+    import jinja2
+
+    def as_html(table: Table) -> str:
+        return render.html(table.grid(), table.heading, table.notes, _PRINTED_WIDTH)
+
+    def embedded(png: bytes) -> str:
+        return f"data:image/png;base64,{base64.b64encode(png).decode()}"
+
+    def beside(png: bytes) -> str:
+        """Named by its content, so that an older report keeps its figures if this one is never finished."""
+        name = f"{path.stem}_files/{hashlib.sha256(png).hexdigest()[:12]}.png"
+        with contextlib.suppress(OSError):  # the write then says what is wrong
+            (path.parent / name).parent.mkdir()
+        write_file(path.parent / name, png)
+        return quote(name)
+
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("formulabench.reports"),
+        autoescape=jinja2.select_autoescape(["html"]),
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"as_html": as_html, "embedded": embedded, "beside": beside, "text": render.markdown_text}
+    return environment.get_template(_TEMPLATES[path.suffix.lower()])

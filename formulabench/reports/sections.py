@@ -1,0 +1,111 @@
+"""What a report says about the models of each response."""
+
+import io
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import pandas as pd
+
+from formulabench import comparison, plots
+from formulabench.diagnostics.footing import is_classical
+from formulabench.errors import FormulaBenchError
+from formulabench.models.fit import Fit
+from formulabench.models.linear import LinearFit
+from formulabench.models.lineup import Lineup
+from formulabench.models.scales import scale_of
+from formulabench.reports.side_by_side import model_table
+from formulabench.rlang.tree import names_in
+from formulabench.tables import Table
+
+
+class Part(NamedTuple):
+    """A heading, and whichever of the rest go under it."""
+
+    title: str
+    lines: tuple[str, ...] = ()
+    table: Table | None = None
+    png: bytes | None = None
+
+
+class Section(NamedTuple):
+    title: str
+    verdict: tuple[str, ...]
+    parts: list[Part]
+
+
+def _split(lineup: Lineup, key: Callable[[Fit], Hashable]) -> list[Lineup]:
+    groups: dict[Hashable, dict[str, Fit]] = {}
+    for name, fit in lineup.fits.items():
+        groups.setdefault(key(fit), {})[name] = fit
+    return [replace(lineup, fits=fits, failed={}) for fits in groups.values()]
+
+
+def _subject(fit: Fit) -> str:
+    """Transforms of a response share its section, since the scorecard puts them on one scale."""
+    scale, subset = scale_of(fit), fit.design.plan.subset
+    response = fit.design.recipe.response.label if scale.plain else scale.base.text
+    return response if subset is None else f"{response}, where {subset.text.partition('#')[0]}"
+
+
+def _tried(title: str, make: Callable[..., Any], *arguments: Any, **options: Any) -> Part:
+    """A table or a figure; or, where these models cannot have it, the reason."""
+    try:
+        made = make(*arguments, **options)
+    except FormulaBenchError as refusal:
+        return Part(title, (f"Not shown. {refusal.message}",))
+    if isinstance(made, Table):
+        return Part(title, table=made)
+    made.savefig(buffer := io.BytesIO(), format="png", dpi=100)
+    return Part(title, png=buffer.getvalue())
+
+
+def _tests(lineup: Lineup) -> list[Part]:
+    """A table for each set of models whose deviances can be compared, or for the terms of a model on its own."""
+    classical = replace(lineup, fits={name: fit for name, fit in lineup.fits.items() if is_classical(fit)})
+    parts = []
+    for group in _split(classical, lambda f: (f.design.recipe.response.expr, f.family.name, f.family.link.name)):
+        linear = all(isinstance(fit, LinearFit) for fit in group.fits.values())
+        test = comparison.anova if linear or len(group.fits) == 1 else comparison.drop_in_deviance
+        whose = f" of {next(iter(group.fits))}" * (len(group.fits) == 1)
+        part = _tried(f"Analysis of {'variance' if linear else 'deviance'}{whose}", test, group)
+        if part.table is not None:
+            part.table.heading = ()  # the report has its own title, and lists the formulas
+        parts.append(part)
+    return parts
+
+
+def _formulas(lineup: Lineup) -> Table:
+    fits = lineup.fits.values()
+    columns = {
+        "Formula": [fit.formula for fit in fits],
+        "Fitted by": [fit.spec.description for fit in fits],
+        "Rows used": [fit.nobs for fit in fits],
+        "Incomplete": [fit.design.omitted for fit in fits],
+    }
+    assigned = {name: expr for fit in fits for name, expr in fit.design.source.assigned.items()}
+    read = set().union(*(names_in(*fit.design.plan.reads) for fit in fits))
+    notes = [f"{name} = {expr.text.partition('#')[0]}" for name, expr in assigned.items() if name in read]
+    return Table.of(pd.DataFrame(columns, list(lineup.fits)), notes=[*notes, *lineup.remarks])
+
+
+def _diagnostics(name: str, fit: Fit) -> Part:
+    part = _tried(f"Diagnostics of {name}", plots.plot, fit)
+    return part._replace(lines=(*fit.summary().remarks(), *part.lines))
+
+
+def sections_of(
+    lineup: Lineup, scoring: Mapping[str, Any], table: Mapping[str, Any], diagnostics: bool
+) -> list[Section]:
+    sections = []
+    for group in _split(lineup, _subject):
+        estimates = Part("Estimates", table=model_table(group, **table))
+        scorecard = _tried("Scorecard", comparison.compare, group, **scoring)
+        verdict: tuple[str, ...] = ()
+        if scorecard.table is not None:
+            verdict, scorecard.table.notes, scorecard.table.heading = scorecard.table.notes, (), ()
+        coefficients = _tried("Coefficients", plots.multiplot, group, standardize=True)
+        parts = [Part("Models", table=_formulas(group)), scorecard, *_tests(group), estimates, coefficients]
+        parts += [_diagnostics(name, fit) for name, fit in group.fits.items() if diagnostics]
+        sections.append(Section(_subject(next(iter(group.fits.values()))), verdict, parts))
+    return sections
