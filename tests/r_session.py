@@ -17,9 +17,9 @@ class RError(Exception):
 
 
 class RSession:
-    def __init__(self):
+    def __init__(self, blas_threads=1):
         command = [RSCRIPT, "--vanilla", str(Path(__file__).with_suffix(".R"))]
-        environment = {**os.environ, "LC_ALL": "C.UTF-8", "OPENBLAS_NUM_THREADS": "1"}
+        environment = {**os.environ, "LC_ALL": "C.UTF-8"} | ({"OPENBLAS_NUM_THREADS": str(blas_threads)} if blas_threads else {})
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8", env=environment)
 
