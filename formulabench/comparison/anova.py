@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from formulabench.comparison.nesting import nested
-from formulabench.comparison.significance import rao_score, read_test, significance
+from formulabench.comparison.significance import read_test, significance
 from formulabench.comparison.validity import for_deviances
 from formulabench.engine.columns import Array
 from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import Lineup, gather
+from formulabench.models.pairs import rao_score
 from formulabench.tables import Table
 
 

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from formulabench.comparison.validity import over_both, same_place
 from formulabench.design.recipe import Frame
 from formulabench.engine.columns import Array, Columns, Numbers
 from formulabench.engine.solve import LM_TOLERANCE, solve
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.fit import Fit
+from formulabench.models.pairs import over_both, same_place
 from formulabench.models.sharing import shared_triangle
 
 

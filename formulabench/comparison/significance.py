@@ -4,14 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.comparison.validity import over_both
-from formulabench.design.recipe import Frame
-from formulabench.engine.columns import Array, Columns, Numbers
-from formulabench.engine.solve import GLM_TOLERANCE, solve
-from formulabench.engine.triangle import merge, triangle_of
+from formulabench.engine.columns import Array
 from formulabench.errors import one_of
 from formulabench.models.distributions import chisq_tail, f_tail
-from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 
 
@@ -34,16 +29,3 @@ def significance(test: str, df: Array, drop: Array, deviances: Array, left: Arra
             return {"Cp": deviances + 2 * scale * (largest.nobs - left)}
         p = {"Pr(>Chi)": chisq_tail(drop / scale * np.sign(df), np.abs(df))}
     return {"Chisq": p, "Rao": {"Rao": drop, **p}}.get(test, {})
-
-
-def rao_score(small: Fit, large: Fit) -> float:
-    """What the larger model's columns explain of the smaller one's working residuals."""
-    estimate, recipe = small.estimate, large.design.recipe
-
-    def of_part(one: Frame, other: Frame) -> Array:
-        rows = FittedRows(one, estimate)
-        terms = [*other.columns(recipe.terms).compact().terms, (Numbers((rows.residuals("working"),)),)]
-        return triangle_of(Columns(terms, one.count), rows.working_weights)
-
-    effects = solve(merge(over_both(small, large, of_part)), tolerance=GLM_TOLERANCE).effects[recipe.intercept :]
-    return float(effects @ effects)

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
-import pandas as pd
 
-from formulabench.design.recipe import Frame, Recipe
+from formulabench.design.recipe import Frame
 from formulabench.engine.columns import Array
 from formulabench.engine.families import EstimatedNegativeBinomial
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
+from formulabench.models.pairs import over_both, same_place
 from formulabench.rlang.tree import Node
-
-T = TypeVar("T")
 
 
 def _against_first(lineup: Lineup) -> Iterator[tuple[str, Fit, Fit]]:
@@ -25,48 +22,22 @@ def _against_first(lineup: Lineup) -> Iterator[tuple[str, Fit, Fit]]:
     return ((f"{first_name} and {name}", first, fit) for name, fit in others)
 
 
-def same_place(a: Fit, b: Fit) -> bool:
-    """Are the rows the same by construction?"""
-    return a.design.source == b.design.source and a.design.selection == b.design.selection
-
-
-def over_both(a: Fit, b: Fit, work: Callable[[Frame, Frame], T]) -> list[T]:
-    """The results of `work` on each part of two fits' rows, which are paired by their labels."""
-    recipes, selections = (a.design.recipe, b.design.recipe), (a.design.selection, b.design.selection)
-    if a.design.source != b.design.source:
-        one, other = (fit.design.frame("Comparing fits of different data") for fit in (a, b))
-        return [work(one, _paired(one, other, recipes))]
-    each = a.design.over(lambda one: (one, _paired(one, Frame(one.part, selections[1]), recipes)), b.design.reads)
-    return each(lambda pair: work(*pair))
-
-
-def _paired(one: Frame, other: Frame, recipes: tuple[Recipe, Recipe]) -> Frame:
-    """The other's rows in the order of the first's."""
-    if one.count != other.count or (one.part is other.part and one.rows is other.rows) or one.index.equals(other.index):
-        return other
-    codes = np.split(pd.factorize(one.index.append(other.index))[0], 2)
-    ys = observe(one, recipes[0]).y, observe(other, recipes[1]).y  # to pair repeated labels
-    mine, theirs = (np.lexsort([y, code]) for y, code in zip(ys, codes, strict=True))
-    order = theirs[np.argsort(mine)]
-    other.rows = order if other.rows is None else other.rows[order]
-    return other
-
-
 def _close(x: Array | None, y: Array | None) -> bool:
     """Equal but for rounding. No weights are weights of one."""
     return bool(np.allclose(1 if x is None else x, 1 if y is None else y, rtol=1e-12, atol=0))
 
 
-def on_same_rows(lineup: Lineup, response: Callable[[Fit], Node] | None = None) -> Lineup:
+def on_same_rows(lineup: Lineup, response: Callable[[Fit], Node] | None = None, tolerant: bool = False) -> Lineup:
     """The models on the same rows and response, refitted if a workbench owns them; or else a refusal.
 
     `response` gives what must agree between the fits, where that is not the left side of the formula itself.
+    If `tolerant`, a model that cannot be fitted on the shared rows joins the failed ones.
     """
     for both, a, b in _against_first(lineup):
         written_apart = lineup.owner is not None and a.design.selection.subset != b.design.selection.subset
         if written_apart and not np.array_equal(_chosen(a), _chosen(b)):
             raise FormulaBenchError(f"{both} have different subsets, so they are fitted to different rows.")
-    lineup = _share_rows(lineup) if lineup.owner is not None else lineup
+    lineup = _share_rows(lineup, tolerant)
     for both, a, b in _against_first(lineup):
         _check_rows(both, a, b, response)
     return lineup
@@ -78,16 +49,17 @@ def _chosen(fit: Fit) -> Array:
     return np.arange(rows.count) if chosen is None else np.sort(chosen)
 
 
-def _share_rows(lineup: Lineup) -> Lineup:
+def _share_rows(lineup: Lineup, tolerant: bool) -> Lineup:
     needed = frozenset().union(*(fit.design.selection.complete for fit in lineup.fits.values()))
     wanted = {name: needed - fit.design.selection.complete for name, fit in lineup.fits.items()}
     if lineup.owner is None or not any(wanted.values()):
         return lineup
-    refitted = gather(lineup.owner.fitted(wanted)).fits
-    own = [f"{name} has {fit.nobs:,}" for name, fit in lineup.fits.items() if fit.nobs != refitted[name].nobs]
+    again = gather(lineup.owner.fitted(wanted), tolerant=tolerant)
+    refitted, alone = again.fits, {name: fit.nobs for name, fit in lineup.fits.items()}
+    own = [f"{name} has {alone[name]:,}" for name, fit in refitted.items() if fit.nobs != alone[name]]
     count = next(iter(refitted.values())).nobs
     said = [f"Refitted on the {count:,} rows that the models share. Alone, {', '.join(own)}."] if own else []
-    return replace(lineup, fits=refitted).saying(*said)
+    return replace(lineup, fits=refitted, failed=lineup.failed | again.failed).saying(*said)
 
 
 def _check_rows(both: str, a: Fit, b: Fit, response: Callable[[Fit], Node] | None) -> None:

@@ -82,7 +82,9 @@ class Partitioned(Source):
         task = dask.delayed(work, name=f"formulabench-{dask.base.uuid.uuid4().hex}", pure=False)
         self.passes += 1
         try:
-            parts = _compute([task(partition) for partition in frame.to_delayed()], f"Pass {self.passes}")
+            # Only simplified: optimizing would join partitions by how few columns are read, so passes would differ.
+            partitions = frame.simplify().to_delayed(optimize_graph=False)
+            parts = _compute([task(rows, number) for number, rows in enumerate(partitions)], f"Pass {self.passes}")
         except FormulaBenchError:
             raise
         except Exception as error:
@@ -94,8 +96,9 @@ def _compose(work: Callable[[T], Any], build: Callable[[Dataset], T], part: Data
     return work(build(part))
 
 
-def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame) -> T:
+def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame, number: int = 0) -> T:
     part = Dataset(rows, new, partial=True)
+    part.number = number
     with alone(), one_blas_thread:  # the scheduler already has a task on every core
         for name, expr in steps:
             part = part.assign(name, expr)

@@ -84,6 +84,7 @@ class Dataset(Source):
         self.count = len(frame)
         self.new = new  # not the rows that the models were given, so values supplied with those do not apply
         self.partial = partial  # one partition of many, in which a row has no number
+        self.number = 0  # of that partition, in the order in which `over` gives results
         self.origin: Array | None = None  # for rows that were taken, their places among those given
         self.given_index = frame.index
         self._columns: dict[str, Vector] = {}
@@ -122,7 +123,7 @@ class Dataset(Source):
 
     def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
         out = type(self)(frame, self.new, self.partial)
-        out.assigned = self.assigned
+        out.assigned, out.number = self.assigned, self.number
         out.origin, out.given_index, out._columns = origin, self.given_index, dict(converted)
         return out
 
