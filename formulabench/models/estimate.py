@@ -29,11 +29,19 @@ class Estimate:
     null_space: Array  # a new row that is not orthogonal to these cannot be predicted
     assigned: Mapping[str, Node]  # how to compute a workbench's assigned columns
     previous: Array | None = None  # where a GLM took its last weights; None for its starting values
+    loss: str = "squares"  # or "robust" or "quantile", whose fits are not linear in the response
 
     @property
     def df(self) -> float:
         """Of the t distribution for tests and intervals; infinite where the dispersion is known."""
         return self.df_residual if self.family.estimates_dispersion else np.inf
+
+    def means(self, rows: "FittedRows") -> Array:
+        """The linear predictor, before any offset."""
+        return rows.layout.times(np.nan_to_num(self.coefficients))
+
+    def variances(self, rows: "FittedRows") -> Array:
+        return rows.layout.squared_norms(self.root)
 
 
 def check_response(recipe: Recipe, family: Family) -> None:
@@ -95,12 +103,15 @@ class FittedRows:
         return Layout(self.columns)
 
     def eta_at(self, coefficients: Array) -> Array:
-        offset, eta = self.frame.numbers(self.estimate.recipe.offset), self.layout.times(np.nan_to_num(coefficients))
+        return self._with_offset(self.layout.times(np.nan_to_num(coefficients)))
+
+    def _with_offset(self, eta: Array) -> Array:
+        offset = self.frame.numbers(self.estimate.recipe.offset)
         return eta if offset is None else eta + offset
 
     @functools.cached_property
     def eta(self) -> Array:
-        return self.eta_at(self.estimate.coefficients)
+        return self._with_offset(self.estimate.means(self))
 
     @functools.cached_property
     def mu(self) -> Array:
@@ -120,10 +131,13 @@ class FittedRows:
     @functools.cached_property
     def variances(self) -> Array:
         """Of the linear predictor, in units of the dispersion."""
-        return self.layout.squared_norms(self.estimate.root)
+        return self.estimate.variances(self)
 
     @functools.cached_property
     def leverage(self) -> Array:
+        """The diagonal of the smoother. It is NaN where there is none, and so no shortcut to leaving a row out."""
+        if self.estimate.loss != "squares":
+            return np.full(self.frame.count, np.nan)
         leverage = self.working_weights * self.variances
         return np.where(leverage > 1 - 1e-10, 1.0, leverage)  # ten digits are certain, so this is 1
 

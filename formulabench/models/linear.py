@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.design.learning import Design
+from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
 from formulabench.engine.solve import solve
 from formulabench.models.boxcox import Powered, read_power, transformed
@@ -20,6 +21,13 @@ from formulabench.models.summaries import LinearSummary, Summary
 GAUSSIAN = gaussian()
 
 
+def triangle_for(design: Design) -> tuple[Array, Array]:
+    """A shared triangle, and the places in it of the design's columns and then its target."""
+    terms = [*design.recipe.terms, target(design)]
+    shared = shared_triangle(design, terms)
+    return shared.triangle, shared.columns(terms)
+
+
 class LinearFit(Fit, kind="lm"):
     @classmethod
     def configure(cls, env: Mapping[str, Any], box_cox: Any = None) -> dict[str, Any]:
@@ -30,9 +38,7 @@ class LinearFit(Fit, kind="lm"):
         if "box_cox" in spec.settings:
             design = transformed(design, spec.settings["box_cox"])
         super().__init__(spec, design)
-        terms = [*design.recipe.terms, target(design)]
-        shared = shared_triangle(design, terms)
-        self.solution = solve(shared.triangle, shared.columns(terms))
+        self.solution = solve(*triangle_for(design))
         self.rank = self.solution.rank
         self.deviance = self.solution.rss if self.nobs > self.rank else 0.0
         if self.box_cox is not None:
@@ -70,7 +76,7 @@ class LinearFit(Fit, kind="lm"):
 
     @property
     def log_likelihood(self) -> float:
-        return float(GAUSSIAN.log_likelihood(_log_weights(self.design), self.deviance, self.nobs, self.nobs))
+        return normal_log_likelihood(self)
 
     def summary(self) -> Summary:
         return LinearSummary(self, self.explained)
@@ -81,6 +87,10 @@ class LinearFit(Fit, kind="lm"):
     @property
     def _scale(self) -> str:
         return f"Coefficients, residuals and predictions are on the scale of {self.design.recipe.response.label}."
+
+
+def normal_log_likelihood(fit: Fit) -> float:
+    return float(GAUSSIAN.log_likelihood(_log_weights(fit.design), fit.deviance, fit.nobs, fit.nobs))
 
 
 def _log_weights(design: Design) -> float:

@@ -54,6 +54,8 @@ def predict_from(
     critical = t_critical(level, estimate.df) if interval != "none" else 0.0
     if interval == "prediction" and (family.name, family.link.name) != ("gaussian", "identity"):
         raise FormulaBenchError(f'Prediction intervals need a linear model, not {family}. Use interval="confidence".')
+    if interval == "prediction" and estimate.loss == "quantile":
+        raise FormulaBenchError("rq() has no prediction intervals. Fit a low and a high tau, such as 0.05 and 0.95.")
     if weights is not None and own:
         raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
     newdata = newdata if own else open_source(newdata, new=True)

@@ -1,0 +1,91 @@
+"""Ridge regression. It works on the shared triangle, so trying a penalty costs nothing per row."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.engine.columns import Array
+from formulabench.engine.solve import LM_TOLERANCE, solve
+from formulabench.engine.triangle import householder
+from formulabench.errors import FormulaBenchError
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import fit_model
+from formulabench.models.kinds.base import KindFit, read_number
+from formulabench.models.linear import normal_log_likelihood, triangle_for
+from formulabench.models.spec import Spec
+
+
+def _by_gcv(x: Array, y: Array, rows: int) -> float:
+    """The penalty with the least GCV, from a factor of the centred, scaled columns and the rows that centring left."""
+    from scipy.optimize import minimize_scalar
+
+    axes, lengths, _ = np.linalg.svd(x, full_matrices=False)
+    real = lengths > LM_TOLERANCE * lengths[0]
+    axes, squares = axes[:, real], lengths[real] ** 2
+    along = axes.T @ y
+    outside = np.sum((y - axes @ along) ** 2)
+
+    def gcv(log_penalty: float) -> float:
+        lost = 1 / (1 + squares * np.exp(-log_penalty))  # the share of each axis that the penalty takes
+        return (outside + np.sum((lost * along) ** 2)) / (rows - len(squares) + lost.sum()) ** 2
+
+    grid = np.linspace(np.log(squares[-1] * 1e-6), np.log(squares[0] * 1e6), 100)  # GCV can have several minima
+    at = int(np.argmin([gcv(value) for value in grid]))
+    bounds = grid[max(at - 1, 0)], grid[min(at + 1, len(grid) - 1)]
+    return float(np.exp(minimize_scalar(gcv, bounds=bounds, method="bounded", options={"xatol": 1e-7}).x))
+
+
+class RidgeFit(KindFit, kind="ridge"):
+    errors = "Standard errors are Bayesian, with the penalty as a normal prior. The tests are approximate."
+
+    @classmethod
+    def configure(cls, env: Mapping[str, Any], penalty: Any = "gcv") -> dict[str, Any]:
+        if isinstance(penalty, str) and penalty.lower() in ("gcv", "auto"):
+            return {"penalty": None}
+        return {"penalty": read_number("penalty", penalty, lambda x: 0 <= x < np.inf, 'a number from 0 up, or "gcv"')}
+
+    def __init__(self, spec: Spec, design: Design) -> None:
+        super().__init__(spec, design)
+        shared, columns = triangle_for(design)
+        triangle, free = householder(shared[:, columns]), int(design.recipe.intercept)
+        x, y = triangle[:, :-1], triangle[:, -1]
+        spreads = np.linalg.norm(x[free:], axis=0)  # below the intercept's row, the columns are centred
+        varies = spreads > LM_TOLERANCE * np.linalg.norm(x, axis=0)
+        scales = np.where(varies, spreads, 0) / np.sqrt(self.nobs)
+        if self.nobs < 2:
+            raise FormulaBenchError("There are too few rows: ridge() needs at least 2.")
+        self.penalty: float = spec.settings["penalty"]
+        if self.penalty is None:
+            self.penalty = _by_gcv(x[free:, varies] / scales[varies], y[free:], self.nobs - free) if any(varies) else 0
+        # The penalty is one more row of data for each column, which says that its coefficient is zero.
+        prior = np.diag(np.append(np.sqrt(self.penalty) * scales, 0))
+        solution = solve(householder(np.vstack([triangle, prior])))
+        self.rank = solution.rank - float(np.sum((prior[:-1, :-1] @ solution.root) ** 2))
+        self.deviance = float(np.sum((y - x @ solution.coefficients) ** 2))
+        variance = self.deviance / (self.nobs - self.rank) if self.nobs > self.rank else np.nan
+        coefficients = solution.with_gaps(solution.coefficients)
+        self.estimate = self._learned(coefficients, solution.root, variance, solution.null_space)
+
+    @property
+    def log_likelihood(self) -> float:
+        return normal_log_likelihood(self)
+
+    def measures(self) -> dict[str, float]:
+        chosen = ", chosen by GCV" if self.spec.settings["penalty"] is None else ""
+        sigma = np.sqrt(self.estimate.dispersion)
+        return {f"Penalty{chosen}": self.penalty, "Effective parameters": self.rank, "Residual standard error": sigma}
+
+
+def ridge(formula: Any, data: Any = None, penalty: float | str | None = None, **options: Any) -> Fit:
+    """Fit a ridge regression. Columns are scaled as in MASS's `lm.ridge`, and an intercept is not penalised.
+
+    `penalty` is that function's `lambda`. By default, it is the one with the least GCV. The other options are those of
+    `lm`, and the fit's `rank` is its effective number of parameters.
+
+    >>> fit = fb.ridge("mpg ~ wt + hp", fb.data("mtcars"), penalty=5)
+    >>> fb.coef(fit).round(3).to_dict(), round(fit.rank, 2)
+    ({'(Intercept)': 35.54, 'wt': -3.356, 'hp': -0.032}, 2.6)
+    """
+    return fit_model("ridge", formula, data, penalty=penalty, **options)

@@ -1,0 +1,152 @@
+"""Quantile regression.
+
+The answer is a corner of a linear program, and the iterations of statsmodels only come near it. So they give the start,
+and the program is then solved on the rows close to that fit. Each other row enters by its sign alone, which is checked
+afterwards (Portnoy and Koenker 1997).
+"""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.engine.columns import Array
+from formulabench.engine.solve import solve
+from formulabench.engine.triangle import householder
+from formulabench.errors import FormulaBenchError
+from formulabench.models.estimate import observe
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import fit_model
+from formulabench.models.kinds.base import KindFit, read_number
+from formulabench.models.spec import Spec
+
+_FEW = 1000  # rows that are solved at once, with no start
+
+
+def _unit(residuals: Array) -> float:
+    """A typical size, since the tolerances of both solvers are absolute."""
+    return float(np.median(np.abs(residuals[residuals != 0]))) if residuals.any() else 1.0
+
+
+def _rough(x: Array, y: Array, tau: float, count: int) -> Array:
+    from statsmodels.regression.quantile_regression import QuantReg
+
+    rows = np.random.default_rng(0).choice(len(y), count, replace=False)
+    with warnings.catch_warnings(action="ignore"):  # it need not converge
+        return QuantReg(y[rows] / (unit := _unit(y[rows])), x[rows]).fit(tau, max_iter=30).params * unit
+
+
+def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
+    """The coefficients, for columns that are orthogonal, and whether they are sure to be the only solution."""
+    from scipy.optimize import linprog
+
+    (count, width), reach = x.shape, np.sqrt(np.einsum("ij,ij->i", x, x)) + 1e-300
+    size = max(_FEW, int(np.sqrt(width) * count ** (2 / 3)))
+    start = _rough(x, y, tau, size) if size < count else np.zeros(width)
+    residuals = y - x @ start
+    distance, signs = np.abs(residuals) / reach, np.where(residuals > 0, tau, tau - 1)
+    near = np.zeros(count, bool)
+    while True:
+        near[np.argpartition(distance, min(size, count) - 1)[:size]] = True
+        unit, pull = _unit(residuals[near]), np.where(near, 0, signs) @ x
+        dual = linprog(
+            -residuals[near] / unit,
+            A_eq=x[near].T,
+            b_eq=-pull,
+            bounds=(tau - 1, tau),
+            method="highs-ipm",
+            options={"presolve": False, "dual_feasibility_tolerance": 1e-10},
+        )
+        if not dual.success:  # the near rows cannot balance the others
+            if near.all():
+                raise FormulaBenchError(f"rq() found no solution, so check for extreme values. {dual.message}")
+            size *= 2
+            continue
+        step = -dual.eqlin.marginals * unit
+        crossed = ~near & ((residuals - x @ step) * np.sign(signs) < -1e-9 * unit)
+        if not crossed.any():
+            return start + step, np.sum((dual.x > tau - 1 + 1e-9) & (dual.x < tau - 1e-9)) >= width
+        if crossed.sum() > size:
+            size *= 2
+        else:
+            near |= crossed
+
+
+def _polished(x: Array, y: Array, tau: float) -> tuple[Array, Array, bool]:
+    """The coefficients, the residuals, and whether they are unique. Residuals far smaller than y are solved again."""
+    coefficients, residuals = np.zeros(x.shape[1]), y
+    for _ in range(3):
+        unit, (step, unique) = _unit(residuals), _corner(x, residuals, tau)
+        coefficients += step
+        residuals = y - x @ coefficients
+        residuals[np.abs(residuals) < 1e-14 * (np.abs(x) @ np.abs(coefficients))] = 0
+        if _unit(residuals) > 1e-3 * unit:
+            break
+    return coefficients, residuals, unique
+
+
+def _bandwidth(tau: float, count: int) -> float:
+    """Hall and Sheather's (1988), halved until it fits between 0 and 1."""
+    from scipy.special import ndtri
+
+    z = ndtri(tau)
+    width = (1.5 * ndtri(0.975) ** 2 * np.exp(-z * z) / (2 * np.pi) / (2 * z * z + 1) / count) ** (1 / 3)
+    while width >= min(tau, 1 - tau):
+        width /= 2
+    return width
+
+
+def _sandwich(x: Array, y: Array, tau: float) -> Array:
+    """A root of the covariance. Each row's density comes from the gap between two neighbouring quantiles."""
+    width = _bandwidth(tau, len(y))
+    gaps = x @ (_corner(x, y, tau + width)[0] - _corner(x, y, tau - width)[0])
+    densities = 2 * width / np.where(gaps > 1e-8 * _unit(y), gaps, np.inf)
+    bread = solve(householder(np.column_stack([x * np.sqrt(densities)[:, None], y])))
+    inverse = bread.root @ bread.root.T if bread.rank == x.shape[1] else np.full((x.shape[1],) * 2, np.nan)
+    return np.sqrt(tau * (1 - tau)) * inverse @ householder(x).T
+
+
+class QuantileFit(KindFit, kind="rq"):
+    errors = 'Standard errors are a sandwich with local densities, as with se = "nid" in R.'
+    first_column = "Value"
+
+    @classmethod
+    def configure(cls, env: Mapping[str, Any], tau: Any = 0.5) -> dict[str, Any]:
+        return {"tau": read_number("tau", tau, lambda x: 0 < x < 1, "one number between 0 and 1")}
+
+    def __init__(self, spec: Spec, design: Design) -> None:
+        super().__init__(spec, design)
+        frame, start = design.frame("rq()"), self._start()
+        self.tau, self.rank = spec.settings["tau"], start.rank
+        data, x = observe(frame, design.recipe), frame.columns(design.recipe.terms).dense()
+        weights = np.ones(frame.count) if data.weights is None else data.weights
+        used = slice(None) if data.weights is None else weights > 0
+        shares, basis = (weights / weights.mean())[used], start.root * np.sqrt(weights.sum())
+        y = (data.y if data.offset is None else data.y - data.offset)[used] * shares
+        x = x[used] @ basis * shares[:, None]  # columns of one size, whatever the units of the data
+        solution, residuals, unique = _polished(x, y, self.tau)
+        self.rho = float(residuals @ (self.tau - (residuals < 0)) * weights.mean())
+        self.deviance = float(np.sum(residuals**2 / shares) * weights.mean())
+        variance, root = self.deviance / (self.nobs - self.rank), basis @ _sandwich(x, residuals, self.tau)
+        coefficients = start.with_gaps(basis @ solution)
+        self.estimate = self._learned(
+            coefficients, root / (np.sqrt(variance) or 1), variance, start.null_space, loss="quantile"
+        )
+        if not unique:
+            self.notes += ("The solution may not be unique: other coefficients may fit as well.",)
+        if np.isnan(root).any():
+            self.notes += ("There are no standard errors, since neighbouring quantiles coincide in too many rows.",)
+
+    def measures(self) -> dict[str, float]:
+        return {"Quantile (tau)": self.tau, "Sum of check losses": self.rho}
+
+
+def rq(formula: Any, data: Any = None, tau: float | None = None, **options: Any) -> Fit:
+    """Fit a quantile of the response, by default its median, as quantreg's `rq` does. The options are those of `lm`.
+
+    >>> fb.coef(fb.rq("dist ~ speed", fb.data("cars"), tau=0.9)).round(3).to_dict()
+    {'(Intercept)': -8.857, 'speed': 4.714}
+    """
+    return fit_model("rq", formula, data, tau=tau, **options)
