@@ -34,6 +34,7 @@ class Scores(NamedTuple):
 
 
 class Judge:
+    limit = 2**16  # candidates, where every one is scored
     batch = 32  # models that are scored at once: on Dask, in shared passes
 
     def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:

@@ -25,7 +25,7 @@ def judge_for(space: Space, criterion: Criterion, fit: Fit) -> Judge:
 
 
 class LinearJudge(Judge):
-    batch = 2**14
+    limit, batch = 2**20, 2**14
 
     def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:
         super().__init__(space, criterion, fit)

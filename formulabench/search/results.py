@@ -1,5 +1,17 @@
 """The tables that searches return. `plot` draws each in its own way."""
 
+from collections.abc import Iterable, Mapping
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.models.fit import Fit
+from formulabench.progress import tracked
+from formulabench.search.candidates import whole_number
+from formulabench.search.space import Space
 from formulabench.tables import Table
 
 
@@ -9,3 +21,72 @@ class Path(Table):
     @property
     def _constructor(self) -> type[Table]:
         return Path
+
+
+class Found(NamedTuple):
+    """What stands behind a ranking."""
+
+    search: str
+    space: Space
+    models: Array
+    formulas: pd.Index
+    losses: Mapping[str, Array]  # for each column that can rank the models, the first by default
+
+
+class Ranking(Table):
+    """The models that a search kept. A choice of its rows is a ranking too."""
+
+    _metadata: ClassVar[list[str]] = [*Table._metadata, "found"]
+    found: Found
+
+    @property
+    def _constructor(self) -> type[Table]:
+        return Ranking
+
+    def places(self) -> Array:
+        """Where its rows are in `found`."""
+        if not (hasattr(self, "found") and "formula" in self and len(self)):
+            raise FormulaBenchError("This needs some rows of one search's table, with their formula column.")
+        places = self.found.formulas.get_indexer(self["formula"])
+        if (places < 0).any():
+            raise FormulaBenchError(f"{self['formula'].iloc[places.argmin()]} is not a model that this search found.")
+        return places
+
+    def ranked_by(self, by: str | None = None) -> tuple[str, Array]:
+        """The name of a criterion, and the positions of the rows from its best to its worst."""
+        places, known = self.places(), self.found.losses
+        name = next(iter(known)) if by is None else one_of("criterion", by.lower() if by not in known else by, known)
+        return name, np.argsort(known[name][places], kind="stable")
+
+    def best(self, by: str | None = None) -> Fit:
+        """The fit of the best model. For `regsubsets`, `by` is "bic" (the default), "cp" or "adjr2"."""
+        name, order = self.ranked_by(by)
+        if np.isnan(self.found.losses[name][self.places()[order[0]]]):
+            raise FormulaBenchError(f"No model has a value of {name}. Choose another criterion.")
+        return next(iter(get_models(self.iloc[order[:1]]).values()))
+
+
+def ranking(found: Found, columns: Mapping[str, Any], notes: Iterable[str]) -> Ranking:
+    heading = [f"{found.search} of {found.space.formula}, on {found.space.design.nobs:,} rows"]
+    index = pd.RangeIndex(1, len(found.models) + 1)
+    table = Ranking.of({**columns, "formula": found.formulas}, index, heading=heading, notes=notes, digits=4, gap="")
+    assert isinstance(table, Ranking)
+    table.found = found
+    return table
+
+
+def get_models(table: Any, count: int | None = None, name: str = "model") -> dict[str, Fit]:
+    """The fits of a search's table, or of its first `count` rows, each under `name` and its row's label.
+
+    >>> table = fb.dredge(fb.lm("mpg ~ wt + hp + qsec", fb.data("mtcars")))
+    >>> {name: fit.formula for name, fit in fb.get_models(table[table["delta"] < 1]).items()}
+    {'model1': 'mpg ~ wt + hp', 'model2': 'mpg ~ wt + qsec'}
+    """
+    if not isinstance(table, Ranking):
+        raise FormulaBenchError(f"get_models() takes the table of dredge() or regsubsets(), not a {type(table).__name__}.")
+    table = table if count is None else table.head(whole_number("count", count))
+    places, (search, space, models, *_) = table.places(), table.found
+    return {
+        f"{name}{label}": space.selected(space.formula.with_terms(space.written(models[place])), search)
+        for label, place in zip(table.index, tracked(places, "Fitting"), strict=True)
+    }

@@ -24,6 +24,14 @@ from formulabench.rlang.tree import Node
 Written = tuple[Node, ...]  # a term, as the variables of a formula
 
 
+def columns_of(own: Iterable[Term], every: Iterable[Term]) -> Array:
+    """The places of some terms' columns among those of more terms."""
+    places, end = {}, 0
+    for term in every:
+        places[term.key], end = range(end, end + term.width), end + term.width
+    return np.array([column for term in own for column in places[term.key]], np.intp)
+
+
 class Space:
     def __init__(self, spec: Spec, design: Design, marginal: bool = True) -> None:
         """The design's formula is the largest model. With `marginal`, no model has a term without its margins."""

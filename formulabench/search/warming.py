@@ -13,8 +13,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.sharing import Shared
-from formulabench.search.space import Space
+from formulabench.search.space import Space, columns_of
 
 _PATIENCE = 10  # iterations; a warm start that needs more is no better than R's
 
@@ -34,14 +33,12 @@ class WarmStart:
                     replace(columns, terms=[*columns.terms, (Numbers((target,)),)]), rows.working_weights
                 )
 
-            ends = np.cumsum([term.width for term in terms])
-            places = {term.key: range(end - term.width, end) for term, end in zip(terms, ends, strict=True)}
             each = space.design.over(lambda frame: FittedRows(frame, estimate))
-            self.working = Shared(merge(each(triangle)), places)
+            self.working = merge(each(triangle))
 
     def fit(self, design: Design) -> Fit:
         if self.working is not None and design.recipe.terms:
-            start = solve(self.working.triangle, np.append(self.working.columns(design.recipe.terms), -1)).coefficients
+            start = solve(self.working, np.append(columns_of(design.recipe.terms, self.space.coded), -1)).coefficients
             with contextlib.suppress(FormulaBenchError):  # the start may lie outside the family's range
                 fit = self.space.fit(design, start)
                 if isinstance(fit, GeneralizedFit) and _interior(fit) and fit.iter <= _PATIENCE:

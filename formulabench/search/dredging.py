@@ -1,0 +1,96 @@
+"""Every admissible submodel, ranked, with the table of R's `MuMIn::dredge`."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.comparison.criteria import PENALTIES
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError
+from formulabench.models.lineup import as_fit
+from formulabench.progress import progress
+from formulabench.search.bounding import Leaders, branch_and_bound, fewer_first, limit_for
+from formulabench.search.candidates import Candidates, whole_number
+from formulabench.search.criteria import read_criterion
+from formulabench.search.judge import Judge, Scores
+from formulabench.search.linear import LinearJudge, judge_for
+from formulabench.search.results import Found, Ranking, ranking
+from formulabench.search.space import Space
+
+
+def dredge(
+    model: Any, *, by: str = "AICc", fixed: Any = None, max_terms: int | None = None, top: int | None = None
+) -> Ranking:
+    """Rank every submodel of a fit in which each interaction has its margins, on the fit's own rows.
+
+    `by` is a statistic of the scorecard, and AIC, AICc and BIC also give weights. `fixed` names terms that every model
+    has, `max_terms` limits their number, and `top` keeps only the best models. The table's `best()` is the winner's
+    fit, and `model_avg` and `get_models` take the table or some of its rows.
+
+    >>> table = fb.dredge(fb.lm("mpg ~ wt * hp + qsec", fb.data("mtcars")))
+    >>> len(table), table.best().formula
+    (10, 'mpg ~ wt + hp + wt:hp')
+    >>> table["weight"].head(3).round(2).tolist()
+    [0.58, 0.42, 0.0]
+    """
+    fit = as_fit(model)
+    space, top = Space(fit.spec, fit.design), None if top is None else whole_number("top", top)
+    forced = space.with_margins(space.named(fixed))
+    largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
+    among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
+    judge, advice = judge_for(space, read_criterion(by, fit), fit), "Give max_terms= or fixed=, or use step()."
+    if isinstance(judge, LinearJudge) and judge.criterion.of_totals and top is not None and among.free.any():
+        count, leaders = among.count(limit_for(fit), advice), Leaders(among, top, by_size=False)
+        branch_and_bound(LinearJudge(space, judge.criterion, fit), among, leaders)
+        kept = _best(judge, [leaders.models], len(leaders.models), top)
+    else:
+        bounded = isinstance(judge, LinearJudge) and judge.criterion.of_totals
+        count = among.count(judge.limit, advice.replace("Give", "Give top=,") if bounded else advice)
+        kept = _best(judge, among.chunks(), count, top)
+    return _table(judge, *kept, cut=top is not None and top < count)
+
+
+def _best(judge: Judge, chunks: Iterable[Array], count: int, top: int | None) -> tuple[Array, Array, Scores]:
+    """The models that are kept, in order, with their coefficients and scores."""
+
+    def ranked(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
+        models, *others = (np.concatenate(each) for each in zip(*parts, strict=True))
+        losses = fewer_first(judge.criterion.loss(others[-1]), models)
+        order = np.argsort(losses, kind="stable")[: np.sum(~np.isnan(losses))][:top]
+        return tuple(each[order] for each in (models, *others))
+
+    parts: list[tuple[Array, ...]] = []
+    with progress("dredge", count) as advance:
+        for models in (chunk[at : at + judge.batch] for chunk in chunks for at in range(0, len(chunk), judge.batch)):
+            coefficients = np.full((len(models), len(judge.space.owner)), np.nan)
+            parts.append((models, coefficients, *judge.scores(models, coefficients=coefficients)))
+            parts = parts if top is None else [ranked(parts)]
+            advance(len(models))
+    if not parts or not len((kept := ranked(parts))[0]):
+        raise FormulaBenchError(" ".join([f"No candidate has a value of {judge.criterion.name}.", *judge.notes]))
+    return kept[0], kept[1], Scores(*kept[2:])
+
+
+def akaike_weights(scores: Array) -> Array:
+    relative = np.exp((scores.min() - scores) / 2)
+    return relative / relative.sum()
+
+
+def _table(judge: Judge, models: Array, coefficients: Array, scores: Scores, cut: bool) -> Ranking:
+    space, name, fit, notes = judge.space, judge.criterion.name, judge.reference, judge.notes
+    losses = judge.criterion.loss(scores.value)
+    measures = {"df": (scores.rank + fit.parameters - fit.rank), "logLik": scores.log_likelihood}
+    measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
+    if name in PENALTIES:
+        measures["weight"] = akaike_weights(losses)
+        notes += [f"The weights are shared among these {len(models):,} models alone."] * cut
+    columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept else {}
+    for place, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
+        own = np.flatnonzero(space.owner == place)
+        plain = len(own) == 1 and not any(space.design.variables[variable].levels for variable in term)
+        shown = coefficients[:, own[0]] if plain else pd.Categorical.from_codes(models[:, place] - 1, ["+"])
+        columns[f"`{label}`" if label in (*measures, "formula") else label] = shown
+    found = Found("dredge()", space, models, pd.Index(space.texts(models)), {name: fewer_first(losses, models)})
+    return ranking(found, columns | measures, notes)

@@ -1,0 +1,108 @@
+"""The best linear models of each size, with the measures of R's `leaps`."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.formula import Formula
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import fit_model
+from formulabench.models.lineup import as_fit
+from formulabench.rlang.tree import Node
+from formulabench.search.bounding import Leaders, branch_and_bound, greedy, limit_for
+from formulabench.search.candidates import Candidates, whole_number
+from formulabench.search.criteria import Criterion
+from formulabench.search.linear import LinearJudge
+from formulabench.search.results import Found, Ranking, ranking
+from formulabench.search.space import Space
+
+_RSS = Criterion("rss", lambda fit: fit.deviance, lambda totals: totals.deviance)
+
+
+def regsubsets(
+    formula: Any,
+    data: Any = None,
+    *,
+    nvmax: int | None = 8,
+    nbest: int = 1,
+    method: str = "exhaustive",
+    force_in: Any = None,
+    force_out: Any = None,
+    **options: Any,
+) -> Ranking:
+    """The `nbest` linear models of each size up to `nvmax` (None for all), by their residual sums of squares.
+
+    Size is counted in whole terms, and no model has an interaction without its margins. `method` is "exhaustive",
+    "forward" or "backward". `force_in` and `force_out` name terms. The other options are those of `lm`, and a linear
+    fit may stand for the formula and data. The table's `best()` is the fit with the lowest BIC.
+
+    >>> table = fb.regsubsets("mpg ~ .", fb.data("mtcars"), nvmax=3)
+    >>> table["formula"].tolist()
+    ['mpg ~ wt', 'mpg ~ cyl + wt', 'mpg ~ wt + qsec + am']
+    >>> table["cp"].round(2).tolist()
+    [11.63, 1.22, 0.1]
+    """
+    method, nbest = one_of("method", method, ["exhaustive", "forward", "backward"]), whole_number("nbest", nbest)
+    fit = _full_model(formula, data, options)
+    space = Space(fit.spec, fit.design)
+    forced, banned = space.with_margins(space.named(force_in)), space.named(force_out)
+    allowed = ~(banned | space.within[banned].any(axis=0))
+    if (both := forced & ~allowed).any():
+        raise FormulaBenchError(f"force_in needs {listing(np.array(space.labels)[both])}, which force_out removes.")
+    largest = min(int(allowed.sum()), len(allowed) if nvmax is None else whole_number("nvmax", nvmax))
+    if largest <= forced.sum():
+        raise FormulaBenchError(
+            f"There is nothing to choose: the models have at most {largest} terms, and {forced.sum()} are forced in. "
+            "Give more terms, or raise nvmax."
+        )
+    among, judge = Candidates(space, forced, allowed, largest), LinearJudge(space, _RSS, fit)
+    leaders = Leaders(among, nbest, by_size=True)
+    if method == "exhaustive":
+        among.count(limit_for(fit), 'Lower nvmax, force terms in or out, or use method="forward".')
+        branch_and_bound(judge, among, leaders)
+    elif method == "backward" and judge.scores(allowed[None]).rank[0] >= fit.nobs:
+        raise FormulaBenchError(f'The full model has as many coefficients as rows ({fit.nobs:,}). Use method="forward".')
+    else:
+        greedy(judge, among, leaders, method == "forward")
+    return _table(LinearJudge(space, _RSS, fit), leaders.models, largest)
+
+
+def _full_model(formula: Any, data: Any, options: dict[str, Any]) -> Fit:
+    if isinstance(formula, str | Node | Formula):
+        if "family" in options:
+            raise FormulaBenchError("regsubsets() is for linear models. Pass a glm() to dredge() or step().")
+        return fit_model("lm", formula, data, **options)
+    fit = as_fit(formula)
+    if fit.kind != "lm":
+        raise FormulaBenchError(f"regsubsets() is for linear models, not {fit.kind}(). Use dredge() or step().")
+    if data is not None or options:
+        raise FormulaBenchError("A fit has its own data and options. To change them, give a formula instead.")
+    return fit
+
+
+def _table(judge: LinearJudge, models: Any, largest: int) -> Ranking:
+    full, space, n = judge.reference, judge.space, judge.reference.nobs
+    if not len(models):
+        raise FormulaBenchError(f"With {n:,} rows, every candidate fits perfectly. Use more rows, or smaller terms.")
+    rss, rank, *_ = judge.scores(models)
+    intercept, sizes, notes = space.formula.intercept, models.sum(axis=1), judge.notes
+    unexplained = rss / judge.scores(np.zeros_like(models[:1])).deviance
+    variance = judge.scores(np.ones_like(models[:1])).deviance / (full.df_residual or np.nan)
+    columns = {
+        "size": sizes,
+        "rss": rss,
+        "rsq": 1 - unexplained,
+        "adjr2": 1 - unexplained * (n - intercept) / (n - rank),
+        "cp": rss / variance - n + 2 * rank,
+        "bic": n * np.log(unexplained) + rank * np.log(n),
+    }
+    if not full.df_residual:
+        notes.append("The full model has as many coefficients as rows, so there is no Cp.")
+    elif len(aliased := full.coefficients.index[full.coefficients.isna()]):
+        notes.append(f"Aliased in the full model, so that some subsets fit equally well: {listing(aliased)}.")
+    if sizes.max() < largest:
+        notes.append(f"Models of more than {sizes.max()} terms fit perfectly, and were left out.")
+    losses = {"bic": columns["bic"], "cp": columns["cp"], "adjr2": -columns["adjr2"], "rsq": rss, "rss": rss}
+    return ranking(Found("regsubsets()", space, models, pd.Index(space.texts(models)), losses), columns, notes)
