@@ -21,7 +21,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import gather
 from formulabench.models.prediction import on_new_rows
 from formulabench.progress import tracked
-from formulabench.search.criteria import read_criterion
+from formulabench.search.criteria import information
 from formulabench.search.dredging import akaike_weights
 from formulabench.search.linear import LinearJudge, judge_for
 from formulabench.search.results import Ranking
@@ -65,7 +65,7 @@ class Average:
         self._model, assigned = like.named(None), like.estimate.assigned
         self._model.design = design
         self._model.estimate = Estimate(design.recipe, like.family, mean, root, 1, np.inf, root[:, :0], assigned)
-        names, merge = _by_name(terms, present.any(axis=0))
+        names, merge = _by_name(terms, present.sum(axis=0) > 0)
         self._names, self._parts = names, (self._each @ merge, variances @ merge, present @ merge > 0)
         self.full, self.conditional = self._tests(True), self._tests(False)
         importance = Table.of({"Sum of weights": weights @ has, "Models": has.sum()}, has.columns, digits=3)
@@ -130,7 +130,7 @@ def _by_name(terms: Sequence[Term], used: Array) -> tuple[list[str], Array]:
     """The names of the coefficients, and a matrix that sums the columns of each: a:b is b:a, however it is coded."""
     named = [(name, frozenset(v.label for v in term.variables)) for term in terms for name in term.names]
     groups: dict[Any, list[int]] = {}
-    for column in np.flatnonzero(used):
+    for column in np.flatnonzero(used).tolist():
         groups.setdefault((named[column][1], *sorted(named[column][0].split(":"))), []).append(column)
     merge = np.zeros((len(named), len(groups)))
     for place, columns in enumerate(groups.values()):
@@ -143,7 +143,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
 
     >>> average = fb.model_avg(fb.dredge(fb.lm("mpg ~ wt + hp + qsec", fb.data("mtcars"))))
     >>> fb.coef(average, full=True).round(2).to_dict()
-    {'(Intercept)': 28.52, 'wt': -4.44, 'hp': -0.02, 'qsec': 0.48}
+    {'(Intercept)': 28.47, 'wt': -4.44, 'hp': -0.02, 'qsec': 0.47}
     >>> average.importance["Sum of weights"].round(2).to_dict()
     {'wt': 1.0, 'hp': 0.6, 'qsec': 0.59}
     """
@@ -151,7 +151,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
         return _of_table(models[0], by)
     lineup = for_likelihoods(gather(*models))
     fits, name = list(lineup.fits.values()), one_of("criterion with weights", by or "AICc", PENALTIES)
-    scores = np.array([read_criterion(name, fit).of_fit(fit) for fit in fits])
+    scores = np.array([information(name, fit).of_fit(fit) for fit in fits])
     for which, fit, score in zip(lineup.fits, fits, scores, strict=True):
         if not np.isfinite(score):
             raise FormulaBenchError(f"{which} has no {name}, since it has too few rows. Leave it out.")
@@ -161,7 +161,9 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     terms = sorted(every.values(), key=lambda term: len(term.variables))
     owns = [{frozenset(term) for term in fit.design.plan.formula.terms} for fit in fits]
     labels = {frozenset(term): label(term) for fit in fits[::-1] for term in fit.design.plan.formula.terms}
-    has = pd.DataFrame({text: [term in own for own in owns] for term, text in labels.items()}, range(len(fits)), None, bool)
+    has = pd.DataFrame(
+        {text: [term in own for own in owns] for term, text in labels.items()}, range(len(fits)), None, bool
+    )
     average = Average(fits[0], terms, _of_fits(fits, terms), akaike_weights(scores), has)
     average.notes = lineup.notes
     return average
@@ -169,9 +171,11 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
 
 def _of_table(table: Ranking, by: str | None) -> Average:
     places, (_, space, models, _, losses) = table.places(), table.found
-    name = one_of("criterion with weights", by or next((name for name in losses if name in PENALTIES), "AICc"), PENALTIES)
+    name = one_of(
+        "criterion with weights", by or next((name for name in losses if name in PENALTIES), "AICc"), PENALTIES
+    )
     full, models = space.fit(space.design), models[places]
-    judge = judge_for(space, read_criterion(name, full), full)
+    judge = judge_for(space, information(name, full), full)
     scores = losses[name][places] if name in losses else judge.scores(models).value
     if np.isnan(scores).any():
         raise FormulaBenchError(f"{table['formula'].iloc[np.isnan(scores).argmax()]} has no {name}. Leave it out.")
@@ -186,7 +190,9 @@ def _of_table(table: Ranking, by: str | None) -> Average:
 def _of_triangle(judge: LinearJudge, models: Array) -> Iterator[_Piece]:
     for batch in factorise(judge.triangle, judge.space.columns(models), judge.floor):
         df = judge.space.design.nobs - batch.rank
-        yield _Piece(batch.which, batch.kept, batch.coefficients, batch.roots * np.sqrt(batch.rss / df)[:, None, None], df)
+        yield _Piece(
+            batch.which, batch.kept, batch.coefficients, batch.roots * np.sqrt(batch.rss / df)[:, None, None], df
+        )
 
 
 def _of_fits(fits: Iterable[Fit], terms: Sequence[Term]) -> Iterator[_Piece]:
@@ -194,4 +200,6 @@ def _of_fits(fits: Iterable[Fit], terms: Sequence[Term]) -> Iterator[_Piece]:
         estimate, columns = fit.estimate, columns_of(fit.design.recipe.terms, terms)
         kept = ~np.isnan(estimate.coefficients)
         root = estimate.root[kept] * np.sqrt(estimate.dispersion)
-        yield _Piece(np.array([place]), columns[kept][None], estimate.coefficients[kept][None], root[None], fit.df_residual)
+        yield _Piece(
+            np.array([place]), columns[kept][None], estimate.coefficients[kept][None], root[None], fit.df_residual
+        )

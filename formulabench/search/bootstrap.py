@@ -44,10 +44,12 @@ def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed
 
     >>> result = fb.stability(lambda rows: fb.step(fb.lm("mpg ~ wt + hp + drat", rows)), fb.data("mtcars"), times=20)
     >>> result.terms["share"].to_dict()
-    {'wt': 1.0, 'hp': 1.0, 'drat': 0.5}
+    {'wt': 1.0, 'hp': 1.0, 'drat': 0.45}
     """
     if not callable(search):
-        raise FormulaBenchError('A search is a function from data to a fit, as in lambda rows: step(lm("y ~ .", rows)).')
+        raise FormulaBenchError(
+            'A search is a function from data to a fit, as in lambda rows: step(lm("y ~ .", rows)).'
+        )
     if (times := whole_number("times", times)) > _MOST_TIMES:
         raise FormulaBenchError(f"times is {times:,}, and the limit is {_MOST_TIMES:,}.")
     frame, generator = open_source(data).in_memory("stability()").frame, np.random.default_rng(seed)
@@ -85,6 +87,8 @@ def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed
         return {"count": count, "share": count / done, "chosen": np.array([key in marked for key in order], bool)}
 
     heading = [f"Terms chosen in {done:,} bootstrap samples"]
-    terms = Table.of(columns(by_term, chosen[1]), [labels[t] for t, _ in by_term.most_common()], heading=heading, notes=notes)
+    terms = Table.of(
+        columns(by_term, chosen[1]), [labels[t] for t, _ in by_term.most_common()], heading=heading, notes=notes
+    )
     models = columns(wins, [chosen]) | {"formula": [formulas[key] for key, _ in wins.most_common()]}
     return Stability(terms, Table.of(models, range(1, len(wins) + 1), heading=["Models"]), fit)

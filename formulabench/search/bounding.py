@@ -58,7 +58,7 @@ class Leaders:
 
 def greedy(judge: LinearJudge, among: Candidates, leaders: Leaders, forward: bool) -> list[int]:
     """Add or drop the best term until none is left, offering every model that is tried. Gives the terms in turn."""
-    space, turns = among.space, []
+    space, turns = among.space, list[int]()
     current, places = (among.forced if forward else among.allowed), np.arange(len(among.forced))
     while True:
         room = current.sum() < among.largest

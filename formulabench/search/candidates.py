@@ -1,4 +1,4 @@
-"""The admissible models of a space: those in which every term has its margins. They are counted before any is fitted."""
+"""The admissible models of a space, in which every term has its margins. They are counted before any is fitted."""
 
 import itertools
 import math
@@ -48,7 +48,7 @@ class Candidates(NamedTuple):
             models = np.vstack([models, grown])
             pending += [(part, depth + 1) for part in np.array_split(models, 1 + (len(models) > _CHUNK))]
 
-    def count(self, limit: int, advice: str) -> int:
+    def counted(self, limit: int, advice: str) -> int:
         """The number of models, or a refusal. Only margins are enumerated: the other terms come and go freely."""
         within = self.space.within
         inner = within[:, self.free].any(axis=1)

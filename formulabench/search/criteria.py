@@ -1,15 +1,25 @@
-"""What a search ranks its models by."""
+"""What a search ranks its models by: `extractAIC`, or any statistic of the scorecard."""
 
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.comparison.contest import Contest
 from formulabench.comparison.criteria import PENALTIES
+from formulabench.comparison.measures import Measures
+from formulabench.comparison.statistics import Statistic, find_statistic
+from formulabench.design.opening import open_source
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.errors import FormulaBenchError
 from formulabench.models.accessors import extractAIC
 from formulabench.models.fit import Fit
+from formulabench.models.lineup import Lineup
+from formulabench.search.space import Space
+
+_OF_RSS = ("RSS", "RMSE", "GCV", "R2", "adj_R2")
+_OF_PRESS = ("PRESS_RMSE", "PRESS_R2", "weighted_PRESS")
+_BESIDE_LARGEST = ("QAIC", "validation_RMSE")  # it gives every candidate one dispersion, or one set of validation rows
 
 
 class Totals(NamedTuple):
@@ -18,20 +28,23 @@ class Totals(NamedTuple):
     deviance: Array
     rank: Array
     log_likelihood: Array
+    press: Array | None = None
 
 
 class Criterion(NamedTuple):
     name: str
     of_fit: Callable[[Fit], float]
-    # Where it is known, the same for many models at once. It must not fall as the misfit or the rank grows.
+    # Where it is known, the same for many models at once. Its loss never falls as the misfit or the rank grows.
     of_totals: Callable[[Totals], Array] | None = None
-    loss: Callable[[Array], Array] = lambda values: values  # the lowest is the best
+    loss: Callable[[Array], Array] = np.positive  # the lowest is the best
+    needs_press: bool = False
 
 
 def _need_likelihood(fit: Fit, name: str) -> None:
     if np.isnan(fit.log_likelihood) or fit.log_likelihood == -np.inf:
-        what = fit.family.name if fit.kind == "glm" else fit.kind
-        raise FormulaBenchError(f'This {what} model has no {name}. Search by prediction error, with by="CV_RMSE".')
+        what, other = (fit.family.name, 'by="QAIC" or ') if fit.kind == "glm" else (fit.kind, "")
+        other = "" if fit.family.likelihood else other
+        raise FormulaBenchError(f'This {what} model has no {name}. Search with {other}by="cv".')
 
 
 def step_aic(fit: Fit, k: float, scale: float) -> Criterion:
@@ -49,9 +62,8 @@ def step_aic(fit: Fit, k: float, scale: float) -> Criterion:
     return Criterion("Cp" if scale else "AIC", lambda each: extractAIC(each, scale, k)[1], of_totals)
 
 
-def read_criterion(by: Any, fit: Fit) -> Criterion:
-    """A statistic of the scorecard, for models like this one."""
-    name = one_of("criterion", by, PENALTIES)
+def information(name: str, fit: Fit) -> Criterion:
+    """AIC, AICc or BIC, as the function of that name gives it."""
     _need_likelihood(fit, name)
     penalty, n, extra = PENALTIES[name], fit.nobs, fit.parameters - fit.rank
     return Criterion(
@@ -59,3 +71,42 @@ def read_criterion(by: Any, fit: Fit) -> Criterion:
         lambda each: float(penalty(each.parameters, n) - 2 * each.log_likelihood),
         lambda totals: penalty(totals.rank + extra, n) - 2 * totals.log_likelihood,
     )
+
+
+def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> Criterion:
+    """A statistic of the scorecard. `fit` is any model of the space."""
+    statistic, measures = find_statistic(by), Measures(fit)
+    name = "AICc" if statistic.name == "weight" else statistic.name
+    if name.removeprefix("delta_") in PENALTIES:
+        return information(name.removeprefix("delta_"), fit)
+    if statistic.better is None:
+        raise FormulaBenchError(f'{name} describes a model and does not rank it. Search by another, such as "AICc".')
+    if not statistic.applies(measures):
+        raise FormulaBenchError(f'{name} needs {statistic.needs}. Search by another statistic, such as "cv".')
+    if name == "validation_RMSE" and validation is None:
+        raise FormulaBenchError("validation_RMSE needs rows to judge the models on. Give validation=.")
+    beside = {"the largest model": space.fit(space.design)} if name in _BESIDE_LARGEST else {}
+    rows = None if validation is None else open_source(validation, new=True)
+
+    def of_fit(each: Fit) -> float:
+        return float(Contest(Lineup({"A candidate": each, **beside}), rows).column(name)[0])
+
+    quick = fit.kind == "lm" and (name in _OF_PRESS or (name in _OF_RSS and measures.scale.plain))
+    loss = np.positive if statistic.better == "lower" else np.negative
+    return Criterion(name, of_fit, _Many(statistic, measures) if quick else None, loss, quick and name in _OF_PRESS)
+
+
+class _Many:
+    """Stands in for the `Measures` of many linear models, so that a statistic's own formula scores them all at once."""
+
+    def __init__(self, statistic: Statistic, one: Measures) -> None:
+        self.compute: Any = statistic.compute
+        self.n, self.intercept, self.sst, self.extra = one.n, one.intercept, one.sst, one.p - one.fit.rank
+
+    def spare(self, more: float = 0) -> Array:
+        return np.where(self.n - self.p > more, self.n - self.p - more, np.nan)
+
+    def __call__(self, totals: Totals) -> Array:
+        self.p, self.rss, self.press = totals.rank + self.extra, totals.deviance, totals.press
+        with np.errstate(all="ignore"):
+            return self.compute(self, None)

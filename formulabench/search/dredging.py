@@ -21,33 +21,40 @@ from formulabench.search.space import Space
 
 
 def dredge(
-    model: Any, *, by: str = "AICc", fixed: Any = None, max_terms: int | None = None, top: int | None = None
+    model: Any,
+    *,
+    by: str = "AICc",
+    fixed: Any = None,
+    max_terms: int | None = None,
+    top: int | None = None,
+    validation: Any = None,
 ) -> Ranking:
     """Rank every submodel of a fit in which each interaction has its margins, on the fit's own rows.
 
-    `by` is a statistic of the scorecard, and AIC, AICc and BIC also give weights. `fixed` names terms that every model
-    has, `max_terms` limits their number, and `top` keeps only the best models. The table's `best()` is the winner's
-    fit, and `model_avg` and `get_models` take the table or some of its rows.
+    `by` is a statistic of the scorecard: AIC, AICc and BIC also give weights, and validation_RMSE needs `validation`.
+    `fixed` names terms that every model has, `max_terms` limits their number, and `top` keeps only the best models.
+    The table's `best()` is the winner's fit, and `model_avg` and `get_models` take the table or some of its rows.
 
     >>> table = fb.dredge(fb.lm("mpg ~ wt * hp + qsec", fb.data("mtcars")))
     >>> len(table), table.best().formula
     (10, 'mpg ~ wt + hp + wt:hp')
     >>> table["weight"].head(3).round(2).tolist()
-    [0.58, 0.42, 0.0]
+    [0.6, 0.39, 0.0]
     """
     fit = as_fit(model)
     space, top = Space(fit.spec, fit.design), None if top is None else whole_number("top", top)
     forced = space.with_margins(space.named(fixed))
     largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
     among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
-    judge, advice = judge_for(space, read_criterion(by, fit), fit), "Give max_terms= or fixed=, or use step()."
-    if isinstance(judge, LinearJudge) and judge.criterion.of_totals and top is not None and among.free.any():
-        count, leaders = among.count(limit_for(fit), advice), Leaders(among, top, by_size=False)
-        branch_and_bound(LinearJudge(space, judge.criterion, fit), among, leaders)
+    criterion = read_criterion(by, space, fit, validation)
+    judge, advice = judge_for(space, criterion, fit), "max_terms= or fixed=, or use step()."
+    can_bound = isinstance(judge, LinearJudge) and not criterion.needs_press
+    if can_bound and top is not None and among.free.any():
+        count, leaders = among.counted(limit_for(fit), f"Give {advice}"), Leaders(among, top, by_size=False)
+        branch_and_bound(LinearJudge(space, criterion, fit), among, leaders)
         kept = _best(judge, [leaders.models], len(leaders.models), top)
     else:
-        bounded = isinstance(judge, LinearJudge) and judge.criterion.of_totals
-        count = among.count(judge.limit, advice.replace("Give", "Give top=,") if bounded else advice)
+        count = among.counted(judge.limit, f"Give {'top=, ' * can_bound}{advice}")
         kept = _best(judge, among.chunks(), count, top)
     return _table(judge, *kept, cut=top is not None and top < count)
 

@@ -7,9 +7,11 @@ from formulabench.engine.solve import LM_TOLERANCE, solve
 from formulabench.engine.triangle import householder
 from formulabench.models.fit import Fit
 from formulabench.models.linear import GAUSSIAN, _log_weights
+from formulabench.models.scales import scale_of
 from formulabench.models.sharing import shared_triangle, target
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.judge import Judge, Scores
+from formulabench.search.press import press
 from formulabench.search.space import Space
 from formulabench.search.squares import factorise
 
@@ -25,10 +27,10 @@ def judge_for(space: Space, criterion: Criterion, fit: Fit) -> Judge:
 
 
 class LinearJudge(Judge):
-    limit, batch = 2**20, 2**14
-
     def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:
         super().__init__(space, criterion, fit)
+        if not criterion.needs_press:
+            self.limit, self.batch = 2**20, 2**14
         terms = [*space.coded, target(space.design)]
         shared = shared_triangle(space.design, terms)
         self.triangle = householder(shared.triangle[:, shared.columns(terms)])
@@ -36,11 +38,17 @@ class LinearJudge(Judge):
         self.floor = LM_TOLERANCE * np.array(lengths)
         self._least = max((_ROUNDING * response) ** 2, np.finfo(float).tiny)
 
-    def of_squares(self, rss: Array, rank: Array) -> Scores:
+    def of_squares(self, rss: Array, rank: Array, deleted: Array | None = None) -> Scores:
         assert self.criterion.of_totals
         n, rss = self.space.design.nobs, np.maximum(rss, self._least)
-        totals = Totals(rss, rank, np.asarray(GAUSSIAN.log_likelihood(_log_weights(self.space.design), rss, n, n)))  # type: ignore[arg-type]
-        return Scores(*totals, self.criterion.of_totals(totals))
+        constant = GAUSSIAN.log_likelihood(_log_weights(self.space.design), 1, n, n)
+        totals = Totals(rss, rank, constant - n / 2 * np.log(rss), deleted)
+        return Scores(*totals[:3], self.criterion.of_totals(totals))
+
+    def _finish(self, rss: Array, rank: Array, models: Array, columns: Array) -> Scores:
+        scale = scale_of(self.reference) if self.criterion.needs_press else None
+        deleted = scale and press(self.space, self.triangle, columns, scale)
+        return self._checked(self.of_squares(rss, rank, deleted), models, columns)
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
         columns, (rss, rank) = self.space.columns(models, order), np.empty((2, len(models)))
@@ -48,7 +56,7 @@ class LinearJudge(Judge):
             rss[batch.which], rank[batch.which] = batch.rss, batch.rank
             if coefficients is not None:
                 coefficients[batch.which[:, None], batch.kept] = batch.coefficients
-        return self._checked(self.of_squares(rss, rank), models, columns)
+        return self._finish(rss, rank, models, columns)
 
     def neighbours(self, current: Array, models: Array, order: Array, all: bool = True) -> Scores:
         """One solution serves them all: each costs only a factorisation of the columns that come or go."""
@@ -72,4 +80,4 @@ class LinearJudge(Judge):
         for place in np.flatnonzero(loses & ~plain):  # another term is recoded, or an aliased column may come back
             solution = solve(self.triangle, np.append(columns[place].nonzero()[0], -1))
             rss[place], rank[place] = solution.rss, solution.rank
-        return self._checked(self.of_squares(rss, rank), models, columns)
+        return self._finish(rss, rank, models, columns)

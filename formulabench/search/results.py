@@ -83,7 +83,9 @@ def get_models(table: Any, count: int | None = None, name: str = "model") -> dic
     {'model1': 'mpg ~ wt + hp', 'model2': 'mpg ~ wt + qsec'}
     """
     if not isinstance(table, Ranking):
-        raise FormulaBenchError(f"get_models() takes the table of dredge() or regsubsets(), not a {type(table).__name__}.")
+        raise FormulaBenchError(
+            f"get_models() takes the table of dredge() or regsubsets(), not a {type(table).__name__}."
+        )
     table = table if count is None else table.head(whole_number("count", count))
     places, (search, space, models, *_) = table.places(), table.found
     return {

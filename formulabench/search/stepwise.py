@@ -33,13 +33,15 @@ def step(
     scale: float = 0,
     steps: int = 1000,
     trace: bool = True,
+    validation: Any = None,
     env: Mapping[str, Any] | None = None,
 ) -> Fit:
     """Add or drop one term at a time while the model improves. The result's `anova` is the path.
 
     `scope` is the largest model, as a formula in which a dot stands for the first, or a dict of "lower" and "upper".
     `direction` is "both", "forward" or "backward" (the default without a scope). The criterion is `extractAIC`'s, with
-    its `k` and `scale`, unless `by` names a statistic of the scorecard. The rows are fixed once for the whole scope.
+    its `k` and `scale`, unless `by` names a statistic of the scorecard; validation_RMSE needs `validation`. The rows are
+    fixed once for the whole scope. `env` holds what the scope names besides columns.
 
     >>> chosen = fb.step(fb.lm("mpg ~ wt + hp + drat + qsec", fb.data("mtcars")), k=4, trace=False)
     >>> chosen.formula
@@ -62,7 +64,7 @@ def step(
             f"The model has as many coefficients as rows ({fit.nobs:,}), so it fits perfectly. Start from a small "
             f'model and go forward, as in step(lm("{fit.design.plan.formula.response} ~ 1", data), scope=fit).'
         )
-    criterion = step_aic(fit, k, scale) if by is None else read_criterion(by, fit)
+    criterion = step_aic(fit, k, scale) if by is None else read_criterion(by, within.space, fit, validation)
     walk = _Walk(within, judge_for(within.space, criterion, fit), direction, bool(trace))
     remarks = [
         *within.notes,
@@ -146,5 +148,6 @@ class _Walk:
         rank, deviance, value = np.array(self.path).T
         left = self.scope.start.nobs - rank
         columns = {"Step": self.moves, "Df": np.diff(left, prepend=np.nan)}
-        columns |= {"Deviance": np.abs(np.diff(deviance, prepend=np.nan)), "Resid. Df": left, "Resid. Dev": deviance}
+        change = np.where(np.isclose(deviance[1:], deviance[:-1], rtol=1e-13, atol=0), 0, np.abs(np.diff(deviance)))
+        columns |= {"Deviance": np.append(np.nan, change), "Resid. Df": left, "Resid. Dev": deviance}
         return Path.of({**columns, self.judge.criterion.name: value}, range(1, len(left) + 1), notes=notes)

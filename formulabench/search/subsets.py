@@ -60,10 +60,12 @@ def regsubsets(
     among, judge = Candidates(space, forced, allowed, largest), LinearJudge(space, _RSS, fit)
     leaders = Leaders(among, nbest, by_size=True)
     if method == "exhaustive":
-        among.count(limit_for(fit), 'Lower nvmax, force terms in or out, or use method="forward".')
+        among.counted(limit_for(fit), 'Lower nvmax, force terms in or out, or use method="forward".')
         branch_and_bound(judge, among, leaders)
     elif method == "backward" and judge.scores(allowed[None]).rank[0] >= fit.nobs:
-        raise FormulaBenchError(f'The full model has as many coefficients as rows ({fit.nobs:,}). Use method="forward".')
+        raise FormulaBenchError(
+            f'The full model has as many coefficients as rows ({fit.nobs:,}). Use method="forward".'
+        )
     else:
         greedy(judge, among, leaders, method == "forward")
     return _table(LinearJudge(space, _RSS, fit), leaders.models, largest)

@@ -30,7 +30,9 @@ def template(models: ModelSet, name: str, formula: str, /, **options: Any) -> li
     ['gears_logit', 'gears_probit']
     """
     if not (isinstance(models, ModelSet) and isinstance(name, str) and isinstance(formula, str)):
-        raise FormulaBenchError('Give a workbench a name and a formula, as in wb.template("m", "y ~ poly(x, {k})", ...).')
+        raise FormulaBenchError(
+            'Give a workbench a name and a formula, as in wb.template("m", "y ~ poly(x, {k})", ...).'
+        )
     axes = {key: found for key, value in options.items() if (found := _alternatives(key, value)) is not None}
     if not axes:
         raise FormulaBenchError("A template needs a list of alternatives, such as k=[1, 2, 3] for a blank {k}.")

@@ -1,0 +1,72 @@
+"""PRESS for many linear models in one pass over the rows.
+
+A row's leverage is a sum of squares over any orthonormal directions that span the model. So each model's leverages are
+those of the first, less the directions that it lacks, plus those that it adds: for a step, usually one.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from formulabench.design.recipe import Frame
+from formulabench.engine.blocks import Block, Layout
+from formulabench.engine.columns import Array
+from formulabench.engine.solve import solve
+from formulabench.engine.threads import parallel
+from formulabench.models.estimate import observe
+from formulabench.models.scales import Scale
+from formulabench.rlang.values import numbers
+from formulabench.search.space import Space
+
+_GROUP = 8  # models that go over a block together, which keeps their per-row values in the cache
+
+
+class _Group(NamedTuple):
+    directions: Array  # the models' coefficients, and then the directions that they lack or add
+    signs: Array  # of each direction, in each model
+
+
+def _fit(triangle: Array, common: Array, further: Array) -> tuple[Array, Array]:
+    """The coefficients on both sets of columns, and the directions that the further ones add."""
+    own = np.append(common.nonzero()[0], further.nonzero()[0])
+    solution, out = solve(triangle, np.append(own, -1)), np.zeros((len(common), len(own) + 1))
+    out[own, 0], out[own, 1 : solution.rank + 1] = solution.coefficients, solution.root
+    return out[:, 0], out[:, 1 : solution.rank + 1][:, solution.kept >= common.sum()]
+
+
+def _group(triangle: Array, first: Array, models: Array) -> _Group:
+    fits = [_fit(triangle, first & model, model & ~first) for model in models]
+    lacking = [_fit(triangle, first & model, first & ~model)[1] for model in models]
+    changes = [*(added for _, added in fits), *lacking]
+    signs = np.hstack([np.eye(len(models)), -np.eye(len(models))]).repeat([c.shape[1] for c in changes], axis=1)
+    return _Group(np.column_stack([*(coefficients for coefficients, _ in fits), *changes]), signs)
+
+
+def press(space: Space, triangle: Array, columns: Array, scale: Scale) -> Array:
+    """In the response's original units, as on the scorecard. NaN for a model in which a row has a leverage of 1."""
+    first, terms, recipe = columns[0], space.coded, space.design.recipe
+    base = _fit(triangle, first & False, first)[1]
+    groups = [_group(triangle, first, columns[at : at + _GROUP]) for at in range(0, len(columns), _GROUP)]
+
+    def of_part(frame: Frame) -> Array:
+        layout, data = Layout(frame.columns(terms)), observe(frame, recipe)
+        original = data.y if scale.plain else numbers(frame.value(scale.base))
+
+        def of_block(block: Block) -> Array:
+            chunk, loaded, here = layout.chunks[block.chunk], layout.load(block), data.at(block.places)
+            weights = np.ones(block.count) if here.weights is None else here.weights
+            target, sums = here.y if here.offset is None else here.y - here.offset, []
+            variances = (loaded.times(chunk.to_local(base)) ** 2).sum(axis=0)
+            for directions, signs in groups:
+                fitted, changes = np.split(loaded.times(chunk.to_local(directions)), [len(signs)])
+                free = 1 - weights * (variances + signs @ changes**2)
+                with np.errstate(all="ignore"):
+                    missed = (target - fitted) / free
+                    if not scale.plain:
+                        missed = np.where(weights > 0, original[block.places] - scale.inverse(here.y - missed), 0)
+                    sums.append(np.where(free.min(axis=1) < 1e-10, np.nan, missed**2 @ weights))
+            return np.concatenate(sums)
+
+        return sum(parallel(of_block, layout.blocks), np.zeros(len(columns)))
+
+    return np.sum(space.design.over(lambda frame: frame)(of_part), axis=0)
