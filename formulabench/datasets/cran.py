@@ -1,27 +1,23 @@
 """The data sets of a CRAN package, read from its source archive. None of its code is run."""
 
-import bz2
 import functools
-import gzip
 import hashlib
 import io
-import lzma
 import os
 import re
 import tarfile
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
 
 import pandas as pd
 
+from formulabench.datasets.delimited import UNPACK
 from formulabench.datasets.download import by_hand, download, keep, kept
 from formulabench.datasets.rfiles import read_objects
 from formulabench.errors import FormulaBenchError, unknown
 
 MIRROR = "https://cloud.r-project.org"
-_DATA_FILE = re.compile(r"(?P<name>.+)\.(?P<kind>rda|rdata|tab|txt|csv|r)(?:\.(?P<packing>gz|bz2|xz))?", re.IGNORECASE)
-_UNPACK: dict[str | None, Any] = {"gz": gzip.decompress, "bz2": bz2.decompress, "xz": lzma.decompress, None: bytes}
+_DATA_FILE = re.compile(r"(?P<name>.+)\.(?P<kind>rda|rdata|tab|txt|csv|r)(?P<packing>\.(?:gz|bz2|xz))?", re.IGNORECASE)
 
 
 def package_names(package: str) -> list[str]:
@@ -36,7 +32,7 @@ def package_data(name: str, package: str) -> pd.DataFrame:
     kind = file["kind"].lower()
     if kind == "r":
         raise FormulaBenchError(f"{package} makes {name} by running R code. In R, write it to a file with saveRDS().")
-    content = _UNPACK[file["packing"]](content)
+    content = UNPACK[file["packing"].lower()](content) if file["packing"] else content
     if kind in ("rda", "rdata"):
         objects = read_objects(content, ".rda")
         if name not in objects:
@@ -44,10 +40,9 @@ def package_data(name: str, package: str) -> pd.DataFrame:
         if not isinstance(objects[name], pd.DataFrame):
             raise FormulaBenchError(f"{name} in {package} is not a data frame, and only those can be read.")
         return objects[name]
-    # As R's help for data() has it: a header, white space or semicolons, and text as factors.
+    # As R's help for data() has it: a header, and white space or semicolons.
     separator = ";" if kind == "csv" else r"\s+"
-    frame = pd.read_csv(io.BytesIO(content), sep=separator, comment="#", keep_default_na=False, na_values=["NA", ""])
-    return frame
+    return pd.read_csv(io.BytesIO(content), sep=separator, comment="#", keep_default_na=False, na_values=["NA", ""])
 
 
 @functools.lru_cache(maxsize=4)

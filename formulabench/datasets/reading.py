@@ -1,15 +1,122 @@
-"""A file as a DataFrame."""
+"""A file as a DataFrame: read rightly, or refused with the cell in doubt and the option that settles it."""
 
-import os
+from collections.abc import Collection
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError
+from formulabench.datasets import layout
+from formulabench.datasets.cells import read_column
+from formulabench.datasets.delimited import UNPACK, read_delimited
+from formulabench.datasets.options import Options, choose_table
+from formulabench.datasets.rfiles import read_objects
+from formulabench.datasets.sheets import read_labelled, read_sheet
+from formulabench.errors import FormulaBenchError, require, unknown
+from formulabench.files import PathLike, as_path
+
+_FORMATS = {
+    "text": (".csv", ".tsv", ".txt", ".tab", ".dat"),
+    "Excel": (".xlsx", ".xlsm"),
+    "Parquet": (".parquet", ".pq"),
+    "Stata": (".dta",),
+    "SPSS": (".sav", ".zsav"),
+    "R": (".rda", ".rdata", ".rds"),
+}
+_MOST_DOUBTS = 5  # columns that one message asks about
 
 
-def read_data(path: str | os.PathLike[str]) -> pd.DataFrame:
-    """Read a data file."""
+def read_data(
+    path: PathLike,
+    *,
+    sep: str | None = None,
+    decimal: str | None = None,
+    encoding: str = "utf-8",
+    header: int | None = None,
+    skip: Collection[int] = (),
+    totals: str | None = None,
+    na: str | Collection[str] = "NA",
+    dates: str | None = None,
+    case: str | None = None,
+    text: str | Collection[str] = (),
+    numbers: str | Collection[str] = (),
+    table: str | None = None,
+) -> pd.DataFrame:
+    """Read CSV or TSV (compressed too), Excel, Parquet, Stata, SPSS, or R's `.rda` or `.rds`, by the extension.
+
+    A text file or a sheet may be as people really save it. Where it could be read in two ways, the error names the
+    cell and the option that settles it. Rows are counted from 1, as a spreadsheet shows them.
+
+    - `sep`, `encoding`: of a text file. `decimal`: "." or ",".
+    - `header`: the row of the column names, or False. `skip`: rows to leave out.
+    - `totals`: "drop" or "keep" the last row, which seems to sum up the others.
+    - `na`: what means missing, besides an empty cell. `dates`: "dmy", "mdy" or "ymd".
+    - `case`: "merge" or "keep" labels that differ only in case.
+    - `text`: columns to keep as text. `numbers`: columns to read as numbers, dropping their unit.
+    - `table`: the sheet, or the data frame of an `.rda` file.
+
+    >>> from pathlib import Path
+    >>> _ = Path("trial.csv").write_text("Trial 7\\n\\ndose;weight\\nNone;1,5\\nHigh;NA\\n")
+    >>> fb.read_data("trial.csv")
+       dose  weight
+    0  None     1.5
+    1  High     NaN
+    """
+    na, text, numbers = ([given] if isinstance(given, str) else list(given) for given in (na, text, numbers))
+    options = Options(sep, decimal, encoding, header, skip, totals, na, dates, case, text, numbers, table)
+    file = as_path(path)
+    packing = file.suffix.lower() if file.suffix.lower() in UNPACK else ""
+    extension = (file.with_suffix("") if packing else file).suffix.lower() or (packing and ".csv")
+    kind = next((kind for kind, known in _FORMATS.items() if extension in known), None)
     try:
-        return pd.read_csv(path, keep_default_na=False, na_values=["", "NA"])
-    except (OSError, ValueError) as error:
-        raise FormulaBenchError(f"Cannot read {path}: {error}") from error
+        if not file.exists():
+            raise FormulaBenchError("There is no such file.")
+        if not kind or (packing and kind != "text"):
+            known = " ".join(extension for group in _FORMATS.values() for extension in group)
+            raise FormulaBenchError(f"Its extension {extension + packing!r} is unknown. Save it as one of: {known}")
+        return _read(file, kind, extension, packing, options)
+    except FormulaBenchError as error:
+        raise FormulaBenchError(f"Cannot read {path}. {error.message}") from None
+    except OSError as error:
+        raise FormulaBenchError(f"Cannot read {path}. {error.strerror or error}.") from error
+    except Exception as error:  # each library has errors of its own for a damaged file
+        raise FormulaBenchError(f"Cannot read {path} as {kind} data. It may be damaged: {error}") from error
+
+
+def _read(file: Path, kind: str, extension: str, packing: str, options: Options) -> pd.DataFrame:
+    match kind:
+        case "text":
+            content = UNPACK[packing](file.read_bytes()) if packing else file.read_bytes()
+            return _tidied(*read_delimited(content, options, spaced=extension not in (".csv", ".tsv")), options)
+        case "Excel":
+            return _tidied(*read_sheet(file, options), options)
+        case "Parquet":
+            require("pyarrow", "parquet")
+            return pd.read_parquet(file)
+        case "R":
+            found = read_objects(file.read_bytes(), extension)
+            objects = {file.stem: found} if extension == ".rds" else found
+            frames = [str(name) for name, value in objects.items() if isinstance(value, pd.DataFrame)]
+            return objects[choose_table("data frame", frames, options.table)]
+    return read_labelled(file)
+
+
+def _tidied(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> pd.DataFrame:
+    for name in {*options.text, *options.numbers}.difference(names):
+        raise unknown("column", name, names)
+    body, row_names = layout.label(body, names, options)
+    columns, doubts = [], []
+    for _, column in body.items():
+        try:
+            columns.append(read_column(column, marks, options))
+        except FormulaBenchError as error:
+            doubts.append(error.message)
+    if doubts:
+        raise FormulaBenchError("\n".join(doubts[:_MOST_DOUBTS]))
+    frame = pd.concat(columns, axis="columns")
+    if not options.totals:
+        layout.refuse_totals(frame)
+    # Rows that R or pandas merely counted are counted from 0, like those of any other file.
+    if row_names is None or any(np.array_equal(row_names, np.arange(len(frame)) + first) for first in (0, 1)):
+        return frame.reset_index(drop=True)
+    return frame.set_axis(pd.Index(row_names.infer_objects().array))
