@@ -37,7 +37,7 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     """
     if package not in (None, "datasets"):
         if name is None:
-            return Table.of({"name": data_names(package)}, heading=[f"Data sets in package {package}"])
+            return Table.of({}, data_names(package), heading=[f"Data sets in package {package}"])
         return cran.package_data(name, package)
     if name is None:
         facts = {key: [_index()[name][key] for name in data_names()] for key in ("rows", "columns", "title")}
@@ -49,5 +49,6 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
 
 def _bundled(name: str, about: dict[str, Any]) -> pd.DataFrame:
     types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(about["factors"]).items()}
-    path, labels = _BUNDLED / f"{name}.csv", 0 if about["row_names"] else None
-    return pd.read_csv(path, dtype=types, index_col=labels)
+    if not about["row_names"]:
+        return pd.read_csv(_BUNDLED / f"{name}.csv", dtype=types)
+    return pd.read_csv(_BUNDLED / f"{name}.csv", dtype={0: "str", **types}, index_col=0)

@@ -93,6 +93,8 @@ def _as_utf8(content: bytes, encoding: str) -> bytes:
     advice = 'Save it as UTF-8, or give its encoding: encoding="cp1252" for Western Windows, "utf-16" for Unicode text.'
     try:
         text = content.decode(encoding)
+    except LookupError:
+        raise FormulaBenchError(f"The encoding {encoding!r} is unknown. {advice}") from None
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise FormulaBenchError(f"Line {line} is not {error.encoding.upper()}. {advice}") from None

@@ -65,12 +65,12 @@ def _columns(name: str, column: Any) -> dict[str, Any]:
         inner = column.to_pandas() if hasattr(column, "to_pandas") else column
         if not isinstance(inner, pd.DataFrame):
             inner = pd.DataFrame(inner, columns=range(1, inner.shape[1] + 1))
-        return {name if inner.shape[1] == 1 else f"{name}.{key}": x.array for key, x in inner.items()}
+        if inner.shape[1] == 1:
+            return _columns(name, inner.iloc[:, 0])
+        return {label: x for key in inner for label, x in _columns(f"{name}.{key}", inner[key]).items()}
     if np.ma.is_masked(column):
         gaps = np.ma.getmaskarray(column)
         filled = pd.arrays.BooleanArray(column.data, gaps) if column.dtype == bool else None
         return {name: np.where(gaps, np.nan, column.data) if filled is None else filled}
-    if isinstance(column, pd.Index | pd.Categorical | list):
-        return {name: column}
-    values = np.asarray(column)
-    return {name: values.astype(np.int64) if values.dtype.kind == "i" else values}
+    values = pd.Series(column.to_numpy() if hasattr(column, "coords") else column)  # a vector with dimnames has coords
+    return {name: (values.astype(np.int64) if values.dtype.kind == "i" else values).array}

@@ -18,7 +18,7 @@ section <- function(page, tag) {
 
 describe <- function(name) {
   d <- get(name, "package:datasets")
-  named <- is.character(attr(d, "row.names")) && !identical(rownames(d), as.character(seq_len(nrow(d))))
+  named <- !identical(rownames(d), as.character(seq_len(nrow(d))))
   write.csv(d, file.path(folder, paste0(name, ".csv")), row.names = named, na = "")
   page <- Find(function(p) name %in% unlist(p[vapply(p, attr, "", "Rd_tag") == "\\alias"]), pages)
   factors <- lapply(Filter(is.factor, as.list(d)), function(f) list(levels = I(levels(f)), ordered = is.ordered(f)))

@@ -1,0 +1,141 @@
+import functools
+import gzip
+import hashlib
+import http.server
+import io
+import tarfile
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pooch
+import pytest
+
+import formulabench as fb
+from formulabench.datasets import data_names, housing
+
+RDA = (Path(__file__).parent / "files" / "two.rda").read_bytes()
+
+
+@pytest.fixture(autouse=True)
+def site(tmp_path, monkeypatch):
+    """A folder served on loopback, in place of every address that data comes from. `asked` lists the requests."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def log_request(self, *_):
+            server.asked.append(self.path)
+
+    (tmp_path / "site/src/contrib").mkdir(parents=True)
+    server = http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path / "site"))
+    server.asked, server.folder, address = [], tmp_path / "site", f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
+    monkeypatch.setattr(housing, "URL", f"{address}/housing.csv")
+    monkeypatch.setenv("FORMULABENCH_CRAN", address)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.delenv("FORMULABENCH_DATA", raising=False)
+    threading.Thread(target=server.serve_forever, args=[0.001]).start()
+    yield server
+    server.shutdown()
+    server.server_close()
+
+
+def write_housing(folder, rows=2626):
+    pd.DataFrame(np.ones((rows, 13), int)).add_prefix("c").to_csv(folder / "housing.csv", index=False)
+
+
+def publish(site, checksum=None):
+    files = {
+        "DESCRIPTION": b"Package: trials\n",
+        "data/two.rda": RDA,
+        "data/datalist": b"two: trial other counts\nplots\n",
+        "data/plots.tab.gz": gzip.compress(b"yield block\na 1.5 None\nb NA I\n"),
+        "data/made.R": b"made <- data.frame(x = 1)\n",
+    }
+    path = site.folder / "src/contrib/trials_1.2-3.tar.gz"
+    with tarfile.open(path, "w:gz") as tar:
+        for name, content in files.items():
+            member = tarfile.TarInfo(f"trials/{name}")
+            member.size = len(content)
+            tar.addfile(member, io.BytesIO(content))
+    (site.folder / "src/contrib/PACKAGES").write_text(
+        f"Package: trials\nVersion: 1.2-3\nDepends: R (>= 4.4.0),\n        stats\n"
+        f"MD5sum: {checksum or hashlib.md5(path.read_bytes()).hexdigest()}\n\n"
+        "Package: trials\nVersion: 1.3-0\nPath: 9.9.0/Recommended\n"
+    )
+    return path
+
+
+@pytest.mark.parametrize("name", [name for name in data_names() if name != "housing"])
+def test_bundled_tables_are_those_of_r(r, name):
+    frame = fb.data(name)
+    assert frame.shape == tuple(fb.data().loc[name, ["rows", "columns"]])
+    # Weights by row make the sums depend on the order of the rows, and codes on the order of the levels.
+    sums = r(f"unname(colSums(data.matrix(datasets::{name}) * seq_len(nrow(datasets::{name})), na.rm = TRUE))")
+    codes = frame.apply(lambda x: (x.cat.codes + 1).where(x.notna()) if x.dtype == "category" else x)
+    np.testing.assert_allclose(codes.mul(np.arange(1, len(frame) + 1), axis="index").sum(), sums, rtol=1e-13)
+
+
+def test_row_names_and_ordered_levels():
+    assert fb.data("mtcars").index[0] == "Mazda RX4"
+    assert [fb.data(name).index[0] for name in ("morley", "longley", "cars")] == ["001", "1947", 0]
+    assert fb.data("esoph")["alcgp"].dtype == pd.CategoricalDtype(["0-39g/day", "40-79", "80-119", "120+"], True)
+
+
+def test_an_unknown_name_suggests_the_nearest():
+    with pytest.raises(fb.FormulaBenchError, match="Did you mean 'mtcars'"):
+        fb.data("mtcar")
+
+
+def test_housing_is_downloaded_once(site):
+    write_housing(site.folder)
+    assert fb.data("housing").columns[[1, -1]].tolist() == ["Class", "Boro"]
+    assert len(fb.data("housing")) == 2626
+    assert site.asked == ["/housing.csv"]
+
+
+def test_the_users_folder_comes_first(site, tmp_path, monkeypatch):
+    write_housing(tmp_path)
+    monkeypatch.setenv("FORMULABENCH_DATA", str(tmp_path))
+    assert fb.data("housing").shape == (2626, 13)
+    assert not site.asked
+
+
+def test_a_failed_or_wrong_download_is_not_kept(site, tmp_path):
+    with pytest.raises(fb.FormulaBenchError, match=r"HTTP 404.*Put housing.csv in .*cache.*FORMULABENCH_DATA"):
+        fb.data("housing")
+    write_housing(site.folder, rows=10)
+    with pytest.raises(fb.FormulaBenchError, match="did not give the expected file"):
+        fb.data("housing")
+    assert not list((tmp_path / "cache").iterdir())
+
+
+def test_a_cran_package_is_downloaded_once(site):
+    publish(site)
+    assert fb.data("trial", package="trials")["dose"].cat.categories.tolist() == ["low", "high", "unused"]
+    assert fb.data("other", package="trials").to_dict() == {"x": {0: 1.5, 1: 2}}
+    assert fb.data("plots", package="trials")["block"].to_dict() == {"a": "None", "b": "I"}
+    assert fb.data(package="trials").index.tolist() == ["counts", "made", "other", "plots", "trial"]
+    assert site.asked == ["/src/contrib/PACKAGES", "/src/contrib/trials_1.2-3.tar.gz"]
+
+
+@pytest.mark.parametrize(
+    ("name", "package", "message"),
+    [
+        ("trail", "trials", "Did you mean 'trial'"),
+        ("trial", "Trials", "Did you mean 'trials'"),
+        ("trial", "../trials", "not the name of an R package"),
+        ("counts", "trials", "not a data frame"),
+        ("made", "trials", "running R code"),
+    ],
+)
+def test_what_a_package_cannot_give(site, name, package, message):
+    publish(site)
+    with pytest.raises(fb.FormulaBenchError, match=message):
+        fb.data(name, package=package)
+
+
+def test_a_package_must_match_its_checksum(site):
+    publish(site, checksum="0" * 32)
+    with pytest.raises(fb.FormulaBenchError, match="did not give the expected file"):
+        fb.data("trial", package="trials")

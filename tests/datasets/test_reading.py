@@ -1,0 +1,249 @@
+import bz2
+import gzip
+import lzma
+import re
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyreadstat
+import pytest
+
+import formulabench as fb
+
+pytestmark = pytest.mark.filterwarnings("error")
+FILES = Path(__file__).parent / "files"
+CLEAN = """\
+site,day,dose,price,ok
+None,2024-01-31,1,1234.5,TRUE
+Zürich,2024-02-01,2,-0.25,FALSE
+far east,2024-03-15,40,,TRUE
+"""
+EXPECTED = pd.DataFrame(
+    {
+        "site": ["None", "Zürich", "far east"],
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-15"]),
+        "dose": [1, 2, 40],
+        "price": [1234.5, -0.25, np.nan],
+        "ok": [True, False, True],
+    }
+)
+EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def dated(spelling):
+    return re.sub(r"\d{4}-\d\d-\d\d", lambda day: f'"{pd.Timestamp(day[0]):{spelling}}"', CLEAN)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return fb.read_data(tmp_path / name, **options)
+
+    return read
+
+
+SAME = {
+    "clean": CLEAN,
+    "decimal commas": EUROPEAN,
+    "thousands points": EUROPEAN.replace("1234", "1.234"),
+    "thousands spaces": EUROPEAN.replace("1234", "1\xa0234"),
+    "thousands commas": CLEAN.replace("1234.5", '"1,234.5"'),
+    "tabs": CLEAN.replace(",", "\t"),
+    "stated separator": "sep=|\n" + CLEAN.replace(",", "|"),
+    "BOM and CRLF": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "CR": CLEAN.replace("\n", "\r"),
+    "title": "Trial 7, final\n\n" + CLEAN,
+    "padded title": "Trial 7,,,,\nRows,3,,,\n,,,,\n" + CLEAN,
+    "group names": "Where,,What,,\n" + CLEAN,
+    "empty rows": CLEAN.replace("FALSE\n", "FALSE\n\n  \n,,,,\n") + ",,,,\n\n",
+    "empty columns": CLEAN.replace("\n", ",,\n"),
+    "rows that end in a separator": CLEAN.replace("E\n", "E,\n"),
+    "stray spaces": CLEAN.replace(",", " , ").replace("\n", " \n"),
+    "invisible differences": CLEAN.replace("ü", "u\u0308").replace("far e", "far\xa0e"),
+    "quotes": re.sub(r"[^,\n]+", r'"\g<0>"', CLEAN),
+    "typographic digits": CLEAN.replace("-0.25", "−０.25"),  # noqa: RUF001
+    "money": CLEAN.replace("1234", "$1234").replace("-0.25", "-$0.25"),
+    "R's row numbers": "".join(f'"{i or ""}",{line}\n' for i, line in enumerate(CLEAN.splitlines())),
+    **{f"missing as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ["NA", "n/a", "NaN", ".", "#DIV/0!"]},
+    **{f: dated(f) for f in ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"]},
+    "two date spellings": CLEAN.replace("2024-02-01", "1 Feb 2024 00:00"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, name):
+    frame = read(SAME[name])
+    pd.testing.assert_frame_equal(frame, EXPECTED, check_dtype=False)
+    assert [frame[column].dtype.kind for column in ("day", "price", "ok")] == ["M", "f", "b"]
+
+
+AMBIGUOUS = [
+    ('x\n"1,234"\n"5,678"\n', "Row 2, column 'x': '1,234'", {"decimal": "."}, [1234, 5678]),
+    ("x;y\n800;1\n1,234;2\n", "Row 3, column 'x': '1,234'", {"decimal": ","}, [800, 1.234]),
+    ("x;y\n800;1\n1.234;2\n", "Row 3, column 'x': '1.234'", {"decimal": ","}, [800, 1234]),
+    ("x;y\n" + "8;1\n" * 1200 + "1.000;2\n", "Row 1202", {"decimal": ","}, [8] * 1200 + [1000]),
+    ("x\n01/01/2024\n01/02/2024\n", "Row 3", {"dates": "dmy"}, list(pd.to_datetime(["2024-01-01", "2024-02-01"]))),
+    ("x\n24/01/31\n", "'24/01/31'", {"dates": "ymd"}, [pd.Timestamp("2024-01-31")]),
+    ("x\n1/31/55\n", "century", {"text": "x"}, ["1/31/55"]),
+    ("x\n2024-01-31\n2024-02-01\nsoon\n", "Row 4", {"text": "x"}, ["2024-01-31", "2024-02-01", "soon"]),
+    ("x\nyes\nYes\nno\nyes\n", "Row 3, column 'x': 'Yes'", {"case": "merge"}, ["yes", "yes", "no", "yes"]),
+    ("x\nAA\nAa\n", "'Aa'", {"case": "keep"}, ["AA", "Aa"]),
+    ("x\n1\n2\n3+\n", "Row 4, column 'x': '3+'", {"text": ["x"]}, ["1", "2", "3+"]),
+    ("x,y\n1.5,1\n-,1\n2,1\n", "Row 3", {"na": "-"}, [1.5, np.nan, 2]),
+    ("x\n1.5\n(2.5)\n3-\n", "'(2.5)'", {"numbers": "x"}, [1.5, -2.5, -3]),
+    ("x\n" + "".join(f"{i}.5 kg\n" for i in range(12)), "'0.5 kg'", {"numbers": "x"}, list(np.arange(12) + 0.5)),
+    ("x,y\nkg,cm\n1,2\n3,4\n", "Row 2", {"skip": [2]}, [1, 3]),
+    ("g,x\na,1\nb,2\nTotal,3\n", "Row 4", {"totals": "drop"}, [1, 2]),
+    ("x,g\n1,a\n2,b\n3,c\n4,d\n5,e\n15,\n", "Row 7", {"totals": "keep"}, [1, 2, 3, 4, 5, 15]),
+    ("x,y,z\n1,2,3\n4,5\n", "Row 3 has 2 fields", {"skip": [3]}, [1]),
+    ("x,y\n1,2,5\n3,4\n", "Row 2 has 3 fields", {"skip": [2]}, [3]),
+    ("x,y\n" + "1,2\n" * 1200 + "3\n1,2\n", "Row 1202 has 1 field", {"skip": [1202]}, [1] * 1201),
+    ("x,y\n" + "1,2\n" * 1200 + "3,4,5\n", "Row 1202 has 3 fields", {"skip": [1202]}, [1] * 1200),
+    ("x,2019\na,1\n", "Row 1 has numbers", {"header": 1}, ["a"]),
+    ("1,2\n3,4\n", "Row 1 has numbers", {"header": False}, None),
+    ("x\nZürich\n".encode("cp1252"), "Line 2 is not UTF-8", {"encoding": "cp1252"}, ["Zürich"]),
+    ("x\nZürich\n".encode("utf-16"), "not UTF-8", {"encoding": "utf-16"}, ["Zürich"]),
+]
+
+
+@pytest.mark.parametrize(("content", "place", "options", "values"), AMBIGUOUS, ids=range(len(AMBIGUOUS)))
+def test_a_doubt_names_its_cell_and_the_option_that_settles_it(read, content, place, options, values):
+    with pytest.raises(fb.FormulaBenchError, match=re.escape(place)) as caught:
+        read(content)
+    assert f"{next(iter(options))}=" in str(caught.value)
+    frame = read(content, **options)
+    if values is None:
+        assert frame.to_dict("list") == {"V1": [1, 3], "V2": [2, 4]}
+    else:
+        pd.testing.assert_series_equal(frame["x"], pd.Series(values, name="x"), check_dtype=False)
+
+
+def test_one_column_shows_the_decimal_mark_of_another(read):
+    assert read("a;b;c\n1.234;2,620;0,5\n").iloc[0].tolist() == [1234, 2.62, 0.5]
+    assert read('a,b,c\n"1,234",2.620,0.5\n').iloc[0].tolist() == [1234, 2.62, 0.5]
+    assert read("a,b\n2.620,1\n").iloc[0].tolist() == [2.62, 1]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["None", "N/A", "null", "low"],
+        ["0.0cwt", "0.2cwt", "0.4cwt"],
+        ["0-5", "6-11", "12+"],
+        ["F", "F"],
+        ["1st", "2nd", "3rd", "Crew"],
+        [f"A{i}" for i in range(30)],
+        [*map(str, range(30)), *(f"PC {i}" for i in range(10))],
+    ],
+)
+def test_labels_stay_labels(read, labels):
+    assert read("x,y\n" + "".join(f"{label},1\n" for label in labels))["x"].tolist() == labels
+
+
+def test_na_can_be_a_label(read):
+    assert read("x\nNA\nEU\n", na=[])["x"].tolist() == ["NA", "EU"]
+
+
+def test_row_names_become_the_index(read):
+    expected = pd.DataFrame({"x": [1, 3], "y": [2.5, 4]}, ["a b", "c"])
+    pd.testing.assert_frame_equal(read('"","x","y"\n"a b",1,2.5\n"c",3,4\n'), expected)
+    pd.testing.assert_frame_equal(read('"x" "y"\n"a b"  1 2.5 \n "c" 3 4\n', "data.txt"), expected)
+
+
+def test_odd_headers_lose_no_rows(read):
+    assert read("x,,z\n1,,3\n4,b,6\n").columns.tolist() == ["x", "V2", "z"]
+    assert read("x,x\n1,2\n").columns.tolist() == ["x", "x"]
+    assert read("x,y\n").shape == (0, 2)
+
+
+@pytest.mark.parametrize(("suffix", "pack"), [("gz", gzip.compress), ("BZ2", bz2.compress), ("xz", lzma.compress)])
+def test_compressed_files(read, suffix, pack):
+    pd.testing.assert_frame_equal(read(pack(EUROPEAN.encode()), f"data.csv.{suffix}"), EXPECTED)
+    with pytest.raises(fb.FormulaBenchError, match="Cannot read"):
+        read(pack(EUROPEAN.encode())[:-9], f"data.csv.{suffix}")
+
+
+def test_a_zip_of_one_file(tmp_path):
+    with zipfile.ZipFile(tmp_path / "data.zip", "w") as archive:
+        archive.writestr("data.csv", CLEAN)
+    pd.testing.assert_frame_equal(fb.read_data(tmp_path / "data.zip"), EXPECTED)
+
+
+def test_excel_finds_its_table(tmp_path):
+    path = tmp_path / "book.xlsx"
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Notes": ["by hand"]}).to_excel(book, sheet_name="notes", index=False)
+        EXPECTED.to_excel(book, sheet_name="trial", index=False, startrow=2, startcol=1)
+        book.sheets["trial"]["A1"] = "Trial 7"
+    pd.testing.assert_frame_equal(fb.read_data(path), EXPECTED)
+    with pd.ExcelWriter(path, mode="a") as book:
+        mixed = pd.DataFrame({"x": [1.234, "2,5", "1.000,5"], "y": [1, 2, 3]})
+        mixed.to_excel(book, sheet_name="mixed", index=False)
+    with pytest.raises(fb.FormulaBenchError, match="2 sheets: trial, mixed. Choose one with table="):  # noqa: RUF043
+        fb.read_data(path)
+    assert fb.read_data(path, table="mixed")["x"].tolist() == [1.234, 2.5, 1000.5]
+
+
+@pytest.mark.parametrize(("name", "write"), [("a.dta", pyreadstat.write_dta), ("a.sav", pyreadstat.write_sav)])
+def test_value_labels_become_unordered_levels_in_the_order_of_their_codes(tmp_path, name, write):
+    frame = pd.DataFrame({"dose": [2, 1, np.nan], "mood": [1, 3, 5], "note": ["a", "", "b"]})
+    write(frame, tmp_path / name, variable_value_labels={"dose": {1: "low", 2: "high"}, "mood": {1: "sad"}})
+    with pytest.warns(fb.FormulaBenchWarning, match="mood"):
+        found = fb.read_data(tmp_path / name)
+    pd.testing.assert_series_equal(found["dose"], pd.Series(pd.Categorical(["high", "low", None], ["low", "high"]), name="dose"))
+    assert found["mood"].tolist() == [1, 3, 5]
+    assert found["note"].isna().tolist() == [False, True, False]
+
+
+@pytest.mark.parametrize(("name", "options"), [("trial.rds", {}), ("two.rda", {"table": "trial"})])
+def test_r_files_keep_their_levels_dates_and_row_names(name, options):
+    expected = pd.DataFrame(
+        {
+            "dose": pd.Categorical(["high", "low", None], ["low", "high", "unused"]),
+            "grade": pd.Categorical(["b", "a", "b"], ["b", "a"], ordered=True),
+            "n": [1, np.nan, 3],
+            "k": [1, 2, 3],
+            "ok": pd.array([True, None, False]),
+            "note": ["Zürich", None, "NA"],
+            "day": pd.to_datetime(["2024-01-31", None, "1960-05-01"]),
+            "m.1": [1, 2, 3],
+            "m.2": [4, 5, 6],
+            "z": [-1.0, 0, 1],
+        },
+        ["r1", "r2", "r3"],
+    )
+    found = fb.read_data(FILES / name, **options)
+    pd.testing.assert_frame_equal(found.astype({"day": expected["day"].dtype}), expected)
+
+
+def test_a_path_is_data(tmp_path, cars):
+    cars.to_parquet(tmp_path / "cars.parquet")
+    cars.to_csv(tmp_path / "cars.csv", sep=";", decimal=",")
+    for name in "cars.parquet", "cars.csv":
+        pd.testing.assert_series_equal(fb.fitted(fb.lm("mpg ~ wt", tmp_path / name)), fb.fitted(fb.lm("mpg ~ wt", cars)))
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "options", "message"),
+    [
+        ("", "a.csv", {}, "empty"),
+        ("x\n1\0\n", "a.csv", {}, "NUL"),
+        (CLEAN, "a.json", {}, "extension '.json' is unknown"),
+        (CLEAN, "a.csv", {"text": "sight"}, "Did you mean 'site'"),
+        (CLEAN, "a.csv", {"dates": "day"}, "dates must be"),
+        (CLEAN, "a.csv", {"skip": 2}, "list of rows"),
+        (CLEAN, "a.csv", {"encoding": "lat"}, "encoding 'lat'"),
+        *((CLEAN, f"a.{extension}", {}, "damaged") for extension in ["xlsx", "parquet", "dta", "sav", "rds"]),
+    ],
+)
+def test_bad_input(read, content, name, options, message):
+    with pytest.raises(fb.FormulaBenchError, match=message):
+        read(content, name, **options)
+
+
+def test_an_absent_file(tmp_path):
+    with pytest.raises(fb.FormulaBenchError, match="no such file"):
+        fb.read_data(tmp_path / "absent.csv")
