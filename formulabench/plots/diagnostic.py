@@ -140,7 +140,9 @@ class _Panels:
             bound = np.sqrt(level * self.fit.rank * (1 - grid) / grid)
             for side in (bound, -bound):
                 ax.plot(grid, side, **_CONTOUR)  # type: ignore[arg-type]
-                _tag(ax, f"Cook's {level:g}", grid[-2], side[-2])
+                _tag(ax, f"{level:g}", grid[-2], side[-2])
+        if len(self.levels):
+            ax.text(0.02, 0.02, "– – Cook's distance", transform=ax.transAxes, fontsize=7, color=style.GREY)
         return style.label(ax, "Residuals vs Leverage", "Leverage", self.standard)
 
     def _levels(self, ax: "Axes", factors: list[str]) -> None:
@@ -151,7 +153,7 @@ class _Panels:
         self._points(ax, x, self.rows["standard"], self.rows["cook"], smoothed=False)
         scatter.guide(ax, (0, 0), 0)
         style.level_ticks(ax, list(order))
-        style.label(ax, "Constant Leverage: Residuals vs Factor Levels", ":".join(factors), self.standard)
+        style.label(ax, "Residuals vs Factor Levels", f"{':'.join(factors)} (constant leverage)", self.standard)
 
     def cook_leverage(self, ax: "Axes") -> None:
         hat = self.rows["hat"].where(self.rows["hat"] < 1)

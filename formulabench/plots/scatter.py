@@ -10,7 +10,6 @@ from formulabench.plots import style
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-_LINE = 0.05  # the height of a label, as a part of a panel's
 
 
 def dots(ax: "Axes", x: Any, y: Any, color: str = style.BLUE, marker: str = "o") -> Any:
@@ -44,24 +43,26 @@ def smooth(ax: "Axes", x: pd.Series, y: pd.Series, iterations: int = 0, color: s
 
 
 def name_extremes(ax: "Axes", x: pd.Series, y: pd.Series, labels: pd.Series, score: pd.Series, count: int) -> None:
-    """Label the rows with the highest scores, towards the middle of the panel and clear of each other."""
-    ax.autoscale_view()
-    chosen, taken = score[np.isfinite(x) & np.isfinite(y)].dropna().nlargest(count).index, list[tuple[float, float]]()
+    """Ring and label the rows with the highest scores. Labels face the middle, and keep clear of each other."""
+    chosen = y[score[np.isfinite(x) & np.isfinite(y)].dropna().nlargest(count).index].sort_values().index[::-1]
     ax.scatter(x[chosen], y[chosen], 22, facecolors="none", edgecolors="#333333", linewidths=0.6)
-    for row in y[chosen].sort_values(ascending=False).index:
-        across, height = ax.transLimits.transform((x[row], y[row]))
-        side, level = (1 if across < 0.5 else -1), height
-        step = _LINE if height < 0.2 else -_LINE
-        while any(abs(across - other) < 0.35 and abs(level - used) < 0.99 * _LINE for other, used in taken):
-            level += step / 4
-        taken.append((across, level))
+    ax.autoscale_view()
+    size = ax.bbox.size * 72 / ax.figure.dpi
+    spots = ax.transLimits.transform(np.column_stack([x[chosen], y[chosen]])) * size  # in points
+    taken = [(across - 2, across + 2, height) for across, height in spots]
+    for row, (across, height) in zip(chosen, spots, strict=True):
+        text, side = style.wrapped(labels[row], 24, lines=1), 1 if across < size[0] / 2 else -1
+        (left, right), rise = sorted([across + 5 * side, across + (5 + 4.5 * len(text)) * side]), 0
+        while any(left < end and start < right and abs(height + rise - level) < 9 for start, end, level in taken):
+            rise += 3 if height < size[1] / 4 else -3
+        taken.append((left, right, height + rise))
         leader = {"arrowstyle": "-", "color": style.GREY, "linewidth": 0.5, "shrinkA": 0, "relpos": (side < 0, 0.5)}
         ax.annotate(
-            style.wrapped(labels[row], 24, lines=1),
+            text,
             (x[row], y[row]),
-            (across + side * (0.02 if level == height else 0.04), level),
-            textcoords="axes fraction",
-            arrowprops=None if level == height else leader,
+            (side * (8 if rise else 5), rise),
+            textcoords="offset points",
+            arrowprops=leader if rise else None,
             ha="left" if side > 0 else "right",
             va="center",
             fontsize=8,
