@@ -10,7 +10,9 @@ TUTORIAL = Path(__file__).parents[1] / "tutorials" / "compare_models.py"
 FOLDER = os.environ.get("FORMULABENCH_DATA")
 
 
-@pytest.mark.skipif(not (FOLDER and Path(FOLDER, "housing.csv").is_file()), reason="no housing.csv in FORMULABENCH_DATA")
+@pytest.mark.skipif(
+    not (FOLDER and Path(FOLDER, "housing.csv").is_file()), reason="no housing.csv in FORMULABENCH_DATA"
+)
 def test_the_verdicts(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("FORMULABENCH_DATA", str(Path(FOLDER).resolve()))
     monkeypatch.chdir(tmp_path)

@@ -2,6 +2,9 @@
 
 from formulabench.plots import boxcox, diagnostic, searches, trends  # noqa: F401  (they register with `plot`)
 from formulabench.plots.coefficients import coefplot, multiplot
+from formulabench.plots.curves import plot_fits
 from formulabench.plots.dispatch import plot
+from formulabench.plots.outcomes import plot_predicted, plot_residuals
+from formulabench.plots.scores import plot_scorecard
 
-__all__ = ["coefplot", "multiplot", "plot"]
+__all__ = ["coefplot", "multiplot", "plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"]

@@ -59,6 +59,8 @@ def multiplot(
     1 power  wt      -3.88     -4.51      -3.25     -5.14      -2.61
     """
     chosen_look, lineup = Look.of(look, multiplot.__kwdefaults__ or ()), gather(*models, tolerant=True)
+    if not (trans is None or callable(trans)):
+        raise FormulaBenchError(f"trans= takes a function, such as np.exp. Got {trans!r}.")
     if min(inner_ci, outer_ci) < 0:
         raise FormulaBenchError("inner_ci and outer_ci count standard errors, so they cannot be negative.")
     if names is not None:
@@ -66,10 +68,11 @@ def multiplot(
             raise FormulaBenchError(f"names= needs a different name for each of the {len(lineup.fits)} models.")
         lineup = replace(lineup, fits=dict(zip(names, lineup.fits.values(), strict=True)), loose=False)
     points = pd.concat([_points(name, fit, standardize) for name, fit in lineup.fits.items()], ignore_index=True)
-    _check_known("coefficient", new_names or {}, points["term"])
+    new_names = {} if new_names is None else dict(new_names)
+    _check_known("coefficient", new_names, points["term"])
     points = _chosen(points, _listed(coefficients), _listed(predictors), strict)
-    points = _renamed(points if intercept and not standardize else points[points["order"] > 0], new_names or {})
-    notes = [*(lineup.key if len(lineup.fits) > 1 else []), *_notes(points, standardize), *lineup.notes]
+    points = _renamed(points if intercept and not standardize else points[points["order"] > 0], new_names)
+    notes = [*(lineup.key if len(lineup.fits) > 1 else []), *_notes(points, lineup.fits, standardize), *lineup.notes]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
     terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
@@ -161,10 +164,10 @@ def _sorted(points: pd.DataFrame, sort: str, decreasing: bool) -> list[str]:
     return sorted(terms.index, key=key)[:: -1 if decreasing else 1]
 
 
-def _notes(points: pd.DataFrame, standardize: bool) -> list[str]:
-    aliased = points["estimate"].isna()
+def _notes(points: pd.DataFrame, fits: Mapping[str, Fit], standardize: bool) -> list[str]:
+    aliased, without = points["estimate"].isna(), [name for name, fit in fits.items() if fit.kind == "gp"]
     lists = {
-        "Aliased, so not shown": points[aliased],
+        "Aliased, so not shown": points[aliased & ~points["model"].isin(without)],
         "Separation leaves no finite estimate of": points[points["unidentified"] & ~aliased],
     }
     notes = [
@@ -172,5 +175,6 @@ def _notes(points: pd.DataFrame, standardize: bool) -> list[str]:
         for what, rows in lists.items()
         if len(rows)
     ]
+    notes += [f"{name} is a Gaussian process, which has no coefficients." for name in without]
     meaning = "Per standard deviation of each column; in a linear model, in standard deviations of the response."
     return [meaning, *notes] if standardize else notes

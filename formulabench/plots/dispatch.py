@@ -1,6 +1,7 @@
 """`plot`, which draws whatever it is given. Each kind of result registers its own picture."""
 
 import functools
+from collections.abc import Mapping
 from typing import Any
 
 from formulabench.errors import FormulaBenchError
@@ -22,5 +23,5 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     """
     if type(result).__module__.startswith("statsmodels"):
         return plot(as_fit(result), *arguments, **options)
-    hint = ' Pick a model, as in plot(wb["name"]), or use wb.multiplot().' if hasattr(result, "pick") else ""
+    hint = ' Pick one model, as in plot(models["name"]), or use multiplot().' if isinstance(result, Mapping) else ""
     raise FormulaBenchError(f"There is no plot of a {type(result).__name__}.{hint}")

@@ -5,7 +5,6 @@ one pass is enough, whether or not the data fits in memory.
 """
 
 import math
-import zlib
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple
 
@@ -67,7 +66,7 @@ def sample_rows(
         frame, used = rows.frame, np.flatnonzero(rows.prior_weights > 0)
         with np.errstate(all="ignore"):
             measures = {name: column[used] for name, column in measure(rows).items()}
-        rng = np.random.default_rng(zlib.crc32(rows.y[:100].tobytes()))  # or like parts would give like places
+        rng = np.random.default_rng(frame.part.number)
         random = np.zeros(len(used), bool)
         random[rng.choice(len(used), min(len(used), math.ceil(len(used) * SIZE / max(count, 1))), replace=False)] = True
         keep = np.flatnonzero(random | _outermost(measures, extremes, ranked))

@@ -11,11 +11,10 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 
-
 def dots(ax: "Axes", x: Any, y: Any, color: str = style.BLUE, marker: str = "o") -> Any:
     """The more there are, the smaller and fainter."""
     size, alpha = (np.interp(np.log10(len(x) or 1), [2, 3.7], ends) for ends in ([20, 6], [0.75, 0.3]))
-    return ax.scatter(x, y, size, color=color, marker=marker, alpha=alpha, linewidths=0)
+    return ax.scatter(x, y, size * (1 if marker == "o" else 1.6), color=color, marker=marker, alpha=alpha, linewidths=0)
 
 
 def guide(ax: "Axes", through: tuple[float, float], slope: float) -> None:

@@ -29,6 +29,16 @@ def marker(place: int) -> str:
     return MARKERS[place % len(MARKERS)]
 
 
+def dashes(kind: str | float) -> Any:
+    """A line style by its name, or by R's number for it."""
+    return kind if isinstance(kind, str) else ["solid", "dashed", "dotted", "dashdot"][int(kind - 1) % 4]
+
+
+def margin(names: Iterable[object], most: int = 45) -> float:
+    """The inches that names need beside a panel."""
+    return 0.07 * min(most, max(len(str(name)) for name in names))
+
+
 def panels(
     count: int, ax: "Axes | None" = None, size: tuple[float, float] = (4, 3.4), ncol: int | None = None, **sharing: Any
 ) -> tuple["Figure", list["Axes"]]:
@@ -37,22 +47,25 @@ def panels(
 
     from formulabench.plots.canvas import Picture
 
+    if ncol is not None and not ncol >= 1:
+        raise FormulaBenchError(f"ncol must be at least 1. Got {ncol!r}.")
     if ax is not None:
         if not isinstance(ax, Axes):
             raise FormulaBenchError(f"ax= takes one matplotlib Axes, not a {type(ax).__name__}.")
         if count > 1:
             raise FormulaBenchError(f"ax= holds one panel, and this plot has {count}. Leave it out, or ask for one.")
         return ax.figure.figure, [ax]
-    ncol = min(count, ncol or (count if count <= 3 else math.ceil(math.sqrt(count))))
+    ncol = min(count, int(ncol or 0) or (count if count <= 3 else math.ceil(math.sqrt(count))))
     nrow = math.ceil(count / ncol)
     figure = Picture(figsize=(size[0] * ncol, size[1] * nrow), layout="constrained")
     axes = list(figure.subplots(nrow, ncol, squeeze=False, **sharing).flat)
-    for place, each in enumerate(axes):
+    for each in axes[count:]:
+        each.remove()
+    for each in axes[:count]:
         each.spines[["top", "right"]].set_visible(False)
         each.locator_params("x", nbins=6)  # matplotlib allows for short numbers only
-        if place >= count:
-            each.remove()
-            axes[place - ncol].tick_params(labelbottom=True)
+        each.ticklabel_format(axis="x", scilimits=(-3, 5))
+        each.tick_params(labelbottom=True)
     return figure, axes[:count]
 
 
@@ -76,7 +89,7 @@ def label(ax: "Axes", title: str | None = None, x: str | None = None, y: str | N
         ax.set_title(wrapped(title, _room(ax)), fontsize="medium", **LITERAL)
     if x:
         ax.set_xlabel(wrapped(x, _room(ax)), **LITERAL)
-    if y:
+    if y and ax.yaxis.get_tick_params().get("labelleft", True):  # a shared axis is named once
         ax.set_ylabel(wrapped(y, 40), **LITERAL)
 
 
@@ -117,7 +130,7 @@ def legend(holder: "Axes | Figure", entries: Mapping[str, Any], **placing: Any) 
 
 def key(figure: "Figure", entries: Mapping[str, Any], ax: "Axes | None" = None, side: str = "right") -> None:
     """A legend beside the panels of a figure of ours, which grows to hold it; or inside the user's `ax`."""
-    width = 0.7 + 0.07 * min(32, max(map(len, entries)))
+    width = 0.7 + margin(entries, 32)
     if ax is not None:
         legend(ax, entries, loc="best")
     elif side in ("left", "right"):

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import listing, one_of, unknown
+from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.plots import style
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+    from matplotlib.lines import Line2D
 
 VALUES = ["estimate", "inner_low", "inner_high", "outer_low", "outer_high"]
-_DASHES = ["solid", "dashed", "dotted", "dashdot"]  # R's line types 1 to 4
 _SHAPES = dict(zip(range(15, 21), "so^Do.", strict=True))  # R's filled symbols
 _LONGEST = 40  # inches; beyond that, rows are packed closer
 
@@ -59,19 +59,32 @@ class Look:
             raise unknown("option", name, [*own, *others])
         return cls(**options)
 
+    def keys(self, models: list[str]) -> dict[str, "Line2D"]:
+        """Each model's entry in the legend. Making them also checks the colours, shapes and line types."""
+        from matplotlib.colors import to_rgba
+        from matplotlib.lines import Line2D
+
+        try:
+            Line2D([], [], color=to_rgba(self.zero_color), linestyle=style.dashes(self.zero_type))
+            return {name: Line2D([], [], ms=5, **self.pen(place, len(models))) for place, name in enumerate(models)}
+        except ValueError as error:
+            raise FormulaBenchError(f"Colours, shapes and line types take matplotlib's names. {error}") from error
+
     def pen(self, place: int, count: int) -> dict[str, Any]:
         """How one of `count` models is drawn."""
-        colors = self.color if isinstance(self.color, list) else [self.color] if self.color else style.COLORS
+        colors = (
+            style.COLORS
+            if self.color is None
+            else [self.color]
+            if isinstance(self.color, str | tuple)
+            else list(self.color)
+        )
         shaped = self.plot_shapes or count > min(7, len(colors))
         return {
             "color": colors[place % len(colors)],
             "marker": style.marker(place) if shaped else _SHAPES.get(self.shape, self.shape),  # type: ignore[arg-type]
-            "linestyle": _dashes(place + 1 if self.plot_linetypes else self.linetype),
+            "linestyle": style.dashes(place + 1 if self.plot_linetypes else self.linetype),
         }
-
-
-def _dashes(kind: str | float) -> Any:
-    return kind if isinstance(kind, str) else _DASHES[int(kind - 1) % len(_DASHES)]
 
 
 def draw(
@@ -91,13 +104,13 @@ def draw(
     along, rows, across, titles = ("model", models, "term", terms) if by_model else ("term", terms, "model", models)
     groups = {"": points} if dodged else {title: points[points[across] == title] for title in titles}
     scales = one_of("scales", look.scales or ("free" if by_model else "fixed"), ["fixed", "free", "free_x", "free_y"])
-    lanes = len(models) if dodged else 1
+    side = one_of("legend position", look.legend_position, ["right", "left", "top", "bottom", "none"])
+    keys, lanes = look.keys(models), len(models) if dodged else 1
     length = min(_LONGEST, 1.2 + len(rows) * max(0.26, 0.085 * lanes + 0.08))
     breadth = 6 if len(groups) == 1 else 2.8
     ncol = min(len(groups), look.ncol or (1 if upright and not by_model else 4 if by_model else 5))
     size = (max(length, breadth), 4.5 if len(groups) == 1 else 3) if upright else (breadth, max(length, 1.8))
     figure, axes = style.panels(len(groups), ax, size, ncol)
-    pens = {name: look.pen(place, len(models)) for place, name in enumerate(models)}
     step, faint = math.ceil(len(rows) * 0.16 / _LONGEST), []
     for place, (each, (title, group)) in enumerate(zip(axes, groups.items(), strict=True)):
         limits = _limits(points if scales == "fixed" else group, zero, log)
@@ -105,7 +118,15 @@ def draw(
         for lane, name in enumerate(models):
             own = group[group["model"] == name]
             shift = (lane - (lanes - 1) / 2) / lanes * look.dodge_height if dodged else 0
-            _whiskers(each, own, pd.Index(rows).get_indexer(own[along]) + shift, limits, upright, pens[name], look)
+            _whiskers(
+                each,
+                own,
+                pd.Index(rows).get_indexer(own[along]) + shift,
+                limits,
+                upright,
+                look.pen(lane, len(models)),
+                look,
+            )
         named = upright or place % ncol == 0
         names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
         angle = look.text_angle or (45 if upright else 0)
@@ -116,12 +137,12 @@ def draw(
         reach = (group[VALUES] - zero).abs().max(axis=1).groupby(group["term"], sort=False).max()
         faint += [] if log else list(reach.index[reach < (limits[1] - limits[0]) / 200])
     if ax is None:
-        margin = 0.07 * min(45, max(len(str(name)) for name in rows))
+        margin = style.margin(rows)
         figure.set_size_inches(figure.get_size_inches() + ((0, 0.7 * margin) if upright else (margin, 0)))
     if look.title:
         style.headline(figure, look.title) if ax is None else style.label(ax, look.title)
-    if lanes > 1:
-        _legend(figure, ax, pens, look)
+    if lanes > 1 and side != "none":
+        style.key(figure, dict(reversed(keys.items())) if look.legend_reverse else keys, ax, side)
     remarks = {
         f"Scale: {quantity}.": len(groups) > 1,
         f"One name in {step} is shown.": step > 1,
@@ -157,7 +178,7 @@ def _frame(
     ax.tick_params(value, labelrotation=look.number_angle)
     for row in range(1, rows, 2):
         (ax.axvspan if upright else ax.axhspan)(row - 0.5, row + 0.5, color=style.GREY, alpha=0.08, linewidth=0)
-    line = {"color": look.zero_color, "linewidth": 2 * look.zero_lwd, "linestyle": _dashes(look.zero_type)}
+    line = {"color": look.zero_color, "linewidth": 2 * look.zero_lwd, "linestyle": style.dashes(look.zero_type)}
     (ax.axhline if upright else ax.axvline)(zero, **line)
 
 
@@ -185,14 +206,3 @@ def _whiskers(
         mark(ends, ends == limit, marker=arrow, markersize=3.5)
     mark(centre, ~lost)
     mark(centre, lost, markerfacecolor="white")
-
-
-def _legend(figure: "Figure", ax: "Axes | None", pens: dict[str, dict[str, Any]], look: Look) -> None:
-    from matplotlib.lines import Line2D
-
-    position = one_of("legend position", look.legend_position, ["right", "left", "top", "bottom", "none"])
-    keys = {
-        name: Line2D([], [], markersize=5, **pens[name]) for name in list(pens)[:: -1 if look.legend_reverse else 1]
-    }
-    if position != "none":
-        style.key(figure, keys, ax, position)

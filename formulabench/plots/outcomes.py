@@ -1,0 +1,144 @@
+"""Actual and predicted responses in their original units: `plot_predicted` and `plot_residuals`."""
+
+import functools
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulabench.comparison.validation import observed
+from formulabench.design.opening import open_source
+from formulabench.design.recipe import Frame
+from formulabench.design.rows import complete_for
+from formulabench.design.source import Dataset, Source
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError
+from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import Lineup, gather
+from formulabench.models.scales import Scale, scale_of
+from formulabench.plots import scatter, style
+from formulabench.plots.sampling import Sample, sample_rows
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+
+
+class Outcomes(NamedTuple):
+    """One model's rows, with `actual`, `predicted` and `residual`."""
+
+    own: Sample
+    held: Sample | None  # the validation rows
+    scale: Scale
+    response: str
+
+
+def outcomes_of(lineup: Lineup, validation: Any) -> dict[str, Outcomes]:
+    """`validation` is other data, or whether to use the workbench's."""
+    source = lineup.owner.validation if validation is True and lineup.owner is not None else None
+    if not isinstance(validation, bool | None):
+        source = open_source(validation, new=True)
+    jobs = [functools.partial(_outcomes, name, fit, source) for name, fit in lineup.fits.items()]
+    return dict(zip(lineup.fits, next(iter(lineup.fits.values())).design.source.together(jobs), strict=True))
+
+
+def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
+    scale = scale_of(fit)
+
+    def measure(rows: FittedRows) -> dict[str, Array]:
+        actual, predicted = observed(rows.frame, rows.estimate, scale)[0], scale.inverse(rows.mu)
+        return {"actual": actual, "predicted": predicted, "residual": actual - predicted}
+
+    own = sample_rows(fit.reduce, fit.nobs, measure)
+    try:
+        held = None if validation is None else _sample_new(fit, scale, validation, measure)
+    except FormulaBenchError as error:
+        advice = "To leave it out of the plot, give validation=False."
+        raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message} {advice}") from error
+    response = fit.design.recipe.response.label if scale.plain else scale.base.text.partition("#")[0]
+    return Outcomes(own, held, scale, response)
+
+
+def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[FittedRows], dict[str, Array]]) -> Sample:
+    recipe = fit.design.recipe
+    recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
+    estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
+
+    def build(part: Dataset) -> FittedRows:
+        return FittedRows(Frame(part, complete_for(part, reads)), estimate)
+
+    each = source.completed(reads, estimate.assigned).over(build, reads)
+    return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
+
+
+def notes_on(lineup: Lineup, outcomes: Iterable[Outcomes]) -> list[str]:
+    notes = lineup.key if len(lineup.fits) > 1 else []
+    for each in outcomes:
+        notes += each.own.note() + (each.held.note("validation rows") if each.held else [])
+        notes += [] if each.scale.plain else [f"Transformed responses are shown in the units of {each.response}."]
+    return list(dict.fromkeys([*notes, *lineup.notes]))
+
+
+def _side_by_side(
+    models: tuple[Any, ...], residuals: bool, validation: Any, id_n: int, ncol: int | None, ax: "Axes | None"
+) -> "Figure":
+    lineup = gather(*models, tolerant=True)
+    outcomes = outcomes_of(lineup, validation)
+    alike = len({each.response for each in outcomes.values()}) == 1
+    size = (5.6, 4.4) if len(outcomes) == 1 else (3.5, 3.2)
+    figure, axes = style.panels(len(outcomes), ax, size, ncol, sharex=alike, sharey=alike)
+    keys, extremes = {}, []
+    for panel, (name, each) in zip(axes, outcomes.items(), strict=True):
+        rows, binary = each.own.rows, each.own.rows["actual"].isin([0, 1]).all()
+        # Yes-or-no outcomes along the bottom would be two stripes. Up the side, their smooth is a calibration curve.
+        x, y = ("predicted", "residual") if residuals else ("predicted", "actual")[:: 1 if binary else -1]
+        keys["Fitted rows"] = scatter.dots(panel, rows[x], rows[y])
+        if each.held and each.held.count:
+            keys["Validation rows"] = scatter.dots(panel, each.held.rows[x], each.held.rows[y], style.RED, "^")
+        if x == "predicted":
+            scatter.smooth(panel, rows[x][rows["random"]], rows[y][rows["random"]], color="#333333")
+        captions = [f"{x.title()} {each.response}", "Residual" if residuals else f"{y.title()} {each.response}"]
+        style.label(panel, name if len(outcomes) > 1 or not lineup.key else lineup.fits[name].formula, *captions)
+        extremes.append((rows[x], rows[y], rows["label"], rows["residual"].abs()))
+    if not residuals:
+        for panel, (across, up, *_) in zip(axes, extremes, strict=True):
+            ends = pd.concat([across, up])[np.isfinite].agg(["min", "max"])
+            panel.update_datalim(np.column_stack([ends, ends]))
+    for panel, points in zip(axes, extremes, strict=True):  # now that the shared limits are settled
+        scatter.name_extremes(panel, *points, id_n)
+        scatter.guide(panel, (0, 0), 0 if residuals else 1)
+    if len(keys) > 1:
+        style.key(figure, keys, ax)
+    style.footnote(figure, notes_on(lineup, outcomes.values()), ax)
+    return figure
+
+
+def plot_predicted(
+    *models: Any, validation: Any = True, id_n: int = 0, ncol: int | None = None, ax: "Axes | None" = None
+) -> "Figure":
+    """Draw predicted against actual responses, a panel for each model. A good model keeps near the diagonal.
+
+    A workbench's validation rows are drawn too, unless `validation` is False or other data. `id_n` labels that many
+    of the worst rows.
+
+    >>> cars = fb.data("mtcars")
+    >>> wb = fb.Workbench(cars[:24], validation=cars[24:])
+    >>> wb.register({"line": "mpg ~ hp", "log": "log(mpg) ~ log(hp)"})
+    >>> wb.plot_predicted().savefig("predicted.png")
+    """
+    return _side_by_side(models, False, validation, id_n, ncol, ax)
+
+
+def plot_residuals(
+    *models: Any, validation: Any = True, id_n: int = 3, ncol: int | None = None, ax: "Axes | None" = None
+) -> "Figure":
+    """Draw each model's residuals against its predictions, side by side on one scale. Options as for `plot_predicted`.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"line": "mpg ~ hp", "curve": "mpg ~ poly(hp, 2)"})
+    >>> wb.plot_residuals().savefig("residuals.png")
+    """
+    return _side_by_side(models, True, validation, id_n, ncol, ax)
