@@ -2,8 +2,22 @@
 
 from formulabench.comparison.anova import anova
 from formulabench.comparison.criteria import AIC, BIC, AICc
+from formulabench.comparison.crossvalidation import cross_validate
+from formulabench.comparison.cvglm import cv_glm
 from formulabench.comparison.drop import drop_in_deviance
 from formulabench.comparison.scorecard import best, compare, verdict
 from formulabench.comparison.statistics import add_statistic
 
-__all__ = ["AIC", "BIC", "AICc", "add_statistic", "anova", "best", "compare", "drop_in_deviance", "verdict"]
+__all__ = [
+    "AIC",
+    "BIC",
+    "AICc",
+    "add_statistic",
+    "anova",
+    "best",
+    "compare",
+    "cross_validate",
+    "cv_glm",
+    "drop_in_deviance",
+    "verdict",
+]

@@ -6,26 +6,32 @@ from typing import Any
 
 import numpy as np
 
+from formulabench.comparison.crossvalidation import run
+from formulabench.comparison.entrants import field_of
+from formulabench.comparison.folds import Scheme
 from formulabench.comparison.measures import Blank, Measures, on_one_scale
 from formulabench.comparison.statistics import STATISTICS, find_statistic
 from formulabench.comparison.validation import validation_errors
 from formulabench.comparison.validity import likelihood_problem
 from formulabench.design.opening import open_source
+from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup
 
-FOLDS, SEED = 10, 0  # of the column `cv`, which must not change from one call to the next
+
+def validation_rows(lineup: Lineup, given: Any) -> Source | None:
+    if given is not None:
+        return open_source(given, new=True)
+    return None if lineup.owner is None else lineup.owner.validation
 
 
 class Contest:
     def __init__(self, lineup: Lineup, validation: Any = None, folds: int | None = None) -> None:
         self.lineup, self.weighted = on_one_scale(lineup)
         self.measures = {name: Measures(fit, self.weighted) for name, fit in self.lineup.fits.items()}
-        own = None if lineup.owner is None else lineup.owner.validation
-        self.validation = own if validation is None else open_source(validation, new=True)
-        self.folds = folds
+        self.validation, self.folds = validation_rows(lineup, validation), folds
         self.remarks: list[str] = []  # from the statistics that have been computed
         self._cells: dict[tuple[str, Measures], float | Blank] = {}
 
@@ -91,12 +97,20 @@ class Contest:
         return self._validated[m]
 
     @functools.cached_property
-    def _cross_validated(self) -> dict[Measures, float | FormulaBenchError]:
-        return self._by_model([Blank("not yet")] * len(self.measures))
+    def _cross_validated(self) -> dict[Measures, float | str]:
+        """Each model's loss, or why it has none."""
+        try:
+            outcome = run(field_of(self.lineup.fits, self.weighted), Scheme(self.folds))
+        except FormulaBenchError as error:
+            if self.folds is not None:  # it was asked for
+                raise
+            return dict.fromkeys(self.measures.values(), error.message)
+        self.remarks += [f"cv is by {outcome.title[0].lower()}{outcome.title[1:]}.", *outcome.remarks]
+        return self._by_model(map(outcome.failed.get, self.measures, outcome.columns["loss"]))
 
     def cross_validated(self, m: Measures) -> float:
-        if isinstance(loss := self._cross_validated[m], FormulaBenchError):
-            raise Blank(loss.message.rstrip("."))
+        if isinstance(loss := self._cross_validated[m], str):
+            raise Blank(loss[0].lower() + loss[1:].rstrip("."))
         return loss
 
 

@@ -14,7 +14,6 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import Lineup
 from formulabench.models.scales import Scale, scale_of
 from formulabench.models.sharing import shared_triangle, target
@@ -39,6 +38,10 @@ def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:
 
 def has_normal_errors(fit: Fit) -> bool:
     return (fit.family.name, fit.family.link.name) == ("gaussian", "identity")
+
+
+def is_least_squares(fit: Fit) -> bool:
+    return has_normal_errors(fit) and fit.kind in ("lm", "glm")
 
 
 def deviance_kind(family: Family) -> tuple[object, ...]:
@@ -115,7 +118,7 @@ class Measures:
         self.intercept = fit.design.recipe.intercept
         self.normal = has_normal_errors(fit)
         self.generalized = isinstance(fit, GeneralizedFit)
-        self.least_squares = self.normal and isinstance(fit, LinearFit | GeneralizedFit)
+        self.least_squares = is_least_squares(fit)
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
     @functools.cached_property

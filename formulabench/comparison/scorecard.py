@@ -1,13 +1,14 @@
 """The scorecard, and the choice that follows from it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.contest import Contest, validation_rows
+from formulabench.comparison.groups import within_groups
 from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.comparison.voting import elect, has_likelihoods, out_of_sample
@@ -95,6 +96,21 @@ def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: 
     return Table.of(columns, list(contest.measures), heading=contest.lineup.key, notes=notes, digits=DIGITS, gap="")
 
 
+def _by_group(lineup: Lineup, column: str, validation: Any, card: Callable[[Lineup, Any], Table]) -> Table:
+    lineup, groups = within_groups(lineup, column, validation_rows(lineup, validation))
+    cards, notes = {}, []
+    for label, own, held in groups:
+        if own.fits:
+            cards[label] = card(own, held)
+        said = [note for note in (cards[label] if own.fits else own).notes if note not in lineup.remarks]
+        notes += [f"{column} = {label}: {' '.join(said)}"] * bool(said)
+    if not cards:
+        raise FormulaBenchError(f"No model can be fitted within the groups. For {notes[0]}")
+    stacked = pd.concat(cards, names=[column, "model"])
+    stacked["choice"] = stacked.pop("choice")
+    return Table.of(stacked, heading=lineup.key, notes=[*notes, *lineup.notes], digits=DIGITS, gap="")
+
+
 def _narrowed(table: Table) -> Table:
     for name in _DISPENSABLE:
         grid = table.grid()
@@ -133,7 +149,11 @@ def compare(
     lineup = gather(*models, tolerant=True)
     if statistics is None and lineup.owner is not None:
         statistics = lineup.owner.statistics
-    table = _card(Contest(lineup, validation, cv), statistics, by, rate_r2, sentences)
+
+    def card(lineup: Lineup, validation: Any) -> Table:
+        return _card(Contest(lineup, validation, cv), statistics, by, rate_r2, sentences)
+
+    table = card(lineup, validation) if group_by is None else _by_group(lineup, group_by, validation, card)
     return _narrowed(table) if statistics is None else table
 
 
@@ -171,4 +191,13 @@ def best(
     >>> wb.best().name, wb.best(by="R2").name
     ('power', 'all')
     """
-    return _winner(Contest(gather(*models, tolerant=True), validation), by)
+    lineup = gather(*models, tolerant=True)
+    if group_by is None:
+        return _winner(Contest(lineup, validation), by)
+    winners = {}
+    for label, own, held in within_groups(lineup, group_by, validation_rows(lineup, validation))[1]:
+        try:
+            winners[label] = _winner(Contest(gather(own, tolerant=True), held), by)
+        except FormulaBenchError as error:
+            raise FormulaBenchError(f"For {group_by} = {label}: {error.message}") from None
+    return winners

@@ -7,12 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from formulabench.comparison.measures import Blank
-from formulabench.design.recipe import Frame
+from formulabench.design.recipe import Frame, Recipe
 from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
+from formulabench.engine.families import Observed
 from formulabench.errors import FormulaBenchError, listing
-from formulabench.models.estimate import Estimate, FittedRows, observe
+from formulabench.models.estimate import FittedRows, observe
 from formulabench.models.fit import Fit
 from formulabench.models.scales import Scale, scale_of
 from formulabench.rlang.tree import Name, names_in
@@ -27,13 +28,12 @@ def _blaming(name: str) -> Iterator[None]:
         raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message}", error.span) from None
 
 
-def observed(frame: Frame, estimate: Estimate, scale: Scale) -> tuple[Array, Array | None]:
-    """The response of new rows in its original units, and the trials behind it if it is a proportion of them."""
-    response = replace(estimate.recipe.response, expr=scale.base)
+def observed(frame: Frame, recipe: Recipe, scale: Scale) -> Observed:
+    """The response of any rows, in its original units."""
+    response = replace(recipe.response, expr=scale.base)
     if response.levels and (new := set(as_factor(frame.value(scale.base)).used(frame.rows)) - set(response.levels)):
         raise FormulaBenchError(f"The response {response.label} has no level {listing(map(repr, sorted(new)))}.")
-    data = observe(frame, replace(estimate.recipe, response=response, weights=None, offset=None))
-    return data.y, data.trials
+    return observe(frame, replace(recipe, response=response, offset=None))
 
 
 def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, list[str]]:
@@ -55,10 +55,9 @@ def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, l
         frame, squares = Frame(part, complete_for(part, gaps)), []
         for name, (estimate, scale) in models.items():
             with _blaming(name), np.errstate(all="ignore"):
-                y, trials = observed(frame, estimate, scale)
-                errors = (y - scale.inverse(FittedRows(frame, estimate).mu))[
-                    slice(None) if trials is None else trials > 0
-                ]
+                data = observed(frame, replace(estimate.recipe, weights=None), scale)
+                errors = data.y - scale.inverse(FittedRows(frame, estimate).mu)
+            errors = errors if data.trials is None else errors[data.trials > 0]
             squares.append(errors @ errors)
         return [part.count, len(errors), *squares]
 

@@ -1,0 +1,102 @@
+"""R's `boot::cv.glm`, with its folds."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulabench.comparison.entrants import field_of
+from formulabench.comparison.folds import fixed_folds
+from formulabench.comparison.holdout import check_refits, predict_rows, refit
+from formulabench.comparison.shortcuts import MAX_LEVERAGE, fold_coefficients, same_in_every_fold
+from formulabench.comparison.splits import Entrant, Split, split_for
+from formulabench.design.opening import open_source
+from formulabench.design.recipe import Frame
+from formulabench.design.rows import Selection
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing, warn
+from formulabench.models.estimate import FittedRows
+from formulabench.models.lineup import as_fit
+from formulabench.models.scales import Scale
+from formulabench.progress import tracked
+from formulabench.rng import sample
+from formulabench.tables.numbers import format_together
+
+
+@dataclass(frozen=True, eq=False)
+class CrossValidated:
+    K: int
+    delta: Array  # the estimate of the cost, and the same adjusted for training on fewer rows
+
+    def __repr__(self) -> str:
+        return f"$K\n[1] {self.K}\n\n$delta\n[1] {' '.join(format_together(self.delta))}"
+
+
+def _even(wanted: Any, n: int) -> int:
+    """The nearest number of folds that are about equal in size; the larger, of two as near."""
+    if not (isinstance(wanted, int | float | np.number) and 1 < wanted <= n):
+        raise FormulaBenchError(f"K must be from 2 to {n:,}, the number of rows. Got {wanted!r}.")
+    choices = np.rint(n / np.arange(1, n // 2 + 1))
+    if (k := int(choices[np.argmin(np.abs(choices - round(wanted)))])) != wanted:
+        warn(f"K has been set to {k}, so that the folds are about equal in size.")
+    return k
+
+
+def _each_fold(entrant: Entrant, split: Split, rows: FittedRows) -> Iterator[tuple[Array, Array]]:
+    """The rows of each fold, and the predictions of all the rows from the fit without them."""
+    part, coefficients = rows.frame.part, fold_coefficients(entrant, split)
+    check_refits(split.folds.count)
+    for fold in tracked(range(split.folds.count), "Cross-validating", "fold"):
+        if not len(places := split.test(fold, part)):
+            continue
+        if coefficients is not None:
+            yield places, rows.eta_at(coefficients[fold])
+            continue
+        with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
+            estimate = refit(entrant, split.training(fold, part)).estimate
+        yield places, predict_rows(estimate, Scale(estimate.recipe.response.expr), part)
+
+
+def cv_glm(data: Any, glmfit: Any, cost: Callable[[Array, Array], float] | None = None, K: int | None = None) -> Any:
+    """Cross-validate one model as R's `cv.glm` does. After `set_seed`, the folds are R's.
+
+    `cost` turns responses and their predictions into one number, by default the mean squared error. `K` defaults to
+    the number of rows. The result's `delta` holds the estimate, and the same adjusted for bias.
+
+    >>> cars = fb.data("mtcars")
+    >>> fb.cv_glm(cars, fb.glm("mpg ~ wt + hp", cars)).delta.round(3).tolist()
+    [7.703, 7.672]
+    """
+    fit = as_fit(glmfit)
+    given, n = open_source(data).in_memory("cv_glm()", "Use cross_validate()."), fit.design.count
+    if given.count not in (n, fit.design.source.in_memory("cv_glm()", "Use cross_validate().").count):
+        raise FormulaBenchError(f"The data has {given.count:,} rows, and the fit {n:,}. Give the fit's own data.")
+    if fit.spec.settings.get("box_cox") == "auto":
+        raise FormulaBenchError('With box_cox="auto", each fold has a scale of its own. Use cross_validate().')
+    k, entrant = _even(n if K is None else K, n), field_of({"": fit}, True).entrants[""]
+    rows = FittedRows(Frame(entrant.rows.in_memory("cv_glm()"), Selection()), fit.estimate)
+    labels = sample(np.tile(np.arange(k), -(-n // k)), n)
+    split = split_for([entrant], fixed_folds(labels), lambda _: rows.prior_weights > 0, [])
+    if not (held := split.held(rows.frame.part) >= 0).any():
+        raise FormulaBenchError(f"No row can be held out: each level of {listing(split.rare)} lies within one fold.")
+    if split.rare:
+        warn(f"Rows whose level of {listing(split.rare)} would be missing from training are not held out.")
+    plain = cost is None and k == n and rows.observed.weights is None and same_in_every_fold(fit)
+    if plain and (leverage := rows.leverage[held]).max() < MAX_LEVERAGE:
+        squares = ((rows.y - rows.mu)[held] / (1 - leverage)) ** 2  # times h, what leaving a row out adds to the RSS
+        return CrossValidated(k, np.array([squares.mean(), (squares * (1 - leverage / n)).mean()]))
+
+    def price(y: Array, predicted: Array) -> float:
+        value = np.asarray(np.mean((y - predicted) ** 2) if cost is None else cost(y.copy(), predicted), float)
+        if value.size != 1:
+            raise FormulaBenchError("cost must give one number, as lambda y, p: np.mean(abs(y - p)) does.")
+        return float(value.item())
+
+    raw = overall = 0.0
+    for places, predicted in _each_fold(entrant, split, rows):
+        share = len(places) / held.sum()
+        raw += share * price(rows.y[places], predicted[places])
+        overall += share * price(rows.y, predicted)
+    return CrossValidated(k, np.array([raw, raw + price(rows.y, rows.mu) - overall]))
