@@ -111,10 +111,9 @@ def cross_validate(
     >>> fb.cross_validate({"weight": fb.lm("mpg ~ wt", cars), "power": fb.lm("mpg ~ wt + hp", cars)}, k="loo")
     Leave-one-out cross-validation: mean squared error on 32 rows
              loss    se delta delta_se
-    weight 10.251 2.775 2.547    1.424
-    power   7.703 2.116 0.000    0.000
+    weight 10.251 2.666 2.547     1.19
+    power   7.703 2.164 0.000     0.00
     power has the lowest loss.
-    Within two standard errors of it: weight.
     """
     fits, searches, order = _sorted_out(models)
     if data is not None and not searches:

@@ -10,7 +10,6 @@ import numpy as np
 from formulabench.comparison.splits import Entrant
 from formulabench.comparison.subsets import OfPart, kept, settled
 from formulabench.comparison.validation import observed
-from formulabench.comparison.validity import over_both, same_place
 from formulabench.design.opening import open_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection, complete_for
@@ -19,6 +18,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import as_fit
+from formulabench.models.pairs import over_both, same_place
 from formulabench.models.scales import scale_of
 from formulabench.rlang.tree import Node
 

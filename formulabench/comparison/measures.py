@@ -27,7 +27,7 @@ class Blank(FormulaBenchError):
 
 def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:
     """The models on the same rows of one base response; and whether they agree on how to weight its errors."""
-    lineup = on_same_rows(lineup, lambda fit: scale_of(fit).base)
+    lineup = on_same_rows(lineup, lambda fit: scale_of(fit).base, tolerant=True)
     first, *others = lineup.fits.values()
     weighted = all(same_weights(first, fit) for fit in others)
     if moved := [name for name, fit in lineup.fits.items() if not scale_of(fit).plain]:
