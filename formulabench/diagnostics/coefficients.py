@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.diagnostics.footing import classical, standard_errors, without_aliases
+from formulabench.diagnostics.footing import classical, fits_exactly, standard_errors, without_aliases
 from formulabench.diagnostics.profile import profile_limits
 from formulabench.engine.columns import Array
 from formulabench.engine.triangle import householder
@@ -52,8 +52,8 @@ def confint(model: Any, parm: Any = None, level: float = 0.95, *, method: str | 
 
     >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
                 2.5 % 97.5 %
-    (Intercept)  5.23  23.63
-    wt          -7.75  -1.83
+    (Intercept)  5.21  23.63
+    wt          -7.70  -1.83
     """
     fit = as_fit(model)
     method = one_of("method", str(method or ("profile" if vcov is None else "wald")).lower(), ["profile", "wald"])
@@ -63,10 +63,11 @@ def confint(model: Any, parm: Any = None, level: float = 0.95, *, method: str | 
     names, errors = fit.coefficients.index[places], standard_errors(fit, vcov)[places]
     limits = fit.estimate.coefficients[places, None] + critical * np.outer(errors, [-1, 1])
     notes = fit.caveats()
-    if method == "profile" and isinstance(fit, GeneralizedFit) and (free := errors > 0).any():
+    free = (errors > 0) & (method == "profile")
+    if isinstance(fit, GeneralizedFit) and free.any() and not (fit.family.estimates_dispersion and fits_exactly(fit)):
         limits[free] = profile_limits(fit, places[free].tolist(), critical)
         if (endless := np.isinf(limits).any(axis=1)).any():
-            notes.append(f"The data is separated, so it sets no bound on one side of: {listing(names[endless])}.")
+            notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[endless])}.")
         if (lost := free & np.isnan(limits).any(axis=1)).any():
             notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
     return interval_table(limits, names, level, notes)
@@ -81,8 +82,8 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
     t test of coefficients:
     <BLANKLINE>
                 Estimate Std. Error t value  Pr(>|t|)
-    (Intercept) 37.28513    2.42676 15.3641 9.261e-16 ***
-    wt          -5.34447    0.73811 -7.2408 4.640e-08 ***
+    (Intercept) 37.28513    2.42678 15.3640 9.253e-16 ***
+    wt          -5.34447    0.73811 -7.2408 4.636e-08 ***
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """

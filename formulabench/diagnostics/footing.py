@@ -45,6 +45,11 @@ def without_aliases(fit: Fit, purpose: str) -> None:
         )
 
 
+def fits_exactly(fit: Classical) -> bool:
+    """Are the residuals only rounding, thirteen digits below the fitted values?"""
+    return not fit.df_residual or fit.deviance <= 1e-26 * (fit.solution.effects @ fit.solution.effects)
+
+
 def covariance(fit: Fit, vcov: Any) -> Array:
     """A matrix that the user gave, or a function for one, with a row for every coefficient and zeros where aliased."""
     given = vcov(fit) if callable(vcov) else vcov
@@ -73,6 +78,8 @@ def bind(fit: Fit, name: str, given: Any) -> Node:
     source = fit.design.source
     if isinstance(given, str):
         given = Name(given) if given in source.places else given.strip().removeprefix("~")
+    elif isinstance(given, list | np.ndarray) and np.shape(given) == (fit.design.count,):  # for the fit's rows alone
+        given = pd.Series(given, fit.design.frame(f"{name} from Python values").index)
     return freeze(Binder(source, fit.spec.arguments.get("env")).argument(name, given), source)
 
 
@@ -82,6 +89,14 @@ def present(frame: Frame, name: str, expr: Node) -> values.Vector:
     if isinstance(value, values.Matrix) or values.missing(value).any():
         raise FormulaBenchError(f"{name} needs one value for each row of the fit, and none may be missing.")
     return value
+
+
+def read_scope(fit: Fit, scope: Any) -> Formula:
+    """A formula or one term, in which a dot stands for the fit's terms."""
+    if not isinstance(scope, str | Node | Formula):
+        raise FormulaBenchError(f'A scope of terms is a formula, such as "~ . + x". Got {scope!r}.')
+    text = str(scope)
+    return fit.design.plan.formula.update(text if "~" in text else f"~ {text}")
 
 
 def widened(fit: Fit, formula: Formula) -> Design:

@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.diagnostics.footing import Classical, classical
+from formulabench.diagnostics.footing import classical
 from formulabench.engine.columns import Array, Rows
 from formulabench.errors import one_of
 from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import as_fit
 
 
 def projections(rows: FittedRows, matrix: Array) -> Iterator[tuple[Rows, Array]]:
@@ -74,7 +76,7 @@ class Deletion:
         return dict(zip(np.array(self.estimate.recipe.names, object)[kept], out, strict=True))
 
 
-def measured(fit: Classical, measure: Callable[[Deletion], Array | Mapping[str, Array]]) -> Any:
+def measured(fit: Fit, measure: Callable[[Deletion], Array | Mapping[str, Array]]) -> Any:
     """A measure for each row, with the data's index. As in R, rows with a weight of zero are left out."""
     deviance = fit.deviance
 
@@ -92,7 +94,10 @@ def hatvalues(model: Any) -> Any:
     >>> fb.hatvalues(fb.lm("mpg ~ wt", fb.data("mtcars"))).idxmax()
     'Lincoln Continental'
     """
-    return measured(classical(model, "hatvalues()"), lambda rows: rows.hat).fillna(0)
+    fit = as_fit(model)  # a ridge or a gp is linear in the response too
+    return measured(
+        fit if fit.estimate.loss == "squares" else classical(fit, "hatvalues()"), lambda rows: rows.hat
+    ).fillna(0)
 
 
 def rstandard(model: Any, type: str = "deviance") -> Any:
@@ -156,4 +161,4 @@ def dfbetas(model: Any) -> Any:
     >>> fb.dfbetas(fb.lm("mpg ~ wt", fb.data("mtcars")))["wt"].idxmax()
     'Chrysler Imperial'
     """
-    return measured(classical(model, "dfbetas()"), lambda rows: rows.dfbeta(scaled=True))
+    return measured(classical(model, "dfbetas()"), lambda rows: rows.dfbeta(scaled=True)).fillna(0)

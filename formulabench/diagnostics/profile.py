@@ -18,7 +18,7 @@ from formulabench.engine.triangle import merge
 from formulabench.models.generalized import GeneralizedFit, parts_of
 
 _PASSES = 400  # a regular limit takes under ten; one of a separated fit, some dozens
-_PRECISION = 1e-6  # in standard errors, of the last step. What is left after it is far smaller
+_PRECISION = 1e-7  # the squared length of the last step, which is about the share of the half-width left in doubt
 
 
 class _Profile:
@@ -46,7 +46,7 @@ class _Profile:
             room = max(self.lowest + self.rise - deviance + model.effects @ model.effects, 0)
             move = model.effects + side * np.sqrt(room) * model.root[at] / error  # in units where the model is round
             step = model.root @ move
-            if abs(step[at]) < _PRECISION * error * np.sqrt(self.rise) and room:
+            if move @ move < _PRECISION * self.rise and room:
                 return float(here[column] + step[at])
             there = here.copy()
             there[kept] += share * step

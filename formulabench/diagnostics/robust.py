@@ -107,10 +107,13 @@ def _ways(cluster: Any, fit: Classical) -> list[Any]:
     """The variables that the rows are clustered by."""
     columns = fit.design.source.places
     if isinstance(cluster, str) and cluster not in columns:
-        return list(read_formula("~" + cluster.strip().removeprefix("~")).variables)
+        if not (variables := read_formula("~" + cluster.strip().removeprefix("~")).variables):
+            raise FormulaBenchError(f'cluster={cluster!r} names no variable. Write it as in "~ firm + year".')
+        return list(variables)
     if isinstance(cluster, pd.DataFrame | Mapping):
         return [column for _, column in cluster.items()]
-    if isinstance(cluster, list | tuple) and all(np.ndim(way) or way in columns for way in cluster):
+    several = isinstance(cluster, list | tuple) and len(cluster) < fit.design.count
+    if several and all(isinstance(way, str) or np.ndim(way) for way in cluster):
         return list(cluster)
     return [] if cluster is None else [cluster]
 
@@ -124,7 +127,7 @@ def _cluster_scores(fit: Classical, ways: tuple[Node, ...], type: str) -> Array:
     sums = sums[sums[:, 0] > 0, 1:]
     if not levered:
         return sums
-    leverages, axes = np.linalg.eigh(sums[:, rank:].reshape(-1, rank, rank))
+    leverages, axes = np.linalg.eigh(sums[:, rank:].reshape(len(sums), rank, rank))
     room = np.where(leverages < 1 - 1e-10, 1 - leverages, np.inf)  # along a cluster's own effect, its score is zero
     along = np.einsum("gij,gi->gj", axes, sums[:, :rank]) / (room if type == "HC3" else np.sqrt(room))
     return np.einsum("gij,gj->gi", axes, along)

@@ -3,11 +3,12 @@
 from typing import Any
 
 import numpy as np
+from pandas.api.types import is_list_like
 
-from formulabench.design.formula import Formula, label
+from formulabench.design.formula import label
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Term
-from formulabench.diagnostics.footing import Classical, classical, widened
+from formulabench.diagnostics.footing import Classical, classical, read_scope, widened
 from formulabench.diagnostics.submodels import Gains, gains
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, unknown
@@ -38,12 +39,14 @@ def drop1(model: Any, scope: Any = None, *, test: str | None = None, scale: floa
     if scope is None:
         chosen = [term for term in own.values() if not any(term.within(other) for other in terms)]
     else:
-        written = _read_scope(fit, scope).terms
+        written = _terms_of(fit, scope)
         for absent in (term for term in written if _key(term) not in own):
             raise unknown("term", label(absent), [term.label for term in own.values()])
         chosen = [own[_key(term)] for term in written]
-    found = gains(fit, fit.design, [([t for t in terms if t is not term], term) for term in chosen], test == "Rao")
-    return _table(fit, fit.design, [term.label for term in chosen], found, -1, test, scale, k)
+    steps = [([t for t in terms if t is not term], term) for term in chosen]
+    return _table(
+        fit, [term.label for term in chosen], gains(fit, fit.design, steps, test == "Rao"), -1, test, scale, k
+    )
 
 
 def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k: float = 2) -> Table:
@@ -56,16 +59,25 @@ def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k
     """
     fit = classical(model, "add1()")
     test, formula, own = _read_test(test, fit), fit.design.plan.formula, _by_variables(fit.design)
-    new = {_key(term): term for term in _read_scope(fit, scope).terms if _key(term) not in own}
-    if isinstance(scope, str | Node | Formula):
+    new = {_key(term): term for term in _terms_of(fit, scope) if _key(term) not in own}
+    if not is_list_like(scope):
         new = {key: term for key, term in new.items() if not any(other < key for other in new)}
     if not new:
         raise FormulaBenchError('The scope has no term that the model lacks. Write it as in "~ . + x".')
     design = widened(fit, formula.with_terms([*formula.terms, *new.values()]))
-    added = [_by_variables(design)[key] for key in new]
-    present = [term for term in design.recipe.terms if term not in added]
-    found = gains(fit, design, [(present, term) for term in added], test == "Rao")
-    return _table(fit, design, [label(term) for term in new.values()], found, 1, test, scale, k)
+    base = fit if design.nobs == fit.nobs else classical(fit.refit(design.with_formula(formula)), "add1()")
+    # Each term is coded as it would be if it alone were added.
+    added = [_by_variables(design.with_formula(formula.with_terms([*formula.terms, new[key]])))[key] for key in new]
+    terms = base.design.recipe.terms
+    found = gains(base, design.with_terms([*terms, *added]), [(terms, term) for term in added], test == "Rao")
+    table = _table(base, [label(term) for term in new.values()], found, 1, test, scale, k)
+    if base is not fit:
+        table.notes += (f"Refitted on the {base.nobs:,} of its {fit.nobs:,} rows that have every added variable.",)
+    return table
+
+
+def _terms_of(fit: Classical, scope: Any) -> list[tuple[Node, ...]]:
+    return [term for item in (scope if is_list_like(scope) else [scope]) for term in read_scope(fit, item).terms]
 
 
 def _key(variables: tuple[Node, ...]) -> frozenset[str]:
@@ -77,32 +89,21 @@ def _by_variables(design: Design) -> dict[frozenset[str], Term]:
     return {frozenset(v.label for v in term.variables): term for term in design.recipe.terms if term.variables}
 
 
-def _read_scope(fit: Classical, scope: Any) -> Formula:
-    if isinstance(scope, Formula):
-        return scope
-    if isinstance(scope, Node):
-        return fit.design.plan.formula.update(scope)
-    text = scope if isinstance(scope, str) else " + ".join(map(str, scope)) or "1"
-    return fit.design.plan.formula.update(text if "~" in text else f"~ {text}")
-
-
 def _read_test(test: str | None, fit: Classical) -> str:
     return one_of("test", test or "none", ["none", "F", "Chisq", "LRT", *["Rao"] * (fit.kind != "lm")])
 
 
-def _table(
-    fit: Classical, design: Design, labels: list[str], found: Gains, sign: int, test: str, scale: float, k: float
-) -> Table:
+def _table(fit: Classical, labels: list[str], found: Gains, sign: int, test: str, scale: float, k: float) -> Table:
     """`sign` is 1 where the terms are added, and -1 where they are dropped."""
 
     def below_none(values: Array) -> Array:
         return np.append(np.nan, values)
 
-    count, linear, df, drop = design.nobs, fit.kind == "lm", below_none(found.df), below_none(found.drop)
-    base = (found.deviance[0] + found.drop[0], found.rank[0] - found.df[0]) if sign > 0 else (fit.deviance, fit.rank)
-    deviance = np.append(base[0], found.deviance + found.drop * (sign < 0))
-    rank = base[1] + sign * np.nan_to_num(df)
-    dispersion = scale or fit.estimate.dispersion
+    if not scale >= 0:
+        raise FormulaBenchError(f"scale is a dispersion, or 0 to estimate it. Got {scale!r}.")
+    count, linear, df, drop = fit.nobs, fit.kind == "lm", below_none(found.df), below_none(found.drop)
+    deviance = np.append(fit.deviance, found.deviance + found.drop * (sign < 0))
+    rank, dispersion = fit.rank + sign * np.nan_to_num(df), scale or fit.estimate.dispersion
     with np.errstate(all="ignore"):
         by_logs = fit.family.name == "gaussian" and not scale
         misfit = count * np.log(deviance / count) if by_logs else deviance / dispersion - count
@@ -111,10 +112,10 @@ def _table(
             columns = {"Df": df, "Sum of Sq": drop, "RSS": deviance, "Cp" if scale else "AIC": aic}
         else:
             columns = {"Df": df, "Deviance": deviance, "AIC": aic - aic[0] + extractAIC(fit, k=k)[1]}
-            if np.isnan(columns["AIC"][0]) or count != fit.nobs:  # no likelihood, or none for these rows
+            if np.isnan(columns["AIC"][0]):  # a quasi family has none
                 del columns["AIC"]
         if test == "F":
-            left = below_none(count - found.rank)
+            left = fit.df_residual - df * (sign > 0)
             columns["F value"] = f = np.where(df > 0, drop / df / (below_none(found.deviance) / left), np.nan)
             columns["Pr(>F)"] = np.array([f_tail(*row) for row in zip(f, df, left, strict=True)])
         elif test != "none":
@@ -125,8 +126,6 @@ def _table(
     heading = [f"Single term {'additions' if sign > 0 else 'deletions'}", "", "Model:", fit.formula]
     heading += ["", f"scale:  {scale:g}", ""] if scale else []
     notes = fit.caveats()
-    if count != fit.nobs:
-        notes.append(f"Refitted on the {count:,} of its {fit.nobs:,} rows that have every added variable.")
     if test == "F" and not fit.family.estimates_dispersion:
         notes.append(f"The F test estimates a dispersion, which the {fit.family.name} family does not have.")
     return Table.of(columns, ["<none>", *labels], heading=heading, notes=notes, layout="anova")

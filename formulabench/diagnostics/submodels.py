@@ -13,6 +13,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.solve import solve
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
+from formulabench.models.pairs import rao_score
 from formulabench.models.sharing import shared_triangle, target
 
 Step = tuple[Sequence[Term], Term]  # some terms, and one more
@@ -24,7 +25,6 @@ class Gains(NamedTuple):
     df: Array
     drop: Array  # in deviance
     deviance: Array  # with the term
-    rank: Array  # with the term
     score: Array  # Rao's, if it was asked for
 
 
@@ -34,16 +34,16 @@ def gains(fit: Classical, design: Design, steps: Sequence[Step], score: bool = F
     return Gains(*np.reshape(rows, (len(steps), len(Gains._fields))).T)
 
 
-def _linear(design: Design, steps: Sequence[Step]) -> list[tuple[float, ...]]:
+def _linear(design: Design, steps: Sequence[Step]) -> Sequence[tuple[float, ...]]:
     shared, rows = shared_triangle(design, [*design.recipe.terms, target(design)]), []
     for others, term in steps:
         solution = solve(shared.triangle, shared.columns([*others, term, target(design)]))
         own = solution.effects[solution.kept >= solution.width - term.width]  # a sum, so that no digits cancel
-        rows.append((len(own), own @ own, solution.rss, solution.rank, np.nan))
+        rows.append((len(own), float(own @ own), solution.rss, np.nan))
     return rows
 
 
-def _generalized(fit: Fit, design: Design, steps: Sequence[Step], score: bool) -> list[tuple[float, ...]]:
+def _generalized(fit: Fit, design: Design, steps: Sequence[Step], score: bool) -> Sequence[tuple[float, ...]]:
     pairs = [(frozenset(others), frozenset([*others, term])) for others, term in steps]
     fits = {frozenset(fit.design.recipe.terms): fit}
     held = fit.with_terms(fit.design.recipe.terms) if fit.kind == "glm_nb" else fit  # which holds theta
@@ -52,6 +52,6 @@ def _generalized(fit: Fit, design: Design, steps: Sequence[Step], score: bool) -
     fits |= zip(needed, design.source.together([functools.partial(held.refit, d) for d in designs]), strict=True)
     rows = []
     for small, large in ((fits[a], fits[b]) for a, b in pairs):
-        rao = np.nan
-        rows.append((large.rank - small.rank, max(small.deviance - large.deviance, 0), large.deviance, large.rank, rao))
+        rao = rao_score(small, large) if score else np.nan
+        rows.append((large.rank - small.rank, max(small.deviance - large.deviance, 0), large.deviance, rao))
     return rows

@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.opening import open_source
+from formulabench.design.rows import Selection
+from formulabench.design.source import Dataset
 from formulabench.diagnostics.coefficients import confint
 from formulabench.diagnostics.footing import is_classical, standard_errors
 from formulabench.diagnostics.influence import Deletion
@@ -16,6 +18,7 @@ from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
 from formulabench.models.lineup import as_fit, gather
+from formulabench.models.prediction import on_new_rows
 from formulabench.models.summaries import LinearSummary
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
@@ -100,7 +103,7 @@ def augment(
     type_predict: str = "link",
     type_residuals: str = "deviance",
 ) -> Any:
-    """The model's columns of the data with `.fitted`, `.resid` and the measures of influence; or new rows with `.fitted`.
+    """The model's data with `.fitted`, `.resid` and the measures of influence; or new rows with `.fitted`.
 
     >>> list(fb.augment(fb.lm("mpg ~ wt", fb.data("mtcars"))))
     ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
@@ -109,13 +112,20 @@ def augment(
     predicted = fit.predict(newdata, type=type_predict, interval=interval, level=conf_level, se_fit=se_fit)
     predicted = (predicted.to_frame("fit") if predicted.ndim == 1 else predicted).rename(columns=_PREDICTED)
     if newdata is not None:
-        return open_source(newdata).frame.assign(**dict(predicted.items()))
+        source, response = open_source(newdata, new=True), fit.design.recipe.response.expr
+        out = source.frame.assign(**dict(predicted.items()))
+        if isinstance(fit, GeneralizedFit) or not {*names_in(response)} <= source.places.keys():
+            return out
+        return out.assign(**{".resid": on_new_rows(fit.estimate, source, lambda rows: rows.y - rows.mu, response)})
     read, deviance, judged = list(names_in(*fit.design.reads)), fit.deviance, is_classical(fit)
     residual = chosen if isinstance(fit, GeneralizedFit) else "response"
 
-    def data(rows: FittedRows) -> dict[str, Any]:
-        part, places = rows.frame.part, slice(None) if rows.frame.rows is None else rows.frame.rows
-        return {name: part.frame.iloc[places, part.places[name][0]].array for name in read}
+    selection = fit.design.selection
+    shown = Selection(selection.subset) if fit.design.plan.na_action == "exclude" else selection
+
+    def data(part: Dataset) -> pd.DataFrame:
+        rows = shown.rows(part)
+        return part.frame.iloc[slice(None) if rows is None else rows, [part.places[name][0] for name in read]]
 
     def measures(rows: FittedRows) -> dict[str, Any]:
         out = {".resid": rows.residuals(residual)}
@@ -126,4 +136,5 @@ def augment(
                 out[".std.resid"] = each.rstandard(chosen)
         return out
 
-    return fit.per_row(data).assign(**dict(predicted.items()), **dict(fit.per_row(measures).items()))
+    columns = dict([*predicted.items(), *fit.per_row(measures).items()])
+    return fit.design.source.stitch(data, fit.design.reads).assign(**columns)

@@ -1,0 +1,184 @@
+"""Tests of a linear model's assumptions. Most are one more regression, of something made from its residuals.
+
+A weighted fit is tested as the equal-variance model that it stands for: each row times the root of its weight.
+"""
+
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.learning import Design
+from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.diagnostics.footing import bind, classical, fits_exactly, present, read_scope, widened
+from formulabench.engine.columns import Array, Columns, Numbers
+from formulabench.engine.solve import Solution, solve
+from formulabench.engine.triangle import merge, triangle_of
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.models.distributions import chisq_tail, f_tail
+from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.lineup import as_fit
+from formulabench.rlang import values
+from formulabench.tables import render
+from formulabench.tables.numbers import format_number, format_p
+
+
+@dataclass(frozen=True, repr=False)
+class HTest:
+    """The result of a test. `parameter` holds its degrees of freedom."""
+
+    method: str
+    data_name: str
+    symbol: str
+    statistic: float
+    parameter: dict[str, float]
+    p_value: float
+    alternative: str = ""
+
+    def __repr__(self) -> str:
+        p = format_p([self.p_value])[0]
+        parts = [f"{self.symbol} = {format_number(self.statistic, 5)}"]
+        parts += [f"{name} = {value}" for name, value in self.parameter.items()]
+        parts += [f"p-value {p if p.startswith('<') else f'= {p}'}"]
+        ending = [f"alternative hypothesis: {self.alternative}"] if self.alternative else []
+        return "\n".join([f"\t{self.method}", "", f"data:  {self.data_name}", ", ".join(parts), *ending])
+
+    def _repr_html_(self) -> str:
+        return render.preformatted(repr(self))
+
+
+def linear(model: Any, purpose: str) -> Fit:
+    """A linear model that has residuals to test."""
+    fit = as_fit(model)
+    if fit.kind not in ("lm", "glm") or (fit.family.name, fit.family.link.name) != ("gaussian", "identity"):
+        raise FormulaBenchError(f"{purpose} tests least-squares fits, not this one by {fit.kind}(). Use lm().")
+    if fits_exactly(classical(fit, purpose)):
+        raise FormulaBenchError(f"The model fits exactly, so {purpose} has no residuals to test. Use fewer terms.")
+    return fit
+
+
+def in_sequence(fit: Fit, order_by: Any, purpose: str) -> tuple[FittedRows, Array]:
+    """The rows, and the places of those with any weight: in the order of the data, or of a variable."""
+    rows = fit.rows(purpose)
+    order = np.flatnonzero(rows.prior_weights)
+    if order_by is None:
+        return rows, order
+    key = present(rows.frame, "order_by", bind(fit, "order_by", order_by))
+    key = key.codes if isinstance(key, values.Factor) else values.numbers(key)
+    return rows, order[np.argsort(key[order], kind="stable")]
+
+
+def _regress(
+    fit: Fit, design: Design, terms: Sequence[Term], further: Callable[[FittedRows], list[Array]], weighted: bool = True
+) -> Solution:
+    """The last of the further columns on the terms and the rest of them."""
+    estimate = fit.estimate
+
+    def of_part(rows: FittedRows) -> Array:
+        columns = [*rows.frame.columns(terms).compact().terms, *((Numbers((column,)),) for column in further(rows))]
+        weights = rows.observed.weights
+        return triangle_of(
+            Columns(columns, rows.frame.count), weights if weighted or weights is None else weights > 0.0
+        )
+
+    return solve(merge(design.over(lambda frame: FittedRows(frame, estimate), fit.design.reads)(of_part)))
+
+
+def _gain(solution: Solution, known: int, purpose: str) -> tuple[float, int]:
+    """The sum of squares, and the degrees of freedom, of the columns after the first few."""
+    if not len(effects := solution.effects[solution.kept >= known]):
+        raise FormulaBenchError(f"{purpose} has nothing to test: its columns add nothing here. Add a predictor.")
+    return float(effects @ effects), len(effects)
+
+
+def _added_columns(fit: Fit, solution: Solution, method: str, symbol: str) -> HTest:
+    """The F test of the columns after the model's own."""
+    squares, df = _gain(solution, len(fit.design.recipe.names), f"The {method}")
+    if (left := fit.nobs - solution.rank) < 1:
+        raise FormulaBenchError(f"The {method} needs more than {solution.rank} rows. Use fewer terms or a lower order.")
+    f = squares / df / (solution.rss / left)
+    return HTest(method, fit.name or fit.formula, symbol, f, {"df1": df, "df2": left}, float(f_tail(f, df, left)))
+
+
+def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest:
+    """Breusch and Pagan's test: does the variance follow the predictors, or the terms of `varformula`?
+
+    >>> fb.bptest(fb.lm("dist ~ speed", fb.data("cars")))
+        studentized Breusch-Pagan test
+    <BLANKLINE>
+    data:  dist ~ speed
+    BP = 3.2149, df = 1, p-value = 0.07297
+    """
+    fit = linear(model, "bptest()")
+    design = fit.design if varformula is None else widened(fit, read_scope(fit, varformula))
+    if design.nobs != fit.nobs:
+        raise FormulaBenchError("varformula has missing values in rows of the fit. Refit it without those rows.")
+    terms, variance = [INTERCEPT, *design.recipe.terms[design.recipe.intercept :]], fit.deviance / fit.nobs
+    solution = _regress(fit, design, terms, lambda rows: [rows.residuals("pearson") ** 2 / variance], weighted=False)
+    squares, df = _gain(solution, 1, "bptest()")
+    statistic = fit.nobs * squares / (squares + solution.rss) if studentize else squares / 2
+    method = "studentized " * studentize + "Breusch-Pagan test"
+    return HTest(method, fit.name or fit.formula, "BP", statistic, {"df": df}, float(chisq_tail(statistic, df)))
+
+
+def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq") -> HTest:
+    """Breusch and Godfrey's test of serial correlation, up to the lag `order`. `type` is "Chisq" or "F".
+
+    >>> round(fb.bgtest(fb.lm("Employed ~ GNP", fb.data("longley")), order=2).p_value, 2)
+    0.27
+    """
+    fit, type = linear(model, "bgtest()"), one_of("type", type, ["Chisq", "F"])
+    if order not in range(1, fit.df_residual):
+        raise FormulaBenchError(f"order must be a whole number from 1 to {fit.df_residual - 1}, not {order!r}.")
+    rows, places = in_sequence(fit, order_by, "bgtest()")
+    residuals, lags = rows.residuals("pearson")[places], np.zeros((int(order), rows.frame.count))
+    for lag, column in enumerate(lags, 1):
+        column[places[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[places[lag:]])
+    solution = _regress(fit, fit.design, fit.design.recipe.terms, lambda _: [*lags, rows.residuals("response")])
+    test = _added_columns(
+        fit, solution, f"Breusch-Godfrey test for serial correlation of order up to {order}", "LM test"
+    )
+    if type == "F":
+        return test
+    statistic, df = fit.nobs * float(solution.effects @ solution.effects) / fit.deviance, test.parameter["df1"]
+    return HTest(test.method, test.data_name, test.symbol, statistic, {"df": df}, float(chisq_tail(statistic, df)))
+
+
+def resettest(model: Any, power: int | Iterable[int] = (2, 3), type: str = "fitted") -> HTest:
+    """Ramsey's test of the form: do powers add anything?
+
+    They are of the "fitted" values, of each numeric "regressor", or of their first principal component, "princomp".
+
+    >>> round(fb.resettest(fb.lm("mpg ~ wt", fb.data("mtcars"))).p_value, 3)
+    0.013
+    """
+    fit, type = linear(model, "resettest()"), one_of("type", type, ["fitted", "regressor", "princomp"])
+    recipe, powers = fit.design.recipe, sorted(set(power)) if isinstance(power, Iterable) else [power]
+    if not all(k in range(2, 21) for k in powers):
+        raise FormulaBenchError(f"power takes whole numbers from 2 to 20, such as [2, 3]. Got {power!r}.")
+    numeric = [term for term in recipe.terms if len(term.variables) == 1 and term.variables[0].levels is None]
+
+    def bases(rows: FittedRows) -> Array:
+        return rows.mu[None] if type == "fitted" else rows.frame.columns(numeric).dense().T
+
+    means = sum(fit.reduce(lambda rows: bases(rows) @ (rows.prior_weights > 0)[:, None])) / fit.nobs
+    mixing = None
+    if type == "princomp" and numeric:
+        scatter = sum(fit.reduce(lambda rows: (x := (bases(rows) - means) * (rows.prior_weights > 0)) @ x.T))
+        mixing = np.linalg.eigh(scatter)[1][:, -1:].T
+    # R leaves regressors uncentred. With every lower power present that is the same test, but loses a year's digits.
+    complete = powers == list(range(2, len(powers) + 2))
+    centred = type == "princomp" or (recipe.intercept and (type == "fitted" or complete))
+
+    def further(rows: FittedRows) -> list[Array]:
+        x = bases(rows) - means * centred
+        x = x if mixing is None else mixing @ x
+        return [
+            *(functools.reduce(np.multiply, [base] * int(k)) for k in powers for base in x),
+            rows.residuals("response"),
+        ]
+
+    return _added_columns(fit, _regress(fit, fit.design, recipe.terms, further), "RESET test", "RESET")
