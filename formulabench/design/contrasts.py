@@ -27,6 +27,7 @@ class Scheme:
 
     name: str
     base: str | int = 0
+    numbered: bool = False  # R's contr.treatment(3) knows the levels only as 1, 2 and 3
 
 
 def read_contrast(given: Any, env: dict[str, Any]) -> Any:
@@ -44,8 +45,8 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
     name, from_r = _SPELLINGS[spelling], spelling.startswith("contr.")
     formals = ["reference"] if spelling == "Treatment" else ["n", "base"][: from_r + (spelling == "contr.treatment")]
     given = match_arguments(spelling, formals, getattr(node, "arguments", ()))[0]
-    if "base" in given:
-        return Scheme(name, whole(constant(given["base"]), 1, 10**6) - 1)
+    if name == "treatment" and from_r and given:
+        return Scheme(name, whole(constant(given.get("base", Literal(1.0))), 1, 10**6) - 1, "n" in given)
     if "reference" in given:
         return Scheme(name, labels(constant(given["reference"]))[0])
     return Scheme(name, -1 if name == "SAS" else 0)
@@ -71,10 +72,7 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...]) -> tuple[Array, tupl
         names = tuple(map(str, getattr(contrast, "columns", range(1, matrix.shape[1] + 1))))
     if len(matrix) != len(levels) or not np.isfinite(matrix).all():
         raise FormulaBenchError(f"The contrast needs one row of numbers for each of the {len(levels)} levels.")
-    if (lacking := len(levels) - 1 - matrix.shape[1]) > 0:  # as in R, the rest are orthogonal to those given
-        rest = np.linalg.qr(np.column_stack([np.ones(len(levels)), matrix]), "complete")[0][:, -lacking:]
-        matrix, names = np.hstack([matrix, rest]), (*names, *map(str, range(len(names) + 1, len(levels))))
-    return matrix[:, : len(levels) - 1], names[: len(levels) - 1]
+    return matrix, names
 
 
 @functools.lru_cache(32)
@@ -89,7 +87,7 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
         base = levels.index(base) if base in levels else int(base)
         if not -count <= base < count:
             raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
-        names = tuple(level for level in levels if level != levels[base])
+        names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in places if i != base % count)
         return patsy.Treatment(base % count).code_without_intercept(places).matrix, names
     if scheme.name == "poly" and count > 95:
         raise FormulaBenchError(f"Polynomial contrasts are not accurate for {count} levels. Make the factor unordered.")

@@ -135,7 +135,7 @@ class _Algebra:
             case Call(function="(" | "+" | "-", children=(inner,)):
                 inside = self.terms(inner, adding != (node.function == "-"))
                 return {} if node.function == "-" else inside
-            case Chain(operators=("|" | "||", *_), children=(Literal() | Chain(operators=("+" | "-", *_)) | Name(), _)):
+            case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
                     "'|' writes a random effect, and mixed models are not supported. Add the group as a factor. "
                     "For a logical 'or', write I(a | b).",

@@ -30,12 +30,13 @@ from formulabench.engine.columns import (
     split,
     width,
 )
-from formulabench.engine.threads import parallel
+from formulabench.engine.threads import one_blas_thread, parallel
 
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
 DENSE_WORK = 4_000_000  # below this many multiplications, no arrangement repays its own set-up
+NARROW = 20  # up to this many columns, BLAS's general product beats its symmetric one, which NumPy picks for X'X
 WIDE = 6  # a factor term with more columns is cheaper counted than multiplied
 
 
@@ -79,7 +80,12 @@ class DenseBlock:
 
     def products(self, root: Array | None, target: Array | None) -> Array:
         rows = self.weighted(root, target)
-        return rows @ rows.T
+        if not 1 < len(rows) <= NARROW:
+            return rows @ rows.T
+        out = np.empty((len(rows), len(rows)))
+        np.matmul(rows[:-1], rows.T, out=out[:-1])
+        out[-1, :-1], out[-1, -1] = out[:-1, -1], rows[-1] @ rows[-1]
+        return out
 
 
 @dataclass(eq=False)
@@ -107,7 +113,7 @@ class Layout:
             groups = [range(columns.count)]
         size = int(np.clip(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), *BLOCK_ROWS))
         if self.chunks[0].coding:
-            size = max(size, self.width**2 // 16)  # each block pays for a square of products
+            size = max(size, min(self.width**2 // 16, 2**18))  # each block pays for a square of products
         self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _pieces(group, size)]
 
     def _cells(self, factors: list[Coded], cells: int) -> tuple[list[Chunk], list[Any]]:
@@ -163,6 +169,7 @@ class Layout:
             local = [np.transpose(np.linalg.qr(m.T, mode="r")) for m in local]
         return self._fill(local, lambda values: np.einsum("ij,ij->j", values, values))
 
+    @one_blas_thread
     def _fill(self, local: list[Array], finish: Any) -> Array:
         out = np.empty(self.columns.count)
 

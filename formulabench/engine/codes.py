@@ -41,6 +41,7 @@ class Coding:
             for contrast in contrasts:
                 joint = sparse.kron(joint, contrast)
             parts.append(joint.tocsc()[:, split(term, Numbers) * width(factors_of(term)) + split(term, Coded)])
+        self.starts = np.cumsum([part.shape[0] for part in parts]).tolist()  # of each wide term's raw columns
         order = np.argsort(np.concatenate([self.dense, self.coded]))
         self.spread = sparse.block_diag(parts, format="csc")[:, order].tocsr()
 
@@ -56,8 +57,7 @@ class CodedBlock:
     def __init__(self, numbers: Array, coding: Coding, rows: Rows) -> None:
         self.numbers, self.coding, self.rows = numbers, coding, rows
         self.groups: list[tuple[slice, Array, Array | None]] = []  # raw columns, codes, and the numbers they carry
-        at = len(numbers)
-        for term in coding.terms:
+        for term, at in zip(coding.terms, coding.starts, strict=False):
             codes, levels = joint_codes(factors_of(term), rows), combinations(factors_of(term))
             for values in expand([numbers_of(term)], rows, len(codes)) if numbers_of(term) else [None]:
                 self.groups.append((slice(at, at + levels), codes, values))
@@ -68,17 +68,6 @@ class CodedBlock:
         for where, codes, values in self.groups:
             effect = local[where].take(codes, axis=0).T
             out += effect if values is None else effect * values
-        return out
-
-    def weighted(self, root: Array | None, target: Array | None) -> Array:
-        """The rows in full, which only the QR route needs."""
-        out = np.empty((self.coding.width + (target is not None), self.numbers.shape[1]))
-        out[self.coding.dense] = self.numbers
-        out[self.coding.coded] = expand(self.coding.terms, self.rows, out.shape[1])
-        if root is not None:
-            out[: self.coding.width] *= root
-        if target is not None:
-            out[-1] = target
         return out
 
     def products(self, root: Array | None, target: Array | None) -> Array:
@@ -106,3 +95,44 @@ class CodedBlock:
                     out[where, other] = counts.reshape(levels, size)
                 out[other, where] = out[where, other].T
         return out
+
+
+class Within:
+    """The QR route for coded rows, which spares it the columns of the widest factor.
+
+    X'WX is the sum of its parts between that factor's levels and within them. The first comes from the grouped sums in
+    `products`. The second is the QR of the other columns, each less its mean in the row's level.
+    """
+
+    def __init__(self, coding: Coding, products: Array) -> None:
+        self.coding, raw = coding, coding.spread.shape[0]
+        widths = [width(term) for term in coding.terms]
+        self.at = max(
+            (i for i, term in enumerate(coding.terms) if not numbers_of(term)), key=widths.__getitem__, default=None
+        )
+        others = np.repeat([i != self.at for i in range(len(widths))], widths)
+        self.columns = np.concatenate(
+            [coding.dense, coding.coded[others], coding.width + np.arange(len(products) - raw)]
+        )
+        first, last = (0, 0) if self.at is None else coding.starts[self.at : self.at + 2]
+        sums = np.hstack([products[first:last, :raw] @ coding.spread, products[first:last, raw:]])
+        sizes = np.maximum(products.diagonal()[first:last, None], np.finfo(float).tiny)
+        self.between, self.means = sums / np.sqrt(sizes), (sums / sizes)[:, self.columns].T
+
+    def weighted(self, block: CodedBlock, root: Array | None, target: Array | None) -> Array:
+        count, terms = block.numbers.shape[1], self.coding.terms
+        others = expand([term for i, term in enumerate(terms) if i != self.at], block.rows, count)
+        out = np.vstack([block.numbers, others, *([] if target is None else [np.zeros(count)])])
+        if self.at is not None:
+            out -= self.means.take(joint_codes(factors_of(terms[self.at]), block.rows), axis=1)
+        if root is not None:
+            out *= root
+        if target is not None:
+            out[-1] += target
+        return out
+
+    def whole(self, triangle: Array) -> Array:
+        """A factor of X'WX, from the triangle of the weighted rows."""
+        within = np.zeros((len(triangle), self.between.shape[1]))
+        within[:, self.columns] = triangle
+        return np.vstack([self.between, within])

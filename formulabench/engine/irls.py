@@ -4,6 +4,7 @@ One pass over the rows gives both the deviance at the current coefficients and t
 be in many places: `each(f)` runs `f` on every part of them, and returns the results in order.
 """
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -55,7 +56,7 @@ class Part:
             return Reduction(np.zeros((self.layout.width + 1,) * 2), 0.0, np.inf)
         predict = self.predictor(family, coefficients)
 
-        def weigh(block: Block, _: Any) -> Weighing:
+        def weigh(block: Block) -> Weighing:
             data, (eta, mu) = self.observed[block], predict(block)
             root, target = working(family, data, eta, mu)
             if coefficients is None:  # no coefficients give the starting values, so the whole of eta is the target
@@ -143,7 +144,7 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, none))
         return Iterated(none, none, advance(here, none), deviance, 0, True, False, False, none)
     for iteration in range(1, control.maxit + 1):
-        if not np.isfinite(here.total + here.triangle.sum()):
+        if not math.isfinite(here.total + here.triangle.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
         solution = advance(here, old)
         independent = solution.kept if independent is None else independent

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from formulabench.engine.columns import Array
+from formulabench.engine.threads import one_blas_thread
 from formulabench.engine.triangle import householder
 
 LM_TOLERANCE = 1e-7  # R's: a column goes when less than this share of its length is its own
@@ -36,6 +37,7 @@ class Solution:
         return out
 
     @functools.cached_property
+    @one_blas_thread
     def root(self) -> Array:
         """A matrix with root @ root.T = inverse(X'WX), and a zero row for each aliased column."""
         from scipy.linalg import lapack
@@ -53,10 +55,10 @@ class Solution:
     @property
     def null_space(self) -> Array:
         """For each aliased column, a combination of columns that is zero on every fitted row, to a unit scale."""
+        if self.rank == self.width:
+            return np.zeros((self.width, 0))
         gone = np.setdiff1d(np.arange(self.width), self.kept)
-        out = np.eye(self.width)[:, gone] if len(gone) else np.zeros((self.width, 0))
-        if len(gone):
-            out -= self.root @ ((self.whole @ self.root).T @ self.whole[:, gone])
+        out = np.eye(self.width)[:, gone] - self.root @ ((self.whole @ self.root).T @ self.whole[:, gone])
         lengths = np.linalg.norm(self.whole[:, gone], axis=0)
         return out / np.where(lengths > 0, lengths, 1e-6)
 
@@ -67,6 +69,7 @@ class Solution:
         return out
 
 
+@one_blas_thread
 def solve(
     triangle: Array, columns: Array | None = None, tolerance: float = LM_TOLERANCE, among: Array | None = None
 ) -> Solution:

@@ -5,15 +5,16 @@ chunk tries them, keeps the result if enough digits provably survive, and otherw
 Chunks and partitions are then merged by QR, which loses nothing.
 """
 
-import itertools
-from collections.abc import Callable, Iterable, Sequence
+import math
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.engine.blocks import Block, Layout
+from formulabench.engine.codes import Within
 from formulabench.engine.columns import Array, Columns
-from formulabench.engine.threads import parallel
+from formulabench.engine.threads import one_blas_thread, parallel
 
 EPSILON = float(np.finfo(float).eps)
 DIGITS = 10  # that must survive in anything that is reported
@@ -33,6 +34,7 @@ class Reduction(NamedTuple):
     digits: float
 
 
+@one_blas_thread
 def householder(rows: Array) -> Array:
     """The square triangular factor of some rows."""
     from scipy.linalg import lapack
@@ -54,62 +56,61 @@ def cholesky(products: Array) -> tuple[Array, float]:
     from scipy.linalg import lapack
 
     lengths = np.sqrt(products.diagonal())
+    if not lengths.all():  # a column of zeros stands aside
+        triangle, digits = cholesky(products + np.diag(lengths == 0))
+        return triangle * (lengths != 0), digits
     if not len(lengths):
         return products, np.inf
-    scale = 1 / np.where(lengths == 0, 1, lengths)
-    scaled = products * scale * scale[:, None]
-    scaled.flat[:: len(scale) + 1] = 1  # a column of zeros stands aside, and is zero again below
-    factor, failed = lapack.dpotrf(scaled)
-    # Each scaled product is off by about one rounding, and the norm of the inverse says how far that is magnified.
-    reciprocal = 0.0 if failed or not lengths.sum() < np.inf else lapack.dpocon(factor, 1.0)[0]
-    return factor * lengths, np.log10(reciprocal / EPSILON) if reciprocal > 0 else 0.0
+    triangle, failed = lapack.dpotrf(products)
+    # With the columns scaled, each product is off by about one rounding, which the norm of the inverse magnifies.
+    reciprocal = 0.0 if failed or not math.isfinite(lengths @ lengths) else lapack.dpocon(triangle / lengths, 1.0)[0]
+    return triangle, math.log10(reciprocal / EPSILON) if reciprocal > 0 else 0.0
 
 
-def reduce(layout: Layout, weigh: Callable[[Block, Any], Weighing], digits: float = DIGITS) -> Reduction:
+@one_blas_thread
+def reduce(layout: Layout, weigh: Callable[[Block], Weighing], digits: float = DIGITS) -> Reduction:
     """One pass over the rows. The layout must have some."""
 
-    def cross(block: Block) -> tuple[int, Array, Weighing]:
+    @np.errstate(all="ignore")  # a step may overflow, which its caller sees in the result
+    def cross(block: Block) -> tuple[int, Array, float]:
         loaded = layout.load(block)
-        with np.errstate(all="ignore"):
-            root, target, total = weigh(block, loaded)
-            return (
-                block.chunk,
-                loaded.products(root, target),
-                Weighing(None, None if target is None else target[:0], total),
-            )
-
-    def factorise(block: Block) -> Array:
-        loaded = layout.load(block)
-        return householder(loaded.weighted(*weigh(block, loaded)[:2]).T)
+        root, target, total = weigh(block)
+        products = loaded.products(root, target)
+        if target is not None:
+            products[-1, -1] *= 2  # so a target that the columns fit exactly does not fail the guard
+        return block.chunk, products, total
 
     sums: dict[int, Array] = {}
-    total, targeted = 0.0, False
-    for at, products, weighing in parallel(cross, layout.blocks):
-        sums[at] = sums[at] + products if at in sums else products
-        total, targeted = total + weighing.total, weighing.target is not None
-    triangles, worst = {}, np.inf
+    total, triangles, worst = 0.0, {}, np.inf
+    for at, products, part in parallel(cross, layout.blocks):
+        sums[at], total = sums[at] + products if at in sums else products, total + part
     for at, products in sums.items():
-        if coding := layout.chunks[at].coding:
-            products = coding.recode(products)
-        if targeted:
-            products[-1, -1] *= 2  # so a target that the columns fit exactly does not fail the guard
-        with np.errstate(all="ignore"):
-            triangle, left = cholesky(products)
-        if left >= digits or not np.isfinite(total):
+        coding = layout.chunks[at].coding
+        triangle, left = cholesky(coding.recode(products) if coding else products)
+        if left >= digits or not math.isfinite(total):
             triangles[at], worst = triangle, min(worst, left)
-    again = [block for block in layout.blocks if block.chunk not in triangles]
-    results = zip(again, parallel(factorise, again), strict=True)
-    for at, group in itertools.groupby(results, lambda pair: pair[0].chunk):
-        triangles[at] = _merge_stream(triangle for _, triangle in group)
+    if len(triangles) < len(sums):
+        triangles |= _by_qr(layout, weigh, {at: products for at, products in sums.items() if at not in triangles})
     factors = [chunk.to_design(triangles[at]) for at, chunk in enumerate(layout.chunks)]
     return Reduction(factors[0] if layout.chunks[0].lift is None else householder(np.vstack(factors)), total, worst)
 
 
-def _merge_stream(triangles: Iterable[Array]) -> Array:
-    held: list[Array] = []
-    for triangle in triangles:
-        held = [*held, triangle] if len(held) < 8 else [merge([*held, triangle])]
-    return merge(held)
+def _by_qr(layout: Layout, weigh: Callable[[Block], Weighing], failed: dict[int, Array]) -> dict[int, Array]:
+    """The triangles of the chunks whose cross-products failed the guard."""
+    coding = layout.chunks[0].coding
+    within = Within(coding, failed[0]) if coding else None
+
+    @np.errstate(all="ignore")
+    def factorise(block: Block) -> tuple[int, Array]:
+        loaded: Any = layout.load(block)
+        root, target, _ = weigh(block)
+        rows = within.weighted(loaded, root, target) if within else loaded.weighted(root, target)
+        return block.chunk, householder(rows.T)
+
+    held: dict[int, list[Array]] = {at: [] for at in failed}
+    for at, triangle in parallel(factorise, [block for block in layout.blocks if block.chunk in failed]):
+        held[at] = [*held[at], triangle] if len(held[at]) < 8 else [merge([*held[at], triangle])]
+    return {at: householder(within.whole(merge(parts))) if within else merge(parts) for at, parts in held.items()}
 
 
 def triangle_of(columns: Columns, weights: Array | None = None) -> Array:
@@ -117,4 +118,4 @@ def triangle_of(columns: Columns, weights: Array | None = None) -> Array:
     if not columns.count:
         return np.zeros((columns.width, columns.width))
     root = None if weights is None else np.sqrt(weights)
-    return reduce(Layout(columns), lambda block, _: Weighing(None if root is None else root[block.places])).triangle
+    return reduce(Layout(columns), lambda block: Weighing(None if root is None else root[block.places])).triangle

@@ -61,7 +61,7 @@ class Function:
         return {DOTS if p.kind is p.VAR_POSITIONAL else p.name.rstrip("_").replace("_", "."): p for p in found}
 
     def match(self, arguments: Iterable[tuple[str | None, T]]) -> tuple[dict[str, T], list[tuple[str | None, T]]]:
-        return match_arguments(self.name, list(self.parameters), arguments)
+        return match_arguments(self.name, list(self.parameters), ((n and n.replace("_", "."), x) for n, x in arguments))
 
     def __call__(self, arguments: Iterable[tuple[str | None, Any]]) -> Any:
         matched, dots = self.match(arguments)

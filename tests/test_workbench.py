@@ -1,0 +1,105 @@
+import pickle
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import formulabench as fb
+from tests.checks import assert_close
+
+
+@pytest.fixture
+def wb(cars):
+    bench = fb.Workbench(cars)
+    bench.register({"m1": "mpg ~ wt", "m2": "mpg ~ wt + hp"})
+    return bench
+
+
+def test_it_is_a_mapping_of_names_to_fits(wb):
+    wb.register("m1", "mpg ~ qsec")
+    assert [(name, fit.name, fit.formula) for name, fit in wb.items()] == [
+        ("m1", "m1", "mpg ~ qsec"),
+        ("m2", "m2", "mpg ~ wt + hp"),
+    ]
+    del wb["m1"]
+    assert ("m1" in wb, len(wb), wb.get("m1")) == (False, 1, None)
+    with pytest.raises(fb.FormulaBenchError, match="Did you mean 'm2'"):
+        wb["M2"]
+
+
+@pytest.mark.parametrize(
+    "mistake",
+    [
+        lambda wb: wb.register({"m1": "mpg ~ hp", "bad": "mpg ~ nope"}),
+        lambda wb: wb.register("m1", "mpg ~ hp", wieghts="wt"),
+        lambda wb: wb.register("m1", "mpg ~ hp", family="binomal"),
+        lambda wb: wb.register("m1", "mpg ~ hp", model="lasso"),
+        lambda wb: wb.assign(wt="2 * wt", bad="nope + 1"),
+        lambda wb: wb.assign(bad=[1, 2]),
+        lambda wb: wb.exclude(["Valiant", "Trabant"]),
+    ],
+)
+def test_a_failure_leaves_it_as_it_was(wb, cars, mistake):
+    before = wb.AIC()
+    with pytest.raises(fb.FormulaBenchError):
+        mistake(wb)
+    assert wb.AIC().equals(before)
+    assert wb.data.equals(cars)
+
+
+def test_neither_side_reaches_the_others_data(cars):
+    original, weights = cars.copy(), np.arange(1.0, 33)
+    wb = fb.Workbench(cars)
+    wb.register("m", "mpg ~ wt", weights=weights)
+    wb.assign(new="wt + 1", hp="hp / 2")
+    assert cars.equals(original)
+    expected = fb.coef(fb.lm("mpg ~ wt", original, weights=weights.copy()))
+    cars.iloc[0], weights[0] = 0, 1000
+    taken = wb.data
+    taken.iloc[1] = 0
+    assert_close(fb.coef(wb["m"]), expected)
+
+
+def test_assign_refits_only_what_it_affects(wb):
+    solutions = [fit.solution for fit in wb.values()]
+    wb.assign(hp="hp / 100")
+    assert [fit.solution is before for fit, before in zip(wb.values(), solutions, strict=True)] == [True, False]
+    assert_close(wb.anova(), fb.anova(*(fb.lm(fit.formula, wb.data) for fit in wb.values())).to_numpy())
+
+
+def test_predict_computes_an_absent_assigned_column_as_it_was_learned(wb, cars):
+    wb.assign(centred="wt - mean(wt)", square="centred^2")
+    wb.register("m", "mpg ~ square")
+    assert_close(fb.predict(wb["m"], cars.head(2)), fb.fitted(wb["m"]).head(2))
+    wb.assign(wt="wt * 1000")  # from this wt, the assignments would give other values
+    with pytest.raises(fb.FormulaBenchError, match="column 'centred'"):
+        fb.predict(wb["m"], cars.head(2))
+
+
+def test_exclusions_keep_supplied_values_and_row_numbers_with_their_rows(wb, cars):
+    wb.register("m", "mpg ~ wt", weights=cars.carb.to_numpy(), subset="1:20")
+    wb.exclude(cars.index == "Valiant", reason="misprint")
+    assert_close(fb.coef(wb["m"]), fb.coef(fb.lm("mpg ~ wt", cars.head(20).drop("Valiant"), weights="carb")))
+    assert "Excluded (misprint): Valiant" in str(wb.AIC("m1", "m2"))
+    wb.include()
+    assert wb["m"].nobs == 20
+
+
+def test_it_pickles(wb):
+    assert pickle.loads(pickle.dumps(wb)).anova().equals(wb.anova())
+
+
+def test_many_models_hold_no_rows_of_their_own():
+    d = pd.DataFrame(np.random.default_rng(0).uniform(1, 2, (20_000, 2)), columns=["x", "y"])
+    wb = fb.Workbench(d)
+    wb.register({f"m{k}": f"y ~ log(x + {k})" for k in range(50)}, weights=d.x.to_numpy())
+    wb.register({f"g{k}": f"y ~ log(x + {k})" for k in range(10)}, family="Gamma")
+    assert len(pickle.dumps(wb.pick())) < 8 * len(d) * 6
+
+
+def test_a_small_fit_imports_nothing_heavy():
+    code = "import sys, formulabench as fb; str(fb.summary(fb.lm('mpg ~ wt', fb.data('mtcars')))); print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert not {"matplotlib", "statsmodels", "scipy.stats", "dask", "sklearn", "jinja2", "pooch", "tqdm"} & set(loaded)
