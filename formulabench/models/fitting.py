@@ -6,13 +6,14 @@ from typing import Any
 import pandas as pd
 
 from formulabench.design.formula import read_formula
+from formulabench.design.learning import learn
 from formulabench.design.opening import open_source
 from formulabench.errors import FormulaBenchError
 from formulabench.models import generalized, overdispersed  # noqa: F401  (they enter their kinds)
-from formulabench.models.batch import fit_one
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import as_fit
-from formulabench.models.spec import specify
+from formulabench.models.multiple import MultipleFit
+from formulabench.models.spec import KINDS, specify
 from formulabench.rlang.tree import names_in
 
 
@@ -25,7 +26,11 @@ def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fi
             raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
     source = open_source(data)
-    return fit_one(specify(formula, source, kind, **arguments), source)
+    spec = specify(formula, source, kind, **arguments)
+    design = learn(spec.plan, source)
+    several = spec.kind == "lm" and len(design.recipe.response.names) > 1
+    fitter: Any = MultipleFit if several else KINDS[spec.kind]  # Any, so that callers with one response need no cast
+    return fitter(spec, design)
 
 
 def lm(
@@ -45,6 +50,9 @@ def lm(
     `weights`, `offset` and `subset` are R text, or one value for each row. `contrasts` maps a factor to a name such as
     "contr.sum", a matrix or a patsy contrast. `na_action` is "omit" (the default), "exclude" or "fail". `box_cox` is a
     power for the response, or "auto". `env` holds the values and functions that the formula names besides columns.
+
+    With `cbind(y1, y2)` on the left, the result maps each response to its fit, and `coef`, `fitted`, `residuals` and
+    `predict` give a column for each.
 
     >>> fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars"))
     Call:
@@ -100,7 +108,7 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
     >>> fb.update(fit, ". ~ . - hp + qsec").formula
     'mpg ~ wt + qsec'
     """
-    fit = as_fit(model)
+    fit = model if isinstance(model, MultipleFit) else as_fit(model)
     old, arguments = fit.design.plan.formula, dict(fit.spec.arguments)
     new = old if formula is None else old.update(formula)
     if data is not None and (stale := fit.spec.plan.supplied.keys() - changes.keys()):

@@ -86,7 +86,7 @@ class LinearFit(Fit, kind="lm"):
 
     @property
     def _scale(self) -> str:
-        return f"Coefficients, residuals and predictions are on the scale of {self.design.recipe.response.label}."
+        return f'The response is {self.design.recipe.response.label}. To undo that, predict with type="original".'
 
 
 def normal_log_likelihood(fit: Fit) -> float:

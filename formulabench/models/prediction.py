@@ -14,6 +14,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, FittedRows
+from formulabench.models.scales import Scale, read_scale
 from formulabench.rlang.tree import Name, Node, Supplied, names_in
 from formulabench.rlang.values import numbers
 
@@ -49,7 +50,9 @@ def predict_from(
 ) -> Any:
     """`newdata` may also be a fit's `per_row`, for its own rows."""
     family, own = estimate.family, callable(newdata)
-    response = one_of("type of prediction", type, ["link", "response"]) == "response"
+    type = one_of("type of prediction", type, ["link", "response", "original"])
+    response, expr = type != "link", estimate.recipe.response.expr
+    scale = read_scale(expr) if type == "original" else Scale(expr)
     interval = one_of("interval", interval or "none", ["none", "confidence", "prediction"])
     critical = t_critical(level, estimate.df) if interval != "none" else 0.0
     if interval == "prediction" and (family.name, family.link.name) != ("gaussian", "identity"):
@@ -66,17 +69,18 @@ def predict_from(
         warn("The fit is weighted, and each new row is taken to have a weight of 1. Give weights= to change that.")
 
     def work(rows: FittedRows) -> Array | dict[str, Array]:
-        out = {"fit": rows.mu if response else rows.eta}
+        out = {"fit": scale.inverse(rows.mu) if response else rows.eta}
         if interval == "none" and not se_fit:
             return out["fit"]
         if interval != "none":
             noise = 0.0 if interval == "confidence" else 1 / _precisions(rows, precision, own)
             reach = critical * np.sqrt((rows.variances + noise) * estimate.dispersion)
-            ends = [family.link.inverse(end) if response else end for end in (rows.eta - reach, rows.eta + reach)]
+            ends = [rows.eta - reach, rows.eta + reach]
+            ends = [scale.inverse(family.link.inverse(end)) for end in ends] if response else ends
             out |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
         if se_fit:
             slope = np.abs(family.link.slope(rows.eta, rows.mu)) if response else 1
-            out["se_fit"] = slope * np.sqrt(rows.variances * estimate.dispersion)
+            out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(rows.variances * estimate.dispersion)
         return out
 
     return (

@@ -85,3 +85,18 @@ def test_no_digits_are_lost_to_large_units_or_tiny_powers(trees):
 def test_refusals(trees, formula, options, cause):
     with pytest.raises(fb.FormulaBenchError, match=cause):
         fb.lm(formula, trees, **options)
+
+
+@pytest.mark.parametrize("power", [0.3, -0.2])
+def test_predictions_in_the_original_units(trees, power):
+    fit = fb.lm(TREES, trees, box_cox=power)
+    z, y = (fb.predict(fit, trees, type=type, interval="prediction", se_fit=True) for type in ("link", "original"))
+    assert_close(y.iloc[:, :3], (power * z.iloc[:, :3] + 1) ** (1 / power))
+    assert_close(y.se_fit, z.se_fit * y.fit ** (1 - power))
+
+
+def test_the_plot_marks_the_power_and_its_interval(trees):
+    profile = fb.boxcox(fb.lm(TREES, trees))
+    curve, *marks, _ = fb.plot(profile).axes[0].lines
+    assert [mark.get_xdata()[0] for mark in marks] == [profile.power, *profile.interval]
+    assert max(curve.get_ydata()) == profile.maximum

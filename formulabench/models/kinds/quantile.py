@@ -59,7 +59,7 @@ def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
             method="highs-ipm",
             options={"presolve": False, "dual_feasibility_tolerance": 1e-10},
         )
-        if not dual.success:  # the near rows cannot balance the others
+        if not dual.success or dual.x is None:  # the near rows cannot balance the others
             if near.all():
                 raise FormulaBenchError(f"rq() found no solution, so check for extreme values. {dual.message}")
             size *= 2
