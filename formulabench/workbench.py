@@ -99,13 +99,13 @@ class Workbench(ModelSet):
 
     def step(self, name: str, *arguments: Any, **options: Any) -> Fit:
         """See `fb.step`. To keep the result, `register` it under a name."""
-        return search.step(self[name], *arguments, **options)
+        return search.step(self[name], *arguments, **{"validation": self.validation, **options})
 
     def dredge(self, name: str, **options: Any) -> Table:
         """See `fb.dredge`."""
-        return search.dredge(self[name], **options)
+        return search.dredge(self[name], **{"validation": self.validation, **options})
 
-    def template(self, name: str, formula: str, **options: Any) -> list[str]:
+    def template(self, name: str, formula: str, /, **options: Any) -> list[str]:
         """Register a family of alternatives, and return their names. See `fb.template`."""
         return search.template(self, name, formula, **options)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-RSCRIPT = shutil.which("Rscript")
+RSCRIPT = os.environ.get("RSCRIPT") or shutil.which("Rscript")
 
 
 class RError(Exception):
@@ -19,7 +19,9 @@ class RError(Exception):
 class RSession:
     def __init__(self, blas_threads=1):
         command = [RSCRIPT, "--vanilla", str(Path(__file__).with_suffix(".R"))]
-        environment = {**os.environ, "LC_ALL": "C.UTF-8"} | ({"OPENBLAS_NUM_THREADS": str(blas_threads)} if blas_threads else {})
+        environment = {**os.environ, "LC_ALL": "C.UTF-8"} | (
+            {"OPENBLAS_NUM_THREADS": str(blas_threads)} if blas_threads else {}
+        )
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, encoding="utf-8", env=environment)
 

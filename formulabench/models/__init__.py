@@ -16,6 +16,7 @@ from formulabench.models.accessors import (
     summary,
     vcov,
 )
+from formulabench.models.bridge import from_statsmodels, to_statsmodels
 from formulabench.models.families import (
     Gamma,
     binomial,
@@ -33,7 +34,36 @@ from formulabench.models.fit import Fit
 from formulabench.models.fitting import glm, glm_nb, lm, update
 
 __all__ = [
-    "Fit", "Gamma", "binomial", "coef", "deviance", "df_residual", "extractAIC", "fitted", "gaussian", "glm", "glm_nb",
-    "inverse_gaussian", "lm", "logLik", "model_matrix", "negative_binomial", "nobs", "poisson", "power", "predict",
-    "quasi", "quasibinomial", "quasipoisson", "resid", "residuals", "sigma", "summary", "tweedie", "update", "vcov",
+    "Fit",
+    "Gamma",
+    "binomial",
+    "coef",
+    "deviance",
+    "df_residual",
+    "extractAIC",
+    "fitted",
+    "from_statsmodels",
+    "gaussian",
+    "glm",
+    "glm_nb",
+    "inverse_gaussian",
+    "lm",
+    "logLik",
+    "model_matrix",
+    "negative_binomial",
+    "nobs",
+    "poisson",
+    "power",
+    "predict",
+    "quasi",
+    "quasibinomial",
+    "quasipoisson",
+    "resid",
+    "residuals",
+    "sigma",
+    "summary",
+    "to_statsmodels",
+    "tweedie",
+    "update",
+    "vcov",
 ]  # fmt: skip
