@@ -61,6 +61,10 @@ class _Stream:
 _STREAM = _Stream()
 
 
+def choose_sampler(kind: str) -> None:
+    _STREAM.rounding = one_of("sample_kind", kind, ["Rejection", "Rounding", "default"]) == "Rounding"
+
+
 def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
     """Start R's stream of random numbers. `sample_kind="Rounding"` is the sampler of R before 3.6, as in older books.
 
@@ -68,12 +72,12 @@ def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
     >>> fb.sample(10, 3).tolist()
     [3, 4, 5]
     """
-    rounding = one_of("sample_kind", sample_kind, ["Rejection", "Rounding", "default"]) == "Rounding"
     if seed is not None and not (isinstance(seed, int | float | np.number) and abs(seed) <= _MAX_POPULATION):
         raise FormulaBenchError(
             f"The seed must be a whole number of at most {_MAX_POPULATION:,} in size, not {seed!r}."
         )
-    _STREAM.twister, _STREAM.rounding = np.random.MT19937(), rounding
+    choose_sampler(sample_kind)
+    _STREAM.twister = np.random.MT19937()
     if seed is not None:
         words = [int(seed)]
         for _ in range(51 + 624):  # a congruential generator fills the state, after a run-in

@@ -4,33 +4,26 @@ from collections.abc import Iterator
 
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
-from formulabench.paste.indexing import REPLACEMENTS
-from formulabench.paste.session import OPTIONS, RANDOM, assignment
+from formulabench.paste.replacing import REPLACEMENTS
+from formulabench.paste.session import GENERATOR, OPTIONS, RANDOM, assignment
 from formulabench.paste.table import BINDINGS
 from formulabench.rlang.operators import BINARY
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
 
 SYNTAX = ("(", "{", "if", "for", "~", "$", "[", "[[")
-EVERYTHING = "every variable"
+EVERYTHING, ATTACHED = "every variable", "the attached data"
 _IN_MODELS = ("C", "Q", "mu", "power")  # which only formulas and families read
-_DRAWS = ("set.seed", "sample", "sample.int", "runif", "rnorm", "cv.glm")
-_SET_ANYTHING = (
-    "load",
-    "source",
-    "sys.source",
-    "assign",
-    "eval",
-    "evalq",
-    "list2env",
-    "attach",
-    "detach",
-    "rm",
-    "do.call",
-)
-# These draw no random numbers. Of any other function that is skipped, that cannot be known.
+_EFFECTS = {
+    **dict.fromkeys(["sample", "sample.int", "runif", "rnorm", "cv.glm", "set.seed"], (RANDOM,)),
+    **dict.fromkeys(["load", "source", "assign", "eval", "evalq", "list2env", "rm"], (EVERYTHING, RANDOM)),
+    **dict.fromkeys(["RNGkind", "RNGversion"], (GENERATOR, RANDOM)),
+    **dict.fromkeys(["attach", "detach"], (ATTACHED,)),
+    "options": (OPTIONS,),
+}
+# These draw no random numbers. Of any other function that is not supported, that cannot be known.
 _DRAW_NONE = """abline aes axis barplot boxplot curve dev.off function geom_histogram geom_line geom_point geom_smooth
-ggplot glimpse hist install.packages labs legend lines matlines mtext pairs pdf png points qqline qqnorm sprintf str text
-theme theme_bw title""".split()  # noqa: SIM905
+ggplot glimpse hist install.packages labs legend lines matlines mtext pairs pdf png points qqline qqnorm setwd sprintf
+str text theme theme_bw title""".split()  # noqa: SIM905
 
 
 def problems(node: Node) -> Iterator[str]:
@@ -87,20 +80,18 @@ def changes(node: Node, in_function: bool = False) -> Iterator[str]:
             yield from map(_root, parts[0])
         if "%<>%" in node.operators:
             yield _root(node)
-    elif function in _SET_ANYTHING:
-        yield from (EVERYTHING, RANDOM)
-    elif function == "data":
-        yield from map(_root, node.children)
-    elif function == "options":
-        yield OPTIONS
-    elif function == "for" and not in_function:
-        yield _root(node)
+    elif function in _EFFECTS:
+        yield from _EFFECTS[function]
+        if function == "set.seed" and len(node.children) > 1:
+            yield GENERATOR
+    elif function in ("data", "for") and not in_function:
+        yield from map(_root, node.children if function == "data" else [node])
     elif function and not any(function in known for known in (BINDINGS, FUNCTIONS, SYNTAX, _DRAW_NONE)):
         yield RANDOM
-        if function.startswith("set") and node.children:  # data.table's way to change a frame in place
+        if function.startswith("set"):  # data.table's way to change a frame in place
             yield _root(node)
-    if function in _DRAWS:
-        yield RANDOM
+        if "assign" in map(_root, node.children):  # as in do.call(assign, ...)
+            yield EVERYTHING
     for child in node.children:
         yield from changes(child, in_function or function == "function")
 

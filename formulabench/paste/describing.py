@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.paste import objects
-from formulabench.paste.printing import printed, side_by_side
+from formulabench.paste.printing import in_blocks, printed
 from formulabench.rlang import values
 from formulabench.rlang.values import Factor, Logical
 from formulabench.tables.numbers import format_together, zap
@@ -64,4 +64,4 @@ def summary(x: Any) -> Any:
         ]
         columns.append([name.center(len(lines[0])), *lines])
     height = max(map(len, columns))
-    return Printout(side_by_side([""] * height, [column + [""] * (height - len(column)) for column in columns]))
+    return Printout(in_blocks([""] * height, [column + [""] * (height - len(column)) for column in columns]))

@@ -10,10 +10,12 @@ from formulabench import models
 from formulabench.design.formula import read_formula
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
+from formulabench.models import kinds
 from formulabench.models.families import FAMILIES, read_family
 from formulabench.models.lineup import as_fit
 from formulabench.paste import objects
-from formulabench.paste.objects import Arguments, to_user
+from formulabench.paste.frames import side_by_side
+from formulabench.paste.objects import Arguments, to_option, to_user
 from formulabench.paste.session import OPTIONS, Session
 from formulabench.paste.table import BINDINGS, binder, snake_case
 from formulabench.rlang import values
@@ -96,7 +98,7 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
     given = {key: session(node) for key, node in nodes.items() if key not in _PER_ROW}
     formula, data = as_formula(given.pop("formula")), given.pop("data", None)
     if isinstance(data, dict):
-        data = BINDINGS["as.data.frame"].run(session, nodes["data"])
+        data = side_by_side([("", data)], matrix=False)
     if not isinstance(data, pd.DataFrame | None):
         raise FormulaBenchError(f"data= needs a data frame, not {objects.describe(data)}.", nodes["data"].span)
     closure = _Closure(session, data := _loose_data(session, formula) if data is None else data)
@@ -104,8 +106,9 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
     if "na_action" in session.options:
         given.setdefault("na_action", session.options["na_action"])
     given |= given.pop("control", None) or {}
-    options |= {key: to_user(value, whole=True) for key, value in given.items()}
-    options = {"lambda_" if key == "lambda" else key: value for key, value in options.items()}
+    options |= {key: to_option(value) for key, value in given.items()}
+    if isinstance(options.get("psi"), str):
+        options["psi"] = options["psi"].removeprefix("psi.")
     result = function(closure(formula), data, env=closure.env, **options)
     if isinstance(result, models.Fit):
         formals = {snake_case(formal): formal for formal in BINDINGS[name].marks}
@@ -114,14 +117,16 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
 
 
 def bind_model(name: str, signature: str, function: Callable[..., Any]) -> None:
-    quoted = " ".join(formal if formal[0] == "!" else f"~{formal}" for formal in signature.split())
+    quoted = " ".join(formal if formal[0] in "?!" else f"~{formal}" for formal in signature.split())
     bind(name, quoted)(functools.partial(_fit, function, name))
 
 
-bind_model("lm", "formula data subset weights na.action !method !model !x !y !qr contrasts offset", models.lm)
-_GLM = "weights subset na.action start !etastart !mustart offset control contrasts maxit epsilon"
+bind_model("lm", "formula data subset weights na.action !method ?model ?x ?y ?qr contrasts offset", models.lm)
+_GLM = "weights subset na.action start !etastart !mustart offset control ?model ?x ?y contrasts maxit epsilon"
 bind_model("glm", f"formula family data {_GLM}", models.glm)
 bind_model("glm.nb", f"formula data {_GLM} link", models.glm_nb)
+bind_model("rlm", "formula data weights psi k maxit acc subset na.action contrasts", kinds.rlm)
+bind_model("rq", "formula tau data subset weights na.action contrasts", kinds.rq)
 bind("glm.control", "epsilon maxit")(lambda **given: given)
 bind("as.formula formula", "object")(lambda object: as_formula(object))
 
@@ -141,7 +146,7 @@ def update(session: Session, object: Any, dots: Arguments, formula: Any = None) 
     if (call := session.calls.get(object.design)) is None:
         raise FormulaBenchError("update() needs a model that this script has fitted.")
     changes = BINDINGS[call.function].match([Argument("formula", new), *(Argument(*each) for each in dots)])[0]
-    arguments = {name: node for name, node in call.arguments} | changes
+    arguments = dict(call.arguments) | changes
     return session(
         Call(call.function, [Argument(name, node) for name, node in arguments.items() if node.text != "NULL"])
     )

@@ -1,4 +1,4 @@
-"""Bindings for data frames, matrices and tables of counts."""
+"""Bindings for data frames and matrices."""
 
 import functools
 import math
@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste import indexing, objects
+from formulabench.errors import FormulaBenchError
+from formulabench.paste import indexing, objects, replacing
 from formulabench.paste.indexing import ALL
 from formulabench.paste.objects import (
     Arguments,
@@ -19,11 +19,11 @@ from formulabench.paste.objects import (
     assemble,
     columns_of,
     is_matrix,
+    is_table,
     named,
     names_of,
     rows_of,
     size,
-    to_user,
     unnamed,
     vector,
 )
@@ -32,40 +32,36 @@ from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.functions import as_numeric
 from formulabench.rlang.operators import checked_length
-from formulabench.rlang.tree import RESERVED, Argument, Call, Name, Node
-from formulabench.rlang.values import Factor, Logical, flag, from_python, number, numbers, to_python
+from formulabench.rlang.tree import RESERVED, Name, Node, names_in
+from formulabench.rlang.values import Factor, Logical, flag, from_python, number, numbers
 
-bind = binder("Data frames and tables")
-
-
-def _is_table(x: Any) -> bool:
-    return isinstance(x, pd.DataFrame)
+bind = binder("Data frames and matrices")
 
 
 def _rows(x: Any, picks: Any) -> Any:
-    return indexing.get(x, [picks, ALL] if _is_table(x) else [picks], drop=False)
+    return indexing.get(x, [picks, ALL] if is_table(x) else [picks], drop=False)
 
 
 def _row_numbers(x: Any) -> values.Array:
-    return np.arange(1.0, (len(x) if _is_table(x) else size(x)) + 1)
+    return np.arange(1.0, (len(x) if is_table(x) else size(x)) + 1)
 
 
 def _complete(x: Any) -> Logical:
-    return from_python(x.notna().all(axis=1) if _is_table(x) else ~values.missing(vector(x)))
+    return from_python(x.notna().all(axis=1) if is_table(x) else ~values.missing(vector(x)))
 
 
-bind("nrow", "x")(lambda x: from_python(len(x)) if _is_table(x) else None)
-bind("ncol", "x")(lambda x: from_python(x.shape[1]) if _is_table(x) else None)
-bind("dim", "x")(lambda x: from_python(x.shape) if _is_table(x) else None)
-bind("colnames", "x")(lambda x: as_strings(names_of(x)) if _is_table(x) else None)
-bind("rownames row.names", "x")(lambda x: as_strings(objects.labels_of(rows_of(x))) if _is_table(x) else None)
+bind("nrow", "x")(lambda x: from_python(len(x)) if is_table(x) else None)
+bind("ncol", "x")(lambda x: from_python(x.shape[1]) if is_table(x) else None)
+bind("dim", "x")(lambda x: from_python(x.shape) if is_table(x) else None)
+bind("colnames", "x")(lambda x: as_strings(names_of(x)) if is_table(x) else None)
+bind("rownames row.names", "x")(lambda x: as_strings(objects.labels_of(rows_of(x))) if is_table(x) else None)
 bind("head", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[: int(number(n))]))
 bind("tail", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[::-1][: int(number(n))][::-1]))
 bind("complete.cases", "x")(_complete)
 bind("na.omit na.exclude", "object")(lambda object: _rows(object, _complete(object)))
-bind("as.data.frame", "~x")(lambda session, x: data_frame(session, [(None, x)], check_names=False))
+bind("as.data.frame", "x")(lambda x: side_by_side([("x", x)], matrix=False))
 bind("as.matrix", "x")(lambda x: RMatrix(x))
-bind("t", "x")(lambda x: RMatrix(x).T if _is_table(x) else _bound([("", x)], True).T)
+bind("t", "x")(lambda x: RMatrix(x).T if is_table(x) else side_by_side([("", x)], True).T)
 bind("diag", "x")(lambda x: named(np.diag(x.to_numpy(float)), x.index if x.index.equals(x.columns) else None))
 bind("colMeans", "x na.rm")(lambda x, na_rm=False: x.astype(float).mean(skipna=flag(na_rm)))
 bind("colSums", "x na.rm")(lambda x, na_rm=False: x.astype(float).sum(skipna=flag(na_rm)))
@@ -89,14 +85,15 @@ def with_factors(frame: pd.DataFrame) -> pd.DataFrame:
     return assemble(columns, frame.index, frame.columns)
 
 
-def _bound(parts: Iterable[tuple[str, Any]], matrix: bool) -> pd.DataFrame:
+def side_by_side(parts: Iterable[tuple[str, Any]], matrix: bool) -> pd.DataFrame:
     """Vectors and tables side by side. The first that has row names gives them."""
-    pairs, indices = [], []
+    pairs: list[tuple[str, Any]] = []
+    indices = []
     for name, x in parts:
-        if _is_table(x) or isinstance(x, dict):
+        if is_table(x) or isinstance(x, dict):
             pairs += zip(
                 names_of(x) or [name] * size(x),
-                columns_of(x) if _is_table(x) else map(vector, x.values()),
+                columns_of(x) if is_table(x) else map(vector, x.values()),
                 strict=False,
             )
         elif x is not None:
@@ -109,39 +106,41 @@ def _bound(parts: Iterable[tuple[str, Any]], matrix: bool) -> pd.DataFrame:
         columns = [values.as_text(values.as_factor(x)) for x in columns]
     elif matrix:
         columns = [as_numeric(x) for x in columns]
-    return assemble(columns, index, names if any(names) else unnamed(len(names)), matrix)
+    return assemble(columns, index, names if any(names) or not matrix else unnamed(len(names)), matrix)
 
 
 @bind("data.frame", "~... row.names check.names stringsAsFactors")
 def data_frame(
     session: Session, dots: Arguments, row_names: Any = None, check_names: Any = True, strings_as_factors: Any = False
 ) -> pd.DataFrame:
-    frame = _bound(session.labelled(dots), matrix=False)
+    frame = side_by_side(session.labelled(dots), matrix=False)
     frame = frame.set_axis(make_names(frame.columns), axis=1) if flag(check_names) else frame
-    frame = frame if row_names is None else indexing.rename(frame, row_names, 0)
+    frame = frame if row_names is None else replacing.rename(frame, row_names, 0)
     return with_factors(frame) if flag(strings_as_factors) else frame
 
 
-def _symbols(session: Session, dots: Arguments) -> list[tuple[str, Any]]:
+def symbols(session: Session, dots: Arguments) -> list[tuple[str, Any]]:
     """Values under their given names, or under their own if they are variables."""
     return [(name or (node.name if isinstance(node, Name) else ""), session(node)) for name, node in dots]
 
 
 @bind("cbind", "~...")
 def cbind(session: Session, dots: Arguments) -> pd.DataFrame:
-    parts = _symbols(session, dots)
-    if all(is_matrix(x) or not _is_table(x) for _, x in parts):
-        return _bound(parts, matrix=True)
-    return _bound([(name or node.text, x) for (name, x), (_, node) in zip(parts, dots, strict=True)], matrix=False)
+    parts = symbols(session, dots)
+    if all(is_matrix(x) or not is_table(x) for _, x in parts):
+        return side_by_side(parts, matrix=True)
+    return side_by_side(
+        [(name or node.text, x) for (name, x), (_, node) in zip(parts, dots, strict=True)], matrix=False
+    )
 
 
 @bind("rbind", "~...")
 def rbind(session: Session, dots: Arguments) -> pd.DataFrame:
-    parts = [(name, x) for name, x in _symbols(session, dots) if size(x)]
-    if all(is_matrix(x) or not _is_table(x) for _, x in parts):
-        return _bound([(name, RMatrix(x).T if _is_table(x) else x) for name, x in parts], matrix=True).T
+    parts = [(name, x) for name, x in symbols(session, dots) if size(x)]
+    if all(is_matrix(x) or not is_table(x) for _, x in parts):
+        return side_by_side([(name, RMatrix(x).T if is_table(x) else x) for name, x in parts], matrix=True).T
     frames = [x for _, x in parts]
-    if not all(_is_table(x) and set(x.columns) == set(frames[0].columns) for x in frames):
+    if not all(is_table(x) and set(x.columns) == set(frames[0].columns) for x in frames):
         raise FormulaBenchError("rbind() joins data frames that have the same columns.")
     checked_length(sum(x.size for x in frames))
     out = pd.concat(map(pd.DataFrame, frames), ignore_index=all(x.index.dtype.kind in "iu" for x in frames))
@@ -177,16 +176,19 @@ def expand_grid(dots: Arguments) -> pd.DataFrame:
 
 @bind("with", "data ~expr")
 def with_(session: Session, data: Any, expr: Node) -> Any:
+    if not objects.is_plain(data):  # of a model, only the fields that are used are computed
+        data = {name: indexing.field(data, name) for name in names_in(expr) if name in indexing.fields_of(data)}
     with session.inside(dict(data) if isinstance(data, dict) else data):
         return session(expr)
 
 
 @bind("within", "data ~expr")
 def within(session: Session, data: pd.DataFrame, expr: Node) -> pd.DataFrame:
-    with session.inside(data), session.inside(made := {}):
+    made: dict[str, Any] = {}
+    with session.inside(data), session.inside(made):
         session(expr)
     for name in reversed(made):  # as in R, the last one made comes first
-        data = indexing.put(data, [from_python(name)], made[name])
+        data = replacing.put(data, [from_python(name)], made[name])
     return data
 
 
@@ -194,12 +196,12 @@ def within(session: Session, data: pd.DataFrame, expr: Node) -> pd.DataFrame:
 def transform(session: Session, _data: pd.DataFrame, dots: Arguments) -> pd.DataFrame:
     with session.inside(_data):
         made = session.labelled(dots)
-    return functools.reduce(lambda frame, new: indexing.put(frame, [from_python(new[0])], new[1]), made, _data)
+    return functools.reduce(lambda frame, new: replacing.put(frame, [from_python(new[0])], new[1]), made, _data)
 
 
 @bind("subset", "x ~subset ~select")
 def subset(session: Session, x: Any, subset: Node | None = None, select: Node | None = None) -> Any:
-    with session.inside(x if _is_table(x) else {}):
+    with session.inside(x if is_table(x) else {}):
         keep = from_python(True) if subset is None else vector(session(subset))
     if not isinstance(keep, Logical):
         raise FormulaBenchError("subset() needs a condition. For row numbers, write d[rows, ].")
@@ -213,78 +215,3 @@ def subset(session: Session, x: Any, subset: Node | None = None, select: Node | 
 @bind("droplevels", "x")
 def droplevels(x: Any) -> Any:
     return objects.cellwise(lambda part: part.relevel(part.used()) if isinstance(part, Factor) else part, [x])
-
-
-def _groups(parts: list[tuple[str, Any]]) -> list[pd.Series]:
-    if not 1 <= len(parts) <= 2:
-        raise FormulaBenchError("A table has one or two variables here.")
-    factors = [values.as_factor(vector(x)) for _, x in parts]
-    factors = [
-        f if f is vector(x) and not f.text else f.relevel(f.used()) for f, (_, x) in zip(factors, parts, strict=True)
-    ]
-    checked_length(math.prod(len(f.levels) for f in factors))
-    if len({size(f) for f in factors}) > 1:
-        raise FormulaBenchError("The variables differ in length.")
-    return [
-        pd.Series(to_python(Factor(f.codes, f.levels)), name=name) for f, (name, _) in zip(factors, parts, strict=True)
-    ]
-
-
-def _spread(cells: pd.Series) -> Any:
-    """One value for each combination of levels, as a named vector or a matrix."""
-    table = cells.unstack() if cells.index.nlevels > 1 else cells
-    table = table.set_axis(table.index.astype(str))
-    return RMatrix(table.set_axis(table.columns.astype(str), axis=1)) if _is_table(table) else table
-
-
-def _totals(parts: list[tuple[str, Any]], weights: Any = None) -> Any:
-    groups = _groups(parts)
-    counts = pd.Series(1.0 if weights is None else numbers(vector(weights)), groups[0].index)
-    return _spread(counts.groupby(groups, observed=False).sum())
-
-
-@bind("table", "~... !useNA !exclude !dnn")
-def table(session: Session, dots: Arguments) -> Any:
-    parts = _symbols(session, dots)
-    return _totals(list(parts[0][1].items()) if _is_table(parts[0][1]) else parts)
-
-
-@bind("xtabs", "formula data")
-def xtabs(session: Session, formula: Node, data: Any = None) -> Any:
-    *counts, right = formula.children
-    with session.inside({} if data is None else data):
-        terms = [right] if isinstance(right, Name | Call) else right.children
-        return _totals(session.labelled([(None, term) for term in terms]), *map(session, counts))
-
-
-@bind("prop.table proportions", "x margin")
-def prop_table(x: Any, margin: Any = None) -> Any:
-    if margin is None:
-        return x / x.to_numpy().sum()
-    axis = values.whole(margin, 1, 2) - 1
-    return x.div(x.sum(axis=1 - axis), axis=axis)
-
-
-@bind("tapply", "X INDEX ~FUN ~...")
-def tapply(session: Session, X: Any, INDEX: Any, FUN: Node, dots: Arguments) -> Any:
-    def summarise(part: pd.Series) -> float:
-        with session.inside({".group": from_python(part)}):
-            return number(vector(session(Call(FUN.text, [Name(".group"), *(Argument(*each) for each in dots)]))))
-
-    groups = _groups([(None, x) for x in (INDEX.values() if isinstance(INDEX, dict) else [INDEX])])  # type: ignore[misc]
-    cells = pd.Series(to_python(vector(X))).groupby(groups, observed=True).apply(summarise)
-    return _spread(cells)
-
-
-@bind("cor", "x y use method")
-def cor(x: Any, y: Any = None, use: Any = "everything", method: Any = "pearson") -> Any:
-    both = _bound([("x", x), ("y", y)], matrix=False)
-    both = both.set_axis(range(both.shape[1]), axis=1).apply(lambda column: numbers(from_python(column)))
-    rule = one_of("use", to_user(use), ["everything", "complete.obs", "pairwise.complete.obs"])
-    both = both.dropna() if rule == "complete.obs" else both
-    kind = one_of("method", to_user(method), ["pearson", "kendall", "spearman"])
-    found = both.corr(kind, min_periods=len(both) if rule == "everything" else 1).to_numpy()
-    if not _is_table(x) and not _is_table(y):
-        return from_python(found[0, 1])
-    rows, columns = (z.columns if _is_table(z) else unnamed(1) for z in (x, x if y is None else y))
-    return RMatrix(found[: len(rows), -len(columns) :], rows, columns)

@@ -14,6 +14,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.accessors import LogLik
 from formulabench.rlang import values
 from formulabench.rlang.calls import Function
+from formulabench.rlang.functions import BASE
 from formulabench.rlang.operators import checked_length
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import Dates, Factor, Logical, Matrix, from_python, to_python
@@ -38,6 +39,10 @@ class FunctionName(NamedTuple):
     """A function that is named but not called, as in `family = binomial`."""
 
     name: str
+
+
+def is_table(x: Any) -> bool:
+    return isinstance(x, pd.DataFrame)
 
 
 def is_matrix(x: Any) -> bool:
@@ -74,12 +79,18 @@ def size(x: Any) -> int:
     """R's `length`."""
     if isinstance(x, pd.DataFrame):
         return x.size if is_matrix(x) else x.shape[1]
-    return (
-        len(x) if isinstance(x, dict | pd.Series) else values.length(x) if isinstance(x, (*VECTORS, type(None))) else 1
-    )
+    if isinstance(x, dict | pd.Series):
+        return len(x)
+    return values.length(x) if is_plain(x) else 1
+
+
+def _check_width(count: int) -> None:
+    if count > MAX_COLUMNS:
+        raise FormulaBenchError(f"A table of {count:,} columns is not possible. The limit is {MAX_COLUMNS:,}.")
 
 
 def columns_of(frame: pd.DataFrame) -> list[Any]:
+    _check_width(frame.shape[1])
     return [from_python(column) for _, column in frame.items()]
 
 
@@ -93,7 +104,7 @@ def bare(x: Any) -> Any:
 def vector(x: Any) -> Any:
     """The values as one plain vector, column after column."""
     if isinstance(x, pd.DataFrame) and x.shape[1]:
-        return from_python(pd.concat([column for _, column in x.items()]))
+        return from_python(pd.concat([pd.Series(to_python(column)) for column in columns_of(x)]))
     if not isinstance(x := bare(x), VECTORS):
         raise FormulaBenchError(f"A vector is needed here, not {describe(x)}.")
     return x
@@ -123,8 +134,7 @@ def named(x: Any, index: Any) -> Any:
 
 def assemble(columns: Sequence[Any], index: Any, names: Any, matrix: bool = False) -> pd.DataFrame:
     """Vectors, recycled to the rows of `index`, as a data frame or a matrix."""
-    if len(columns) > MAX_COLUMNS:
-        raise FormulaBenchError(f"A table of {len(columns):,} columns is not possible. The limit is {MAX_COLUMNS:,}.")
+    _check_width(len(columns))
     checked_length(len(index) * len(columns))
     cells = {place: to_python(values.recycle(column, len(index))) for place, column in enumerate(columns)}
     return (RMatrix if matrix else pd.DataFrame)(cells, index).set_axis(names, axis=1)
@@ -152,10 +162,14 @@ def cellwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
     return result if like is None else named(result, like.index)
 
 
-def apply_formula_function(function: Function, arguments: Arguments, keeps_shape: bool) -> Any:
+def apply_formula_function(function: Function, arguments: Arguments) -> Any:
+    """Call a function that knows nothing of names or tables."""
     keys, operands = [key for key, _ in arguments], [value for _, value in arguments]
-    if keeps_shape:
-        return cellwise(lambda *parts: function(zip(keys, parts, strict=True)), operands)
+    if function.name not in ("scale", "poly"):  # to the others, a table is its cells
+        by_cell = function.name in BASE and function.rowwise and not function.name.startswith("as.")
+        operands = [vector(x) if isinstance(x, pd.DataFrame) and not by_cell else x for x in operands]
+        if by_cell or function.name in ("cumsum", "rank"):
+            return cellwise(lambda *parts: function(zip(keys, parts, strict=True)), operands)
     result = function(zip(keys, map(bare, operands), strict=True))
     if not isinstance(result, Matrix):
         return result
@@ -169,8 +183,16 @@ def to_r(x: Any) -> Any:
     if isinstance(x, dict):
         return {key: to_r(item) for key, item in x.items()}
     if isinstance(x, np.ndarray) and x.ndim == 2:
+        _check_width(x.shape[1])
         return RMatrix(x, unnamed(len(x)), unnamed(x.shape[1]))
     return x if isinstance(x, pd.Series | LogLik) or hasattr(x, "_fields") else from_python(x)
+
+
+def to_option(x: Any) -> Any:
+    """An argument for one of the package's functions. Names on numbers are dropped, since R goes by position."""
+    if isinstance(x, pd.Series) and x.dtype == "str":
+        return dict(x)
+    return to_user(bare(x) if isinstance(x, pd.Series) else x, whole=True)
 
 
 def to_user(x: Any, whole: bool = False) -> Any:

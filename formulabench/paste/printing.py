@@ -31,7 +31,7 @@ def _width() -> int:
     return shutil.get_terminal_size((200, 24)).columns
 
 
-def side_by_side(stub: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
+def in_blocks(stub: Sequence[str], columns: Sequence[Sequence[str]]) -> str:
     """Columns of text, in as many blocks as the terminal needs. The stub is repeated in each."""
     margin = max(map(len, stub))
     blocks: list[list[str]] = []
@@ -74,9 +74,9 @@ def _table(x: pd.DataFrame, digits: int) -> list[str]:
         [head, *cells(column, digits, matrix)] for head, column in zip(heads, objects.columns_of(x), strict=True)
     ]
     if not matrix or x.columns.name in (None, UNNAMED):
-        return [side_by_side(["", *rows], columns)]
+        return [in_blocks(["", *rows], columns)]
     stub = [str(x.index.name), *(f"  {row}" for row in rows)]  # a table of counts names its two variables
-    return [" " * max(map(len, stub)) + str(x.columns.name), side_by_side(stub, columns)]
+    return [" " * max(map(len, stub)) + str(x.columns.name), in_blocks(stub, columns)]
 
 
 def printed(x: Any, digits: int = 7, path: str = "") -> str:

@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
-from formulabench.paste import indexing
+from formulabench.paste import indexing, replacing
 from formulabench.paste.frames import make_names, with_factors
 from formulabench.paste.objects import texts, to_user, vector
 from formulabench.paste.session import Session
@@ -27,7 +27,9 @@ def _fetch(session: Session, name: str) -> str:
 
     try:
         if not re.match(r"https?://", name):
-            return Path(name).expanduser().read_text(encoding="utf-8-sig")
+            if not (path := Path(name).expanduser()).is_file():
+                raise FileNotFoundError("there is no such file")
+            return path.read_text(encoding="utf-8-sig")
         if name not in session.literals:  # so that a script cannot send data away in an address
             raise FormulaBenchError("An address must be written out in full in the script.")
         with urllib.request.urlopen(name, timeout=60) as reply:
@@ -40,16 +42,7 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
     """Logical if every cell is, else numbers if every cell is, else text. A blank is missing, except in text."""
     cells = column.str.strip()
     cells = cells.mask(cells == "")
-    truth = {
-        "T": True,
-        "TRUE": True,
-        "true": True,
-        "True": True,
-        "F": False,
-        "FALSE": False,
-        "false": False,
-        "False": False,
-    }
+    truth = {word: word[0] in "Tt" for word in ("T", "TRUE", "true", "True", "F", "FALSE", "false", "False")}
     if (cells.isin(list(truth)) | cells.isna()).all():
         return cells.map(truth).astype("boolean")
     try:
@@ -85,12 +78,13 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     frame.columns = make_names(names) if option.get("check_names", True) else names
     if row_names is not None:
         column = indexing.get(frame, [row_names])
-        frame = indexing.rename(frame.drop(columns=column.columns), vector(column), 0)
+        frame = replacing.rename(frame.drop(columns=column.columns), vector(column), 0)
     return with_factors(frame) if option.get("strings_as_factors") else frame
 
 
 def _reader(**defaults: Any) -> Callable[..., Any]:
-    return functools.partial(_read, **({"quote": '"', "dec": ".", "comment_char": ""} | defaults))
+    options: dict[str, Any] = {"quote": '"', "dec": ".", "comment_char": ""} | defaults
+    return functools.partial(_read, **options)
 
 
 _SIGNATURE = """file header sep quote dec !numerals row.names col.names na.strings nrows skip check.names comment.char

@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.design.opening import as_frame
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.models import Fit
 from formulabench.paste import checking, objects
-from formulabench.paste.session import OPTIONS, Session, Stale
+from formulabench.paste.session import STATE, Session, Stale
 from formulabench.rlang.parser import parse_script
 from formulabench.rlang.tree import Call, Literal, Node
 
@@ -21,7 +22,9 @@ class Variables(dict[str, Any]):
     """A script's variables by name, with the `figures` that it drew and, by line, why any were `skipped`."""
 
     def __init__(self, session: Session, skipped: dict[int, str]) -> None:
-        kept = {name: value for name, value in session.variables.items() if not isinstance(value, Stale)}
+        kept = {
+            name: value for name, value in (session.given | session.variables).items() if not isinstance(value, Stale)
+        }
         super().__init__({name: objects.to_user(value) for name, value in kept.items()})
         self.figures, self.skipped = session.figures, skipped
 
@@ -66,7 +69,9 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
         lines = [_report(node, why) for node, why in zip(statements, refusals, strict=True) if why]
         advice = "To run the rest, use skip=True (--skip)."
         raise FormulaBenchError("\n".join(["Nothing was run, because of these lines:", *lines, advice]))
-    session.variables |= {name: _given(value) for name, value in (data or {}).items()}
+    for name, value in (data or {}).items():
+        session.given[name] = _given(value)
+        session.variables.pop(name, None)
     session.literals |= {str(n.value) for node in statements for n in node.walk() if isinstance(n, Literal)}
     session.turns, session.figures = 0, []
     skipped = []
@@ -80,11 +85,9 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
 
 
 def _given(value: Any) -> Any:
-    if isinstance(value, Fit) or isinstance(value := objects.to_r(value), (pd.Series, *objects.VECTORS)):
-        return value
-    if isinstance(value, dict):
-        value = objects.to_user(value)
-    return value if isinstance(value, objects.RMatrix) else pd.DataFrame(as_frame(value)).rename(columns=str)
+    if np.isscalar(value) or isinstance(value, Fit | list | tuple | range | np.ndarray | pd.Series):
+        return objects.to_r(value)
+    return pd.DataFrame(as_frame(value)).rename(columns=str)
 
 
 def _attempt(session: Session, node: Node, skip: bool) -> str:
@@ -110,8 +113,10 @@ def _make_stale(session: Session, node: Node) -> None:
         session.variables[function] = Stale(_span(node).line, True, frozenset(names - {function}))
         return
     if checking.EVERYTHING in names:
-        names |= {name for scope in session.scopes for name in scope} - {OPTIONS}
-    for name in names - {checking.EVERYTHING, ""}:
+        names |= {name for scope in session.scopes for name in scope} - set(STATE)
+    if checking.ATTACHED in names:
+        session.attached.clear()
+    for name in names - {checking.EVERYTHING, checking.ATTACHED, ""}:
         session.variables[name] = Stale(_span(node).line)
 
 

@@ -16,21 +16,20 @@ from formulabench.design.learning import Design
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models import Fit
-from formulabench.paste import indexing, objects
+from formulabench.paste import indexing, objects, replacing
 from formulabench.paste.objects import FunctionName, size
 from formulabench.paste.printing import printed
 from formulabench.paste.table import BINDINGS
 from formulabench.rlang import values
 from formulabench.rlang.evaluator import BUILT_IN, Evaluator
-from formulabench.rlang.functions import BASE
 from formulabench.rlang.tree import EMPTY, Call, Chain, Literal, Name, Node, Supplied
 from formulabench.rlang.values import from_python
 
 MAX_TURNS = 100_000  # of all the loops of one script together
 ASSIGNMENTS = ("<-", "<<-", "=", "->", "->>")
-RANDOM, OPTIONS = "the random numbers", "the options"  # state that can go stale as a variable can
-_WORDS = {"na.fail", *LINKS}  # options that R spells without quotes
-_KEEP_SHAPE = {name for name, f in BASE.items() if f.rowwise and not name.startswith("as.")} | {"cumsum", "rank"}
+# State that can go stale, as a variable can.
+RANDOM, GENERATOR, OPTIONS = STATE = "the random numbers", "the kind of random numbers", "the options"
+_WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
 
 
 class Stale(NamedTuple):
@@ -56,6 +55,7 @@ class Session(Evaluator):
         self.variables: dict[str, Any] = {}
         self.inner: list[Any] = []  # the data of with() and its like, searched before the variables
         self.attached: list[tuple[str, Any]] = []  # searched after them
+        self.given: dict[str, Any] = {}  # from Python; searched last, and out of the reach of rm()
         self.packages: list[str] = []
         self.options: dict[str, Any] = {}
         self.calls: weakref.WeakKeyDictionary[Design, Call] = weakref.WeakKeyDictionary()  # that made each model
@@ -65,7 +65,7 @@ class Session(Evaluator):
 
     @property
     def scopes(self) -> list[Any]:
-        return [*reversed(self.inner), self.variables, *(frame for _, frame in reversed(self.attached))]
+        return [*reversed(self.inner), self.variables, *(frame for _, frame in reversed(self.attached)), self.given]
 
     @contextlib.contextmanager
     def inside(self, data: Any) -> Iterator[None]:
@@ -105,7 +105,7 @@ class Session(Evaluator):
                     return datasets.data(name, package)
             except FormulaBenchError as error:
                 failures.append(error.message)
-        missing = unknown("name", name, [key for scope in self.scopes for key in scope if key not in (RANDOM, OPTIONS)])
+        missing = unknown("name", name, [key for scope in self.scopes for key in scope if key not in STATE])
         raise FormulaBenchError(" ".join([missing.message, *failures[-1:]]), node.span)
 
     def __call__(self, node: Node) -> Any:
@@ -166,7 +166,7 @@ class Session(Evaluator):
         return super().call(node)
 
     def apply(self, node: Call, arguments: objects.Arguments) -> Any:
-        return objects.apply_formula_function(FUNCTIONS[node.function], arguments, node.function in _KEEP_SHAPE)
+        return objects.apply_formula_function(FUNCTIONS[node.function], arguments)
 
     def indices(self, node: Call) -> list[Any]:
         if node.function == "$":
@@ -181,10 +181,10 @@ class Session(Evaluator):
                     local = self.inner[-1] = {column: from_python(cells) for column, cells in local.items()}
                 local[name] = value.named(name) if isinstance(value, Fit) else value
             case Call(function="[" | "[[" | "$", children=[owner, *_]):
-                put = indexing.put if target.function == "[" else indexing.put_element
+                put = replacing.put if target.function == "[" else replacing.put_element
                 self.assign(owner, put(self(owner), self.indices(target), value))
             case Call(children=[owner]):
-                self.assign(owner, indexing.REPLACEMENTS[target.function](self(owner), value))
+                self.assign(owner, replacing.REPLACEMENTS[target.function](self(owner), value))
 
     def loop(self, variable: Node, items: Any, body: Node) -> None:
         self.turns += size(items)

@@ -18,8 +18,8 @@ T = TypeVar("T")
 class Binding:
     """A function with R's arguments, in R's order.
 
-    In `signature`, `~x` is passed unevaluated, and `!x` only holds its place: giving it is refused. `run` takes the
-    arguments in snake case, `...` as `dots`, and the session if its first parameter is called so.
+    In `signature`, `~x` is passed unevaluated, `?x` is accepted and has no effect, and `!x` only holds its place:
+    giving it is refused. `run` takes the arguments in snake case, `...` as `dots`, and `session` if it asks for that.
     """
 
     name: str
@@ -30,7 +30,7 @@ class Binding:
 
     @functools.cached_property
     def marks(self) -> dict[str, str]:
-        return {formal.lstrip("~!"): formal[0] for formal in self.signature.split()}
+        return {formal.lstrip("~?!"): formal[0] for formal in self.signature.split()}
 
     @functools.cached_property
     def takes_session(self) -> bool:
@@ -38,7 +38,8 @@ class Binding:
 
     @property
     def usage(self) -> str:
-        return f"{self.name}({', '.join(formal for formal, mark in self.marks.items() if mark != '!')})"
+        formals = (f"[{formal}]" if mark == "?" else formal for formal, mark in self.marks.items() if mark != "!")
+        return f"{self.name}({', '.join(formals)})"
 
     def match(self, arguments: Sequence[Argument]) -> tuple[dict[str, Node], list[tuple[str | None, Node]]]:
         matched, dots = match_arguments(self.name, list(self.marks), arguments)
@@ -46,6 +47,7 @@ class Binding:
         for formal in matched:
             if self.marks[formal] == "!":
                 raise FormulaBenchError(f"The argument {formal!r} is not supported. There is {self.usage}.")
+        matched = {formal: node for formal, node in matched.items() if self.marks[formal] != "?"}
         return matched, [(name, node) for name, node in dots if node is not EMPTY]
 
     def __call__(self, session: Any, arguments: Sequence[Argument]) -> Any:

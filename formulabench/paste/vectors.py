@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.design import learners
 from formulabench.errors import FormulaBenchError
-from formulabench.paste import indexing, objects
+from formulabench.paste import indexing, objects, replacing
 from formulabench.paste.objects import Arguments, as_strings, cellwise, named, names_of, size, texts, to_user, vector
 from formulabench.paste.table import binder
 from formulabench.rlang import values
@@ -37,8 +37,9 @@ def _places(x: Any, picks: Array) -> Any:
 
 bind("list", "...")(lambda dots: indexing.listed(dots))
 bind("length", "x")(lambda x: from_python(size(x)))
+bind("seq_along", "along.with")(lambda along_with: np.arange(1.0, size(along_with) + 1))
 bind("names", "x")(lambda x: as_strings(names_of(x)) if objects.is_plain(x) else as_strings(indexing.fields_of(x)))
-bind("unname", "obj")(lambda obj: indexing.rename(indexing.rename(obj, None, 0), None))
+bind("unname", "obj")(lambda obj: replacing.rename(replacing.rename(obj, None, 0), None))
 bind("levels", "x")(lambda x: as_strings(x.levels) if isinstance(x := vector(x), Factor) and not x.text else None)
 bind("nlevels", "x")(lambda x: from_python(len(x.levels) if isinstance(x := vector(x), Factor) and not x.text else 0))
 bind("is.factor", "x")(lambda x: from_python(isinstance(x := objects.bare(x), Factor) and not x.text))

@@ -3,16 +3,18 @@
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from formulabench import datasets, rng
-from formulabench.errors import FormulaBenchError
-from formulabench.paste import indexing
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.paste import indexing, objects
 from formulabench.paste.objects import Arguments, size, texts, to_user, vector
 from formulabench.paste.printing import cells
-from formulabench.paste.session import RANDOM, Session
+from formulabench.paste.session import GENERATOR, RANDOM, Session
 from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node
-from formulabench.rlang.values import flag, from_python, number, whole
+from formulabench.rlang.values import flag, from_python, whole
 
 bind = binder("The session")
 _DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes with them in R
@@ -28,8 +30,8 @@ def _word(node: Node) -> str:
     return node.name if isinstance(node, Name) else str(getattr(node, "value", node.text))
 
 
-@bind("library require", "~package quietly warn.conflicts", silent=True)
-def library(session: Session, package: Node, quietly: Any = None, warn_conflicts: Any = None) -> Any:
+@bind("library require", "~package ?quietly ?warn.conflicts", silent=True)
+def library(session: Session, package: Node) -> Any:
     if (name := _DATA_PACKAGES.get(_word(package), _word(package))) not in {*_WITHOUT_DATA, *session.packages}:
         session.packages.append(name)
     return from_python(True)
@@ -40,7 +42,10 @@ def data(session: Session, dots: Arguments, package: Any = None) -> None:
     source = package and _DATA_PACKAGES.get(to_user(package), to_user(package))
     for _, node in dots:
         name = _word(node)
-        session.variables[name] = datasets.data(name, source) if source else session.data_set(name, node)
+        if name in session.given:
+            session.variables[name] = session.given[name]
+        else:
+            session.variables[name] = datasets.data(name, source) if source else session.data_set(name, node)
 
 
 @bind("attach", "~what", silent=True)
@@ -68,8 +73,8 @@ def remove(session: Session, dots: Arguments, list: Any = None) -> None:
 bind("ls", "")(lambda session: from_python(sorted(name for name in session.variables if " " not in name)))
 
 
-@bind("options", "digits na.action scipen show.signif.stars warn width", silent=True)
-def options(session: Session, digits: Any = None, na_action: Any = None, **appearance: Any) -> None:
+@bind("options", "digits na.action ?scipen ?show.signif.stars ?warn ?width", silent=True)
+def options(session: Session, digits: Any = None, na_action: Any = None) -> None:
     if digits is not None:
         session.options["digits"] = whole(digits, 1, 22)
     if na_action is not None:
@@ -88,32 +93,45 @@ def cat(session: Session, dots: Arguments, sep: Any = " ") -> None:
         raise FormulaBenchError("cat() takes only values and sep=. A script cannot write to a file.")
     digits = session.options.get("digits", 7)
     parts = [vector(x) for _, x in dots if x is not None]
-    words = [cells(values.take(x, slice(i, i + 1)), digits)[0] for x in parts for i in range(size(x))]  # type: ignore[arg-type]
+    words = [cells(values.take(x, np.array([i])), digits)[0] for x in parts for i in range(size(x))]
     print(to_user(sep).join(words), end="")
 
 
 bind = binder("Random numbers")
 
 
-@bind("set.seed", "seed !kind !normal.kind sample.kind", silent=True)
-def set_seed(session: Session, seed: Any, sample_kind: Any = None) -> None:
-    if sample_kind is not None:
-        choose_sampler(session, sample_kind)
-    rng.set_seed(to_user(seed), session.options.get("sample_kind", "Rejection"))
+@bind("set.seed", "seed kind normal.kind sample.kind", silent=True)
+def set_seed(session: Session, seed: Any, **kinds: Any) -> None:
+    session.require_fresh(GENERATOR)
+    choose_kinds(session, **kinds)
+    rng.set_seed(to_user(objects.bare(seed)), session.options.get("sample_kind", "Rejection"))
     session.variables.pop(RANDOM, None)
 
 
-@bind("RNGkind", "!kind !normal.kind sample.kind", silent=True)
-def choose_sampler(session: Session, sample_kind: Any) -> None:
-    session.options["sample_kind"] = to_user(sample_kind)  # it holds from the next set.seed() on
+@bind("RNGkind", "kind normal.kind sample.kind", silent=True)
+def choose_kinds(session: Session, kind: Any = None, normal_kind: Any = None, sample_kind: Any = None) -> None:
+    one_of("kind", to_user(kind) or "default", ["Mersenne-Twister", "default"])
+    one_of("normal.kind", to_user(normal_kind) or "default", ["Inversion", "default"])
+    if sample_kind is not None:  # as in R, later seeds keep it
+        rng.choose_sampler(to_user(sample_kind))
+        session.options["sample_kind"] = to_user(sample_kind)
+
+
+@bind("RNGversion", "vstr", silent=True)
+def choose_version(session: Session, vstr: Any) -> None:
+    if (version := [int(part) for part in texts(vstr)[0].split(".")]) < [1, 7]:
+        raise FormulaBenchError("The random numbers are those of R 1.7 and later.")
+    choose_kinds(session, sample_kind="Rounding" if version < [3, 6] else "Rejection")
 
 
 @bind("sample sample.int", "x size replace prob")
 def sample(session: Session, x: Any, size: Any = None, replace: Any = False, prob: Any = None) -> Any:
     session.require_fresh(RANDOM)
-    count = to_user(vector(x)) if isinstance(to_user(vector(x)), float) and number(vector(x)) >= 1 else None
+    count = single if isinstance(single := to_user(vector(x)), float) and single >= 1 else None
     weights = None if prob is None else values.numbers(vector(prob))
-    drawn = from_python(rng.sample(count or values.length(vector(x)), to_user(size), flag(replace), weights))
+    drawn = from_python(
+        rng.sample(count or values.length(vector(x)), to_user(objects.bare(size)), flag(replace), weights)
+    )
     return drawn if count else indexing.get(x, [drawn])
 
 

@@ -1,0 +1,87 @@
+"""Bindings that compare, search and draw models."""
+
+from collections.abc import Callable
+from typing import Any
+
+from formulabench import comparison, plots, search
+from formulabench.errors import FormulaBenchError
+from formulabench.models.boxcox import boxcox
+from formulabench.models.lineup import as_fit
+from formulabench.paste import objects
+from formulabench.paste.fitting import as_formula, bind_model
+from formulabench.paste.objects import Arguments, to_option, to_r
+from formulabench.paste.results import delegate
+from formulabench.paste.session import RANDOM, Session
+from formulabench.paste.table import binder
+from formulabench.rlang.tree import Argument, Call, Node
+from formulabench.rlang.values import flag
+from formulabench.tables import Table
+
+
+def _several(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Call a function of several models, which are named as they are written."""
+
+    def run(session: Session, dots: Arguments, **given: Any) -> Any:
+        fits = []
+        for name, x in session.labelled(dots):
+            entries = x.items() if isinstance(x, dict) else [(name, x)]
+            fits += [as_fit(fit).named(key if isinstance(key, str) else fit.name) for key, fit in entries]
+        return to_r(function(*fits, **{key: to_option(x) for key, x in given.items()}))
+
+    return run
+
+
+bind = binder("Comparing and searching")
+bind("anova", "~... test")(_several(comparison.anova))
+bind("AIC", "~... k")(_several(comparison.AIC))
+bind("BIC", "~...")(_several(comparison.BIC))
+bind("AICc", "~...")(_several(comparison.AICc))
+bind("model.avg", "object")(delegate(search.model_avg))
+bind_model(
+    "regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", search.regsubsets
+)
+
+
+@bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
+def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
+    return delegate(search.dredge)(model=global_model, by=rank, **given)
+
+
+@bind("step stepAIC", "object scope scale direction trace !keep steps k")
+def step(session: Session, object: Any, trace: Any = True, **given: Any) -> Any:
+    chosen = delegate(search.step)(object=object, trace=flag(trace), **given)
+    if call := session.calls.get(object.design):
+        arguments = [Argument("formula", as_formula(chosen)), *call.arguments[1:]]
+        session.calls[chosen.design] = Call(call.function, arguments)
+    return chosen
+
+
+@bind("cv.glm", "data glmfit !cost K")
+def cv_glm(session: Session, data: Any, glmfit: Any, K: Any = None) -> Any:
+    session.require_fresh(RANDOM)
+    return comparison.cv_glm(data, glmfit, K=to_option(K))
+
+
+bind = binder("Plots")
+_LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeight color shape linetype textAngle
+numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
+newNames plot drop by plot.shapes plot.linetypes horizontal"""
+bind("multiplot", f"~... {_LOOK}")(_several(plots.multiplot))
+bind("coefplot", f"model {_LOOK}")(delegate(plots.coefplot))
+
+
+@bind("plot", "x which id.n main add.smooth cook.levels ?pch ?col ?cex ?las", silent=True)
+def plot(session: Session, x: Any, **given: Any) -> None:
+    if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
+        raise FormulaBenchError("plot() draws models only. Draw data in Python, from the variables that are returned.")
+    session.show(delegate(plots.plot)(x=x, **given))
+
+
+@bind("boxcox", "object lambda plotit ~data", silent=True)
+def profile(session: Session, object: Any, plotit: Any = True, data: Node | None = None, **given: Any) -> Any:
+    if isinstance(object, Node):
+        object = session(Call("lm", [object, *([data] if data else [])]))
+    found = boxcox(object, to_option(given.get("lambda")))
+    if flag(plotit):
+        plot(session, found)
+    return found
