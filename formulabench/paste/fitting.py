@@ -102,7 +102,9 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
     if not isinstance(data, pd.DataFrame | None):
         raise FormulaBenchError(f"data= needs a data frame, not {objects.describe(data)}.", nodes["data"].span)
     closure = _Closure(session, data := _loose_data(session, formula) if data is None else data)
-    options = {key: closure(nodes[key]) for key in _PER_ROW if key in nodes and nodes[key].text != "NULL"}
+    options: dict[str, Any] = {
+        key: closure(nodes[key]) for key in _PER_ROW if key in nodes and nodes[key].text != "NULL"
+    }
     if "na_action" in session.options:
         given.setdefault("na_action", session.options["na_action"])
     given |= given.pop("control", None) or {}
