@@ -156,7 +156,9 @@ def cellwise(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
         rows, count = tables[0].shape
         columns = [function(*(share(x, place, rows) for x in operands)) for place in range(count)]
         matrix = is_matrix(tables[0]) or all(isinstance(column, Logical) for column in columns)
-        return assemble(columns, rows_of(tables[0]), tables[0].columns, matrix)
+        index = rows_of(tables[0])
+        numbered = matrix and not is_matrix(tables[0]) and index.equals(pd.RangeIndex(rows))
+        return assemble(columns, unnamed(rows) if numbered else index, tables[0].columns, matrix)
     result = function(*map(bare, operands))
     like = next((x for x in operands if isinstance(x, pd.Series) and len(x) == size(result)), None)
     return result if like is None else named(result, like.index)

@@ -83,7 +83,7 @@ def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any)
     found = models.predict(object, newdata, **options)
     if not flag(se_fit):
         return plain(found)
-    errors = found.pop("se_fit")
+    errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
     fit = RMatrix(found) if found.shape[1] > 1 else found["fit"]
     df = {"df": object.df_residual} if object.kind == "lm" else {}
     return to_r({"fit": fit, "se.fit": errors, **df, "residual.scale": models.sigma(object)})
