@@ -15,6 +15,7 @@ from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.functions import as_numeric, combine
 from formulabench.rlang.operators import checked_length, elementwise
+from formulabench.rlang.tokens import MAX_CHARACTERS
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import Array, Factor, Logical, flag, from_python, number, numbers, whole
 
@@ -102,7 +103,10 @@ def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False, n
 def paste(dots: Arguments, sep: Any = " ", collapse: Any = None) -> Any:
     parts = [[x.text] if isinstance(x, Node) else texts(x) for _, x in dots if size(x)]
     count, joints = max(map(len, parts), default=0), len(to_user(sep)) + len(to_user(collapse) or "")
-    checked_length(count * sum(max(map(len, part)) + joints for part in parts))  # in characters
+    longest = sum(max(map(len, part)) + joints for part in parts)
+    if longest * (1 if collapse is None else count) > MAX_CHARACTERS:
+        raise FormulaBenchError(f"The text would be past the limit of {MAX_CHARACTERS:,} characters.")
+    checked_length(count * longest)
     joined = [to_user(sep).join(part[at % len(part)] for part in parts) for at in range(count)]
     return as_strings(joined if collapse is None else [to_user(collapse).join(joined)])
 
