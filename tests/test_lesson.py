@@ -1,4 +1,4 @@
-"""The tutorial on comparing models reaches the verdicts that R reaches. It needs housing.csv, and never downloads it."""
+"""The tutorial on comparing models reaches R's verdicts. It needs housing.csv, and never downloads it."""
 
 import os
 import runpy

@@ -120,7 +120,7 @@ def _pooled(samples: Iterable[Sample], columns: list[str]) -> pd.DataFrame:
 
 
 def _grid(column: pd.Series, held: pd.Series, observed: bool) -> pd.Series:
-    """Where to predict: over the model's rows and those `held` apart; or for a factor, at the values that it has seen."""
+    """Where to predict: over the model's rows and those `held` apart; or for a factor, at the levels it has seen."""
     if observed:
         return column.dropna().drop_duplicates().sort_values(ignore_index=True)
     low, high = pd.concat([column, held]).agg(["min", "max"])

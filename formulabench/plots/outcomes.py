@@ -96,7 +96,7 @@ def _side_by_side(
         # Yes-or-no outcomes along the bottom would be two stripes. Up the side, their smooth is a calibration curve.
         x, y = ("predicted", "residual") if residuals else ("predicted", "actual")[:: 1 if binary else -1]
         keys["Fitted rows"] = scatter.dots(panel, rows[x], rows[y])
-        if each.held and each.held.count:
+        if each.held and each.held.total:
             keys["Validation rows"] = scatter.dots(panel, each.held.rows[x], each.held.rows[y], style.RED, "^")
         if x == "predicted":
             scatter.smooth(panel, rows[x][rows["random"]], rows[y][rows["random"]], color="#333333")

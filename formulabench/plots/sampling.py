@@ -25,7 +25,7 @@ TAIL = 500  # kept at each end of a measure whose ranks are wanted
 class Sample(NamedTuple):
     kept: pd.DataFrame  # the measures, and `label`, `place` (from 1), `random` and `shown`
     data: pd.DataFrame  # the predictors' columns, for the same rows
-    count: int  # of the rows that it stands for
+    total: int  # of the rows that it stands for
 
     @property
     def rows(self) -> pd.DataFrame:
@@ -33,18 +33,18 @@ class Sample(NamedTuple):
 
     def note(self, what: str = "rows") -> list[str]:
         size = self.kept["random"].sum()
-        said = f"Showing a seeded sample of {size:,} of the {self.count:,} {what}, and the most extreme."
-        return [said] if size < self.count else []
+        said = f"Showing a seeded sample of {size:,} of the {self.total:,} {what}, and the most extreme."
+        return [said] if size < self.total else []
 
     def ranked(self, measure: str) -> tuple[pd.DataFrame, Array, int]:
         """Rows in order, their ranks, and the last rank. A sample's are exact in the tails, and estimated between."""
         rows = self.kept.dropna(subset=measure).sort_values(measure, kind="stable")
-        if len(self.kept) == self.count or len(rows) <= 2 * TAIL:
+        if len(self.kept) == self.total or len(rows) <= 2 * TAIL:
             return rows, np.arange(1, len(rows) + 1), len(rows)
         middle, tail = rows[TAIL:-TAIL][lambda each: each["random"]], np.arange(1, TAIL + 1)
-        between = TAIL + (np.arange(len(middle)) + 0.5) / len(middle) * (self.count - 2 * TAIL) + 0.5
-        ranks = np.concatenate([tail, between, self.count - TAIL + tail])
-        return pd.concat([rows[:TAIL], middle, rows[-TAIL:]]), ranks, self.count
+        between = TAIL + (np.arange(len(middle)) + 0.5) / len(middle) * (self.total - 2 * TAIL) + 0.5
+        ranks = np.concatenate([tail, between, self.total - TAIL + tail])
+        return pd.concat([rows[:TAIL], middle, rows[-TAIL:]]), ranks, self.total
 
 
 def columns_in(exprs: Iterable[Node]) -> dict[str, Node]:
@@ -60,7 +60,7 @@ def sample_rows(
     extremes: int = EXTREMES,
     ranked: str | None = None,
 ) -> Sample:
-    """`each` is a fit's `reduce`, or its like on other data, over about `count` rows. Those of no weight are left out."""
+    """`each` is a fit's `reduce`, or its like on other data, over `count` rows. Those of no weight are left out."""
 
     def of_part(rows: FittedRows) -> tuple[pd.DataFrame, pd.DataFrame, int]:
         frame, used = rows.frame, np.flatnonzero(rows.prior_weights > 0)

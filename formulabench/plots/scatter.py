@@ -46,7 +46,7 @@ def name_extremes(ax: "Axes", x: pd.Series, y: pd.Series, labels: pd.Series, sco
     chosen = y[score[np.isfinite(x) & np.isfinite(y)].dropna().nlargest(count).index].sort_values().index[::-1]
     ax.scatter(x[chosen], y[chosen], 22, facecolors="none", edgecolors="#333333", linewidths=0.6)
     ax.autoscale_view()
-    size = ax.bbox.size * 72 / ax.figure.dpi
+    size = np.array(ax.bbox.size) * 72 / ax.figure.dpi
     spots = ax.transLimits.transform(np.column_stack([x[chosen], y[chosen]])) * size  # in points
     taken = [(across - 2, across + 2, height) for across, height in spots]
     for row, (across, height) in zip(chosen, spots, strict=True):

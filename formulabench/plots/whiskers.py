@@ -130,7 +130,7 @@ def draw(
         named = upright or place % ncol == 0
         names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
         angle = look.text_angle or (45 if upright else 0)
-        slant = style.SLANTED | {"rotation": angle} if angle else {}
+        slant: dict[str, Any] = style.SLANTED | {"rotation": angle} if angle else {}
         style.name_ticks(each.xaxis if upright else each.yaxis, names, fontsize="small", **slant)
         labels = [look.xlab or (quantity if len(groups) == 1 else None), look.ylab]
         style.label(each, title, *labels[:: -1 if upright else 1])
@@ -174,8 +174,8 @@ def _frame(
     if log:
         style.log_scale(ax, value, limits)
     ax.set(**{f"{value}lim": limits, f"{name}lim": (-0.5, rows - 0.5)[:: 1 if upright else -1]})
-    ax.tick_params(name, length=0)
-    ax.tick_params(value, labelrotation=look.number_angle)
+    getattr(ax, f"{name}axis").set_tick_params(length=0)
+    getattr(ax, f"{value}axis").set_tick_params(labelrotation=look.number_angle)
     for row in range(1, rows, 2):
         (ax.axvspan if upright else ax.axhspan)(row - 0.5, row + 0.5, color=style.GREY, alpha=0.08, linewidth=0)
     line = {"color": look.zero_color, "linewidth": 2 * look.zero_lwd, "linestyle": style.dashes(look.zero_type)}
