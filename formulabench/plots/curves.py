@@ -83,7 +83,7 @@ def plot_fits(
     style.key(figure, {name: keys[name] for name in [*lineup.fits, "Validation rows"] if name in keys}, ax)
     settings = [f"{name} = {style.spelled(value)}" for name, value in fixed.items()]
     said = [f"With {100 * level:g}% {interval} intervals."] if interval not in (None, "none") else []
-    said += [f"Other predictors are held at {listing(settings)}."] if settings else []
+    said += [f"Other predictors are held at {listing(settings, 16)}."] if settings else []
     style.footnote(figure, [*said, *notes_on(lineup, outcomes.values())], ax)
     return figure
 
@@ -116,6 +116,7 @@ def _pooled(samples: Iterable[Sample], columns: list[str]) -> pd.DataFrame:
         for sample in samples
         if set(columns) <= set(sample.data)
     ]
+    frames = [each.assign(repeat=each.groupby(list(each), sort=False, dropna=False).cumcount()) for each in frames]
     return pd.concat(frames).drop_duplicates() if frames else pd.DataFrame(columns=[*names, "actual"])
 
 

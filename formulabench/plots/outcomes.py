@@ -59,7 +59,7 @@ def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
         advice = "To leave it out of the plot, give validation=False."
         raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message} {advice}") from error
     response = fit.design.recipe.response.label if scale.plain else scale.base.text.partition("#")[0]
-    return Outcomes(own, held, scale, response)
+    return Outcomes(own, held, scale, response.replace("`", ""))
 
 
 def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[FittedRows], dict[str, Array]]) -> Sample:

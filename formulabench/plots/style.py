@@ -130,18 +130,18 @@ def legend(holder: "Axes | Figure", entries: Mapping[str, Any], **placing: Any) 
 
 def key(figure: "Figure", entries: Mapping[str, Any], ax: "Axes | None" = None, side: str = "right") -> None:
     """A legend beside the panels of a figure of ours, which grows to hold it; or inside the user's `ax`."""
-    width = 0.7 + margin(entries, 32)
+    width, height = 0.7 + margin(entries, 32), sum(0.22 + 0.15 * (len(name) > 32) for name in entries)
     if ax is not None:
         legend(ax, entries, loc="best")
     elif side in ("left", "right"):
-        ncols = math.ceil(len(entries) * 0.22 / figure.get_figheight())
+        ncols = math.ceil(height / figure.get_figheight())
         figure.set_figwidth(figure.get_figwidth() + width * ncols)
         legend(figure, entries, loc=f"outside {side} center", ncols=ncols)
     else:  # beside the first panel, since the figure's own top and bottom hold its title and notes
         ncols, first = max(1, int((figure.get_figwidth() - 2) / width)), figure.axes[0]
-        figure.set_figheight(figure.get_figheight() + 0.22 * math.ceil(len(entries) / ncols))
-        corner, height = ("lower", 1) if side == "top" else ("upper", -0.55 / (figure.get_figheight() - 1))
-        legend(first, entries, loc=f"{corner} center", bbox_to_anchor=(0.5, height), ncols=ncols)
+        figure.set_figheight(figure.get_figheight() + max(0.22, height / ncols))
+        corner, level = ("lower", 1) if side == "top" else ("upper", -0.55 / (figure.get_figheight() - 1))
+        legend(first, entries, loc=f"{corner} center", bbox_to_anchor=(0.5, level), ncols=ncols)
 
 
 def log_scale(ax: "Axes", which: str, limits: tuple[float, float]) -> None:
