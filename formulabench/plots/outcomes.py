@@ -49,7 +49,7 @@ def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
     scale = scale_of(fit)
 
     def measure(rows: FittedRows) -> dict[str, Array]:
-        actual, predicted = observed(rows.frame, rows.estimate, scale)[0], scale.inverse(rows.mu)
+        actual, predicted = observed(rows.frame, rows.estimate.recipe, scale).y, scale.inverse(rows.mu)
         return {"actual": actual, "predicted": predicted, "residual": actual - predicted}
 
     own = sample_rows(fit.reduce, fit.nobs, measure)
