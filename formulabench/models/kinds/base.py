@@ -28,6 +28,7 @@ def read_number(name: str, value: Any, valid: Callable[[float], bool], needed: s
 class KindFit(Fit):
     """A model of a numeric response. Its `deviance` is the weighted residual sum of squares."""
 
+    rank: Any  # a float where it is an effective number
     errors: ClassVar[str]  # how the standard errors are made
     first_column: ClassVar[str] = "Estimate"
 

@@ -95,7 +95,7 @@ class RobustFit(KindFit, kind="rlm"):
 def _step(layout: Layout, prior: Array, robust: Array, residuals: Array) -> Array:
     """The weighted regression of the residuals. Both weights come as roots, and the residuals hold the prior one."""
     root, target = prior * robust, robust * residuals
-    return solve(reduce(layout, lambda b, _: Weighing(root[b.places], target[b.places])).triangle).coefficients
+    return solve(reduce(layout, lambda b: Weighing(root[b.places], target[b.places])).triangle).coefficients
 
 
 def _spread(norm: Any, u: Array, rank: int) -> float:
