@@ -12,6 +12,8 @@ _MARKED = 200  # values; a longer series is a bare line
 
 
 def _places(index: pd.Index) -> Any:
+    if isinstance(index, pd.DatetimeIndex):
+        return index.tz_localize(None)  # or the ticks would be in UTC
     return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
 
 

@@ -197,3 +197,13 @@ def test_what_does_not_apply_is_refused(cars, tmp_path):
         fb.predict(fb.rq("mpg ~ wt", cars), interval="prediction")
     with pytest.raises(fb.FormulaBenchError, match="rows"):
         fb.gp("mpg ~ wt", cars).save(tmp_path / "fit.json")
+
+
+@pytest.mark.parametrize(("kind", "options"), [("lm", {"box_cox": "auto"}), *((kind, {}) for kind in KINDS)])
+def test_each_fold_learns_the_model_afresh(cars, kind, options):
+    def fit(data):
+        return getattr(fb, kind)("mpg ~ wt + hp", data, **options)
+
+    folds = np.arange(32) % 3
+    held = pd.concat([fb.predict(fit(cars[folds != k]), cars[folds == k], type="original") for k in range(3)])
+    assert_close(fb.cross_validate(fit(cars), folds=folds)["loss"].item(), ((held - cars.mpg) ** 2).mean())
