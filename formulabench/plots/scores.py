@@ -35,7 +35,9 @@ def plot_scorecard(*models: Any, ax: "Axes | None" = None, **options: Any) -> "F
         shown = [s for s in shown if s.name != "n" and not (s.name == "delta_AICc" and "AICc" in card)]
     if not shown:
         raise FormulaBenchError(" ".join(["No statistic has a value to draw.", *card.notes]))
-    labels = card.index.map(lambda name: ": ".join(map(style.spelled, name)) if isinstance(name, tuple) else name)
+    labels = list(card.index)
+    if card.index.nlevels > 1:
+        labels = [f"{card.index.names[0]} = {style.spelled(group)}: {name}" for group, name in labels]
     names = [f"{label} ({mark})" if mark else label for label, mark in zip(labels, card["choice"], strict=True)]
     size = (2.4 if len(shown) > 2 else 3.6, min(40, 1 + 0.3 * len(card)))
     figure, axes = style.panels(len(shown), ax, size, _ACROSS if len(shown) not in (5, 6, 9) else 3, sharey=True)

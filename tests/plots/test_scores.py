@@ -29,4 +29,4 @@ def test_each_group_has_its_best(cars):
     wb = fb.Workbench(cars)
     wb.register({"weight": "mpg ~ wt", "power": "mpg ~ hp"})
     [ax] = wb.plot_scorecard(statistics="RMSE", group_by="am").axes
-    assert len(names(ax.yaxis)) == 4 and [row // 2 for row in filled(ax)] == [0, 1]
+    assert names(ax.yaxis)[3] == "am = 1: power" and [row // 2 for row in filled(ax)] == [0, 1]
