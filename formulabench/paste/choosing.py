@@ -7,7 +7,7 @@ from formulabench import comparison, plots, search
 from formulabench.errors import FormulaBenchError
 from formulabench.models.boxcox import boxcox
 from formulabench.models.lineup import as_fit
-from formulabench.paste import objects
+from formulabench.paste import indexing, objects
 from formulabench.paste.fitting import as_formula, bind_model
 from formulabench.paste.objects import Arguments, to_option, to_r
 from formulabench.paste.results import delegate
@@ -36,7 +36,6 @@ bind("anova", "~... test")(_several(comparison.anova))
 bind("AIC", "~... k")(_several(comparison.AIC))
 bind("BIC", "~...")(_several(comparison.BIC))
 bind("AICc", "~...")(_several(comparison.AICc))
-bind("model.avg", "object")(delegate(search.model_avg))
 bind_model(
     "regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", search.regsubsets
 )
@@ -45,6 +44,14 @@ bind_model(
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
 def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
     return delegate(search.dredge)(model=global_model, by=rank, **given)
+
+
+@bind("model.avg", "object ~subset")
+def model_avg(session: Session, object: Any, subset: Node | None = None) -> Any:
+    if subset is not None:
+        with session.inside(object):
+            object = indexing.get(object, [session(subset), indexing.ALL])
+    return search.model_avg(object)
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k")

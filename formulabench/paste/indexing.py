@@ -13,6 +13,7 @@ from formulabench.paste.objects import RMatrix, is_matrix, named, names_of, rows
 from formulabench.rlang import values
 from formulabench.rlang.operators import checked_length, positions
 from formulabench.rlang.values import Array, Factor, Logical, from_python, to_python
+from formulabench.tables import Table
 
 MAX_ENTRIES, MAX_NESTING = 10_000, 10
 ALL = slice(None)  # the gap in d[1, ]
@@ -62,6 +63,8 @@ def take(x: Any, picks: Array) -> Any:
 
 
 def take_rows(x: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    if type(x) not in (pd.DataFrame, RMatrix, Table) and (rows >= 0).all():
+        return x.iloc[rows]  # a search's table, whose rows stay tied to their models
     out = (RMatrix if is_matrix(x) else pd.DataFrame)(x).set_axis(rows_of(x))
     if (rows >= 0).all():
         out = out.iloc[rows]

@@ -8,13 +8,14 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design import learners
+from formulabench.design.factors import MAX_LEVELS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste import indexing, objects, replacing
 from formulabench.paste.objects import Arguments, as_strings, cellwise, named, names_of, size, texts, to_user, vector
 from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.functions import as_numeric, combine
-from formulabench.rlang.operators import checked_length, elementwise
+from formulabench.rlang.operators import BINARY, checked_length, elementwise
 from formulabench.rlang.tokens import MAX_CHARACTERS
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import Array, Factor, Logical, flag, from_python, number, numbers, whole
@@ -47,7 +48,6 @@ bind("is.factor", "x")(lambda x: from_python(isinstance(x := objects.bare(x), Fa
 bind("numeric", "length")(lambda length=0: np.zeros(checked_length(number(length))))
 bind("as.vector", "x")(vector)
 bind("rev", "x")(lambda x: indexing.get(x, [np.arange(size(x), 0.0, -1)]))
-bind("unique", "x")(lambda x: values.take(vector(x), np.flatnonzero(~pd.Series(_keys(x)).duplicated())))
 bind("which", "x")(lambda x: _places(x, np.flatnonzero(_numbers(x) == 1)))
 bind("which.max", "x")(lambda x: _places(x, np.array([np.nanargmax(_numbers(x))])))
 bind("which.min", "x")(lambda x: _places(x, np.array([np.nanargmin(_numbers(x))])))
@@ -74,6 +74,25 @@ def c(dots: Arguments) -> Any:
         for place, own in enumerate(names_of(x) if isinstance(x, pd.Series) else [""] * size(flat), 1):  # type: ignore[arg-type]
             names.append(own if not name else f"{name}.{own}" if own else name + str(place) * (size(flat) > 1))
     return named(joined, names)
+
+
+@bind("unique", "x")
+def unique(x: Any) -> Any:
+    if objects.is_table(x):
+        return indexing.take_rows(x, np.flatnonzero(~x.duplicated()))
+    return values.take(vector(x), np.flatnonzero(~pd.Series(_keys(x)).duplicated()))
+
+
+@bind("setdiff", "x y")
+def setdiff(x: Any, y: Any) -> Any:
+    return indexing.get(x := unique(x), [Logical(1 - BINARY["%in%"](x, vector(y)).values)])
+
+
+@bind("gl", "n k length labels")
+def gl(n: Any, k: Any, length: Any = None, labels: Any = None) -> Factor:
+    count = whole(n, 1, MAX_LEVELS)
+    codes = np.arange(checked_length(count * number(k) if length is None else number(length))) // int(number(k)) % count
+    return values.factor_of(codes, texts(np.arange(1.0, count + 1) if labels is None else labels))
 
 
 @bind("order", "... decreasing")

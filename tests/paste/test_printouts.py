@@ -12,6 +12,7 @@ SCRIPTS = {
         x <- c(a = 1, b = 2); x["c"] <- 5; x; x[5]; x[-1]; x[["b"]]; unname(x); x * 2; ifelse(x > 1, "big", "small")
         sort(x, decreasing = TRUE); which.max(x); which(x > 1); rev(x); diff(x); c(k = x, 3); cumsum(x); 5 -> z; z
         quantile(1:9, c(.025, .5)); any(c(NA, FALSE)); all(c(NA, FALSE)); unique(c(3, 1, 3)); signif(pi, 3)
+        gl(2, 2, 6, labels = c("a", "b")); gl(3, 1); setdiff(c(5:1, 5), 2:3); dim(unique(mtcars[8:9]))
         list(a = 1, b = list(c = "x", 2)); paste0("m", 1:2, collapse = "+"); cat("a", 1 / 3, TRUE, "\\n")""",
     "frames": """
         d <- airquality; nrow(d[d$Ozone > 100, ]); head(subset(d, Ozone > 100, select = c(Ozone, Wind:Temp)), 3)

@@ -26,6 +26,14 @@ def test_a_pasted_model_compares_with_one_from_python_and_the_frame_is_unchanged
     assert list(fb.anova(fb.lm("dist ~ 1", cars.iloc[1:]), s["m"])["Res.Df"]) == [48, 47]
 
 
+def test_rows_of_a_search_can_be_averaged(cars):
+    s = fb.run_r(
+        "t <- dredge(lm(mpg ~ wt + hp + qsec, mtcars)); a <- model.avg(t, delta < 1); b <- model.avg(t[1:2, ])"
+    )
+    expected = fb.coef(fb.model_avg(fb.dredge(fb.lm("mpg ~ wt + hp + qsec", cars)).head(2)))
+    assert fb.coef(s["a"]).equals(expected) and fb.coef(s["b"]).equals(expected)
+
+
 def test_given_data_survives_the_usual_first_lines(cars):
     assert fb.run_r("rm(list = ls()); data(Auto, package = 'ISLR'); n <- nrow(Auto)", {"Auto": cars})["n"] == 32
 
