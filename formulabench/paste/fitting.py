@@ -38,9 +38,9 @@ def as_formula(x: Any) -> Node:
 class _Closure:
     """Gathers what a model's expressions need from the script, as the `env` of the package's functions."""
 
-    def __init__(self, session: Session, data: pd.DataFrame | None) -> None:
+    def __init__(self, session: Session, data: pd.DataFrame) -> None:
         self.session, self.data = session, data
-        self.columns = set(() if data is None else data.columns)
+        self.columns = set(data.columns)
         self.env: dict[str, Any] = {}
 
     def __call__(self, node: Node) -> Node:
@@ -65,7 +65,7 @@ class _Closure:
 
     def computed(self, node: Node) -> Name:
         """A part that formulas cannot compute, such as `fitted(m)`, as a variable that goes by its text."""
-        with self.session.inside({} if self.data is None else self.data):
+        with self.session.inside(self.data):
             self.env[node.text] = objects.bare(self.session(node))
         name = Name(node.text, node.span)
         name.text = node.text
@@ -78,11 +78,8 @@ def _loose_data(session: Session, formula: Node) -> pd.DataFrame:
         raise FormulaBenchError("A dot in the formula needs data=.")
     response = session(formula.children[0])
     count = values.length(objects.bare(response))
-    sources = [
-        response,
-        *session.scopes,
-        *(session(n.children[0]) for n in formula.walk() if getattr(n, "function", "") == "$"),
-    ]
+    owners = [session(part.children[0]) for part in formula.walk() if isinstance(part, Call) and part.function == "$"]
+    sources = [response, *session.scopes, *owners]  # of row names
     index = next((x.index for x in sources if isinstance(x, pd.Series | pd.DataFrame) and len(x) == count), None)
     visible = {name: x for scope in reversed(session.scopes) for name, x in scope.items()}
     vectors = {name: objects.bare(x) for name, x in visible.items() if isinstance(x, (pd.Series, *objects.VECTORS))}
@@ -101,7 +98,8 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
         data = side_by_side([("", data)], matrix=False)
     if not isinstance(data, pd.DataFrame | None):
         raise FormulaBenchError(f"data= needs a data frame, not {objects.describe(data)}.", nodes["data"].span)
-    closure = _Closure(session, data := _loose_data(session, formula) if data is None else data)
+    data = _loose_data(session, formula) if data is None else data
+    closure = _Closure(session, data)
     options: dict[str, Any] = {
         key: closure(nodes[key]) for key in _PER_ROW if key in nodes and nodes[key].text != "NULL"
     }
@@ -149,9 +147,8 @@ def update(session: Session, object: Any, dots: Arguments, formula: Any = None) 
         raise FormulaBenchError("update() needs a model that this script has fitted.")
     changes = BINDINGS[call.function].match([Argument("formula", new), *(Argument(*each) for each in dots)])[0]
     arguments = dict(call.arguments) | changes
-    return session(
-        Call(call.function, [Argument(name, node) for name, node in arguments.items() if node.text != "NULL"])
-    )
+    kept = [Argument(name, node) for name, node in arguments.items() if node.text != "NULL"]
+    return session(Call(call.function, kept))
 
 
 def _family(name: str, session: Session, **nodes: Node) -> Any:
@@ -160,18 +157,18 @@ def _family(name: str, session: Session, **nodes: Node) -> Any:
     for key, node in nodes.items():
         known = not isinstance(node, Name) or any(node.name in scope for scope in session.scopes)
         worded = (key == "variance" and "mu" in node.text) or getattr(node, "function", "") == "power"
-        arguments.append(
-            Argument(
-                key.replace("_", "."), Literal(to_user(objects.bare(session(node)))) if known and not worded else node
-            )
-        )
+        value = Literal(to_user(objects.bare(session(node)))) if known and not worded else node
+        arguments.append(Argument(key.replace("_", "."), value))
     return read_family(Call(name, arguments))
+
+
+def _contrast(name: str, **given: Any) -> Call:
+    """A scheme stays a call until it meets its factor."""
+    return Call(name, [Argument(key, values.to_literal(x)) for key, x in given.items()])
 
 
 for _name, _function in FAMILIES.items():
     if "_" not in _name:
         bind(_name, " ".join(f"~{formal}" for formal in _function.parameters))(functools.partial(_family, _name))
 for _name in ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS"):
-    bind(_name, "n base" if _name == "contr.treatment" else "n")(
-        lambda name=_name, **given: Call(name, [Argument(key, values.to_literal(x)) for key, x in given.items()])
-    )
+    bind(_name, "n base" if _name == "contr.treatment" else "n")(functools.partial(_contrast, _name))

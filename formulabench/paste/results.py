@@ -99,6 +99,7 @@ def contrasts(x: Any) -> RMatrix:
 bind = binder("Diagnostics")
 for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "dfbetas", "covratio", "vif"):
     bind(_name, "model")(delegate(getattr(diagnostics, snake_case(_name)), plain))
+bind("influence.measures", "model")(delegate(diagnostics.influence_measures))
 bind("rstandard", "model type")(delegate(diagnostics.rstandard))
 bind("vcovHC", "x type")(delegate(diagnostics.vcovHC, plain))
 bind("vcovCL", "x cluster type cadjust")(delegate(diagnostics.vcovCL, plain))

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import re
 import sys
 import weakref
 from collections.abc import Iterator, Sequence
@@ -29,6 +30,8 @@ MAX_TURNS = 100_000  # of all the loops of one script together
 ASSIGNMENTS = ("<-", "<<-", "=", "->", "->>")
 # State that can go stale, as a variable can.
 RANDOM, GENERATOR, OPTIONS = STATE = "the random numbers", "the kind of random numbers", "the options"
+QUIETERS = "suppressMessages suppressWarnings suppressPackageStartupMessages"
+_TRANSPARENT = ("{", "if", "with", *QUIETERS.split())  # they print if their last part does
 _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
 
 
@@ -44,12 +47,13 @@ def assignment(node: Node) -> tuple[Sequence[Node], Node] | None:
     """The targets and the value, if the node assigns."""
     if not isinstance(node, Chain) or node.operators[0] not in ASSIGNMENTS:
         return None
-    return (
-        (node.children[1:], node.children[0]) if node.operators[0][0] == "-" else (node.children[:1], node.children[1])
-    )
+    first, *others = node.children
+    return (others, first) if node.operators[0] in ("->", "->>") else ([first], others[0])
 
 
 class Session(Evaluator):
+    """The state of a running script."""
+
     def __init__(self) -> None:
         super().__init__(self.find, FUNCTIONS)
         self.variables: dict[str, Any] = {}
@@ -83,8 +87,9 @@ class Session(Evaluator):
 
     def find(self, node: Name | Supplied) -> Any:
         name = node.name
-        if node.span and (package := node.span.source[node.span.start : node.span.end].partition("::"))[1]:
-            return datasets.data(name, package[0]) if name not in BINDINGS else FunctionName(name)
+        written = node.span.source[node.span.start : node.span.end] if node.span else name
+        if (qualified := re.match(r"([\w.]+)\s*::", written)) and name not in BINDINGS:  # as in MASS::Boston
+            return datasets.data(name, qualified[1])
         for scope in self.scopes:
             if name in scope:
                 if scope is self.variables:
@@ -117,12 +122,9 @@ class Session(Evaluator):
             except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
                 raise FormulaBenchError(f"These values cannot be used here: {error}") from error
         function = node.function if isinstance(node, Call) else ""
-        if function not in ("{", "if", "with") and not function.startswith(
-            "suppress"
-        ):  # which show what their last part shows
-            self.visible = not (
-                assignment(node) or function == "for" or (function in BINDINGS and BINDINGS[function].silent)
-            )
+        if function not in _TRANSPARENT:
+            silent = function == "for" or (function in BINDINGS and BINDINGS[function].silent)
+            self.visible = not silent and not assignment(node)
         return value
 
     def chain(self, node: Chain) -> Any:
@@ -148,7 +150,8 @@ class Session(Evaluator):
             case "{", statements:
                 return [None, *map(self, statements)][-1]
             case "if", [test, *branches]:
-                chosen, self.visible = branches[0 if values.flag(objects.vector(self(test))) else 1 :], False
+                chosen = branches if values.flag(objects.vector(self(test))) else branches[1:]
+                self.visible = False
                 return self(chosen[0]) if chosen else None
             case "for", [variable, items, body]:
                 return self.loop(variable, self(items), body)

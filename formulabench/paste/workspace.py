@@ -10,7 +10,7 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste import indexing, objects
 from formulabench.paste.objects import Arguments, size, texts, to_user, vector
 from formulabench.paste.printing import cells
-from formulabench.paste.session import GENERATOR, RANDOM, Session
+from formulabench.paste.session import GENERATOR, QUIETERS, RANDOM, Session
 from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node
@@ -22,7 +22,7 @@ _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "c
 
 bind("par View fix", "~...", silent=True)(lambda dots: None)
 bind("invisible", "x", silent=True)(lambda x=None: x)
-bind("suppressMessages suppressWarnings suppressPackageStartupMessages", "expr")(lambda expr: expr)
+bind(QUIETERS, "expr")(lambda expr: expr)
 
 
 def _word(node: Node) -> str:
