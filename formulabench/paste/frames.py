@@ -1,9 +1,10 @@
 """Bindings for data frames and matrices."""
 
 import functools
+import itertools
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -50,6 +51,10 @@ def _complete(x: Any) -> Logical:
     return from_python(x.notna().all(axis=1) if is_table(x) else ~values.missing(vector(x)))
 
 
+def _margin(totals: pd.Series) -> Any:
+    return vector(totals) if totals.index.name == objects.UNNAMED else totals.rename_axis(None)
+
+
 bind("nrow", "x")(lambda x: from_python(len(x)) if is_table(x) else None)
 bind("ncol", "x")(lambda x: from_python(x.shape[1]) if is_table(x) else None)
 bind("dim", "x")(lambda x: from_python(x.shape) if is_table(x) else None)
@@ -59,13 +64,13 @@ bind("head", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[: int(number(n))]))
 bind("tail", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[::-1][: int(number(n))][::-1]))
 bind("complete.cases", "x")(_complete)
 bind("na.omit na.exclude", "object")(lambda object: _rows(object, _complete(object)))
-bind("as.data.frame", "x")(lambda x: side_by_side([("x", x)], matrix=False))
-bind("as.matrix", "x")(lambda x: RMatrix(x))
+bind("as.data.frame", "x")(lambda x: side_by_side([("x", x)], matrix=False, stem="V"))
+bind("as.matrix", "x")(lambda x: side_by_side([("", x)], matrix=True))
 bind("t", "x")(lambda x: RMatrix(x).T if is_table(x) else side_by_side([("", x)], True).T)
 bind("diag", "x")(lambda x: named(np.diag(x.to_numpy(float)), x.index if x.index.equals(x.columns) else None))
-bind("colMeans", "x na.rm")(lambda x, na_rm=False: x.astype(float).mean(skipna=flag(na_rm)))
-bind("colSums", "x na.rm")(lambda x, na_rm=False: x.astype(float).sum(skipna=flag(na_rm)))
-bind("rowSums", "x na.rm")(lambda x, na_rm=False: x.astype(float).sum(axis=1, skipna=flag(na_rm)))
+bind("colMeans", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).mean(skipna=flag(na_rm))))
+bind("colSums", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).sum(skipna=flag(na_rm))))
+bind("rowSums", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).sum(axis=1, skipna=flag(na_rm))))
 
 
 def make_names(names: Iterable[str]) -> list[str]:
@@ -73,9 +78,9 @@ def make_names(names: Iterable[str]) -> list[str]:
     made: dict[str, None] = {}
     for name in names:
         stem = re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name)
-        name, count = (stem := stem + "." * (stem in RESERVED)), 0
-        while name in made:
-            name = f"{stem}.{(count := count + 1)}"
+        stem += "." if stem in RESERVED else ""
+        numbered = (f"{stem}.{count}" if count else stem for count in itertools.count())
+        name = next(each for each in numbered if each not in made)
         made[name] = None
     return list(made)
 
@@ -85,20 +90,22 @@ def with_factors(frame: pd.DataFrame) -> pd.DataFrame:
     return assemble(columns, frame.index, frame.columns)
 
 
-def side_by_side(parts: Iterable[tuple[str, Any]], matrix: bool) -> pd.DataFrame:
+def _named_columns(name: str, x: Any, stem: str | None) -> list[tuple[str, Any]]:
+    """`stem` numbers the columns that have no names, as a data frame must."""
+    if not is_table(x) and not isinstance(x, dict):
+        return [] if x is None else [(name, vector(x))]
+    if stem and is_matrix(x) and x.columns.name not in (None, objects.UNNAMED):
+        raise FormulaBenchError("A table of counts cannot be turned into a data frame here.")
+    columns = columns_of(x) if is_table(x) else [vector(item) for item in x.values()]
+    names = names_of(x) or [f"{stem}{place + 1}" if stem else "" for place in range(len(columns))]
+    return list(zip(names, columns, strict=True))
+
+
+def side_by_side(parts: Sequence[tuple[str, Any]], matrix: bool, stem: str = "X") -> pd.DataFrame:
     """Vectors and tables side by side. The first that has row names gives them."""
-    pairs: list[tuple[str, Any]] = []
-    indices = []
-    for name, x in parts:
-        if is_table(x) or isinstance(x, dict):
-            pairs += zip(
-                names_of(x) or [name] * size(x),
-                columns_of(x) if is_table(x) else map(vector, x.values()),
-                strict=False,
-            )
-        elif x is not None:
-            pairs.append((name, vector(x)))
-        indices += [rows_of(x)] if isinstance(x, pd.DataFrame | pd.Series) and x.index.name != objects.UNNAMED else []
+    pairs = [pair for name, x in parts for pair in _named_columns(name, x, None if matrix else stem)]
+    labelled = [x for _, x in parts if isinstance(x, pd.DataFrame | pd.Series)]
+    indices = [rows_of(x) for x in labelled if x.index.name != objects.UNNAMED]
     count, names = max((size(x) for _, x in pairs), default=0), [name for name, _ in pairs]
     index = next((x.rename(None) for x in indices if len(x) == count), unnamed(count) if matrix else range(count))
     columns = [x for _, x in pairs]
@@ -159,17 +166,18 @@ def matrix(data: Any = None, nrow: Any = None, ncol: Any = None, byrow: Any = Fa
     return objects.to_r(cells.reshape((rows, columns), order="C" if flag(byrow) else "F"))
 
 
+def _in_order_given(x: Any) -> Any:
+    """Text as a factor whose levels are in the order of their appearance."""
+    if not isinstance(x, Factor) or not x.text:
+        return x
+    return Factor(x.codes, x.levels).relevel(list(dict.fromkeys(values.labels(x))))
+
+
 @bind("expand.grid", "...")
 def expand_grid(dots: Arguments) -> pd.DataFrame:
     sizes = [size(x) for _, x in dots]
     picks = np.unravel_index(np.arange(checked_length(math.prod(sizes))), sizes, "F")
-    axes = [vector(x) for _, x in dots]
-    axes = [
-        Factor(x.codes, x.levels).relevel(list(dict.fromkeys(values.labels(x))))
-        if isinstance(x, Factor) and x.text
-        else x
-        for x in axes
-    ]
+    axes = [_in_order_given(vector(x)) for _, x in dots]
     names = [name or f"Var{place}" for place, (name, _) in enumerate(dots, 1)]
     return assemble(list(map(values.take, axes, picks)), range(len(picks[0])), names)
 

@@ -1,6 +1,7 @@
 """Bindings that summarise data in a small table: counts, group means and correlations."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pandas as pd
@@ -19,19 +20,19 @@ from formulabench.rlang.values import Factor, flag, from_python, number, numbers
 bind = binder("Summaries of data")
 
 
-def _groups(parts: list[tuple[str, Any]]) -> list[pd.Series]:
+def _as_groups(x: Any) -> Factor:
+    """A factor keeps its empty levels."""
+    return x if isinstance(x, Factor) and not x.text else FUNCTIONS["factor"]([("x", x)])
+
+
+def _groups(parts: Sequence[tuple[str | None, Any]]) -> list[pd.Series]:
     if not 1 <= len(parts) <= 2:
         raise FormulaBenchError("A table has one or two variables here.")
-    factors = [values.as_factor(vector(x)) for _, x in parts]
-    factors = [
-        f if f is vector(x) and not f.text else f.relevel(f.used()) for f, (_, x) in zip(factors, parts, strict=True)
-    ]
+    factors = [_as_groups(vector(x)) for _, x in parts]
     checked_length(math.prod(len(f.levels) for f in factors))
     if len({size(f) for f in factors}) > 1:
         raise FormulaBenchError("The variables differ in length.")
-    return [
-        pd.Series(to_python(Factor(f.codes, f.levels)), name=name) for f, (name, _) in zip(factors, parts, strict=True)
-    ]
+    return [pd.Series(to_python(factor), name=name) for factor, (name, _) in zip(factors, parts, strict=True)]
 
 
 def _spread(cells: pd.Series) -> Any:
@@ -75,7 +76,7 @@ def tapply(session: Session, X: Any, INDEX: Any, FUN: Node, dots: Arguments) -> 
         with session.inside({".group": from_python(part)}):
             return number(vector(session(Call(FUN.text, [Name(".group"), *(Argument(*each) for each in dots)]))))
 
-    groups = _groups([(None, x) for x in (INDEX.values() if isinstance(INDEX, dict) else [INDEX])])  # type: ignore[misc]
+    groups = _groups([(None, x) for x in (INDEX.values() if isinstance(INDEX, dict) else [INDEX])])
     cells = pd.Series(to_python(vector(X))).groupby(groups, observed=True).apply(summarise)
     return _spread(cells)
 

@@ -25,10 +25,12 @@ SCRIPTS = {
         expand.grid(a = 1:2, b = c("y", "x")); levels(droplevels(iris[1:60, ])$Species)""",
     "matrices": """
         A <- matrix(1:12, 3); A[c(1, 3), -1]; A[1, ]; A[2, 2] <- 0; A[A > 10] <- -1; t(A); sum(A); A * 1:3
-        rbind(a = c(x = 1, y = 2), b = 3:4); cbind(1:2, n = c(3.5, 4)); scale(trees[1:3, 1:2])[, 1]""",
+        rbind(a = c(x = 1, y = 2), b = 3:4); cbind(1:2, n = c(3.5, 4)); scale(trees[1:3, 1:2])[, 1]
+        colMeans(A); data.frame(A); as.data.frame(A); as.matrix(1:2); cbind(A, k = 0)""",
     "summaries of data": """
         with(warpbreaks, table(wool, tension)); table(mtcars$cyl); xtabs(breaks ~ wool, warpbreaks)
         prop.table(table(mtcars$am, mtcars$vs), 1); tapply(iris$Sepal.Width, iris$Species, mean)
+        table(iris[1:60, 5, drop = FALSE]); colSums(table(mtcars$am, mtcars$vs))
         cor(trees); var(trees); cor(cars$speed, cars$dist); summary(airquality$Ozone); summary(iris[4:5])""",
     "reading": """
         read.table(text = "a b\\nr1 1 x\\nr2 2 y"); read.table(text = "1 2 # note\\n3 4")
