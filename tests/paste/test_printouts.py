@@ -72,7 +72,8 @@ SCRIPTS = {
         Anova(m); drop1(m, test = "F"); b <- boxcox(m, seq(0, 2, .25), plotit = FALSE); b$x[which.max(b$y)]""",
     "comparing and searching": """
         fits <- list(); for (i in 1:2) fits[[i]] <- lm(mpg ~ poly(wt, i), mtcars); AIC(fits[[1]], fits[[2]])
-        a <- lm(mpg ~ 1, mtcars); s <- step(a, list(upper = ~ wt + hp + drat), trace = 0); anova(a, s); update(s, ~ . - hp)
+        a <- lm(mpg ~ 1, mtcars); s <- step(a, list(upper = ~ wt + hp + drat), trace = 0)
+        anova(a, s); update(s, ~ . - hp)
         all <- regsubsets(Fertility ~ ., swiss); summary(all)$adjr2; coef(all, which.min(summary(all)$bic))
         set.seed(1); cv.glm(cars, glm(dist ~ speed, data = cars), K = 5)$delta
         coef(rlm(stack.loss ~ ., stackloss, psi = psi.bisquare))""",

@@ -110,7 +110,8 @@ def test_nothing_runs_on_what_a_skipped_line_would_have_changed(capsys, skipped,
 
 
 def test_skipping_leaves_the_rest_alone_and_a_new_value_heals():
-    code = "d <- cars\nhist(d$speed)\nu <- runif(1)\nf <- function(d) d <- 1\nk <- rt(1, 2)\nk <- nrow(d); set.seed(1); rnorm(k)"
+    code = "d <- cars\nhist(d$speed)\nu <- runif(1)\nf <- function(d) d <- 1\nk <- rt(1, 2)\n"
+    code += "k <- nrow(d); set.seed(1); rnorm(k)"
     assert list(fb.run_r(code, skip=True).skipped) == [2, 4, 5]
 
 
