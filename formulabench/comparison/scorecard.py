@@ -16,7 +16,6 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
 from formulabench.tables import Table, render
 
-DIGITS = 4
 _DISPENSABLE = ["weight", "adj_R2", "pseudo_R2", "n", "RMSE"]  # in this order, where the default is too wide
 
 
@@ -92,7 +91,7 @@ def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: 
         columns[name] = columns[name] if (columns[name] % 1).any() else columns[name].astype(int)
     marks = {"best": said.best, "chosen": said.chosen}
     columns["choice"] = [", ".join(mark for mark in marks if marks[mark] == name) for name in contest.measures]
-    return Table.of(columns, list(contest.measures), heading=contest.lineup.key, notes=notes, digits=DIGITS, gap="")
+    return Table.of(columns, list(contest.measures), heading=contest.lineup.key, notes=notes, layout="scores", gap="")
 
 
 def _by_group(lineup: Lineup, column: str, validation: Any, card: Callable[[Lineup, Any], Table]) -> Table:
@@ -107,7 +106,7 @@ def _by_group(lineup: Lineup, column: str, validation: Any, card: Callable[[Line
         raise FormulaBenchError(f"No model can be fitted within the groups. For {notes[0]}")
     stacked = pd.concat(cards, names=[column, "model"])
     stacked["choice"] = stacked.pop("choice")
-    return Table.of(stacked, heading=lineup.key, notes=[*notes, *lineup.notes], digits=DIGITS, gap="")
+    return Table.of(stacked, heading=lineup.key, notes=[*notes, *lineup.notes], layout="scores", gap="")
 
 
 def _narrowed(table: Table) -> Table:

@@ -23,7 +23,7 @@ from formulabench.tables import Table, render
 
 _TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
 _PACKAGES = ("formulabench", "numpy", "pandas", "scipy", "statsmodels", "matplotlib")
-_PRINTED_WIDTH = 110  # characters of a table that fit across a sheet of paper
+_PRINTED_WIDTH = 120  # characters of a table that fit across a sheet of paper
 
 
 def report(
@@ -48,7 +48,7 @@ def report(
     """
     if path is None and models and isinstance(models[-1], str | os.PathLike):
         models, path = models[:-1], models[-1]
-    if path is None or (path := as_path(path)).suffix.lower() not in _TEMPLATES:
+    if path is None or as_path(path).suffix.lower() not in _TEMPLATES:
         raise FormulaBenchError(f"A report needs a path with the extension .html or .md. Got {path}.")
     # A section shows why its models cannot be compared, but a misspelt option is an error.
     for name in (table or {}).keys() - (known := inspect.signature(model_table).parameters).keys():
@@ -61,7 +61,7 @@ def report(
     sections = sections_of(lineup, {"statistics": statistics, "by": by}, table or {}, diagnostics)
     failures = [f"{name} could not be fitted: {error.message}" for name, error in lineup.failed.items()]
     return write_file(
-        path, _template(path).render(title=title, sections=sections, failures=failures, versions=_versions())
+        path, _template(as_path(path)).render(title=title, sections=sections, failures=failures, versions=_versions())
     )
 
 

@@ -10,6 +10,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
+from formulabench.models.kinds.base import KindFit
 from formulabench.models.summaries import coefficient_table
 
 BENEATH = {"std_error": "standard errors", "statistic": "t or z values", "p_value": "p-values", "conf_int": None}
@@ -70,8 +71,10 @@ def _which(facts: Mapping[str, str], count: int) -> str:
 
 
 def _model(fit: Fit) -> str:
-    how = f"{fit.family.name}, {fit.family.link.name} link" if isinstance(fit, GeneralizedFit) else fit.kind
-    return fit.design.recipe.response.label + f", {how}" * (how != "lm")
+    response = fit.design.recipe.response.label
+    if isinstance(fit, GeneralizedFit):
+        return f"{response}, {fit.family.title} with {fit.family.link.name} link"
+    return f"{response}, by {fit.spec.description}" if isinstance(fit, KindFit) else response
 
 
 def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
@@ -87,13 +90,14 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
         how = _which({name: column.intervals for name, column in columns.items()}, count)
         general = any(isinstance(column.fit, GeneralizedFit) for column in columns.values())
         lines.append(f"In brackets: {100 * level:g}% confidence intervals{f', by {how}' * general}.")
-    if set((errors := {name: column.errors for name, column in columns.items()}).values()) != {"classical"}:
+    errors = {name: column.errors for name, column in columns.items() if not isinstance(column.fit, KindFit)}
+    if set(errors.values()) - {"classical"}:
         lines.append(f"Errors are {_which(errors, count)}.")
     return " ".join(lines)
 
 
 def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int]]) -> list[str]:
-    """The estimates on show that are missing or mean nothing, and how a model was chosen."""
+    """The estimates on show that are missing or mean nothing, and how a model was chosen or its errors found."""
     aliased, separated = {}, {}
     for name, column in columns.items():
         fit, rows = column.fit, {label: places[name] for label, places in shown.items() if name in places}
@@ -106,4 +110,8 @@ def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int
         for what, found in lists.items()
         if any(found.values())
     ]
-    return notes + [f"{name}: {note}" for name, column in columns.items() for note in column.fit.spec.notes]
+    models: dict[str, list[str]] = {}
+    for name, (fit, *_) in columns.items():
+        for note in [*([fit.errors] if isinstance(fit, KindFit) else []), *fit.spec.notes]:
+            models.setdefault(note, []).append(name)
+    return notes + [f"{', '.join(names)}: {note}" for note, names in models.items()]

@@ -24,7 +24,7 @@ def _alone(lineup: Lineup, name: str, wanted: list[str], default: bool) -> list[
     measures = contest.measures[name]
     contest.column("box_cox")  # kept, for the scale is about to be forgotten
     measures.scale = Scale(fit.design.recipe.response.expr)  # as in R, the R² of log(y) is that of log(y)
-    skipped = [*_RELATIVE, *["deviance"] * (default and measures.normal)]
+    skipped = [*_RELATIVE, *[("deviance" if measures.least_squares else "R2")] * default]
     return [np.nan if each in skipped else contest.column(each)[0] for each in wanted]
 
 

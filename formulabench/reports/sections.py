@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import pandas as pd
 
 from formulabench import comparison, plots
+from formulabench.comparison.statistics import STATISTICS
 from formulabench.diagnostics.footing import is_classical
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
@@ -56,8 +57,21 @@ def _tried(title: str, make: Callable[..., Any], *arguments: Any, **options: Any
         return Part(title, (f"Not shown. {refusal.message}",))
     if isinstance(made, Table):
         return Part(title, table=made)
+    made.get_layout_engine().execute(made)
+    made.set_layout_engine(None)  # or saving would draw it twice
     made.savefig(buffer := io.BytesIO(), format="png", dpi=100)
     return Part(title, png=buffer.getvalue())
+
+
+def _scorecard(lineup: Lineup, scoring: Mapping[str, Any]) -> tuple[tuple[str, ...], Part]:
+    """Its sentences, which open the section; and its table, with labels for a reader in place of names."""
+    part = _tried("Scorecard", comparison.compare, lineup, **scoring)
+    if part.table is None:
+        return (), part
+    labels = {name: statistic.label for name, statistic in STATISTICS.items()} | {"n": "N", "choice": "Choice"}
+    card = part.table.rename(columns=labels)
+    card.heading, card.notes = (), ()
+    return part.table.notes, part._replace(table=card)
 
 
 def _tests(lineup: Lineup) -> list[Part]:
@@ -100,10 +114,7 @@ def sections_of(
     sections = []
     for group in _split(lineup, _subject):
         estimates = Part("Estimates", table=model_table(group, **table))
-        scorecard = _tried("Scorecard", comparison.compare, group, **scoring)
-        verdict: tuple[str, ...] = ()
-        if scorecard.table is not None:
-            verdict, scorecard.table.notes, scorecard.table.heading = scorecard.table.notes, (), ()
+        verdict, scorecard = _scorecard(group, scoring)
         coefficients = _tried("Coefficients", plots.multiplot, group, standardize=True)
         parts = [Part("Models", table=_formulas(group)), scorecard, *_tests(group), estimates, coefficients]
         parts += [_diagnostics(name, fit) for name, fit in group.fits.items() if diagnostics]

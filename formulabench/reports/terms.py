@@ -30,7 +30,7 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
     terms: dict[frozenset[str], dict[frozenset[tuple[str, str]], Row]] = {}
     for model, fit in fits.items():
         coefficients = enumerate(fit.coefficients.index)
-        for term in fit.design.recipe.terms:
+        for term in fit.design.recipe.terms if fit.kind != "gp" else ():  # which has no coefficients
             labels = [variable.label for variable in reversed(term.variables)]  # the first one varies fastest
             known = terms.setdefault(frozenset(labels), {})
             for suffixes, (place, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):

@@ -1,10 +1,12 @@
 """A table as text, built once and ready for any renderer."""
 
 import itertools
+import math
 import re
 from collections.abc import Sequence
 from typing import NamedTuple, Self
 
+WRAPPED = 45  # outside plain text, a cell that is longer than this may take several lines
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ufffe\uffff]")
 
 
@@ -46,9 +48,9 @@ class Grid(NamedTuple):
         ]
         return [(label, run[0], len(run)) for label, run in runs]
 
-    def panels(self, room: float, gap: int = 1) -> list["Grid"]:
-        """Pieces that each fit a width, with the row labels repeated: R's way with a wide table."""
-        widths, labels = [width + gap for width in self.widths], list(range(self.stubs))
+    def panels(self, room: float, gap: int = 1, wraps: float = math.inf) -> list["Grid"]:
+        """Pieces that each fit the room, with the row labels repeated: R's way with a wide table."""
+        widths, labels = [min(width, wraps) + gap for width in self.widths], list(range(self.stubs))
         pieces = [labels.copy()]
         for at in range(self.stubs, len(widths)):
             full = pieces[-1] != labels and sum(widths[j] for j in [*pieces[-1], at]) - gap > room

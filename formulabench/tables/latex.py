@@ -5,11 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from formulabench.errors import FormulaBenchError
-from formulabench.tables.grid import Grid, Numeric, lines_of, titled
+from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, titled
 from formulabench.tables.render import columns
 
 _LINES = 52  # of small type, on the page of the standard classes
-_WRAPPED = 50  # a column of text that is wider than this is set as paragraphs
 _GREEK = {
     letter: rf"$\{name.title() if letter.isupper() else name}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -59,7 +58,7 @@ def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
 
     form = simple_separated_format(" & ")._replace(datarow=DataRow("", " & ", r" \\"))
     kinds = (
-        r"p{.5\linewidth}" if side == "left" and width > _WRAPPED else side[0].replace("p", "r")
+        r"p{.5\linewidth}" if side == "left" and width > WRAPPED else side[0].replace("p", "r")
         for side, width in zip(grid.align, grid.widths, strict=True)
     )
     header = [
@@ -83,7 +82,7 @@ def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), la
     caption = rf"\caption{{{escape(title)}}}" * bool(title or label) + rf"\label{{{label}}}" * bool(label)
     notes = lines_of([*lines, grid.legend, *notes])
     below = r"\footnotesize\raggedright " + "\\par\n".join(map(escape, notes)) if notes else ""
-    panels = grid.panels(110, 2)
+    panels = grid.panels(110, 2, WRAPPED)
     height = len(panels) * (len(grid.rows) + 3) + sum(1 + len(note) // 85 for note in notes)
     if height > _LINES:
         return _long(panels, caption, below)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from formulabench.errors import FormulaBenchError, require
-from formulabench.tables.grid import Grid, Numeric, lines_of, titled
+from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, titled
 
 _SHEET = (1_048_576, 16_384)  # Excel's limits on rows and columns
 _LINE = 468  # points between the margins of the Word page
@@ -96,7 +96,7 @@ def excel(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> bytes:
 def word(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> bytes:
     docx = require("docx", "word")
     document, points = docx.Document(), docx.shared.Pt
-    panels, normal, page = grid.panels(115, 2), document.styles["Normal"], document.sections[0]
+    panels, normal, page = grid.panels(115, 2, WRAPPED), document.styles["Normal"], document.sections[0]
     page.left_margin = page.right_margin = points(72)
     widest = max(sum(panel.widths) + 2 * len(panel.widths) for panel in panels)
     size = max(8, min(11, int(_LINE / (0.52 * widest))))  # a character takes about half its height

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from formulabench.tables.grid import Grid, Numeric, lines_of, one_line, titled
+from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, one_line, titled
 
 WIDTH = 100
 _MARKUP = re.compile(
@@ -87,7 +87,7 @@ def html(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), wid
         '<div class="formulabench tex2jax_ignore mathjax_ignore">',  # or a notebook would read `d$x + d$y` as maths
         paragraph([title], "font-weight:bold"),
         paragraph(lines),
-        *map(_html_panel, grid.panels(width)),
+        *map(_html_panel, grid.panels(width, 2, WRAPPED)),
         paragraph(lines_of([grid.legend, *notes]), "font-size:.9em;max-width:60em"),
         "</div>",
     ]
@@ -100,10 +100,10 @@ def _html_panel(grid: Grid) -> str:
         if side == "point" and isinstance(content, Numeric):
             body, tail, room = content.hanging()
             shown = f'{escape(body)}<span style="display:inline-block;width:{room:g}ch;text-align:left">{tail}</span>'
-        if isinstance(content, Numeric):
+        if side in ("point", "center") and isinstance(content, Numeric):  # elsewhere, a number may be pasted into code
             shown = re.sub(r"(?<![a-z])-", "−", shown)
         style = "padding:.15em .6em;text-align:" + side.replace("point", "center" if "col" in tag else "right")
-        style += ";font-weight:normal" * ("row" in tag) + ";white-space:nowrap" * (len(content) < 40)
+        style += ";font-weight:normal" * ("row" in tag) + ";white-space:nowrap" * (len(content) <= WRAPPED)
         return f'<{tag} style="{style}">{shown}</{tag[:2]}>'
 
     def row(tags: list[str], cells: list[str], ruled: bool = False) -> str:

@@ -1,4 +1,4 @@
-"""R's three ways to print a table: a data frame, a matrix of coefficients, and an analysis of variance."""
+"""The digits of a scorecard, and of R's three kinds of table: a data frame, coefficients, an analysis of variance."""
 
 import math
 from typing import Any
@@ -9,8 +9,12 @@ import pandas as pd
 from formulabench.tables.grid import Grid, Numeric, one_line
 from formulabench.tables.numbers import STARS_LEGEND, format_number, format_p, format_together, stars, zap
 
-DIGITS = {"frame": 7, "coefficients": 4, "anova": 5}
-_STATISTICS = ("t value", "z value", "F value", "Cp", "Chisq")
+DIGITS = {"frame": 7, "coefficients": 4, "anova": 5, "scores": 4}
+_SCORE_DECIMALS = {  # by name and by label
+    **dict.fromkeys(["weight", "Akaike weight"], 3),
+    **dict.fromkeys(["AIC", "AICc", "BIC", "QAIC", "neg2LogL", "−2 log L"], 1),
+}
+_STATISTICS = ("F", "Cp", "Chisq")
 
 
 def grid_of(frame: pd.DataFrame, style: str, digits: int | None, gap: str) -> Grid:
@@ -37,7 +41,7 @@ def grid_of(frame: pd.DataFrame, style: str, digits: int | None, gap: str) -> Gr
             cells = [_plain(value, gap) for value in column]
         columns.append([Numeric(cell, x) for cell, x in zip(cells, values.tolist(), strict=True)])
         align.append("right")
-        if style != "frame" and name.startswith("Pr(") and (values < 0.1).any():
+        if style in ("coefficients", "anova") and name.startswith("Pr(") and (values < 0.1).any():
             header.append("")
             groups.append(group)
             align.append("left")
@@ -71,13 +75,15 @@ def _mixed(value: Any, digits: int, gap: str) -> str:
 
 def _numbers(name: str, values: np.ndarray, style: str, digits: int, gap: str) -> list[str]:
     test_digits = max(1, min(5, digits - 1))
-    if style == "frame":
+    if style == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
+        return [gap if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
+    if style in ("frame", "scores"):
         return format_together(values, digits, gap)
     if name.startswith("Pr("):
         return format_p(values, test_digits, gap)
     if name in _STATISTICS or name.endswith(" value"):
         return format_together([round(float(x), test_digits) for x in values], digits, gap)
-    if name.startswith(("Sum ", "Mean ", "Deviance")) or name.endswith("Df"):
+    if style == "anova":
         return format_together(zap(values, digits), digits, gap)
     return format_together(values, digits, gap)
 
@@ -85,7 +91,7 @@ def _numbers(name: str, values: np.ndarray, style: str, digits: int, gap: str) -
 def _estimates(frame: pd.DataFrame, digits: int, gap: str) -> dict[int, list[str]]:
     """Estimates and their errors share one format, set by the smallest of them."""
     kinds = enumerate(frame.dtypes.items())
-    places = [at for at, (name, dtype) in kinds if name in ("Estimate", "Std. Error") and dtype.kind == "f"]
+    places = [at for at, (name, dtype) in kinds if name in ("Estimate", "Value", "Std. Error") and dtype.kind == "f"]
     values = frame.iloc[:, places].to_numpy(float, na_value=np.nan).T.ravel()
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     decimals = max(1, digits - 1 - math.floor(math.log10(sizes.min()))) if len(sizes) else digits

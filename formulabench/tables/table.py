@@ -24,7 +24,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "gap", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    layout: str = "frame"  # or "coefficients" or "anova": see styles.py; or "models": see stacked.py
+    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see styles.py), or "models" (see stacked.py)
     digits: int | None = None
     gap: str = "NA"  # how a missing value shows
     latex_label: str | None = None
