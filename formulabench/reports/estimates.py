@@ -71,10 +71,12 @@ def _which(facts: Mapping[str, str], count: int) -> str:
 
 
 def _model(fit: Fit) -> str:
-    response = fit.design.recipe.response.label
-    if isinstance(fit, GeneralizedFit):
-        return f"{response}, {fit.family.title} with {fit.family.link.name} link"
-    return f"{response}, by {fit.spec.description}" if isinstance(fit, KindFit) else response
+    """The response, and how it was fitted unless that is by plain least squares."""
+    response = fit.design.recipe.response.label.replace("`", "")
+    if isinstance(fit, KindFit):
+        return f"{response}, by {fit.spec.description}"
+    family = f", {fit.family.title} with {fit.family.link.name} link" * isinstance(fit, GeneralizedFit)
+    return response + family + ", weighted" * (fit.design.recipe.weights is not None)
 
 
 def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:

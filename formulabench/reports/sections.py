@@ -45,7 +45,7 @@ def _split(lineup: Lineup, key: Callable[[Fit], Hashable]) -> list[Lineup]:
 def _subject(fit: Fit) -> str:
     """Transforms of a response share its section, since the scorecard puts them on one scale."""
     scale, subset = scale_of(fit), fit.design.plan.subset
-    response = fit.design.recipe.response.label if scale.plain else scale.base.text
+    response = (fit.design.recipe.response.label if scale.plain else scale.base.text).replace("`", "")
     return response if subset is None else f"{response}, where {subset.text.partition('#')[0]}"
 
 

@@ -16,6 +16,13 @@ def listed(names: Names) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
+def unquoted(name: str, variables: Iterable[str]) -> str:
+    """Without the backticks that a formula needs around an odd name, and a reader does not."""
+    for variable in variables:
+        name = name.replace(variable, variable.replace("`", ""))
+    return name
+
+
 @dataclass(eq=False)
 class Row:
     name: str
@@ -34,11 +41,12 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
             labels = [variable.label for variable in reversed(term.variables)]  # the first one varies fastest
             known = terms.setdefault(frozenset(labels), {})
             for suffixes, (place, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):
-                row = known.setdefault(frozenset(zip(labels, suffixes, strict=True)), Row(name, term.label))
+                key = frozenset(zip(labels, suffixes, strict=True))
+                row = known.setdefault(key, Row(unquoted(name, labels), term.label))
                 row.places[model] = place
-                row.spellings.add(name)
-                row.terms.add(term.label)
-    rows = [row for key in sorted(terms, key=len) for row in terms[key].values()]
+                row.spellings |= {name, unquoted(name, labels)}
+                row.terms |= {term.label, unquoted(term.label, labels)}
+    rows = [row for labelled in sorted(terms, key=len) for row in terms[labelled].values()]
     counts = Counter(row.name for row in rows)
     for row in rows:
         if counts[row.name] > 1:  # level 1 of x, beside a column called x1

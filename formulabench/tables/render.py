@@ -87,7 +87,7 @@ def html(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), wid
         '<div class="formulabench tex2jax_ignore mathjax_ignore">',  # or a notebook would read `d$x + d$y` as maths
         paragraph([title], "font-weight:bold"),
         paragraph(lines),
-        *map(_html_panel, grid.panels(width, 2, WRAPPED)),
+        *(_html_panel(panel) for panel in grid.panels(width, 2, WRAPPED) if grid.rows or any(grid.header)),
         paragraph(lines_of([grid.legend, *notes]), "font-size:.9em;max-width:60em"),
         "</div>",
     ]

@@ -99,6 +99,11 @@ def test_different_coefficients_of_one_name_keep_their_own_rows(cars):
     assert_close(numbers(table, "Model 1", "conf_low", "conf_high"), fb.confint(fit).to_numpy())
 
 
+def test_odd_names_lose_their_backticks(cars):
+    fit = fb.lm("mpg ~ `Car weight` * hp", cars.rename(columns={"wt": "Car weight"}))
+    assert terms(fb.model_table(fit, keep=["`Car weight`", "Car weight:hp"])) == ["Car weight", "Car weight:hp"]
+
+
 def test_keep_drop_order_and_rename(wb):
     assert terms(wb.model_table(keep=["hp:wt", "factor(cyl)"])) == ["wt:hp", "factor(cyl)6", "factor(cyl)8"]
     table = wb.model_table(drop=["(Intercept)", "factor*"], order="hp", rename={"hp:wt": "Both"})

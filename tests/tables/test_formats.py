@@ -120,7 +120,7 @@ def test_latex_compiles_and_loses_nothing_off_the_page(wb, odd, tmp_path):
     run = subprocess.run(["pdflatex", "-interaction=nonstopmode", "t.tex"], cwd=tmp_path, capture_output=True)
     assert run.returncode == 0, run.stdout.decode(errors="replace")
     assert b"Float too large" not in run.stdout
-    text = subprocess.check_output(["pdftotext", "t.pdf", "-"], cwd=tmp_path, encoding="utf-8")
+    text = subprocess.check_output(["pdftotext", "-layout", "t.pdf", "-"], cwd=tmp_path, encoding="utf-8")
     assert len(re.findall(r"row\d+x", text)) == 150
     assert all(shown in text for shown in ["Table 1: A & B", "37.285", "\\input{x}", "[x](y)", "---"])
 
