@@ -11,6 +11,7 @@ import numpy as np
 from formulabench.diagnostics.assumptions import HTest, in_sequence, linear
 from formulabench.engine.blocks import BLOCK_VALUES
 from formulabench.engine.columns import Array
+from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.estimate import FittedRows
 
@@ -48,6 +49,7 @@ def _basis(rows: FittedRows, places: Array) -> Array:
     return basis if weights is None else basis * np.sqrt(weights[places])
 
 
+@one_blas_thread
 def _normal(rows: FittedRows, order: Array, statistic: float) -> tuple[float, float]:
     from scipy.special import ndtr
 

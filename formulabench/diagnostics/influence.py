@@ -8,6 +8,7 @@ import numpy as np
 
 from formulabench.diagnostics.footing import classical
 from formulabench.engine.columns import Array, Rows
+from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import one_of
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -18,7 +19,9 @@ def projections(rows: FittedRows, matrix: Array) -> Iterator[tuple[Rows, Array]]
     """(X @ matrix).T, a block at a time, with the places of the block's rows."""
     layout = rows.layout
     local = [chunk.to_local(matrix) for chunk in layout.chunks]
-    return ((block.places, layout.load(block).times(local[block.chunk])) for block in layout.blocks)
+    with one_blas_thread:  # a block is too small to repay starting more
+        for block in layout.blocks:
+            yield block.places, layout.load(block).times(local[block.chunk])
 
 
 class Deletion:

@@ -52,10 +52,12 @@ class _Profile:
             there[kept] += share * step
             found, next_model = self.visit(there)
             expected = deviance + share * move @ (share * move - 2 * model.effects)
-            if next_model is None or found > expected + self.rise / 4:
+            # Off the canonical link the model's curvature can be too low, and whole steps would swing for ever.
+            slack = min(self.rise / 4, move @ move * share * (1 - share / 2)) + 1e-12 * deviance
+            if next_model is None or found > expected + slack:
                 share /= 2
-            elif expected - found > self.rise / 2 and found - deviance < 1e-4 * self.rise > found - self.lowest:
-                return side * np.inf
+            elif expected - found > self.rise / 2 and found - self.lowest < 1e-4 * self.rise:
+                return side * np.inf  # a step that should have reached the limit cost nothing
             else:
                 here, deviance, model, share = there, found, next_model, min(1, 2 * share)
         return np.nan

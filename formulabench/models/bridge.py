@@ -84,7 +84,7 @@ def from_statsmodels(result: Any) -> Fit:
     Every function that takes a fit calls this itself.
 
     >>> import statsmodels.formula.api as smf
-    >>> list(from_statsmodels(smf.ols("mpg ~ wt + C(cyl)", fb.data("mtcars")).fit()).coefficients.index)
+    >>> list(fb.from_statsmodels(smf.ols("mpg ~ wt + C(cyl)", fb.data("mtcars")).fit()).coefficients.index)
     ['(Intercept)', 'wt', 'C(cyl)6', 'C(cyl)8']
     """
     if getattr(getattr(result, "model", None), "exog", None) is None:

@@ -1,9 +1,10 @@
-"""Time each question of a fit beside R: `python -m tests.benchmarks.questions [--rows N ...] [-k WORD]`.
+"""Time each question of a fit beside R: `python -m tests.benchmarks.questions [--rows N ...] [-k PATTERN]`.
 
 Both sides answer from a model that is already fitted, on the same rows. R needs car, sandwich, lmtest and broom.
 """
 
 import argparse
+import re
 import tempfile
 import time
 from pathlib import Path
@@ -87,7 +88,7 @@ def seconds(ask, fit, data):
     return min(times)
 
 
-def measure(rows, word):
+def measure(rows, pattern):
     data, r = make_data(rows), RSession()
     fits = {"lm": fb.lm(f"y ~ {TERMS}", data), "glm": fb.glm(f"yes ~ {TERMS}", data, "binomial")}
     with tempfile.TemporaryDirectory() as folder:
@@ -95,7 +96,7 @@ def measure(rows, word):
         r(PREPARE.format(path=path.as_posix(), terms=TERMS))
     for kind, questions in QUESTIONS.items():
         for name, (ask, code) in questions.items():
-            if word in f"{kind} {name}":
+            if re.search(pattern, f"{kind} {name}"):
                 ours, theirs = seconds(ask, fits[kind], data), r(CLOCK.format(kind=kind, code=code))[0]
                 yield kind, name, 1000 * ours, 1000 * theirs, theirs / ours
     r.close()
@@ -104,7 +105,7 @@ def measure(rows, word):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, nargs="+", default=[1_000, 1_000_000])
-    parser.add_argument("-k", default="", help='only the questions with this in "model question"')
+    parser.add_argument("-k", default="", help='only where "model question" matches this regular expression')
     arguments = parser.parse_args()
     for rows in arguments.rows:
         header = ["model", f"question, {rows:,} rows", "ours (ms)", "R (ms)", "R / ours"]

@@ -4,7 +4,6 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 
 import formulabench as fb
-from formulabench.models.bridge import from_statsmodels
 from tests.checks import assert_close
 from tests.diagnostics.cases import CASES
 
@@ -54,7 +53,7 @@ RESULTS = {
 @pytest.mark.parametrize("name", RESULTS)
 def test_a_result_becomes_the_same_model(d, name):
     result = RESULTS[name](d)
-    fit = from_statsmodels(result)
+    fit = fb.from_statsmodels(result)
     assert_close(np.sort(fb.coef(fit)), np.sort(result.params), 1e-5)  # IRLS stops by R's rule
     assert_close(np.sort(fit.standard_errors), np.sort(result.bse), 1e-3)
     assert_close(fb.fitted(fit), result.predict(), 1e-5)
