@@ -100,6 +100,7 @@ def linearHypothesis(
     return Hypothesis.of(columns, [1, 2], heading=heading, notes=fit.caveats(), layout="anova")
 
 
+@np.errstate(all="ignore")
 def _read_hypothesis(hypothesis: Any, rhs: Any, names: list[str]) -> tuple[Array, Array]:
     from patsy import DesignInfo, PatsyError
 
