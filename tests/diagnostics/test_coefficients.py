@@ -74,7 +74,7 @@ def test_hypotheses_agree_with_r(r, cars, kind, hypothesis):
         table = fb.linearHypothesis(fit, hypothesis, **ours)
         assert_close(table, r(f"{m}; car::linearHypothesis(m, h{theirs})"))
         lines = r(f"{m}; printed(car::linearHypothesis(m, h{theirs}))")
-        assert_prints(table, [line for line in lines if line.startswith(("Linear", "Model", "Note", "  Res.Df"))])
+        assert_prints(table, lines[lines.index("Model 1: restricted model") :])
 
 
 def test_hypotheses_take_any_coefficient_name_or_a_matrix(cars):
