@@ -183,7 +183,7 @@ def _of_table(table: Ranking, by: str | None) -> Average:
         pieces = _of_triangle(judge, models)
     else:
         parts = tracked(np.array_split(models, 1 + len(models) // judge.batch), "model_avg", "batch")
-        pieces = _of_fits((fit for part in parts for fit in judge.fits(part) if fit), space.coded)
+        pieces = _of_fits((fit for part in parts for fit in judge.fits(part, warm=False) if fit), space.coded)
     return Average(full, space.coded, pieces, akaike_weights(scores), pd.DataFrame(models, columns=space.labels))
 
 

@@ -16,6 +16,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import as_fit
 from formulabench.progress import tracked
 from formulabench.search.candidates import whole_number
+from formulabench.search.results import Ranking
 from formulabench.tables import Table, render
 
 _SHOWN_MODELS = 10
@@ -37,6 +38,12 @@ class Stability:
 
     def _repr_html_(self) -> str:
         return render.preformatted(repr(self))
+
+
+def _answer(result: Any) -> Fit:
+    if isinstance(result, Ranking):
+        raise FormulaBenchError("A search must return one fit. Take it from the table with .best().")
+    return as_fit(result)
 
 
 def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed: int | None = 0) -> Stability:
@@ -66,13 +73,13 @@ def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed
 
     wins, errors = Counter[Any](), []
     with contextlib.redirect_stdout(io.StringIO()):  # the trace of `step`
-        chosen = identify(fit := as_fit(search(frame.copy(deep=False))))
+        chosen = identify(fit := _answer(search(frame.copy(deep=False))))
     for _ in tracked(range(times), "stability", "sample"):
         rows = frame.iloc[generator.integers(len(frame), size=len(frame))]
         try:
             with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
                 warnings.simplefilter("ignore", FormulaBenchWarning)
-                wins[identify(as_fit(search(rows)))] += 1
+                wins[identify(_answer(search(rows)))] += 1
         except FormulaBenchError as error:  # a sample may miss a rare level, say
             errors.append(error.message)
     if not (done := wins.total()):

@@ -60,15 +60,18 @@ class Judge:
         self._note("unsettled", models, np.array([fit is not None and not fit.converged for fit in fits], bool))
         return self._checked(Scores(*numbers), models, columns)
 
-    def fits(self, models: Array, order: Array | None = None) -> list[Fit | None]:
-        """Each model's fit, or None. Their warnings give way to `notes`."""
-        if self._warm is None or self._warm.reference is not self.reference:
+    def fits(self, models: Array, order: Array | None = None, warm: bool = True) -> list[Fit | None]:
+        """Each model's fit, or None. Their warnings give way to `notes`.
+
+        A GLM's errors come from its last weights, so they are R's to the last digit only without a `warm` start.
+        """
+        if warm and (self._warm is None or self._warm.reference is not self.reference):
             self._warm = WarmStart(self.space, self.reference)
-        warm = self._warm
+        fitter = self._warm if warm and self._warm else self.space
 
         def attempt(model: Array) -> Fit | None:
             try:
-                return warm.fit(self.space.design_of(model, order))
+                return fitter.fit(self.space.design_of(model, order))
             except FormulaBenchError as error:
                 self._note("failed", model[None], np.ones(1, bool), f" ({error.message.rstrip('.')})")
                 return None

@@ -47,7 +47,7 @@ class LinearJudge(Judge):
 
     def _finish(self, rss: Array, rank: Array, models: Array, columns: Array) -> Scores:
         scale = scale_of(self.reference) if self.criterion.needs_press else None
-        deleted = scale and press(self.space, self.triangle, columns, scale)
+        deleted = None if scale is None else press(self.space, self.triangle, columns, scale)
         return self._checked(self.of_squares(rss, rank, deleted), models, columns)
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:

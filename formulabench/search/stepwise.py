@@ -40,8 +40,8 @@ def step(
 
     `scope` is the largest model, as a formula in which a dot stands for the first, or a dict of "lower" and "upper".
     `direction` is "both", "forward" or "backward" (the default without a scope). The criterion is `extractAIC`'s, with
-    its `k` and `scale`, unless `by` names a statistic of the scorecard; validation_RMSE needs `validation`. The rows are
-    fixed once for the whole scope. `env` holds what the scope names besides columns.
+    its `k` and `scale`, unless `by` names a statistic of the scorecard; validation_RMSE needs `validation`. The rows
+    are fixed once for the whole scope. `env` holds what the scope names besides columns.
 
     >>> chosen = fb.step(fb.lm("mpg ~ wt + hp + drat + qsec", fb.data("mtcars")), k=4, trace=False)
     >>> chosen.formula
@@ -108,7 +108,8 @@ class _Walk:
         name, value = self.judge.criterion.name, scores.value[0]
         if np.isnan(value):
             raise FormulaBenchError(f"{self.formula} has no {name}. Start from a smaller model, or choose another by=.")
-        shown = format_number(round(value, 2) if "IC" in name or name == "Cp" else float(f"{value:.5g}"))
+        name = "AIC" if name == "Cp" else name  # as R has it
+        shown = format_number(round(value, 2) if "IC" in name else float(f"{value:.5g}"))
         self.say(f"{'Step' if self.path else 'Start'}:  {name}={shown}", self.formula)
         self.path.append((scores.rank[0], scores.deviance[0], value))
         labels = dict(zip(own, map(label, terms), strict=True))

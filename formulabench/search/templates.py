@@ -56,6 +56,8 @@ def _alternatives(key: str, value: Any) -> list[tuple[str, Any]] | None:
         return None if key in ("env", "contrasts") else [(str(label), each) for label, each in value.items()]
     if not isinstance(value, list | tuple | range | np.ndarray):
         return None
+    if isinstance(value, range) and len(value) > MOST_MODELS:  # too long even to label
+        raise FormulaBenchError(f"{key} has {len(value):,} alternatives, and the limit is {MOST_MODELS:,}.")
     if key in _VECTORS and not any(isinstance(each, str) for each in value):
         return None
     return [(f"{each:g}" if isinstance(each, float) else str(each), each) for each in value]
