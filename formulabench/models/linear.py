@@ -90,10 +90,10 @@ class LinearFit(Fit, kind="lm"):
 
 
 def normal_log_likelihood(fit: Fit) -> float:
-    return float(GAUSSIAN.log_likelihood(_log_weights(fit.design), fit.deviance, fit.nobs, fit.nobs))
+    return float(GAUSSIAN.log_likelihood(log_weights(fit.design), fit.deviance, fit.nobs, fit.nobs))
 
 
-def _log_weights(design: Design) -> float:
+def log_weights(design: Design) -> float:
     if (weights := design.recipe.weights) is None:
         return 0.0
     if (key := ("log weights", design.selection, weights)) not in design.source.shared:

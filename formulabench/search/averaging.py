@@ -145,7 +145,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     >>> fb.coef(average, full=True).round(2).to_dict()
     {'(Intercept)': 28.47, 'wt': -4.44, 'hp': -0.02, 'qsec': 0.47}
     >>> average.importance["Sum of weights"].round(2).to_dict()
-    {'wt': 1.0, 'hp': 0.6, 'qsec': 0.59}
+    {'wt': 1.0, 'hp': 0.61, 'qsec': 0.59}
     """
     if len(models) == 1 and isinstance(models[0], Ranking):
         return _of_table(models[0], by)

@@ -3,7 +3,8 @@
 The terms are decided one by one, the strongest first. A node of the tree is a model so far, with the triangle of the
 undecided columns and the response after regression on it. Taking the next column only strips the triangle's first row
 and column. The last diagonal entry is the residual with all that is undecided taken too, which no model below the node
-can beat. Nodes at one depth have triangles of one size, so they advance together as one array.
+can beat; `_Floors` raises that for each number of terms taken. Nodes at one depth have triangles of one size, so they
+advance together as one array.
 """
 
 from collections.abc import Iterator
@@ -12,10 +13,12 @@ from typing import NamedTuple
 import numpy as np
 
 from formulabench.engine.columns import Array
+from formulabench.engine.solve import Solution, solve
 from formulabench.engine.triangle import householder
 from formulabench.models.fit import Fit
 from formulabench.progress import progress
 from formulabench.search.candidates import Candidates
+from formulabench.search.leaders import Leaders, greedy
 from formulabench.search.linear import LinearJudge
 
 _NODE_VALUES = 2**19  # 4 MB of triangles advance at once, and at most that much waits at each depth
@@ -24,52 +27,6 @@ _NODE_VALUES = 2**19  # 4 MB of triangles advance at once, and at most that much
 def limit_for(full: Fit) -> int:
     """The most candidates. Bounds cut little where there are more columns than rows, since those fit perfectly."""
     return 2**40 if full.df_residual else 2**26
-
-
-def fewer_first(losses: Array, models: Array) -> Array:
-    """Losses, nudged so that of two that differ only by rounding, the smaller model's is the lower."""
-    return losses + 1e-12 * np.abs(losses) * models.sum(axis=1)
-
-
-class Leaders:
-    """The best few models seen so far: of each size, or else of all."""
-
-    def __init__(self, among: Candidates, count: int, by_size: bool) -> None:
-        self.count, self.by_size = count, by_size
-        self.models, self.losses = np.empty((0, len(among.forced)), bool), np.empty(0)
-        sizes = np.arange(len(among.forced) + 2)
-        wanted = (sizes >= among.forced.sum() + by_size) & (sizes <= among.largest)
-        self.cutoffs = np.where(wanted, np.inf, -np.inf)  # the loss that a model of each size must beat
-
-    def offer(self, models: Array, losses: Array) -> None:
-        losses = fewer_first(losses, models)
-        if not (good := losses < self.cutoffs[models.sum(axis=1)]).any():
-            return
-        models, losses = np.vstack([self.models, models[good]]), np.append(self.losses, losses[good])
-        packed = np.packbits(models, axis=1)
-        distinct = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]
-        groups = models.sum(axis=1) * self.by_size
-        order = distinct[np.lexsort([losses[distinct], groups[distinct]])]
-        places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        self.models, self.losses = models[order[places < self.count]], losses[order[places < self.count]]
-        for last in order[places == self.count - 1]:
-            self.cutoffs[groups[last] if self.by_size else self.cutoffs > -np.inf] = losses[last]
-
-
-def greedy(judge: LinearJudge, among: Candidates, leaders: Leaders, forward: bool) -> list[int]:
-    """Add or drop the best term until none is left, offering every model that is tried. Gives the terms in turn."""
-    space, turns = among.space, list[int]()
-    current, places = (among.forced if forward else among.allowed), np.arange(len(among.forced))
-    while True:
-        room = current.sum() < among.largest
-        moves = np.flatnonzero(among.free & (space.addable(current) & room if forward else space.droppable(current)))
-        models = current ^ (moves[:, None] == places)
-        losses = judge.criterion.loss(judge.neighbours(current, models, places).value)
-        leaders.offer(np.vstack([current, models]), losses)
-        if np.isnan(losses[1:]).all():
-            return turns
-        best = np.nanargmin(losses[1:])
-        current, turns = models[best], [*turns, moves[best]]
 
 
 class _Nodes(NamedTuple):
@@ -107,6 +64,38 @@ def _with_row(triangles: Array, rows: Array) -> Array:
     return out
 
 
+class _Floors:
+    """The least residual that a node's models can have, for each number of further terms.
+
+    Let the undecided coefficients have the covariance V in the full model, and choose c so that c * diag(V) exceeds V.
+    It exceeds their covariance in any submodel too. So dropping some columns costs at least the sum of their
+    b^2 / (c v), and taking some gains at most the sum of their (x'r)^2 c v: sums in which each term counts alone.
+    """
+
+    def __init__(self, full: Solution, widths: list[int]) -> None:
+        self.full, self.widths, self._scales = full, widths, dict[int, Array]()
+        self.sharp = full.rank == full.width  # else there is no V, and a term may add nothing to the rank
+
+    def at(self, depth: int, triangles: Array) -> Array:
+        widths, least = self.widths[depth:], triangles[-1, -1] ** 2
+        if not self.sharp:
+            return np.broadcast_to(least, (len(widths), len(least)))
+        if depth not in self._scales:
+            root = self.full.root[-sum(widths) :]
+            variances = (root**2).sum(axis=1, keepdims=True)
+            self._scales[depth] = variances * np.linalg.norm(root / np.sqrt(variances), 2) ** 2 * (1 + 1e-6)
+        scales, starts, effects = self._scales[depth], np.cumsum([0, *widths[:-1]]), triangles[:-1, -1]
+        coefficients, products = effects.copy(), np.einsum("ijn,in->jn", triangles[:-1, :-1], effects)
+        for j in reversed(range(len(effects))):
+            coefficients[j] /= triangles[j, j]
+            coefficients[:j] -= triangles[:j, j] * coefficients[j]
+        costs, gains = (
+            np.sort(np.add.reduceat(x, starts), 0) for x in (coefficients**2 / scales, products**2 * scales)
+        )
+        dropping = np.vstack([costs[:-1].cumsum(axis=0)[::-1], np.zeros(len(least))])
+        return least + np.maximum(dropping, (effects**2).sum(axis=0) - gains[::-1].cumsum(axis=0))
+
+
 def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) -> None:
     """Leave the best of all the candidates with the leaders."""
     space, turns = among.space, greedy(judge, among, leaders, forward=True)
@@ -119,9 +108,11 @@ def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) ->
     for column in columns.pop(0):
         root = root.past(np.ones(1, bool), judge.floor[column])
 
-    def losses(nodes: _Nodes, rss: Array) -> Array:
-        values = judge.criterion.loss(judge.of_squares(rss, nodes.ranks).value)
-        return np.where(nodes.ranks < space.design.nobs, values, np.nan)
+    floors = _Floors(solve(triangle), [len(each) for each in columns])
+
+    def losses(ranks: Array, rss: Array) -> Array:
+        values = judge.criterion.loss(judge.of_squares(rss, ranks).value)
+        return np.where(ranks < space.design.nobs, values, np.nan)
 
     def children(nodes: _Nodes, depth: int) -> Iterator[_Nodes]:
         """With the term, and without it. Each model is offered when its last term comes."""
@@ -132,7 +123,7 @@ def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) ->
         for column in columns[depth]:
             grown = grown.past(used[:, column], judge.floor[column])
         if not among.forced[order[depth + 1 :]].any():
-            leaders.offer(grown.models.T, losses(grown, (grown.triangles[:, -1] ** 2).sum(axis=0)))
+            leaders.offer(grown.models.T, losses(grown.ranks, (grown.triangles[:, -1] ** 2).sum(axis=0)))
         yield grown
         if not among.forced[term]:
             for column in columns[depth]:
@@ -143,15 +134,16 @@ def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) ->
     with progress("Searching subsets") as advance:
         while pending:
             nodes, depth = pending.pop()
-            left, bounds = len(order) - depth, losses(nodes, nodes.triangles[-1, -1] ** 2)
-            # A node lives if its bound beats the cutoff of some size that it can still reach.
-            ahead = np.minimum(np.arange(depth + 1)[:, None] + np.arange(1, left + 1), len(leaders.cutoffs) - 1)
-            alive = np.flatnonzero(bounds < leaders.cutoffs[ahead].max(axis=1)[nodes.models.sum(axis=0)])
+            further = np.arange(1, len(order) - depth + 1)[:, None]
+            bounds = losses(nodes.ranks + further * floors.sharp, floors.at(depth, nodes.triangles))
+            # A node lives if it might beat the cutoff of some size that it can still reach.
+            hopes = np.fmax.reduce(leaders.cutoffs[nodes.models.sum(axis=0) + further] - bounds)
+            alive = np.flatnonzero(hopes > 0)
             if len(alive) > max(1, _NODE_VALUES // len(nodes.triangles) ** 2):
-                halves = np.array_split(alive[np.argsort(-bounds[alive])], 2)
+                halves = np.array_split(alive[np.argsort(hopes[alive])], 2)
                 pending += [(nodes.where(half), depth) for half in halves]
             elif len(alive):
                 parts = list(children(nodes.where(alive), depth))
                 below = _Nodes(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-                pending += [(below, depth + 1)] * (left > 1)
+                pending += [(below, depth + 1)] * (len(further) > 1)
                 advance(len(alive))

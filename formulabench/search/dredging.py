@@ -11,10 +11,11 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.lineup import as_fit
 from formulabench.progress import progress
-from formulabench.search.bounding import Leaders, branch_and_bound, fewer_first, limit_for
+from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates, whole_number
 from formulabench.search.criteria import read_criterion
 from formulabench.search.judge import Judge, Scores
+from formulabench.search.leaders import Leaders, fewer_first
 from formulabench.search.linear import LinearJudge, judge_for
 from formulabench.search.results import Found, Ranking, ranking
 from formulabench.search.space import Space

@@ -80,17 +80,17 @@ class Judge:
             warnings.simplefilter("ignore", FormulaBenchWarning)
             return self.space.design.source.together([functools.partial(attempt, model) for model in models])
 
-    def neighbours(self, current: Array, models: Array, order: Array, all: bool = True) -> Scores:
+    def neighbours(self, current: Array, models: Array, order: Array, every: bool = True) -> Scores:
         """The scores of `current`, and then of models that differ from it by a term.
 
-        Unless `all` are wanted, those that cannot win are left out unfitted. No model has more likelihood than one
-        with all its columns, so a term that was costly to drop at an earlier step need not be tried again.
+        Unless `every` score is wanted, those that cannot win are left out unfitted. No model has more likelihood than
+        one with all its columns, so a term that was costly to drop at an earlier step need not be tried again.
         """
         fit = self.reference = self._fits.get(current.tobytes()) or self.reference
         columns, bounds = self.space.columns(np.vstack([current, models]), order), np.full(len(models), -np.inf)
         numbers = np.full((4, len(models) + 1), np.nan)
         numbers[:, 0] = fit.deviance, fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
-        if not all and self.criterion.of_totals and self._ceilings and fit.rank == columns[0].sum():
+        if not every and self.criterion.of_totals and self._ceilings and fit.rank == columns[0].sum():
             known, likelihoods = map(np.array, zip(*self._ceilings, strict=True))
             outside = columns[1:].astype(np.float32) @ ~known.T
             ceiling = np.where(outside == 0, likelihoods, np.inf).min(axis=1)
@@ -112,7 +112,8 @@ class Judge:
     def _checked(self, scores: Scores, models: Array, columns: Array) -> Scores:
         saturated = scores.rank >= self.space.design.nobs
         self._note("saturated", models, saturated)
-        self._note("aliased", models, (scores.rank < columns.sum(axis=1)) & ~saturated)
+        if self.space.spec.kind != "ridge":  # whose penalty lowers the rank, and leaves no column out
+            self._note("aliased", models, (scores.rank < columns.sum(axis=1)) & ~saturated)
         self._note("undefined", models, np.isnan(scores.value) & (scores.rank < self.space.design.nobs))
         return scores._replace(value=np.where(saturated, np.nan, scores.value))
 

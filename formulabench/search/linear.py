@@ -6,7 +6,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.solve import LM_TOLERANCE, solve
 from formulabench.engine.triangle import householder
 from formulabench.models.fit import Fit
-from formulabench.models.linear import GAUSSIAN, _log_weights
+from formulabench.models.linear import GAUSSIAN, log_weights
 from formulabench.models.scales import scale_of
 from formulabench.models.sharing import shared_triangle, target
 from formulabench.search.criteria import Criterion, Totals
@@ -41,7 +41,7 @@ class LinearJudge(Judge):
     def of_squares(self, rss: Array, rank: Array, deleted: Array | None = None) -> Scores:
         assert self.criterion.of_totals
         n, rss = self.space.design.nobs, np.maximum(rss, self._least)
-        constant = GAUSSIAN.log_likelihood(_log_weights(self.space.design), 1, n, n)
+        constant = GAUSSIAN.log_likelihood(log_weights(self.space.design), 1, n, n)
         totals = Totals(rss, rank, constant - n / 2 * np.log(rss), deleted)
         return Scores(*totals[:3], self.criterion.of_totals(totals))
 
@@ -58,7 +58,7 @@ class LinearJudge(Judge):
                 coefficients[batch.which[:, None], batch.kept] = batch.coefficients
         return self._finish(rss, rank, models, columns)
 
-    def neighbours(self, current: Array, models: Array, order: Array, all: bool = True) -> Scores:
+    def neighbours(self, current: Array, models: Array, order: Array, every: bool = True) -> Scores:
         """One solution serves them all: each costs only a factorisation of the columns that come or go."""
         models = np.vstack([current, models])
         columns = self.space.columns(models, order)
@@ -71,8 +71,11 @@ class LinearJudge(Judge):
             for batch in factorise(self.triangle - basis @ (basis.T @ self.triangle), new[adds], self.floor):
                 rss[adds[batch.which]], rank[adds[batch.which]] = batch.rss, base.rank + batch.rank
         plain = loses & ~gains & (base.rank == base.width)
-        if len(drops := np.flatnonzero(plain)):
-            # What a term alone explains is the part of the effects along its rows of the inverse triangle.
+        # What a term alone explains is the part of the effects along its rows of the inverse triangle.
+        if (single := plain & (gone.sum(axis=1) == 1)).any():
+            rss[single] += (base.coefficients**2 / base.variances)[gone[single][:, own].argmax(axis=1)]
+            rank[single] -= 1
+        if len(drops := np.flatnonzero(plain & ~single)):
             dual = np.vstack([np.column_stack([base.root.T, base.effects]), np.zeros(base.rank + 1)])
             for batch in factorise(dual, gone[drops][:, own], np.full(base.rank, np.finfo(float).tiny)):
                 rss[drops[batch.which]] += (batch.effects**2).sum(axis=1)

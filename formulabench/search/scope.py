@@ -36,7 +36,7 @@ def read_scope(fit: Fit, scope: Any, env: Mapping[str, Any] | None) -> Scope:
     )
     design, spec, notes = fit.design, fit.spec, []
     if all(variable in design.variables for term in largest.terms for variable in term):
-        design = design.with_formula(largest)
+        design = design.with_formula(largest) if upper else design
     else:
         if env := {**(spec.arguments.get("env") or {}), **(env or {})}:
             spec = replace(spec, arguments={**spec.arguments, "env": env})

@@ -127,10 +127,14 @@ class Space:
 
     def texts(self, models: Array) -> list[str]:
         """Each model's formula."""
-        ends = [offset.text for offset in self.formula.offsets]
         head, tail = f"{self.formula.response} ~ ", "" if self.formula.intercept else " - 1"
-        rights = (" + ".join([*itertools.compress(self.labels, model.tolist()), *ends]) for model in models)
-        return [f"{head}{right or 1}{tail}" for right in rights]
+        rights = np.full(len(models), "".join(f" + {offset}" for offset in self.formula.offsets), object)
+        for at in reversed(range(0, len(self.labels), 8)):  # each choice among eight terms is written out only once
+            _, firsts, choice = np.unique(np.packbits(models[:, at : at + 8], 1)[:, 0], True, True)
+            pieces = [f" + {text}" for text in self.labels[at : at + 8]]
+            choices = ["".join(itertools.compress(pieces, model)) for model in models[firsts, at : at + 8].tolist()]
+            rights = np.array(choices, object)[choice] + rights
+        return [f"{head}{right[3:] or 1}{tail}" for right in rights]
 
     def fit(self, design: Design, start: Array | None = None) -> Fit:
         """The same kind of model, with the same options, on another design."""

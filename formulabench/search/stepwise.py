@@ -1,4 +1,4 @@
-"""Stepwise search, with the path and the trace of R's `step`."""
+"""Stepwise search."""
 
 import numbers
 from collections.abc import Mapping
@@ -6,21 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.design.formula import Formula, label
-from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import as_fit
 from formulabench.progress import progress
 from formulabench.search.criteria import read_criterion, step_aic
-from formulabench.search.judge import Judge, Scores
 from formulabench.search.linear import judge_for
-from formulabench.search.results import Path
-from formulabench.search.scope import Scope, read_scope
-from formulabench.tables import Table
-from formulabench.tables.numbers import format_number
+from formulabench.search.scope import read_scope
+from formulabench.search.walk import Walk
 
-_TIE = 1e-11  # scores this close, relative to their size, differ by rounding alone; the first of them wins
+_CONSTANT = "AIC is extractAIC()'s, which for a linear model differs from AIC() by a constant."
 
 
 def step(
@@ -65,90 +60,13 @@ def step(
             f'model and go forward, as in step(lm("{fit.design.plan.formula.response} ~ 1", data), scope=fit).'
         )
     criterion = step_aic(fit, k, scale) if by is None else read_criterion(by, within.space, fit, validation)
-    walk = _Walk(within, judge_for(within.space, criterion, fit), direction, bool(trace))
-    remarks = [
-        *within.notes,
-        *["AIC is extractAIC()'s, which for a linear model differs from AIC() by a constant."]
-        * (by is None and fit.kind == "lm" and not scale),
-    ]
+    walk = Walk(within, judge_for(within.space, criterion, fit), direction, bool(trace))
+    remarks = [*within.notes, _CONSTANT] if by is None and fit.kind == "lm" and not scale else within.notes
     walk.say(*remarks)
     with progress("step", unit="step") as advance:
-        while walk.advance(len(walk.path) < steps):
+        while walk.advance(len(walk.moves) <= steps):
             advance(1)
     walk.say(*walk.judge.notes)
     chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.judge.notes])
     chosen.anova = walk.table([*remarks, *walk.judge.notes])
     return chosen
-
-
-class _Walk:
-    def __init__(self, scope: Scope, judge: Judge, direction: str, trace: bool) -> None:
-        self.scope, self.space, self.judge, self.trace = scope, scope.space, judge, trace
-        self.drops, self.adds = direction != "forward", direction != "backward" and scope.grows
-        self.formula: Formula = scope.start.design.plan.formula
-        self.path: list[tuple[float, float, float]] = []  # each model's rank, deviance and score
-        self.moves = [""]
-
-    def say(self, *lines: object) -> None:
-        if self.trace and lines:
-            print(*lines, "", sep="\n")
-
-    def advance(self, may_move: bool) -> bool:
-        """Score the current model and its neighbours, and move to the best. False at the end."""
-        space, terms = self.space, self.formula.terms
-        own = np.array([space.places[frozenset(term)] for term in terms], int)
-        current = space.marked(terms)
-        order = np.append(own, np.flatnonzero(~current))
-        order = order[np.argsort(space.degrees[order], kind="stable")]  # as in R, a new term comes last of its degree
-        drops = own[space.droppable(current & ~self.scope.lower)[own] & self.drops & may_move]
-        changes = np.append(drops, np.flatnonzero(space.addable(current) & self.adds & may_move))
-        scores = self.judge.neighbours(
-            current, current ^ (changes[:, None] == np.arange(len(current))), order, self.trace
-        )
-        name, value = self.judge.criterion.name, scores.value[0]
-        if np.isnan(value):
-            raise FormulaBenchError(f"{self.formula} has no {name}. Start from a smaller model, or choose another by=.")
-        name = "AIC" if name == "Cp" else name  # as R has it
-        shown = format_number(round(value, 2) if "IC" in name else float(f"{value:.5g}"))
-        self.say(f"{'Step' if self.path else 'Start'}:  {name}={shown}", self.formula)
-        self.path.append((scores.rank[0], scores.deviance[0], value))
-        labels = dict(zip(own, map(label, terms), strict=True))
-        moves = ["<none>", *(f"- {labels[i]}" if current[i] else f"+ {space.labels[i]}" for i in changes)]
-        if not (best := self._best(scores, len(drops), moves)):
-            return False
-        self.moves.append(moves[best])
-        if current[change := changes[best - 1]]:
-            self.formula = self.formula.with_terms(t for t, i in zip(terms, own, strict=True) if i != change)
-        else:  # the first rewriting sorts the terms, and the second writes them out in that order
-            self.formula = self.formula.with_terms(self.formula.with_terms([*terms, space.terms[change]]).terms)
-        return True
-
-    def _best(self, scores: Scores, drops: int, moves: list[str]) -> int:
-        """The place of the move to make, where 0 is none."""
-        change = scores.rank - scores.rank[0]
-        same = (change == 0) & np.isclose(scores.deviance, scores.deviance[0], rtol=1e-7, atol=0)
-        if len(idle := np.flatnonzero(same[1 : drops + 1])):  # as in R, wholly aliased terms go first, from the last
-            return int(idle[-1]) + 1
-        same[0] = False
-        losses = np.where(same, np.nan, self.judge.criterion.loss(scores.value))
-        if self.trace and len(moves) > 1:
-            self.say(self._options(scores, moves, np.argsort(losses, kind="stable")[: np.sum(~np.isnan(losses))]))
-        least = np.nanmin(losses)
-        return int(np.argmax((losses == least) | (losses <= least + _TIE * abs(least))))
-
-    def _options(self, scores: Scores, moves: list[str], ranked: Array) -> Table:
-        def gaps(values: Array) -> Array:
-            return np.append(np.nan, np.abs(values[1:] - values[0]))
-
-        columns = {"Df": gaps(scores.rank), "Deviance": scores.deviance}
-        if self.scope.start.kind == "lm":
-            columns = {"Df": gaps(scores.rank), "Sum of Sq": gaps(scores.deviance), "RSS": scores.deviance}
-        return Table.of({**columns, self.judge.criterion.name: scores.value}, moves, layout="anova").iloc[ranked]
-
-    def table(self, notes: list[str]) -> Table:
-        rank, deviance, value = np.array(self.path).T
-        left = self.scope.start.nobs - rank
-        columns = {"Step": self.moves, "Df": np.diff(left, prepend=np.nan)}
-        change = np.where(np.isclose(deviance[1:], deviance[:-1], rtol=1e-13, atol=0), 0, np.abs(np.diff(deviance)))
-        columns |= {"Deviance": np.append(np.nan, change), "Resid. Df": left, "Resid. Dev": deviance}
-        return Path.of({**columns, self.judge.criterion.name: value}, range(1, len(left) + 1), notes=notes)

@@ -11,9 +11,10 @@ from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.lineup import as_fit
 from formulabench.rlang.tree import Node
-from formulabench.search.bounding import Leaders, branch_and_bound, greedy, limit_for
+from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates, whole_number
 from formulabench.search.criteria import Criterion
+from formulabench.search.leaders import Leaders, greedy
 from formulabench.search.linear import LinearJudge
 from formulabench.search.results import Found, Ranking, ranking
 from formulabench.search.space import Space

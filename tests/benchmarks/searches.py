@@ -115,7 +115,9 @@ def run(case, r, folder):
     data, path = simulate(*case.shape, case.binary), Path(folder, "data.bin")
     data.to_numpy().T.tofile(path)
     names = ", ".join(f'"{name}"' for name in data)
-    read = f'd <- setNames(as.data.frame(matrix(readBin("{path.as_posix()}", 0, {data.size}), {len(data)})), c({names}))'
+    read = (
+        f'd <- setNames(as.data.frame(matrix(readBin("{path.as_posix()}", 0, {data.size}), {len(data)})), c({names}))'
+    )
     timed = f"seconds <- system.time(result <- {{{case.code}}})[[3]]"
     answers = []
 

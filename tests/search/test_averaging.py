@@ -24,8 +24,9 @@ def test_averages_are_those_of_mumin(r, cars, theirs, ours):
     )
     data = cars.astype({"cyl": "category"})
     average = fb.model_avg(fb.dredge(ours(data)))
-    assert_close(average.full.loc[full.index], full)
-    assert_close(average.conditional.loc[full.index], conditional)
+    for table, answer in [(average.full, full), (average.conditional, conditional)]:
+        assert_close(table.loc[full.index], answer.iloc[:, :4])
+        assert np.allclose(table.loc[full.index, "Pr(>|z|)"], answer["Pr(>|z|)"], 0, 1e-7)  # R rounds to 7 decimals
     assert_close(fb.coef(average)[full.index], conditional["Estimate"])
     assert_close(fb.confint(average, list(limits.index), 0.9), limits)
     assert_close(average.importance["Sum of weights"], importance, 1e-7)

@@ -78,8 +78,8 @@ def test_a_transformed_response_is_judged_as_on_the_scorecard(cars, by):
             lambda m: fb.step(fb.lm("mpg ~ hp * drat + qsec + wt", m), {"lower": "~ hp:drat"}, k=8),
         ),
         (
-            "lm(mpg ~ cyl + hp + wt + qsec, m, weights = carb), ~ .^2",
-            lambda m: fb.step(fb.lm("mpg ~ cyl + hp + wt + qsec", m, weights="carb"), "~ .^2"),
+            "lm(mpg ~ cyl + hp + wt + qsec, m, weights = gear), ~ .^2",
+            lambda m: fb.step(fb.lm("mpg ~ cyl + hp + wt + qsec", m, weights="gear"), "~ .^2"),
         ),
     ],
 )

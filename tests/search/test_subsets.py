@@ -81,6 +81,18 @@ def test_regsubsets_equals_refitting(seed):
             assert_close(fb.regsubsets(case.full, method=method)["rss"], [slow[m] for m in path[::change] if m])
 
 
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_lose_nothing_among_equally_strong_terms(seed):
+    generator = np.random.default_rng(seed)
+    x = generator.normal(size=(300, 10)) @ (np.eye(10) + seed / 20 * generator.normal(size=(10, 10)))
+    data = pd.DataFrame(x).add_prefix("x").assign(g=generator.choice(list("pqr"), 300))
+    data["y"] = x.sum(axis=1) + 2 * (data["g"] == "p") + generator.normal(size=300) / 10 ** (seed % 4)
+    full = fb.lm("y ~ .", data)
+    every = fb.dredge(full, by="RSS")
+    slow = every.groupby(every.iloc[:, 1:12].notna().sum(axis=1))["RSS"].nsmallest(2)[1:]
+    assert_close(fb.regsubsets(full, nvmax=None, nbest=2)["rss"], slow.to_numpy())
+
+
 @pytest.mark.parametrize(("seed", "rows"), [(0, 60), (1, 60), (2, 16), (3, 9)])
 def test_bounds_lose_nothing_when_the_work_is_split(monkeypatch, seed, rows):
     full = fb.lm("y ~ . + x0:x1 + x2:x3", noise(rows, 10, seed))
