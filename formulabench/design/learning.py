@@ -145,7 +145,7 @@ def _refuse_misread_numbers(written: Node, levels: Sequence[str], rows: int) -> 
 def _check_width(count: int, what: str) -> None:
     if count > MAX_COLUMNS:
         raise FormulaBenchError(
-            f"{what} makes {count:,} columns, and the limit is {MAX_COLUMNS:,}. Merge levels, or use fewer interactions."
+            f"{what} makes {count:,} columns, and the limit is {MAX_COLUMNS:,}. Merge levels, or drop interactions."
         )
 
 

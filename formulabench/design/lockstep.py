@@ -7,13 +7,14 @@ waiting or done, one pass serves them all. So five GLMs read the data once per i
 import contextvars
 import threading
 from collections.abc import Callable, Sequence
-from concurrent.futures import CancelledError, Future
+from concurrent.futures import CancelledError, Future, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 Serve = Callable[[list[Any]], list[Any]]  # requests to their results, of which any may be an exception
 
 _AT_ONCE = 64  # jobs
+_PATIENCE = 1.0  # seconds that a request waits for company
 _current: contextvars.ContextVar["_Round | None"] = contextvars.ContextVar("round", default=None)
 
 
@@ -27,9 +28,14 @@ class _Round:
         with self.lock:
             self.waiting += requests
             self.running -= 1
-            if self.running:
-                return
-            due, self.waiting, self.running = self.waiting, [], len(self.waiting)
+            last = not self.running
+        if last:
+            self.serve_waiting()
+
+    def serve_waiting(self) -> None:
+        with self.lock:
+            due, self.waiting = self.waiting, []
+            self.running += len(due)
         for serve in dict.fromkeys(serve for serve, _, _ in due):
             asked = [(request, future) for server, request, future in due if server == serve]
             try:
@@ -48,6 +54,8 @@ def ask(serve: Serve, request: Any) -> Any:
         return _unwrap(serve([request])[0])
     answer: Future[Any] = Future()
     current.pause((serve, request, answer))
+    while not wait([answer], _PATIENCE).done:  # the others may be stuck behind a lock that this thread holds
+        current.serve_waiting()
     return _unwrap(answer.result())
 
 

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
+from formulabench.datasets.parquet import check_files, explain_failure
 from formulabench.design import lockstep
 from formulabench.design.source import Dataset, Each, Source
-from formulabench.datasets.parquet import check_files, explain_failure
 from formulabench.engine.threads import alone, one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.progress import progress

@@ -12,13 +12,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.blocks import Block, Layout
-from formulabench.engine.columns import Array, Columns
+from formulabench.engine.columns import Array, Columns, Numbers
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread, parallel
-from formulabench.engine.triangle import DIGITS, Reduction, Weighing, merge, reduce
+from formulabench.engine.triangle import DIGITS, Reduction, Weighing, merge, reduce, triangle_of
 from formulabench.errors import FormulaBenchError
 
+_HALVINGS = 60  # by then a step is lost in rounding
 STEP_DIGITS = 6  # enough on the way, since each step corrects the last; the final one is held to DIGITS
 
 
@@ -107,7 +108,7 @@ class Iterated:
     iterations: int
     converged: bool
     boundary: bool  # was the last step halved?
-    rose: bool  # did any step raise the deviance?
+    strayed: bool  # did it end above a deviance that it had reached, or keep swinging?
     drifting: Array  # coefficients on their way to infinity
 
 
@@ -138,7 +139,7 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     def settled(change: Any, deviance: float) -> bool:
         return abs(change) <= control.epsilon * (abs(deviance) + floor)
 
-    here, old, earlier, rose = visit(start), start, None, False
+    here, old, earlier, path = visit(start), start, None, []
     if len(here.triangle) == 1:  # no columns, so nothing to iterate
         none = np.zeros(0)
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, none))
@@ -154,11 +155,12 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         there = None if last else visit(new)
         ceiling = here.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
         while not (deviance := there.total if there else deviance_at(new)) < ceiling:
-            if old is None or (halvings := halvings + 1) > max(control.maxit, 25):
+            if old is None or (halvings := halvings + 1) > _HALVINGS:
                 raise NoValidStart(f"The fit left the valid range of {family}. Give start=, or try another link.")
             new, there = (new + old) / 2, None
-        rose |= old is not None and deviance > here.total and not settled(deviance - here.total, deviance)
-        if (converged := settled(deviance - here.total, deviance)) or iteration == control.maxit:
+        path.append(deviance)
+        converged = settled(deviance - here.total, deviance) and not (control.careful and halvings)
+        if converged or iteration == control.maxit:
             break
         here, old, earlier = there or visit(new), new, solution
     if here.digits < DIGITS:
@@ -167,4 +169,18 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
             new, deviance = solution.coefficients, polished
     # Near a maximum the weights have settled. On the way to infinity, a variance grows about e-fold at each step.
     drifting = solution.variances > 1.5 * (earlier or solution).variances
-    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, rose, drifting & converged)
+    swinging = not converged and max(np.diff(path), default=0) > 0
+    strayed = swinging or not settled((path[-1] - min(path)) / 100, deviance)
+    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, drifting & converged)
+
+
+def flat_start(each: Each, family: Family, mean: float) -> Array:
+    """The coefficients that come closest to giving every row the same mean, despite any offset."""
+
+    def of_part(part: Part) -> Array:
+        columns, offset = part.layout.columns.compact(), part.data.offset
+        with np.errstate(all="ignore"):
+            target = family.link(np.full(columns.count, mean)) - (0 if offset is None else offset)
+        return triangle_of(Columns([*columns.terms, (Numbers((target,)),)], columns.count), part.data.weights)
+
+    return solve(merge(each(of_part))).coefficients

@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
+from formulabench.models.generalized import GeneralizedFit, GeneralizedSummary
 from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import as_fit
 from formulabench.models.summaries import Summary
@@ -14,8 +16,10 @@ from formulabench.tables.numbers import format_number
 
 
 @functools.singledispatch
-def summary(model: Any) -> Any:
+def summary(model: Any, dispersion: float | None = None) -> Any:
     """The coefficients with their tests, and the measures of fit. It prints as R's does.
+
+    For a GLM, `dispersion` is taken as known, in place of the family's or the estimated one.
 
     >>> s = fb.summary(fb.lm("mpg ~ wt", fb.data("mtcars")))
     >>> s.coefficients
@@ -27,7 +31,12 @@ def summary(model: Any) -> Any:
     >>> round(s.adj_r_squared, 4)
     0.7446
     """
-    return as_fit(model).summary()
+    fit = as_fit(model)
+    if dispersion is None:
+        return fit.summary()
+    if not isinstance(fit, GeneralizedFit) or not dispersion > 0:
+        raise FormulaBenchError("dispersion= takes a positive number, and applies to a GLM.")
+    return GeneralizedSummary(fit, dispersion)
 
 
 @functools.singledispatch
@@ -44,8 +53,8 @@ def coef(model: Any) -> Any:
 def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
     """Predictions for new rows, or for the fitted ones: a Series, or with intervals or errors a DataFrame.
 
-    The options are `type` ("link" or "response"), `interval` ("confidence" or "prediction"), `level`, `se_fit`, and
-    the `weights` of new rows for a prediction interval.
+    `type` is "link", "response", or "original" to undo a transform of the response such as log(y). The other options
+    are `interval` ("confidence" or "prediction"), `level`, `se_fit`, and the `weights` of new rows.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.predict(fit, {"wt": [3]}, interval="prediction").round(2)

@@ -16,10 +16,6 @@ from formulabench.models.spec import KINDS, Spec
 T = TypeVar("T")
 
 
-def fit_one(spec: Spec, source: Source) -> Fit:
-    return KINDS[spec.kind](spec, learn(spec.plan, source))
-
-
 def _attempt(job: Callable[..., T], *arguments: Any) -> T | FormulaBenchError:
     try:
         return job(*arguments)

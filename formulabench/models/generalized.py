@@ -1,5 +1,7 @@
 """Generalized linear models."""
 
+import contextlib
+import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -68,8 +70,6 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
 
 
 class GeneralizedFit(Fit, kind="glm"):
-    _null_deviance: float | None = None
-
     @classmethod
     def configure(
         cls, env: Mapping[str, Any], family: Any = "gaussian", start: Any = None, maxit: int = 25, epsilon: float = 1e-8
@@ -112,23 +112,14 @@ class GeneralizedFit(Fit, kind="glm"):
         self._warn(bool(edge))
 
     def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, Iterated]:
-        control, mean, recipe = self.spec.settings["control"], self.totals.mean, self.design.recipe
-
-        def flat_deviance() -> float:
-            return sum(each(lambda part: _flat_deviance(family, part.data, mean)))
-
-        # R's fixed 0.1 would stop at once on a response in tiny units.
-        floor = 0.1 * (np.fmin(1, flat_deviance()) or 1) if family.estimates_dispersion else 0.1
-        try:
-            result = engine.irls(each, family, control, start, floor)
-            if not (recipe.intercept and result.rose and (not result.converged or result.deviance > flat_deviance())):
+        control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
+        if family.estimates_dispersion:  # R's fixed 0.1 would stop at once on a response in tiny units
+            floor *= np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1
+        with contextlib.suppress(NoValidStart):
+            if not (result := engine.irls(each, family, control, start, floor)).strayed:
                 return family, result
-        except NoValidStart:
-            if start is not None or not recipe.intercept:
-                raise
-        # R's path gave up or ran away. From the model with only an intercept, one that goes only downhill does not.
-        with np.errstate(all="ignore"):
-            flat = np.append(family.link(np.array([mean])), np.zeros(len(recipe.assign) - 1))
+        # R's path gave up or ran away. One that sets out from the mean, and goes only downhill, does neither.
+        flat = engine.flat_start(each, family, mean)
         return family, engine.irls(each, family, control._replace(careful=True), flat, floor)
 
     def _warn(self, edge: bool) -> None:
@@ -155,14 +146,8 @@ class GeneralizedFit(Fit, kind="glm"):
         with np.errstate(all="ignore"):
             return float(self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight))
 
-    @property
+    @functools.cached_property
     def null_deviance(self) -> float:
-        # Not a cached_property, whose lock in Python 3.11 would stop fits from sharing a pass.
-        if self._null_deviance is None:
-            self._null_deviance = self._fit_null()
-        return self._null_deviance
-
-    def _fit_null(self) -> float:
         recipe, family, mean = self.design.recipe, self.family, self.totals.mean
         if recipe.intercept and recipe.offset:
             return self.with_terms(recipe.terms[:1]).deviance
@@ -213,8 +198,8 @@ class GeneralizedFit(Fit, kind="glm"):
 class GeneralizedSummary(Summary):
     fit: GeneralizedFit
 
-    def __init__(self, fit: GeneralizedFit) -> None:
-        super().__init__(fit)
+    def __init__(self, fit: GeneralizedFit, dispersion: float | None = None) -> None:
+        super().__init__(fit, dispersion)
         self.deviance, self.df_residual, self.df_null = fit.deviance, fit.df_residual, fit.df_null
         self.aic, self.iter, self.family = fit.aic, fit.iter, fit.family
 

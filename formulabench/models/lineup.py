@@ -43,7 +43,7 @@ def as_fit(model: Any) -> Fit:
         from formulabench.models.bridge import from_statsmodels
 
         return from_statsmodels(model)
-    hint = ' Pick one from the workbench, as in wb["name"].' if hasattr(model, "pick") else ""
+    hint = f" Pick one by its name, such as [{next(iter(model), 'name')!r}]." if isinstance(model, Mapping) else ""
     raise FormulaBenchError(f"A fitted model is needed here, not a {type(model).__name__}.{hint}")
 
 

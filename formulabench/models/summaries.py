@@ -43,11 +43,12 @@ def coefficient_table(names: Sequence[str], estimates: Array, errors: Array, df:
 class Summary:
     """A fit's coefficients with their tests. Subclasses add the lines before and after them."""
 
-    def __init__(self, fit: "Fit") -> None:
-        self.fit, self.call, self.dispersion = fit, fit.call, fit.estimate.dispersion
-        self._all = coefficient_table(
-            fit.design.recipe.names, fit.estimate.coefficients, fit.standard_errors, fit.estimate.df
-        )
+    def __init__(self, fit: "Fit", dispersion: float | None = None) -> None:
+        estimate = fit.estimate
+        self.fit, self.call, self.dispersion = fit, fit.call, dispersion or estimate.dispersion
+        errors = fit.standard_errors * np.sqrt(dispersion / estimate.dispersion if dispersion else 1)
+        df = np.inf if dispersion else estimate.df
+        self._all = coefficient_table(fit.design.recipe.names, estimate.coefficients, errors, df)
         self._gone = np.isnan(fit.estimate.coefficients)
         self.coefficients: Table = self._all[~self._gone] if self._gone.any() else self._all.copy(deep=False)
         self.coefficients.notes = tuple(fit.caveats())

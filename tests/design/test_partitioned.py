@@ -1,5 +1,6 @@
 import os
 import signal
+import threading
 
 import dask.dataframe as dd
 import numpy as np
@@ -159,3 +160,13 @@ def test_partitions_whose_types_disagree_name_the_column(rows):
     parts = [rows, rows.assign(u="text")]
     with pytest.raises(fb.FormulaBenchError, match=r"\bu\b"):
         fb.lm("y ~ u", dd.from_map(lambda i: parts[i], [0, 1], meta=rows.iloc[:0]))
+
+
+def test_jobs_that_wait_for_each_other_do_not_hang(rows):
+    fit, lock = fb.lm("y ~ x", partitioned(rows, [1000])), threading.Lock()
+
+    def job():
+        with lock:
+            return sum(fit.reduce(lambda part: part.frame.count))
+
+    assert fit.design.source.together([job, job]) == [len(rows)] * 2

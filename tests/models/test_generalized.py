@@ -1,5 +1,6 @@
+import warnings
+
 import numpy as np
-import pandas as pd
 import pytest
 import statsmodels.api as sm
 
@@ -56,11 +57,8 @@ def test_where_r_finds_no_start_we_reach_the_maximum(r, cars):
 
 
 def test_an_iteration_that_would_run_away_goes_downhill():
-    d = pd.DataFrame({"x": [-2.0, -1, 0, 1, 2, 9], "y": [0, 1, 0, 1, 1, 0], "w": [500, 1, 1, 500, 500, 1]})
-    with pytest.warns(fb.FormulaBenchWarning, match="numerically 0 or 1"):
-        fit = fb.glm("y ~ x", d, "binomial", weights="w")
-    assert fit.converged
-    assert fit.deviance < fit.null_deviance
+    fit = fb.glm("y ~ 1", {"y": [1, 1, 1, 0]}, "binomial", start=[-1.81])  # R ends near 1e15, and calls it converged
+    assert_close(fb.coef(fit), [np.log(3)])
 
 
 def test_counts_without_overdispersion_have_an_infinite_theta(cars):
@@ -80,3 +78,15 @@ def test_update_changes_formula_data_and_options(cars):
     fit = fb.glm("carb ~ wt + factor(am)", cars, "poisson", weights="gear", contrasts={"factor(am)": "contr.sum"})
     changed = fb.update(fit, ". ~ . - factor(am) + hp", cars.head(20), family="Gamma", weights=None)
     assert_close(fb.coef(changed), fb.coef(fb.glm("carb ~ wt + hp", cars.head(20), "Gamma")))
+
+
+def test_a_large_offset_does_not_lead_the_iteration_astray(cars):
+    full = fb.glm("am ~ cyl + wt", cars, "binomial(probit)")
+    with warnings.catch_warnings(action="ignore", category=fb.FormulaBenchWarning):
+        held = fb.glm("am ~ cyl", cars, "binomial(probit)", offset=fb.confint(full).loc["wt"].iloc[0] * cars.wt)
+    assert_close(held.deviance - full.deviance, 3.841459, 1e-4)
+
+
+def test_summary_takes_a_known_dispersion(r, cars):
+    expected = r("coef(summary(glm(carb ~ wt, quasipoisson, mtcars), dispersion = 2))")
+    assert_close(fb.summary(fb.glm("carb ~ wt", cars, "quasipoisson"), dispersion=2).coefficients, expected, 1e-6)
