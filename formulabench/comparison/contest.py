@@ -9,7 +9,7 @@ import numpy as np
 from formulabench.comparison.crossvalidation import run
 from formulabench.comparison.entrants import field_of
 from formulabench.comparison.folds import Scheme
-from formulabench.comparison.measures import Blank, Measures, on_one_scale
+from formulabench.comparison.measures import Blank, Measures, kept_once, on_one_scale
 from formulabench.comparison.statistics import STATISTICS, find_statistic
 from formulabench.comparison.validation import validation_errors
 from formulabench.comparison.validity import likelihood_problem
@@ -71,7 +71,7 @@ class Contest:
         jobs = [functools.partial(getattr, m, "tally") for m in self.measures.values()]
         next(iter(self.lineup.fits.values())).design.source.together(jobs)
 
-    @functools.cached_property
+    @kept_once
     def likelihood_problem(self) -> str | None:
         problem = likelihood_problem(self.lineup)
         return problem and problem.rstrip(".")
@@ -85,7 +85,7 @@ class Contest:
     def _by_model(self, values: Iterable[Any]) -> dict[Measures, Any]:
         return dict(zip(self.measures.values(), values, strict=True))
 
-    @functools.cached_property
+    @kept_once
     def _validated(self) -> dict[Measures, float]:
         if self.validation is None:
             raise Blank("there is no validation data")
@@ -96,7 +96,7 @@ class Contest:
     def validated(self, m: Measures) -> float:
         return self._validated[m]
 
-    @functools.cached_property
+    @kept_once
     def _cross_validated(self) -> dict[Measures, float | str]:
         """Each model's loss, or why it has none."""
         try:

@@ -47,7 +47,7 @@ def _per_row(name: str, given: Any, rows: Source) -> Node:
     part = rows.in_memory(f"{name} from Python values", "Name a column instead.")
     if np.ndim(given) != 1 or len(given) not in (len(part.given_index), part.count):
         raise FormulaBenchError(f"{name} needs the name of a column, or a label for each of the {part.count:,} rows.")
-    return Supplied(name, values.from_python(list(given)), uuid.uuid4().hex, len(given) == len(part.given_index))
+    return Supplied(name, values.from_python(given), uuid.uuid4().hex, len(given) == len(part.given_index))
 
 
 def _coded(name: str, given: Any, rows: Source) -> Folds:

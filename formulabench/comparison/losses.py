@@ -8,6 +8,7 @@ import numpy as np
 from formulabench.comparison.measures import deviance_kind
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family, Observed
+from formulabench.engine.threads import one_blas_thread
 from formulabench.engine.triangle import householder, merge
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.fit import Fit
@@ -73,6 +74,7 @@ class Sums(NamedTuple):
     triangle: Array  # of those same columns, from which any difference has its spread
 
     @classmethod
+    @one_blas_thread
     def of(cls, loss: Loss, y: Array, weights: Array, repeats: Sequence[tuple[Array, Sequence[Array]]]) -> "Sums":
         """Each repeat brings a mask of its held-out rows, and every model's predictions."""
         losses, times, wanted = np.zeros((len(repeats[0][1]), len(y))), np.zeros(len(y)), np.zeros(len(y), bool)

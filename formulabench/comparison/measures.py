@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from formulabench.comparison.validity import on_same_rows, same_weights
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Poisson, Proportion
 from formulabench.engine.solve import solve
+from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -18,11 +19,27 @@ from formulabench.models.lineup import Lineup
 from formulabench.models.scales import Scale, scale_of
 from formulabench.models.sharing import shared_triangle, target
 
+T = TypeVar("T")
 NEAR_ZERO = 0.05  # of the mean size of the response: an error on such a row counts twentyfold in MAPE
 
 
 class Blank(FormulaBenchError):
     """Why a statistic has no value for a model."""
+
+
+def or_blank(compute: Callable[..., T], *arguments: Any) -> T:
+    """A refusal leaves one cell blank, and the rest of the table standing."""
+    try:
+        return compute(*arguments)
+    except FormulaBenchError as error:
+        raise Blank(error.message.rstrip(".")) from None
+
+
+class kept_once(functools.cached_property[T]):
+    """A cached property without Python 3.11's lock, which would stop several models from sharing a pass."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(str(self.attrname), self.func(instance))
 
 
 def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:
@@ -82,6 +99,7 @@ class Tally(NamedTuple):
         )
 
 
+@one_blas_thread  # its products are too small to share out
 def _tally(rows: FittedRows, scale: Scale, weighted: bool, press: bool) -> Tally | None:
     prior = rows.observed.weights if rows.frame.count else np.zeros(0)
     if prior is not None and not prior.any():
@@ -121,7 +139,7 @@ class Measures:
         self.least_squares = is_least_squares(fit)
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
-    @functools.cached_property
+    @kept_once
     def tally(self) -> Tally:
         parts = self.fit.reduce(functools.partial(_tally, scale=self.scale, weighted=self.weighted, press=self.normal))
         return functools.reduce(Tally.plus, filter(None, parts))
@@ -160,7 +178,7 @@ class Measures:
         self.spare()
         return self.tally.jumps / self.tally.pearson
 
-    @functools.cached_property
+    @kept_once
     def triangle(self) -> Array:
         """Of the weighted model matrix, less its aliased columns."""
         terms = [*self.fit.design.recipe.terms]
@@ -188,7 +206,7 @@ class Measures:
                 shared[key] = self._sum(of_part)
         return shared[key]
 
-    @functools.cached_property
+    @kept_once
     def count_likelihood(self) -> float:
         """Of a quasi model, as if its counts were Poisson or binomial. Not finite if they cannot be."""
         family = self.fit.family
@@ -201,7 +219,7 @@ class Measures:
     @property
     def auc(self) -> float:
         """The chance that a success has a higher fitted value than a failure, with ties counting a half."""
-        rows = self.fit.rows("AUC")
+        rows = or_blank(self.fit.rows, "Ranking the fitted values")
         places = np.unique(rows.eta, return_inverse=True)[1]
         weights = rows.prior_weights if self.weighted else rows.prior_weights > 0
         successes, failures = (np.bincount(places, weights * y) for y in (rows.y, 1 - rows.y))

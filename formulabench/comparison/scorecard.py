@@ -10,7 +10,7 @@ from formulabench.comparison.contest import Contest, validation_rows
 from formulabench.comparison.groups import within_groups
 from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
-from formulabench.comparison.voting import elect, has_likelihoods, out_of_sample
+from formulabench.comparison.voting import elect, has_likelihoods
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
@@ -49,44 +49,34 @@ def _default_columns(contest: Contest) -> list[str]:
         return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(contest)
 
     if all(m.normal for m in models):
-        fit = ["RMSE", *(["PRESS_RMSE"] * any(m.tally.pinned or m.tally.press >= 0 for m in models)), "adj_R2"]
+        fit = ["RMSE", *["PRESS_RMSE"] * (len(contest.blanks("PRESS_RMSE")) < len(models)), "adj_R2"]
     else:
         fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"] if suits("deviance") else ["RMSE"]
     likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(contest) else ["QAIC"]
     power = ["box_cox"] * any(m.scale.power != 1 for m in models)
-    return ["n", "parameters", *power, *filter(suits, [*fit, *likelihood])]
+    validation = ["validation_RMSE"] * (contest.validation is not None)
+    return ["n", "parameters", *power, *filter(suits, [*fit, *likelihood]), *validation]
 
 
 def _all_columns(contest: Contest) -> list[str]:
     """Everything that applies to any of the models, short of refitting them."""
-    left_out = ["cv", "validation_RMSE"][: 1 + (contest.validation is None)]
-    return [
-        s.name for s in STATISTICS.values() if s.name not in left_out and any(map(s.applies, contest.measures.values()))
-    ]
+    left_out = {"cv", "validation_RMSE"} if contest.validation is None else {"cv"}
+    models = contest.measures.values()
+    return [name for name, each in STATISTICS.items() if name not in left_out and any(map(each.applies, models))]
 
 
 def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: bool) -> Table:
-    if any(m.normal for m in contest.measures.values()):
-        contest.read_rows()
-    if statistics is None or (isinstance(statistics, str) and statistics == "all"):
-        names = _default_columns(contest) if statistics is None else _all_columns(contest)
-    else:
-        names = [statistic.name for statistic in find_statistics(statistics)]
-    if statistics is None and contest.validation is not None:
-        names.append(out_of_sample(contest))
+    named = statistics is not None and not (isinstance(statistics, str) and statistics == "all")
+    names = [statistic.name for statistic in find_statistics(statistics)] if named else []
+    contest.read_rows()
+    names = names or (_default_columns(contest) if statistics is None else _all_columns(contest))
     names += ["cv"] * (contest.folds is not None)
     columns: dict[str, Any] = {name: contest.column(name) for name in names}
-    said = _judge(contest, by, rate_r2)
-    if statistics is None:  # whatever voted is shown
-        columns |= {
-            name: contest.column(name) for name in said.votes if name in ("cv", *([] if by is None else said.votes))
-        }
-    notes = [
-        *(said.sentences if sentences else ()),
-        *why_blank(contest, columns),
-        *contest.remarks,
-        *contest.lineup.notes,
-    ]
+    said = _judge(contest, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
+    if statistics is None:
+        columns |= {name: contest.column(name) for name in said.votes}
+    remarks = [*why_blank(contest, columns), *contest.remarks, *contest.lineup.notes]
+    notes = [*said.sentences, *remarks] if sentences else remarks
     for name in columns.keys() & {"n", "parameters"}:
         columns[name] = columns[name] if (columns[name] % 1).any() else columns[name].astype(int)
     marks = {"best": said.best, "chosen": said.chosen}
@@ -164,7 +154,9 @@ def verdict(
     >>> fb.verdict({"weight": fb.lm("mpg ~ wt", cars), "power": fb.lm("mpg ~ wt + hp", cars)}).votes
     {'AICc': 'power', 'BIC': 'power', 'PRESS_RMSE': 'power'}
     """
-    return _judge(Contest(gather(*models, tolerant=True), validation), by, rate_r2)
+    contest = Contest(gather(*models, tolerant=True), validation)
+    contest.read_rows()
+    return _judge(contest, by, rate_r2)
 
 
 def _winner(contest: Contest, by: Any) -> Fit:

@@ -1,6 +1,7 @@
 """The plain sentences under a scorecard: who wins, how surely, and what looks wrong."""
 
 from collections.abc import Iterable, Iterator
+from itertools import compress
 
 import numpy as np
 
@@ -18,9 +19,9 @@ ILL_CONDITIONED = 1e8
 SERIAL = 0.5  # Durbin-Watson's distance from 2, which must also be three of its standard errors
 
 
-def series(items: Iterable[str]) -> str:
+def series(items: Iterable[str], joint: str = "and") -> str:
     *most, last = items
-    return listing([*most, last]) if len(most) > 7 else f"{', '.join(most)} and {last}" if most else last
+    return listing([*most, last]) if len(most) > 7 else f"{', '.join(most)} {joint} {last}" if most else last
 
 
 def who_wins(contest: Contest, election: Election, chosen: str | None) -> Iterator[str]:
@@ -68,13 +69,12 @@ def _ill_conditioned(m: Measures) -> bool:
 
 
 def _aliased(m: Measures) -> bool:
-    return bool(np.isnan(m.fit.estimate.coefficients).any())
+    return m.fit.kind != "gp" and bool(np.isnan(m.fit.estimate.coefficients).any())
 
 
 def what_looks_wrong(contest: Contest) -> Iterator[str]:
     models, column = contest.measures.values(), contest.column
-    normal = [m.normal for m in models]
-    overfit = column("PRESS_RMSE") > OVERFIT * column("RMSE") if any(normal) else normal
+    overfit = column("PRESS_RMSE") > OVERFIT * column("RMSE") if any(m.normal for m in models) else []
     serial = np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n")))
     for flags, sentence in [
         (overfit, "PRESS RMSE is far above RMSE for {}: a sign of overfitting, or of a few rows that steer the fit."),
@@ -84,7 +84,7 @@ def what_looks_wrong(contest: Contest) -> Iterator[str]:
         (map(_aliased, models), "Some coefficients are aliased in {}, and do not count as parameters."),
         (serial, "Durbin-Watson is far from 2 for {}: the residuals are correlated in the order of the rows."),
     ]:
-        if names := [name for name, flag in zip(contest.measures, flags, strict=True) if flag]:
+        if names := list(compress(contest.measures, flags)):
             yield sentence.format(series(names))
 
 
@@ -92,8 +92,8 @@ def ratings(contest: Contest) -> Iterator[str]:
     r2 = contest.column("R2")
     bands = {"good (0.9 or more)": r2 >= 0.9, "moderate": (r2 >= 0.5) & (r2 < 0.9), "poor (under 0.5)": r2 < 0.5}
     for word, flags in bands.items():
-        if flags.any():
-            yield f"R² is {word} for {series(name for name, flag in zip(contest.measures, flags, strict=True) if flag)}."
+        if names := list(compress(contest.measures, flags)):
+            yield f"R² is {word} for {series(names)}."
 
 
 def why_blank(contest: Contest, columns: Iterable[str]) -> Iterator[str]:
@@ -108,6 +108,6 @@ def why_blank(contest: Contest, columns: Iterable[str]) -> Iterator[str]:
             conflicts.setdefault(conflict, []).append(name)
     for (reason, models), names in blanks.items():
         whose = "" if len(models) == len(contest.measures) else f" for {series(models)}"
-        yield f"No {series(names)}{whose}: {reason}."
+        yield f"No {series(names, 'or')}{whose}: {reason}."
     for conflict, names in conflicts.items():
-        yield f"Do not rank by {series(names)}: {conflict}."
+        yield f"Do not rank by {series(names, 'or')}: {conflict}."

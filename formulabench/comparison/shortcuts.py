@@ -20,6 +20,7 @@ from formulabench.design.source import Dataset
 from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
+from formulabench.engine.threads import one_blas_thread
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.fit import Fit
@@ -64,6 +65,7 @@ def _at(columns: Columns, places: Array) -> Columns:
     return replace(columns, rows=places, count=len(places))
 
 
+@one_blas_thread  # these matrices are small, and waking threads for each costs many times the work
 def fold_coefficients(entrant: Entrant, split: Split) -> Array | None:
     """A row of coefficients for each fold's training set; None if the model must be refitted."""
     fit, count, forward = entrant.fit, split.folds.count, split.folds.forward
@@ -89,6 +91,7 @@ def fold_coefficients(entrant: Entrant, split: Split) -> Array | None:
     return np.array([solve(triangle, tolerance=tolerance).coefficients for triangle in training])
 
 
+@one_blas_thread
 def by_coefficients(estimate: Estimate, coefficients: Array, split: Split, part: Dataset) -> Array:
     """Each row's prediction from the coefficients of the fold that holds it out."""
     frame, out = Frame(part, Selection()), np.full(part.count, np.nan)

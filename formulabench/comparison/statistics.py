@@ -1,5 +1,6 @@
 """The scorecard's statistics: one entry each, in one table."""
 
+import numbers
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -7,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from formulabench.comparison.criteria import PENALTIES
-from formulabench.comparison.measures import Blank, Measures, deviance_kind
+from formulabench.comparison.measures import Blank, Measures, deviance_kind, or_blank
 from formulabench.engine.families import Proportion
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.models.distributions import f_tail
@@ -210,7 +211,7 @@ def find_statistics(names: Any) -> list[Statistic]:
 
 def add_statistic(
     name: str,
-    compute: Callable[[Fit], float],
+    compute: Callable[[Fit], float] | None,
     better: str | None = "lower",
     *,
     label: str | None = None,
@@ -219,21 +220,31 @@ def add_statistic(
     """Add a statistic of your own, for `statistics=` and `by=` to name. Adding a name again replaces it.
 
     `compute` takes a fit. `better` is "lower", "higher", or None for one that does not rank. Where `applies` says no,
-    the cell is blank.
+    the cell is blank. With None for `compute`, the statistic is removed.
 
     >>> fb.add_statistic("worst", lambda fit: fb.residuals(fit).abs().max(), label="Largest residual")
     >>> round(float(fb.compare(fb.lm("mpg ~ wt", fb.data("mtcars")), statistics="worst")["worst"].iloc[0]), 2)
     6.87
+    >>> fb.add_statistic("worst", None)
     """
-    if not (isinstance(name, str) and name and callable(compute)):
+    if not (isinstance(name, str) and name and (compute is None or callable(compute))):
         raise FormulaBenchError("A statistic needs a name, and a function from a fit to a number.")
     if name in ("all", "choice", *(statistic.name for statistic in _BUILT_IN)):
         raise FormulaBenchError(f"The name {name!r} is taken. Choose another.")
+    if compute is None:
+        STATISTICS.pop(name, None)
+        return
+
+    def number(m: Measures, _: "Contest") -> float:
+        if not isinstance(value := or_blank(compute, m.fit), numbers.Real | None):
+            raise FormulaBenchError(f"The statistic {name} must give one number, not a {type(value).__name__}.")
+        return np.nan if value is None else float(value)
+
     STATISTICS[name] = Statistic(
         name,
         label or name,
         None if better is None else one_of("direction", better, ["lower", "higher"]),
-        lambda m, _: compute(m.fit),
+        number,
         lambda m: applies is None or applies(m.fit),
         "another kind of model",
     )

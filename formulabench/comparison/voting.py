@@ -31,9 +31,10 @@ def out_of_sample(contest: Contest) -> str:
     """The statistic that stands for the error on new rows."""
     if contest.validation is not None and len(contest.blanks("validation_RMSE")) < len(contest.measures):
         return "validation_RMSE"
-    return (
-        "cv" if not all(m.normal for m in contest.measures.values()) or contest.blanks("PRESS_RMSE") else "PRESS_RMSE"
-    )
+    if all(m.normal for m in contest.measures.values()):
+        contest.read_rows()
+        return "cv" if contest.blanks("PRESS_RMSE") else "PRESS_RMSE"
+    return "cv"
 
 
 def has_likelihoods(contest: Contest) -> bool:
@@ -88,7 +89,9 @@ def _by_consensus(contest: Contest) -> Election:
         ask("AICc")
         ask("BIC")
     else:
-        abstentions["AICc and BIC"] = "the models do not all have likelihoods of one kind"
+        abstentions["AICc and BIC"] = (
+            "the likelihoods are of different kinds" if contest.likelihood_problem else "a likelihood is lacking"
+        )
     settled = len(contest.measures) == 1 or (len(votes) == 2 and votes["AICc"] == votes["BIC"])
     if (third := out_of_sample(contest)) != "cv" or not settled or contest.computed("cv"):  # refitting is costly
         ask(third)

@@ -74,7 +74,6 @@ def test_an_invalid_comparison_gives_way_to_its_reason(cars, tmp_path):
     assert "best" not in text and "(Intercept)" in text
 
 
-@pytest.mark.skip(reason="compare() deadlocks on partitions under Python 3.11")
 def test_partitioned_data_has_a_whole_report(cars, tmp_path):
     wb = fb.Workbench(pytest.importorskip("dask.dataframe").from_pandas(cars.reset_index(drop=True), npartitions=3))
     wb.register({"a": "mpg ~ wt", "b": "mpg ~ wt + hp"})
