@@ -193,7 +193,9 @@ def test_value_labels_become_unordered_levels_in_the_order_of_their_codes(tmp_pa
     write(frame, tmp_path / name, variable_value_labels={"dose": {1: "low", 2: "high"}, "mood": {1: "sad"}})
     with pytest.warns(fb.FormulaBenchWarning, match="mood"):
         found = fb.read_data(tmp_path / name)
-    pd.testing.assert_series_equal(found["dose"], pd.Series(pd.Categorical(["high", "low", None], ["low", "high"]), name="dose"))
+    pd.testing.assert_series_equal(
+        found["dose"], pd.Series(pd.Categorical(["high", "low", None], ["low", "high"]), name="dose")
+    )
     assert found["mood"].tolist() == [1, 3, 5]
     assert found["note"].isna().tolist() == [False, True, False]
 
@@ -223,7 +225,9 @@ def test_a_path_is_data(tmp_path, cars):
     cars.to_parquet(tmp_path / "cars.parquet")
     cars.to_csv(tmp_path / "cars.csv", sep=";", decimal=",")
     for name in "cars.parquet", "cars.csv":
-        pd.testing.assert_series_equal(fb.fitted(fb.lm("mpg ~ wt", tmp_path / name)), fb.fitted(fb.lm("mpg ~ wt", cars)))
+        pd.testing.assert_series_equal(
+            fb.fitted(fb.lm("mpg ~ wt", tmp_path / name)), fb.fitted(fb.lm("mpg ~ wt", cars))
+        )
 
 
 @pytest.mark.parametrize(

@@ -1,1 +1,0 @@
-"""Fits and model sets as JSON records."""
