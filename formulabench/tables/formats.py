@@ -92,7 +92,8 @@ TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
     "csv": _csv,
 }
 _EXTENSIONS = {".txt": "text", ".md": "markdown", ".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
-_DOCUMENTS = {".xlsx": office.excel, ".docx": office.word}
+# With the most rows and columns: for Excel, what a sheet holds; for Word, hundreds of pages.
+_DOCUMENTS = {".xlsx": (office.excel, 1_000_000, 16_000), ".docx": (office.word, 20_000, 1_000)}
 
 
 def render_as(table: Any, name: str) -> str:
@@ -107,7 +108,10 @@ def export(table: Any, path: PathLike) -> Path:
     """
     table, extension = as_table(table), as_path(path).suffix.lower()
     if extension in _DOCUMENTS:
-        return write_file(path, _DOCUMENTS[extension](table.grid(), table.heading, table.notes))
+        write, rows, columns = _DOCUMENTS[extension]
+        if len(table) > rows or table.shape[1] > columns:
+            raise FormulaBenchError(f"A {extension} table may have {rows:,} rows and {columns:,} columns. Use .csv.")
+        return write_file(path, write(table.grid(), table.heading, table.notes))
     if extension not in _EXTENSIONS:
         known = ", ".join([*_EXTENSIONS, *_DOCUMENTS])
         raise FormulaBenchError(f"Unknown extension {extension!r} in {path}. End the name with one of: {known}.")

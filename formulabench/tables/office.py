@@ -7,10 +7,9 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from formulabench.errors import FormulaBenchError, require
+from formulabench.errors import require
 from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, titled
 
-_SHEET = (1_048_576, 16_384)  # Excel's limits on rows and columns
 _LINE = 468  # points between the margins of the Word page
 
 
@@ -46,8 +45,6 @@ def excel(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> bytes:
     styles, book = openpyxl.styles, openpyxl.Workbook()
     sheet, rule, bold = book.active, styles.Side("thin"), styles.Font(name="Calibri", size=11, bold=True)
     (title, lines), notes, place = titled(heading), lines_of([grid.legend, *notes]), itertools.count(1)
-    if len(grid.rows) + len(lines) + len(notes) + 3 > _SHEET[0] or len(grid.header) > _SHEET[1]:
-        raise FormulaBenchError("The table has more rows or columns than an Excel sheet. Export it as .csv.")
     sides = {side: styles.Alignment(side.replace("point", "right")) for side in (*grid.align, "left", "center")}
 
     def put(row: int, column: int, text: str, side: str) -> Any:

@@ -160,7 +160,8 @@ def test_other_kinds_say_how_they_were_fitted(wb):
 def test_partitions_give_the_same_table(cars):
     parts = pytest.importorskip("dask.dataframe").from_pandas(cars.reset_index(drop=True), npartitions=3)
     options = {"vcov": "HC3", "foot": ["n", "R2", "PRESS_RMSE", "AIC"]}
-    whole, parted = (fb.model_table(fb.lm("log(mpg) ~ wt + factor(cyl)", data), **options) for data in (cars, parts))
+    formulas = ["log(mpg) ~ wt + factor(cyl)", "mpg ~ hp"]
+    whole, parted = (fb.model_table([fb.lm(f, data) for f in formulas], **options) for data in (cars, parts))
     pd.testing.assert_frame_equal(whole, parted, rtol=1e-9)
 
 

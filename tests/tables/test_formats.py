@@ -130,6 +130,7 @@ def test_bad_input_is_refused_and_the_old_file_stays(wb, tmp_path):
     for table, target, cause in [
         (wb.AIC(), tmp_path / "t.pdf", r"extension '\.pdf'.*\.docx"),
         (wb.AIC(), tmp_path / "absent" / "t.xlsx", "folder does not exist"),
+        (pd.Series(range(30_000)), tmp_path / "t.docx", "20,000 rows"),
         (wb, path, "not a Workbench.*model_table"),
         (wb.model_table(label="}\\bad{"), path, "LaTeX label"),
     ]:
