@@ -20,7 +20,7 @@ _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"
 
 def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series | None:
     """The values of a column's distinct `cells`, or None if they are not mostly dates."""
-    if cells.iloc[:: len(cells) // 200 + 1].str.fullmatch(_DATE).mean() <= 0.5:
+    if cells.iloc[:: len(cells) // 200 + 1].str.fullmatch(_DATE).mean() < 0.5:
         return None
     iso = cells.str.match(r"\d{4}-\d\d-\d\d")
     certain = pd.to_datetime(cells.where(iso), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)

@@ -52,8 +52,10 @@ def as_numbers(
             f"is not a plain number. If it means missing, give na={[*options.na, odd.iloc[0]]}; to drop a unit or "
             f"read (5) as -5, numbers=[{name!r}]; to keep the column as text, text=[{name!r}]."
         )
-        if column.iloc[0] == odd.index[0]:
-            problem += f" If the row holds units, give skip=[{column.index[0]}]."
+        if (row := (column == odd.index[0]).idxmax()) == column.index[0]:
+            problem += f" If the row holds units, give skip=[{row}]; if the column names, header={row}."
+        elif row == column.index[-1]:
+            problem += f" If the row is a footnote, give skip=[{row}]."
         raise doubt(column, odd.index, problem)
     known = cells.index.isin(exact)
     values = _read(column, plain[~known], {mark: fit[~known] for mark, fit in fits.items()}, marks, options)
@@ -93,7 +95,7 @@ def _is_text(column: pd.Series, cells: pd.Series, numeric: pd.Series) -> bool:
     share = float(np.mean(dressed & parts["number"].notna()))
     amounts = int(numeric.sum()) + share * (~numeric).sum()
     words = len(cells) - amounts
-    if not numeric.any():
-        return amounts <= max(words, 2 * _FEW)
+    if not numeric.any():  # a few amounts that repeat, such as doses, are levels
+        return amounts <= words or len(cells) <= min(2 * _FEW, column.count() / 2)
     rows = column.isin(cells.index[~numeric]).sum() / column.count()
     return (words >= amounts and rows > 0.5) or (words > _FEW and rows * (1 - share) > 0.1)

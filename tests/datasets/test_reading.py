@@ -95,6 +95,9 @@ AMBIGUOUS = [
     ("x,y\n1.5,1\n-,1\n2,1\n", "Row 3", {"na": "-"}, [1.5, np.nan, 2]),
     ("x\n1.5\n(2.5)\n3-\n", "'(2.5)'", {"numbers": "x"}, [1.5, -2.5, -3]),
     ("x\n" + "".join(f"{i}.5 kg\n" for i in range(12)), "'0.5 kg'", {"numbers": "x"}, list(np.arange(12) + 0.5)),
+    ("x\n10%\n25%\n", "'10%'", {"numbers": "x"}, [10, 25]),
+    ("Exported,today\n\nx,y\n1,2\n3,4\n", "Row 3", {"header": 3}, [1, 3]),
+    ("x,y\n1,2\n3,4\nSource: survey,\n", "Row 4", {"skip": [4]}, [1, 3]),
     ("x,y\nkg,cm\n1,2\n3,4\n", "Row 2", {"skip": [2]}, [1, 3]),
     ("g,x\na,1\nb,2\nTotal,3\n", "Row 4", {"totals": "drop"}, [1, 2]),
     ("x,g\n1,a\n2,b\n3,c\n4,d\n5,e\n15,\n", "Row 7", {"totals": "keep"}, [1, 2, 3, 4, 5, 15]),
@@ -131,7 +134,7 @@ def test_one_column_shows_the_decimal_mark_of_another(read):
     "labels",
     [
         ["None", "N/A", "null", "low"],
-        ["0.0cwt", "0.2cwt", "0.4cwt"],
+        ["0.0cwt", "0.2cwt", "0.4cwt"] * 2,
         ["0-5", "6-11", "12+"],
         ["F", "F"],
         ["1st", "2nd", "3rd", "Crew"],

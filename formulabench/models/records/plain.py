@@ -57,7 +57,7 @@ def _read_vector(plain: Mapping[str, Any]) -> values.Vector:
         return values.Factor(numbers.astype(int), tuple(plain["levels"]), kind == "ordered", kind == "text")
     if kind == "matrix":
         return values.Matrix(tuple(numbers), tuple(plain["names"]))
-    return {"numbers": numbers, "logical": values.Logical(numbers), "dates": values.Dates(numbers)}[kind]
+    return numbers if kind == "numbers" else {"logical": values.Logical, "dates": values.Dates}[kind](numbers)
 
 
 class Codec:
