@@ -62,9 +62,10 @@ def bench(data, name):
 def test_a_loaded_fit_predicts_exactly_as_it_did(cars, path, name):
     fit = bench(cars, name)[name]
     fit.save(path)
-    loaded, options = fb.load(path), {"interval": "confidence", "se_fit": True, "type": "response"}
+    loaded, options = fb.load(path), {"interval": "confidence", "se_fit": True, "type": "original"}
     assert_series_equal(fb.coef(loaded), fb.coef(fit), check_exact=True)
     assert_frame_equal(fb.predict(loaded, cars[:5], **options), fit.predict(cars[:5], **options), rtol=1e-14)
+    assert_series_equal(loaded.predict(cars[:5]), fit.predict(cars[:5]), rtol=1e-14)
     assert fit.call in repr(loaded)
 
 

@@ -54,7 +54,7 @@ def _record(fit: Fit) -> Record:
         "call": fit.call,
         "notes": [*fit.notes, *fit.caveats()],
         "nobs": int(fit.nobs),
-        "response": recipe.response.label,
+        "response": {"label": recipe.response.label, "expression": written(recipe.response.expr)},
         "family": write_family(estimate.family),
         "loss": estimate.loss,
         "weighted": recipe.weights is not None,
@@ -93,7 +93,7 @@ def _estimate(record: Record) -> Estimate:
         for v in record["variables"]
     ]
     recipe = Recipe(
-        Variable(record["response"], Name(record["response"])),
+        Variable(record["response"]["label"], read(record["response"]["expression"])),
         tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
         record["offset"] and read(record["offset"]),
         Name("weights") if record["weighted"] else None,
