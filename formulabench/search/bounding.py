@@ -89,11 +89,15 @@ class _Floors:
         for j in reversed(range(len(effects))):
             coefficients[j] /= triangles[j, j]
             coefficients[:j] -= triangles[:j, j] * coefficients[j]
-        costs, gains = (
-            np.sort(np.add.reduceat(x, starts), 0) for x in (coefficients**2 / scales, products**2 * scales)
-        )
-        dropping = np.vstack([costs[:-1].cumsum(axis=0)[::-1], np.zeros(len(least))])
-        return least + np.maximum(dropping, (effects**2).sum(axis=0) - gains[::-1].cumsum(axis=0))
+        costs, gains = coefficients**2 / scales, products**2 * scales
+        if len(effects) > len(widths):
+            costs, gains = np.add.reduceat(costs, starts), np.add.reduceat(gains, starts)
+        dropping = np.vstack([np.sort(costs, 0)[:-1].cumsum(axis=0)[::-1], np.zeros(len(least))])
+        taking = np.sort(gains, 0)[::-1].cumsum(axis=0)
+        if len(effects) == len(widths):  # what one more column gains is known exactly
+            lengths = np.einsum("ijn,ijn->jn", triangles[:-1, :-1], triangles[:-1, :-1])
+            taking[0] = (products**2 / lengths).max(axis=0) * (1 + 1e-9)
+        return least + np.maximum(dropping, (effects**2).sum(axis=0) - taking)
 
 
 def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) -> None:

@@ -10,6 +10,7 @@ import numpy as np
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.fit import Fit
+from formulabench.models.generalized import GeneralizedFit
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.space import Space
 from formulabench.search.warming import WarmStart
@@ -83,7 +84,7 @@ class Judge:
     def neighbours(self, current: Array, models: Array, order: Array, every: bool = True) -> Scores:
         """The scores of `current`, and then of models that differ from it by a term.
 
-        Unless `every` score is wanted, those that cannot win are left out unfitted. No model has more likelihood than
+        Unless `every` score is wanted, those that cannot win are left out unfitted. No GLM has more likelihood than
         one with all its columns, so a term that was costly to drop at an earlier step need not be tried again.
         """
         fit = self.reference = self._fits.get(current.tobytes()) or self.reference
@@ -104,7 +105,7 @@ class Judge:
             bounds[batch], due[batch], best = np.inf, False, np.fmin.reduce(numbers[3])
             due |= bounds <= best + _SLACK * abs(best)
         for model, used in zip(models, columns[1:], strict=True):
-            if (found := fits.get(model.tobytes())) and found.converged:
+            if isinstance(found := fits.get(model.tobytes()), GeneralizedFit) and found.converged:
                 self._ceilings.append((used, found.log_likelihood))
         self._fits = fits
         return Scores(*numbers)

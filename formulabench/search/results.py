@@ -8,6 +8,7 @@ import pandas as pd
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.models import accessors
 from formulabench.models.fit import Fit
 from formulabench.progress import tracked
 from formulabench.search.candidates import whole_number
@@ -45,7 +46,7 @@ class Ranking(Table):
 
     def places(self) -> Array:
         """Where its rows are in `found`."""
-        if not (hasattr(self, "found") and "formula" in self and len(self)):
+        if not (isinstance(getattr(self, "found", None), Found) and "formula" in self and len(self)):
             raise FormulaBenchError("This needs some rows of one search's table, with their formula column.")
         places = self.found.formulas.get_indexer(self["formula"])
         if (places < 0).any():
@@ -64,6 +65,9 @@ class Ranking(Table):
         if np.isnan(self.found.losses[name][self.places()[order[0]]]):
             raise FormulaBenchError(f"No model has a value of {name}. Choose another criterion.")
         return next(iter(get_models(self.iloc[order[:1]]).values()))
+
+
+accessors.summary.register(Ranking, lambda table: table)  # R needs summary() to get the table
 
 
 def ranking(found: Found, columns: Mapping[str, Any], notes: Iterable[str]) -> Ranking:

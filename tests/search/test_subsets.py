@@ -139,6 +139,7 @@ def test_rows_of_a_table_give_fits_that_say_they_were_selected(cars):
         "adjr2": table["adjr2"].idxmax(),
     }.items():
         assert table.best(by).formula == table.loc[place, "formula"]
+    assert fb.summary(table) is table
     wb = fb.Workbench(cars)
     wb.register(fb.get_models(table[table["size"] > 5].sort_values("rss"), 2, "size"))
     assert list(wb) == ["size8", "size7"] and "Selected by regsubsets()" in str(wb["size7"].summary())
