@@ -55,7 +55,7 @@ class Average:
         self._each, variances = np.zeros((2, len(weights), width))
         self._df, present, spread = np.empty(len(weights)), np.zeros(variances.shape, bool), np.zeros((0, width))
         for which, columns, coefficients, roots, df in pieces:
-            at, rows = (which[:, None], columns), np.zeros((len(which), width, columns.shape[1]))
+            at, rows = (which[:, None], columns), np.zeros((len(which), width, roots.shape[2]))
             self._each[at], variances[at], present[at], self._df[which] = coefficients, (roots**2).sum(axis=2), True, df
             rows[np.arange(len(which))[:, None], columns] = roots * np.sqrt(weights[which, None, None])
             spread = householder(np.vstack([spread, *rows.transpose(2, 0, 1)]))

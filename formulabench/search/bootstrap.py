@@ -59,7 +59,10 @@ def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed
         )
     if (times := whole_number("times", times)) > _MOST_TIMES:
         raise FormulaBenchError(f"times is {times:,}, and the limit is {_MOST_TIMES:,}.")
-    frame, generator = open_source(data).in_memory("stability()").frame, np.random.default_rng(seed and whole_number("seed", seed, 0))
+    frame, generator = (
+        open_source(data).in_memory("stability()").frame,
+        np.random.default_rng(seed and whole_number("seed", seed, 0)),
+    )
     labels: dict[frozenset[str], str] = {}  # a:b is b:a
     formulas: dict[Any, str] = {}
 

@@ -56,7 +56,8 @@ class Ranking(Table):
     def ranked_by(self, by: str | None = None) -> tuple[str, Array]:
         """The name of a criterion, and the positions of the rows from its best to its worst."""
         places, known = self.places(), self.found.losses
-        name = next(iter(known)) if by is None else one_of("criterion", by.lower() if by not in known else by, known)
+        names = {name.lower(): name for name in known}
+        name = next(iter(known)) if by is None else names[one_of("criterion", str(by).lower(), names)]
         return name, np.argsort(known[name][places], kind="stable")
 
     def best(self, by: str | None = None) -> Fit:

@@ -129,6 +129,16 @@ def test_other_kinds_and_criteria(cars):
     assert_close(chosen.anova["validation_RMSE"].iloc[-1], np.sqrt(np.mean(errors**2)))
 
 
+def test_penalised_and_robust_models(cars):
+    chosen = fb.step(fb.ridge("mpg ~ wt + drat", cars), trace=False)
+    assert_close(chosen.anova["AIC"], [fb.ridge(formula, cars).aic for formula in ("mpg ~ wt + drat", "mpg ~ wt")])
+    assert "aliased" not in " ".join(chosen.notes)
+    with pytest.raises(fb.FormulaBenchError, match='by="cv"'):
+        fb.step(fb.rlm("mpg ~ wt + drat", cars))
+    chosen = fb.step(fb.rlm("mpg ~ wt + drat", cars), by="RMSE", trace=False)
+    assert_close(chosen.anova["RMSE"].iloc[-1], score(fb.rlm("mpg ~ wt", cars), "RMSE"))
+
+
 def test_a_box_cox_power_is_held(cars):
     start = fb.lm("mpg ~ wt", cars, box_cox="auto")
     chosen = fb.step(start, "~ . + hp + drat", trace=False)
