@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+import formulabench as fb
 from formulabench import progress
 
 
@@ -26,6 +27,12 @@ def shown(monkeypatch, stream, delay, work=lambda: list(progress.tracked(range(3
 def test_long_work_shows_a_bar_and_quick_work_none(monkeypatch, stream):
     assert "Searching" in shown(monkeypatch, stream(), 0)
     assert shown(monkeypatch, stream(), 3600) == ""
+
+
+def test_searches_count_their_models(monkeypatch, cars):
+    full = fb.glm("carb ~ wt + hp", cars, "poisson")
+    assert "step: 1model" in shown(monkeypatch, Terminal(), 0, lambda: fb.step(full, trace=False))
+    assert "1/4" in shown(monkeypatch, Terminal(), 0, lambda: fb.dredge(full))
 
 
 def test_a_pipe_never_gets_a_bar(monkeypatch):

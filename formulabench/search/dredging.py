@@ -70,12 +70,11 @@ def _best(judge: Judge, chunks: Iterable[Array], count: int, top: int | None) ->
         return tuple(each[order] for each in (models, *others))
 
     parts: list[tuple[Array, ...]] = []
-    with progress("dredge", count) as advance:
+    with progress("dredge", count) as judge.advance:
         for models in (chunk[at : at + judge.batch] for chunk in chunks for at in range(0, len(chunk), judge.batch)):
             coefficients = np.full((len(models), len(judge.space.owner)), np.nan)
             parts.append((models, coefficients, *judge.scores(models, coefficients=coefficients)))
             parts = parts if top is None else [ranked(parts)]
-            advance(len(models))
     if not parts or not len((kept := ranked(parts))[0]):
         raise FormulaBenchError(" ".join([f"No candidate has a value of {judge.criterion.name}.", *judge.notes]))
     return kept[0], kept[1], Scores(*kept[2:])

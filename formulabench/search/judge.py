@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections import Counter
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -41,6 +42,7 @@ class Judge:
     def __init__(self, space: Space, criterion: Criterion, fit: Fit) -> None:
         """`fit` is any model of the space."""
         self.space, self.criterion, self.reference = space, criterion, fit
+        self.advance: Callable[[int], None] = lambda count: None  # a progress bar's, told of each model scored
         self._troubles: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._fits: dict[bytes, Fit] = {}  # the neighbours of the last step
@@ -76,6 +78,8 @@ class Judge:
             except FormulaBenchError as error:
                 self._note("failed", model[None], np.ones(1, bool), f" ({error.message.rstrip('.')})")
                 return None
+            finally:
+                self.advance(1)
 
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", FormulaBenchWarning)

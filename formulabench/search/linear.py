@@ -48,6 +48,7 @@ class LinearJudge(Judge):
     def _finish(self, rss: Array, rank: Array, models: Array, columns: Array) -> Scores:
         scale = scale_of(self.reference) if self.criterion.needs_press else None
         deleted = None if scale is None else press(self.space, self.triangle, columns, scale)
+        self.advance(len(models))
         return self._checked(self.of_squares(rss, rank, deleted), models, columns)
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:

@@ -63,9 +63,9 @@ def step(
     walk = Walk(within, judge_for(within.space, criterion, fit), direction, bool(trace))
     remarks = [*within.notes, _CONSTANT] if by is None and fit.kind == "lm" and not scale else within.notes
     walk.say(*remarks)
-    with progress("step", unit="step") as advance:
+    with progress("step") as walk.judge.advance:
         while walk.advance(len(walk.moves) <= steps):
-            advance(1)
+            pass
     walk.say(*walk.judge.notes)
     chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.judge.notes])
     chosen.anova = walk.table([*remarks, *walk.judge.notes])
