@@ -81,7 +81,7 @@ def cv_glm(
     k, entrant = _even(n if K is None else K, n), field_of({"": fit}, True).entrants[""]
     rows = FittedRows(Frame(entrant.rows.in_memory("cv_glm()"), Selection()), fit.estimate)
     labels = sample(np.tile(np.arange(k), -(-n // k)), n)
-    split = split_for([entrant], fixed_folds(labels), lambda _: rows.prior_weights > 0, [])
+    split = split_for([entrant], fixed_folds(labels), lambda _: np.ones(n, bool), [])
     if not (held := split.held(rows.frame.part) >= 0).any():
         raise FormulaBenchError(f"No row can be held out: each level of {listing(split.rare)} lies within one fold.")
     if split.rare:

@@ -16,7 +16,8 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
 from formulabench.tables import Table, render
 
-_DISPENSABLE = ["weight", "adj_R2", "pseudo_R2", "n", "RMSE"]  # in this order, where the default is too wide
+# Where long names make the default too wide, these go in turn.
+_DISPENSABLE = ["weight", "adj_R2", "pseudo_R2", "n", "AICc", "box_cox", "dispersion", "RMSE"]
 
 
 @dataclass(frozen=True)

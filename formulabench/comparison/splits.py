@@ -33,6 +33,7 @@ class Entrant(NamedTuple):
 
 class Split(NamedTuple):
     folds: Folds
+    counts: OfPart[Array]  # marks the rows that have weight
     held: OfPart[Array]  # the fold in which each row is held out, or -1
     grouped: OfPart[tuple[Array, Array]]  # the places of the rows in the order of `held`, and where each fold begins
     reads: list[Node]
@@ -44,7 +45,9 @@ class Split(NamedTuple):
 
     def training(self, fold: int, rows: Source) -> Source:
         def pick(part: Dataset) -> Array:
-            return np.flatnonzero(self.folds.labels(part) < fold if self.folds.forward else self.held(part) != fold)
+            labels = self.folds.labels(part)
+            stays = (self.held(part) < 0) & self.counts(part)
+            return np.flatnonzero(labels < fold if self.folds.forward else (labels != fold) | stays)
 
         return kept(rows, pick, self.reads)
 
@@ -106,4 +109,4 @@ def split_for(entrants: Sequence[Entrant], folds: Folds, counts: OfPart[Array], 
 
     held = settled(rows, held_out)
     rare = list(dict.fromkeys(label for label, mark in zip(labels, found, strict=True) if mark))
-    return Split(folds, held, settled(rows, lambda part: grouping(held(part), folds.count)), needed, rare)
+    return Split(folds, counts, held, settled(rows, lambda part: grouping(held(part), folds.count)), needed, rare)
