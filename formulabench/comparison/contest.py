@@ -28,7 +28,7 @@ def validation_rows(lineup: Lineup, given: Any) -> Source | None:
 
 
 class Contest:
-    def __init__(self, lineup: Lineup, validation: Any = None, folds: int | None = None) -> None:
+    def __init__(self, lineup: Lineup, validation: Any = None, folds: int | str | None = None) -> None:
         self.lineup, self.weighted = on_one_scale(lineup)
         self.measures = {name: Measures(fit, self.weighted) for name, fit in self.lineup.fits.items()}
         self.validation, self.folds = validation_rows(lineup, validation), folds

@@ -56,7 +56,9 @@ def run(field: Field, scheme: Scheme, loss: Any = None) -> Outcome:
         remarks.append(f"Rows whose level of {listing(rare)} would be missing from training are not held out.")
     if sums.unpredicted:
         remarks.append(f"{sums.unpredicted:,} rows are not scored, because some model cannot predict them.")
-    for name in entrants:
+    for name, entrant in entrants.items():
+        if entrant.fit.spec.notes and not entrant.search:
+            remarks.append(f"{name} was selected on these same rows, which flatters it. Pass the search instead.")
         if count := sum(each[name].unconverged for each in rounds):
             remarks.append(f"{name} did not converge in {count:,} of the folds.")
     title = f"{scheme.title(splits[0].folds, sums.rows)}: mean {measure.label} on {sums.rows:,} rows"
@@ -65,7 +67,7 @@ def run(field: Field, scheme: Scheme, loss: Any = None) -> Outcome:
 
 def _sorted_out(models: tuple[Any, ...]) -> tuple[list[Any], dict[str, Search], list[str]]:
     """The fits and the searches apart, and the names that were given, in their order."""
-    fits, searches, order = [], {}, []
+    fits, searches, order = list[Any](), dict[str, Search](), list[str]()
     for model in (each for given in models for each in (given if isinstance(given, list | tuple) else [given])):
         if callable(model):
             searches[f"Search {len(searches) + 1}"] = model

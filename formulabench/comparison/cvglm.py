@@ -40,7 +40,7 @@ def _even(wanted: Any, n: int) -> int:
     if not (isinstance(wanted, int | float | np.number) and 1 < wanted <= n):
         raise FormulaBenchError(f"K must be from 2 to {n:,}, the number of rows. Got {wanted!r}.")
     choices = np.rint(n / np.arange(1, n // 2 + 1))
-    if (k := int(choices[np.argmin(np.abs(choices - round(wanted)))])) != wanted:
+    if (k := int(choices[np.argmin(np.abs(choices - np.rint(wanted)))])) != wanted:
         warn(f"K has been set to {k}, so that the folds are about equal in size.")
     return k
 

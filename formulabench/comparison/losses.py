@@ -87,7 +87,7 @@ class Sums(NamedTuple):
                 if each.shape != y[places].shape:
                     raise FormulaBenchError("A loss must give one value for each row, as lambda y, p: abs(y - p) does.")
                 total[places] += np.where(np.isfinite(predicted[places]), each, np.inf)
-        failed, count = ~np.isfinite(losses), np.count_nonzero(times)
+        failed, count = ~np.isfinite(losses), int(np.count_nonzero(times))
         columns = np.vstack([times, np.where(failed, 0, losses)]) * (weights / np.maximum(times, 1))
         return cls(count, int(wanted.sum()) - count, failed.sum(axis=1), columns.sum(axis=1), householder(columns.T))
 

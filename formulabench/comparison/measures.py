@@ -15,11 +15,13 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
+from formulabench.models.linear import log_weights
 from formulabench.models.lineup import Lineup
 from formulabench.models.scales import Scale, scale_of
 from formulabench.models.sharing import shared_triangle, target
 
 T = TypeVar("T")
+ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
 NEAR_ZERO = 0.05  # of the mean size of the response: an error on such a row counts twentyfold in MAPE
 
 
@@ -83,9 +85,9 @@ class Tally(NamedTuple):
     fractions: float  # responses other than 0 and 1
     pearson: float  # on the model's own scale, as is the next
     jumps: float  # squared, from one residual to the next
-    smallest: float = np.inf
-    first: float = 0.0
-    last: float = 0.0
+    smallest: float  # size of a response
+    first: float  # residual
+    last: float
 
     def plus(self, later: "Tally") -> "Tally":
         both = Tally(*np.add(self, later))
@@ -107,23 +109,36 @@ def _tally(rows: FittedRows, scale: Scale, weighted: bool, press: bool) -> Tally
     used = slice(None) if prior is None or prior.all() else prior > 0
     weights = prior[used] if weighted and prior is not None else None
 
-    def product(a: Array, b: Array) -> float:
+    def product(a: Array, b: Array) -> Any:
         return a @ (b if weights is None else weights * b)
 
     with np.errstate(all="ignore"):
         y, mu, pearson = scale.original(rows)[used], rows.mu[used], rows.residuals("pearson")[used]
         errors, size, jumps = np.abs(y - scale.inverse(mu)), np.abs(y), np.diff(pearson)
-        weight, total = (len(y), y.sum()) if weights is None else (weights.sum(), weights @ y)
+        weight, total = (len(y), y.sum()) if weights is None else (weights.sum(), np.dot(weights, y))
         centred, deleted, pinned = y - total / weight, np.nan, 0
         if press:
             z, free = rows.y[used], 1 - rows.leverage[used]
             missed = y - scale.inverse(z - (z - mu) / free)
-            deleted, pinned = product(missed, missed), np.count_nonzero(free <= 0)
+            deleted, pinned = product(missed, missed), int(np.count_nonzero(free <= 0))
         return Tally(
-            *(weight, total, product(centred, centred), product(errors, errors), deleted, pinned),
-            *(errors @ errors, errors.sum(), (errors / size).sum(), size.sum(), np.count_nonzero(y > 0)),
-            *(np.count_nonzero((y != 0) & (y != 1)), pearson @ pearson, jumps @ jumps),
-            *(size.min(), pearson[0], pearson[-1]),
+            weight=weight,
+            total=total,
+            spread=product(centred, centred),
+            squares=product(errors, errors),
+            press=deleted,
+            pinned=pinned,
+            plain_squares=errors @ errors,
+            absolute=errors.sum(),
+            relative=(errors / size).sum(),
+            size=size.sum(),
+            positive=(y > 0).sum(),
+            fractions=((y != 0) & (y != 1)).sum(),
+            pearson=np.dot(pearson, pearson),
+            jumps=np.dot(jumps, jumps),
+            smallest=size.min(),
+            first=pearson[0],
+            last=pearson[-1],
         )
 
 
@@ -154,10 +169,26 @@ class Measures:
             return np.float64(self.fit.null_deviance)  # type: ignore[attr-defined]
         return self.tally.spread + (0 if self.intercept else self.tally.total**2 / self.tally.weight)
 
+    @property
+    def noise(self) -> float:
+        """The RSS that rounding alone could leave in a least-squares fit."""
+        return ROUNDING**2 * np.sum(self.fit.solution.effects**2)  # type: ignore[attr-defined]
+
+    @property
+    def exact(self) -> bool:
+        return self.least_squares and bool(self.fit.deviance <= self.noise)
+
+    @property
+    def log_likelihood(self) -> float:
+        """Exact fits all get that of one tiny error, so that their parameters rank them, and not their rounding."""
+        if not self.exact:
+            return self.fit.log_likelihood
+        return self.fit.family.log_likelihood(log_weights(self.fit.design), self.noise, self.n, self.n)
+
     def spare(self, more: float = 0) -> float:
         """The rows beyond the parameters, and beyond `more`."""
         if self.n - self.p - more <= 0:
-            raise Blank(f"{self.n:,} rows are too few for {self.p:.4g} parameters")
+            raise Blank("there are too few rows for so many parameters")
         return self.n - self.p - more
 
     @property

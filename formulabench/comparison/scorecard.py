@@ -11,7 +11,7 @@ from formulabench.comparison.groups import within_groups
 from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.comparison.voting import elect, has_likelihoods
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, warn
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
 from formulabench.tables import Table, render
@@ -113,7 +113,7 @@ def compare(
     *models: Any,
     statistics: str | Sequence[str] | None = None,
     by: str | Sequence[str] | None = None,
-    cv: int | None = None,
+    cv: int | str | None = None,
     group_by: str | None = None,
     validation: Any = None,
     rate_r2: bool = False,
@@ -175,7 +175,7 @@ def best(
     """The winning fit, by one statistic or by the majority of several. Ties go to fewer parameters.
 
     With no `by`, it is the model that a workbench has chosen; or else AICc, BIC and the error on new rows vote. With
-    `group_by`, the result is a dict of each group's winner.
+    `group_by`, the result is a dict of each group's winner; a group that has none is left out, with a warning.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
     >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp", "all": "mpg ~ ."})
@@ -190,5 +190,5 @@ def best(
         try:
             winners[label] = _winner(Contest(gather(own, tolerant=True), held), by)
         except FormulaBenchError as error:
-            raise FormulaBenchError(f"For {group_by} = {label}: {error.message}") from None
+            warn(f"{group_by} = {label} is left out. {error.message}")
     return winners

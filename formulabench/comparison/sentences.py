@@ -74,8 +74,9 @@ def _aliased(m: Measures) -> bool:
 
 def what_looks_wrong(contest: Contest) -> Iterator[str]:
     models, column = contest.measures.values(), contest.column
-    overfit = column("PRESS_RMSE") > OVERFIT * column("RMSE") if any(m.normal for m in models) else []
-    serial = np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n")))
+    noisy = np.array([m.normal and not m.exact for m in models])  # the residuals of an exact fit mean nothing
+    overfit = noisy & (column("PRESS_RMSE") > OVERFIT * column("RMSE")) if noisy.any() else noisy
+    serial = noisy & (np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n"))))
     for flags, sentence in [
         (overfit, "PRESS RMSE is far above RMSE for {}: a sign of overfitting, or of a few rows that steer the fit."),
         (column("parameters") > CROWDED * column("n"), "There are nearly as many parameters as rows in {}."),

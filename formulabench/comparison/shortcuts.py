@@ -45,7 +45,7 @@ def _fixed(expr: Node | None) -> bool:
 def same_in_every_fold(fit: Fit) -> bool:
     """Is this least squares, on a response and a span of columns that do not depend on the other rows?"""
     plan = fit.design.plan
-    terms = {frozenset(term) for term in plan.formula.terms} | {frozenset()}
+    terms = {frozenset(term) for term in plan.formula.terms} | {frozenset[Node]()}
 
     def harmless(variable: Node) -> bool:
         expr = plan.exprs[variable]

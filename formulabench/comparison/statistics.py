@@ -88,7 +88,7 @@ def _minus_twice_log_likelihood(m: Measures, contest: "Contest") -> float:
         raise Blank("the transform has no density at some responses, as a root has none at zero")
     if m.fit.family.likelihood == "density":
         m.spare()
-    return -2 * (m.fit.log_likelihood + (m.log_jacobian if np.isfinite(m.log_jacobian) else 0))
+    return -2 * (m.log_likelihood + (m.log_jacobian if np.isfinite(m.log_jacobian) else 0))
 
 
 def _criterion(name: str) -> Compute:

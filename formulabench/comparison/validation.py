@@ -16,7 +16,7 @@ from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.estimate import FittedRows, observe
 from formulabench.models.fit import Fit
 from formulabench.models.scales import Scale, scale_of
-from formulabench.rlang.tree import Name, names_in
+from formulabench.rlang.tree import Name, Node, names_in
 from formulabench.rlang.values import as_factor
 
 
@@ -48,7 +48,7 @@ def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, l
             source.check_column(Name(column))
 
     def of_part(part: Dataset) -> list[float]:
-        gaps = set()
+        gaps: set[Node] = set()
         for name in models:
             with _blaming(name):
                 gaps |= complete_for(part, reads[name]).complete

@@ -189,6 +189,10 @@ def test_a_search_is_repeated_in_each_fold_beside_a_workbench(data):
         assert table.loc["stepwise", "loss"] == pytest.approx(expected)
 
 
+def test_a_selected_fit_is_said_to_be_flattered(cars):
+    assert "flatters" in str(fb.cross_validate(fb.step(fb.lm("mpg ~ wt + drat", cars), trace=False)))
+
+
 def test_a_model_that_fails_in_a_fold_is_named_and_the_others_show(data):
     def fussy(rows):
         return fb.lm("y ~ x" if len(rows) == N else "y ~ absent", rows)

@@ -28,7 +28,8 @@ def test_linear_statistics_agree_with_r(r, cars, formula, weights):
         "e <- weighted.residuals(m); c(n = nobs(m), RSS = deviance(m), RMSE = s$sigma, R2 = s$r.squared, "
         "adj_R2 = s$adj.r.squared, F = f[[1]], p_value = pf(f[[1]], f[[2]], f[[3]], lower.tail = FALSE), AIC = AIC(m), "
         "BIC = BIC(m), AICc = MuMIn::AICc(m), DW = sum(diff(e)^2) / sum(e^2), "
-        "PRESS_RMSE = sqrt(mean((e / (1 - hatvalues(m)))^2)), cond = kappa(qr.R(m$qr)[1:m$rank, 1:m$rank], exact = TRUE))"
+        "PRESS_RMSE = sqrt(mean((e / (1 - hatvalues(m)))^2)), "
+        "cond = kappa(qr.R(m$qr)[1:m$rank, 1:m$rank], exact = TRUE))"
     )
     np.testing.assert_allclose(row[expected.index].astype(float), expected, rtol=1e-8)
 
@@ -145,11 +146,23 @@ def test_blanks_have_reasons_and_never_win(cars):
     wb = bench(cars[:7], {"line": "mpg ~ wt", "crowded": "mpg ~ wt + hp + disp + qsec", "full": "mpg ~ ."})
     table = wb.compare()
     assert table["AICc"].isna().tolist() == [False, True, True]
-    for words in ("7 rows are too few for 5 parameters", "leverage of 1", "nearly as many parameters"):
+    for words in ("too few rows", "leverage of 1", "nearly as many parameters"):
         assert words in said(table)
     assert wb.best().name == wb.best(by="AICc").name == "line"
     with pytest.raises(fb.FormulaBenchError, match="too few"):
         wb.best("crowded", "full", by="AICc")
+
+
+def test_the_smallest_exact_fit_wins():
+    data = pd.DataFrame({"x": np.arange(12.0), "z": np.cos(np.arange(12))})
+    for y in (2 * data.x, data.x / 3 + 0.1, 0 * data.x + 3):
+        wb = bench(data.assign(y=y), {"wrong": "y ~ 0 + z + I(z^2)", "padded": "y ~ z + x", "right": "y ~ x"})
+        assert wb.best().name == wb.best(by="AIC").name == "right"
+
+
+def test_a_group_with_no_winner_is_left_out(cars):
+    with pytest.warns(fb.FormulaBenchWarning, match="is left out"):
+        assert list(bench(cars, {"a": "mpg ~ wt", "b": "mpg ~ hp"}).best(group_by="carb")) == [1, 2, 4]
 
 
 def test_a_failed_model_is_named_and_the_others_show(cars):
