@@ -121,7 +121,8 @@ def element(x: Any, indices: Sequence[Any]) -> Any:
         raise FormulaBenchError("[[ ]] takes a single name or number.")
     if not objects.is_plain(x):
         return field(x, texts(indices[0])[0])
-    part = get(x, indices)
+    if size(part := get(x, indices)) != 1:
+        raise FormulaBenchError("[[ ]] must pick exactly one entry. R counts from 1.")
     return next(iter(part.values())) if isinstance(part, dict) else vector(part)
 
 

@@ -71,6 +71,7 @@ def test_every_unsupported_line_is_named_before_anything_runs(capsys):
         ("iris$Species[1] <- 'rose'", "no level"),
         ("mtcars[, 'wtt']", "Did you mean 'wt'"),
         ("plot(cars$speed)", "models only"),
+        ("list(1)[[0]]", "counts from 1"),
         ("nrow()", "missing"),
     ],
 )
