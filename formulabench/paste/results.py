@@ -50,11 +50,11 @@ bind("glance", "x")(delegate(diagnostics.glance))
 bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(diagnostics.augment))
 
 
-@bind("summary", "object")
-def summary(object: Any) -> Any:
+@bind("summary", "object dispersion")
+def summary(object: Any, **given: Any) -> Any:
     if isinstance(object, Table):  # that of regsubsets() already holds what R's summary of it does
         return object
-    return describing.summary(object) if objects.is_plain(object) else models.summary(object)
+    return describing.summary(object) if objects.is_plain(object) else delegate(models.summary)(object=object, **given)
 
 
 @bind("coef coefficients", "object id full")

@@ -61,6 +61,7 @@ SCRIPTS = {
         coef(update(m, subset = speed > 9)); update(y ~ x, ~ . + z)""",
     "generalized models": """
         g <- glm(am ~ wt, binomial, mtcars); summary(g); with(g, pchisq(null.deviance - deviance, 1, lower = FALSE))
+        summary(g, dispersion = 2)
         exp(cbind(OR = coef(g), confint.default(g))); round(confint(g, "wt"), 1)
         for (l in c("probit", "cloglog")) print(round(AIC(glm(am ~ wt, binomial(link = l), mtcars)), 3))
         coef(glm(breaks ~ wool, quasi(link = log, variance = "mu"), warpbreaks, control = glm.control(maxit = 50)))
