@@ -13,7 +13,7 @@ from formulabench.errors import FormulaBenchError
 def main(arguments: Sequence[str] | None = None) -> int:
     """The exit status is 0, 1 for an error, or 2 for wrong usage."""
     if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has R² or a user's own letters
+        sys.stdout.reconfigure(encoding="utf-8")  # as in the files that are written, whatever the locale
     given = parse(arguments)
     try:
         with warnings.catch_warnings():

@@ -57,7 +57,7 @@ def _read_vector(plain: Mapping[str, Any]) -> values.Vector:
         return values.Factor(numbers.astype(int), tuple(plain["levels"]), kind == "ordered", kind == "text")
     if kind == "matrix":
         return values.Matrix(tuple(numbers), tuple(plain["names"]))
-    return numbers if kind == "numbers" else {"logical": values.Logical, "dates": values.Dates}[kind](numbers)
+    return values.Logical(numbers) if kind == "logical" else values.Dates(numbers) if kind == "dates" else numbers
 
 
 class Codec:
