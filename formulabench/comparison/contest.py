@@ -9,13 +9,14 @@ import numpy as np
 from formulabench.comparison.crossvalidation import run
 from formulabench.comparison.entrants import field_of
 from formulabench.comparison.folds import Scheme
-from formulabench.comparison.measures import Blank, Measures, kept_once, on_one_scale
+from formulabench.comparison.measures import Blank, Measures, on_one_scale
 from formulabench.comparison.statistics import STATISTICS, find_statistic
 from formulabench.comparison.validation import validation_errors
 from formulabench.comparison.validity import likelihood_problem
 from formulabench.design.opening import open_source
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
+from formulabench.engine.threads import kept_once
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup

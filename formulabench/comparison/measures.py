@@ -10,7 +10,7 @@ from formulabench.comparison.validity import on_same_rows, same_weights
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Poisson, Proportion
 from formulabench.engine.solve import solve
-from formulabench.engine.threads import one_blas_thread
+from formulabench.engine.threads import kept_once, one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -35,13 +35,6 @@ def or_blank(compute: Callable[..., T], *arguments: Any) -> T:
         return compute(*arguments)
     except FormulaBenchError as error:
         raise Blank(error.message.rstrip(".")) from None
-
-
-class kept_once(functools.cached_property[T]):
-    """A cached property without Python 3.11's lock, which would stop several models from sharing a pass."""
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else vars(instance).setdefault(str(self.attrname), self.func(instance))
 
 
 def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:

@@ -1,6 +1,5 @@
 """Trends in a series, their forecasts, and the four kinds side by side."""
 
-import functools
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from formulabench.comparison.contest import Contest
 from formulabench.comparison.statistics import find_statistic
 from formulabench.comparison.timeline import in_order
 from formulabench.engine.columns import Array
+from formulabench.engine.threads import kept_once
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models import accessors
 from formulabench.models.fitting import lm
@@ -59,7 +59,7 @@ class Trend:
     def equation(self) -> str:
         return "y = " + self.form.format(*(f"{b:.6g}" for b in self.coefficients)).replace("+ -", "- ")
 
-    @functools.cached_property
+    @kept_once
     def notes(self) -> list[str]:
         problem = find_statistic("MAPE").conflict(Contest(gather(lm("y ~ 1", {"y": self._y}))))
         return [f"Do not judge by MAPE: {problem}."] if problem else []

@@ -56,7 +56,7 @@ def _check(files: Sequence[Path], columns: Sequence[str]) -> None:
         for name in (name for name in columns if name in first and not empty):
             if (kind := types.get(name, "absent")) not in (first[name], "null"):
                 raise FormulaBenchError(
-                    f"Column {name!r} is {first[name]} in {files[0]}, but {kind} in {file}. Write the files with one schema."
+                    f"Column {name!r} is {first[name]} in {files[0]}, but {kind} in {file}. Give them one schema."
                 )
 
 

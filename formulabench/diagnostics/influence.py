@@ -1,6 +1,5 @@
 """What leaving out one row would change. All of it follows from the row's residual and leverage, with no refit."""
 
-import functools
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -8,7 +7,7 @@ import numpy as np
 
 from formulabench.diagnostics.footing import classical
 from formulabench.engine.columns import Array, Rows
-from formulabench.engine.threads import one_blas_thread
+from formulabench.engine.threads import kept_once, one_blas_thread
 from formulabench.errors import one_of
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -33,15 +32,15 @@ class Deletion:
         self.room = np.where(self.hat < 1, 1 - self.hat, np.nan)  # a row that fixes its own fit cannot be judged
         self.linear = rows.family.name == "gaussian" and rows.family.canonical
 
-    @functools.cached_property
+    @kept_once
     def pearson(self) -> Array:
         return self.rows.residuals("pearson")
 
-    @functools.cached_property
+    @kept_once
     def residual(self) -> Array:
         return self.pearson if self.linear else self.rows.residuals("deviance")
 
-    @functools.cached_property
+    @kept_once
     def sigma(self) -> Array:
         """The residual standard deviation without the row."""
         left = self.deviance - np.where(self.hat < 1, self.residual**2 / self.room, 0)

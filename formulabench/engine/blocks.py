@@ -8,7 +8,7 @@ work per row is done on those. There are three arrangements:
 * codes: with many, one chunk whose wide factor terms stay codes, and are multiplied by counting.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -160,25 +160,39 @@ class Layout:
 
     def times(self, coefficients: Array) -> Array:
         """X @ coefficients."""
-        return self._fill([chunk.to_local(coefficients) for chunk in self.chunks], lambda values: values)
+        local = [chunk.to_local(coefficients) for chunk in self.chunks]
+        return self._fill(lambda loaded, at: loaded.times(local[at]))
 
     def squared_norms(self, root: Array) -> Array:
         """The squared length of each row of X @ root: leverages, and the variances of predictions."""
         local = [chunk.to_local(root) for chunk in self.chunks]
-        if len(local[0]) < root.shape[1]:  # the same lengths, from fewer columns
-            local = [np.transpose(np.linalg.qr(m.T, mode="r")) for m in local]
-        return self._fill(local, lambda values: np.einsum("ij,ij->j", values, values))
+        dense = len(self.chunks[0].centre)
+        if dense >= root.shape[1]:
+            return self._fill(lambda loaded, at: _squares(loaded.times(local[at])))
+        # The dense columns reach only as many directions as there are of them. In the others, only levels count.
+        bases = [np.linalg.qr(each[:dense].T)[0] for each in local]
+        near = [each @ basis for each, basis in zip(local, bases, strict=True)]
+        if self.chunks[0].coding is None:
+            return self._fill(lambda loaded, at: _squares(loaded.times(near[at])))
+        far = local[0] - near[0] @ bases[0].T
+        inner = far @ far.T
+        return self._fill(lambda loaded, _: _squares(loaded.times(near[0])) + loaded.quadratic(inner))
 
     @one_blas_thread
-    def _fill(self, local: list[Array], finish: Any) -> Array:
+    def _fill(self, values: Callable[[Any, int], Array]) -> Array:
+        """One value for each row, from a function of a loaded block and the place of its chunk."""
         out = np.empty(self.columns.count)
 
         def fill(block: Block) -> None:
-            out[block.places] = finish(self.load(block).times(local[block.chunk]))
+            out[block.places] = values(self.load(block), block.chunk)
 
         for _ in parallel(fill, self.blocks):
             pass
         return out
+
+
+def _squares(values: Array) -> Array:
+    return np.einsum("ij,ij->j", values, values)
 
 
 def _pieces(places: range | Array, size: int) -> list[tuple[Rows, int]]:

@@ -4,6 +4,7 @@ The *raw* columns of a block are its dense ones, then one indicator per level (t
 Their cross-products are weighted counts and grouped sums, and `spread` turns those into the design's own.
 """
 
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -69,6 +70,14 @@ class CodedBlock:
             effect = local[where].take(codes, axis=0).T
             out += effect if values is None else effect * values
         return out
+
+    def quadratic(self, inner: Array) -> Array:
+        """Each row's s' inner s, where s holds its raw columns other than the dense ones. Only look-ups are needed."""
+        out = np.zeros(self.numbers.shape[1])
+        for (where, codes, values), (other, others, weights) in itertools.product(self.groups, repeat=2):
+            found = inner[where, other][codes, others]
+            out += found * (1 if values is None else values) * (1 if weights is None else weights)
+        return np.maximum(out, 0)
 
     def products(self, root: Array | None, target: Array | None) -> Array:
         raw, count = self.coding.spread.shape[0], self.numbers.shape[1]

@@ -169,7 +169,7 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
             new, deviance = solution.coefficients, polished
     # Near a maximum the weights have settled. On the way to infinity, a variance grows about e-fold at each step.
     drifting = solution.variances > 1.5 * (earlier or solution).variances
-    swinging = not converged and max(np.diff(path), default=0) > 0
+    swinging = not converged and path != sorted(path, reverse=True)
     strayed = swinging or not settled((path[-1] - min(path)) / 100, deviance)
     return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, drifting & converged)
 

@@ -72,3 +72,10 @@ def parallel(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     with one_blas_thread:
         threaded = CORES > 1 and not getattr(_local, "alone", False)
         yield from _pool(os.getpid()).map(work, items) if threaded else map(work, items)
+
+
+class kept_once(functools.cached_property[T]):
+    """A cached property without Python 3.11's lock, which all instances share and so would queue the threads."""
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else vars(instance).setdefault(str(self.attrname), self.func(instance))

@@ -1,6 +1,5 @@
 """What a fit has learned, apart from its rows; and what that says about any rows."""
 
-import functools
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -11,6 +10,7 @@ from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed, Proportion
 from formulabench.engine.irls import working
+from formulabench.engine.threads import kept_once
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.rlang import values
 from formulabench.rlang.tree import Node
@@ -82,7 +82,7 @@ class FittedRows:
     def __init__(self, frame: Frame, estimate: Estimate) -> None:
         self.frame, self.estimate, self.family = frame, estimate, estimate.family
 
-    @functools.cached_property
+    @kept_once
     def observed(self) -> Observed:
         return observe(self.frame, self.estimate.recipe)
 
@@ -94,11 +94,11 @@ class FittedRows:
     def prior_weights(self) -> Array:
         return np.ones(self.frame.count) if self.observed.weights is None else self.observed.weights
 
-    @functools.cached_property
+    @kept_once
     def columns(self) -> Columns:
         return self.frame.columns(self.estimate.recipe.terms)
 
-    @functools.cached_property
+    @kept_once
     def layout(self) -> Layout:
         return Layout(self.columns)
 
@@ -109,16 +109,16 @@ class FittedRows:
         offset = self.frame.numbers(self.estimate.recipe.offset)
         return eta if offset is None else eta + offset
 
-    @functools.cached_property
+    @kept_once
     def eta(self) -> Array:
         return self._with_offset(self.estimate.means(self))
 
-    @functools.cached_property
+    @kept_once
     def mu(self) -> Array:
         with np.errstate(all="ignore"):
             return self.family.link.inverse(self.eta)
 
-    @functools.cached_property
+    @kept_once
     def working_weights(self) -> Array:
         """Those of the last iteration, which R uses for covariances and leverages."""
         family, previous = self.family, self.estimate.previous
@@ -128,12 +128,12 @@ class FittedRows:
             eta = family.link(family.start(self.observed)) if previous is None else self.eta_at(previous)
             return working(family, self.observed, eta, family.link.inverse(eta))[0] ** 2
 
-    @functools.cached_property
+    @kept_once
     def variances(self) -> Array:
         """Of the linear predictor, in units of the dispersion."""
         return self.estimate.variances(self)
 
-    @functools.cached_property
+    @kept_once
     def leverage(self) -> Array:
         """The diagonal of the smoother. It is NaN where there is none, and so no shortcut to leaving a row out."""
         if self.estimate.loss != "squares":

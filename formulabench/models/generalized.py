@@ -1,7 +1,6 @@
 """Generalized linear models."""
 
 import contextlib
-import functools
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +12,7 @@ from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family, Observed, Poisson, Proportion
 from formulabench.engine.irls import Control, Each, Iterated, NoValidStart, Part
+from formulabench.engine.threads import kept_once
 from formulabench.engine.triangle import EPSILON
 from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.models.estimate import Estimate, check_response, observe
@@ -146,7 +146,7 @@ class GeneralizedFit(Fit, kind="glm"):
         with np.errstate(all="ignore"):
             return float(self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight))
 
-    @functools.cached_property
+    @kept_once
     def null_deviance(self) -> float:
         recipe, family, mean = self.design.recipe, self.family, self.totals.mean
         if recipe.intercept and recipe.offset:

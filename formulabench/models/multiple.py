@@ -8,7 +8,7 @@ import pandas as pd
 
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Variable
-from formulabench.errors import unknown
+from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models import accessors
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
@@ -96,6 +96,9 @@ class MultipleFit(Mapping[str, Fit]):
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         return self.side_by_side(lambda fit: fit.predict(newdata, **options))
+
+    def save(self, path: Any) -> None:
+        raise FormulaBenchError(f"Save one response at a time, as in fit[{next(iter(self))!r}].save(path).")
 
     def summary(self) -> Summaries:
         return Summaries({name: fit.summary() for name, fit in self.items()})
