@@ -7,6 +7,7 @@ from formulabench.comparison.cvglm import cv_glm
 from formulabench.comparison.drop import drop_in_deviance
 from formulabench.comparison.scorecard import best, compare, verdict
 from formulabench.comparison.statistics import add_statistic
+from formulabench.comparison.trends import trend, trend_analysis
 
 __all__ = [
     "AIC",
@@ -19,5 +20,7 @@ __all__ = [
     "cross_validate",
     "cv_glm",
     "drop_in_deviance",
+    "trend",
+    "trend_analysis",
     "verdict",
 ]

@@ -19,8 +19,6 @@ from formulabench.models.lineup import gather
 from formulabench.rlang.operators import MAX_LENGTH
 from formulabench.tables import Table, render
 
-__all__ = ["trend", "trend_analysis"]
-
 MEASURES = ["MAPE", "MAD", "MSD"]
 
 

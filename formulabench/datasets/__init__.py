@@ -1,7 +1,6 @@
 """Files and bundled data to DataFrames."""
 
-from formulabench.datasets.catalogue import data
-from formulabench.datasets.catalogue import data_names as data_names
+from formulabench.datasets.catalogue import data, data_names as data_names
 from formulabench.datasets.reading import read_data
 
 __all__ = ["data", "read_data"]

@@ -1,5 +1,6 @@
 """Fitted models, summaries and prediction; and the model set, which owns shared rows and triangles."""
 
+from formulabench.models import kinds  # noqa: F401  (they enter themselves for `model=`)
 from formulabench.models.accessors import (
     coef,
     deviance,

@@ -3,7 +3,6 @@
 # These modules fill the table of bindings.
 from formulabench.paste import choosing, fitting, frames, reading, results, tabulating, vectors, workspace  # noqa: F401
 from formulabench.paste.magic import load_ipython_extension
-from formulabench.paste.script import read_script as read_script
-from formulabench.paste.script import run_r
+from formulabench.paste.script import read_script as read_script, run_r
 
 __all__ = ["load_ipython_extension", "run_r"]

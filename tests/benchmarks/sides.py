@@ -58,7 +58,9 @@ def _python_peer(fit_one, predict):
     def side(work):
         seconds, fits = best_time(lambda: [fit_one(formula, work.data, family) for formula, family in work.models])
         pairs = zip(fits, work.models, strict=True)
-        return seconds, [_deviance(work.data[f.split()[0]], predict(fit, work.data), family) for fit, (f, family) in pairs]
+        return seconds, [
+            _deviance(work.data[f.split()[0]], predict(fit, work.data), family) for fit, (f, family) in pairs
+        ]
 
     return side
 
@@ -76,7 +78,9 @@ def _statsmodels(formula, data, family):
 def _glum(formula, data, family):
     from glum import GeneralizedLinearRegressor
 
-    model = GeneralizedLinearRegressor(formula=formula, family=family or "normal", alpha=0, drop_first=True, robust=False)
+    model = GeneralizedLinearRegressor(
+        formula=formula, family=family or "normal", alpha=0, drop_first=True, robust=False
+    )
     return model.fit(data, store_covariance_matrix=True)
 
 
@@ -96,7 +100,9 @@ PYTHON_PEERS = {
 
 # For each peer in R: the package, a linear fit and a GLM. Each gives a fit with a deviance, after its errors.
 _ERRORS = "{{m <- {}; summary(m); m}}"
-_FASTGLM = "{frame <- model.frame(f, d); fastglm::fastglm(model.matrix(f, frame), model.response(frame), family, method = 2)}"
+_FASTGLM = (
+    "{frame <- model.frame(f, d); fastglm::fastglm(model.matrix(f, frame), model.response(frame), family, method = 2)}"
+)
 R_PEERS = {
     "R": ("stats", _ERRORS.format("lm(f, d{options})"), _ERRORS.format("glm(f, family, d{options})")),
     "lm + fastglm": ("fastglm", _ERRORS.format("lm(f, d)"), _FASTGLM),
@@ -105,7 +111,11 @@ R_PEERS = {
         "list(deviance = summary(speedglm::speedlm(f, d))$RSS)",
         _ERRORS.format("speedglm::speedglm(f, d, family)"),
     ),
-    "fixest": ("fixest", "list(deviance = fixest::feols(f, d, vcov = 'iid')$ssr)", "fixest::feglm(f, d, family, vcov = 'iid')"),
+    "fixest": (
+        "fixest",
+        "list(deviance = fixest::feols(f, d, vcov = 'iid')$ssr)",
+        "fixest::feglm(f, d, family, vcov = 'iid')",
+    ),
 }
 _R_JOB = """
 d <- list2DF(list({columns})); formulas <- c({formulas}); families <- list({families})
@@ -172,5 +182,7 @@ def installed_peers():
         session = RSession()
         packages = session("rownames(installed.packages())")
         session.close()
-        peers |= {name: lambda work, name=name: in_r(name, work) for name, peer in R_PEERS.items() if peer[0] in packages}
+        peers |= {
+            name: lambda work, name=name: in_r(name, work) for name, peer in R_PEERS.items() if peer[0] in packages
+        }
     return peers

@@ -60,5 +60,9 @@ HEADLINE = [
     ("its five logistic models, 1,000,000 rows", 5, lambda: Workload(housing(10**6), LOGISTIC)),
     ("one linear model, 500,000 × 40", 5, lambda: simulated(500_000, 40)),
     ("one logistic model, 500,000 × 40", 3, lambda: simulated(500_000, 40, family="binomial")),
-    ("Poisson, 500,000 rows, 10 numbers, factors of 50 and 200 levels", 2, lambda: simulated(500_000, 10, (50, 200), "poisson")),
+    (
+        "Poisson, 500,000 rows, 10 numbers, factors of 50 and 200 levels",
+        2,
+        lambda: simulated(500_000, 10, (50, 200), "poisson"),
+    ),
 ]
