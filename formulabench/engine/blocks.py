@@ -30,7 +30,7 @@ from formulabench.engine.columns import (
     split,
     width,
 )
-from formulabench.engine.threads import one_blas_thread, parallel
+from formulabench.engine.threads import kept_once, one_blas_thread, parallel
 
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
@@ -47,17 +47,22 @@ class Chunk:
     lift: Array | None = None  # local columns @ lift = design columns
     coding: Coding | None = None
 
+    @kept_once
+    def shifted(self) -> bool:
+        return bool(self.centre.any())
+
     def to_local(self, coefficients: Array) -> Array:
         """From coefficients of the design's columns to those of a block's."""
         local = coefficients if self.lift is None else self.lift @ coefficients
-        local = np.array(local if self.coding is None else self.coding.spread @ local)
-        local[:1] += self.centre @ local[: len(self.centre)]
+        local = local if self.coding is None else self.coding.spread @ local
+        if self.shifted:
+            local = np.concatenate([local[:1] + self.centre @ local[: len(self.centre)], local[1:]])
         return local
 
     def to_design(self, triangle: Array) -> Array:
         """From a triangle of the centred columns, and any target, to a factor of the design's."""
         count = len(self.centre) if self.coding is None else self.coding.width
-        if len(self.centre):
+        if self.shifted:
             triangle[0, slice(count) if self.coding is None else self.coding.dense] += triangle[0, 0] * self.centre
         return triangle if self.lift is None else np.hstack([triangle[:, :count] @ self.lift, triangle[:, count:]])
 

@@ -21,7 +21,7 @@ class Observed(NamedTuple):
     binary: bool = False  # is every y 0 or 1?
 
     def at(self, places: Rows) -> "Observed":
-        weights, offset, trials = (None if x is None else x[places] for x in self[1:4])
+        weights, offset, trials = [None if x is None else x[places] for x in self[1:4]]
         return Observed(self.y[places], weights, offset, trials, self.binary)
 
     def total(self, values: Array) -> float:

@@ -20,7 +20,7 @@ from formulabench.engine.triangle import DIGITS, Reduction, Weighing, merge, red
 from formulabench.errors import FormulaBenchError
 
 _HALVINGS = 60  # by then a step is lost in rounding
-STEP_DIGITS = 6  # enough on the way, since each step corrects the last; the final one is held to DIGITS
+STEP_DIGITS = 5  # enough on the way, since each step corrects the last; the final one is held to DIGITS
 
 
 class Control(NamedTuple):

@@ -48,7 +48,7 @@ class Logit(Link):
 
     def inverse(self, eta: Array) -> Array:
         odds = np.exp(eta)
-        if not (odds.min(initial=1) > 1e-13 and odds.max(initial=1) < 1e13):
+        if not np.abs(eta).max(initial=0) <= 30:
             odds = np.where(eta < -30, EPSILON, np.where(eta > 30, 1 / EPSILON, odds))
         odds /= 1 + odds
         return odds

@@ -1,12 +1,11 @@
 """Least squares on a triangle, with R's rule for aliased columns. Nothing here costs anything per row."""
 
-import functools
 from dataclasses import dataclass
 
 import numpy as np
 
 from formulabench.engine.columns import Array
-from formulabench.engine.threads import one_blas_thread
+from formulabench.engine.threads import kept_once, one_blas_thread
 from formulabench.engine.triangle import householder
 
 LM_TOLERANCE = 1e-7  # R's: a column goes when less than this share of its length is its own
@@ -26,7 +25,7 @@ class Solution:
     def rank(self) -> int:
         return len(self.kept)
 
-    @functools.cached_property
+    @kept_once
     def coefficients(self) -> Array:
         """One for every column; zero where it is aliased."""
         from scipy.linalg import lapack
@@ -36,7 +35,7 @@ class Solution:
             out[self.kept] = lapack.dtrtrs(self.triangle, self.effects)[0]
         return out
 
-    @functools.cached_property
+    @kept_once
     @one_blas_thread
     def root(self) -> Array:
         """A matrix with root @ root.T = inverse(X'WX), and a zero row for each aliased column."""
@@ -77,17 +76,17 @@ def solve(
 
     `among` are the only ones that may be kept, where some are already known to be aliased.
     """
-    from scipy.linalg import qr_delete
-
     if columns is not None and not np.array_equal(columns, np.arange(len(triangle))):
         triangle = householder(triangle[:, columns])
     width = len(triangle) - 1
     whole = triangle[:width, :width]
-    floor = tolerance * np.sqrt(np.einsum("ij,ij->j", whole, whole))
+    floor = tolerance * np.sqrt(np.vecdot(whole, whole, axis=0))
     kept = floor.nonzero()[0] if among is None else among[floor[among] > 0]
     if len(kept) < width:
         triangle = householder(triangle[:, [*kept, width]])
     while len(aliased := (np.abs(triangle.diagonal()[:-1]) < floor[kept]).nonzero()[0]):
+        from scipy.linalg import qr_delete
+
         triangle = qr_delete(np.eye(len(triangle)), triangle, aliased[0], which="col", check_finite=False)[1][:-1]
         kept = np.delete(kept, aliased[0])
     return Solution(width, kept, triangle[:-1, :-1], triangle[:-1, -1], float(triangle[-1, -1] ** 2), whole)

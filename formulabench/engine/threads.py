@@ -6,8 +6,9 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+P = ParamSpec("P")
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -21,7 +22,7 @@ def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: threads do n
     return ThreadPoolExecutor(CORES, "formulabench", lambda: setattr(_local, "alone", True))
 
 
-class _OneBlasThread(contextlib.ContextDecorator):
+class _OneBlasThread:
     """Holds BLAS to one thread. The limit is process-wide, so the last user out restores it."""
 
     def __init__(self) -> None:
@@ -34,6 +35,16 @@ class _OneBlasThread(contextlib.ContextDecorator):
         from threadpoolctl import ThreadpoolController
 
         return ThreadpoolController().select(user_api="blas").lib_controllers
+
+    def __call__(self, work: Callable[P, T]) -> Callable[P, T]:
+        @functools.wraps(work)
+        def held(*arguments: P.args, **options: P.kwargs) -> T:
+            if self.users:
+                return work(*arguments, **options)
+            with self:
+                return work(*arguments, **options)
+
+        return held
 
     def __enter__(self) -> None:
         with self.lock:
@@ -66,9 +77,10 @@ def alone() -> Iterator[None]:
 
 def parallel(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     """`map`, on threads where there are several items."""
-    if len(items) < 2:
-        yield from map(work, items)
-        return
+    return map(work, items) if len(items) < 2 else _on_threads(work, items)
+
+
+def _on_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     with one_blas_thread:
         threaded = CORES > 1 and not getattr(_local, "alone", False)
         yield from _pool(os.getpid()).map(work, items) if threaded else map(work, items)

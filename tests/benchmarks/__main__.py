@@ -14,7 +14,8 @@ from tests.benchmarks.workloads import HEADLINE
 _ROWS = "d = pd.DataFrame({'x': [1., 2, 3, 4, 5, 6], 'y': [2., 1, 4, 3, 6, 8]})"
 COLD = {
     "formulabench": f"import pandas as pd, formulabench as fb; {_ROWS}; print(fb.summary(fb.lm('y ~ x', d)))",
-    "statsmodels": f"import pandas as pd, statsmodels.formula.api as smf; {_ROWS}; print(smf.ols('y ~ x', d).fit().summary())",
+    "statsmodels": f"import pandas as pd, statsmodels.formula.api as smf; {_ROWS}; "
+    "print(smf.ols('y ~ x', d).fit().summary())",
 }
 
 

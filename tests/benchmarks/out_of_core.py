@@ -1,4 +1,7 @@
-"""The lesson's ten models on Parquet files, with two workers of 1 GB: python -m tests.benchmarks.out_of_core [MILLIONS ...]"""
+"""The lesson's ten models on Parquet files, with two workers of 1 GB.
+
+python -m tests.benchmarks.out_of_core [MILLIONS ...]
+"""
 
 import resource
 import sys

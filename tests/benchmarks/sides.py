@@ -120,7 +120,8 @@ R_PEERS = {
 _R_JOB = """
 d <- list2DF(list({columns})); formulas <- c({formulas}); families <- list({families})
 job <- function() {{
-  fits <- Map(function(f, family) {{f <- as.formula(f); if (is.null(family)) {linear} else {general}}}, formulas, families)
+  fit <- function(f, family) if (is.null(family)) {linear} else {general}
+  fits <- Map(fit, lapply(formulas, as.formula), families)
   names(fits) <- paste0("m", seq_along(fits))
   if ({compared}) for (group in split(names(fits), vapply(families, is.null, NA))) {{
     if (class(fits[[group[1]]])[1] %in% c("lm", "glm"))  # by name: AIC() would deparse the fits themselves
