@@ -37,7 +37,8 @@ BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IR
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
 DENSE_WORK = 4_000_000  # below this many multiplications, no arrangement repays its own set-up
 NARROW = 20  # up to this many columns, BLAS's general product beats its symmetric one, which NumPy picks for X'X
-WIDE = 6  # a factor term with more columns is cheaper counted than multiplied
+MERGE_WORK = 200  # multiplications for each row, that merging the cells may take
+WIDE = 4  # a factor term with more columns is cheaper counted than multiplied
 
 
 @dataclass(frozen=True, eq=False)
@@ -108,9 +109,8 @@ class Layout:
         self.columns, self.keep, self.width = columns, keep, columns.width
         factors = list({id(f.codes): f for term in columns.terms for f in factors_of(term)}.values())
         worthwhile = factors and columns.count * self.width**2 > DENSE_WORK
-        cells = combinations(factors)
-        if worthwhile and cells <= min(columns.count / ROWS_PER_CELL, 2**16):
-            self.chunks, groups = self._cells(factors, cells)
+        if worthwhile and _suits_cells(columns, combinations(factors), keep):
+            self.chunks, groups = self._cells(factors, combinations(factors))
         else:
             wide = [bool(worthwhile) and width(factors_of(term)) > WIDE for term in columns.terms]
             dense = [term for term, coded in zip(columns.terms, wide, strict=True) if not coded]
@@ -194,6 +194,14 @@ class Layout:
         for _ in parallel(fill, self.blocks):
             pass
         return out
+
+
+def _suits_cells(columns: Columns, cells: int, keep: bool) -> bool:
+    """Cells must be large, and their triangles cheap to merge. For one pass, sorting must also beat counting."""
+    numbers = sum(width(term) for term in columns.terms if not factors_of(term))
+    groups = sum(width(numbers_of(term)) for term in columns.terms if factors_of(term))
+    few = cells <= min(columns.count / ROWS_PER_CELL, 2**16)
+    return few and cells * numbers * columns.width**2 <= MERGE_WORK * columns.count and (keep or 2 * groups >= numbers)
 
 
 def _squares(values: Array) -> Array:
