@@ -99,7 +99,7 @@ def _modelling(parser: argparse.ArgumentParser) -> None:
     add("--encoding", help="default: utf-8")
     add("--header", type=int, metavar="ROW", help="the row of the column names, from 1; 0 for none")
     add("--skip", type=int, action="append", metavar="ROW", help="a row to leave out; may be repeated")
-    add("--totals", choices=["drop", "keep"], help="for a last row that seems to sum up the others")
+    add("--totals", choices=["drop", "keep"], help="for rows that seem to sum up others")
     add("--na", action="append", metavar="TEXT", help="what means missing (default: NA); may be repeated")
     add("--dates", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
     add("--case", choices=["merge", "keep"], help="for labels that differ only in case")

@@ -20,7 +20,8 @@ def read_column(column: pd.Series, marks: set[str], options: Options) -> pd.Seri
         return typed
     spelled = column.astype("str")
     codes, distinct = pd.factorize(spelled)
-    cells = _cleaned(pd.Series(distinct, distinct))
+    cells = pd.Series(distinct, distinct)
+    cells = cells.str.strip() if cells.str.isascii().all() else cells.map(cleaned)
     cells = cells[~cells.isin(["", *options.na])]
     if column.name in options.text:
         values = cells
@@ -29,10 +30,6 @@ def read_column(column: pd.Series, marks: set[str], options: Options) -> pd.Seri
         values = _values(spelled, cells, exact, marks, options)
     out = pd.Series(values.reindex(distinct).array.take(codes, allow_fill=True), column.index, name=column.name)
     return out.astype(bool) if out.dtype == "boolean" and not out.hasnans else out
-
-
-def _cleaned(cells: pd.Series) -> pd.Series:
-    return cells.str.strip() if cells.str.isascii().all() else cells.map(cleaned)
 
 
 def _values(column: pd.Series, cells: pd.Series, exact: pd.Series, marks: set[str], options: Options) -> pd.Series:
@@ -54,13 +51,11 @@ def _values(column: pd.Series, cells: pd.Series, exact: pd.Series, marks: set[st
 def _labels(column: pd.Series, cells: pd.Series, lower: pd.Series, options: Options) -> pd.Series:
     if options.case == "keep" or (not options.case and len(cells) > max(_MOST_LEVELS, len(column) / 2)):
         return cells
-    if lower.is_unique:
+    if (alike := lower.str.replace(" +", " ", regex=True)).is_unique:
         return cells
     counts = column.value_counts().reindex(cells.index).sort_values(ascending=False, kind="stable")
-    usual = cells[counts.index].groupby(lower).transform("first").reindex(cells.index)
+    usual = cells[counts.index].groupby(alike).transform("first").reindex(cells.index)
     if not options.case and len(rare := usual[usual != cells]):
-        problem = (
-            f'differs from {rare.iloc[0]!r} only in case. Give case="merge" for one level, or case="keep" for two.'
-        )
-        raise doubt(column, rare.index[:1], problem)
+        advice = 'Give case="merge" for one level, or case="keep" for two.'
+        raise doubt(column, rare.index[:1], f"differs from {rare.iloc[0]!r} only in case or spacing. {advice}")
     return usual

@@ -15,17 +15,26 @@ _NAMED = [f"%d{gap}{month}{gap}{year}" for gap in ("-", " ", "") for month in ("
 _NAMED += ["%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"]
 _CERTAIN = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", *_NAMED]
 _ORDERS = {"dmy": ("%d/%m/%Y", "%d/%m/%y"), "mdy": ("%m/%d/%Y", "%m/%d/%y"), "ymd": ("%y/%m/%d",)}
+# What an author adds to a date and strptime cannot skip: "Friday, Sept. 5th, 2025" is "Sep 5, 2025".
+_ORNAMENTS = {
+    r"(?i)^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ": "",
+    r"(?i)(\d)(?:st|nd|rd|th)(?: of)? ": r"\1 ",
+    r"(?i)(\d)(?:st|nd|rd|th),": r"\1,",
+    r"(?i)\b(sep)t\b": r"\1",
+    r"(?i)\b([a-z]{3})\. ": r"\1 ",
+}
 _TIMES = ["", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I:%M %p", " %I:%M:%S %p"]
 
 
 def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series | None:
     """The values of a column's distinct `cells`, or None if they are not mostly dates."""
-    if cells.iloc[:: len(cells) // 200 + 1].str.fullmatch(_DATE).mean() < 0.5:
+    if _plain(cells.iloc[:: len(cells) // 200 + 1]).str.fullmatch(_DATE).mean() < 0.5:
         return None
     iso = cells.str.match(r"\d{4}-\d\d-\d\d")
     certain = pd.to_datetime(cells.where(iso), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+    plain = _plain(cells[certain.isna()]).reindex(cells.index)
     orders = [options.dates] if options.dates else list(_ORDERS)
-    readings = {order: _read(cells, certain.dt.as_unit("us"), order) for order in orders}
+    readings = {order: _read(plain, certain.dt.as_unit("us"), order) for order in orders}
     most = max(reading.count() for reading in readings.values())
     (order, dates), *others = ((order, reading) for order, reading in readings.items() if reading.count() == most)
     keep = f"to keep the column as text, text=[{column.name!r}]."
@@ -44,6 +53,12 @@ def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series
     if len(short := late[~late.str.contains(r"\d{4}")]):
         raise doubt(column, short.index, f"does not show its century. Write the years in full; or {keep}")
     return dates
+
+
+def _plain(cells: pd.Series) -> pd.Series:
+    for ornament, rest in _ORNAMENTS.items():
+        cells = cells.str.replace(ornament, rest, regex=True)
+    return cells
 
 
 def _read(cells: pd.Series, dates: pd.Series, order: str) -> pd.Series:

@@ -79,6 +79,8 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.D
     except pd.errors.ParserError:
         _check_rows(_rows(content, sep, skip), names, sep)
         raise
+    if len(body) + len(skip) <= content.count(b"\n"):  # some cell has several lines
+        _check_quotes(content, sep)
     # pandas pads a short row, which then ends in a gap. A count of the separators usually rules that out.
     if body[max(i for i, name in enumerate(names) if name)].hasnans:
         unquoted = re.sub(rb'"[^"]*"', b"", content).split(b"\n", header)[-1]
@@ -130,3 +132,14 @@ def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: st
                 f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
                 f"{named}. Mend it, leave it out with skip=[{number}], or give the right sep= or header=."
             )
+
+
+def _check_quotes(content: bytes, sep: str) -> None:
+    """A quote that is left open swallows the rows below it, as far as the next one."""
+    text = re.sub(f'" +(?={re.escape(sep)}|$)', '"', content.decode(), flags=re.MULTILINE)
+    reader, line = csv.reader(io.StringIO(text), delimiter=sep, skipinitialspace=True, strict=True), 1
+    try:
+        for _ in reader:
+            line = reader.line_num + 1
+    except csv.Error:
+        raise FormulaBenchError(f"Line {line} opens a quote that does not end with its field. Mend it.") from None

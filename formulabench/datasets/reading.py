@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,7 +13,8 @@ from formulabench.datasets.delimited import UNPACK, read_delimited
 from formulabench.datasets.options import Options, choose_table
 from formulabench.datasets.rfiles import read_objects
 from formulabench.datasets.sheets import read_labelled, read_sheet
-from formulabench.errors import FormulaBenchError, require, unknown
+from formulabench.datasets.totals import total_rows
+from formulabench.errors import FormulaBenchError, listing, require, unknown, warn
 from formulabench.files import PathLike, as_path
 
 _FORMATS = {
@@ -49,7 +51,7 @@ def read_data(
 
     - `sep`, `encoding`: of a text file. `decimal`: "." or ",".
     - `header`: the row of the column names, or False. `skip`: rows to leave out.
-    - `totals`: "drop" or "keep" the last row, which seems to sum up the others.
+    - `totals`: "drop" or "keep" the rows that seem to sum up others.
     - `na`: what means missing, besides an empty cell. `dates`: "dmy", "mdy" or "ymd".
     - `case`: "merge" or "keep" labels that differ only in case.
     - `text`: columns to keep as text. `numbers`: columns to read as numbers, dropping their unit.
@@ -62,13 +64,15 @@ def read_data(
     0  None     1.5
     1  High     NaN
     """
-    na, text, numbers = ([given] if isinstance(given, str) else list(given) for given in (na, text, numbers))
+    na, text, numbers = map(_texts, (na, text, numbers))
     options = Options(sep, decimal, encoding, header, skip, totals, na, dates, case, text, numbers, table)
     file = as_path(path)
     packing = file.suffix.lower() if file.suffix.lower() in UNPACK else ""
     extension = (file.with_suffix("") if packing else file).suffix.lower() or (packing and ".csv")
     kind = next((kind for kind, known in _FORMATS.items() if extension in known), None)
     try:
+        if file.is_dir():
+            raise FormulaBenchError("It is a folder. For one of Parquet files, give its path to Workbench() or lm().")
         if not file.exists():
             raise FormulaBenchError("There is no such file.")
         if not kind or (packing and kind != "text"):
@@ -81,6 +85,10 @@ def read_data(
         raise FormulaBenchError(f"Cannot read {path}. {error.strerror or error}.") from error
     except Exception as error:  # each library has errors of its own for a damaged file
         raise FormulaBenchError(f"Cannot read {path} as {kind} data. It may be damaged: {error}") from error
+
+
+def _texts(given: Any) -> list[str]:
+    return list(map(str, given)) if pd.api.types.is_list_like(given) else [] if given is None else [str(given)]
 
 
 def _read(file: Path, kind: str, extension: str, packing: str, options: Options) -> pd.DataFrame:
@@ -104,19 +112,34 @@ def _read(file: Path, kind: str, extension: str, packing: str, options: Options)
 def _tidied(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> pd.DataFrame:
     for name in {*options.text, *options.numbers}.difference(names):
         raise unknown("column", name, names)
-    body, row_names = layout.label(body, names, options)
+    layout.refuse_second_header(body, names)
+    body = layout.without_rows(body, body.isna().all(axis="columns"))
+    frame, doubts = _typed(body, names, marks, options)
+    totals = [] if options.totals == "keep" else total_rows(body, frame.select_dtypes("number"))
+    if totals and not options.totals:
+        rows = f"Rows {listing(totals)} seem" if len(totals) > 1 else f"Row {totals[0]} seems"
+        raise FormulaBenchError(f'{rows} to sum up other rows. Give totals="drop" or, for data, totals="keep".')
+    if totals:
+        frame, doubts = _typed(layout.without_rows(body, body.index.isin(totals)), names, marks, options)
+    elif options.totals == "drop":
+        warn("No row seems to sum up the others, so none was dropped. To leave one out, use skip=.")
+    if doubts:
+        raise FormulaBenchError("\n".join(doubts[:_MOST_DOUBTS]))
+    return frame
+
+
+def _typed(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> tuple[pd.DataFrame, list[str]]:
+    """The values, and the doubts about the columns that are still as they were written."""
+    body, row_names = layout.label(body, names)
     columns, doubts = [], []
     for _, column in body.items():
         try:
             columns.append(read_column(column, marks, options))
         except FormulaBenchError as error:
+            columns.append(column)
             doubts.append(error.message)
-    if doubts:
-        raise FormulaBenchError("\n".join(doubts[:_MOST_DOUBTS]))
     frame = pd.concat(columns, axis="columns")
-    if not options.totals:
-        layout.refuse_totals(frame)
     # Rows that R or pandas merely counted are counted from 0, like those of any other file.
     if row_names is None or any(np.array_equal(row_names, np.arange(len(frame)) + first) for first in (0, 1)):
-        return frame.reset_index(drop=True)
-    return frame.set_axis(pd.Index(row_names.infer_objects().array))
+        return frame.reset_index(drop=True), doubts
+    return frame.set_axis(pd.Index(row_names.infer_objects().array)), doubts

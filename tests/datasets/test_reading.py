@@ -69,6 +69,8 @@ SAME = {
     "R's row numbers": "".join(f'"{i or ""}",{line}\n' for i, line in enumerate(CLEAN.splitlines())),
     **{f"missing as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ["NA", "n/a", "NaN", ".", "#DIV/0!"]},
     **{f: dated(f) for f in ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"]},
+    **{f: dated(f) for f in ["%A, %B %d, %Y", "%a %d %b %Y", "%b. %dth, %Y", "%dth of %B %Y"]},
+    "zero-width spaces": CLEAN.replace("None", "None\u200b"),
     "two date spellings": CLEAN.replace("2024-02-01", "1 Feb 2024 00:00"),
 }
 
@@ -80,6 +82,7 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, name):
     assert [frame[column].dtype.kind for column in ("day", "price", "ok")] == ["M", "f", "b"]
 
 
+SUBTOTALS = 'g,x\na,"1,200.0"\na,2\na Total,"1,202.0"\nb,5\nb Total,5\nc,6\nc,7\nc Total,13\nGrand Total,"1,220.0"\n'
 AMBIGUOUS = [
     ('x\n"1,234"\n"5,678"\n', "Row 2, column 'x': '1,234'", {"decimal": "."}, [1234, 5678]),
     ("x;y\n800;1\n1,234;2\n", "Row 3, column 'x': '1,234'", {"decimal": ","}, [800, 1.234]),
@@ -101,6 +104,17 @@ AMBIGUOUS = [
     ("x,y\nkg,cm\n1,2\n3,4\n", "Row 2", {"skip": [2]}, [1, 3]),
     ("g,x\na,1\nb,2\nTotal,3\n", "Row 4", {"totals": "drop"}, [1, 2]),
     ("x,g\n1,a\n2,b\n3,c\n4,d\n5,e\n15,\n", "Row 7", {"totals": "keep"}, [1, 2, 3, 4, 5, 15]),
+    (SUBTOTALS, "Rows 4, 6, 9, 10 seem", {"totals": "drop"}, [1200, 2, 5, 6, 7]),
+    (
+        SUBTOTALS.replace("a Total", "").replace("b Total", "").replace("c Total", ""),
+        "Rows 4, 6, 9, 10",
+        {"totals": "drop"},
+        [1200, 2, 5, 6, 7],
+    ),
+    ("year,x\n2020,1\n2021,2\nSubtotal,3\n2022,4\n", "Row 4", {"totals": "drop"}, [1, 2, 4]),
+    ("g,x\nTotal,7\na,1\nb,2\nc,4\n", "Row 2", {"totals": "drop"}, [1, 2, 4]),
+    ("x,y\na,u\nx,y\nb,v\n", "Row 3 repeats the header", {"skip": [3]}, ["a", "b"]),
+    ("x\na b\na  b\na b\n", "Row 3", {"case": "merge"}, ["a b"] * 3),
     ("x,y,z\n1,2,3\n4,5\n", "Row 3 has 2 fields", {"skip": [3]}, [1]),
     ("x,y\n1,2,5\n3,4\n", "Row 2 has 3 fields", {"skip": [2]}, [3]),
     ("x,y\n" + "1,2\n" * 1200 + "3\n1,2\n", "Row 1202 has 1 field", {"skip": [1202]}, [1] * 1201),
@@ -144,6 +158,29 @@ def test_one_column_shows_the_decimal_mark_of_another(read):
 )
 def test_labels_stay_labels(read, labels):
     assert read("x,y\n" + "".join(f"{label},1\n" for label in labels))["x"].tolist() == labels
+
+
+def test_a_label_alone_is_no_total(read):
+    rng = np.random.default_rng(1)
+    for size in [30, 300] * 10:
+        labels = rng.choice(["Total knee", "Partial knee", "Hip", ""], size)
+        frame = pd.DataFrame({"g": labels, "died": rng.integers(0, 2, size), "visits": rng.poisson(1, size)})
+        assert len(read(frame.to_csv(index=False))) == size
+    sparse = pd.DataFrame({"note": rng.choice(["", "late"], 20000), "claims": rng.poisson(0.3, 20000)})
+    assert len(read(sparse.to_csv(index=False))) == 20000
+
+
+def test_only_totals_are_dropped(read):
+    with pytest.warns(fb.FormulaBenchWarning, match="none was dropped"):
+        assert read("x\n1\ninf\n-inf\n", totals="drop")["x"].tolist() == [1, np.inf, -np.inf]
+
+
+def test_a_cell_may_have_several_lines(read):
+    assert read('x,y\n"a\nb" ,1\nc,2\n')["x"].tolist() == ["a\nb", "c"]
+
+
+def test_a_number_can_mean_missing(read):
+    assert read('x,y\n"1,000.5",1\n-999,2\n', na=-999)["x"].isna().tolist() == [False, True]
 
 
 def test_na_can_be_a_label(read):
@@ -237,6 +274,7 @@ def test_a_path_is_data(tmp_path, cars):
     ("content", "name", "options", "message"),
     [
         ("", "a.csv", {}, "empty"),
+        ('x,y\n"a,1\nb,2\n"c",3\n', "a.csv", {}, "Line 2 opens a quote"),
         ("x\n1\0\n", "a.csv", {}, "NUL"),
         (CLEAN, "a.json", {}, "extension '.json' is unknown"),
         (CLEAN, "a.csv", {"text": "sight"}, "Did you mean 'site'"),
