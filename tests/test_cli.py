@@ -96,8 +96,10 @@ def test_a_folder_of_parquet_files_on_a_cluster(shell, cars, wb):
     expected, line = pytest.approx(wb.compare()["BIC"].tolist()), f"compare parts {MODELS} --format csv"
     assert table(shell(line))["BIC"].tolist() == expected
     with LocalCluster(
-        n_workers=1, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
     ) as cluster:
+        assert "no workers" in shell(f"compare parts y~x --scheduler {cluster.scheduler_address}", status=1).err
+        cluster.scale(1)
         assert table(shell(f"{line} --scheduler {cluster.scheduler_address}"))["BIC"].tolist() == expected
         assert cluster.scheduler.n_tasks > 0
 

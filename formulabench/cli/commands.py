@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from formulabench.datasets import read_data
-from formulabench.errors import FormulaBenchError, require, unknown
+from formulabench.errors import FormulaBenchError, require, unknown, warn
 from formulabench.files import write_file
 from formulabench.models.fit import Fit
 from formulabench.paste import read_script, run_r
@@ -123,9 +123,12 @@ def _cluster(given: Namespace) -> contextlib.AbstractContextManager[Any]:
         raise FormulaBenchError(f"--scheduler is for a folder of Parquet files, and {given.file} is not a folder.")
     distributed = require("distributed", "dask")
     try:
-        return distributed.Client(given.scheduler)
+        client = distributed.Client(given.scheduler)
     except (OSError, ValueError) as error:
         raise FormulaBenchError(f"Cannot reach a Dask scheduler at {given.scheduler}: {error}.") from error
+    if not client.nthreads():  # an adaptive cluster starts them only once there is work, so this is no error
+        warn(f"The scheduler at {given.scheduler} has no workers. Waiting for one to join.")
+    return client
 
 
 @contextlib.contextmanager

@@ -50,19 +50,36 @@ def report(
         models, path = models[:-1], models[-1]
     if path is None or as_path(path).suffix.lower() not in _TEMPLATES:
         raise FormulaBenchError(f"A report needs a path with the extension .html or .md. Got {path}.")
-    # A section shows why its models cannot be compared, but a misspelt option is an error.
-    for name in (table or {}).keys() - (known := inspect.signature(model_table).parameters).keys():
+    path, table, lineup = as_path(path), table or {}, gather(*models, tolerant=True)
+    # A section shows why its models cannot be compared, but a misspelt option or name is an error.
+    for name in table.keys() - (known := inspect.signature(model_table).parameters).keys():
         raise unknown("option of model_table", name, known)
+    if names := {option: table[option] for option in ("keep", "drop", "order", "rename", "groups") if option in table}:
+        model_table(lineup, foot="n", **names)
     if statistics is not None and statistics != "all":
         find_statistics(statistics)
     if by is not None:
         read_criteria(by)
-    lineup = gather(*models, tolerant=True)
-    sections = sections_of(lineup, {"statistics": statistics, "by": by}, table or {}, diagnostics)
+    sections = sections_of(lineup, {"statistics": statistics, "by": by}, table, diagnostics)
     failures = [f"{name} could not be fitted: {error.message}" for name, error in lineup.failed.items()]
-    return write_file(
-        path, _template(as_path(path)).render(title=title, sections=sections, failures=failures, versions=_versions())
-    )
+    page = _template(path).render(title=title, sections=sections, failures=failures, versions=_versions())
+    write_file(path, page)
+    if path.suffix.lower() == ".md":
+        _remove_old_figures(path, page)
+    return path
+
+
+def _figure_path(report: Path, png: bytes) -> Path:
+    """Named by its content, so that an older report keeps its figures if a new one is never finished."""
+    return report.with_name(f"{report.stem}_files") / f"{hashlib.sha256(png).hexdigest()[:12]}.png"
+
+
+def _remove_old_figures(report: Path, page: str) -> None:
+    """Only a file that is named by its content is ours to remove."""
+    with contextlib.suppress(OSError):  # the report itself is complete
+        for file in _figure_path(report, b"").parent.glob("*.png"):
+            if file.name not in page and file == _figure_path(report, file.read_bytes()):
+                file.unlink()
 
 
 def _versions() -> str:
@@ -74,18 +91,17 @@ def _template(path: Path) -> Any:
     import jinja2
 
     def as_html(table: Table) -> str:
-        return render.html(table.grid(), table.heading, table.notes, _PRINTED_WIDTH)
+        width = _PRINTED_WIDTH * (1.25 if table.layout == "scores" else 1)  # whose long headers wrap
+        return render.html(table.grid(), table.heading, table.notes, width)
 
     def embedded(png: bytes) -> str:
         return f"data:image/png;base64,{base64.b64encode(png).decode()}"
 
     def beside(png: bytes) -> str:
-        """Named by its content, so that an older report keeps its figures if this one is never finished."""
-        name = f"{path.stem}_files/{hashlib.sha256(png).hexdigest()[:12]}.png"
+        file = _figure_path(path, png)
         with contextlib.suppress(OSError):  # the write then says what is wrong
-            (path.parent / name).parent.mkdir()
-        write_file(path.parent / name, png)
-        return quote(name)
+            file.parent.mkdir()
+        return quote(write_file(file, png).relative_to(path.parent).as_posix())
 
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("formulabench.reports"),

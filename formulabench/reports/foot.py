@@ -11,7 +11,6 @@ from formulabench.comparison.validity import for_likelihoods
 from formulabench.errors import FormulaBenchError
 from formulabench.models.lineup import Lineup
 from formulabench.models.scales import Scale
-from formulabench.reports.terms import Names, listed
 
 _DEFAULT = ["n", "R2", "deviance", "AIC", "BIC"]
 _RELATIVE = ("delta_AIC", "delta_AICc", "delta_BIC", "weight", "QAIC")  # these depend on the other models
@@ -28,11 +27,11 @@ def _alone(lineup: Lineup, name: str, wanted: list[str], default: bool) -> list[
     return [np.nan if each in skipped else contest.column(each)[0] for each in wanted]
 
 
-def foot_of(lineup: Lineup, foot: Names) -> tuple[dict[str, list[float]], list[str]]:
+def foot_of(lineup: Lineup, foot: list[str] | None) -> tuple[dict[str, list[float]], list[str]]:
     """The rows by their labels, and what must be said of them."""
-    names = _DEFAULT if foot is None else listed(foot or [])
-    if not (wanted := [statistic.name for statistic in find_statistics(names)] if names else []):
+    if foot == []:
         return {}, []
+    wanted = [statistic.name for statistic in find_statistics(foot or _DEFAULT)]
     jobs = [functools.partial(_alone, lineup, name, wanted, foot is None) for name in lineup.fits]
     columns = next(iter(lineup.fits.values())).design.source.together(jobs)
     rows = {name: list(values) for name, values in zip(wanted, zip(*columns, strict=True), strict=True)}
@@ -46,7 +45,6 @@ def foot_of(lineup: Lineup, foot: Names) -> tuple[dict[str, list[float]], list[s
         try:
             for_likelihoods(as_they_are)
         except FormulaBenchError:
-            notes = [
-                f"{' and '.join(criteria)} cannot rank models that differ in response, rows or kind of likelihood."
-            ]
+            which = " and ".join(criteria)
+            notes = [f"{which} cannot rank models that differ in response, rows or kind of likelihood."]
     return {"N" if name == "n" else STATISTICS[name].label: values for name, values in rows.items()}, notes

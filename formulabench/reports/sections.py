@@ -15,7 +15,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import Lineup
 from formulabench.models.scales import scale_of
-from formulabench.reports.side_by_side import model_table
+from formulabench.reports.side_by_side import model_table, narrowed
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
 
@@ -113,7 +113,7 @@ def sections_of(
 ) -> list[Section]:
     sections = []
     for group in _split(lineup, _subject):
-        estimates = Part("Estimates", table=model_table(group, **table))
+        estimates = Part("Estimates", table=model_table(group, **narrowed(table, group.fits, lineup.fits)))
         verdict, scorecard = _scorecard(group, scoring)
         coefficients = _tried("Coefficients", plots.multiplot, group, standardize=True)
         parts = [Part("Models", table=_formulas(group)), scorecard, *_tests(group), estimates, coefficients]

@@ -1,6 +1,5 @@
 """`model_table`: the numbers of several models in one table. `tables.stacked` lays them out."""
 
-import fnmatch
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -13,7 +12,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import gather
 from formulabench.reports.estimates import BENEATH, cautions, column_of, key
 from formulabench.reports.foot import foot_of
-from formulabench.reports.terms import Names, arranged, listed, rows_of
+from formulabench.reports.terms import Names, arranged, listed, models_named, rows_named, rows_of
 from formulabench.tables import Table, stacked
 
 _STARS = (0.05, 0.01, 0.001)
@@ -30,7 +29,7 @@ def model_table(
     drop: Names = None,
     order: Names = None,
     rename: Mapping[str, str] | None = None,
-    foot: Names = None,
+    foot: bool | Names = None,
     digits: int = 3,
     stars: bool | Iterable[float] = True,
     title: str | None = None,
@@ -42,8 +41,8 @@ def model_table(
 
     Beneath each estimate goes the `statistic`: "std_error", "statistic", "p_value", "conf_int" (at `level`, by
     `confint`'s `method`), a list of these, or None. `vcov` is "HC0" to "HC5", a matrix or a function of the fit, or a
-    dict of those by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names statistics of
-    the scorecard, and `groups` maps a heading to the models under it.
+    list or dict of those by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names
+    statistics of the scorecard, and `groups` maps a heading to the models under it.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
     >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
@@ -67,10 +66,9 @@ def model_table(
     fits, limits = lineup.fits, _star_limits(stars)
     if not isinstance(digits, int | np.integer) or not 0 <= digits <= 15:
         raise FormulaBenchError(f"digits counts decimals, so it must be a whole number from 0 to 15. Got {digits!r}.")
-    beneath = [one_of("statistic", str(name).replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
-    ratios = _named(fits, list(fits) * bool(exponentiate) if isinstance(exponentiate, int) else exponentiate)
-    asked = vcov if isinstance(vcov, Mapping) else dict.fromkeys(fits, vcov)
-    vcovs = {name: each for names, each in asked.items() for name in _named(fits, names)}
+    beneath = [one_of("statistic", name.replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
+    ratios = list(fits) if exponentiate is True else _named(fits, exponentiate)
+    vcovs = _by_model(fits, vcov)
     wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
     interval = {"level": level, "method": "wald" if wald else None} if "conf_int" in beneath else None
     shown = arranged(rows_of(fits), keep, drop, order, rename or {})
@@ -89,7 +87,7 @@ def model_table(
         for term, row in shown.items()
         for line in lines
     }
-    measures, warnings = foot_of(lineup, foot)
+    measures, warnings = foot_of(lineup, None if foot is None or foot is True else listed(foot))
     rows |= {(name, ""): values for name, values in measures.items()}
     if not rows:
         raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
@@ -100,13 +98,13 @@ def model_table(
         *cautions(columns, shown),
         *warnings,
         *lineup.notes,
-        *map(str, listed(notes)),
+        *listed(notes),
     ]
     heading = [str(title), ""] if title else []
     table = Table.of(
         _grouped(frame, groups, fits), heading=heading, notes=filter(None, said), layout="models", digits=digits
     )
-    table.latex_label = label
+    table.latex_label = None if label is None else str(label)
     return table
 
 
@@ -117,11 +115,21 @@ def _star_limits(stars: bool | Iterable[float]) -> list[float]:
     return sorted(limits, reverse=True)
 
 
-def _named(fits: Mapping[str, Fit], names: Names) -> list[str]:
+def _by_model(fits: Mapping[str, Fit], vcov: Any) -> dict[str, Any]:
+    if isinstance(vcov, Mapping):
+        return {name: each for names, each in vcov.items() for name in _named(fits, names)}
+    if not isinstance(vcov, list | tuple) or any(np.ndim(each) == 1 for each in vcov):  # those are rows of a matrix
+        return dict.fromkeys(fits, vcov)
+    if len(vcov) != len(fits):
+        raise FormulaBenchError(f"vcov lists {len(vcov)} kinds of error for {len(fits)} models. Give one for each.")
+    return dict(zip(fits, vcov, strict=True))
+
+
+def _named(fits: Mapping[str, Fit], names: Any) -> list[str]:
     """The models that some names or globs pick."""
     found = []
     for name in listed(names):
-        if not (matches := [name] if name in fits else fnmatch.filter(fits, str(name))):
+        if not (matches := models_named(fits, name)):
             raise unknown("model", name, fits)
         found += matches
     return list(dict.fromkeys(found))
@@ -141,3 +149,21 @@ def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapp
     runs = {name: [each for each in above if above[each] == above.get(name)] or [name] for name in fits}
     names = list(dict.fromkeys(each for run in runs.values() for each in run))
     return frame[names].set_axis(pd.MultiIndex.from_tuples([(above.get(name, ""), name) for name in names]), axis=1)
+
+
+def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapping[str, Fit]) -> dict[str, Any]:
+    """Options that were given for `everyone`, less the models and coefficients that some of them lack."""
+    rows, out = rows_of(fits), dict(options)
+
+    def own(names: Any) -> list[str]:
+        return [name for name in _named(everyone, names) if name in fits]
+
+    for option in ("keep", "drop", "order"):
+        if out.get(option) is not None:
+            out[option] = [name for name in listed(out[option]) if rows_named(rows, name)]
+    if out.get("exponentiate") is not True:
+        out["exponentiate"] = own(out.get("exponentiate"))
+    out["rename"] = {old: new for old, new in (out.get("rename") or {}).items() if rows_named(rows, old)}
+    out["groups"] = {heading: found for heading, names in (out.get("groups") or {}).items() if (found := own(names))}
+    out["vcov"] = {name: each for name, each in _by_model(everyone, out.get("vcov")).items() if name in fits}
+    return out

@@ -5,6 +5,9 @@ import itertools
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+import pandas as pd
 
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.fit import Fit
@@ -12,11 +15,17 @@ from formulabench.models.fit import Fit
 Names = str | Iterable[str] | None
 
 
-def listed(names: Names) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
+def listed(names: Any) -> list[str]:
+    if names is None or names is False:
+        return []
+    return [str(name) for name in names] if pd.api.types.is_list_like(names) else [str(names)]
 
 
-def unquoted(name: str, variables: Iterable[str]) -> str:
+def models_named(fits: Mapping[str, Fit], pattern: str) -> list[str]:
+    return [pattern] if pattern in fits else [name for name in fits if fnmatch.fnmatchcase(name, pattern)]
+
+
+def _unquoted(name: str, variables: Iterable[str]) -> str:
     """Without the backticks that a formula needs around an odd name, and a reader does not."""
     for variable in variables:
         name = name.replace(variable, variable.replace("`", ""))
@@ -42,10 +51,10 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
             known = terms.setdefault(frozenset(labels), {})
             for suffixes, (place, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):
                 key = frozenset(zip(labels, suffixes, strict=True))
-                row = known.setdefault(key, Row(unquoted(name, labels), term.label))
+                row = known.setdefault(key, Row(_unquoted(name, labels), term.label))
                 row.places[model] = place
-                row.spellings |= {name, unquoted(name, labels)}
-                row.terms |= {term.label, unquoted(term.label, labels)}
+                row.spellings |= {name, _unquoted(name, labels)}
+                row.terms |= {term.label, _unquoted(term.label, labels)}
     rows = [row for labelled in sorted(terms, key=len) for row in terms[labelled].values()]
     counts = Counter(row.name for row in rows)
     for row in rows:
@@ -54,25 +63,28 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
     return rows
 
 
+def rows_named(rows: list[Row], pattern: str) -> list[Row]:
+    """By the name of a coefficient or of a term, or else by a glob."""
+    exact = [row for row in rows if pattern in {row.name, *row.spellings, *row.terms}]
+    return exact or [row for row in rows if any(fnmatch.fnmatchcase(name, pattern) for name in row.spellings)]
+
+
 def _matching(rows: list[Row], patterns: Names) -> list[Row]:
-    """The rows that are named, as coefficients, as terms or by globs, in the order asked for."""
+    """In the order asked for."""
     found: list[Row] = []
-    for pattern in map(str, listed(patterns)):
-        matches = [row for row in rows if pattern in {row.name, *row.spellings, *row.terms}]
-        matches = matches or [row for row in rows if fnmatch.filter(row.spellings, pattern)]
-        if not matches:
+    for pattern in listed(patterns):
+        if not (matches := rows_named(rows, pattern)):
             raise unknown("coefficient", pattern, (name for row in rows for name in (row.name, row.term)))
         found += matches
-    return list(dict.fromkeys(found))
+    return found
 
 
 def arranged(
     rows: list[Row], keep: Names, drop: Names, order: Names, rename: Mapping[str, str]
 ) -> dict[str, dict[str, int]]:
     """For each label, its place in each model. Coefficients that are given one name share a row."""
-    kept = dict.fromkeys(rows if keep is None else _matching(rows, keep))
-    for row in _matching(rows, drop):
-        kept.pop(row, None)
+    dropped = set(_matching(rows, drop))
+    kept = dict.fromkeys(row for row in (rows if keep is None else _matching(rows, keep)) if row not in dropped)
     if not isinstance(rename, Mapping):
         raise FormulaBenchError('rename takes a dict of old and new names, such as {"wt": "Weight"}.')
     names = {spelling: row for row in rows for spelling in row.spellings} | {row.name: row for row in rows}

@@ -15,7 +15,9 @@ from formulabench.tables.table import Table
 
 def as_table(table: Any) -> Table:
     """A DataFrame, a Series or the coefficients of a summary, as a Table."""
-    if isinstance(table, pd.DataFrame | pd.Series):
+    if isinstance(table, pd.Series):
+        return Table(table.to_frame("" if table.name is None else table.name))
+    if isinstance(table, pd.DataFrame):
         return table if isinstance(table, Table) else Table(table)
     if isinstance(coefficients := getattr(table, "coefficients", None), Table):
         return coefficients

@@ -9,6 +9,7 @@ from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, titled
 from formulabench.tables.render import columns
 
 _LINES = 52  # of small type, on the page of the standard classes
+_NOTES_WIDTH = r"\ifdim\wd0<.5\linewidth.5\linewidth\else\wd0\fi"  # that of the table, or half the line
 _GREEK = {
     letter: rf"$\{name.title() if letter.isupper() else name}$"
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
@@ -100,10 +101,9 @@ def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
         r"\begin{table}[htbp]",
         r"\centering\setlength\tabcolsep{4pt}" + r"\footnotesize" * small,
         caption and caption + r"\smallskip",
-        f"\\sbox0{{%\n{stack}}}",  # measured, so that it can shrink to the line and the notes can take its width
-        r"\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi",
-        r"\usebox0\par\smallskip",
-        below and rf"\parbox{{\ifdim\wd0<.5\linewidth.5\linewidth\else\wd0\fi}}{{{below}}}",
+        f"\\sbox0{{%\n{stack}}}",  # measured, so that the notes can take its width, and both shrink to the line
+        below and rf"\sbox0{{\parbox[b]{{{_NOTES_WIDTH}}}{{\centering\usebox0\par\smallskip{below}\par}}}}",
+        r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi",
         r"\end{table}",
     ]
     return "\n".join(filter(None, lines))

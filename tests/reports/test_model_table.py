@@ -186,3 +186,12 @@ def test_partitions_give_the_same_table(cars):
 def test_bad_options_are_named(wb, options, cause):
     with pytest.raises(fb.FormulaBenchError, match=cause):
         wb.model_table(**options)
+
+
+def test_options_in_their_other_natural_spellings(cars):
+    fits = {"a": fb.lm("mpg ~ wt", cars), "b": fb.lm("mpg ~ hp", cars)}
+    assert fb.model_table(fits, vcov=[None, "HC1"]).equals(fb.model_table(fits, vcov={"b": "HC1"}))
+    assert fb.model_table(fits, foot=True, statistic=False).equals(fb.model_table(fits, statistic=None))
+    assert fb.model_table(fits, notes=1974).notes[-1] == "1974"
+    with pytest.raises(fb.FormulaBenchError, match="1 kinds of error for 2 models"):
+        fb.model_table(fits, vcov=["HC1"])

@@ -56,6 +56,8 @@ def test_the_page_fits_a_desktop_a_phone_and_paper(page):
             tab.set_viewport_size({"width": width, "height": 800})
             assert tab.evaluate("document.documentElement.scrollWidth") <= width
             assert tab.evaluate(scrolling) == scrolls
+            if media == "screen":
+                assert tab.evaluate("[...document.images].every(image => image.width > 0.6 * image.naturalWidth)")
 
 
 def test_markdown_links_to_its_figures(wb, tmp_path):
@@ -65,6 +67,21 @@ def test_markdown_links_to_its_figures(wb, tmp_path):
     assert (tmp_path / unquote(link)).read_bytes().startswith(b"\x89PNG")
     assert wb.model_table("weight", SCRIPT, vcov="HC1").to_markdown() in text
     assert not re.search(r"(?<!\\)<", text)
+
+
+def test_markdown_removes_its_own_old_figures(wb, tmp_path):
+    wb.report(tmp_path / "r.md", "weight", diagnostics=False)
+    (tmp_path / "r_files/0123456789ab.png").write_bytes(b"the user's")
+    text = wb.report(tmp_path / "r.md", "logit", diagnostics=False).read_text(encoding="utf-8")
+    linked = re.findall(r"r_files/(\w+\.png)", text)
+    assert {file.name for file in (tmp_path / "r_files").iterdir()} == {*linked, "0123456789ab.png"}
+
+
+def test_each_section_takes_the_table_options_that_concern_it(wb, tmp_path):
+    options = {"exponentiate": "log*t", "rename": {"wt": "Weight"}, "drop": "drat", "vcov": {"weight": "HC1"}}
+    text = wb.report(tmp_path / "r.md", "weight", "logit", diagnostics=False, table=options).read_text(encoding="utf-8")
+    assert wb.model_table("weight", rename={"wt": "Weight"}, vcov="HC1").to_markdown() in text
+    assert wb.model_table("logit", exponentiate=True, drop="drat").to_markdown() in text
 
 
 def test_an_invalid_comparison_gives_way_to_its_reason(cars, tmp_path):

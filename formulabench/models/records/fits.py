@@ -1,7 +1,7 @@
 """One fit as a record: what prediction with intervals needs, and none of the rows."""
 
 from dataclasses import fields
-from typing import Any
+from typing import Any, NoReturn
 
 import pandas as pd
 
@@ -137,6 +137,9 @@ class SavedFit:
         if newdata is None:
             raise FormulaBenchError("A saved fit has none of its rows. Give the rows to predict as newdata.")
         return predict_from(self.estimate, newdata, **options)
+
+    def summary(self) -> NoReturn:
+        raise FormulaBenchError("A saved fit only predicts. For its summary, save and load the workbench.")
 
     def __repr__(self) -> str:
         vector = named_vector(self.estimate.recipe.names, self.estimate.coefficients, gap=2)
