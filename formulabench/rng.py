@@ -17,6 +17,7 @@ __all__ = ["rnorm", "runif", "sample", "set_seed"]
 MAX_DRAWS = 50_000_000
 _MAX_POPULATION = 2**31 - 1
 _SPARSE = 10_000_000  # from more values than this, R draws again on a repeat, instead of shuffling
+_BATCH = 8192  # tries that are judged together
 _MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
 
 
@@ -44,18 +45,21 @@ class _Stream:
             count -= len(found[-1])
         return np.concatenate(found)
 
-    def shrinking(self, bound: int, count: int) -> list[int]:
+    def shrinking(self, bound: int, count: int) -> NDArray[np.int64]:
         """One draw below `bound`, one below `bound` - 1, and so on."""
         if self.rounding:
-            return ((bound - np.arange(count)) * self.uniform(count)).astype(np.int64).tolist()
-        found: list[int] = []
-        while len(found) < count:
+            return ((bound - np.arange(count)) * self.uniform(count)).astype(np.int64)
+        found = [np.zeros(0, np.int64)]
+        while count:
             span = 1 << (bound - 1).bit_length()  # it serves until the bound falls to half of it
-            for draw in (self.candidates(min(count - len(found), bound - span // 2), bound) % span).tolist():
-                if draw < bound:
-                    found.append(draw)
-                    bound -= 1
-        return found
+            tries = self.candidates(min(count, bound - span // 2, _BATCH), bound) & (span - 1)
+            # Each try that is kept lowers the bound for those after it. A few passes settle which those are.
+            kept = tries < bound
+            while not np.array_equal(kept, again := tries < bound - kept.cumsum() + kept):
+                kept = again
+            found.append(tries[kept])
+            bound, count = bound - len(found[-1]), count - len(found[-1])
+        return np.concatenate(found)
 
 
 _STREAM = _Stream()
@@ -94,10 +98,10 @@ def _count(n: Any, name: str = "n", most: int = MAX_DRAWS) -> int:
 
 def _recycled(n: Any, *parameters: ArrayLike) -> list[NDArray[np.float64]]:
     count = len(n) if np.ndim(n) else _count(n)
-    arrays = [np.asarray(x, float).ravel() for x in parameters]
-    if not all(len(x) and np.isfinite(x).all() for x in arrays):
+    arrays = [np.ravel(x) for x in parameters]
+    if not all(len(x) and x.dtype.kind in "biuf" and np.isfinite(x).all() for x in arrays):
         raise FormulaBenchError("The parameters of the distribution must be finite numbers.")
-    return [np.full(count, x[0]) if len(x) == 1 else np.resize(x, count) for x in arrays]
+    return [np.full(count, x[0], float) if len(x) == 1 else np.resize(x.astype(float), count) for x in arrays]
 
 
 def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> NDArray[np.float64]:
@@ -157,10 +161,25 @@ def _distinct(count: int, size: int) -> NDArray[np.int64]:
         while len(seen) < size:
             seen |= dict.fromkeys(_STREAM.below(count, size - len(seen)).tolist())
         return np.array(list(seen), np.int64)
-    urn, picks = np.arange(count).data, _STREAM.shrinking(count, size)
-    for turn, place in enumerate(picks):
-        picks[turn], urn[place] = urn[place], urn[count - 1 - turn]  # the last value fills the hole
-    return np.array(picks, np.int64)
+    return _from_urn(_STREAM.shrinking(count, size), count)
+
+
+def _from_urn(places: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """The values at `places` of an urn that starts as 0, 1, 2, ... After each turn, its last value fills the hole."""
+    turns = np.arange(len(places))
+    # The last value at a turn was put there by an earlier turn, or has never moved. Follow such chains to their start.
+    origin, emptied = turns.copy(), count - 1 - places
+    late = np.flatnonzero(emptied < len(places))
+    origin[emptied[late]] = 0
+    np.maximum.at(origin, emptied[late], late)
+    while not np.array_equal(origin, further := origin[origin]):
+        origin = further
+    # A place that is drawn again gives what the turn before left in it.
+    place, turn = np.divmod(np.sort(places * len(places) + turns), max(1, len(places)))
+    again = np.flatnonzero(place[1:] == place[:-1])
+    drawn = places.copy()
+    drawn[turn[again + 1]] = count - 1 - origin[turn[again]]
+    return drawn
 
 
 def _weighted(weights: NDArray[np.float64], count: int, size: int, replace: bool) -> NDArray[np.int64]:

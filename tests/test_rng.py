@@ -54,3 +54,14 @@ def test_numpys_global_state_is_untouched():
 def test_refusals(draw, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         draw()
+
+
+@pytest.mark.parametrize(("count", "size"), [(5, 0), (2, 2), (100, 100), (40_000, 25_000), (200_000, 200_000)])
+def test_every_value_of_a_shuffle_is_rs(r, count, size):
+    fb.set_seed(5)
+    checksum = (fb.sample(count, size) * np.arange(1, size + 1) % 10007).sum()
+    assert_close(
+        checksum,
+        r(f"set.seed(5, sample.kind='Rejection'); sum((sample({count}, {size}) * (seq_len({size}) + 0)) %% 10007)"),
+        0,
+    )
