@@ -41,8 +41,10 @@ print(fb.summary(wb["house1"]))
 # the second picture measures everything in standard deviations.
 
 # %%
-wb.multiplot(point_size=2).savefig("house_coefficients.png")
-wb.multiplot(point_size=2, standardize=True).savefig("house_standardised.png")
+wb.multiplot(point_size=2).save("house_coefficients.png")
+
+# %%
+wb.multiplot(point_size=2, standardize=True).save("house_standardised.png")
 
 # %% [markdown]
 # ## Three judges
@@ -100,4 +102,4 @@ print("BIC picks", bic["BIC"].idxmin())
 
 # %%
 print(fb.summary(wb["high5"]))
-wb.multiplot("high*", point_size=2, standardize=True).savefig("high_coefficients.png")
+wb.multiplot("high*", point_size=2, standardize=True).save("high_coefficients.png")

@@ -15,8 +15,8 @@ import formulabench as fb
 
 trees = fb.data("trees")
 straight = fb.lm("Volume ~ Girth + Height", trees)
-fb.plot(straight).savefig("trees_straight.png")
 print(fb.resettest(straight))
+fb.plot(straight).save("trees_straight.png")
 
 # %% [markdown]
 # A trunk is nearly a cone, so its volume is a product, which logs turn into a sum. The curve goes, and the powers come
@@ -24,9 +24,9 @@ print(fb.resettest(straight))
 
 # %%
 logged = fb.lm("log(Volume) ~ log(Girth) + log(Height)", trees)
-fb.plot(logged).savefig("trees_logged.png")
 print(fb.resettest(logged))
 print(fb.coef(logged))
+fb.plot(logged).save("trees_logged.png")
 
 # %% [markdown]
 # ## Does one row decide the answer?

@@ -29,6 +29,7 @@ print(fb.summary(sepal))
 print(np.exp(0.1 * fb.coef(sepal)["Sepal.Length"]))
 print(np.exp(0.1 * fb.confint(sepal, "Sepal.Length")))
 print(fb.predict(sepal, {"Sepal.Length": [5.5, 6.25, 7]}, type="response", interval="confidence"))
+fb.plot_fits(sepal).save("virginica.png")
 
 # %% [markdown]
 # ## Is another predictor worth it?

@@ -25,7 +25,7 @@ profit = pd.Series(
 )
 near = fb.trend(profit, "linear")
 print(near)
-fb.plot(near, h=3).savefig("mape_near_zero.png")
+fb.plot(near, h=3).save("mape_near_zero.png")
 
 # %% [markdown]
 # The line runs through the points, and misses by less than 0.4 on average. Yet MAPE is over 100%. Look at where it
@@ -44,11 +44,11 @@ print(pd.DataFrame({"profit": profit, "error": errors, "percent": 100 * errors /
 # %%
 revenue = (profit + 200).rename("Revenue")
 far = fb.trend(revenue, "linear")
-fb.plot(far, h=3).savefig("mape_shifted.png")
 
 both = {"profit": near, "profit + 200": far}
 rows = {name: [fit.coefficients["b1"], fit.MAD, fit.MSD, fit.MAPE] for name, fit in both.items()}
 print(pd.DataFrame(rows, ["slope", "MAD", "MSD", "MAPE"]).round(3))
+fb.plot(far, h=3).save("mape_shifted.png")
 
 # %% [markdown]
 # The same slope, MAD and MSD, and a MAPE that is hundreds of times smaller. The model is no better: MAPE measured

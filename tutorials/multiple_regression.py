@@ -37,7 +37,7 @@ wb.register("crossed", "mpg ~ gearbox * wt")
 print(fb.summary(wb["crossed"]))
 print(wb.anova())
 print(wb.AIC())
-wb.plot_fits("additive", "crossed", x="wt", by="gearbox").savefig("gearbox_lines.png")
+wb.plot_fits("additive", "crossed", x="wt", by="gearbox").save("gearbox_lines.png")
 
 # %% [markdown]
 # ## Reading a main effect beside an interaction

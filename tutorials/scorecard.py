@@ -12,6 +12,7 @@ cars = fb.data("mtcars")
 wb = fb.Workbench(cars)
 wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp", "both": "mpg ~ wt * hp", "everything": "mpg ~ ."})
 print(wb.compare())
+wb.plot_scorecard().save("scorecard.png")
 
 # %% [markdown]
 # RMSE is the typical error on the rows that a model has seen. PRESS RMSE predicts each row from all the others, so it

@@ -34,7 +34,7 @@ wb.register("everything", "mpg ~ .")
 chosen = wb.step("everything", trace=False)
 print(chosen.anova)
 wb.register("stepwise", chosen)
-fb.plot(chosen.anova).savefig("step-path.png")
+fb.plot(chosen.anova).save("step-path.png")
 
 # %% [markdown]
 # ## Every model: regsubsets and dredge
@@ -46,7 +46,7 @@ fb.plot(chosen.anova).savefig("step-path.png")
 print(fb.regsubsets("mpg ~ .", cars, nvmax=5))
 ranked = wb.dredge("everything")
 print(ranked[["df", "AICc", "delta", "weight", "formula"]].head(8))
-fb.plot(ranked, which="terms").savefig("top-models.png")
+fb.plot(ranked, which="terms").save("top-models.png")
 
 # %% [markdown]
 # With no clear winner, an average over the models is a fairer summary. Its errors include the doubt between them.
@@ -90,7 +90,7 @@ print(fb.cross_validate({"mean": fb.lm("y ~ 1", noise), "winner": winner, "searc
 # %%
 result = fb.stability(lambda rows: fb.step(fb.lm("mpg ~ .", rows), by="BIC"), cars)
 print(result)
-fb.plot(result).savefig("stability.png")
+fb.plot(result).save("stability.png")
 
 # %% [markdown]
 # So search when the aim is prediction, and judge the search and not its winner. When the aim is a test, write the

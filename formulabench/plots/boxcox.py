@@ -6,10 +6,10 @@ import numpy as np
 
 from formulabench.models.boxcox import BoxCox
 from formulabench.plots import style
-from formulabench.plots.dispatch import plot
+from formulabench.plots.dispatch import picture
 
 
-@plot.register
+@picture.register
 def plot_profile(result: BoxCox, *, ax: Any = None) -> Any:
     """The log-likelihood of each power, with the best one and its interval marked."""
     figure, axes = style.panel(ax)

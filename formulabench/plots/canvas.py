@@ -1,6 +1,8 @@
 """The figure that plots return. Importing this imports matplotlib, so `style` does that only when it draws."""
 
 import io
+import os
+from typing import Self
 
 from matplotlib.figure import Figure
 
@@ -12,6 +14,11 @@ class Picture(Figure):
         buffer = io.BytesIO()
         self.savefig(buffer, format="png")
         return buffer.getvalue()
+
+    def save(self, path: str | os.PathLike[str]) -> Self:
+        """Write a file, and return the figure, so that a notebook shows it too."""
+        self.savefig(path)
+        return self
 
     def show(self, warn: bool = True) -> None:
         """Hand the figure to pyplot, which opens it in a window."""

@@ -1,7 +1,9 @@
 """`multiplot` and `coefplot`: which coefficients to show, and their numbers. `whiskers` draws them."""
 
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import gather
 from formulabench.models.sharing import shared_triangle
+from formulabench.plots.dispatch import check_options
 from formulabench.plots.whiskers import VALUES, Look, draw
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.tree import names_in
@@ -29,9 +32,13 @@ def multiplot(
     inner_ci: float = 1,
     outer_ci: float = 2,
     intercept: bool = True,
+    intercept_name: str | None = None,
     coefficients: Names = None,
     predictors: Names = None,
     strict: bool = False,
+    factors: Names = None,
+    only: bool = False,
+    shorten: bool | Names = False,
     new_names: Mapping[str, str] | None = None,
     names: Sequence[str] | None = None,
     sort: str = "natural",
@@ -58,20 +65,26 @@ def multiplot(
     0 weight wt      -5.34     -5.90      -4.79     -6.46      -4.23
     1 power  wt      -3.88     -4.51      -3.25     -5.14      -2.61
     """
-    chosen_look, lineup = Look.of(look, multiplot.__kwdefaults__ or ()), gather(*models, tolerant=True)
+    check_options(look, Look, multiplot)
+    lineup = gather(*models, tolerant=True)
     if not (trans is None or callable(trans)):
         raise FormulaBenchError(f"trans= takes a function, such as np.exp. Got {trans!r}.")
-    if min(inner_ci, outer_ci) < 0:
-        raise FormulaBenchError("inner_ci and outer_ci count standard errors, so they cannot be negative.")
+    if not all(isinstance(width, Real) and not width < 0 for width in (inner_ci, outer_ci)):
+        raise FormulaBenchError("inner_ci and outer_ci count standard errors: 0 for no bar, and never negative.")
     if names is not None:
         if not len(names := _listed(names)) == len(set(names)) == len(lineup.fits):
             raise FormulaBenchError(f"names= needs a different name for each of the {len(lineup.fits)} models.")
         lineup = replace(lineup, fits=dict(zip(names, lineup.fits.values(), strict=True)), loose=False)
-    points = pd.concat([_points(name, fit, standardize) for name, fit in lineup.fits.items()], ignore_index=True)
+    points = pd.concat(
+        [_points(name, fit, standardize, shorten) for name, fit in lineup.fits.items()], ignore_index=True
+    )
     new_names = {} if new_names is None else dict(new_names)
-    _check_known("coefficient", new_names, points["term"])
-    points = _chosen(points, _listed(coefficients), _listed(predictors), strict)
-    points = _renamed(points if intercept and not standardize else points[points["order"] > 0], new_names)
+    _check_known("coefficient", [*new_names, *_listed(intercept_name)], points["term"])
+    _check_known("predictor", [] if isinstance(shorten, bool) else _listed(shorten), set().union(*points["variables"]))
+    points = _chosen(points, _listed(coefficients), _listed(predictors) + _listed(factors), strict or only)
+    if standardize or not intercept:
+        points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
+    points = _renamed(points, new_names)
     notes = [*(lineup.key if len(lineup.fits) > 1 else []), *_notes(points, lineup.fits, standardize), *lineup.notes]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
@@ -90,7 +103,7 @@ def multiplot(
     quantity = "Standardised estimate" if standardize else "Estimate"
     quantity += f" ± {bars} standard errors" if bars and np.isfinite(error).any() else ""
     quantity = f"{getattr(trans, '__name__', 'trans').strip('<>')}({quantity.lower()})" if trans else quantity
-    return draw(points, terms, shown, zero, quantity, trans is np.exp, notes, chosen_look, ax)
+    return draw(points, terms, shown, zero, quantity, trans is np.exp, notes, Look(**look), ax)
 
 
 def coefplot(model: Any, **options: Any) -> Any:
@@ -107,13 +120,17 @@ def _listed(names: Names) -> list[str]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)
 
 
-def _points(name: str, fit: Fit, standardize: bool) -> pd.DataFrame:
+def _points(name: str, fit: Fit, standardize: bool, shorten: bool | Names) -> pd.DataFrame:
     recipe, scale = fit.design.recipe, _scales(fit) if standardize else 1
     spellings = [[{v.label, *names_in(v.expr)} for v in term.variables] for term in recipe.terms]
     return pd.DataFrame(
         {
             "model": name,
             "term": recipe.names,
+            "short": [
+                _shortened(term, recipe.terms[place], shorten)
+                for term, place in zip(recipe.names, recipe.assign, strict=True)
+            ],
             "estimate": fit.coefficients.to_numpy() * scale,
             "error": fit.standard_errors * scale,
             "unidentified": np.isin(recipe.names, fit.unidentified),
@@ -122,6 +139,18 @@ def _points(name: str, fit: Fit, standardize: bool) -> pd.DataFrame:
             "label": [recipe.terms[place].label for place in recipe.assign],
         }
     )
+
+
+def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
+    """`SqFt:BoroQueens` as `SqFt:Queens`. A name that is no level, such as a contrast's `.L`, stays whole."""
+    for variable in term.variables:
+        chosen = (
+            shorten if isinstance(shorten, bool) else {variable.label, *names_in(variable.expr)} & {*_listed(shorten)}
+        )
+        if variable.levels and chosen:
+            levels = "|".join(map(re.escape, variable.levels))
+            name = re.sub(f"(^|:){re.escape(variable.label)}(?=({levels})(:|$))", r"\1", name)
+    return name
 
 
 def _scales(fit: Fit) -> Array:
@@ -151,7 +180,9 @@ def _check_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
 
 
 def _renamed(points: pd.DataFrame, new_names: Mapping[str, str]) -> pd.DataFrame:
-    renamed = points.assign(term=points["term"].map(lambda term: new_names.get(term, term)))
+    shared = points.groupby("short")["term"].transform("nunique") > 1  # as "yes" may be, by two factors
+    labels = zip(points["term"], points["short"].mask(shared, points["term"]), strict=True)
+    renamed = points.assign(term=[new_names.get(term, label) for term, label in labels])
     if (clashes := renamed.duplicated(["model", "term"]) & ~points.duplicated(["model", "term"])).any():
         raise FormulaBenchError(f"new_names calls two coefficients of one model {listing(renamed['term'][clashes])}.")
     return renamed

@@ -13,7 +13,7 @@ from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.plots import scatter, style
-from formulabench.plots.dispatch import plot
+from formulabench.plots.dispatch import picture
 from formulabench.plots.sampling import EXTREMES, Sample, columns_in, sample_rows
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 _CONTOUR = {"color": style.GREY, "linewidth": 0.8, "linestyle": "dashed", "scalex": False, "scaley": False}
 
 
-@plot.register(Fit)
+@picture.register(Fit)
 def plot_diagnostics(
     fit: Fit,
     which: int | Iterable[int] | None = None,

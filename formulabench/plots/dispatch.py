@@ -1,14 +1,29 @@
 """`plot`, which draws whatever it is given. Each kind of result registers its own picture."""
 
 import functools
-from collections.abc import Mapping
+import inspect
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.lineup import as_fit
 
 
+def check_options(given: Iterable[str], *takers: Callable[..., Any]) -> None:
+    """Refuse an option that none of the functions it is passed on to has, and suggest the nearest."""
+    parameters = [p for taker in takers for p in inspect.signature(taker).parameters.values()]
+    known = [p.name for p in parameters if p.default is not p.empty]
+    for name in given:
+        if name not in known:
+            raise unknown("option", name, known)
+
+
 @functools.singledispatch
+def picture(result: Any, *arguments: Any, **options: Any) -> Any:
+    hint = ' Pick one model, as in plot(models["name"]), or use multiplot().' if isinstance(result, Mapping) else ""
+    raise FormulaBenchError(f"There is no plot of a {type(result).__name__}.{hint}")
+
+
 def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     """Draw a result: a fit, a search, a trend or a Box-Cox profile.
 
@@ -22,6 +37,7 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     ['Q-Q Residuals', "Cook's distance"]
     """
     if type(result).__module__.startswith("statsmodels"):
-        return plot(as_fit(result), *arguments, **options)
-    hint = ' Pick one model, as in plot(models["name"]), or use multiplot().' if isinstance(result, Mapping) else ""
-    raise FormulaBenchError(f"There is no plot of a {type(result).__name__}.{hint}")
+        result = as_fit(result)
+    if (draw := picture.dispatch(type(result))) is not picture.dispatch(object):
+        check_options(options, draw)
+    return draw(result, *arguments, **options)

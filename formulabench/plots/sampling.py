@@ -1,4 +1,4 @@
-"""The rows that a plot shows: all of them if they are few, else a seeded sample and the most extreme.
+"""The rows that a plot shows: all of them if they are few, else a seeded sample, the most extreme and the rare levels.
 
 Each part of the data gives its share of the sample and its own extremes, among which the overall extremes must be. So
 one pass is enough, whether or not the data fits in memory.
@@ -6,7 +6,7 @@ one pass is enough, whether or not the data fits in memory.
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -69,10 +69,13 @@ def sample_rows(
         rng = np.random.default_rng(frame.part.number)
         random = np.zeros(len(used), bool)
         random[rng.choice(len(used), min(len(used), math.ceil(len(used) * SIZE / max(count, 1))), replace=False)] = True
-        keep = np.flatnonzero(random | _outermost(measures, extremes, ranked))
+        factors = [values.as_factor(frame.value(v.expr)) for v in rows.estimate.recipe.variables if v.levels]
+        rare = _of_rare_levels([values.take(factor, used) for factor in factors], random)
+        keep = np.flatnonzero(random | rare | _outermost(measures, extremes, ranked))
         places = used[keep] if frame.rows is None else frame.rows[used[keep]]
         kept = {name: column[keep] for name, column in measures.items()}
-        kept |= {"label": frame.part.frame.index[places].to_flat_index(), "place": keep + 1, "random": random[keep]}
+        kept |= {"label": frame.part.frame.index[places].to_flat_index(), "place": keep + 1}
+        kept |= {"random": random[keep], "shown": (random | rare)[keep]}
         columns = columns_in(rows.estimate.recipe.predictors)
         data = {name: values.take(frame.part.value(node), places) for name, node in columns.items()}
         plain = {name: values.to_python(x) for name, x in data.items() if not isinstance(x, values.Matrix)}
@@ -81,9 +84,20 @@ def sample_rows(
     parts, datas, sizes = zip(*each(of_part), strict=True)
     kept = pd.concat(parts, ignore_index=True)
     kept["place"] += np.repeat(np.cumsum(sizes) - sizes, [len(part) for part in parts])
-    measures = {name: kept[name].to_numpy() for name in kept.columns.drop(["label", "place", "random"])}
-    kept["shown"] = kept["random"] | _outermost(measures, extremes)
+    measures = {name: kept[name].to_numpy() for name in kept.columns.drop(["label", "place", "random", "shown"])}
+    kept["shown"] |= _outermost(measures, extremes)
     return Sample(kept, pd.concat(datas, ignore_index=True), sum(sizes))
+
+
+def _of_rare_levels(factors: list[Any], random: Array) -> Array:
+    """The first few rows of each level that the sample has few of, so that no level goes unseen."""
+    found = np.zeros_like(random)
+    for factor in factors:
+        few = np.clip(SIZE // len(factor.levels), 1, EXTREMES)
+        lacking = np.bincount(factor.codes[random], minlength=len(factor.levels)) < few
+        rows = np.flatnonzero(lacking[factor.codes])
+        found[pd.Series(rows).groupby(factor.codes[rows]).head(few)] = True
+    return found
 
 
 def _outermost(measures: Mapping[str, Array], extremes: int, ranked: str | None = None) -> Array:

@@ -11,6 +11,7 @@ from formulabench.comparison.statistics import STATISTICS
 from formulabench.errors import FormulaBenchError
 from formulabench.models.lineup import gather
 from formulabench.plots import style
+from formulabench.plots.dispatch import check_options
 from formulabench.tables.numbers import format_number
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ def plot_scorecard(*models: Any, ax: "Axes | None" = None, **options: Any) -> "F
     >>> [ax.get_title() for ax in wb.plot_scorecard(statistics=["AICc", "RMSE"]).axes]
     ['AICc', 'RMSE']
     """
+    check_options(options, compare)
     lineup = gather(*models, tolerant=True)
     card, contest = compare(lineup, **options), Contest(lineup)
     shown = [STATISTICS[name] for name in card.columns if name in STATISTICS and card[name].notna().any()]

@@ -6,7 +6,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.plots import style
-from formulabench.plots.dispatch import plot
+from formulabench.plots.dispatch import picture
 from formulabench.search.bootstrap import Stability
 from formulabench.search.candidates import whole_number
 from formulabench.search.results import Path, Ranking
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 _MOST_POINTS = 200  # of each size; more would only hide each other
 
 
-@plot.register(Ranking)
+@picture.register(Ranking)
 def plot_ranking(
     table: Ranking, which: str = "size", *, by: str | None = None, top: int = 15, ax: "Axes | None" = None
 ) -> "Figure":
@@ -58,7 +58,7 @@ def _terms(models: np.ndarray, values: np.ndarray, labels: list[str], name: str,
     return figure
 
 
-@plot.register(Path)
+@picture.register(Path)
 def plot_path(path: Path, *, ax: "Axes | None" = None) -> "Figure":
     """The criterion after each move of `step`."""
     if "Step" not in path or len(path.columns) < 2:
@@ -71,7 +71,7 @@ def plot_path(path: Path, *, ax: "Axes | None" = None) -> "Figure":
     return figure
 
 
-@plot.register(Stability)
+@picture.register(Stability)
 def plot_stability(result: Stability, *, ax: "Axes | None" = None) -> "Figure":
     """How often each term was chosen."""
     terms = result.terms

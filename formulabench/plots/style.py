@@ -99,7 +99,8 @@ def _room(ax: "Axes") -> int:
 
 def headline(figure: "Figure", title: str) -> None:
     """A title over all the panels."""
-    figure.suptitle(wrapped(title, int(figure.get_figwidth() * 11)), fontsize="medium", **LITERAL)
+    figure.suptitle(wrapped(title, int(figure.get_figwidth() * 10)), fontsize="medium", fontweight="bold", **LITERAL)
+    figure.set_layout_engine("constrained", h_pad=0.09)  # inches; by default the title touches those of the panels
 
 
 def name_ticks(axis: "Axis", names: Sequence[object], width: int = 45, **text: Any) -> None:

@@ -6,7 +6,7 @@ import pandas as pd
 
 from formulabench.comparison.trends import Trend
 from formulabench.plots import style
-from formulabench.plots.dispatch import plot
+from formulabench.plots.dispatch import picture
 
 _MARKED = 200  # values; a longer series is a bare line
 
@@ -17,7 +17,7 @@ def _places(index: pd.Index) -> Any:
     return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
 
 
-@plot.register
+@picture.register
 def plot_trend(result: Trend, h: int | None = None, *, level: float = 0.95, ax: Any = None) -> Any:
     """The data, the fit, the three measures, and a forecast of `h` steps: by default, a fifth as many as there are."""
     from matplotlib.dates import ConciseDateFormatter

@@ -1,14 +1,14 @@
 """Estimates as points with two bars, dodged by model."""
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass, fields
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError, listing, one_of, unknown
+from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.plots import style
 
 if TYPE_CHECKING:
@@ -33,6 +33,7 @@ class Look:
     lwd_outer: float = 0.5
     dodge_height: float = 0.8
     color: Any = None
+    alpha: float = 1
     shape: str | int = "o"
     linetype: str | int = "solid"
     plot_shapes: bool = False
@@ -51,13 +52,10 @@ class Look:
     legend_position: str = "right"
     legend_reverse: bool = False
 
-    @classmethod
-    def of(cls, options: dict[str, Any], others: Iterable[str]) -> "Look":
-        """`others` are the caller's own options, which a misspelt one may be nearer to."""
-        own = [field.name for field in fields(cls)]
-        for name in options.keys() - own:
-            raise unknown("option", name, [*own, *others])
-        return cls(**options)
+    def __post_init__(self) -> None:
+        for field in fields(self):
+            if field.type is float and not isinstance(value := getattr(self, field.name), Real):
+                raise FormulaBenchError(f"{field.name}= takes a number. Got {value!r}.")
 
     def keys(self, models: list[str]) -> dict[str, "Line2D"]:
         """Each model's entry in the legend. Making them also checks the colours, shapes and line types."""
@@ -68,20 +66,18 @@ class Look:
             Line2D([], [], color=to_rgba(self.zero_color), linestyle=style.dashes(self.zero_type))
             return {name: Line2D([], [], ms=5, **self.pen(place, len(models))) for place, name in enumerate(models)}
         except ValueError as error:
-            raise FormulaBenchError(f"Colours, shapes and line types take matplotlib's names. {error}") from error
+            raise FormulaBenchError(
+                f"Colours, shapes and line types take matplotlib's names, and alpha 0 to 1. {error}"
+            ) from error
 
     def pen(self, place: int, count: int) -> dict[str, Any]:
         """How one of `count` models is drawn."""
-        colors = (
-            style.COLORS
-            if self.color is None
-            else [self.color]
-            if isinstance(self.color, str | tuple)
-            else list(self.color)
-        )
+        given = style.COLORS if self.color is None else self.color
+        colors = [given] if isinstance(self.color, str | tuple) else list(given)
         shaped = self.plot_shapes or count > min(7, len(colors))
         return {
             "color": colors[place % len(colors)],
+            "alpha": self.alpha,
             "marker": style.marker(place) if shaped else _SHAPES.get(self.shape, self.shape),  # type: ignore[arg-type]
             "linestyle": style.dashes(place + 1 if self.plot_linetypes else self.linetype),
         }
@@ -118,15 +114,8 @@ def draw(
         for lane, name in enumerate(models):
             own = group[group["model"] == name]
             shift = (lane - (lanes - 1) / 2) / lanes * look.dodge_height if dodged else 0
-            _whiskers(
-                each,
-                own,
-                pd.Index(rows).get_indexer(own[along]) + shift,
-                limits,
-                upright,
-                look.pen(lane, len(models)),
-                look,
-            )
+            at = pd.Index(rows).get_indexer(own[along]) + shift
+            _whiskers(each, own, at, limits, upright, look.pen(lane, len(models)), look)
         named = upright or place % ncol == 0
         names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
         angle = look.text_angle or (45 if upright else 0)
@@ -143,13 +132,12 @@ def draw(
         style.headline(figure, look.title) if ax is None else style.label(ax, look.title)
     if lanes > 1 and side != "none":
         style.key(figure, dict(reversed(keys.items())) if look.legend_reverse else keys, ax, side)
+    hollow = points["unidentified"].any()
     remarks = {
         f"Scale: {quantity}.": len(groups) > 1,
         f"One name in {step} is shown.": step > 1,
         f"Too small to see: {listing(dict.fromkeys(faint), 3)}. Try standardize=True, or by='model'.": bool(faint),
-        "Hollow points have no finite estimate, and they and their bars are cut off at the edge.": points[
-            "unidentified"
-        ].any(),
+        "Hollow points have no finite estimate, and they and their bars are cut off at the edge.": hollow,
     }
     style.footnote(figure, [*(remark for remark, applies in remarks.items() if applies), *notes], ax)
     return figure
@@ -200,7 +188,7 @@ def _whiskers(
             ax.plot(*xy, **{**pen, "linestyle": "", "markersize": 2 * look.point_size, "clip_on": False, **marker})
 
     for start, end, width in ((low, high, look.lwd_outer), (inner_low, inner_high, look.lwd_inner)):
-        bars(at[~lost], start[~lost], end[~lost], pen["color"], pen["linestyle"], linewidth=2 * width)
+        bars(at[~lost], start[~lost], end[~lost], pen["color"], pen["linestyle"], linewidth=2 * width, alpha=look.alpha)
     bars(at[lost], low[lost], high[lost], pen["color"], "dotted", linewidth=2 * look.lwd_outer, alpha=0.6)
     for ends, limit, arrow in zip((low, high), limits, "v^" if upright else "<>", strict=True):
         mark(ends, ends == limit, marker=arrow, markersize=3.5)

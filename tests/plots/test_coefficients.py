@@ -116,3 +116,30 @@ def test_hundreds_of_coefficients_keep_their_names_apart():
 def test_mistakes_are_named(wb, options, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         wb.multiplot(**options)
+
+
+def test_the_options_for_factors_and_the_intercept(cars):
+    fit = fb.lm("mpg ~ wt * size + factor(am) + factor(vs)", cars.assign(size=np.where(cars["hp"] > 99, "xl", "s")))
+
+    def terms(**options):
+        return list(fb.coefplot(fit, plot=False, **options)["term"])
+
+    assert terms(factors="size") == ["sizexl", "wt:sizexl"]
+    assert terms(factors="size", only=True, shorten="size") == ["xl"]
+    assert terms(shorten=True, intercept=False, intercept_name="wt") == ["xl", "factor(am)1", "factor(vs)1", "wt:xl"]
+    assert terms(factors="size", shorten=True, new_names={"sizexl": "Large"}) == ["Large", "wt:xl"]
+    assert fb.coefplot(fit, alpha=0.3).axes[0].lines[-1].get_alpha() == 0.3
+
+
+@pytest.mark.parametrize(
+    ("draw", "options", "words"),
+    [
+        (fb.plot, {"whch": 1}, "Did you mean 'which'"),
+        (fb.plot_scorecard, {"statistcs": "all"}, "Did you mean 'statistics'"),
+        (fb.coefplot, {"point_size": "big"}, "takes a number"),
+        (fb.coefplot, {"inner_ci": None}, "0 for no bar"),
+    ],
+)
+def test_a_mistaken_option_is_named(cars, draw, options, words):
+    with pytest.raises(fb.FormulaBenchError, match=words):
+        draw(fb.lm("mpg ~ wt", cars), **options)

@@ -72,3 +72,12 @@ def test_mistakes_are_named(wb, options, words):
 def test_different_responses_are_refused(cars):
     with pytest.raises(fb.FormulaBenchError, match="mpg, qsec"):
         fb.plot_fits(fb.lm("mpg ~ wt", cars), fb.lm("qsec ~ wt", cars))
+
+
+def test_a_rare_level_is_drawn_however_many_rows_there_are():
+    rng = np.random.default_rng(0)
+    data = pd.DataFrame({"x": rng.normal(size=100_000), "k": rng.integers(2, size=100_000)})
+    data.loc[[7, 8], ["x", "k"]] = [[-0.1, 2], [0.1, 2]]
+    fit = fb.lm("y ~ x + factor(k)", data.assign(y=data["x"] * 9 + rng.normal(size=100_000)))
+    assert names(fb.plot_fits(fit, x="k").axes[0].xaxis) == ["0", "1", "2"]
+    assert sorted(dots(fb.plot_fits(fit, by="k").axes[2], 1)[0]) == [-0.1, 0.1]
