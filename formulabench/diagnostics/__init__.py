@@ -1,7 +1,7 @@
 """Judging one model."""
 
 from formulabench.diagnostics.assumptions import bgtest, bptest, resettest
-from formulabench.diagnostics.coefficients import coeftest, confint, vif
+from formulabench.diagnostics.coefficients import coeftest, confint, confint_default, vif
 from formulabench.diagnostics.durbin_watson import dwtest
 from formulabench.diagnostics.influence import (
     cooks_distance,
@@ -21,7 +21,7 @@ from formulabench.diagnostics.tidying import augment, glance, tidy
 from formulabench.diagnostics.wald import linearHypothesis
 
 __all__ = [
-    "Anova", "add1", "augment", "bgtest", "bptest", "coeftest", "confint", "cooks_distance", "covratio", "dfbeta",
-    "dfbetas", "dffits", "drop1", "dwtest", "glance", "hatvalues", "influence_measures", "linearHypothesis", "outliers",
-    "resettest", "rstandard", "rstudent", "tidy", "vcovCL", "vcovHC", "vif",
+    "Anova", "add1", "augment", "bgtest", "bptest", "coeftest", "confint", "confint_default", "cooks_distance",
+    "covratio", "dfbeta", "dfbetas", "dffits", "drop1", "dwtest", "glance", "hatvalues", "influence_measures",
+    "linearHypothesis", "outliers", "resettest", "rstandard", "rstudent", "tidy", "vcovCL", "vcovHC", "vif",
 ]  # fmt: skip

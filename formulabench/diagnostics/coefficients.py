@@ -19,8 +19,10 @@ from formulabench.models.summaries import coefficient_table
 from formulabench.tables import Table
 
 
-def _reference_df(fit: Fit) -> float:
+def _reference_df(fit: Fit, df: float | None) -> float:
     """R's `confint` and `coeftest` take the normal distribution for every GLM, whatever its dispersion."""
+    if df is not None:
+        return df if df > 0 else np.inf
     return np.inf if isinstance(fit, GeneralizedFit) else fit.estimate.df
 
 
@@ -44,11 +46,19 @@ def interval_table(limits: Array, names: Any, level: float, notes: Any = ()) -> 
 
 
 @functools.singledispatch
-def confint(model: Any, parm: Any = None, level: float = 0.95, *, method: str | None = None, vcov: Any = None) -> Table:
+def confint(
+    model: Any,
+    parm: Any = None,
+    level: float = 0.95,
+    *,
+    method: str | None = None,
+    vcov: Any = None,
+    df: float | None = None,
+) -> Table:
     """Confidence intervals for the coefficients, or for those that `parm` names.
 
     For a GLM the `method` is "profile" (of the likelihood) or "wald". With `vcov`, a matrix or a function such as
-    `vcovHC`, they are Wald intervals from that covariance.
+    `vcovHC`, they are Wald intervals from that covariance. `df` is as for `coeftest`.
 
     >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
                 2.5 % 97.5 %
@@ -59,7 +69,7 @@ def confint(model: Any, parm: Any = None, level: float = 0.95, *, method: str | 
     method = one_of("method", str(method or ("profile" if vcov is None else "wald")).lower(), ["profile", "wald"])
     if method == "profile" and vcov is not None:
         raise FormulaBenchError('A profile interval comes from the likelihood, and has no use for vcov. Use "wald".')
-    places, critical = places_of(parm, fit.design.recipe.names), t_critical(level, _reference_df(fit))
+    places, critical = places_of(parm, fit.design.recipe.names), t_critical(level, _reference_df(fit, df))
     names, errors = fit.coefficients.index[places], standard_errors(fit, vcov)[places]
     limits = fit.estimate.coefficients[places, None] + critical * np.outer(errors, [-1, 1])
     notes = fit.caveats()
@@ -71,6 +81,17 @@ def confint(model: Any, parm: Any = None, level: float = 0.95, *, method: str | 
         if (lost := free & np.isnan(limits).any(axis=1)).any():
             notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
     return interval_table(limits, names, level, notes)
+
+
+def confint_default(model: Any, parm: Any = None, level: float = 0.95) -> Table:
+    """Wald intervals from the normal distribution, whatever the model.
+
+    >>> from formulabench.diagnostics import confint_default
+    >>> confint_default(fb.lm("mpg ~ wt", fb.data("mtcars")), "wt").round(2)
+       2.5 % 97.5 %
+    wt -6.44  -4.25
+    """
+    return confint(as_fit(model), parm, level, method="wald", df=np.inf)
 
 
 def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
@@ -88,7 +109,7 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     fit = as_fit(model)
-    df = _reference_df(fit) if df is None else df if df > 0 else np.inf
+    df = _reference_df(fit, df)
     names, estimates, errors = fit.design.recipe.names, fit.estimate.coefficients, standard_errors(fit, vcov)
     heading = [f"{'z' if df == np.inf else 't'} test of coefficients:", ""]
     table = coefficient_table(names, estimates, errors, df, heading=heading, notes=fit.caveats(), digits=5)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.diagnostics.footing import Classical, classical, without_aliases
+from formulabench.diagnostics.robust import adjusted
 from formulabench.diagnostics.submodels import Step, gains
 from formulabench.diagnostics.wald import covariance_root, whitened
 from formulabench.engine.columns import Array
@@ -14,11 +15,18 @@ from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.tables import Table
 
 
-def Anova(model: Any, type: int | str = 2, *, test_statistic: str | None = None, vcov: Any = None) -> Table:
+def Anova(
+    model: Any,
+    type: int | str = 2,
+    *,
+    test_statistic: str | None = None,
+    vcov: Any = None,
+    white_adjust: bool | str = False,
+) -> Table:
     """Type II tests each term after all those that do not contain it, and type III after all the others.
 
     `test_statistic` is "F" for a linear model, and "LR" (the default), "Wald" or "F" for a GLM. With `vcov`, as for
-    `coeftest`, the tests are Wald's.
+    `coeftest`, the tests are Wald's. `white_adjust=True` is short for `vcov=vcovHC`.
 
     >>> fb.Anova(fb.lm("mpg ~ wt + hp", fb.data("mtcars")))
     Anova Table (Type II tests)
@@ -32,6 +40,7 @@ def Anova(model: Any, type: int | str = 2, *, test_statistic: str | None = None,
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
     fit = classical(model, "Anova()")
+    vcov = adjusted(fit, vcov, white_adjust)
     terms, linear = fit.design.recipe.terms, fit.kind == "lm"
     if str(type) not in ("2", "3", "II", "III"):
         raise FormulaBenchError(f"type must be 2 or 3, not {type!r}. For type I, the terms in order, use anova().")

@@ -71,6 +71,16 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     return _sandwich(fit, half.T @ half * (fit.nobs / (fit.df_residual or np.nan) if type == "HC1" else 1))
 
 
+def adjusted(model: Any, vcov: Any, white_adjust: bool | str) -> Any:
+    """`vcov`, or the covariance that car's `white.adjust` stands for: "hc0" to "hc4", and "hc3" if it is true."""
+    if not white_adjust:
+        return vcov
+    if vcov is not None:
+        raise FormulaBenchError("Give vcov or white_adjust, not both.")
+    kind = "hc3" if white_adjust is True else one_of("white_adjust", white_adjust, [f"hc{k}" for k in range(5)])
+    return vcovHC(model, kind.upper())
+
+
 def vcovCL(model: Any, cluster: Any = None, type: str | None = None, cadjust: bool = True) -> pd.DataFrame:
     """The covariance of the coefficients where errors are correlated within clusters.
 

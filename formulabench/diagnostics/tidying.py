@@ -8,11 +8,11 @@ import pandas as pd
 
 from formulabench.design.opening import open_source
 from formulabench.design.rows import Selection
-from formulabench.design.source import Dataset
+from formulabench.design.source import Dataset, Source
 from formulabench.diagnostics.coefficients import confint
 from formulabench.diagnostics.footing import is_classical, standard_errors
 from formulabench.diagnostics.influence import Deletion
-from formulabench.errors import one_of
+from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.distributions import f_tail, t_tails
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -20,7 +20,7 @@ from formulabench.models.generalized import GeneralizedFit
 from formulabench.models.lineup import as_fit, gather
 from formulabench.models.prediction import on_new_rows
 from formulabench.models.summaries import LinearSummary
-from formulabench.rlang.tree import names_in
+from formulabench.rlang.tree import Name, names_in
 from formulabench.tables import Table
 
 _PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se.fit"}
@@ -97,6 +97,7 @@ def augment(
     model: Any,
     newdata: Any = None,
     *,
+    data: Any = None,
     se_fit: bool = False,
     interval: str | None = None,
     conf_level: float = 0.95,
@@ -104,6 +105,8 @@ def augment(
     type_residuals: str = "deviance",
 ) -> Any:
     """The model's data with `.fitted`, `.resid` and the measures of influence; or new rows with `.fitted`.
+
+    The columns are those that the model reads. To keep them all, give the data that it was fitted to as `data`.
 
     >>> list(fb.augment(fb.lm("mpg ~ wt", fb.data("mtcars"))))
     ['mpg', 'wt', '.fitted', '.resid', '.hat', '.sigma', '.cooksd', '.std.resid']
@@ -117,15 +120,15 @@ def augment(
         if isinstance(fit, GeneralizedFit) or not {*names_in(response)} <= source.places.keys():
             return out
         return out.assign(**{".resid": on_new_rows(fit.estimate, source, lambda rows: rows.y - rows.mu, response)})
-    read, deviance, judged = list(names_in(*fit.design.reads)), fit.deviance, is_classical(fit)
+    source, selection = fit.design.source, fit.design.selection
+    read = [Name(name) for name in (names_in(*fit.design.reads) if data is None else _columns_of(data, source))]
+    deviance, judged = fit.deviance, is_classical(fit)
     residual = chosen if isinstance(fit, GeneralizedFit) else "response"
-
-    selection = fit.design.selection
     shown = Selection(selection.subset) if fit.design.plan.na_action == "exclude" else selection
 
-    def data(part: Dataset) -> pd.DataFrame:
+    def own_rows(part: Dataset) -> pd.DataFrame:
         rows = shown.rows(part)
-        return part.frame.iloc[slice(None) if rows is None else rows, [part.places[name][0] for name in read]]
+        return part.frame.iloc[slice(None) if rows is None else rows, [part.places[each.name][0] for each in read]]
 
     def measures(rows: FittedRows) -> dict[str, Any]:
         out = {".resid": rows.residuals(residual)}
@@ -137,4 +140,12 @@ def augment(
         return out
 
     columns = dict([*predicted.items(), *fit.per_row(measures).items()])
-    return fit.design.source.stitch(data, fit.design.reads).assign(**columns)
+    return source.stitch(own_rows, [*fit.design.reads, *read]).assign(**columns)
+
+
+def _columns_of(data: Any, source: Source) -> list[str]:
+    """The names of the columns of `data`. Their values come from the fit's own copy, so they must be in it."""
+    names = list(open_source(data, new=True).places)
+    if absent := [name for name in names if name not in source.places]:
+        raise FormulaBenchError(f"data= takes the data of the fit, which has no {listing(absent)}. Use newdata=.")
+    return names

@@ -7,6 +7,7 @@ import numpy as np
 from pandas.api.types import is_list_like
 
 from formulabench.diagnostics.footing import covariance
+from formulabench.diagnostics.robust import adjusted
 from formulabench.engine.columns import Array
 from formulabench.engine.triangle import householder
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
@@ -59,18 +60,25 @@ def whitened(differences: Array, root: Array) -> Array:
 
 
 def linearHypothesis(
-    model: Any, hypothesis: Any, rhs: Any = None, *, test: str | None = None, vcov: Any = None
+    model: Any,
+    hypothesis: Any,
+    rhs: Any = None,
+    *,
+    test: str | None = None,
+    vcov: Any = None,
+    white_adjust: bool | str = False,
 ) -> Table:
     """Test linear restrictions together: text such as "wt = 2 * hp", a list of them, or a matrix with its `rhs`.
 
-    `test` is "F" (the default) or "Chisq" (the default for a GLM), and `vcov` is as for `coeftest`. The table also has
-    `statistic` and `p_value`.
+    `test` is "F" (the default) or "Chisq" (the default for a GLM), and `vcov` and `white_adjust` are as for `Anova`.
+    The table also has `statistic` and `p_value`.
 
     >>> fit = fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars"))
     >>> round(fb.linearHypothesis(fit, "factor(cyl)6 = factor(cyl)8").p_value, 3)
     0.192
     """
     fit = as_fit(model)
+    vcov = adjusted(fit, vcov, white_adjust)
     test = one_of("test", test or ("Chisq" if isinstance(fit, GeneralizedFit) else "F"), ["F", "Chisq"])
     names, estimates = fit.design.recipe.names, fit.estimate.coefficients
     if np.isnan(estimates).all():

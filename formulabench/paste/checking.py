@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.replacing import REPLACEMENTS
-from formulabench.paste.session import GENERATOR, OPTIONS, RANDOM, assignment
+from formulabench.paste.session import GENERATOR, OPTIONS, QUIETERS, RANDOM, assignment
 from formulabench.paste.table import BINDINGS
 from formulabench.rlang.operators import BINARY
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
@@ -24,6 +24,10 @@ _EFFECTS = {
 _DRAW_NONE = """abline aes axis barplot boxplot curve dev.off function geom_histogram geom_line geom_point geom_smooth
 ggplot glimpse hist install.packages labs legend lines matlines mtext pairs pdf png points qqline qqnorm setwd sprintf
 str text theme theme_bw title""".split()  # noqa: SIM905
+ONLY_MODELS = "plot() draws models only. Draw data in Python, from the variables that are returned"
+_MAKE_MODELS = "lm glm glm.nb rlm rq lm.ridge update step stepAIC regsubsets dredge boxcox".split()  # noqa: SIM905
+_PASS_ON = ("(", "{", "if", "[", "with", "head", "subset", "invisible", *QUIETERS.split())
+DATA, MODEL, ANYTHING = range(3)  # what a value may be. A list may hold anything.
 
 
 def problems(node: Node) -> Iterator[str]:
@@ -50,6 +54,39 @@ def problems(node: Node) -> Iterator[str]:
             yield error.message.rstrip(".")
     for child in children:
         yield from problems(child)
+
+
+def plots_of_data(node: Node, kinds: dict[str, int]) -> Iterator[str]:
+    """A problem for each plot() that cannot be of a model. `kinds` learns what each variable may be from then on."""
+    for part in node.walk():
+        if assigned := assignment(part):
+            for target in assigned[0]:
+                kind = _kind(assigned[1], kinds)
+                whole = isinstance(target, Name | Literal)
+                kinds[_root(target)] = max(kinds.get(_root(target), DATA), kind if whole or not kind else ANYTHING)
+        elif isinstance(part, Call) and part.function == "for":
+            kinds[_root(part)] = _kind(part.children[1], kinds)
+    for part in node.walk():
+        is_plot = isinstance(part, Call) and part.function == "plot"
+        if is_plot and all(_kind(argument, kinds) == DATA for argument in part.children):
+            yield ONLY_MODELS
+
+
+def _kind(node: Node, kinds: dict[str, int]) -> int:
+    if assigned := assignment(node):
+        return _kind(assigned[1], kinds)
+    if not isinstance(node, Call):
+        return kinds.get(node.name, DATA) if isinstance(node, Name) else DATA
+    if node.function in _MAKE_MODELS or (node.function == "$" and node.children[1].text == "anova"):
+        return MODEL
+    inner = max((_kind(child, kinds) for child in node.children[: 1 if node.function == "$" else None]), default=DATA)
+    if node.function in ("$", "[["):
+        return ANYTHING if inner == ANYTHING else DATA
+    if node.function in ("list", "c"):
+        return inner and ANYTHING
+    if node.function in BINDINGS or node.function in FUNCTIONS or node.function in SYNTAX:
+        return inner if node.function in _PASS_ON else DATA
+    return ANYTHING  # it is refused already
 
 
 def _target_problems(target: Node) -> Iterator[str]:

@@ -8,6 +8,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.boxcox import boxcox
 from formulabench.models.lineup import as_fit
 from formulabench.paste import indexing, objects
+from formulabench.paste.checking import ONLY_MODELS
 from formulabench.paste.fitting import as_formula, bind_model
 from formulabench.paste.objects import Arguments, to_option, to_r
 from formulabench.paste.results import delegate
@@ -72,7 +73,8 @@ def cv_glm(session: Session, data: Any, glmfit: Any, K: Any = None) -> Any:
 bind = binder("Plots")
 _LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeight color shape linetype textAngle
 numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
-newNames plot drop by plot.shapes plot.linetypes horizontal"""
+newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten interceptName alpha scales
+secret.weapon legend.position legend.reverse"""
 bind("multiplot", f"~... {_LOOK}")(_several(plots.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(plots.coefplot))
 
@@ -80,7 +82,7 @@ bind("coefplot", f"model {_LOOK}")(delegate(plots.coefplot))
 @bind("plot", "x which id.n main add.smooth cook.levels ?pch ?col ?cex ?las", silent=True)
 def plot(session: Session, x: Any, **given: Any) -> None:
     if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
-        raise FormulaBenchError("plot() draws models only. Draw data in Python, from the variables that are returned.")
+        raise FormulaBenchError(f"{ONLY_MODELS}.")
     session.show(delegate(plots.plot)(x=x, **given))
 
 

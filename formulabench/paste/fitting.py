@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench import models
@@ -121,12 +122,20 @@ def bind_model(name: str, signature: str, function: Callable[..., Any]) -> None:
     bind(name, quoted)(functools.partial(_fit, function, name))
 
 
+def _ridge(formula: Node, data: pd.DataFrame, **options: Any) -> models.Fit:
+    penalty = options.pop("lambda", 0)
+    if np.ndim(penalty):
+        raise FormulaBenchError("lm.ridge() takes one lambda here. In Python, ridge() finds the best one by GCV.")
+    return kinds.ridge(formula, data, penalty, **options)
+
+
 bind_model("lm", "formula data subset weights na.action !method ?model ?x ?y ?qr contrasts offset", models.lm)
 _GLM = "weights subset na.action start !etastart !mustart offset control ?model ?x ?y contrasts maxit epsilon"
 bind_model("glm", f"formula family data {_GLM}", models.glm)
 bind_model("glm.nb", f"formula data {_GLM} link", models.glm_nb)
 bind_model("rlm", "formula data weights psi k maxit acc subset na.action contrasts", kinds.rlm)
 bind_model("rq", "formula tau data subset weights na.action contrasts", kinds.rq)
+bind_model("lm.ridge", "formula data subset na.action lambda ?model ?x ?y contrasts", _ridge)
 bind("glm.control", "epsilon maxit")(lambda **given: given)
 bind("as.formula formula", "object")(lambda object: as_formula(object))
 

@@ -16,14 +16,10 @@ from formulabench.paste.indexing import ALL
 from formulabench.paste.objects import (
     Arguments,
     RMatrix,
-    as_strings,
     assemble,
-    columns_of,
     is_matrix,
     is_table,
-    named,
     names_of,
-    rows_of,
     size,
     unnamed,
     vector,
@@ -58,8 +54,10 @@ def _margin(totals: pd.Series) -> Any:
 bind("nrow", "x")(lambda x: from_python(len(x)) if is_table(x) else None)
 bind("ncol", "x")(lambda x: from_python(x.shape[1]) if is_table(x) else None)
 bind("dim", "x")(lambda x: from_python(x.shape) if is_table(x) else None)
-bind("colnames", "x")(lambda x: as_strings(names_of(x)) if is_table(x) else None)
-bind("rownames row.names", "x")(lambda x: as_strings(objects.labels_of(rows_of(x))) if is_table(x) else None)
+bind("colnames", "x")(lambda x: objects.as_strings(names_of(x)) if is_table(x) else None)
+bind("rownames row.names", "x")(
+    lambda x: objects.as_strings(objects.labels_of(objects.rows_of(x))) if is_table(x) else None
+)
 bind("head", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[: int(number(n))]))
 bind("tail", "x n")(lambda x, n=6: _rows(x, _row_numbers(x)[::-1][: int(number(n))][::-1]))
 bind("complete.cases", "x")(_complete)
@@ -67,10 +65,9 @@ bind("na.omit na.exclude", "object")(lambda object: _rows(object, _complete(obje
 bind("as.data.frame", "x")(lambda x: side_by_side([("x", x)], matrix=False, stem="V"))
 bind("as.matrix", "x")(lambda x: side_by_side([("", x)], matrix=True))
 bind("t", "x")(lambda x: RMatrix(x).T if is_table(x) else side_by_side([("", x)], True).T)
-bind("diag", "x")(lambda x: named(np.diag(x.to_numpy(float)), x.index if x.index.equals(x.columns) else None))
+bind("diag", "x")(lambda x: objects.named(np.diag(x.to_numpy(float)), x.index if x.index.equals(x.columns) else None))
 bind("colMeans", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).mean(skipna=flag(na_rm))))
 bind("colSums", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).sum(skipna=flag(na_rm))))
-bind("rowSums", "x na.rm")(lambda x, na_rm=False: _margin(x.astype(float).sum(axis=1, skipna=flag(na_rm))))
 
 
 def make_names(names: Iterable[str]) -> list[str]:
@@ -86,7 +83,7 @@ def make_names(names: Iterable[str]) -> list[str]:
 
 
 def with_factors(frame: pd.DataFrame) -> pd.DataFrame:
-    columns = [Factor(x.codes, x.levels) if isinstance(x, Factor) and x.text else x for x in columns_of(frame)]
+    columns = [Factor(x.codes, x.levels) if isinstance(x, Factor) and x.text else x for x in objects.columns_of(frame)]
     return assemble(columns, frame.index, frame.columns)
 
 
@@ -96,7 +93,7 @@ def _named_columns(name: str, x: Any, stem: str | None) -> list[tuple[str, Any]]
         return [] if x is None else [(name, vector(x))]
     if stem and is_matrix(x) and x.columns.name not in (None, objects.UNNAMED):
         raise FormulaBenchError("A table of counts cannot be turned into a data frame here.")
-    columns = columns_of(x) if is_table(x) else [vector(item) for item in x.values()]
+    columns = objects.columns_of(x) if is_table(x) else [vector(item) for item in x.values()]
     names = names_of(x) or [f"{stem}{place + 1}" if stem else "" for place in range(len(columns))]
     return list(zip(names, columns, strict=True))
 
@@ -105,7 +102,7 @@ def side_by_side(parts: Sequence[tuple[str, Any]], matrix: bool, stem: str = "X"
     """Vectors and tables side by side. The first that has row names gives them."""
     pairs = [pair for name, x in parts for pair in _named_columns(name, x, None if matrix else stem)]
     labelled = [x for _, x in parts if isinstance(x, pd.DataFrame | pd.Series)]
-    indices = [rows_of(x) for x in labelled if x.index.name != objects.UNNAMED]
+    indices = [objects.rows_of(x) for x in labelled if x.index.name != objects.UNNAMED]
     count, names = max((size(x) for _, x in pairs), default=0), [name for name, _ in pairs]
     index = next((x.rename(None) for x in indices if len(x) == count), unnamed(count) if matrix else range(count))
     columns = [x for _, x in pairs]
@@ -188,16 +185,6 @@ def with_(session: Session, data: Any, expr: Node) -> Any:
         data = {name: indexing.field(data, name) for name in names_in(expr) if name in indexing.fields_of(data)}
     with session.inside(dict(data) if isinstance(data, dict) else data):
         return session(expr)
-
-
-@bind("within", "data ~expr")
-def within(session: Session, data: pd.DataFrame, expr: Node) -> pd.DataFrame:
-    made: dict[str, Any] = {}
-    with session.inside(data), session.inside(made):
-        session(expr)
-    for name in reversed(made):  # as in R, the last one made comes first
-        data = replacing.put(data, [from_python(name)], made[name])
-    return data
 
 
 @bind("transform", "_data ~...")

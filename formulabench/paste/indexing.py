@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, unknown
+from formulabench.models.kinds.penalized import RidgeFit
 from formulabench.models.linear import LinearFit
 from formulabench.paste import objects
 from formulabench.paste.objects import RMatrix, is_matrix, named, names_of, rows_of, size, texts, vector
@@ -39,7 +40,8 @@ def places(index: Any, count: int, names: Callable[[], Sequence[str] | None]) ->
         return index.codes.astype(np.intp)
     if isinstance(index, Logical):
         mask = np.resize(index.values, max(count, size(index))) if size(index) else index.values
-        return np.where(np.isnan(mask), -1, np.arange(len(mask)))[mask != 0]
+        found = np.flatnonzero(mask != 0)
+        return np.where(np.isnan(mask[found]), -1, found)
     picks = np.trunc(values.numbers(index))
     if (picks < 0).any():
         return positions(picks, count)
@@ -63,6 +65,7 @@ def take(x: Any, picks: Array) -> Any:
 
 
 def take_rows(x: pd.DataFrame, rows: Array) -> pd.DataFrame:
+    """A place of -1 gives a row of NA."""
     if type(x) not in (pd.DataFrame, RMatrix, Table) and (rows >= 0).all():
         return x.iloc[rows]  # a search's table, whose rows stay tied to their models
     out = (RMatrix if is_matrix(x) else pd.DataFrame)(x).set_axis(rows_of(x))
@@ -76,7 +79,7 @@ def take_rows(x: pd.DataFrame, rows: Array) -> pd.DataFrame:
 def get(x: Any, indices: Sequence[Any], drop: bool = True) -> Any:
     """`x[i]` and `x[i, j]`."""
     if isinstance(x, pd.DataFrame) and len(indices) == 2:
-        part = x.iloc[:, places_within(indices[1], x.columns.astype(str), "column")]
+        part = x if indices[1] is ALL else x.iloc[:, places_within(indices[1], x.columns.astype(str), "column")]
         part = take_rows(part, places_within(indices[0], rows_of(x), "row", gaps=True))
         if drop and part.shape[1] == 1:
             labelled = is_matrix(x) and len(part) > 1 and x.index.name != objects.UNNAMED
@@ -135,12 +138,18 @@ def field(x: Any, name: str) -> Any:
     matches = [name] if name in known else [each for each in known if each.startswith(name)]
     if len(matches) != 1:  # R would give NULL, and fail later or never
         raise unknown("column" if isinstance(x, pd.DataFrame) else "field", name, matches or known)
+    if isinstance(x, pd.DataFrame) and not is_matrix(x):
+        return from_python(x.iloc[:, known.index(matches[0])])
     if table:
         return element(x, [from_python(matches[0])])
     value = objects.to_r(getattr(x, matches[0].replace(".", "_")))
+    if isinstance(value, pd.Series) and matches[0] != "coefficients":
+        return value.dropna()  # under na.exclude, only functions such as resid() put the gaps back
     return RMatrix(value) if matches[0] in ("coefficients", "cov.unscaled") and value.ndim == 2 else value
 
 
 def fields_of(x: Any) -> list[str]:
+    if isinstance(x, RidgeFit):
+        return []  # those of R's lm.ridge are on another scale
     attributes = set(dir(x)) - ({"df_null"} if isinstance(x, LinearFit) else set())  # so that m$df is R's
     return [name for name in FIELDS if name.replace(".", "_") in attributes]

@@ -103,6 +103,8 @@ def bare(x: Any) -> Any:
 
 def vector(x: Any) -> Any:
     """The values as one plain vector, column after column."""
+    if isinstance(x, pd.DataFrame) and x.shape[1] == 1:
+        return columns_of(x)[0]
     if isinstance(x, pd.DataFrame) and x.shape[1]:
         return from_python(pd.concat([pd.Series(to_python(column)) for column in columns_of(x)]))
     if not isinstance(x := bare(x), VECTORS):
@@ -144,6 +146,8 @@ def share(x: Any, place: int, rows: int) -> Any:
     """The part of a value that falls to one column of a table, which R fills column by column."""
     if isinstance(x, pd.DataFrame):
         return from_python(x.iloc[:, place])
+    if isinstance(x, dict):
+        return vector(list(x.values())[place % len(x)])
     x = vector(x)
     return values.take(x, (place * rows + np.arange(rows)) % size(x)) if size(x) > 1 else x
 

@@ -4,7 +4,6 @@ import csv
 import functools
 import io
 import re
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +16,8 @@ from formulabench.paste.objects import texts, to_user, vector
 from formulabench.paste.session import Session
 from formulabench.paste.table import binder
 from formulabench.rlang.values import from_python
+
+_TRUTH = {"T": True, "TRUE": True, "F": False, "FALSE": False}
 
 bind = binder("Reading files")
 bind("file.exists", "file")(lambda file: from_python([Path(name).expanduser().exists() for name in texts(file)]))
@@ -40,13 +41,13 @@ def _fetch(session: Session, name: str) -> str:
 
 def _typed(column: pd.Series, decimal: str) -> pd.Series:
     """Logical if every cell is, else numbers if every cell is, else text. A blank is missing, except in text."""
-    cells = column.str.strip()
-    cells = cells.mask(cells == "")
-    truth = {word: word[0] in "Tt" for word in ("T", "TRUE", "true", "True", "F", "FALSE", "false", "False")}
-    if (cells.isin(list(truth)) | cells.isna()).all():
-        return cells.map(truth).astype("boolean")
+    if column.dtype.kind in "fiu":
+        return column.astype(float)
+    cells = column.astype("str").replace("", None)
+    if (cells.isin(list(_TRUTH)) | cells.isna()).all():
+        return cells.map(_TRUTH).astype("boolean")
     try:
-        return cells.str.replace(decimal, ".").astype(float)
+        return pd.to_numeric(cells.str.strip().str.replace(decimal, ".").replace("NaN", None)).astype(float)
     except ValueError:
         return column
 
@@ -54,27 +55,32 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
 def _read(session: Session, file: Any = None, text: Any = None, row_names: Any = None, **given: Any) -> pd.DataFrame:
     option = {name: to_user(value, whole=True) for name, value in given.items()}
     content = _fetch(session, to_user(file)) if text is None else "\n".join(texts(text))
-    content = content.split("\n", option.get("skip", 0))[-1]
+    rest = content.split("\n", option.get("skip", 0))[-1].encode()
 
     def parse(**more: Any) -> pd.DataFrame:
         return pd.read_csv(
-            io.StringIO(content),
+            io.BytesIO(rest),
             sep=option["sep"] or r"\s+",
             comment=option["comment_char"] or None,
             quotechar=option["quote"][:1] or '"',
             quoting=csv.QUOTE_MINIMAL if option["quote"] else csv.QUOTE_NONE,
-            dtype=str,
+            decimal=option["dec"],
+            low_memory=False,
             keep_default_na=False,
             **more,
         )
 
-    first = list(parse(header=None, nrows=1).iloc[0].str.strip())
-    labelled = not isinstance(parse(nrows=1).index, pd.RangeIndex)  # a header that is one field short
+    first = list(parse(header=None, nrows=1, dtype=str).iloc[0].str.strip())
+    labelled = not isinstance(parse(nrows=1, dtype=str).index, pd.RangeIndex)  # a header that is one field short
     header = option.get("header", labelled)
     gaps = texts(given["na_strings"]) if "na_strings" in given else ["NA"]
-    cells = parse(header=0 if header else None, nrows=option.get("nrows"), na_values=gaps)
+    body = functools.partial(parse, header=0 if header else None, nrows=option.get("nrows"), na_values=gaps)
+    cells = body()
+    if worded := [name for name, kind in cells.dtypes.items() if kind in (bool, object)]:
+        cells = body(dtype=dict.fromkeys(worded, str))  # pandas takes "true" for logical, and R does not
     names = texts(given.get("col_names")) or (first if header else [f"V{place + 1}" for place in range(len(first))])
     frame = cells.apply(_typed, decimal=option["dec"])
+    frame.index = frame.index.astype(str) if labelled and header else frame.index
     frame.columns = make_names(names) if option.get("check_names", True) else names
     if row_names is not None:
         column = indexing.get(frame, [row_names])
@@ -82,14 +88,10 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     return with_factors(frame) if option.get("strings_as_factors") else frame
 
 
-def _reader(**defaults: Any) -> Callable[..., Any]:
-    options: dict[str, Any] = {"quote": '"', "dec": ".", "comment_char": ""} | defaults
-    return functools.partial(_read, **options)
-
-
 _SIGNATURE = """file header sep quote dec !numerals row.names col.names na.strings nrows skip check.names comment.char
 stringsAsFactors text"""
-bind("read.table", _SIGNATURE)(_reader(sep="", comment_char="#"))
-bind("read.csv", _SIGNATURE)(_reader(sep=",", header=True))
-bind("read.csv2", _SIGNATURE)(_reader(sep=";", dec=",", header=True))
-bind("read.delim", _SIGNATURE)(_reader(sep="\t", header=True))
+_read_csv = functools.partial(_read, header=True, sep=",", quote='"', dec=".", comment_char="")
+bind("read.table", _SIGNATURE)(functools.partial(_read, sep="", quote='"', dec=".", comment_char="#"))
+bind("read.csv", _SIGNATURE)(_read_csv)
+bind("read.csv2", _SIGNATURE)(functools.partial(_read_csv, sep=";", dec=","))
+bind("read.delim", _SIGNATURE)(functools.partial(_read_csv, sep="\t"))

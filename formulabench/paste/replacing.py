@@ -13,6 +13,7 @@ from formulabench.paste.indexing import ALL, MAX_ENTRIES, listed, places, places
 from formulabench.paste.objects import assemble, is_matrix, named, names_of, rows_of, size, texts, vector
 from formulabench.rlang import values
 from formulabench.rlang.functions import combine
+from formulabench.rlang.operators import checked_length
 from formulabench.rlang.values import Array, Factor, Logical, from_python, to_python
 
 
@@ -67,23 +68,33 @@ def _put_cells(x: pd.DataFrame, picks: Array, value: Any) -> pd.DataFrame:
     return assemble(columns, rows_of(x), x.columns, is_matrix(x))
 
 
+def _lengthened(x: pd.DataFrame, count: int) -> pd.DataFrame:
+    """With rows of NA at the end, numbered by their place."""
+    checked_length(count * max(1, x.shape[1]))
+    added = pd.RangeIndex(len(x), count)
+    labels = x.index.append(added if x.index.dtype.kind in "iu" else pd.Index(objects.labels_of(added)))
+    return x.reset_index(drop=True).reindex(range(count)).set_axis(labels)
+
+
 def _put_columns(x: pd.DataFrame, rows: Any, columns: Any, value: Any) -> pd.DataFrame:
     out, picks = take_rows(x, np.arange(len(x))), places(columns, x.shape[1], lambda: names_of(x))
     if value is None:
         return out.iloc[:, np.setdiff1d(np.arange(x.shape[1]), picks)]
-    chosen, names = (
-        places_within(rows, rows_of(x), "row", gaps=True),
-        _extended(x.columns.astype(str), columns, picks.max() + 1),
+    if isinstance(rows, np.ndarray) and rows.max(initial=0) > len(x) and not is_matrix(x):
+        out = _lengthened(out, int(rows.max()))
+    chosen = places_within(rows, rows_of(out), "row", gaps=True)
+    names = _extended(x.columns.astype(str), columns, picks.max() + 1)
+    count = (
+        value.size if isinstance(value, pd.DataFrame) else size(value) * (len(chosen) if isinstance(value, dict) else 1)
     )
-    count = value.size if isinstance(value, pd.DataFrame) else size(value)
     if not count or (len(chosen) * len(picks)) % count:
         raise FormulaBenchError(f"{count:,} values cannot fill {len(chosen):,} rows of {len(picks)} column(s).")
     for turn, place in enumerate(picks):
         part, old = objects.share(value, turn, len(chosen)), place < out.shape[1]
         if rows is not ALL:
-            before = from_python(out.iloc[:, place]) if old else Logical(np.full(len(x), np.nan))
+            before = from_python(out.iloc[:, place]) if old else Logical(np.full(len(out), np.nan))
             part = _put_values(before, chosen, part)
-        column = to_python(values.recycle(part, len(x)))
+        column = to_python(values.recycle(part, len(out)))
         out.isetitem(place, column) if old else out.insert(place, names[place] or f"V{place + 1}", column)
     return out
 

@@ -44,7 +44,7 @@ for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov", "mod
     bind(_name, "object")(delegate(getattr(models, _name.replace(".", "_")), plain))
 bind("drop1", "object scope scale test k")(delegate(diagnostics.drop1))
 bind("add1", "object scope scale test k")(delegate(diagnostics.add1))
-bind("Anova", "mod type test.statistic vcov.")(delegate(diagnostics.Anova))
+bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(diagnostics.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(diagnostics.tidy))
 bind("glance", "x")(delegate(diagnostics.glance))
 bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(diagnostics.augment))
@@ -64,16 +64,16 @@ def coef(object: Any, id: Any = None, **given: Any) -> Any:
     return delegate(models.coef, plain)(object=object, **given)
 
 
-def _confint(method: str | None, object: Any, parm: Any = None, **given: Any) -> Any:
+def _confint(function: Callable[..., Any], object: Any, parm: Any = None, **given: Any) -> Any:
     if isinstance(parm, np.ndarray):  # places, counted from 1
         parm = objects.as_strings(indexing.get(models.coef(object), [parm]).index)
-    limits = RMatrix(delegate(diagnostics.confint)(object=object, parm=parm, method=method, **given))
-    profiled = not method and getattr(object, "kind", "").startswith("glm")
+    limits = RMatrix(delegate(function)(object=object, parm=parm, **given))
+    profiled = function is diagnostics.confint and getattr(object, "kind", "").startswith("glm")
     return limits.iloc[0].rename(None) if profiled and len(limits) == 1 else limits
 
 
-bind("confint", "object parm level")(functools.partial(_confint, None))
-bind("confint.default", "object parm level")(functools.partial(_confint, "wald"))
+bind("confint", "object parm level")(functools.partial(_confint, diagnostics.confint))
+bind("confint.default", "object parm level")(functools.partial(_confint, diagnostics.confint_default))
 
 
 @bind("predict", "object newdata se.fit interval level type weights")
@@ -110,7 +110,7 @@ bind("bgtest", "formula order order.by type")(delegate(diagnostics.bgtest))
 bind("resettest", "formula power type")(delegate(diagnostics.resettest))
 
 
-@bind("linearHypothesis", "model hypothesis.matrix rhs test vcov.")
+@bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")
 def linear_hypothesis(model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
     return delegate(diagnostics.linearHypothesis)(model=model, hypothesis=hypothesis_matrix, **given)
 

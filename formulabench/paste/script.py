@@ -16,6 +16,7 @@ from formulabench.paste import checking, objects
 from formulabench.paste.session import STATE, Session, Stale
 from formulabench.rlang.parser import parse_script
 from formulabench.rlang.tree import Call, Literal, Node
+from formulabench.tables import Table
 
 
 class Variables(dict[str, Any]):
@@ -64,7 +65,9 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
         statements = parse_script(text)
     except FormulaBenchError as error:
         raise _at_line(error) from None
-    refusals = ["; ".join(dict.fromkeys(checking.problems(node))) for node in statements]
+    kinds = {name: _kind_of(value) for name, value in (session.given | session.variables | dict(data or {})).items()}
+    found = ([*checking.problems(node), *checking.plots_of_data(node, kinds)] for node in statements)
+    refusals = ["; ".join(dict.fromkeys(reasons)) for reasons in found]
     if any(refusals) and not skip:
         lines = [_report(node, why) for node, why in zip(statements, refusals, strict=True) if why]
         advice = "To run the rest, use skip=True (--skip)."
@@ -82,6 +85,12 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     if skipped:
         print("\nSkipped:", *(_report(node, why) for node, why in skipped), sep="\n")
     return Variables(session, {_span(node).line: why for node, why in skipped})
+
+
+def _kind_of(value: Any) -> int:
+    if isinstance(value, dict):
+        return checking.ANYTHING
+    return checking.DATA if objects.is_plain(value) and not isinstance(value, Table) else checking.MODEL
 
 
 def _given(value: Any) -> Any:

@@ -15,10 +15,10 @@ from formulabench.paste.objects import Arguments, as_strings, cellwise, named, n
 from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.functions import as_numeric, combine
-from formulabench.rlang.operators import BINARY, checked_length, elementwise
+from formulabench.rlang.operators import checked_length, elementwise
 from formulabench.rlang.tokens import MAX_CHARACTERS
 from formulabench.rlang.tree import Node
-from formulabench.rlang.values import Array, Factor, Logical, flag, from_python, number, numbers, whole
+from formulabench.rlang.values import Array, Factor, flag, from_python, number, numbers, whole
 
 bind = binder("Vectors and lists")
 
@@ -51,14 +51,6 @@ bind("rev", "x")(lambda x: indexing.get(x, [np.arange(size(x), 0.0, -1)]))
 bind("which", "x")(lambda x: _places(x, np.flatnonzero(_numbers(x) == 1)))
 bind("which.max", "x")(lambda x: _places(x, np.array([np.nanargmax(_numbers(x))])))
 bind("which.min", "x")(lambda x: _places(x, np.array([np.nanargmin(_numbers(x))])))
-bind("diff", "x")(lambda x: named(np.diff(_numbers(x)), x.index[1:] if isinstance(x, pd.Series) else None))
-bind("any", "x na.rm")(lambda x, na_rm=False: _decided(np.sign(np.abs(_numbers(x))), 1, flag(na_rm)))
-bind("all", "x na.rm")(lambda x, na_rm=False: _decided(np.sign(np.abs(_numbers(x))), 0, flag(na_rm)))
-
-
-def _decided(truths: Array, decisive: int, drop: bool) -> Logical:
-    unsure = np.isnan(truths).any() and not drop
-    return Logical(np.array([decisive if (truths == decisive).any() else np.nan if unsure else 1 - decisive], float))
 
 
 @bind("c", "...")
@@ -81,11 +73,6 @@ def unique(x: Any) -> Any:
     if objects.is_table(x):
         return indexing.take_rows(x, np.flatnonzero(~x.duplicated()))
     return values.take(vector(x), np.flatnonzero(~pd.Series(_keys(x)).duplicated()))
-
-
-@bind("setdiff", "x y")
-def setdiff(x: Any, y: Any) -> Any:
-    return indexing.get(x := unique(x), [Logical(1 - BINARY["%in%"](x, vector(y)).values)])
 
 
 @bind("gl", "n k length labels")

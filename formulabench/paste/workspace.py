@@ -87,10 +87,8 @@ def print_(session: Session, x: Any, digits: Any = None) -> Any:
     return x
 
 
-@bind("cat", "... sep", silent=True)
+@bind("cat", "... !file sep !fill !labels !append", silent=True)
 def cat(session: Session, dots: Arguments, sep: Any = " ") -> None:
-    if any(name for name, _ in dots):
-        raise FormulaBenchError("cat() takes only values and sep=. A script cannot write to a file.")
     digits = session.options.get("digits", 7)
     parts = [vector(x) for _, x in dots if x is not None]
     words = [cells(values.take(x, np.array([i])), digits)[0] for x in parts for i in range(size(x))]

@@ -97,3 +97,11 @@ def test_answers_are_the_same_on_partitions(name):
     air = fb.data("airquality").assign(name=lambda d: "month " + d.Month.astype(str))
     whole, parts = (fb.glm("Ozone ~ Wind + Temp", d, weights="Day %% 7") for d in (air, dd.from_pandas(air, 3)))
     assert_close(QUESTIONS[name](parts), QUESTIONS[name](whole), 1e-7)
+
+
+def test_augment_keeps_the_columns_of_data():
+    air = fb.data("airquality")
+    fit = fb.lm("Ozone ~ Wind", air)
+    assert fb.augment(fit, data=air)[list(air)].equals(air.dropna(subset="Ozone"))
+    with pytest.raises(fb.FormulaBenchError, match="has no extra"):
+        fb.augment(fit, data=air.assign(extra=1))

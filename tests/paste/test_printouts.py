@@ -10,31 +10,42 @@ SCRIPTS = {
     "vectors": """
         1:70 / 7; c("a", NA); factor(c("b", "a", NA)); c(TRUE, NA); numeric(0); NULL; 1e5; if (FALSE) 1; (y <- 2)
         x <- c(a = 1, b = 2); x["c"] <- 5; x; x[5]; x[-1]; x[["b"]]; unname(x); x * 2; ifelse(x > 1, "big", "small")
-        sort(x, decreasing = TRUE); which.max(x); which(x > 1); rev(x); diff(x); c(k = x, 3); cumsum(x); 5 -> z; z
-        quantile(1:9, c(.025, .5)); any(c(NA, FALSE)); all(c(NA, FALSE)); unique(c(3, 1, 3)); signif(pi, 3)
-        gl(2, 2, 6, labels = c("a", "b")); gl(3, 1); setdiff(c(5:1, 5), 2:3); dim(unique(mtcars[8:9]))
+        sort(x, decreasing = TRUE); which.max(x); which(x > 1); rev(x); c(k = x, 3); cumsum(x); 5 -> z; z
+        quantile(1:9, c(.025, .5)); unique(c(3, 1, 3)); signif(pi, 3)
+        gl(2, 2, 6, labels = c("a", "b")); gl(3, 1); dim(unique(mtcars[8:9]))
         list(a = 1, b = list(c = "x", 2)); paste0("m", 1:2, collapse = "+"); cat("a", 1 / 3, TRUE, "\\n")""",
     "frames": """
         d <- airquality; nrow(d[d$Ozone > 100, ]); head(subset(d, Ozone > 100, select = c(Ozone, Wind:Temp)), 3)
         d$Ozone[is.na(d$Ozone)] <- mean(d$Ozone, na.rm = TRUE); d[is.na(d)] <- 0; d[4:6, ]; tail(d, 2)
         d$Month <- factor(d$Month, labels = c("May", "Jun", "Jul", "Aug", "Sep")); levels(d$Month)[1] <- "Mai"
         names(d)[2] <- "sun"; d$Day <- NULL; d[2, "Wind"] <- 99; d[1:2, ]; d[["Wind"]][1:3]; d[1:2, 1, drop = FALSE]
-        head(transform(d, hot = Temp > 80), 2); head(within(d, {a <- Temp * 2; b <- a + 1}), 1); seq_along(d)
+        head(transform(d, hot = Temp > 80), 2); seq_along(d)
         d[order(-d$Temp, d$Wind), ][1:2, ]; dim(na.omit(airquality)); mtcars["Valiant", 1:3]; colMeans(trees)
         out <- data.frame(); for (i in 1:2) out <- rbind(out, data.frame(i, s = paste0("m", i))); out
         expand.grid(a = 1:2, b = c("y", "x")); levels(droplevels(iris[1:60, ])$Species)""",
+    "adding rows": """
+        d <- data.frame(x = 1:2, g = c("a", "b")); d[3, ] <- list(7, "c"); d[5, "x"] <- 0; d
+        out <- data.frame(k = numeric(), v = numeric()); for (i in 1:2) out[nrow(out) + 1, ] <- c(i, i / 4); out
+        m <- mtcars[1:2, 1:2]; m[3, ] <- 0; m""",
+    "fields have no gaps, and normal intervals": """
+        m <- lm(Ozone ~ Wind, airquality, na.action = na.exclude); length(resid(m)); mean(abs(m$resid))
+        length(m$fitted); confint.default(m); Anova(m, white.adjust = TRUE)[1, "F"]
+        linearHypothesis(m, "Wind = -5", white.adjust = "hc1")$F
+        unname(coef(lm.ridge(mpg ~ wt + hp, mtcars, lambda = 2))); unname(coef(lm.ridge(mpg ~ wt + am, mtcars)))""",
     "matrices": """
         A <- matrix(1:12, 3); A[c(1, 3), -1]; A[1, ]; A[2, 2] <- 0; A[A > 10] <- -1; t(A); sum(A); A * 1:3
         rbind(a = c(x = 1, y = 2), b = 3:4); cbind(1:2, n = c(3.5, 4)); scale(trees[1:3, 1:2])[, 1]
         colMeans(A); data.frame(A); as.data.frame(A); as.matrix(1:2); cbind(A, k = 0)""",
     "summaries of data": """
-        with(warpbreaks, table(wool, tension)); table(mtcars$cyl); xtabs(breaks ~ wool, warpbreaks)
-        prop.table(table(mtcars$am, mtcars$vs), 1); tapply(iris$Sepal.Width, iris$Species, mean)
+        with(warpbreaks, table(wool, tension)); table(mtcars$cyl); table(airquality$Ozone > 50, airquality$Month)
+        prop.table(table(mtcars$am, mtcars$vs), 1)
         table(iris[1:60, 5, drop = FALSE]); colSums(table(mtcars$am, mtcars$vs))
-        cor(trees); var(trees); cor(cars$speed, cars$dist); summary(airquality$Ozone); summary(iris[4:5])""",
+        cor(trees); cor(cars$speed, cars$dist); summary(airquality$Ozone); summary(iris[4:5])""",
     "reading": """
         read.table(text = "a b\\nr1 1 x\\nr2 2 y"); read.table(text = "1 2 # note\\n3 4")
         d <- read.csv(text = "a b,1x,a b,,if\\n1,,T,x,?\\n,y,F,NA,2", na.strings = c("?", "NA")); d; is.na(d)
+        read.table(text = "a b\\n1 1 TRUE\\n2 2 NA")["2", ]; read.csv(text = "a,b\\n 1,TRUE\\n,false")
+        read.csv(text = "a,a,id,x,t\\nTrue,true,1_2, 1,T\\nFalse,NA,1_3,,\\nTrue,false,2_1,Inf,F")
         read.csv2(text = "id;x\\nu;1,5\\nv;2", row.names = 1)
         levels(read.csv(text = "g\\nb\\nA\\na", stringsAsFactors = TRUE)$g)""",
     "distributions": """

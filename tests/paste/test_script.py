@@ -52,6 +52,15 @@ def test_every_unsupported_line_is_named_before_anything_runs(capsys):
     assert capsys.readouterr().out == ""
 
 
+def test_a_plot_of_data_is_refused_before_anything_runs(cars):
+    start = "m <- lm(mpg ~ wt, d); r <- resid(m); fits <- list(); fits$a <- m\n"
+    for data in ["d", "d$wt, d$mpg", "mpg ~ wt", "r", "m$residuals", "fitted(m), r", "1:3"]:
+        with pytest.raises(fb.FormulaBenchError, match=r"Nothing was run.*\n.*line 2.*\n.*models only"):
+            fb.run_r(f"{start}plot({data})", {"d": cars})
+    models = "plot(fits$a, 1); for (f in fits) plot(f, 1); plot(which = 1, x = given); plot(dredge(m))"
+    assert len(fb.run_r(start + models, {"d": cars, "given": fb.lm("mpg ~ hp", cars)}).figures) == 4
+
+
 @pytest.mark.parametrize(
     ("code", "words"),
     [
@@ -60,7 +69,7 @@ def test_every_unsupported_line_is_named_before_anything_runs(capsys):
         ("speeed", "Unknown name"),
         ("lm(mpg ~ wt, mtcars)$design", "Unknown field"),
         ("lm(mpg ~ wt, mtcars)[['__class__']]", "Unknown field"),
-        ("cat('a', file = 'out.txt')", "cannot write"),
+        ("cat('a', file = 'out.txt')", "Nothing was run(.|\n)*'file' is not supported"),
         ("read.csv('absent.csv')", "no such file"),
         ("for (i in 1:400) for (j in 1:100000) 1", "limit is 100,000"),
         ("x <- 1; x[1e9] <- 1", "limit"),
@@ -72,6 +81,8 @@ def test_every_unsupported_line_is_named_before_anything_runs(capsys):
         ("mtcars[, 'wtt']", "Did you mean 'wt'"),
         ("plot(cars$speed)", "models only"),
         ("list(1)[[0]]", "counts from 1"),
+        ("lm.ridge(mpg ~ wt, mtcars, lambda = 1:2)", "one lambda"),
+        ("lm.ridge(mpg ~ wt, mtcars)$coef", "Unknown field"),
         ("nrow()", "missing"),
     ],
 )
