@@ -22,6 +22,7 @@ from formulabench.search.leaders import Leaders, greedy
 from formulabench.search.linear import LinearJudge
 
 _NODE_VALUES = 2**19  # 4 MB of triangles advance at once, and at most that much waits at each depth
+_ALIKE = 0.98  # the correlation of columns that can stand in for each other
 
 
 def limit_for(full: Fit) -> int:
@@ -100,12 +101,28 @@ class _Floors:
         return least + np.maximum(dropping, (effects**2).sum(axis=0) - taking)
 
 
+def _order(judge: LinearJudge, among: Candidates, leaders: Leaders) -> list[int]:
+    """The terms as a forward search takes them, which also gives the leaders their first cutoffs.
+
+    Leaving a term out costs nothing while a near copy of it is undecided, so such a copy comes straight after it.
+    """
+    space, turns = among.space, greedy(judge, among, leaders, forward=True)
+    waiting, order = [*turns, *np.setdiff1d(np.flatnonzero(among.free), turns)], [*np.flatnonzero(among.forced)]
+    if not space.steady:  # a term's coding is known only when those before it are decided
+        return sorted(order + waiting)
+    centred = judge.triangle[space.formula.intercept :, :-1]
+    unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
+    owns = space.owner == np.arange(len(space.terms))[:, None]
+    copies = owns @ (np.abs(unit.T @ unit) > _ALIKE) @ owns.T & ~space.within.any(axis=0)  # margins must come first
+    while waiting:
+        order += [waiting[0], *(term for term in waiting[1:] if copies[waiting[0], term])]
+        waiting = [term for term in waiting if term not in order]
+    return order
+
+
 def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) -> None:
     """Leave the best of all the candidates with the leaders."""
-    space, turns = among.space, greedy(judge, among, leaders, forward=True)
-    order = [*np.flatnonzero(among.forced), *turns, *np.setdiff1d(np.flatnonzero(among.free), turns)]
-    if not space.steady:  # a term's coding is known only when those before it are decided
-        order.sort()
+    space, order = among.space, _order(judge, among, leaders)
     columns = [np.flatnonzero(space.owner == term) for term in (-1, *order)]
     triangle = householder(judge.triangle[:, [*np.concatenate(columns), -1]])
     root = _Nodes(np.zeros((len(among.forced), 1), bool), np.zeros(1, int), triangle[..., None])

@@ -1,7 +1,8 @@
 """PRESS for many linear models in one pass over the rows.
 
 A row's leverage is a sum of squares over any orthonormal directions that span the model. So each model's leverages are
-those of the first, less the directions that it lacks, plus those that it adds: for a step, usually one.
+those of the first, less the directions that it lacks, plus those that it adds: for a step, usually one. A model that
+differs by many, as by a wide factor, gets a pass of its own, in which the factor's part is looked up.
 """
 
 from typing import NamedTuple
@@ -10,15 +11,16 @@ import numpy as np
 
 from formulabench.design.recipe import Frame
 from formulabench.engine.blocks import Block, Layout
-from formulabench.engine.columns import Array
+from formulabench.engine.columns import Array, Rows
 from formulabench.engine.solve import solve
-from formulabench.engine.threads import parallel
+from formulabench.engine.threads import one_blas_thread, parallel
 from formulabench.models.estimate import observe
 from formulabench.models.scales import Scale
 from formulabench.rlang.values import numbers
 from formulabench.search.space import Space
 
 _GROUP = 8  # models that go over a block together, which keeps their per-row values in the cache
+_NEAR = 16  # the most columns by which a model may differ from the first, and be updated from it
 
 
 class _Group(NamedTuple):
@@ -45,28 +47,35 @@ def _group(triangle: Array, first: Array, models: Array) -> _Group:
 def press(space: Space, triangle: Array, columns: Array, scale: Scale) -> Array:
     """In the response's original units, as on the scorecard. NaN for a model in which a row has a leverage of 1."""
     first, terms, recipe = columns[0], space.coded, space.design.recipe
-    base = _fit(triangle, first & False, first)[1]
-    groups = [_group(triangle, first, columns[at : at + _GROUP]) for at in range(0, len(columns), _GROUP)]
+    near, none = (columns != first).sum(axis=1) <= _NEAR, np.zeros_like(first)
+    groups = [_group(triangle, first, columns[near][at : at + _GROUP]) for at in range(0, near.sum(), _GROUP)]
+    base, far = _fit(triangle, none, first)[1], [_fit(triangle, none, model) for model in columns[~near]]
 
+    @one_blas_thread
     def of_part(frame: Frame) -> Array:
         layout, data = Layout(frame.columns(terms)), observe(frame, recipe)
         original = data.y if scale.plain else numbers(frame.value(scale.base))
+        weights = np.ones(frame.count) if data.weights is None else data.weights
+        target = data.y if data.offset is None else data.y - data.offset
+        base_variances, out = layout.squared_norms(base), np.zeros(len(columns))
+
+        @np.errstate(all="ignore")
+        def squares(at: Rows, fitted: Array, variances: Array) -> Array:
+            free = 1 - weights[at] * variances
+            missed = (target[at] - fitted) / free
+            if not scale.plain:
+                missed = np.where(weights[at] > 0, original[at] - scale.inverse(data.y[at] - missed), 0)
+            return np.where(free.min(axis=-1, initial=1) < 1e-10, np.nan, missed**2 @ weights[at])
 
         def of_block(block: Block) -> Array:
-            chunk, loaded, here = layout.chunks[block.chunk], layout.load(block), data.at(block.places)
-            weights = np.ones(block.count) if here.weights is None else here.weights
-            target, sums = here.y if here.offset is None else here.y - here.offset, []
-            variances = (loaded.times(chunk.to_local(base)) ** 2).sum(axis=0)
+            chunk, loaded, sums = layout.chunks[block.chunk], layout.load(block), []
             for directions, signs in groups:
                 fitted, changes = np.split(loaded.times(chunk.to_local(directions)), [len(signs)])
-                free = 1 - weights * (variances + signs @ changes**2)
-                with np.errstate(all="ignore"):
-                    missed = (target - fitted) / free
-                    if not scale.plain:
-                        missed = np.where(weights > 0, original[block.places] - scale.inverse(here.y - missed), 0)
-                    sums.append(np.where(free.min(axis=1) < 1e-10, np.nan, missed**2 @ weights))
+                sums.append(squares(block.places, fitted, base_variances[block.places] + signs @ changes**2))
             return np.concatenate(sums)
 
-        return sum(parallel(of_block, layout.blocks), np.zeros(len(columns)))
+        out[near] = sum(parallel(of_block, layout.blocks))
+        out[~near] = [squares(slice(None), layout.times(own), layout.squared_norms(root)) for own, root in far]
+        return out
 
     return np.sum(space.design.over(lambda frame: frame)(of_part), axis=0)

@@ -13,7 +13,7 @@ import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
-from formulabench.engine.solve import solve
+from formulabench.engine.solve import Solution, solve
 from formulabench.engine.triangle import householder
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import observe
@@ -23,6 +23,18 @@ from formulabench.models.kinds.base import KindFit, read_number
 from formulabench.models.spec import Spec
 
 _FEW = 1000  # rows that are solved at once, with no start
+_THIN = 0.1  # the share of the rows below which a column is worth keeping sparse
+_SKEW = 1e3  # the condition number that the program's tolerances can bear
+
+
+def _basis(x: Array, start: Solution) -> Array:
+    """Combinations of the columns that are orthonormal, or nearly so where that keeps the zeros of a factor."""
+    thin = np.count_nonzero(x, axis=0)[start.kept] < _THIN * len(x)
+    inverse = np.diag(1 / np.linalg.norm(start.triangle, axis=0))
+    inverse[np.ix_(~thin, ~thin)] = np.linalg.inv(householder(start.triangle[:, ~thin]))
+    if not thin.any() or np.linalg.cond(start.triangle @ inverse) > _SKEW:
+        return start.root
+    return np.eye(start.width)[:, start.kept] @ inverse
 
 
 def _unit(residuals: Array) -> float:
@@ -39,7 +51,7 @@ def _rough(x: Array, y: Array, tau: float, count: int) -> Array:
 
 
 def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
-    """The coefficients, for columns that are orthogonal, and whether they are sure to be the only solution."""
+    """The coefficients, for columns from `_basis`, and whether they are sure to be the only solution."""
     from scipy.optimize import linprog
 
     (count, width), reach = x.shape, np.sqrt(np.einsum("ij,ij->i", x, x)) + 1e-300
@@ -123,7 +135,7 @@ class QuantileFit(KindFit, kind="rq"):
         data, x = observe(frame, design.recipe), frame.columns(design.recipe.terms).dense()
         weights = np.ones(frame.count) if data.weights is None else data.weights
         used = slice(None) if data.weights is None else weights > 0
-        shares, basis = (weights / weights.mean())[used], start.root * np.sqrt(weights.sum())
+        shares, basis = (weights / weights.mean())[used], _basis(x, start) * np.sqrt(weights.sum())
         y = (data.y if data.offset is None else data.y - data.offset)[used] * shares
         x = x[used] @ basis * shares[:, None]  # columns of one size, whatever the units of the data
         solution, residuals, unique = _polished(x, y, self.tau)
