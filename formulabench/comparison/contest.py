@@ -10,7 +10,7 @@ from formulabench.comparison.crossvalidation import run
 from formulabench.comparison.entrants import field_of
 from formulabench.comparison.folds import Scheme
 from formulabench.comparison.measures import Blank, Measures, on_one_scale
-from formulabench.comparison.statistics import STATISTICS, find_statistic
+from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.validation import validation_errors
 from formulabench.comparison.validity import likelihood_problem
 from formulabench.design.opening import open_source
@@ -18,7 +18,6 @@ from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import kept_once
 from formulabench.errors import FormulaBenchError
-from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup
 
 
@@ -63,6 +62,10 @@ class Contest:
         """The models for which a statistic is blank, and why."""
         cells = {model: self._cell(name, m) for model, m in self.measures.items()}
         return {model: cell.message for model, cell in cells.items() if isinstance(cell, Blank)}
+
+    def has(self, name: str) -> bool:
+        """Does any model have a value?"""
+        return len(self.blanks(name)) < len(self.measures)
 
     def computed(self, name: str) -> bool:
         return any(key[0] == name for key in self._cells)
@@ -113,8 +116,3 @@ class Contest:
         if isinstance(loss := self._cross_validated[m], str):
             raise Blank(loss[0].lower() + loss[1:].rstrip("."))
         return loss
-
-
-def score(fit: Fit, name: str) -> float:
-    """One statistic of one fit, as `compare` would show it. NaN where that would be blank."""
-    return float(Contest(Lineup({"": fit})).column(find_statistic(name).name)[0])

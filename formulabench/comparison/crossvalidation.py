@@ -6,11 +6,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.comparison.entrants import Field, Search, field_of, with_searches
+from formulabench.comparison.entrants import Field, field_of, with_searches
 from formulabench.comparison.folds import Scheme
 from formulabench.comparison.holdout import held_out
 from formulabench.comparison.losses import Sums, read_loss
 from formulabench.comparison.measures import on_one_scale
+from formulabench.comparison.searches import Search
 from formulabench.comparison.splits import split_for
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
@@ -73,7 +74,8 @@ def _sorted_out(models: tuple[Any, ...]) -> tuple[list[Any], dict[str, Search], 
             searches[f"Search {len(searches) + 1}"] = model
         elif isinstance(model, Mapping) and not hasattr(model, "pick"):
             searches |= {str(name): each for name, each in model.items() if callable(each)}
-            fits += [own] if (own := {name: each for name, each in model.items() if not callable(each)}) else []
+            if own := {name: each for name, each in model.items() if not callable(each)}:
+                fits.append(own)
             order += map(str, model)
         else:
             fits.append(model)
@@ -126,7 +128,8 @@ def cross_validate(
         field = field_of(lineup.fits, weighted)
     if repeated := lineup.fits.keys() & searches.keys():
         raise FormulaBenchError(f"A fit and a search are both named {min(repeated)!r}. Rename one.")
-    field = with_searches(field, searches, data) if searches or field is None else field
+    if searches or field is None:
+        field = with_searches(field, searches, data)
     if set(order) == set(field.entrants):
         field = field._replace(entrants={name: field.entrants[name] for name in order})
     stratify, rolling = (None if option is False else option for option in (stratify, rolling))

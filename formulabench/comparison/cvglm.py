@@ -9,7 +9,7 @@ import numpy as np
 
 from formulabench.comparison.entrants import field_of
 from formulabench.comparison.folds import fixed_folds
-from formulabench.comparison.holdout import check_refits, predict_rows, refit
+from formulabench.comparison.holdout import check_refits, predict_rows
 from formulabench.comparison.shortcuts import MAX_LEVERAGE, fold_coefficients, same_in_every_fold
 from formulabench.comparison.splits import Entrant, Split, split_for
 from formulabench.design.opening import open_source
@@ -56,7 +56,7 @@ def _each_fold(entrant: Entrant, split: Split, rows: FittedRows) -> Iterator[tup
             yield places, rows.eta_at(coefficients[fold])
             continue
         with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
-            estimate = refit(entrant, split.training(fold, part)).estimate
+            estimate = entrant.refit(split.training(fold, part)).estimate
         yield places, predict_rows(estimate, Scale(estimate.recipe.response.expr), part)
 
 

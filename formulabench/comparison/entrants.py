@@ -1,12 +1,12 @@
 """Fits and searches on the same rows in the same order, with the response that they must all predict."""
 
-import functools
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.comparison.searches import Repeated, Search
 from formulabench.comparison.splits import Entrant
 from formulabench.comparison.subsets import OfPart, kept, settled
 from formulabench.comparison.validation import observed
@@ -17,12 +17,9 @@ from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
 from formulabench.models.pairs import over_both, same_place
 from formulabench.models.scales import scale_of
 from formulabench.rlang.tree import Node
-
-Search = Callable[[Any], Any]  # from a DataFrame to a fit
 
 
 class Field(NamedTuple):
@@ -62,10 +59,6 @@ def field_of(fits: Mapping[str, Fit], weighted: bool) -> Field:
     return Field(entrants, rows, _outcome(first, rows, first.design.recipe.weights, weighted), reads)
 
 
-def _run(search: Search, rows: Source) -> Fit:
-    return as_fit(search(rows.frame.copy(deep=False)))
-
-
 def _matched(data: Dataset, rows: Dataset) -> Dataset:
     """The rows of the data that the fits use."""
     index, wanted = data.frame.index, rows.frame.index
@@ -88,16 +81,19 @@ def with_searches(field: Field | None, searches: Mapping[str, Search], data: Any
         rows = field.rows.in_memory(purpose)
     else:
         raise FormulaBenchError("A search needs rows to run on. Give data=.")
-    fits = {name: _run(search, rows) for name, search in searches.items()}
-    if field is None:
-        first = next(iter(fits.values()))
-        known = rows.completed([base := scale_of(first).base], first.estimate.assigned)
-        rows = rows if (places := complete_for(known, [base]).rows(known)) is None else rows.take(places)
-        field = Field({}, rows, _outcome(first, known if places is None else known.take(places), None, True), [])
+    repeated = {name: Repeated(search, rows.frame) for name, search in searches.items()}
+    if field is None:  # the rows that count are those that have a response
+        first = next(iter(repeated.values())).fit
+        base = scale_of(first).base
+        known = rows.completed([base], first.estimate.assigned)
+        if (places := complete_for(known, [base]).rows(known)) is not None:
+            rows, known = rows.take(places), known.take(places)
+        field = Field({}, rows, _outcome(first, known, None, True), [])
     entrants = dict(field.entrants)
-    for name, fit in fits.items():
+    for name, search in repeated.items():
+        fit = search.fit
         own = Dataset(rows.frame, new=True).completed(fit.design.reads, fit.estimate.assigned)
         if not np.allclose(_outcome(fit, own, None, True)(own)[0], field.outcome(rows)[0], rtol=1e-12, atol=0):
             raise FormulaBenchError(f"{name} has a different response from the other models. Give them all the same.")
-        entrants[name] = Entrant(fit, own, functools.partial(_run, searches[name]))
+        entrants[name] = Entrant(fit, own, search)
     return field._replace(entrants=entrants)

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from formulabench.comparison.options import whole_number
 from formulabench.comparison.subsets import OfPart, settled
 from formulabench.design.binding import Binder
 from formulabench.design.factors import Levels, code_by
@@ -32,12 +33,6 @@ class Folds(NamedTuple):
     count: int  # type: ignore[assignment]
     forward: bool = False  # is each fold predicted from the earlier ones alone?
     reads: tuple[Node, ...] = ()
-
-
-def _whole(value: Any, name: str, low: int, high: float, why: str = "") -> int:
-    if isinstance(value, bool) or not isinstance(value, int | np.integer) or not low <= value <= high:
-        raise FormulaBenchError(f"{name} must be a whole number from {low} to {high:,}{why}. Got {value!r}.")
-    return int(value)
 
 
 def _per_row(name: str, given: Any, rows: Source) -> Node:
@@ -96,7 +91,7 @@ def fixed_folds(labels: Array) -> Folds:
     return Folds(lambda _: labels, int(labels.max()) + 1)
 
 
-@dataclass(frozen=True)
+@dataclass
 class Scheme:
     """The options of `cross_validate` that divide the rows."""
 
@@ -109,8 +104,8 @@ class Scheme:
     seed: int | None = 0
 
     def __post_init__(self) -> None:
-        _whole(self.repeats, "repeats", 1, MAX_REPEATS)
-        _whole(0 if self.seed is None else self.seed, "seed", 0, 2**63)
+        self.repeats = whole_number("repeats", self.repeats, 1, MAX_REPEATS)
+        self.seed = None if self.seed is None else whole_number("seed", self.seed, 0)
         ways = [name for name in ("folds", "groups", "stratify", "rolling") if getattr(self, name) is not None]
         if self.folds is not None and self.k is not None:
             ways.append("k")
@@ -123,7 +118,7 @@ class Scheme:
         if most < 2:
             raise FormulaBenchError(f"There are too few {units} to cross-validate.")
         k = min(DEFAULT_FOLDS, most) if self.k is None else most if self.k == "loo" else self.k
-        return _whole(k, "k", 2, most, f', the number of {units}, or "loo"')
+        return whole_number("k", k, 2, most, f', the number of {units}, or "loo"')
 
     def divide(self, rows: Source) -> Iterator[Folds]:
         """The folds of each repeat."""

@@ -12,7 +12,7 @@ from formulabench.comparison.splits import Entrant, Split
 from formulabench.comparison.subsets import OfPart, settled
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection, complete_for
-from formulabench.design.source import Dataset, Source
+from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.estimate import Estimate, FittedRows
@@ -51,10 +51,6 @@ def predict_rows(estimate: Estimate, scale: Scale, part: Dataset) -> Array:
     if frame.count:
         out[slice(None) if frame.rows is None else frame.rows] = _undone(scale, FittedRows(frame, estimate).mu)
     return out
-
-
-def refit(entrant: Entrant, training: Source) -> Fit:
-    return entrant.search(training) if entrant.search else entrant.fit.on(training)  # type: ignore[arg-type]
 
 
 def check_refits(count: int) -> None:
@@ -110,7 +106,7 @@ def held_out(entrants: Mapping[str, Entrant], split: Split) -> dict[str, Predict
         entrant, result = entrants[name], results[name]
         try:
             if result.error is None:
-                fit = refit(entrant, training(fold, entrant.rows))
+                fit = entrant.refit(training(fold, entrant.rows))
                 result.pieces.append(_fold_piece(entrant, fit, split, fold))
                 result.unconverged += not fit.converged
         except FormulaBenchError as error:

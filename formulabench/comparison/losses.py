@@ -48,7 +48,9 @@ def _deviance(fits: Sequence[Fit]) -> Loss | None:
         return LOSSES["squared"]
     if len({kind[:2] for kind in kinds}) > 1 or not all(scale_of(fit).plain for fit in fits):
         return None
-    label, family = ("deviance", family) if len(kinds) == 1 else ("Poisson deviance", Family("quasi", family.link, 1))
+    label = "deviance"
+    if len(kinds) > 1 or any(fit.kind == "glm_nb" for fit in fits):  # an estimated theta has seen the held-out rows
+        label, family = "Poisson deviance", Family("quasi", family.link, 1)
     return Loss(label, lambda y, mu: 2 * family.half_deviances(Observed(y), mu))
 
 
@@ -80,8 +82,11 @@ class Sums(NamedTuple):
         losses, times, wanted = np.zeros((len(repeats[0][1]), len(y))), np.zeros(len(y)), np.zeros(len(y), bool)
         for held, predictions in repeats:
             scored = held & ~np.isnan(predictions).any(axis=0)
-            times, wanted, places = times + scored, wanted | held, slice(None) if scored.all() else scored
-            for total, predicted in zip(losses, predictions, strict=True) if scored.any() else ():
+            times, wanted = times + scored, wanted | held
+            if not scored.any():
+                continue
+            places = slice(None) if scored.all() else scored
+            for total, predicted in zip(losses, predictions, strict=True):
                 with np.errstate(all="ignore"):
                     each = np.asarray(loss.of_rows(y[places].copy(), predicted[places]), float)
                 if each.shape != y[places].shape:

@@ -50,9 +50,11 @@ def _default_columns(contest: Contest) -> list[str]:
         return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(contest)
 
     if all(m.normal for m in models):
-        fit = ["RMSE", *["PRESS_RMSE"] * (len(contest.blanks("PRESS_RMSE")) < len(models)), "adj_R2"]
+        fit = ["RMSE", "PRESS_RMSE", "adj_R2"] if contest.has("PRESS_RMSE") else ["RMSE", "adj_R2"]
+    elif suits("deviance"):
+        fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"]
     else:
-        fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"] if suits("deviance") else ["RMSE"]
+        fit = ["RMSE"]
     likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(contest) else ["QAIC"]
     power = ["box_cox"] * any(m.scale.power != 1 for m in models)
     validation = ["validation_RMSE"] * (contest.validation is not None)
@@ -67,10 +69,13 @@ def _all_columns(contest: Contest) -> list[str]:
 
 
 def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: bool) -> Table:
-    named = statistics is not None and not (isinstance(statistics, str) and statistics == "all")
-    names = [statistic.name for statistic in find_statistics(statistics)] if named else []
     contest.read_rows()
-    names = names or (_default_columns(contest) if statistics is None else _all_columns(contest))
+    if statistics is None:
+        names = _default_columns(contest)
+    elif isinstance(statistics, str) and statistics == "all":
+        names = _all_columns(contest)
+    else:
+        names = [statistic.name for statistic in find_statistics(statistics)]
     names += ["cv"] * (contest.folds is not None)
     columns: dict[str, Any] = {name: contest.column(name) for name in names}
     said = _judge(contest, by, rate_r2)  # after the columns, so that a cross-validation among them can vote

@@ -21,7 +21,9 @@ SERIAL = 0.5  # Durbin-Watson's distance from 2, which must also be three of its
 
 def series(items: Iterable[str], joint: str = "and") -> str:
     *most, last = items
-    return listing([*most, last]) if len(most) > 7 else f"{', '.join(most)} {joint} {last}" if most else last
+    if len(most) > 7:
+        return listing([*most, last])
+    return f"{', '.join(most)} {joint} {last}" if most else last
 
 
 def who_wins(contest: Contest, election: Election, chosen: str | None) -> Iterator[str]:
@@ -77,12 +79,14 @@ def what_looks_wrong(contest: Contest) -> Iterator[str]:
     noisy = np.array([m.normal and not m.exact for m in models])  # the residuals of an exact fit mean nothing
     overfit = noisy & (column("PRESS_RMSE") > OVERFIT * column("RMSE")) if noisy.any() else noisy
     serial = noisy & (np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n"))))
+    selected = [bool(m.fit.spec.notes) for m in models]
     for flags, sentence in [
         (overfit, "PRESS RMSE is far above RMSE for {}: a sign of overfitting, or of a few rows that steer the fit."),
         (column("parameters") > CROWDED * column("n"), "There are nearly as many parameters as rows in {}."),
         (column("R2") > TOO_GOOD, "R² is close to 1 for {}: check that no predictor gives the response away."),
         (map(_ill_conditioned, models), "The condition number is above 1e8 for {}: the columns are nearly collinear."),
         (map(_aliased, models), "Some coefficients are aliased in {}, and do not count as parameters."),
+        (selected, "The scores flatter {}, which a search selected on these same rows. Cross-validate the search."),
         (serial, "Durbin-Watson is far from 2 for {}: the residuals are correlated in the order of the rows."),
     ]:
         if names := list(compress(contest.measures, flags)):
@@ -105,7 +109,7 @@ def why_blank(contest: Contest, columns: Iterable[str]) -> Iterator[str]:
         reasons = contest.blanks(name)
         for reason in dict.fromkeys(reasons.values()):
             blanks.setdefault((reason, tuple(model for model in reasons if reasons[model] == reason)), []).append(name)
-        if len(reasons) < len(contest.measures) and (conflict := STATISTICS[name].conflict(contest)):
+        if contest.has(name) and (conflict := STATISTICS[name].conflict(contest)):
             conflicts.setdefault(conflict, []).append(name)
     for (reason, models), names in blanks.items():
         whose = "" if len(models) == len(contest.measures) else f" for {series(models)}"

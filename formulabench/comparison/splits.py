@@ -1,12 +1,13 @@
 """Folds as training and test rows. A row whose level training would lack is never held out, for any model."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from formulabench.comparison.folds import Folds
+from formulabench.comparison.searches import Repeated
 from formulabench.comparison.subsets import OfPart, kept, settled
 from formulabench.design.factors import code_by
 from formulabench.design.recipe import Variable
@@ -21,7 +22,10 @@ class Entrant(NamedTuple):
 
     fit: Fit  # to all the rows
     rows: Source  # those that count, in the order that all entrants share
-    search: Callable[[Source], Fit] | None = None  # what is repeated in each fold, if not the fit itself
+    search: Repeated | None = None  # what is repeated in each fold, if not the fit itself
+
+    def refit(self, training: Source) -> Fit:
+        return self.search(training.frame) if self.search else self.fit.on(training)  # type: ignore[arg-type]
 
     def factors(self) -> list[tuple[Variable, ...]]:
         """Of each term. A search may choose any that it was offered."""

@@ -1,6 +1,7 @@
 """The scorecard's statistics: one entry each, in one table."""
 
 import numbers
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
@@ -191,13 +192,21 @@ _BUILT_IN = [
 STATISTICS = {statistic.name: statistic for statistic in _BUILT_IN}
 
 
+def plain_name(name: Any) -> str:
+    """Without what spellings differ in, so that "Adjusted R²", "adj.r.squared" and "adj_R2" are one name."""
+    letters = re.sub(r"[\W_]", "", str(name).lower().replace("²", "2"))
+    return re.sub("rsq(uared)?", "r2", letters).replace("adjusted", "adj")
+
+
 def find_statistic(name: Any) -> Statistic:
-    """By its name or its label, in any case."""
+    """By its name or its label."""
     if isinstance(name, str) and name in STATISTICS:
         return STATISTICS[name]
     for statistic in STATISTICS.values():
-        if str(name).lower() in (statistic.name.lower(), statistic.label.lower()):
+        if plain_name(name) in (plain_name(statistic.name), plain_name(statistic.label)):
             return statistic
+    if plain_name(name) == "press":
+        return STATISTICS["PRESS_RMSE"]
     raise unknown("statistic", name, STATISTICS)
 
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.comparison.contest import Contest
+from formulabench.comparison.options import whole_number
 from formulabench.comparison.statistics import find_statistic
 from formulabench.comparison.timeline import in_order
 from formulabench.engine.columns import Array
@@ -13,7 +14,6 @@ from formulabench.engine.threads import kept_once
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models import accessors
 from formulabench.models.fitting import lm
-from formulabench.models.kinds.base import read_number
 from formulabench.models.kinds.scurve import fit_s_curve
 from formulabench.models.lineup import gather
 from formulabench.rlang.operators import MAX_LENGTH
@@ -50,7 +50,7 @@ class Trend:
 
     def forecast(self, h: int = 1, level: float = 0.95) -> pd.DataFrame:
         """The next `h` steps as `fit`, between the `lwr` and `upr` of a prediction interval."""
-        h = int(read_number("h", h, lambda x: 1 <= x <= MAX_LENGTH and x % 1 == 0, "a count of steps, from 1 up"))
+        h = whole_number("h", h, 1, MAX_LENGTH)
         return self._ahead(self.timeline.t[-1] + np.arange(1, h + 1), level).set_axis(self.timeline.after(h))
 
     @property

@@ -29,7 +29,7 @@ def winner_by(contest: Contest, statistic: Statistic, barred: frozenset[str] = f
 
 def out_of_sample(contest: Contest) -> str:
     """The statistic that stands for the error on new rows."""
-    if contest.validation is not None and len(contest.blanks("validation_RMSE")) < len(contest.measures):
+    if contest.validation is not None and contest.has("validation_RMSE"):
         return "validation_RMSE"
     if all(m.normal for m in contest.measures.values()):
         contest.read_rows()

@@ -172,17 +172,22 @@ class BoxCox:
         )
 
 
-def boxcox(model: Any, lambda_: Any = None, *, level: float = 0.95) -> BoxCox:
+def boxcox(model: Any, lambda_: Any = None, *, data: Any = None, level: float = 0.95) -> BoxCox:
     """The best Box-Cox `power` for the response of a linear model, its `interval`, and the profile that `plot` draws.
 
-    `lambda_` holds the powers at which the profile is given: by default, -2 to 2 in steps of 0.1.
+    `lambda_` holds the powers at which the profile is given: by default, -2 to 2 in steps of 0.1. A formula and
+    `data` may stand for the model.
 
     >>> fb.boxcox(fb.lm("Volume ~ Girth + Height", fb.data("trees")))
     Box-Cox power for Volume ~ Girth + Height: 0.3066
     95% interval: 0.1176 to 0.4922
     Simple powers inside it: none
     """
-    fit = as_fit(model)
+    from formulabench.models.fitting import fit_model  # which needs this module, for box_cox=
+
+    if isinstance(model, str) == (data is None):
+        raise FormulaBenchError('Give boxcox() a fit, or a formula and data=, as in boxcox("y ~ x", data=d).')
+    fit = as_fit(model) if data is None else fit_model("lm", model, data)
     if fit.kind != "lm":
         raise FormulaBenchError(f"boxcox() needs a model fitted by lm(), not by {fit.kind}().")
     drop, design, response = t_critical(level, np.inf) ** 2 / 2, fit.design, fit.design.recipe.response

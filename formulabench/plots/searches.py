@@ -4,11 +4,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from formulabench.comparison.options import whole_number
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 from formulabench.search.bootstrap import Stability
-from formulabench.search.candidates import whole_number
 from formulabench.search.results import Path, Ranking
 from formulabench.tables.numbers import format_together
 

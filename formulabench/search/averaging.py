@@ -21,7 +21,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import gather
 from formulabench.models.prediction import on_new_rows
 from formulabench.progress import tracked
-from formulabench.search.criteria import information
+from formulabench.search.criteria import WEIGHED, information, read_criterion
 from formulabench.search.dredging import akaike_weights
 from formulabench.search.linear import LinearJudge, judge_for
 from formulabench.search.results import Ranking
@@ -79,8 +79,9 @@ class Average:
         mean = (weights * values).sum(axis=0)
         degrees, inverse = np.unique(self._df, return_inverse=True)
         widening = np.array([t_critical(level, df) for df in degrees])[inverse, None] / t_critical(level, np.inf)
-        errors = (np.sqrt((weights * (variances * by**2 + (values - mean) ** 2)).sum(axis=0)) for by in (1, widening))
-        return mean, next(errors), next(errors)
+        between = (values - mean) ** 2
+        errors, adjusted = (np.sqrt((weights * (variances * by**2 + between)).sum(axis=0)) for by in (1, widening))
+        return mean, errors, adjusted
 
     def _tests(self, full: bool) -> Table:
         mean, errors, adjusted = self._moments(full)
@@ -161,9 +162,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     terms = sorted(every.values(), key=lambda term: len(term.variables))
     owns = [{frozenset(term) for term in fit.design.plan.formula.terms} for fit in fits]
     labels = {frozenset(term): label(term) for fit in fits[::-1] for term in fit.design.plan.formula.terms}
-    has = pd.DataFrame(
-        {text: [term in own for own in owns] for term, text in labels.items()}, range(len(fits)), None, bool
-    )
+    has = pd.DataFrame([[term in own for term in labels] for own in owns], columns=list(labels.values()), dtype=bool)
     average = Average(fits[0], terms, _of_fits(fits, terms), akaike_weights(scores), has)
     average.notes = lineup.notes
     return average
@@ -171,11 +170,10 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
 
 def _of_table(table: Ranking, by: str | None) -> Average:
     places, (_, space, models, _, losses) = table.places(), table.found
-    name = one_of(
-        "criterion with weights", by or next((name for name in losses if name in PENALTIES), "AICc"), PENALTIES
-    )
+    own = next(iter(losses))
+    name = one_of("criterion with weights", by or (own if own in WEIGHED else "AICc"), WEIGHED)
     full, models = space.fit(space.design), models[places]
-    judge = judge_for(space, information(name, full), full)
+    judge = judge_for(space, read_criterion(name, space, full), full)
     scores = losses[name][places] if name in losses else judge.scores(models).value
     if np.isnan(scores).any():
         raise FormulaBenchError(f"{table['formula'].iloc[np.isnan(scores).argmax()]} has no {name}. Leave it out.")
@@ -190,9 +188,8 @@ def _of_table(table: Ranking, by: str | None) -> Average:
 def _of_triangle(judge: LinearJudge, models: Array) -> Iterator[_Piece]:
     for batch in factorise(judge.triangle, judge.space.columns(models), judge.floor):
         df = judge.space.design.nobs - batch.rank
-        yield _Piece(
-            batch.which, batch.kept, batch.coefficients, batch.roots * np.sqrt(batch.rss / df)[:, None, None], df
-        )
+        roots = batch.roots * np.sqrt(batch.rss / df)[:, None, None]
+        yield _Piece(batch.which, batch.kept, batch.coefficients, roots, df)
 
 
 def _of_fits(fits: Iterable[Fit], terms: Sequence[Term]) -> Iterator[_Piece]:

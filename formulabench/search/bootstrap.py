@@ -1,22 +1,20 @@
 """How far a search's answer depends on the rows that it happened to get."""
 
-import contextlib
-import io
 import warnings
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from formulabench.comparison.options import whole_number
+from formulabench.comparison.searches import Repeated, Search
 from formulabench.design.opening import open_source
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
 from formulabench.progress import tracked
-from formulabench.search.candidates import whole_number
-from formulabench.search.results import Ranking
 from formulabench.tables import Table, render
 
 _SHOWN_MODELS = 10
@@ -40,13 +38,21 @@ class Stability:
         return render.preformatted(repr(self))
 
 
-def _answer(result: Any) -> Fit:
-    if isinstance(result, Ranking):
-        raise FormulaBenchError("A search must return one fit. Take it from the table with .best().")
-    return as_fit(result)
+Term = frozenset[str]  # its variables, since a:b is b:a
 
 
-def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed: int | None = 0) -> Stability:
+class _Model(NamedTuple):
+    rest: str  # the formula without its terms
+    terms: frozenset[Term]
+
+
+def _shares(counts: Counter[Any], total: int, chosen: Container[Any]) -> pd.DataFrame:
+    """From the most frequent down."""
+    rows = [(key, count, count / total, key in chosen) for key, count in counts.most_common()]
+    return pd.DataFrame(rows, columns=["key", "count", "share", "chosen"])
+
+
+def stability(search: Search, data: Any, times: int = 100, *, seed: int | None = 0) -> Stability:
     """Repeat a search, which is any function from a DataFrame to a fit, on bootstrap samples of the rows.
 
     >>> result = fb.stability(lambda rows: fb.step(fb.lm("mpg ~ wt + hp + drat", rows)), fb.data("mtcars"), times=20)
@@ -57,48 +63,37 @@ def stability(search: Callable[[Any], Any], data: Any, times: int = 100, *, seed
         raise FormulaBenchError(
             'A search is a function from data to a fit, as in lambda rows: step(lm("y ~ .", rows)).'
         )
-    if (times := whole_number("times", times)) > _MOST_TIMES:
-        raise FormulaBenchError(f"times is {times:,}, and the limit is {_MOST_TIMES:,}.")
-    frame, generator = (
-        open_source(data).in_memory("stability()").frame,
-        np.random.default_rng(seed and whole_number("seed", seed, 0)),
-    )
-    labels: dict[frozenset[str], str] = {}  # a:b is b:a
-    formulas: dict[Any, str] = {}
+    times = whole_number("times", times, 1, _MOST_TIMES)
+    generator = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0))
+    frame = open_source(data).in_memory("stability()").frame
+    labels: dict[Term, str] = {}  # these two keep the first spelling that they meet
+    formulas: dict[_Model, str] = {}
 
-    def identify(fit: Fit) -> tuple[str, frozenset[frozenset[str]]]:
+    def identify(fit: Fit) -> _Model:
         formula = fit.design.plan.formula
-        own = [frozenset(variable.text for variable in term) for term in formula.terms]
-        labels.update({term: label for term, label in zip(own, formula.labels, strict=True) if term not in labels})
-        key = str(formula.with_terms([])), frozenset(own)
-        formulas.setdefault(key, fit.formula)
-        return key
+        terms = [frozenset(variable.text for variable in term) for term in formula.terms]
+        for term, label in zip(terms, formula.labels, strict=True):
+            labels.setdefault(term, label)
+        model = _Model(str(formula.with_terms([])), frozenset(terms))
+        formulas.setdefault(model, fit.formula)
+        return model
 
-    wins, errors = Counter[Any](), []
-    with contextlib.redirect_stdout(io.StringIO()):  # the trace of `step`
-        chosen = identify(fit := _answer(search(frame.copy(deep=False))))
+    repeated = Repeated(search, frame)
+    chosen, wins, errors = identify(repeated.fit), Counter[_Model](), []
     for _ in tracked(range(times), "stability", "sample"):
-        rows = frame.iloc[generator.integers(len(frame), size=len(frame))]
         try:
-            with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings():
-                warnings.simplefilter("ignore", FormulaBenchWarning)
-                wins[identify(_answer(search(rows)))] += 1
+            with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
+                wins[identify(repeated(frame.iloc[generator.integers(len(frame), size=len(frame))]))] += 1
         except FormulaBenchError as error:  # a sample may miss a rare level, say
             errors.append(error.message)
     if not (done := wins.total()):
         raise FormulaBenchError(f"The search failed on every bootstrap sample. {errors[0]}")
     notes = [f"The search failed on {len(errors):,} more samples, which do not count. {errors[0]}"] if errors else []
-    by_term = Counter({term: sum(count for (_, own), count in wins.items() if term in own) for term in labels})
     wins.setdefault(chosen, 0)
-
-    def columns(counts: Counter[Any], marked: Any) -> dict[str, Any]:
-        order = [key for key, _ in counts.most_common()]
-        count = np.array([counts[key] for key in order], int)
-        return {"count": count, "share": count / done, "chosen": np.array([key in marked for key in order], bool)}
-
+    by_term = Counter({term: sum(wins[model] for model in wins if term in model.terms) for term in labels})
+    terms, models = _shares(by_term, done, chosen.terms), _shares(wins, done, [chosen])
+    terms.index = pd.Index([labels[term] for term in terms.pop("key")])
+    models["formula"] = [formulas[model] for model in models.pop("key")]
+    models.index += 1
     heading = [f"Terms chosen in {done:,} bootstrap samples"]
-    terms = Table.of(
-        columns(by_term, chosen[1]), [labels[t] for t, _ in by_term.most_common()], heading=heading, notes=notes
-    )
-    models = columns(wins, [chosen]) | {"formula": [formulas[key] for key, _ in wins.most_common()]}
-    return Stability(terms, Table.of(models, range(1, len(wins) + 1), heading=["Models"]), fit)
+    return Stability(Table.of(terms, heading=heading, notes=notes), Table.of(models, heading=["Models"]), repeated.fit)

@@ -2,9 +2,8 @@
 
 import itertools
 import math
-import numbers
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,12 +13,6 @@ from formulabench.search.space import Space
 
 _CHUNK = 2**14
 _COUNTED_CHUNKS = 128  # of over half a chunk each, so a count that stops early has passed a million
-
-
-def whole_number(name: str, value: Any, least: int = 1) -> int:
-    if isinstance(value, bool) or not (isinstance(value, numbers.Real) and float(value) >= least and value % 1 == 0):
-        raise FormulaBenchError(f"{name} must be a whole number, {least} or more. Got {value!r}.")
-    return int(float(value))
 
 
 class Candidates(NamedTuple):
@@ -55,7 +48,7 @@ class Candidates(NamedTuple):
         chunks, total = self._replace(allowed=inner | self.forced).chunks(), 0
         needs = within[:, self.free & ~inner].astype(np.float32)
         for models in itertools.islice(chunks, _COUNTED_CHUNKS):
-            base = len(inner) + 1
+            base = len(inner) + 1  # a case is one number: the terms that are available, and the room for them
             cases = (~models @ needs == 0).sum(axis=1) * base + np.minimum(self.largest - models.sum(axis=1), base - 1)
             for case, times in zip(*np.unique(cases, return_counts=True), strict=True):
                 available, room = divmod(int(case), base)

@@ -17,9 +17,11 @@ from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup
 from formulabench.search.space import Space
 
+WEIGHED = (*PENALTIES, "QAIC")  # the criteria that give Akaike weights
 _OF_RSS = ("RSS", "RMSE", "GCV", "R2", "adj_R2")
 _OF_PRESS = ("PRESS_RMSE", "PRESS_R2", "weighted_PRESS")
-_BESIDE_LARGEST = ("QAIC", "validation_RMSE")  # it gives every candidate one dispersion, or one set of validation rows
+# Beside the largest model, every candidate has one dispersion, and is judged on the same rows.
+_BESIDE_LARGEST = ("QAIC", "validation_RMSE", "cv")
 
 
 class Totals(NamedTuple):
@@ -42,8 +44,8 @@ class Criterion(NamedTuple):
 
 def _need_likelihood(fit: Fit, name: str) -> None:
     if np.isnan(fit.log_likelihood) or fit.log_likelihood == -np.inf:
-        what, other = (fit.family.name, 'by="QAIC" or ') if fit.kind == "glm" else (fit.kind, "")
-        other = "" if fit.family.likelihood else other
+        what = fit.family.name if fit.kind == "glm" else fit.kind
+        other = "" if fit.family.likelihood else 'by="QAIC" or '
         raise FormulaBenchError(f'This {what} model has no {name}. Search with {other}by="cv".')
 
 
@@ -83,6 +85,10 @@ def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> C
         raise FormulaBenchError(f'{name} describes a model and does not rank it. Search by another, such as "AICc".')
     if not statistic.applies(measures):
         raise FormulaBenchError(f'{name} needs {statistic.needs}. Search by another statistic, such as "cv".')
+    if conflict := statistic.conflict(Contest(Lineup({"": fit}))):
+        raise FormulaBenchError(f"{name} cannot rank these models: {conflict}.")
+    if fit.kind == "glm_nb" and name in ("deviance", "pseudo_R2"):
+        raise FormulaBenchError(f'{name} cannot rank models that each have their own theta. Search by "AICc" or "cv".')
     if name == "validation_RMSE" and validation is None:
         raise FormulaBenchError("validation_RMSE needs rows to judge the models on. Give validation=.")
     beside = {"the largest model": space.fit(space.design)} if name in _BESIDE_LARGEST else {}

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.criteria import PENALTIES
+from formulabench.comparison.options import whole_number
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.lineup import as_fit
 from formulabench.progress import progress
 from formulabench.search.bounding import branch_and_bound, limit_for
-from formulabench.search.candidates import Candidates, whole_number
-from formulabench.search.criteria import read_criterion
+from formulabench.search.candidates import Candidates
+from formulabench.search.criteria import WEIGHED, read_criterion
 from formulabench.search.judge import Judge, Scores
 from formulabench.search.leaders import Leaders, fewer_first
 from formulabench.search.linear import LinearJudge, judge_for
@@ -24,7 +24,8 @@ from formulabench.search.space import Space
 def dredge(
     model: Any,
     *,
-    by: str = "AICc",
+    by: str | None = None,
+    rank: str | None = None,
     fixed: Any = None,
     max_terms: int | None = None,
     top: int | None = None,
@@ -32,7 +33,8 @@ def dredge(
 ) -> Ranking:
     """Rank every submodel of a fit in which each interaction has its margins, on the fit's own rows.
 
-    `by` is a statistic of the scorecard: AIC, AICc and BIC also give weights, and validation_RMSE needs `validation`.
+    `by` (or R's `rank`) is a statistic of the scorecard, by default AICc. AIC, AICc, BIC and QAIC also give weights,
+    and validation_RMSE needs `validation`.
     `fixed` names terms that every model has, `max_terms` limits their number, and `top` keeps only the best models.
     The table's `best()` is the winner's fit, and `model_avg` and `get_models` take the table or some of its rows.
 
@@ -42,12 +44,14 @@ def dredge(
     >>> table["weight"].head(3).round(2).tolist()
     [0.6, 0.39, 0.0]
     """
-    fit = as_fit(model)
-    space, top = Space(fit.spec, fit.design), None if top is None else whole_number("top", top)
+    if by and rank:
+        raise FormulaBenchError("rank= is R's name for by=. Give one of them.")
+    fit, top = as_fit(model), None if top is None else whole_number("top", top)
+    space = Space(fit.spec, fit.design)
     forced = space.with_margins(space.named(fixed))
     largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
     among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
-    criterion = read_criterion(by, space, fit, validation)
+    criterion = read_criterion(by or rank or "AICc", space, fit, validation)
     judge, advice = judge_for(space, criterion, fit), "max_terms= or fixed=, or use step()."
     can_bound = isinstance(judge, LinearJudge) and not criterion.needs_press
     if can_bound and top is not None and among.free.any():
@@ -75,7 +79,8 @@ def _best(judge: Judge, chunks: Iterable[Array], count: int, top: int | None) ->
             coefficients = np.full((len(models), len(judge.space.owner)), np.nan)
             parts.append((models, coefficients, *judge.scores(models, coefficients=coefficients)))
             parts = parts if top is None else [ranked(parts)]
-    if not parts or not len((kept := ranked(parts))[0]):
+    kept = ranked(parts) if parts else ()
+    if not kept or not len(kept[0]):
         raise FormulaBenchError(" ".join([f"No candidate has a value of {judge.criterion.name}.", *judge.notes]))
     return kept[0], kept[1], Scores(*kept[2:])
 
@@ -90,9 +95,10 @@ def _table(judge: Judge, models: Array, coefficients: Array, scores: Scores, cut
     losses = judge.criterion.loss(scores.value)
     measures = {"df": (scores.rank + fit.parameters - fit.rank), "logLik": scores.log_likelihood}
     measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
-    if name in PENALTIES:
+    if name in WEIGHED:
         measures["weight"] = akaike_weights(losses)
-        notes += [f"The weights are shared among these {len(models):,} models alone."] * cut
+        if cut:
+            notes.append(f"The weights are shared among these {len(models):,} models alone.")
     columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept else {}
     for place, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
         own = np.flatnonzero(space.owner == place)

@@ -1,17 +1,18 @@
 """The tables that searches return. `plot` draws each in its own way."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
 
+from formulabench.comparison.options import whole_number
+from formulabench.comparison.statistics import plain_name
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models import accessors
 from formulabench.models.fit import Fit
 from formulabench.progress import tracked
-from formulabench.search.candidates import whole_number
 from formulabench.search.space import Space
 from formulabench.tables import Table
 
@@ -56,18 +57,37 @@ class Ranking(Table):
     def ranked_by(self, by: str | None = None) -> tuple[str, Array]:
         """The name of a criterion, and the positions of the rows from its best to its worst."""
         places, known = self.places(), self.found.losses
-        names = {name.lower(): name for name in known}
-        name = next(iter(known)) if by is None else names[one_of("criterion", str(by).lower(), names)]
+        names = {plain_name(name): name for name in known}
+        name = next(iter(known)) if by is None else names[one_of("criterion", plain_name(by), names)]
         return name, np.argsort(known[name][places], kind="stable")
+
+    @property
+    def which(self) -> pd.DataFrame:
+        """Which terms each model has."""
+        places = self.places()
+        return pd.DataFrame(self.found.models[places], self.index, self.found.space.labels)
+
+    def coef(self, id: Any = None) -> Any:
+        """The coefficients of the model in row `id`, counted from 1. For a list, or by default all, a row for each."""
+        ids = range(1, len(self) + 1) if id is None else np.ravel(id).tolist()
+        rows = self.iloc[[whole_number("id", each, 1, len(self)) - 1 for each in ids]]
+        found = [fit.coefficients for fit in rows.fits()]
+        return found[0] if np.isscalar(id) else pd.DataFrame(found, rows.index)
+
+    def fits(self) -> Iterator[Fit]:
+        places, (search, space, models, *_) = self.places(), self.found
+        for place in tracked(places, "Fitting"):
+            yield space.selected(space.formula.with_terms(space.written(models[place])), search)
 
     def best(self, by: str | None = None) -> Fit:
         """The fit of the best model. For `regsubsets`, `by` is "bic" (the default), "cp" or "adjr2"."""
         name, order = self.ranked_by(by)
         if np.isnan(self.found.losses[name][self.places()[order[0]]]):
             raise FormulaBenchError(f"No model has a value of {name}. Choose another criterion.")
-        return next(iter(get_models(self.iloc[order[:1]]).values()))
+        return next(self.iloc[order[:1]].fits())
 
 
+accessors.coef.register(Ranking, Ranking.coef)
 accessors.summary.register(Ranking, lambda table: table)  # R needs summary() to get the table
 
 
@@ -92,8 +112,4 @@ def get_models(table: Any, count: int | None = None, name: str = "model") -> dic
             f"get_models() takes the table of dredge() or regsubsets(), not a {type(table).__name__}."
         )
     table = table if count is None else table.head(whole_number("count", count))
-    places, (search, space, models, *_) = table.places(), table.found
-    return {
-        f"{name}{label}": space.selected(space.formula.with_terms(space.written(models[place])), search)
-        for label, place in zip(table.index, tracked(places, "Fitting"), strict=True)
-    }
+    return {f"{name}{label}": fit for label, fit in zip(table.index, table.fits(), strict=True)}

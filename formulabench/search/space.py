@@ -6,6 +6,7 @@ is coded, so the space holds every coding that a term can take, and a model is a
 
 import functools
 import itertools
+import numbers
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
@@ -16,7 +17,7 @@ from formulabench.design.formula import Formula, read_formula
 from formulabench.design.learning import Design, encode_terms
 from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.engine.columns import Array
-from formulabench.errors import unknown
+from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
 from formulabench.models.spec import KINDS, Spec
 from formulabench.rlang.tree import Node
@@ -78,13 +79,17 @@ class Space:
     def named(self, labels: Any) -> Array:
         """The terms that an option names: a label, a list of them, or a formula such as "~ a + b"."""
         found: list[Written] = []
-        for text in [] if labels is None else labels if isinstance(labels, list | tuple | set) else [labels]:
+        several = isinstance(labels, Iterable) and not isinstance(labels, str)
+        for text in labels if several else [] if labels is None else [labels]:
+            if isinstance(text, numbers.Number):
+                raise FormulaBenchError(f"Give terms by name, not by number. Choose from: {listing(self.labels)}.")
             text = str(text)
             if (bare := f"`{text}`") in self.labels:
                 text = bare
             found += read_formula(text if "~" in text else f"~{text}").terms
-        for term in (term for term in found if frozenset(term) not in self.places):
-            raise unknown("term", ":".join(variable.text for variable in term), self.labels)
+        for term in found:
+            if frozenset(term) not in self.places:
+                raise unknown("term", ":".join(variable.text for variable in term), self.labels)
         return self.marked(found)
 
     def with_margins(self, model: Array) -> Array:
@@ -102,8 +107,9 @@ class Space:
 
     def columns(self, models: Array, order: Array | None = None) -> Array:
         """For each model, which columns of `coded` it has."""
+        present = np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
         if self.steady:
-            return np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
+            return present
         relevant = models & self._sway
         _, firsts, pattern = np.unique(np.packbits(relevant, 1), axis=0, return_index=True, return_inverse=True)
         used = np.ones((len(firsts), len(self.coded)), bool)
@@ -111,7 +117,6 @@ class Space:
             terms = encode_terms(replace(self.formula, terms=self.written(model, order)), self.design.variables)
             keys = {(term.label, term.full) for term in terms}
             row[:] = [(term.label, term.full) in keys for term in self.coded]
-        present = np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
         return np.repeat(used, self._widths, axis=1)[pattern] & present
 
     @functools.cached_property
@@ -150,8 +155,6 @@ class Space:
             arguments["contrasts"] = contrasts
         fit = self.fit(self.design.with_formula(formula))
         said = [note for note in (warning, *notes) if note not in fit.notes]
-        fit.spec, fit.notes = (
-            replace(fit.spec, arguments=arguments, notes=(*fit.spec.notes, *said)),
-            (*fit.notes, *said),
-        )
+        fit.spec = replace(fit.spec, arguments=arguments, notes=(*fit.spec.notes, *said))
+        fit.notes = (*fit.notes, *said)
         return fit

@@ -44,9 +44,8 @@ def step(
     >>> chosen.anova["Step"].tolist()
     ['', '- hp', '- drat']
     """
-    direction = one_of(
-        "direction", direction or ("backward" if scope is None else "both"), ["both", "backward", "forward"]
-    )
+    default = "backward" if scope is None else "both"
+    direction = one_of("direction", direction or default, ["both", "backward", "forward"])
     for name, value in {"k": k, "scale": scale, "steps": steps}.items():
         if not (isinstance(value, numbers.Real) and 0 <= float(value) < np.inf):
             raise FormulaBenchError(f"{name} must be a number, zero or more. Got {value!r}.")

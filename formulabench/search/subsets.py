@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.comparison.options import whole_number
 from formulabench.design.formula import Formula
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.fit import Fit
@@ -12,7 +13,7 @@ from formulabench.models.fitting import fit_model
 from formulabench.models.lineup import as_fit
 from formulabench.rlang.tree import Node
 from formulabench.search.bounding import branch_and_bound, limit_for
-from formulabench.search.candidates import Candidates, whole_number
+from formulabench.search.candidates import Candidates
 from formulabench.search.criteria import Criterion
 from formulabench.search.leaders import Leaders, greedy
 from formulabench.search.linear import LinearJudge
@@ -37,7 +38,8 @@ def regsubsets(
 
     Size is counted in whole terms, and no model has an interaction without its margins. `method` is "exhaustive",
     "forward" or "backward". `force_in` and `force_out` name terms. The other options are those of `lm`, and a linear
-    fit may stand for the formula and data. The table's `best()` is the fit with the lowest BIC.
+    fit may stand for the formula and data. The table's `best()` is the fit with the lowest BIC, and
+    `coef(table, id)` gives the coefficients of one row.
 
     >>> table = fb.regsubsets("mpg ~ .", fb.data("mtcars"), nvmax=3)
     >>> table["formula"].tolist()

@@ -1,5 +1,6 @@
 """A family of alternatives from one pattern."""
 
+import inspect
 import itertools
 import math
 import re
@@ -78,6 +79,9 @@ def _filled(formula: str, options: dict[str, Any]) -> tuple[str, dict[str, Any]]
     formula = _BLANK.sub(fill, formula)
     filled = {key: _BLANK.sub(fill, value) if isinstance(value, str) else value for key, value in options.items()}
     filled = {key: value for key, value in filled.items() if key not in blanks}
-    if "link" in filled and isinstance(family := filled.get("family"), str):
+    family = filled.get("family")
+    if "link" in filled and isinstance(family, str):
         filled["family"] = f'{family}(link="{filled.pop("link")}")'
+    elif "link" in filled and inspect.isfunction(family):
+        filled["family"] = family(link=filled.pop("link"))
     return formula, filled

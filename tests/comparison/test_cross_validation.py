@@ -4,6 +4,7 @@ import pytest
 
 import formulabench as fb
 from formulabench.comparison import holdout
+from formulabench.comparison.splits import Entrant
 from tests.checks import assert_close
 
 N = 60
@@ -32,8 +33,8 @@ def refitted(search, data, folds, undo=lambda p: p, forward=False):
 
 @pytest.fixture
 def refits(monkeypatch):
-    calls, refit = [], holdout.refit
-    monkeypatch.setattr(holdout, "refit", lambda *arguments: calls.append(1) or refit(*arguments))
+    calls, refit = [], Entrant.refit
+    monkeypatch.setattr(Entrant, "refit", lambda *arguments: calls.append(1) or refit(*arguments))
     return calls
 
 

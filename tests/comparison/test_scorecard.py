@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.comparison.contest import score
 from tests.checks import assert_close
 
 
@@ -62,7 +61,7 @@ def test_press_equals_leaving_each_row_out(cars, response, undo):
     fits = {car: fb.lm(formula, cars.drop(car), weights="carb") for car in cars.index}
     errors = np.array([cars.mpg[car] - undo(fit.predict(cars.loc[[car]]).item()) for car, fit in fits.items()])
     expected = np.sqrt(np.mean(cars.carb * errors**2))
-    assert score(fb.lm(formula, cars, weights="carb"), "PRESS_RMSE") == pytest.approx(expected)
+    assert fb.compare(fb.lm(formula, cars, weights="carb"))["PRESS_RMSE"].item() == pytest.approx(expected)
 
 
 def test_likelihoods_carry_the_jacobian(r, cars):
@@ -276,3 +275,9 @@ def test_partitions_give_the_answers_of_memory(cars):
     fresh.compare()
     assert fresh.source.passes == before + 1
     assert "in memory" in said(fb.compare(fb.glm("vs ~ mpg", data, "binomial"), statistics="AUC"))
+
+
+def test_statistics_answer_to_their_usual_spellings():
+    names = ["r.squared", "Adjusted R2", "PRESS", "-2 log L", "durbin_watson"]
+    table = fb.compare(fb.lm("mpg ~ wt", fb.data("mtcars")), statistics=names)
+    assert list(table.columns[:-1]) == ["R2", "adj_R2", "PRESS_RMSE", "neg2LogL", "DW"]

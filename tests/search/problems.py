@@ -7,6 +7,8 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
+from formulabench.comparison.contest import Contest
+from formulabench.models.lineup import gather
 
 SHAPES = [
     "x + z + u + a + b",
@@ -64,6 +66,11 @@ def problem(seed, family=None, rows=90):
         data.loc[generator.choice(rows, 3), name] = None
     options = {"weights": "w"} if seed % 3 else {}
     return Problem(data, SHAPES[seed % len(SHAPES)], options | ({"family": family} if family else {}))
+
+
+def statistic(fit, name):
+    """As the scorecard would show it."""
+    return Contest(gather(fit)).column(name)[0]
 
 
 def parts(term):

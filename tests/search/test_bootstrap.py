@@ -39,7 +39,5 @@ def test_failed_samples_are_reported(cars):
 def test_refusals(cars):
     with pytest.raises(fb.FormulaBenchError, match="function from data to a fit"):
         fb.stability(fb.lm("mpg ~ wt", cars), cars)
-    with pytest.raises(fb.FormulaBenchError, match=r"best\(\)"):
-        fb.stability(lambda rows: fb.dredge(fb.lm("mpg ~ wt", rows)), cars)
     with pytest.raises(fb.FormulaBenchError, match="times"):
         fb.stability(lambda rows: fb.lm("mpg ~ wt", rows), cars, times=0)

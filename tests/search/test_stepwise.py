@@ -6,10 +6,9 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.comparison.contest import score
 from formulabench.search.judge import Judge
 from tests.checks import assert_close, assert_prints
-from tests.search.problems import parts, problem, slow_step, terms_of
+from tests.search.problems import parts, problem, slow_step, statistic, terms_of
 
 FAMILIES = ["binomial", "poisson", 'Gamma(link="log")']
 SETUP = "m <- mtcars; m$cyl <- factor(m$cyl); m$w2 <- 2 * m$wt"
@@ -47,7 +46,7 @@ def test_every_direction_equals_refitting(seed, family):
 @pytest.mark.parametrize("seed", [1, 3, 4, 5, 6])
 def test_any_statistic_equals_refitting(seed, by):
     case, sign = problem(seed), -1 if "R2" in by else 1
-    terms, path = slow_step(case, terms_of(case.full), lambda fit: sign * score(fit, by))
+    terms, path = slow_step(case, terms_of(case.full), lambda fit: sign * statistic(fit, by))
     assert_same_walk(fb.step(case.full, direction="both", by=by, trace=False), terms, sign * np.array(path))
 
 
@@ -55,7 +54,7 @@ def test_any_statistic_equals_refitting(seed, by):
 def test_a_transformed_response_is_judged_as_on_the_scorecard(cars, by):
     chosen = fb.step(fb.lm("log(mpg) ~ wt + hp + drat + gear", cars, weights="carb - 1"), by=by, trace=False)
     assert len(chosen.anova) > 1
-    assert_close(chosen.anova[by].iloc[-1], score(chosen, by))
+    assert_close(chosen.anova[by].iloc[-1], statistic(chosen, by))
 
 
 @pytest.mark.parametrize(
@@ -136,7 +135,7 @@ def test_penalised_and_robust_models(cars):
     with pytest.raises(fb.FormulaBenchError, match='by="cv"'):
         fb.step(fb.rlm("mpg ~ wt + drat", cars))
     chosen = fb.step(fb.rlm("mpg ~ wt + drat", cars), by="RMSE", trace=False)
-    assert_close(chosen.anova["RMSE"].iloc[-1], score(fb.rlm("mpg ~ wt", cars), "RMSE"))
+    assert_close(chosen.anova["RMSE"].iloc[-1], statistic(fb.rlm("mpg ~ wt", cars), "RMSE"))
 
 
 def test_a_box_cox_power_is_held(cars):

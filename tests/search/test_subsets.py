@@ -8,10 +8,9 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.comparison.contest import score
 from formulabench.search import bounding, candidates, dredging
 from tests.checks import assert_close
-from tests.search.problems import problem, submodels, terms_of
+from tests.search.problems import problem, statistic, submodels, terms_of
 
 
 def noise(rows, count, seed=0):
@@ -51,7 +50,7 @@ def test_dredge_equals_refitting(seed, family):
 @pytest.mark.parametrize("seed", [1, 3, 4, 6])
 def test_dredge_by_other_statistics(seed, by):
     case = problem(seed)
-    slow = sorted((score(fit, by) for fit in everything(case).values()), reverse=by == "adj_R2")
+    slow = sorted((statistic(fit, by) for fit in everything(case).values()), reverse=by == "adj_R2")
     table = fb.dredge(case.full, by=by)
     assert_close(table[by], slow)
     assert "weight" not in table

@@ -78,14 +78,18 @@ class RidgeFit(KindFit, kind="ridge"):
         return {f"Penalty{chosen}": self.penalty, "Effective parameters": self.rank, "Residual standard error": sigma}
 
 
-def ridge(formula: Any, data: Any = None, penalty: float | str | None = None, **options: Any) -> Fit:
+def ridge(
+    formula: Any, data: Any = None, penalty: float | str | None = None, *, lambda_: float | None = None, **options: Any
+) -> Fit:
     """Fit a ridge regression. Columns are scaled as in MASS's `lm.ridge`, and an intercept is not penalised.
 
-    `penalty` is that function's `lambda`. By default, it is the one with the least GCV. The other options are those of
-    `lm`, and the fit's `rank` is its effective number of parameters.
+    `penalty`, or `lambda_`, is that function's `lambda`. By default, it is the one with the least GCV. The other
+    options are those of `lm`, and the fit's `rank` is its effective number of parameters.
 
     >>> fit = fb.ridge("mpg ~ wt + hp", fb.data("mtcars"), penalty=5)
     >>> fb.coef(fit).round(3).to_dict(), round(fit.rank, 2)
     ({'(Intercept)': 35.54, 'wt': -3.356, 'hp': -0.032}, 2.6)
     """
-    return fit_model("ridge", formula, data, penalty=penalty, **options)
+    if penalty is not None and lambda_ is not None:
+        raise FormulaBenchError("lambda_= is R's name for penalty=. Give one of them.")
+    return fit_model("ridge", formula, data, penalty=lambda_ if penalty is None else penalty, **options)

@@ -54,8 +54,11 @@ def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
     """The coefficients, for columns from `_basis`, and whether they are sure to be the only solution."""
     from scipy.optimize import linprog
 
-    (count, width), reach = x.shape, np.sqrt(np.einsum("ij,ij->i", x, x)) + 1e-300
+    count, width = x.shape
+    reach = np.sqrt(np.einsum("ij,ij->i", x, x)) + 1e-300
     size = max(_FEW, int(np.sqrt(width) * count ** (2 / 3)))
+    if 4 * size > count:  # the start would cost more than it saves
+        size = count
     start = _rough(x, y, tau, size) if size < count else np.zeros(width)
     residuals = y - x @ start
     distance, signs = np.abs(residuals) / reach, np.where(residuals > 0, tau, tau - 1)
@@ -74,7 +77,7 @@ def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
         if not dual.success or dual.x is None:  # the near rows cannot balance the others
             if near.all():
                 raise FormulaBenchError(f"rq() found no solution, so check for extreme values. {dual.message}")
-            size *= 2
+            size *= 4
             continue
         step = -dual.eqlin.marginals * unit
         crossed = ~near & ((residuals - x @ step) * np.sign(signs) < -1e-9 * unit)

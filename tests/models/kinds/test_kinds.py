@@ -207,3 +207,17 @@ def test_each_fold_learns_the_model_afresh(cars, kind, options):
     folds = np.arange(32) % 3
     held = pd.concat([fb.predict(fit(cars[folds != k]), cars[folds == k], type="original") for k in range(3)])
     assert_close(fb.cross_validate(fit(cars), folds=folds)["loss"].item(), ((held - cars.mpg) ** 2).mean())
+
+
+@pytest.mark.parametrize("right", ["x + g", "0 + g + x", "g * I(x + 1e5)", "g + x + I(g == '3')"])
+def test_rq_on_a_sparse_factor_is_rq_on_orthogonal_columns(monkeypatch, right):
+    generator = np.random.default_rng(0)
+    data = {"y": generator.normal(size=400), "x": generator.normal(size=400), "g": (np.arange(400) % 15).astype(str)}
+    sparse = fb.rq(f"y ~ {right}", data, 0.3)
+    monkeypatch.setattr(quantile, "_THIN", 0)
+    assert_close(sparse.rho, fb.rq(f"y ~ {right}", data, 0.3).rho, 1e-9)
+
+
+def test_ridge_and_boxcox_take_the_arguments_of_mass(cars):
+    assert fb.ridge("mpg ~ wt", cars, lambda_=2).penalty == 2
+    assert fb.boxcox("mpg ~ wt", data=cars).power == fb.boxcox(fb.lm("mpg ~ wt", cars)).power
