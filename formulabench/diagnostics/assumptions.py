@@ -25,6 +25,8 @@ from formulabench.rlang import values
 from formulabench.tables import render
 from formulabench.tables.numbers import format_number, format_p
 
+MAX_LAGGED = 500_000_000  # values: the rows times the order of bgtest
+
 
 @dataclass(frozen=True, repr=False)
 class HTest:
@@ -80,9 +82,9 @@ def _regress(
     def of_part(rows: FittedRows) -> Array:
         columns = [*rows.frame.columns(terms).compact().terms, *((Numbers((column,)),) for column in further(rows))]
         weights = rows.observed.weights
-        return triangle_of(
-            Columns(columns, rows.frame.count), weights if weighted or weights is None else weights > 0.0
-        )
+        if weights is not None and not weighted:
+            weights = weights > 0
+        return triangle_of(Columns(columns, rows.frame.count), weights)
 
     return solve(merge(design.over(lambda frame: FittedRows(frame, estimate), fit.design.reads)(of_part)))
 
@@ -131,16 +133,16 @@ def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq"
     0.27
     """
     fit, type = linear(model, "bgtest()"), one_of("type", type, ["Chisq", "F"])
-    if order not in range(1, fit.df_residual):
-        raise FormulaBenchError(f"order must be a whole number from 1 to {fit.df_residual - 1}, not {order!r}.")
+    most = min(fit.df_residual - 1, max(1, MAX_LAGGED // fit.design.count))
+    if order not in range(1, most + 1):
+        raise FormulaBenchError(f"With these rows, order must be a whole number from 1 to {most}, not {order!r}.")
     rows, places = in_sequence(fit, order_by, "bgtest()")
     residuals, lags = rows.residuals("pearson")[places], np.zeros((int(order), rows.frame.count))
     for lag, column in enumerate(lags, 1):
         column[places[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[places[lag:]])
     solution = _regress(fit, fit.design, fit.design.recipe.terms, lambda _: [*lags, rows.residuals("response")])
-    test = _added_columns(
-        fit, solution, f"Breusch-Godfrey test for serial correlation of order up to {order}", "LM test"
-    )
+    method = f"Breusch-Godfrey test for serial correlation of order up to {order}"
+    test = _added_columns(fit, solution, method, "LM test")
     if type == "F":
         return test
     statistic, df = fit.nobs * float(solution.effects @ solution.effects) / fit.deviance, test.parameter["df1"]
@@ -176,9 +178,7 @@ def resettest(model: Any, power: int | Iterable[int] = (2, 3), type: str = "fitt
     def further(rows: FittedRows) -> list[Array]:
         x = bases(rows) - means * centred
         x = x if mixing is None else mixing @ x
-        return [
-            *(functools.reduce(np.multiply, [base] * int(k)) for k in powers for base in x),
-            rows.residuals("response"),
-        ]
+        raised = [functools.reduce(np.multiply, [base] * int(k)) for k in powers for base in x]
+        return [*raised, rows.residuals("response")]
 
     return _added_columns(fit, _regress(fit, fit.design, recipe.terms, further), "RESET test", "RESET")

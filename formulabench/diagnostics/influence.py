@@ -44,9 +44,8 @@ class Deletion:
     def sigma(self) -> Array:
         """The residual standard deviation without the row."""
         left = self.deviance - np.where(self.hat < 1, self.residual**2 / self.room, 0)
-        left = (
-            np.maximum(left, 0) if self.linear else left
-        )  # where the other rows fit exactly, rounding decides the sign
+        if self.linear:  # where the other rows fit exactly, rounding decides the sign
+            left = np.maximum(left, 0)
         return np.sqrt(left / (self.estimate.df_residual - 1 or np.nan))
 
     def rstandard(self, type: str = "deviance") -> Array:
@@ -97,9 +96,8 @@ def hatvalues(model: Any) -> Any:
     'Lincoln Continental'
     """
     fit = as_fit(model)  # a ridge or a gp is linear in the response too
-    return measured(
-        fit if fit.estimate.loss == "squares" else classical(fit, "hatvalues()"), lambda rows: rows.hat
-    ).fillna(0)
+    fit = fit if fit.estimate.loss == "squares" else classical(fit, "hatvalues()")
+    return measured(fit, lambda rows: rows.hat).fillna(0)
 
 
 def rstandard(model: Any, type: str = "deviance") -> Any:

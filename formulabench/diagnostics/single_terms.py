@@ -44,9 +44,8 @@ def drop1(model: Any, scope: Any = None, *, test: str | None = None, scale: floa
             raise unknown("term", label(absent), [term.label for term in own.values()])
         chosen = [own[_key(term)] for term in written]
     steps = [([t for t in terms if t is not term], term) for term in chosen]
-    return _table(
-        fit, [term.label for term in chosen], gains(fit, fit.design, steps, test == "Rao"), -1, test, scale, k
-    )
+    found = gains(fit, fit.design, steps, test == "Rao")
+    return _table(fit, [term.label for term in chosen], found, -1, test, scale, k)
 
 
 def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k: float = 2) -> Table:

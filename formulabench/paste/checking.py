@@ -21,9 +21,10 @@ _EFFECTS = {
     "options": (OPTIONS,),
 }
 # These draw no random numbers. Of any other function that is not supported, that cannot be known.
-_DRAW_NONE = """abline aes axis barplot boxplot curve dev.off function geom_histogram geom_line geom_point geom_smooth
-ggplot glimpse hist install.packages labs legend lines matlines mtext pairs pdf png points qqline qqnorm setwd sprintf
-str text theme theme_bw title""".split()  # noqa: SIM905
+_DRAW_NONE = """abline aes all any aov axis barplot boxplot class curve density dev.off diff function geom_histogram
+geom_line geom_point geom_smooth ggplot glimpse hist install.packages labs legend lines lrtest matlines mtext pairs pdf
+png points qqline qqnorm rowSums setdiff setwd shapiro.test solve sprintf str t.test text theme theme_bw title within
+xtabs""".split()  # noqa: SIM905
 ONLY_MODELS = "plot() draws models only. Draw data in Python, from the variables that are returned"
 _MAKE_MODELS = "lm glm glm.nb rlm rq lm.ridge update step stepAIC regsubsets dredge boxcox".split()  # noqa: SIM905
 _PASS_ON = ("(", "{", "if", "[", "with", "head", "subset", "invisible", *QUIETERS.split())
@@ -62,8 +63,9 @@ def plots_of_data(node: Node, kinds: dict[str, int]) -> Iterator[str]:
         if assigned := assignment(part):
             for target in assigned[0]:
                 kind = _kind(assigned[1], kinds)
-                whole = isinstance(target, Name | Literal)
-                kinds[_root(target)] = max(kinds.get(_root(target), DATA), kind if whole or not kind else ANYTHING)
+                if kind != DATA and target.children:  # a model put into a list
+                    kind = ANYTHING
+                kinds[_root(target)] = max(kinds.get(_root(target), DATA), kind)
         elif isinstance(part, Call) and part.function == "for":
             kinds[_root(part)] = _kind(part.children[1], kinds)
     for part in node.walk():
@@ -83,7 +85,7 @@ def _kind(node: Node, kinds: dict[str, int]) -> int:
     if node.function in ("$", "[["):
         return ANYTHING if inner == ANYTHING else DATA
     if node.function in ("list", "c"):
-        return inner and ANYTHING
+        return DATA if inner == DATA else ANYTHING
     if node.function in BINDINGS or node.function in FUNCTIONS or node.function in SYNTAX:
         return inner if node.function in _PASS_ON else DATA
     return ANYTHING  # it is refused already

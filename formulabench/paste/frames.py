@@ -133,9 +133,8 @@ def cbind(session: Session, dots: Arguments) -> pd.DataFrame:
     parts = symbols(session, dots)
     if all(is_matrix(x) or not is_table(x) for _, x in parts):
         return side_by_side(parts, matrix=True)
-    return side_by_side(
-        [(name or node.text, x) for (name, x), (_, node) in zip(parts, dots, strict=True)], matrix=False
-    )
+    names = [name or node.text for (name, _), (_, node) in zip(parts, dots, strict=True)]
+    return side_by_side([(name, x) for name, (_, x) in zip(names, parts, strict=True)], matrix=False)
 
 
 @bind("rbind", "~...")

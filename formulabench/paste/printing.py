@@ -70,11 +70,11 @@ def _table(x: pd.DataFrame, digits: int) -> list[str]:
     rows = [f"[{i + 1},]" for i in range(len(x))] if x.index.name == UNNAMED else labels_of(x.index)
     heads = names_of(x) or [f"[,{j + 1}]" for j in range(x.shape[1])]
     matrix = isinstance(x, RMatrix)
-    columns = [
-        [head, *cells(column, digits, matrix)] for head, column in zip(heads, objects.columns_of(x), strict=True)
-    ]
     if not matrix or x.columns.name in (None, UNNAMED):
-        return [in_blocks(["", *rows], columns)]
+        shown = (cells(column, digits, matrix) for column in objects.columns_of(x))
+        return [in_blocks(["", *rows], [[head, *column] for head, column in zip(heads, shown, strict=True)])]
+    together = np.reshape(cells(objects.vector(x), digits), x.shape[::-1])
+    columns = [[head, *column] for head, column in zip(heads, together, strict=True)]
     stub = [str(x.index.name), *(f"  {row}" for row in rows)]  # a table of counts names its two variables
     return [" " * max(map(len, stub)) + str(x.columns.name), in_blocks(stub, columns)]
 

@@ -75,9 +75,8 @@ def multiplot(
         if not len(names := _listed(names)) == len(set(names)) == len(lineup.fits):
             raise FormulaBenchError(f"names= needs a different name for each of the {len(lineup.fits)} models.")
         lineup = replace(lineup, fits=dict(zip(names, lineup.fits.values(), strict=True)), loose=False)
-    points = pd.concat(
-        [_points(name, fit, standardize, shorten) for name, fit in lineup.fits.items()], ignore_index=True
-    )
+    each = [_points(name, fit, standardize, shorten) for name, fit in lineup.fits.items()]
+    points = pd.concat(each, ignore_index=True)
     new_names = {} if new_names is None else dict(new_names)
     _check_known("coefficient", [*new_names, *_listed(intercept_name)], points["term"])
     _check_known("predictor", [] if isinstance(shorten, bool) else _listed(shorten), set().union(*points["variables"]))

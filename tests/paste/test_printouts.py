@@ -38,7 +38,7 @@ SCRIPTS = {
         colMeans(A); data.frame(A); as.data.frame(A); as.matrix(1:2); cbind(A, k = 0)""",
     "summaries of data": """
         with(warpbreaks, table(wool, tension)); table(mtcars$cyl); table(airquality$Ozone > 50, airquality$Month)
-        prop.table(table(mtcars$am, mtcars$vs), 1)
+        prop.table(table(mtcars$am, mtcars$vs), 1); table(mtcars$am, mtcars$vs) / 32
         table(iris[1:60, 5, drop = FALSE]); colSums(table(mtcars$am, mtcars$vs))
         cor(trees); cor(cars$speed, cars$dist); summary(airquality$Ozone); summary(iris[4:5])""",
     "reading": """

@@ -1,6 +1,7 @@
 import functools
 import http.server
 import threading
+import types
 
 import pandas as pd
 import pytest
@@ -170,3 +171,10 @@ def test_the_cell_magic_keeps_its_variables(cars, capsys, tmp_path, monkeypatch)
     shell.run_cell_magic("rbench", "-i d", "lm.fit <- lm(mpg ~ wt, d)")
     shell.run_cell_magic("rbench", "-o lm.fit --skip", "str(d)\nnobs(lm.fit)")
     assert shell.user_ns["lm_fit"].formula == "mpg ~ wt" and "[1] 32" in capsys.readouterr().out
+
+
+def test_a_notebook_shows_each_plot_as_it_is_drawn(monkeypatch):
+    shown = []
+    monkeypatch.setattr(pytest.importorskip("IPython"), "get_ipython", lambda: types.SimpleNamespace(kernel=True))
+    monkeypatch.setattr("IPython.display.display", shown.append)
+    assert fb.run_r("m <- lm(mpg ~ wt, mtcars); plot(m, 1); coefplot(m)").figures == shown and len(shown) == 2
