@@ -1,7 +1,6 @@
 """Several models on the same rows and scale, and the value of any statistic for each of them."""
 
 import functools
-from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -86,16 +85,13 @@ class Contest:
             return False
         return bool(np.isfinite(m.log_jacobian)) or len({other.scale.steps for other in self.measures.values()}) == 1
 
-    def _by_model(self, values: Iterable[Any]) -> dict[Measures, Any]:
-        return dict(zip(self.measures.values(), values, strict=True))
-
     @kept_once
     def _validated(self) -> dict[Measures, float]:
         if self.validation is None:
             raise Blank("there is no validation data")
         errors, remarks = validation_errors(self.lineup.fits, self.validation)
         self.remarks += remarks
-        return self._by_model(errors)
+        return dict(zip(self.measures.values(), errors, strict=True))
 
     def validated(self, m: Measures) -> float:
         return self._validated[m]
@@ -110,7 +106,8 @@ class Contest:
                 raise
             return dict.fromkeys(self.measures.values(), error.message)
         self.remarks += [f"cv is by {outcome.title[0].lower()}{outcome.title[1:]}.", *outcome.remarks]
-        return self._by_model(map(outcome.failed.get, self.measures, outcome.columns["loss"]))
+        losses = zip(self.measures.items(), outcome.columns["loss"], strict=True)
+        return {m: outcome.failed.get(name, loss) for (name, m), loss in losses}
 
     def cross_validated(self, m: Measures) -> float:
         if isinstance(loss := self._cross_validated[m], str):

@@ -49,16 +49,17 @@ def same_in_every_fold(fit: Fit) -> bool:
 
     def harmless(variable: Node) -> bool:
         expr = plan.exprs[variable]
-        if _fixed(expr) or not isinstance(expr, Call) or expr.target or not all(map(_fixed, expr.children)):
-            return _fixed(expr)
+        if _fixed(expr):
+            return True
+        if not isinstance(expr, Call) or expr.target or not all(map(_fixed, expr.children)):
+            return False
         margins = plan.formula.intercept and all(term - {variable} in terms for term in terms)
         return expr.function in _CODINGS or (expr.function in _SHIFTS and margins)
 
     others = plan.exprs[plan.formula.variables[0]], plan.weights, plan.offset
-    estimated = fit.spec.settings.get("box_cox") == "auto"
-    return (
-        is_least_squares(fit) and not estimated and all(map(_fixed, others)) and all(map(harmless, set().union(*terms)))
-    )
+    if not is_least_squares(fit) or fit.spec.settings.get("box_cox") == "auto":
+        return False
+    return all(map(_fixed, others)) and all(map(harmless, set().union(*terms)))
 
 
 def _at(columns: Columns, places: Array) -> Columns:

@@ -106,6 +106,7 @@ class Saturating(Trend):
 
 
 TRENDS = {kind.kind: kind for kind in (Trend, Quadratic, Exponential, Saturating)}
+accessors.summary.register(Trend, lambda model: model)
 accessors.coef.register(Trend, lambda model: model.coefficients)
 accessors.fitted.register(Trend, lambda model: model.fitted_values)
 accessors.residuals.register(Trend, lambda model: model.residuals)

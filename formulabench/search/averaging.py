@@ -98,12 +98,21 @@ class Average:
         limits = mean[:, None] + t_critical(level, np.inf) * np.outer(adjusted, [-1, 1])
         return interval_table(limits[places], [self._names[place] for place in places], level)
 
-    def predict(self, newdata: Any = None, *, type: str = "link", se_fit: bool = False) -> Any:
+    def predict(
+        self,
+        newdata: Any = None,
+        *,
+        type: str = "link",
+        se_fit: bool = False,
+        interval: str = "none",
+        level: float = 0.95,
+    ) -> Any:
         """The weighted mean of the models' predictions, on the scale of the link or of the response."""
         model, each, weights = self._model, self._each, self.weights
+        interval = one_of("interval of an average", interval, ["none", "confidence"])
         if one_of("type of prediction", type, ["link", "response"]) == "link" or model.family.link.name == "identity":
-            return model.predict(newdata, se_fit=se_fit)
-        if se_fit:
+            return model.predict(newdata, se_fit=se_fit, interval=interval, level=level)
+        if se_fit or interval != "none":
             raise FormulaBenchError('The errors of averaged predictions are on the link\'s scale. Use type="link".')
 
         def work(rows: FittedRows) -> Any:

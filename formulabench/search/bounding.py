@@ -151,7 +151,7 @@ def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) ->
                 nodes = nodes.past(np.zeros(len(nodes.ranks), bool), judge.floor[column])
             yield nodes
 
-    pending = [(root, 0)] * bool(order)
+    pending = [(root, 0)] if order else []
     with progress("Searching subsets") as advance:
         while pending:
             nodes, depth = pending.pop()
@@ -166,5 +166,6 @@ def branch_and_bound(judge: LinearJudge, among: Candidates, leaders: Leaders) ->
             elif len(alive):
                 parts = list(children(nodes.where(alive), depth))
                 below = _Nodes(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
-                pending += [(below, depth + 1)] * (len(further) > 1)
+                if depth + 1 < len(order):
+                    pending.append((below, depth + 1))
                 advance(len(alive))

@@ -20,8 +20,6 @@ from formulabench.search.space import Space
 WEIGHED = (*PENALTIES, "QAIC")  # the criteria that give Akaike weights
 _OF_RSS = ("RSS", "RMSE", "GCV", "R2", "adj_R2")
 _OF_PRESS = ("PRESS_RMSE", "PRESS_R2", "weighted_PRESS")
-# Beside the largest model, every candidate has one dispersion, and is judged on the same rows.
-_BESIDE_LARGEST = ("QAIC", "validation_RMSE", "cv")
 
 
 class Totals(NamedTuple):
@@ -91,7 +89,10 @@ def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> C
         raise FormulaBenchError(f'{name} cannot rank models that each have their own theta. Search by "AICc" or "cv".')
     if name == "validation_RMSE" and validation is None:
         raise FormulaBenchError("validation_RMSE needs rows to judge the models on. Give validation=.")
-    beside = {"the largest model": space.fit(space.design)} if name in _BESIDE_LARGEST else {}
+    # Beside the largest model, every candidate has one dispersion, and is judged on the same held-out rows.
+    has_factors = any(variable.levels for variable in space.design.recipe.variables)
+    in_company = name in ("QAIC", "validation_RMSE") or (name == "cv" and has_factors)
+    beside = {"the largest model": space.fit(space.design)} if in_company else {}
     rows = None if validation is None else open_source(validation, new=True)
 
     def of_fit(each: Fit) -> float:

@@ -52,14 +52,16 @@ def dredge(
     largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
     among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
     criterion = read_criterion(by or rank or "AICc", space, fit, validation)
-    judge, advice = judge_for(space, criterion, fit), "max_terms= or fixed=, or use step()."
+    judge = judge_for(space, criterion, fit)
     can_bound = isinstance(judge, LinearJudge) and not criterion.needs_press
     if can_bound and top is not None and among.free.any():
-        count, leaders = among.counted(limit_for(fit), f"Give {advice}"), Leaders(among, top, by_size=False)
+        count = among.counted(limit_for(fit), "Give max_terms= or fixed=, or use step().")
+        leaders = Leaders(among, top, by_size=False)
         branch_and_bound(LinearJudge(space, criterion, fit), among, leaders)
         kept = _best(judge, [leaders.models], len(leaders.models), top)
     else:
-        count = among.counted(judge.limit, f"Give {'top=, ' * can_bound}{advice}")
+        options = "top=, max_terms=" if can_bound else "max_terms="
+        count = among.counted(judge.limit, f"Give {options} or fixed=, or use step().")
         kept = _best(judge, among.chunks(), count, top)
     return _table(judge, *kept, cut=top is not None and top < count)
 
@@ -102,7 +104,8 @@ def _table(judge: Judge, models: Array, coefficients: Array, scores: Scores, cut
     columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept else {}
     for place, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
         own = np.flatnonzero(space.owner == place)
-        plain = len(own) == 1 and not any(space.design.variables[variable].levels for variable in term)
+        has_factor = any(space.design.variables[variable].levels for variable in term)
+        plain = len(own) == 1 and not has_factor and fit.kind != "gp"
         shown = coefficients[:, own[0]] if plain else pd.Categorical.from_codes(models[:, place] - 1, ["+"])
         columns[f"`{label}`" if label in (*measures, "formula") else label] = shown
     found = Found("dredge()", space, models, pd.Index(space.texts(models)), {name: fewer_first(losses, models)})

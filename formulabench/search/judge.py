@@ -88,31 +88,41 @@ class Judge:
     def neighbours(self, current: Array, models: Array, order: Array, every: bool = True) -> Scores:
         """The scores of `current`, and then of models that differ from it by a term.
 
-        Unless `every` score is wanted, those that cannot win are left out unfitted. No GLM has more likelihood than
-        one with all its columns, so a term that was costly to drop at an earlier step need not be tried again.
+        Unless `every` score is wanted, those that cannot win are left out unfitted.
         """
         fit = self.reference = self._fits.get(current.tobytes()) or self.reference
-        columns, bounds = self.space.columns(np.vstack([current, models]), order), np.full(len(models), -np.inf)
+        columns = self.space.columns(np.vstack([current, models]), order)
+        bounds = np.full(len(models), -np.inf) if every else self._bounds(columns[0], columns[1:])
         numbers = np.full((4, len(models) + 1), np.nan)
         numbers[:, 0] = fit.deviance, fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
-        if not every and self.criterion.of_totals and self._ceilings and fit.rank == columns[0].sum():
-            known, likelihoods = map(np.array, zip(*self._ceilings, strict=True))
-            outside = columns[1:].astype(np.float32) @ ~known.T
-            ceiling = np.where(outside == 0, likelihoods, np.inf).min(axis=1)
-            bounds = self.criterion.of_totals(Totals(bounds, (columns[1:] & columns[0]).sum(axis=1), ceiling))
         fits: dict[bytes, Fit] = {}
-        due = ~(bounds > bounds[np.isfinite(bounds)].min(initial=np.inf))
+        due = ~(bounds > bounds[np.isfinite(bounds)].min(initial=np.inf))  # those with no bound, and the most hopeful
         while due.any():
             batch = np.flatnonzero(due)[: self.batch]
             numbers[:, batch + 1] = self.scores(models[batch], order)
             fits |= self._fits
-            bounds[batch], due[batch], best = np.inf, False, np.fmin.reduce(numbers[3])
+            bounds[batch], due[batch] = np.inf, False
+            best = np.fmin.reduce(numbers[3])
             due |= bounds <= best + _SLACK * abs(best)
         for model, used in zip(models, columns[1:], strict=True):
             if isinstance(found := fits.get(model.tobytes()), GeneralizedFit) and found.converged:
                 self._ceilings.append((used, found.log_likelihood))
         self._fits = fits
         return Scores(*numbers)
+
+    def _bounds(self, own: Array, columns: Array) -> Array:
+        """The best score that each neighbour of the reference could have, from the columns of both.
+
+        No GLM has more likelihood than one with all its columns, so a term that was costly to drop at an earlier step
+        need not be tried again.
+        """
+        unknown = np.full(len(columns), -np.inf)
+        if not (self.criterion.of_totals and self._ceilings and self.reference.rank == own.sum()):
+            return unknown
+        known, likelihoods = map(np.array, zip(*self._ceilings, strict=True))
+        outside = columns.astype(np.float32) @ ~known.T
+        ceiling = np.where(outside == 0, likelihoods, np.inf).min(axis=1)
+        return self.criterion.of_totals(Totals(unknown, (columns & own).sum(axis=1), ceiling))
 
     def _checked(self, scores: Scores, models: Array, columns: Array) -> Scores:
         saturated = scores.rank >= self.space.design.nobs

@@ -67,13 +67,15 @@ class LinearJudge(Judge):
         base = solve(self.triangle, np.append(own, -1))
         rss, rank = np.full(len(models), base.rss), np.full(len(models), base.rank)
         loses, gains = gone.any(axis=1), new.any(axis=1)
-        if len(adds := np.flatnonzero(gains & ~loses)):
+        adds = np.flatnonzero(gains & ~loses)
+        if len(adds):  # the new columns, less what the current ones explain
             basis = np.linalg.qr(self.triangle[:, own[base.kept]])[0]
             for batch in factorise(self.triangle - basis @ (basis.T @ self.triangle), new[adds], self.floor):
                 rss[adds[batch.which]], rank[adds[batch.which]] = batch.rss, base.rank + batch.rank
-        plain = loses & ~gains & (base.rank == base.width)
         # What a term alone explains is the part of the effects along its rows of the inverse triangle.
-        if (single := plain & (gone.sum(axis=1) == 1)).any():
+        plain = loses & ~gains & (base.rank == base.width)
+        single = plain & (gone.sum(axis=1) == 1)
+        if single.any():
             rss[single] += (base.coefficients**2 / base.variances)[gone[single][:, own].argmax(axis=1)]
             rank[single] -= 1
         if len(drops := np.flatnonzero(plain & ~single)):

@@ -46,14 +46,19 @@ class Walk:
         current[own] = True
         order = np.concatenate([own, (~current).nonzero()[0]])
         order = order[space.degrees[order].argsort(kind="stable")]  # as in R, a new term comes last of its degree
-        drops = own[space.droppable(current & ~self.scope.lower)[own] & (self.drops and may_move)]
-        changes = np.concatenate([drops, (space.addable(current) & (self.adds and may_move)).nonzero()[0]])
+        drops = adds = own[:0]
+        if may_move and self.drops:
+            drops = own[space.droppable(current & ~self.scope.lower)[own]]
+        if may_move and self.adds:
+            adds = space.addable(current).nonzero()[0]
+        changes = np.concatenate([drops, adds])
         models = current ^ (changes[:, None] == np.arange(len(current)))
         scores = self.judge.neighbours(current, models, order, every=self.trace)
         self._arrive(scores)
         if not (best := self._best(scores, changes, len(drops))):
             return False
-        self.moves.append(self._describe(change := changes[best - 1]))
+        change = changes[best - 1]
+        self.moves.append(self._describe(change))
         if self.terms.pop(change, None) is None:
             self.terms = self._placed(self.first.with_terms([*self.terms.values(), space.terms[change]]).terms)
         self.written = tuple(self.terms.values())

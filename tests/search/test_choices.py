@@ -109,3 +109,9 @@ def test_a_template_gives_its_links_to_a_family_function(cars):
 def test_the_scorecard_says_when_a_model_was_selected(cars):
     chosen = fb.step(fb.lm("mpg ~ .", cars), trace=False)
     assert "flatter chosen," in " ".join(fb.verdict({"chosen": chosen, "weight": fb.lm("mpg ~ wt", cars)}).sentences)
+
+
+def test_an_average_has_confidence_intervals(cars):
+    average = fb.model_avg(fb.dredge(fb.lm("mpg ~ wt + hp + qsec", cars)))
+    band, errors = average.predict(cars, interval="confidence"), average.predict(cars, se_fit=True)
+    assert_close((band["upr"] - band["fit"]).to_numpy(), 1.959963985 * errors["se_fit"].to_numpy())
