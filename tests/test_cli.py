@@ -87,6 +87,11 @@ def test_a_doubt_about_the_file_names_the_flag(shell):
     assert table(shell("summary a.csv y~x --decimal . --format csv")).loc["x", "Estimate"] == pytest.approx(2000)
 
 
+def test_a_tab_can_be_typed(shell):
+    Path("a.csv").write_text("y\tx\n1\t1\n3\t2\n5\t3\n9\t5\n")
+    assert table(shell(r"summary a.csv y~x --sep '\t' --format csv")).loc["x", "Estimate"] == pytest.approx(2)
+
+
 def test_a_folder_of_parquet_files_on_a_cluster(shell, cars, wb):
     from distributed import LocalCluster
 
@@ -96,7 +101,7 @@ def test_a_folder_of_parquet_files_on_a_cluster(shell, cars, wb):
     expected, line = pytest.approx(wb.compare()["BIC"].tolist()), f"compare parts {MODELS} --format csv"
     assert table(shell(line))["BIC"].tolist() == expected
     with LocalCluster(
-        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address=None
+        n_workers=0, processes=False, protocol="tcp", host="127.0.0.1", dashboard_address="127.0.0.1:0"
     ) as cluster:
         assert "no workers" in shell(f"compare parts y~x --scheduler {cluster.scheduler_address}", status=1).err
         cluster.scale(1)
@@ -113,6 +118,7 @@ def test_a_folder_of_parquet_files_on_a_cluster(shell, cars, wb):
         ("compare cars.csv a:mpg~wt a:mpg~hp", "Two models are named"),
         ("compare cars.csv mpg~wt mpg~log(am)", "m2 could not be fitted"),
         ("compare cars.csv mpg~wt --plot p.doc", "extension for a plot"),
+        ("compare cars.csv mpg~wt --plot p.pgf", "extension for a plot"),
         ("compare cars.csv mpg~wt --plot no/p.png", "Cannot write"),
         ("compare cars.csv mpg~wt --show anova --cv 5", "add to the scorecard"),
         ("compare cars.csv mpg~wt --scheduler nowhere", "not a folder"),

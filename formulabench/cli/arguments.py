@@ -94,7 +94,7 @@ def _modelling(parser: argparse.ArgumentParser) -> None:
     add("--assign", action="append", default=[], metavar="NAME=EXPRESSION", help="add a column; may be repeated")
 
     add = parser.add_argument_group("reading the file, where an error asks").add_argument
-    add("--sep", metavar="CHARACTER", help="between the fields")
+    add("--sep", type=lambda text: text.replace(r"\t", "\t"), metavar="CHARACTER", help=r"between fields; \t for a tab")
     add("--decimal", metavar="MARK", help="the decimal mark: . or ,")
     add("--encoding", help="default: utf-8")
     add("--header", type=int, metavar="ROW", help="the row of the column names, from 1; 0 for none")

@@ -20,6 +20,7 @@ from formulabench.tables.formats import render_as
 from formulabench.workbench import Workbench
 
 TABLES = {"anova": Workbench.anova, "deviance": Workbench.drop_in_deviance, "models": Workbench.model_table}
+_PICTURES = ("png", "pdf", "svg", "eps", "jpg", "jpeg", "tif", "tiff")
 _READING = list(inspect.signature(read_data).parameters)[1:]
 _NAMED = re.compile(r"(?P<name>[^:~`]+):(?!:)(?P<formula>.*~.*)", re.DOTALL)
 
@@ -68,9 +69,8 @@ def run(given: Namespace) -> None:
 
 
 def save_figure(figure: Any, path: str | Path) -> None:
-    known, extension = figure.canvas.get_supported_filetypes(), Path(path).suffix.lower().removeprefix(".")
-    if extension not in known:
-        raise unknown("extension for a plot", extension, known)
+    if (extension := Path(path).suffix.lower().removeprefix(".")) not in _PICTURES:
+        raise unknown("extension for a plot", extension, _PICTURES)
     figure.savefig(picture := io.BytesIO(), format=extension, dpi=150)
     print(f"Wrote {write_file(path, picture.getvalue())}", file=sys.stderr)
 
@@ -112,8 +112,9 @@ def _data(path: str, given: Namespace) -> Any:
     try:
         return read_data(path, **{name: value for name in _READING if (value := getattr(given, name)) is not None})
     except FormulaBenchError as error:
-        flags = ", ".join(f"--{name}" for name in _READING if f" {name}=" in error.message)
-        raise FormulaBenchError(error.message + f"\nOn the command line: {flags}. See --help." * bool(flags)) from None
+        if flags := ", ".join(f"--{name}" for name in _READING if f" {name}=" in error.message):
+            raise FormulaBenchError(f"{error.message}\nOn the command line: {flags}. See --help.") from None
+        raise
 
 
 def _cluster(given: Namespace) -> contextlib.AbstractContextManager[Any]:

@@ -25,9 +25,8 @@ def read_sheet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str], s
 
         def is_table(name: str) -> bool:
             top = cells(name, 50)
-            return (top.count() > 2).sum() > 1 and top.map(lambda x: pd.notna(x) and not isinstance(x, str)).any(
-                axis=None
-            )
+            has_values = top.map(lambda cell: pd.notna(cell) and not isinstance(cell, str)).any(axis=None)
+            return bool(has_values and (top.count() > 2).sum() > 1)
 
         names = book.sheet_names
         tables = names if options.table or len(names) == 1 else [*filter(is_table, names)] or names

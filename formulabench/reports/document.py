@@ -19,7 +19,7 @@ from formulabench.files import PathLike, as_path, write_file
 from formulabench.models.lineup import gather
 from formulabench.reports.sections import sections_of
 from formulabench.reports.side_by_side import model_table
-from formulabench.tables import Table, render
+from formulabench.tables import Table, markup
 
 _TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
 _PACKAGES = ("formulabench", "numpy", "pandas", "scipy", "statsmodels", "matplotlib")
@@ -92,7 +92,7 @@ def _template(path: Path) -> Any:
 
     def as_html(table: Table) -> str:
         width = _PRINTED_WIDTH * (1.25 if table.layout == "scores" else 1)  # whose long headers wrap
-        return render.html(table.grid(), table.heading, table.notes, width)
+        return markup.html(table.grid(), table.heading, table.notes, width)
 
     def embedded(png: bytes) -> str:
         return f"data:image/png;base64,{base64.b64encode(png).decode()}"
@@ -110,5 +110,5 @@ def _template(path: Path) -> Any:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"as_html": as_html, "embedded": embedded, "beside": beside, "text": render.markdown_text}
+    environment.filters |= {"as_html": as_html, "embedded": embedded, "beside": beside, "text": markup.markdown_text}
     return environment.get_template(_TEMPLATES[path.suffix.lower()])

@@ -1,6 +1,6 @@
 """One model's column in a table of several, and the notes that say how to read the columns."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -62,12 +62,18 @@ def _covariance(fit: Fit, vcov: Any) -> tuple[str, Any]:
     return "from a supplied covariance", vcov(fit) if callable(vcov) else vcov
 
 
+def _holders(facts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
+    """From pairs of a model and a fact, the models that each fact is true of."""
+    models: dict[str, list[str]] = {}
+    for name, fact in facts:
+        models.setdefault(fact, []).append(name)
+    return models
+
+
 def _which(facts: Mapping[str, str], count: int) -> str:
     """Each fact, with the models that it is true of unless that is all of them."""
-    models: dict[str, list[str]] = {}
-    for name, fact in facts.items():
-        models.setdefault(fact, []).append(name)
-    return "; ".join(fact + f" ({', '.join(names)})" * (len(names) < count) for fact, names in models.items())
+    holders = _holders(facts.items())
+    return "; ".join(fact if len(names) == count else f"{fact} ({', '.join(names)})" for fact, names in holders.items())
 
 
 def _model(fit: Fit) -> str:
@@ -75,8 +81,9 @@ def _model(fit: Fit) -> str:
     response = fit.design.recipe.response.label.replace("`", "")
     if isinstance(fit, KindFit):
         return f"{response}, by {fit.spec.description}"
-    family = f", {fit.family.title} with {fit.family.link.name} link" * isinstance(fit, GeneralizedFit)
-    return response + family + ", weighted" * (fit.design.recipe.weights is not None)
+    if isinstance(fit, GeneralizedFit):
+        response += f", {fit.family.title} with {fit.family.link.name} link"
+    return response if fit.design.recipe.weights is None else f"{response}, weighted"
 
 
 def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
@@ -84,14 +91,14 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
     count = len(columns)
     lines = [f"Response: {_which({name: _model(column.fit) for name, column in columns.items()}, count)}."]
     if ratios := {name: "exponentiated" for name, column in columns.items() if column.exponentiated}:
-        delta = ", with errors by the delta method" * ("std_error" in beneath)
+        delta = ", with errors by the delta method" if "std_error" in beneath else ""
         lines.append(f"Estimates are {_which(ratios, count)}{delta}. Tests are of the original coefficients.")
     if enclosed := ", then ".join(filter(None, map(BENEATH.get, beneath))):
         lines.append(f"In parentheses: {enclosed}.")
     if "conf_int" in beneath:
         how = _which({name: column.intervals for name, column in columns.items()}, count)
-        general = any(isinstance(column.fit, GeneralizedFit) for column in columns.values())
-        lines.append(f"In brackets: {100 * level:g}% confidence intervals{f', by {how}' * general}.")
+        by = f", by {how}" if any(isinstance(column.fit, GeneralizedFit) for column in columns.values()) else ""
+        lines.append(f"In brackets: {100 * level:g}% confidence intervals{by}.")
     errors = {name: column.errors for name, column in columns.items() if not isinstance(column.fit, KindFit)}
     if set(errors.values()) - {"classical"}:
         lines.append(f"Errors are {_which(errors, count)}.")
@@ -100,20 +107,17 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
 
 def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int]]) -> list[str]:
     """The estimates on show that are missing or mean nothing, and how a model was chosen or its errors found."""
-    aliased, separated = {}, {}
-    for name, column in columns.items():
-        fit, rows = column.fit, {label: places[name] for label, places in shown.items() if name in places}
+    aliased, separated, remarks = {}, {}, []
+    for name, (fit, values, *_) in columns.items():
+        rows = {label: places[name] for label, places in shown.items() if name in places}
         endless = np.isin(fit.coefficients.index, fit.unidentified)
-        aliased[name] = listing(label for label, at in rows.items() if np.isnan(column.values["estimate"][at]))
-        separated[name] = listing(label for label, at in rows.items() if endless[at])
+        if labels := [label for label, at in rows.items() if np.isnan(values["estimate"][at])]:
+            aliased[name] = listing(labels)
+        if labels := [label for label, at in rows.items() if endless[at]]:
+            separated[name] = listing(labels)
+        if isinstance(fit, KindFit):
+            remarks.append((name, fit.errors))
+        remarks += [(name, note) for note in fit.spec.notes]
     lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}
-    notes = [
-        f"{what}: {_which({name: terms for name, terms in found.items() if terms}, len(columns))}."
-        for what, found in lists.items()
-        if any(found.values())
-    ]
-    models: dict[str, list[str]] = {}
-    for name, (fit, *_) in columns.items():
-        for note in [*([fit.errors] if isinstance(fit, KindFit) else []), *fit.spec.notes]:
-            models.setdefault(note, []).append(name)
-    return notes + [f"{', '.join(names)}: {note}" for note, names in models.items()]
+    notes = [f"{what}: {_which(found, len(columns))}." for what, found in lists.items() if found]
+    return notes + [f"{', '.join(names)}: {note}" for note, names in _holders(remarks).items()]

@@ -23,7 +23,9 @@ def _alone(lineup: Lineup, name: str, wanted: list[str], default: bool) -> list[
     measures = contest.measures[name]
     contest.column("box_cox")  # kept, for the scale is about to be forgotten
     measures.scale = Scale(fit.design.recipe.response.expr)  # as in R, the R² of log(y) is that of log(y)
-    skipped = [*_RELATIVE, *[("deviance" if measures.least_squares else "R2")] * default]
+    skipped = list(_RELATIVE)
+    if default:  # which has R² or the deviance, not both
+        skipped.append("deviance" if measures.least_squares else "R2")
     return [np.nan if each in skipped else contest.column(each)[0] for each in wanted]
 
 

@@ -81,7 +81,7 @@ def _tests(lineup: Lineup) -> list[Part]:
     for group in _split(classical, lambda f: (f.design.recipe.response.expr, f.family.name, f.family.link.name)):
         linear = all(isinstance(fit, LinearFit) for fit in group.fits.values())
         test = comparison.anova if linear or len(group.fits) == 1 else comparison.drop_in_deviance
-        whose = f" of {next(iter(group.fits))}" * (len(group.fits) == 1)
+        whose = f" of {next(iter(group.fits))}" if len(group.fits) == 1 else ""
         part = _tried(f"Analysis of {'variance' if linear else 'deviance'}{whose}", test, group)
         if part.table is not None:
             part.table.heading = ()  # the report has its own title, and lists the formulas

@@ -15,8 +15,6 @@ from formulabench.reports.foot import foot_of
 from formulabench.reports.terms import Names, arranged, listed, models_named, rows_named, rows_of
 from formulabench.tables import Table, stacked
 
-_STARS = (0.05, 0.01, 0.001)
-
 
 def model_table(
     *models: Any,
@@ -80,7 +78,7 @@ def model_table(
     columns = dict(zip(fits, next(iter(fits.values())).design.source.together(jobs), strict=True))
     for column in columns.values():
         column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1)
-    lines = ["estimate", *["stars"] * bool(limits)]
+    lines = ["estimate", "stars"] if limits else ["estimate"]
     lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
     rows = {
         (term, line): [columns[name].at(line, row.get(name)) for name in fits]
@@ -101,15 +99,16 @@ def model_table(
         *listed(notes),
     ]
     heading = [str(title), ""] if title else []
-    table = Table.of(
-        _grouped(frame, groups, fits), heading=heading, notes=filter(None, said), layout="models", digits=digits
-    )
+    frame = _grouped(frame, groups, fits)
+    table = Table.of(frame, heading=heading, notes=filter(None, said), layout="models", digits=digits)
     table.latex_label = None if label is None else str(label)
     return table
 
 
 def _star_limits(stars: bool | Iterable[float]) -> list[float]:
-    limits = list(stars) if isinstance(stars, Iterable) else list(_STARS) if stars is True else [stars] * bool(stars)
+    if stars is True:
+        return [0.05, 0.01, 0.001]
+    limits = list(stars) if isinstance(stars, Iterable) else [stars] if stars else []
     if len(limits) > 3 or not all(isinstance(limit, float) and 0 < limit < 1 for limit in limits):
         raise FormulaBenchError(f"stars takes True, False or up to three levels, as in [0.1, 0.05]. Got {stars!r}.")
     return sorted(limits, reverse=True)

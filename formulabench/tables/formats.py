@@ -1,5 +1,6 @@
 """Any table, in any format."""
 
+import io
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -9,7 +10,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.files import PathLike, as_path, write_file
-from formulabench.tables import office
+from formulabench.tables import excel, word
 from formulabench.tables.table import Table
 
 
@@ -77,9 +78,8 @@ def _inert(value: Any) -> Any:
 def _csv(table: Table) -> str:
     """The values in full, under one row of names, for other programs to read."""
     names = [": ".join(filter(None, map(str, name))) if isinstance(name, tuple) else name for name in table.columns]
-    cells = (
-        pd.DataFrame(table).set_axis(range(len(names)), axis=1).rename_axis([None] * table.index.nlevels).reset_index()
-    )
+    frame = pd.DataFrame(table).set_axis(range(len(names)), axis=1)
+    cells = frame.rename_axis([None] * table.index.nlevels).reset_index()
     for place in cells.select_dtypes(exclude="number"):
         cells[place] = cells[place].astype(object).map(_inert)
     header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]
@@ -95,7 +95,7 @@ TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
 }
 _EXTENSIONS = {".txt": "text", ".md": "markdown", ".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
 # With the most rows and columns: for Excel, what a sheet holds; for Word, hundreds of pages.
-_DOCUMENTS = {".xlsx": (office.excel, 1_000_000, 16_000), ".docx": (office.word, 20_000, 1_000)}
+_DOCUMENTS = {".xlsx": (excel.workbook, 1_000_000, 16_000), ".docx": (word.document, 20_000, 1_000)}
 
 
 def render_as(table: Any, name: str) -> str:
@@ -110,10 +110,11 @@ def export(table: Any, path: PathLike) -> Path:
     """
     table, extension = as_table(table), as_path(path).suffix.lower()
     if extension in _DOCUMENTS:
-        write, rows, columns = _DOCUMENTS[extension]
+        build, rows, columns = _DOCUMENTS[extension]
         if len(table) > rows or table.shape[1] > columns:
             raise FormulaBenchError(f"A {extension} table may have {rows:,} rows and {columns:,} columns. Use .csv.")
-        return write_file(path, write(table.grid(), table.heading, table.notes))
+        build(table.grid(), table.heading, table.notes).save(content := io.BytesIO())
+        return write_file(path, content.getvalue())
     if extension not in _EXTENSIONS:
         known = ", ".join([*_EXTENSIONS, *_DOCUMENTS])
         raise FormulaBenchError(f"Unknown extension {extension!r} in {path}. End the name with one of: {known}.")

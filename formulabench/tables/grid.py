@@ -43,10 +43,8 @@ class Grid(NamedTuple):
     @property
     def spans(self) -> list[tuple[str, int, int]]:
         """Each run of columns under one label: the label, the first column and the count."""
-        runs = [
-            (label, list(run)) for label, run in itertools.groupby(range(len(self.groups)), self.groups.__getitem__)
-        ]
-        return [(label, run[0], len(run)) for label, run in runs]
+        runs = itertools.groupby(range(len(self.groups)), lambda at: self.groups[at])
+        return [(label, first, 1 + len(rest)) for label, (first, *rest) in runs]
 
     def panels(self, room: float, gap: int = 1, wraps: float = math.inf) -> list["Grid"]:
         """Pieces that each fit the room, with the row labels repeated: R's way with a wide table."""
@@ -65,6 +63,11 @@ class Grid(NamedTuple):
             for cells in (self.header, self.align, self.groups, *self.rows)
         )
         return self._replace(header=header, align=align, groups=groups, rows=rows)
+
+
+def after_units(number: str) -> int:
+    """The count of characters from the decimal point on."""
+    return len(number.lstrip("(<-0123456789"))
 
 
 def one_line(text: object) -> str:

@@ -68,7 +68,8 @@ def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
     cells = [list(map(_cell, row, grid.align)) for row in grid.rows]
     names, *body = columns([header, *cells], grid.align, form).split("\n")
     for at, row in enumerate(grid.rows[1:]):
-        body[at] += "*" * (not row[0])  # no page break between an estimate and its error
+        if not row[0]:
+            body[at] += "*"  # no page break between an estimate and its error
     if grid.foot is not None:
         body.insert(grid.foot, r"\midrule")
     above = " & ".join(_centred(label, count) for label, _, count in grid.spans)
@@ -80,7 +81,9 @@ def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), la
     title, lines = titled(heading)
     if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
         raise FormulaBenchError(f"A LaTeX label may hold letters, digits and _ : . / - only. Got {label!r}.")
-    caption = rf"\caption{{{escape(title)}}}" * bool(title or label) + rf"\label{{{label}}}" * bool(label)
+    caption = rf"\caption{{{escape(title)}}}" if title or label else ""
+    if label:
+        caption += rf"\label{{{label}}}"
     notes = lines_of([*lines, grid.legend, *notes])
     below = r"\footnotesize\raggedright " + "\\par\n".join(map(escape, notes)) if notes else ""
     panels = grid.panels(110, 2, WRAPPED)
@@ -99,7 +102,7 @@ def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
     lines = [
         r"% In the preamble: \usepackage{booktabs, graphicx}",
         r"\begin{table}[htbp]",
-        r"\centering\setlength\tabcolsep{4pt}" + r"\footnotesize" * small,
+        r"\centering\setlength\tabcolsep{4pt}" + (r"\footnotesize" if small else ""),
         caption and caption + r"\smallskip",
         f"\\sbox0{{%\n{stack}}}",  # measured, so that the notes can take its width, and both shrink to the line
         below and rf"\sbox0{{\parbox[b]{{{_NOTES_WIDTH}}}{{\centering\usebox0\par\smallskip{below}\par}}}}",
@@ -111,9 +114,8 @@ def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
 
 def _long(panels: list[Grid], caption: str, below: str) -> str:
     """A longtable cannot be scaled, so a wide one takes smaller type, and may reach a little into both margins."""
-    size = (
-        r"\footnotesize" if len(panels) == 1 and sum(width + 2 for width in panels[0].widths) <= 75 else r"\scriptsize"
-    )
+    narrow = len(panels) == 1 and sum(width + 2 for width in panels[0].widths) <= 75
+    size = r"\footnotesize" if narrow else r"\scriptsize"
     lines = [r"% In the preamble: \usepackage{booktabs, longtable}", rf"\begingroup{size}\setlength\tabcolsep{{3pt}}"]
     lines.append(r"\setlength\LTleft{-1in plus 1fill}\setlength\LTright{-1in plus 1fill}")
     for at, (kinds, head, body) in enumerate(map(_panel, panels)):

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from formulabench.tables.grid import Grid, Numeric, one_line
+from formulabench.tables.grid import Grid, Numeric, after_units, one_line
 from formulabench.tables.styles import column_labels
 
 LEVELS = ["term", "statistic"]
@@ -60,20 +60,22 @@ def _number(x: float, decimals: int) -> str:
 def _stack(values: Mapping[str, float], digits: int) -> list[str]:
     """The cells of one coefficient in one model."""
     decimals = _decimals((values[name] for name in _ON_ONE_SCALE if name in values), digits)
+    p_decimals, stars = max(digits, 3), int(np.clip(np.nan_to_num(values.get("stars", 0)), 0, 3))
     cells: list[str] = []
     for name, x in values.items():
-        if name == "estimate":
-            cell = Numeric(_number(x, decimals) + "*" * int(np.clip(np.nan_to_num(values.get("stars", 0)), 0, 3)), x)
-        elif name == "conf_low":
-            high = values.get("conf_high", math.nan)
-            cell = Numeric(f"[{_number(x, decimals)}, {_number(high, decimals)}]", x, high)
-        elif name == "p_value" and x < (least := 10.0 ** -max(digits, 3)):
-            cell = Numeric(f"(<{least:.{max(digits, 3)}f})", x)
-        elif name in ("stars", "conf_high"):
-            continue
-        else:
-            places = {"std_error": decimals, "p_value": max(digits, 3)}.get(name, _decimals([x], digits))
-            cell = Numeric(f"({_number(x, places)})", x)
+        match name:
+            case "stars" | "conf_high":
+                continue
+            case "estimate":
+                cell = Numeric(_number(x, decimals) + "*" * stars, x)
+            case "conf_low":
+                high = values.get("conf_high", math.nan)
+                cell = Numeric(f"[{_number(x, decimals)}, {_number(high, decimals)}]", x, high)
+            case "p_value" if x < 10.0**-p_decimals:
+                cell = Numeric(f"(<{10.0**-p_decimals:.{p_decimals}f})", x)
+            case _:
+                places = {"std_error": decimals, "p_value": p_decimals}.get(name, _decimals([x], digits))
+                cell = Numeric(f"({_number(x, places)})", x)
         cells.append("" if np.isnan(cell.values).all() else cell)
     return cells
 
@@ -89,10 +91,6 @@ def _measures(label: str, values: list[float], digits: int) -> list[str]:
 
 def _lined_up(rows: list[list[str]]) -> list[list[str]]:
     """Pad the numbers on the right, so that the points in each column are in line."""
-
-    def after_units(cell: str) -> int:
-        return len(cell.lstrip("(<-0123456789"))
-
     room = [max(map(after_units, column)) for column in zip(*rows, strict=True)]
     return [
         [

@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 
-from formulabench.tables import latex, render, stacked
+from formulabench.tables import latex, markup, render, stacked
 from formulabench.tables.grid import Grid
 from formulabench.tables.styles import grid_of
 
@@ -46,9 +46,10 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         gap: str | None = None,
     ) -> "Table":
         table = cls(data, index=index)
-        blank = gap if gap is not None else "" if layout == "anova" else "NA"
-        table.heading, table.notes, table.layout = tuple(heading), tuple(notes), layout
-        table.digits, table.gap = digits, blank
+        if gap is None:
+            gap = "" if layout == "anova" else "NA"
+        table.heading, table.notes = tuple(heading), tuple(notes)
+        table.layout, table.digits, table.gap = layout, digits, gap
         return table
 
     def grid(self) -> Grid:
@@ -63,11 +64,11 @@ class Table(pd.DataFrame):  # type: ignore[misc]
 
     def to_markdown(self) -> str:
         """See `fb.to_markdown`."""
-        return render.markdown(self.grid(), self.heading, self.notes) + "\n"
+        return markup.markdown(self.grid(), self.heading, self.notes) + "\n"
 
     def to_html(self) -> str:
         """See `fb.to_html`."""
-        return render.html(self.grid(), self.heading, self.notes) + "\n"
+        return markup.html(self.grid(), self.heading, self.notes) + "\n"
 
     def to_latex(self) -> str:
         """See `fb.to_latex`."""
@@ -86,7 +87,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
 
     def _repr_html_(self) -> str:
         table = self._shown()
-        return render.html(table.grid(), table.heading, table.notes)
+        return markup.html(table.grid(), table.heading, table.notes)
 
     def _repr_latex_(self) -> None:
         """Under some of its options pandas would offer a notebook its own rendering, without the notes."""

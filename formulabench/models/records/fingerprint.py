@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -32,13 +31,9 @@ def _of_part(part: Dataset) -> tuple[int, str, dict[str, str]]:
 
 
 def fingerprint(source: Source) -> Record:
-    counts, labels, parts = zip(*source.over(_of_part, map(Name, source.columns))(_same), strict=True)
+    counts, labels, parts = zip(*source.over(_of_part, map(Name, source.columns))(lambda marks: marks), strict=True)
     columns = {name: digest([part[name] for part in parts]) for name in parts[0]}
     return {"rows": sum(counts), "parts": len(parts), "labels": digest(labels), "columns": columns}
-
-
-def _same(result: Any) -> Any:
-    return result
 
 
 def change(saved: Record, source: Source) -> str | None:

@@ -69,10 +69,8 @@ def _write_spec(spec: Spec, models: ModelSet, codec: Codec) -> Record:
     formula, options = spec.plan.formula, dict(spec.arguments)
     assert formula.response is not None
     # A plan holds snapshots of what it took from env, but the file can hold only what env has now.
-    if (
-        specify(formula, models.source, spec.kind, **options).needing(frozenset(spec.plan.complete)).plan.reads
-        != spec.plan.reads
-    ):
+    afresh = specify(formula, models.source, spec.kind, **options).needing(frozenset(spec.plan.complete))
+    if afresh.plan.reads != spec.plan.reads:
         raise FormulaBenchError("A value that it takes from env has changed since. Register it again.")
     own = {key: x for key, x in options.pop("env", {}).items() if key not in models.env or x is not models.env[key]}
     if not isinstance(options.get("family", ""), str):
@@ -104,11 +102,8 @@ def restore_models(models: ModelSet, record: Record) -> None:
         with _about(f"In the model {name}:"):
             options = codec.read({"dict": {**model["options"], "env": {"dict": model["env"]}}})
             models.register(name, codec.read_expression(model["formula"]), model=model["model"], **options)
-            spec, complete = (
-                models.specs[name],
-                map(Binder(models.given), map(codec.read_expression, model["complete"])),
-            )
-            models.specs[name] = replace(spec.needing(frozenset(complete)), notes=tuple(model["notes"]))
+            complete = frozenset(Binder(models.given)(codec.read_expression(text)) for text in model["complete"])
+            models.specs[name] = replace(models.specs[name].needing(complete), notes=tuple(model["notes"]))
     models.chosen = record["chosen"] if record["chosen"] in models else None
     if changed:
         warn(f"The data has changed since the workbench was saved: {changed}. The models are fitted to it as it is.")
