@@ -2,7 +2,8 @@
 
 The answer is a corner of a linear program, and the iterations of statsmodels only come near it. So they give the start,
 and the program is then solved on the rows close to that fit. Each other row enters by its sign alone, which is checked
-afterwards (Portnoy and Koenker 1997).
+afterwards (Portnoy and Koenker 1997). Counts can put a third of the rows exactly on the fit, so they have a check of
+their own.
 """
 
 import warnings
@@ -42,12 +43,38 @@ def _unit(residuals: Array) -> float:
     return float(np.median(np.abs(residuals[residuals != 0]))) if residuals.any() else 1.0
 
 
-def _rough(x: Array, y: Array, tau: float, count: int) -> Array:
+def _rough(x: Array, y: Array, tau: float, rows: Array) -> Array:
     from statsmodels.regression.quantile_regression import QuantReg
 
-    rows = np.random.default_rng(0).choice(len(y), count, replace=False)
     with warnings.catch_warnings(action="ignore"):  # it need not converge
         return QuantReg(y[rows] / (unit := _unit(y[rows])), x[rows]).fit(tau, max_iter=30).params * unit
+
+
+def _held_by_ties(x: Array, residuals: Array, tau: float) -> bool:
+    """Is a fit that passes through many rows the only solution?
+
+    It is if those rows can balance the others with signs strictly between tau - 1 and tau. Newton's method looks for
+    such signs in the form of a logistic curve.
+    """
+    from scipy.special import expit
+
+    tied, signs = x[residuals == 0], np.where(residuals > 0, tau, tau - 1)
+    pull, slopes = signs @ x, np.zeros(x.shape[1])
+    for _ in range(20):
+        shares = expit(tied @ slopes)
+        gap, curvature = pull + shares @ tied, (tied.T * (shares * (1 - shares))) @ tied
+        if np.linalg.eigvalsh(curvature)[0] < 1:  # the tied rows leave some direction free, or are nearly used up
+            return False
+        if np.abs(gap).max() < 1e-7:
+            return True
+        slopes -= np.linalg.solve(curvature, gap)
+    return False
+
+
+def _residuals(x: Array, y: Array, coefficients: Array) -> Array:
+    """With zeros in place of rounding errors."""
+    residuals = y - x @ coefficients
+    return np.where(np.abs(residuals) < 1e-14 * (np.abs(x) @ np.abs(coefficients)), 0, residuals)
 
 
 def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
@@ -59,7 +86,14 @@ def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
     size = max(_FEW, int(np.sqrt(width) * count ** (2 / 3)))
     if 4 * size > count:  # the start would cost more than it saves
         size = count
-    start = _rough(x, y, tau, size) if size < count else np.zeros(width)
+    start = np.zeros(width)
+    if size < count:
+        sample = np.random.default_rng(0).choice(count, size, replace=False)
+        if 2 * len(np.unique(y[sample].astype(np.float32))) < size:  # with many ties, a sample's solution may be exact
+            start = _polished(x[sample], y[sample], tau)[0]
+            if _held_by_ties(x, _residuals(x, y, start), tau):
+                return start, True
+        start = _rough(x, y, tau, sample)
     residuals = y - x @ start
     distance, signs = np.abs(residuals) / reach, np.where(residuals > 0, tau, tau - 1)
     near = np.zeros(count, bool)
@@ -77,7 +111,7 @@ def _corner(x: Array, y: Array, tau: float) -> tuple[Array, bool]:
         if not dual.success or dual.x is None:  # the near rows cannot balance the others
             if near.all():
                 raise FormulaBenchError(f"rq() found no solution, so check for extreme values. {dual.message}")
-            size *= 4
+            size *= 2
             continue
         step = -dual.eqlin.marginals * unit
         crossed = ~near & ((residuals - x @ step) * np.sign(signs) < -1e-9 * unit)
@@ -95,8 +129,7 @@ def _polished(x: Array, y: Array, tau: float) -> tuple[Array, Array, bool]:
     for _ in range(3):
         unit, (step, unique) = _unit(residuals), _corner(x, residuals, tau)
         coefficients += step
-        residuals = y - x @ coefficients
-        residuals[np.abs(residuals) < 1e-14 * (np.abs(x) @ np.abs(coefficients))] = 0
+        residuals = _residuals(x, y, coefficients)
         if _unit(residuals) > 1e-3 * unit:
             break
     return coefficients, residuals, unique

@@ -221,3 +221,14 @@ def test_rq_on_a_sparse_factor_is_rq_on_orthogonal_columns(monkeypatch, right):
 def test_ridge_and_boxcox_take_the_arguments_of_mass(cars):
     assert fb.ridge("mpg ~ wt", cars, lambda_=2).penalty == 2
     assert fb.boxcox("mpg ~ wt", data=cars).power == fb.boxcox(fb.lm("mpg ~ wt", cars)).power
+
+
+@pytest.mark.parametrize("slope", [0, 0.2, 1])
+@pytest.mark.parametrize("tau", [0.2, 0.5, 0.74])
+def test_rq_of_counts_is_exact(monkeypatch, slope, tau):
+    generator = np.random.default_rng(0)
+    x = generator.normal(size=5000)
+    data = {"x": x, "g": np.arange(5000) % 3 == 0, "y": generator.poisson(np.exp(slope * x))}
+    quick = fb.rq("y ~ x + g", data, tau)
+    monkeypatch.setattr(quantile, "_FEW", 5000)
+    assert_close(quick.rho, fb.rq("y ~ x + g", data, tau).rho, 1e-11)
