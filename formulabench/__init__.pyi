@@ -50,10 +50,13 @@ from .models import (
     Gamma as Gamma,
     binomial as binomial,
     coef as coef,
+    coefficients as coefficients,
     deviance as deviance,
     df_residual as df_residual,
     extractAIC as extractAIC,
     fitted as fitted,
+    fitted_values as fitted_values,
+    formula as formula,
     from_statsmodels as from_statsmodels,
     gaussian as gaussian,
     glm as glm,
@@ -78,6 +81,7 @@ from .models import (
     tweedie as tweedie,
     update as update,
     vcov as vcov,
+    weights as weights,
 )
 from .models.boxcox import boxcox as boxcox
 from .models.kinds import gp as gp, ridge as ridge, rlm as rlm, rq as rq

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from formulabench import comparison, plots, reports, search
+from formulabench.errors import checks_options
 from formulabench.models import records
 from formulabench.models.fit import Fit
 from formulabench.models.modelset import ModelSet
@@ -31,19 +32,28 @@ class Workbench(ModelSet):
     power   4 156.6523
     """
 
+    @checks_options
     def __init__(
         self, data: Any, validation: Any = None, *, env: Mapping[str, Any] | None = None, statistics: Any = None
     ) -> None:
         super().__init__(data, validation, env)
         self.statistics = statistics
 
+    def summary(self, name: str) -> Any:
+        """See `fb.summary`."""
+        return self[name].summary()
+
+    def predict(self, name: str, newdata: Any = None, **options: Any) -> Any:
+        """See `fb.predict`."""
+        return self[name].predict(newdata, **options)
+
     def anova(self, *names: str, **options: Any) -> Table:
         """See `fb.anova`."""
         return comparison.anova(self.pick(*names), **options)
 
-    def AIC(self, *names: str, k: float = 2) -> Table:
+    def AIC(self, *names: str, **options: Any) -> Table:
         """See `fb.AIC`."""
-        return comparison.AIC(self.pick(*names), k=k)
+        return comparison.AIC(self.pick(*names), **options)
 
     def AICc(self, *names: str) -> Table:
         """See `fb.AICc`."""

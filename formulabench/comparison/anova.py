@@ -10,6 +10,7 @@ from formulabench.comparison.nesting import nested
 from formulabench.comparison.significance import read_test, significance
 from formulabench.comparison.validity import for_deviances
 from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, checks_options
 from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
@@ -18,11 +19,12 @@ from formulabench.models.pairs import rao_score
 from formulabench.tables import Table
 
 
-def anova(*models: Any, test: str | bool | None = None) -> Table:
+@checks_options
+def anova(*models: Any, test: str | bool | None = None, dispersion: float | None = None) -> Table:
     """For one model, its terms added in order. For several, each against the one before.
 
     `test` is "F", "Chisq" (or "LRT"), "Rao", "Cp", or False for none. The default is F where the dispersion is
-    estimated, and chi-squared elsewhere.
+    estimated, and chi-squared elsewhere. For GLMs, `dispersion` is taken as known, in place of the largest model's.
 
     >>> cars = fb.data("mtcars")
     >>> fb.anova(fb.lm("mpg ~ wt", cars), fb.lm("mpg ~ wt + hp", cars))
@@ -38,11 +40,12 @@ def anova(*models: Any, test: str | bool | None = None) -> Table:
     """
     lineup = for_deviances(gather(*models), "anova()")
     first, *others = lineup.fits.values()
+    if dispersion is not None and not (first.kind == "glm" and dispersion > 0):
+        raise FormulaBenchError("dispersion= takes a positive number, and applies to a GLM.")
+    chosen = read_test("Chisq" if dispersion and test is None else test, first)
     if others:
-        return _between(lineup, read_test(test, first))
-    return (
-        _linear_terms(first, lineup) if isinstance(first, LinearFit) else _terms(first, lineup, read_test(test, first))
-    )
+        return _between(lineup, chosen, dispersion)
+    return _linear_terms(first, lineup) if isinstance(first, LinearFit) else _terms(first, lineup, chosen, dispersion)
 
 
 def drops(values: Any) -> Array:
@@ -75,16 +78,15 @@ def _linear_terms(fit: LinearFit, lineup: Lineup) -> Table:
     return Table.of(columns, labels, heading=heading, notes=lineup.notes, layout="anova")
 
 
-def _terms(fit: Fit, lineup: Lineup, test: str) -> Table:
+def _terms(fit: Fit, lineup: Lineup, test: str, dispersion: float | None) -> Table:
     recipe = fit.design.recipe
-    jobs = [
-        functools.partial(fit.with_terms, recipe.terms[:count]) for count in range(recipe.intercept, len(recipe.terms))
-    ]
+    counts = range(recipe.intercept, len(recipe.terms))
+    jobs = [functools.partial(fit.with_terms, recipe.terms[:count]) for count in counts]
     fits = [*fit.design.source.together(jobs), fit]
     left, deviances = np.array([f.df_residual for f in fits]), np.array([f.deviance for f in fits])
     df, drop = drops(left), np.maximum(drops(deviances), 0)
     columns = {"Df": df, "Deviance": drop, "Resid. Df": left, "Resid. Dev": deviances}
-    columns |= significance(test, df, _scores(fits) if test == "Rao" else drop, deviances, left, fit)
+    columns |= significance(test, df, _scores(fits) if test == "Rao" else drop, deviances, left, fit, dispersion)
     heading = [
         *("Analysis of Deviance Table", "", f"Model: {fit.family.title}, link: {fit.family.link.name}", ""),
         *(f"Response: {recipe.response.label}", "", "Terms added sequentially (first to last)", ""),
@@ -95,12 +97,11 @@ def _terms(fit: Fit, lineup: Lineup, test: str) -> Table:
 
 
 def _scores(fits: list[Fit]) -> Array:
-    return np.array(
-        [np.nan, *(rao_score(a, b) if a.rank < b.rank else -rao_score(b, a) for a, b in itertools.pairwise(fits))]
-    )
+    scores = [rao_score(a, b) if a.rank < b.rank else -rao_score(b, a) for a, b in itertools.pairwise(fits)]
+    return np.array([np.nan, *scores])
 
 
-def _between(lineup: Lineup, test: str) -> Table:
+def _between(lineup: Lineup, test: str, dispersion: float | None) -> Table:
     fits = list(lineup.fits.values())
     left, deviances = np.array([fit.df_residual for fit in fits]), misfits(fits)
     df, drop = drops(left), drops(deviances)
@@ -113,9 +114,8 @@ def _between(lineup: Lineup, test: str) -> Table:
         title = f"Analysis of {'Variance' if linear else 'Deviance'} Table"
         names = ["Res.Df", "RSS", "Df", "Sum of Sq"] if linear else ["Resid. Df", "Resid. Dev", "Df", "Deviance"]
         columns = dict(zip(names, [left, deviances, df, drop], strict=True))
-        columns |= significance(
-            test, df, _scores(fits) if test == "Rao" else drop, deviances, left, fits[left.argmin()]
-        )
+        gains = _scores(fits) if test == "Rao" else drop
+        columns |= significance(test, df, gains, deviances, left, fits[left.argmin()], dispersion)
     labels = [f"Model {place + 1}" for place in range(len(fits))] if lineup.loose else list(lineup.fits)
     heading = [title, "", *(f"{label}: {fit.formula}" for label, fit in zip(labels, fits, strict=True))]
     steps = zip(itertools.pairwise(labels), itertools.pairwise(fits), strict=True)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.comparison.validity import for_likelihoods
+from formulabench.errors import checks_options
 from formulabench.models.lineup import gather
 from formulabench.tables import Table
 
@@ -30,6 +31,7 @@ def _criterion(name: str, models: tuple[Any, ...], penalty: Penalty) -> Any:
     return Table.of(columns, list(lineup.fits), heading=lineup.key, notes=[*blank, *lineup.notes])
 
 
+@checks_options
 def AIC(*models: Any, k: float = 2) -> Any:
     """Akaike's criterion, with the penalty `k` for each parameter: a number for one fit, and a table for several.
 

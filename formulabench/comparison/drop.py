@@ -35,24 +35,23 @@ def drop_in_deviance(*models: Any) -> Table:
     within = [nested(*pair) for pair in itertools.pairwise(fits)]
     with np.errstate(all="ignore"):
         df, drop = drops(left), drops(misfits(fits)) / [np.nan, *(estimate.dispersion for estimate in larger)]
-        p = [
-            f_tail(drop[i] / df[i], abs(df[i]), e.df) if ok else np.nan
-            for i, (e, ok) in enumerate(zip(larger, within, strict=True), 1)
-        ]
+        tails = [f_tail(drop[i] / df[i], abs(df[i]), estimate.df) for i, estimate in enumerate(larger, 1)]
+    steps = zip(itertools.pairwise(names), drop[1:], df[1:], strict=True)
+    preferred = [None if np.isnan(gain) else new if gain >= 2 * added else old for (old, new), gain, added in steps]
     columns = {
         "Resid. Df": left,
         "Resid. Dev": [fit.deviance for fit in fits],
         "Df": df,
         "Drop": drop,
         "Needed": 2 * df,
-        "Pr(>F)" if estimated else "Pr(>Chi)": [np.nan, *p],
+        "Pr(>F)" if estimated else "Pr(>Chi)": [np.nan, *np.where(within, tails, np.nan)],
         "Nested": pd.array([None, *within], "boolean"),
-        "Preferred": [None if np.isnan(drop[i]) else names[i - (drop[i] < 2 * df[i]).item()] for i in range(len(fits))],
+        "Preferred": [None, *preferred],
     }
     notes = ["A model is preferred to the one before if Drop >= Needed, which is 2 for each added coefficient."]
-    notes += ["Drop is divided by the dispersion of the larger model."] * estimated
-    notes += ["Drop is twice the gain in log-likelihood, since each model has its own theta."] * (
-        fits[0].kind == "glm_nb"
-    )
+    if estimated:
+        notes.append("Drop is divided by the dispersion of the larger model.")
+    if fits[0].kind == "glm_nb":
+        notes.append("Drop is twice the gain in log-likelihood, since each model has its own theta.")
     heading = ["Drop in deviance", "", *lineup.key]
     return Table.of(columns, names, heading=heading, notes=[*notes, *lineup.notes], layout="anova")

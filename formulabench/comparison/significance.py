@@ -18,13 +18,15 @@ def read_test(test: Any, fit: Fit) -> str:
     return "Chisq" if chosen == "LRT" else chosen
 
 
-def significance(test: str, df: Array, drop: Array, deviances: Array, left: Array, largest: Fit) -> dict[str, Array]:
-    """For drops in deviance (or in Rao's score) on `df`, scaled by the dispersion of the largest model."""
-    scale = largest.estimate.dispersion
+def significance(
+    test: str, df: Array, drop: Array, deviances: Array, left: Array, largest: Fit, dispersion: float | None = None
+) -> dict[str, Array]:
+    """For drops in deviance (or in Rao's score) on `df`, scaled by a known dispersion or the largest model's."""
+    scale, scale_df = (dispersion, np.inf) if dispersion else (largest.estimate.dispersion, largest.estimate.df)
     with np.errstate(all="ignore"):
         if test == "F":
             f = np.where((df != 0) & (drop / df >= 0), drop / df / scale, np.nan)
-            return {"F": f, "Pr(>F)": f_tail(f, np.abs(df), largest.estimate.df)}
+            return {"F": f, "Pr(>F)": f_tail(f, np.abs(df), scale_df)}
         if test == "Cp":
             return {"Cp": deviances + 2 * scale * (largest.nobs - left)}
         p = {"Pr(>Chi)": chisq_tail(drop / scale * np.sign(df), np.abs(df))}

@@ -24,6 +24,8 @@ class Binder:
     """Binds the expressions of one model."""
 
     def __init__(self, source: Source, env: Mapping[str, Any] | None = None) -> None:
+        if not isinstance(env, Mapping | None):
+            raise FormulaBenchError('env= takes a dict from names to values, such as {"k": 2}.')
         self.source, self.env = source, dict(env or {})
         self.frames: set[str] = set()
 
@@ -76,12 +78,10 @@ class Binder:
         index = self.source.given_index if isinstance(self.source, Dataset) else None
         if index is not None and isinstance(given, pd.Series | pd.DataFrame):
             given = _aligned(name, given, index)
-        if isinstance(given, pd.DataFrame):
-            columns = tuple(values.numbers(values.from_python(column)) for _, column in given.items())
-            vector: Any = values.Matrix(columns, tuple(map(str, given.columns)))
-        else:
-            vector = values.from_python(given)
-        if not isinstance(vector, np.ndarray | values.Factor | values.Logical | values.Dates | values.Matrix):
+        vector = values.matrix_of(given) if isinstance(given, pd.DataFrame) else values.from_python(given)
+        if hasattr(given, "dask"):
+            raise FormulaBenchError(f'{name} is a Dask collection. Give it as R text in the columns, such as "1 / x".')
+        if not isinstance(vector, values.VECTORS):
             raise FormulaBenchError(f"{name} must be a number, text or a vector of them, not {type(given).__name__}.")
         per_row = index is not None and values.length(vector) == len(index) > 1
         if not per_row and values.length(vector) <= _SHORT and not isinstance(vector, values.Matrix):

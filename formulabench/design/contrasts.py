@@ -1,6 +1,7 @@
 """How a factor's levels become columns. patsy makes the matrices; the column names are R's."""
 
 import functools
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,13 +13,15 @@ from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Literal, Name, Node
-from formulabench.rlang.values import Array, labels, spell_label, whole
+from formulabench.rlang.values import Array, Matrix, columns_of, labels, spell_label, whole
 
 _SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
 _SPELLINGS = {
     **{spelling: name for name in _SCHEMES for spelling in (name, f"contr.{name}", name.title())},
     "Diff": "diff",
+    "contr.sdif": "diff",
 }
+_OF_PATSY = ("code_without_intercept", "column_suffixes")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,14 @@ class Scheme:
     name: str
     base: str | int = 0
     numbered: bool = False  # R's contr.treatment(3) knows the levels only as 1, 2 and 3
+
+
+@dataclass(frozen=True, eq=False)
+class Resized:
+    """What R's `C()` makes of a contrast: its first `count` columns or, without a count, a full set."""
+
+    contrast: Any
+    count: int | None
 
 
 def read_contrast(given: Any, env: dict[str, Any]) -> Any:
@@ -40,6 +51,11 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
     if isinstance(node, Name) and node.name in env:
         return read_contrast(env[node.name], {})
     spelling = node.name if isinstance(node, Name) else node.function if isinstance(node, Call) else node.text
+    if spelling in ("c", "cbind"):
+        vector = constant(node, env)
+        names = vector.names if isinstance(vector, Matrix) and any(vector.names) else None
+        matrix = np.column_stack(columns_of(vector))
+        return pd.DataFrame(matrix, [""] * len(matrix), names) if names else matrix
     if spelling not in _SPELLINGS:
         raise unknown("contrast", spelling, [f"contr.{name}" for name in _SCHEMES], node.span)
     name, from_r = _SPELLINGS[spelling], spelling.startswith("contr.")
@@ -52,15 +68,15 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
     return Scheme(name, -1 if name == "SAS" else 0)
 
 
-def contrast_matrix(contrast: Any, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
-    """One row for each level, and the names of the columns."""
+def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = False) -> tuple[Array, tuple[str, ...]]:
+    """One row for each level, and the names of the columns. A contrast of None is R's default."""
+    if contrast is None:
+        contrast = Scheme("poly" if ordered else "treatment")
     if isinstance(contrast, Scheme):
         return _named(contrast, levels)
-    if (
-        isinstance(contrast, type)
-        or hasattr(contrast, "code_without_intercept")
-        or hasattr(contrast, "column_suffixes")
-    ):
+    if isinstance(contrast, Resized):
+        return _resized(*contrast_matrix(contrast.contrast, levels, ordered), contrast.count)
+    if isinstance(contrast, type) or any(hasattr(contrast, name) for name in _OF_PATSY):
         from patsy.contrasts import code_contrast_matrix
 
         coded = code_contrast_matrix(False, list(levels), contrast)
@@ -68,11 +84,32 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...]) -> tuple[Array, tupl
     else:
         if isinstance(contrast, pd.DataFrame) and {*map(spell_label, contrast.index)} == set(levels):
             contrast = contrast.rename(index=spell_label).loc[list(levels)]
-        matrix = np.array(contrast, float).reshape(len(contrast), -1)
+        try:
+            matrix = np.array(contrast, float).reshape(len(contrast), -1)
+        except (TypeError, ValueError):
+            raise FormulaBenchError('A contrast is a name such as "contr.sum", or a matrix of numbers.') from None
         names = tuple(map(str, getattr(contrast, "columns", range(1, matrix.shape[1] + 1))))
     if len(matrix) != len(levels) or not np.isfinite(matrix).all():
         raise FormulaBenchError(f"The contrast needs one row of numbers for each of the {len(levels)} levels.")
     return matrix, names
+
+
+def _resized(matrix: Array, names: tuple[str, ...], count: int | None) -> tuple[Array, tuple[str, ...]]:
+    size, given = matrix.shape
+    wanted = size - 1 if count is None else min(count, size - 1)
+    if wanted > given:  # the rest are orthogonal to the constant and to those given
+        basis = np.linalg.qr(np.column_stack([np.ones(size), matrix]), "complete")[0]
+        matrix = np.column_stack([matrix, basis[:, given + 1 :]])
+        numbered = names[0] == "1"
+        names += tuple(str(k + 1) if numbered else "" for k in range(given, wanted))
+    return matrix[:, :wanted], names[:wanted]
+
+
+def _many_polynomials(count: int) -> Array:
+    """The orthonormal polynomials on equally spaced points, as the eigenvectors of their recurrence."""
+    k = np.arange(1.0, count)
+    vectors = np.linalg.eigh(np.diag(k * np.sqrt((count**2 - k**2) / (4 * k**2 - 1)), -1))[1]
+    return (vectors[1:] * np.sign(vectors[0])).T
 
 
 @functools.lru_cache(32)
@@ -89,11 +126,13 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
             raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
         names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in places if i != base % count)
         return patsy.Treatment(base % count).code_without_intercept(places).matrix, names
-    if scheme.name == "poly" and count > 95:
-        raise FormulaBenchError(f"Polynomial contrasts are not accurate for {count} levels. Make the factor unordered.")
     names = tuple(str(k) for k in range(1, count))
+    if scheme.name == "diff":
+        names = tuple(f"{later}-{earlier}" for earlier, later in itertools.pairwise(levels))
     if scheme.name == "poly":
         names = tuple(f".{'LQC'[k - 1]}" if k <= 3 else f"^{k}" for k in range(1, count))
+        if count >= 20:  # from here, the powers that patsy and R start from lose too many digits
+            return _many_polynomials(count), names
     matrix = getattr(patsy, scheme.name.title())().code_without_intercept(places).matrix
     # A zero that is off by a rounding would make a column of noise, where the truth is an aliased one.
-    return np.where(np.abs(matrix) < 1e-15, 0, matrix) if count < 20 else matrix, names
+    return np.where(np.abs(matrix) < 1e-15, 0, matrix), names

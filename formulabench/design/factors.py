@@ -1,7 +1,7 @@
 """Functions that make factors. Their levels are learned once, so new rows are coded as the old ones were."""
 
+import functools
 import itertools
-import math
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ from formulabench.design.learners import FROZEN, LEARNERS, Learned, finite_range
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.functions import as_numeric
+from formulabench.rlang.operators import MAX_LEVELS, crossed
 from formulabench.rlang.values import (
     Array,
     Factor,
@@ -22,11 +23,11 @@ from formulabench.rlang.values import (
     factor_of,
     flag,
     labels,
+    length,
     numbers,
     whole,
+    with_missing_level,
 )
-
-MAX_LEVELS = 1_000_000  # that cut() or interaction() may make up
 
 
 class Levels(NamedTuple):
@@ -38,15 +39,10 @@ class Levels(NamedTuple):
     @classmethod
     def of(cls, x: Vector, rows: Array | None = None) -> "Levels":
         factor = as_factor(x)
-        kind = (
-            "logical"
-            if isinstance(x, Logical)
-            else "number"
-            if factor is not x
-            else "text"
-            if factor.text
-            else "factor"
-        )
+        if isinstance(x, Factor):
+            kind = "text" if x.text else "factor"
+        else:
+            kind = "logical" if isinstance(x, Logical) else "number"
         return cls(factor.levels, factor.used(rows), factor.ordered, kind)
 
     @classmethod
@@ -81,20 +77,26 @@ def code_by(x: Vector, levels: Sequence[str], rows: Array | None = None) -> Fact
 
 
 @FROZEN.add(".factor")
-def _factor(x: Vector, levels: Any, ordered: Any, names: Any = None, closed: Any = True) -> Factor:
+def _factor(x: Vector, levels: Any, ordered: Any, names: Any = None, closed: Any = True, gaps: Any = False) -> Factor:
+    """If `closed`, any other level is an error, and else NA. With `gaps`, NA is a level."""
     known = [] if levels is None else labels(levels)
     coded = code_by(x, known) if flag(closed) else as_factor(x).relevel(known)
-    return factor_of(coded.codes, known if names is None else labels(names), flag(ordered))
+    named = factor_of(coded.codes, known if names is None else labels(names), flag(ordered))
+    return with_missing_level(named) if flag(gaps) else named
 
 
 @LEARNERS.add("factor")
-def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = None, ordered: Any = None) -> Learned:
+def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = (), ordered: Any = None) -> Learned:
+    if exclude is None:
+        plain = factor(x, levels, labels_, ordered=ordered)
+        return plain._replace(state={**plain.state, "gaps": True})
     found = _levels(x) if levels is None or ordered is None else Levels((), (), False, "")
     known = list(found.used) if levels is None else labels(whole_column(levels, "Levels from a column"))
-    known = known if exclude is None else [level for level in known if level not in labels(exclude)]
+    excluded = labels(exclude) if length(exclude) else []
+    known = [level for level in known if level not in excluded]
     if len(set(known)) < len(known):
         raise FormulaBenchError("The levels must all differ.")
-    more: dict[str, Any] = {} if levels is None and exclude is None else {"closed": False}
+    more: dict[str, Any] = {} if levels is None and not excluded else {"closed": False}
     if labels_ is not None:
         names = labels(labels_)
         if len(names) not in (1, len(known)):
@@ -111,6 +113,13 @@ def as_factor_(x: Any) -> Learned:
 
 LEARNERS.add("ordered", "as.ordered")(lambda x, levels=None, labels=None: factor(x, levels, labels, ordered=True))
 LEARNERS.add("droplevels")(lambda x: factor(x))
+LEARNERS.add("addNA")(lambda x: factor(x, exclude=None))
+
+
+@LEARNERS.add("levels")
+def levels_(x: Any) -> Factor:
+    declared = _levels(x).declared
+    return Factor(np.arange(len(declared)), declared, text=True)
 
 
 @LEARNERS.add("relevel")
@@ -130,25 +139,25 @@ def pin(x: Any) -> Any:
     return as_factor_(x) if any(over(x, lambda part: isinstance(part, Factor) and not part.text)) else x
 
 
-LEARNERS.add("as.numeric", "as.double")(lambda x: Learned(".numeric", [pin(x)], {}))
+LEARNERS.add("as.numeric", "as.double", "unclass")(lambda x: Learned(".numeric", [pin(x)], {}))
 LEARNERS.add("as.integer")(lambda x: Learned("trunc", [Learned(".numeric", [pin(x)], {})], {}))
 FROZEN.add(".numeric")(as_numeric)
 
 
 @LEARNERS.add("interaction")
-def interaction(*xs: Any, drop: Any = False, sep: Any = None) -> Learned:
-    return Learned(".interaction", [as_factor_(x) for x in xs], {"sep": "." if sep is None else labels(sep)[0]})
+def interaction(*xs: Any, drop: Any = False, sep: Any = None, lex_order: Any = False) -> Learned:
+    state = {"sep": "." if sep is None else labels(sep)[0], **({"lexical": True} if flag(lex_order) else {})}
+    return Learned(".interaction", [as_factor_(x) for x in xs], state)
 
 
 @FROZEN.add(".interaction")
-def _interaction(*factors: Factor, sep: Any) -> Factor:
-    sizes = [len(factor.levels) for factor in factors]
-    if math.prod(sizes) > MAX_LEVELS:
-        raise FormulaBenchError(f"That makes {math.prod(sizes):,} levels, and the limit is {MAX_LEVELS:,}.")
-    codes = np.ravel_multi_index([factor.codes for factor in factors], sizes, "clip", "F")
-    codes[np.logical_or.reduce([factor.codes < 0 for factor in factors])] = -1
-    mark, combos = labels(sep)[0], itertools.product(*(factor.levels for factor in reversed(factors)))
-    return factor_of(codes, [mark.join(reversed(combo)) for combo in combos])
+def _interaction(*factors: Factor, sep: Any, lexical: Any = False) -> Factor:
+    mark = labels(sep)[0]
+    joined = functools.reduce(functools.partial(crossed, joint=mark), factors)
+    if flag(lexical):
+        return joined
+    first_fastest = itertools.product(*(factor.levels for factor in reversed(factors)))
+    return joined.relevel(tuple(dict.fromkeys(mark.join(reversed(combo)) for combo in first_fastest)))
 
 
 @LEARNERS.add("cut")
@@ -165,20 +174,18 @@ def cut(
     if len(edges) == 1:
         low, high = finite_range(x)
         margin = (high - low or abs(low) or 1) / 1000
-        edges = np.linspace(
-            *((low, high) if high > low else (low - margin, high + margin)), whole(edges, 2, MAX_LEVELS) + 1
-        )
+        start, stop = (low, high) if high > low else (low - margin, high + margin)
+        edges = np.linspace(start, stop, whole(edges, 2, MAX_LEVELS) + 1)
         edges[[0, -1]] = low - margin, high + margin
     if not (np.diff(edges) > 0).all():
         raise FormulaBenchError("The breaks must all differ, and none may be missing.")
     state = {"breaks": edges, "right": flag(right), "lowest": flag(include_lowest)}
     if isinstance(labels_, Logical):
         return Learned(".numeric", [Learned(".cut", [x], {**state, "names": np.arange(1.0, len(edges))})], {})
-    names = (
-        _intervals(edges, whole(dig_lab, 1, 17), flag(right), flag(include_lowest))
-        if labels_ is None
-        else labels(labels_)
-    )
+    if labels_ is None:
+        names = _intervals(edges, whole(dig_lab, 1, 17), flag(right), flag(include_lowest))
+    else:
+        names = labels(labels_)
     if len(names) != len(edges) - 1:
         raise FormulaBenchError(f"There are {len(names)} labels for {len(edges) - 1} intervals.")
     return Learned(".cut", [x], {**state, "names": tuple(names), "ordered": flag(ordered_result)})

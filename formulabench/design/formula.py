@@ -88,10 +88,9 @@ def _fill_dots(node: Node, meaning: Node, bare: bool = True) -> Node:
     if node == _DOT:
         return meaning if bare else Call("(", [meaning])
     if isinstance(node, Chain):
-        signs = zip(
-            ("+" if node.operators[:1] in [("+",), ("-",)] else "", *node.operators), node.children, strict=True
-        )
-        return Chain([_fill_dots(child, meaning, sign == "+") for sign, child in signs], node.operators, node.span)
+        added = [node.operators[0] in "+-", *(symbol == "+" for symbol in node.operators)]
+        children = [_fill_dots(child, meaning, bare) for child, bare in zip(node.children, added, strict=True)]
+        return Chain(children, node.operators, node.span)
     if isinstance(node, Call) and node.function in ("(", "-", "+"):
         return node.map(lambda child: _fill_dots(child, meaning, node.function == "("))
     return node
@@ -146,6 +145,8 @@ class _Algebra:
         return {self.bits.setdefault(node, 1 << len(self.bits)): None}
 
     def chain(self, node: Chain, adding: bool) -> Terms:
+        if isinstance(node.children[0], Literal) and node.children[0].span and node.operators[0] in "*/":
+            raise FormulaBenchError(f"Among terms, this is not arithmetic. Write I({node}).", node.span)
         left = self.terms(node.children[0], adding)
         for symbol, operand in zip(node.operators, node.children[1:], strict=True):
             right = {} if symbol == "^" else self.terms(operand, adding != (symbol == "-"))

@@ -14,8 +14,8 @@ from formulabench.design.learners import FROZEN, LEARNERS, Feed, Learned
 from formulabench.rlang.calls import Function, Functions
 from formulabench.rlang.evaluator import Evaluator
 from formulabench.rlang.functions import BASE
-from formulabench.rlang.tree import Argument, Call, Chain, Literal, Node, reads_rows
-from formulabench.rlang.values import from_python, to_literal
+from formulabench.rlang.tree import EMPTY, Argument, Call, Chain, Literal, Node, reads_rows
+from formulabench.rlang.values import from_python, length, to_literal
 
 
 def _apply(result: Any) -> Any:
@@ -43,12 +43,20 @@ def _as_node(result: Any, like: Node) -> Node:
 
 
 def _across_rows(node: Node) -> str | None:
-    """The name of an operation whose result for one row may depend on other rows."""
-    if isinstance(node, Chain):
-        return "%in%" if "%in%" in node.operators and reads_rows(node.children[-1]) else None
-    if not isinstance(node, Call) or isinstance(node.target, np.ufunc) or node.function == "cbind":
-        return None
-    return f"{node.function}()" if node.target or not FUNCTIONS[node.function].rowwise else None
+    """The name of one of R's operations whose result for one row depends on other rows."""
+    match node:
+        case Chain():
+            return "%in%" if "%in%" in node.operators and reads_rows(node.children[-1]) else None
+        case Call(function="[", children=(x, rows, *_)):
+            return "Indexing" if reads_rows(x) and rows != EMPTY else None
+        case Call(function=name, target=None) if name in FUNCTIONS and not FUNCTIONS[name].rowwise:
+            return f"{name}()" if reads_rows(node) else None
+    return None
+
+
+def across_rows(expr: Node) -> str | None:
+    """The first such operation in a frozen expression. On other rows, it would mean something else."""
+    return next(filter(None, map(_across_rows, expr.walk())), None)
 
 
 class _Freezer(Evaluator):
@@ -68,12 +76,21 @@ class _Freezer(Evaluator):
         if isinstance(node, Call) and not node.target and node.function in LEARNERS:
             with self.blaming(node), np.errstate(all="ignore"):
                 return _as_node(self.call(node), node)
+        if isinstance(node, Call) and node.target and not isinstance(node.target, np.ufunc):
+            self.source.in_memory(f"{node.function}() of a column", "Compute it as a column first.")
         if name := _across_rows(node):
-            self.source.in_memory(f"{name} of a column", "Compute it as a column first.")
+            rows = self.source.in_memory(f"{name} of a column", "Compute it as a column first.")
+            if name == "Indexing" and length(value := rows.evaluate(node)) == 1 < rows.count:
+                return to_literal(value)  # x[1] is learned, as mean(x) is
         ranked = isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=")
         if ranked and any(isinstance(child, Literal) and isinstance(child.value, str) for child in node.children):
-            return node.map(lambda x: _as_node(factors.pin(self(x)), x) if reads_rows(x) else x)
+            return node.map(self.pinned)
+        if isinstance(node, Chain) and node.operators[0] == ":":  # of two factors, whose levels set those of the result
+            return node.map(self.pinned)
         return node
+
+    def pinned(self, node: Node) -> Node:
+        return _as_node(factors.pin(self(node)), node) if reads_rows(node) else node
 
 
 def freeze(expr: Node, source: Any) -> Node:

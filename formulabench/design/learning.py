@@ -17,11 +17,12 @@ from formulabench.design.rows import Selection
 from formulabench.design.source import Each, Source
 from formulabench.design.survey import Shape, Survey, combine, survey
 from formulabench.errors import FormulaBenchError, listing, warn
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Node, shown
 
 T = TypeVar("T")
 MAX_COLUMNS = 10_000  # the triangle alone is then 800 MB
 _MANY_LEVELS = 15  # text with fewer distinct values is a factor, even if they look like numbers
+_DRESSED_NUMBER = r"\s*-?[$€£]?-?\d[\d,]*(?:\.\d+)?\s*%?\s*"  # such as $1,200, 3,5 or 12%
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +64,7 @@ def learn(plan: Plan, source: Source) -> Design:
     frozen = {expr: expr for expr in reads}
     frozen.update(zip(calls, source.together([functools.partial(freeze, expr, source) for expr in calls]), strict=True))
     weights, offset, subset = (node and frozen[node] for node in (plan.weights, plan.offset, plan.subset))
-    written = {frozen[expr]: expr.text.partition("#")[0] for expr in reads if expr is not plan.subset}
+    written = {frozen[expr]: shown(expr) for expr in reads if expr is not plan.subset}
     written |= {frozen[expr]: variable.text for variable, expr in plan.exprs.items()}
     used = dict.fromkeys([formula.variables[0], *(variable for term in formula.terms for variable in term)])
     exprs, shaped = list(written), [frozen[plan.exprs[variable]] for variable in used]
@@ -82,9 +83,8 @@ def learn(plan: Plan, source: Source) -> Design:
         outcome = replace(outcome, levels=shape.used if len(shape.used) > 1 else shape.declared)
     recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights)
     selection = Selection(subset, frozenset(found.gaps))
-    return Design(
-        source, plan, recipe, selection, variables, found.complete, found.weighted, found.chosen - found.complete
-    )
+    omitted = found.chosen - found.complete
+    return Design(source, plan, recipe, selection, variables, found.complete, found.weighted, omitted)
 
 
 def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:
@@ -98,7 +98,8 @@ def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Nod
         raise FormulaBenchError(f'Values are missing in: {gaps}. To leave those rows out, use na_action="omit".')
     if not found.weighted:
         raise FormulaBenchError("Every weight is zero.")
-    for expr in sorted(found.infinite & used, key=list(written).index)[:1]:
+    if infinite := found.infinite & used:
+        expr = min(infinite, key=list(written).index)
         raise FormulaBenchError(
             f"{written[expr]} has infinite values. Leave them out with subset=, or change the term.",
             expr.span,
@@ -121,20 +122,18 @@ def _variable(written: Node, expr: Node, shape: Shape, contrast: Any, rows: int)
         _refuse_misread_numbers(written, levels, rows)
     _check_width(len(levels) - 1, f"{written} alone")
     contrast = Scheme("poly" if shape.ordered else "treatment") if contrast is None else contrast
-    matrix, names = contrast_matrix(contrast, levels)
-    return Variable(
-        written.text, expr, names, levels, matrix, contrast if isinstance(contrast, Scheme) else matrix.tobytes()
-    )
+    matrix, names = contrast_matrix(contrast, levels, shape.ordered)
+    coding = contrast if isinstance(contrast, Scheme) else matrix.tobytes()
+    return Variable(written.text, expr, names, levels, matrix, coding)
 
 
 def _refuse_misread_numbers(written: Node, levels: Sequence[str], rows: int) -> None:
-    odd = [
-        level
-        for level, bad in zip(levels, pd.to_numeric(pd.Series(levels), errors="coerce").isna(), strict=True)
-        if bad
-    ]
-    if len(odd) <= len(levels) / 5 and (odd or len(levels) > rows / 2):
-        cause = f"because of {listing(map(repr, odd), 3)}. Correct that, and convert it" if odd else "so convert it"
+    cells = pd.Series(levels)
+    plain = pd.to_numeric(cells, errors="coerce").notna()
+    dressed = cells.str.fullmatch(_DRESSED_NUMBER)
+    if (plain | dressed).mean() >= 0.8 and (not plain.all() or len(levels) > rows / 2):
+        odd = listing(map(repr, cells[~plain]), 3)
+        cause = f"because of {odd}. Correct that, and convert it" if odd else "so convert it"
         raise FormulaBenchError(
             f"{written} holds numbers but is text, {cause} with as.numeric({written}). "
             f"If its {len(levels):,} values are levels, write factor({written}).",

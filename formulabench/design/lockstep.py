@@ -39,9 +39,9 @@ class _Round:
         for serve in dict.fromkeys(serve for serve, _, _ in due):
             asked = [(request, future) for server, request, future in due if server == serve]
             try:
-                results = (
-                    [CancelledError()] * len(asked) if self.cancelled else serve([request for request, _ in asked])
-                )
+                if self.cancelled:
+                    raise CancelledError
+                results = serve([request for request, _ in asked])
             except Exception as error:
                 results = [error] * len(asked)
             for (_, future), result in zip(asked, results, strict=True):

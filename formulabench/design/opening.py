@@ -34,9 +34,14 @@ def as_frame(data: Any) -> pd.DataFrame:
         return datasets.read_data(data)
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
         return pd.DataFrame({column.name: _from_polars(column) for column in data})
+    if isinstance(data, np.ndarray) and data.dtype.names:
+        return pd.DataFrame(data)
+    if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
+        return pd.DataFrame(data)
     if not isinstance(data, Mapping):
+        hint = " For one row, write data.iloc[[0]]." if isinstance(data, pd.Series) else ""
         raise FormulaBenchError(
-            f"The data must be a DataFrame, a dict of columns or a path, not {type(data).__name__}."
+            f"The data must be a DataFrame, a dict of columns or a path, not {type(data).__name__}.{hint}"
         )
     try:
         return pd.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None)

@@ -2,6 +2,7 @@
 
 import copy
 import functools
+import uuid
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
@@ -79,7 +80,7 @@ class Partitioned(Source):
 
         frame, steps = self._needed(name for request in requests for name in request.names)
         work = functools.partial(_run, functools.partial(_attempt_all, [r.work for r in requests]), steps, self.new)
-        task = dask.delayed(work, name=f"formulabench-{dask.base.uuid.uuid4().hex}", pure=False)
+        task = dask.delayed(work, name=f"formulabench-{uuid.uuid4().hex}", pure=False)
         self.passes += 1
         try:
             # Only simplified: optimizing would join partitions by how few columns are read, so passes would differ.

@@ -4,16 +4,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.design.binding import Binder
-from formulabench.design.contrasts import Scheme, read_contrast
+from formulabench.design.contrasts import Resized, Scheme, read_contrast
 from formulabench.design.formula import Formula, read_formula
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.evaluator import constant
-from formulabench.rlang.tree import Argument, Call, Node, joined
+from formulabench.rlang.tree import EMPTY, Argument, Call, Node, joined
 from formulabench.rlang.values import whole
 
 
@@ -69,7 +70,7 @@ def make_plan(
         if name not in by_name:
             raise unknown("factor in contrasts=", name, by_name)
         coded[by_name[name]] = read_contrast(contrast, bind.env)
-    if not isinstance(subset, str | Node | None) and pd.Series(subset).infer_objects().dtype.kind != "b":
+    if not isinstance(subset, str | Node | None) and not _is_mask(subset):
         raise FormulaBenchError(
             "Row numbers in subset could count from 0 or from 1. Give a boolean mask, such as "
             'subset=data.index.isin(rows), or R\'s row numbers as subset="train", env={"train": rows}.'
@@ -77,6 +78,7 @@ def make_plan(
     given = {"weights": weights, "offset": offset, "subset": subset}
     bound = {name: bind.argument(name, value) for name, value in given.items() if value is not None}
     offsets = [Call("(", [node]) for node in (*map(bind, formula.offsets), bound.get("offset")) if node]
+    na_action = str(na_action).removeprefix("na.").removeprefix("na_")
     return Plan(
         formula,
         exprs,
@@ -84,20 +86,27 @@ def make_plan(
         weights=bound.get("weights"),
         offset=joined(offsets, "+") if offsets else None,
         subset=bound.get("subset"),
-        na_action=one_of(
-            "na_action", str(na_action).removeprefix("na.").removeprefix("na_"), ["omit", "exclude", "fail"]
-        ),
+        na_action=one_of("na_action", na_action, ["omit", "exclude", "fail"]),
         supplied={name: node for name, node in bound.items() if not isinstance(given[name], str | Node)},
     )
 
 
+def _is_mask(subset: Any) -> bool:
+    return hasattr(subset, "dask") or pd.api.types.infer_dtype(pd.Series(subset), skipna=True) == "boolean"
+
+
 def _open_c(call: Call, env: dict[str, Any]) -> tuple[Node, Any]:
     """`C(x, contrast)`, in R's spelling or patsy's, as a factor and its contrast."""
-    given = match_arguments("C", ["object", "contr", "base", "contrast", "levels"], call.arguments)[0]
+    given = match_arguments("C", ["object", "contr", "how.many", "base", "contrast", "levels"], call.arguments)[0]
+    given = {name: node for name, node in given.items() if node != EMPTY}
     if "object" not in given:
         raise FormulaBenchError("C() needs a variable.", call.span)
     contrast = read_contrast(given.get("contr") or given.get("contrast"), env)
     if "base" in given:
         contrast = Scheme("treatment", whole(constant(given["base"]), 1, 10**6) - 1)
+    if "how.many" in given:
+        contrast = Resized(contrast, whole(constant(given["how.many"], env), 1, 10**6))
+    elif isinstance(contrast, list | tuple | np.ndarray | pd.DataFrame):
+        contrast = Resized(contrast, None)
     levels = [Argument("levels", given["levels"])] if "levels" in given else []
     return Call("factor", [given["object"], *levels], call.span), contrast

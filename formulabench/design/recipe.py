@@ -134,9 +134,8 @@ class Frame:
                 arrays[variable.expr] = self._encode(variable)
             if isinstance(found := arrays[variable.expr], Numbers):
                 return found
-            return Coded(
-                found, np.eye(len(variable.levels or ())) if full or variable.contrast is None else variable.contrast
-            )
+            dummies = full or variable.contrast is None
+            return Coded(found, np.eye(len(variable.levels or ())) if dummies else np.asarray(variable.contrast))
 
         return Columns([tuple(map(encode, term.variables, term.full)) for term in terms], self.count, self.rows)
 
@@ -147,7 +146,7 @@ class Frame:
                 return code_by(value, variable.levels, self.rows).codes
             if not self.count:  # a column without values may be of any type
                 return Numbers((np.empty(0),) * len(variable.names))
-            columns = value.columns if isinstance(value, values.Matrix) else (values.numbers(value),)
+            columns = values.columns_of(value)
             if len(columns) != len(variable.names):
                 raise FormulaBenchError(f"It has {len(columns)} columns, and had {len(variable.names)} in the fit.")
         except FormulaBenchError as error:

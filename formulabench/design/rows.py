@@ -9,7 +9,7 @@ from formulabench.design.source import Dataset
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.operators import positions
-from formulabench.rlang.tree import Node, reads_rows
+from formulabench.rlang.tree import Call, Node, reads_rows
 from formulabench.rlang.values import Array
 
 
@@ -30,7 +30,7 @@ class Selection(NamedTuple):
             raise FormulaBenchError("subset must be a condition, or row numbers.", self.subset.span)
         if part.partial and not (isinstance(index, values.Logical) and reads_rows(self.subset)):
             raise FormulaBenchError("The rows of a Dask DataFrame have no numbers. Give a condition.", self.subset.span)
-        if part.origin is None or isinstance(index, values.Logical):
+        if part.origin is None or isinstance(index, values.Logical) or _found_among_rows(self.subset):
             return positions(index, part.count)
         place = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded
         place[part.origin] = np.arange(part.count)
@@ -47,6 +47,10 @@ class Selection(NamedTuple):
             return np.flatnonzero(present) if chosen is None else chosen[present[chosen]]
 
         return part.recall(self, find) if self.subset or self.complete else None
+
+
+def _found_among_rows(subset: Node) -> bool:
+    return any(isinstance(node, Call) and node.function.startswith("which") for node in subset.walk())
 
 
 def any_missing(part: Dataset, exprs: Iterable[Node]) -> Array:
@@ -68,7 +72,6 @@ def is_whole(part: Dataset, expr: Node) -> bool:
         if isinstance(value, values.Factor):
             found = value.codes.min(initial=0) >= 0
         else:
-            columns = value.columns if isinstance(value, values.Matrix) else [values.numbers(value)]
-            found = all(np.isfinite(column).all() for column in columns)
+            found = all(np.isfinite(column).all() for column in values.columns_of(value))
         part.shared["whole", expr] = found
     return found

@@ -4,14 +4,13 @@ import abc
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, Self, TypeVar
 
-import numpy as np
 import pandas as pd
 
-from formulabench.design.functions import FUNCTIONS
+from formulabench.design.functions import FUNCTIONS, across_rows
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang import values
 from formulabench.rlang.evaluator import Evaluator
-from formulabench.rlang.tree import Name, Node, Supplied, names_in
+from formulabench.rlang.tree import Name, Node, Supplied, names_in, shown
 from formulabench.rlang.values import Array, Vector
 
 T = TypeVar("T")
@@ -23,6 +22,8 @@ _RECENT = 16  # computed per-row values that a data set keeps
 
 class Source(abc.ABC):
     """A snapshot of some data."""
+
+    cut_from: "Source | None" = None  # the user's data, where this holds only the pieces that a formula cut from it
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
@@ -55,7 +56,8 @@ class Source(abc.ABC):
     def assign(self, name: str, expr: Node) -> Self:
         """A new source with one more column, or one replaced. The expression must be frozen."""
         out = self._with_column(name, expr)
-        out.assigned = {key: e for key, e in {**self.assigned, name: expr}.items() if name not in names_in(e)}
+        every = {**self.assigned, name: expr}
+        out.assigned = {key: e for key, e in every.items() if name not in names_in(e) and not across_rows(e)}
         out.shared = {} if name in self.places else dict(self.shared)
         return out
 
@@ -143,11 +145,11 @@ class Dataset(Source):
     def value(self, expr: Node) -> Vector:
         """An expression's value for each row."""
         value = self.evaluate(expr)
-        if not isinstance(value, np.ndarray | values.Factor | values.Logical | values.Dates | values.Matrix):
-            raise FormulaBenchError(f"{expr} does not give a column of values.", expr.span)
+        if not isinstance(value, values.VECTORS):
+            raise FormulaBenchError(f"{shown(expr)} does not give a column of values.", expr.span)
         if (size := values.length(value)) not in (1, self.count):
             raise FormulaBenchError(
-                f"{expr.text.partition('#')[0]} has {size:,} values, but the data has {self.count:,} rows. "
+                f"{shown(expr)} has {size:,} values, but the data has {self.count:,} rows. "
                 "To use some of the rows, give subset=.",
                 expr.span,
             )
@@ -157,6 +159,8 @@ class Dataset(Source):
         if isinstance(node, Supplied):
             if not (node.per_row and self.new):
                 return values.take(node.value, self.origin) if node.per_row and self.origin is not None else node.value
+            if node.name not in self.places:
+                raise FormulaBenchError(f"{node.name} was given for the fitted rows. Make it a column of the new data.")
             node = Name(node.name)
         if node.name not in self._columns:
             self.check_column(node)

@@ -56,10 +56,7 @@ def survey(
 
 
 def _infinite(value: values.Vector, kept: slice | values.Array) -> bool:
-    if isinstance(value, values.Factor):
-        return False
-    columns = value.columns if isinstance(value, values.Matrix) else [values.numbers(value)]
-    return any(np.isinf(column)[kept].any() for column in columns)
+    return not isinstance(value, values.Factor) and any(np.isinf(x)[kept].any() for x in values.columns_of(value))
 
 
 def _shape(value: values.Vector, rows: values.Array | None) -> Shape:

@@ -3,10 +3,13 @@
 from formulabench.models import kinds  # noqa: F401  (they enter themselves for `model=`)
 from formulabench.models.accessors import (
     coef,
+    coefficients,
     deviance,
     df_residual,
     extractAIC,
     fitted,
+    fitted_values,
+    formula,
     logLik,
     model_matrix,
     nobs,
@@ -16,6 +19,7 @@ from formulabench.models.accessors import (
     sigma,
     summary,
     vcov,
+    weights,
 )
 from formulabench.models.bridge import from_statsmodels, to_statsmodels
 from formulabench.models.families import (
@@ -39,10 +43,13 @@ __all__ = [
     "Gamma",
     "binomial",
     "coef",
+    "coefficients",
     "deviance",
     "df_residual",
     "extractAIC",
     "fitted",
+    "fitted_values",
+    "formula",
     "from_statsmodels",
     "gaussian",
     "glm",
@@ -67,4 +74,5 @@ __all__ = [
     "tweedie",
     "update",
     "vcov",
-]  # fmt: skip
+    "weights",
+]

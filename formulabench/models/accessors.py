@@ -6,16 +6,22 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError
+from formulabench.design.formula import read_formula
+from formulabench.design.learning import learn
+from formulabench.design.opening import open_source
+from formulabench.errors import FormulaBenchError, checks_options, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit, GeneralizedSummary
 from formulabench.models.linear import LinearFit
 from formulabench.models.lineup import as_fit
+from formulabench.models.spec import specify
 from formulabench.models.summaries import Summary
+from formulabench.rlang.tree import Chain, Literal
 from formulabench.tables.numbers import format_number
 
 
 @functools.singledispatch
+@checks_options
 def summary(model: Any, dispersion: float | None = None) -> Any:
     """The coefficients with their tests, and the measures of fit. It prints as R's does.
 
@@ -53,8 +59,9 @@ def coef(model: Any) -> Any:
 def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
     """Predictions for new rows, or for the fitted ones: a Series, or with intervals or errors a DataFrame.
 
-    `type` is "link", "response", or "original" to undo a transform of the response such as log(y). The other options
-    are `interval` ("confidence" or "prediction"), `level`, `se_fit`, and the `weights` of new rows.
+    `type` is "link", "response", "original" to undo a transform of the response such as log(y), or "terms" for a
+    column for each term. The other options are `interval` ("confidence" or "prediction"), `level`, `se_fit`, and the
+    `weights` of new rows.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.predict(fit, {"wt": [3]}, interval="prediction").round(2)
@@ -88,18 +95,42 @@ def fitted(model: Any) -> Any:
 
 
 @functools.singledispatch
+@checks_options
 def residuals(model: Any, type: str | None = None) -> Any:
-    """Residuals of a `type`: "response" (the default, but for a GLM "deviance"), "pearson" or "working".
+    """Residuals of a `type`: "response" (the default, but for a GLM "deviance"), "pearson", "working" or "partial".
 
     >>> round(float(fb.residuals(fb.lm("mpg ~ wt", fb.data("mtcars")))["Valiant"]), 2)
     -0.69
     """
     fit = as_fit(model)
+    if type == "partial":
+        effects = fit.term_effects()
+        return fit.per_row(lambda rows: {term: x + rows.residuals("working") for term, x in effects(rows).items()})
     chosen = type or ("deviance" if fit.kind.startswith("glm") else "response")
     return fit.per_row(lambda rows: rows.residuals(chosen))
 
 
-resid = residuals
+resid, coefficients, fitted_values = residuals, coef, fitted
+
+
+def weights(model: Any, type: str = "prior") -> Any:
+    """The "prior" weights, or the "working" ones of a GLM's last iteration. A linear model without any gives None.
+
+    >>> float(fb.weights(fb.lm("mpg ~ wt", fb.data("mtcars"), weights="carb"))["Mazda RX4"])
+    4.0
+    """
+    fit = as_fit(model)
+    prior = one_of("type of weights", type, ["prior", "working"]) == "prior"
+    return fit.prior_weights if prior and isinstance(fit, GeneralizedFit) else fit.weights
+
+
+def formula(model: Any) -> str:
+    """The formula, with any dot spelled out.
+
+    >>> fb.formula(fb.lm("Volume ~ .", fb.data("trees")))
+    'Volume ~ Girth + Height'
+    """
+    return as_fit(model).formula
 
 
 def nobs(model: Any) -> int:
@@ -158,6 +189,7 @@ def logLik(model: Any) -> LogLik:
     return value
 
 
+@checks_options
 def extractAIC(model: Any, scale: float = 0, k: float = 2) -> tuple[float, float]:
     """The degrees of freedom and the AIC that `step` uses. For a linear model, it is `AIC` less a constant.
 
@@ -173,18 +205,26 @@ def extractAIC(model: Any, scale: float = 0, k: float = 2) -> tuple[float, float
     return fit.rank, float(misfit + k * fit.rank)
 
 
-def model_matrix(model: Any) -> pd.DataFrame:
-    """The design matrix, with patsy's `DesignInfo` as its `design_info`.
+def model_matrix(model: Any, data: Any = None, **options: Any) -> pd.DataFrame:
+    """The design matrix of a fit, or of a formula on `data` with the options of `lm`. It has patsy's `design_info`.
 
-    >>> x = fb.model_matrix(fb.lm("mpg ~ factor(cyl)", fb.data("mtcars")))
+    >>> x = fb.model_matrix("~ factor(cyl)", fb.data("mtcars"))
     >>> x.design_info.column_names
     ['(Intercept)', 'factor(cyl)6', 'factor(cyl)8']
     """
     from patsy import DesignInfo
 
-    fit = as_fit(model)
-    rows, names = fit.rows("model_matrix()"), fit.design.recipe.names
-    matrix = pd.DataFrame(rows.columns.dense(), rows.frame.index, names, copy=False)
+    if isinstance(model, str):
+        source = open_source(data)
+        written = read_formula(model, source.columns)
+        whole = written if written.response else read_formula(Chain([Literal(0.0), written.right], ["~"]))
+        design = learn(specify(whole, source, **options).plan, source)
+    elif data is not None or options:
+        raise FormulaBenchError("With a fit, model_matrix() takes nothing else. For other data, give a formula.")
+    else:
+        design = as_fit(model).design
+    frame, names = design.frame("model_matrix()"), design.recipe.names
+    matrix = pd.DataFrame(frame.columns(design.recipe.terms).dense(), frame.index, names, copy=False)
     if names and len(set(names)) == len(names):
         object.__setattr__(matrix, "design_info", DesignInfo(names))  # pandas would take it for a column
     return matrix

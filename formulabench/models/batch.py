@@ -43,10 +43,5 @@ def fit_many(specs: Mapping[str, Spec], source: Source) -> dict[str, Fit | Formu
     designs = dict(zip(specs, learned, strict=True))
     plain = [name for name, spec in specs.items() if spec.kind == "lm" and not any(spec.settings.values())]
     _attempt(share, [design for name in plain if isinstance(design := designs[name], Design)])
-    return dict(
-        zip(
-            specs,
-            source.together([functools.partial(_attempt, finish, *pair) for pair in designs.items()]),
-            strict=True,
-        )
-    )
+    fits = source.together([functools.partial(_attempt, finish, name, design) for name, design in designs.items()])
+    return dict(zip(specs, fits, strict=True))

@@ -21,7 +21,7 @@ def t_critical(level: float, df: float) -> float:
     """The half-width of a central interval, in standard errors."""
     from scipy import special
 
-    if not 0 < level < 1:
+    if isinstance(level, str) or not 0 < level < 1:
         raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
     return float(-special.ndtri((1 - level) / 2) if df == np.inf else -special.stdtrit(df, (1 - level) / 2))
 

@@ -105,6 +105,12 @@ class FittedRows:
     def eta_at(self, coefficients: Array) -> Array:
         return self._with_offset(self.layout.times(np.nan_to_num(coefficients)))
 
+    def by_term(self) -> dict[str, Array]:
+        """Each term's columns times their coefficients."""
+        recipe, coefficients = self.estimate.recipe, np.nan_to_num(self.estimate.coefficients)
+        terms = [(at, term) for at, term in enumerate(recipe.terms) if term.variables]
+        return {t.label: Layout(self.frame.columns([t])).times(coefficients[recipe.assign == at]) for at, t in terms}
+
     def _with_offset(self, eta: Array) -> Array:
         offset = self.frame.numbers(self.estimate.recipe.offset)
         return eta if offset is None else eta + offset

@@ -121,13 +121,13 @@ def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
 
 
 @FAMILIES.add("negative.binomial", "negative_binomial")
-def negative_binomial(theta: float, link: str | Link = "log") -> Family:
+def negative_binomial(theta: float | None = None, link: str | Link = "log") -> Family:
     """Counts with the variance mu + mu^2 / theta. `glm_nb` estimates theta.
 
     >>> fb.negative_binomial(2)
     negative.binomial(theta = 2.0, link = "log")
     """
-    if isinstance(theta, str) or not 0 < theta < float("inf"):
+    if theta is None or isinstance(theta, str) or not 0 < theta < float("inf"):
         raise FormulaBenchError(f"theta must be a positive number, not {theta!r}. glm_nb() estimates it.")
     return base.NegativeBinomial("negative.binomial", read_link(link), 1, float(theta))
 
@@ -164,7 +164,9 @@ def _from_text(node: Node, env: Mapping[str, Any]) -> Family:
                 return env.get(name, name)
             case Call(function="power", children=(exponent,)):
                 return power(option(exponent))
-        return value.text if "mu" in value.text else number(constant(value))
+            case Call(function="make.link", children=(link,)):
+                return option(link)
+        return value.text if "mu" in value.text else number(constant(value, env))
 
     name = node.function if isinstance(node, Call) else option(node)
     if not isinstance(name, str):

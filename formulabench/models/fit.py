@@ -3,6 +3,7 @@
 import abc
 import copy
 import os
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, ClassVar, Self, TypeVar
@@ -16,8 +17,9 @@ from formulabench.design.recipe import Frame, Term
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
+from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import Estimate, FittedRows
-from formulabench.models.prediction import predict_from
+from formulabench.models.prediction import on_new_rows, predict_from
 from formulabench.models.spec import KINDS, Spec
 from formulabench.models.summaries import Summary, named_vector
 from formulabench.tables import render
@@ -121,13 +123,37 @@ class Fit(abc.ABC):
     def y(self) -> Any:
         return self.per_row(lambda rows: rows.y)
 
+    @property
+    def weights(self) -> Any:
+        return self.prior_weights if self.design.recipe.weights else None
+
+    @property
+    def prior_weights(self) -> Any:
+        return self.per_row(lambda rows: rows.prior_weights)
+
     def caveats(self, name: str = "The fit") -> list[str]:
         """What every table that shows this model must say."""
         return [] if self.converged else [f"{name} did not converge, so its numbers are not final."]
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
-        return predict_from(self.estimate, self.per_row if newdata is None else newdata, **options)
+        if options.get("type") != "terms":
+            return predict_from(self.estimate, self.per_row if newdata is None else newdata, **options)
+        if len(options) > 1:
+            raise FormulaBenchError('type="terms" takes no other options.')
+        work = self.term_effects()
+        return self.per_row(work) if newdata is None else on_new_rows(self.estimate, newdata, work)
+
+    def term_effects(self) -> Callable[[FittedRows], dict[str, Array]]:
+        """A function that gives each term's part of the linear predictor. With an intercept, the parts are centred."""
+        if self.kind == "gp":
+            raise FormulaBenchError("The prediction of a Gaussian process is not a sum of terms.")
+        centres: Counter[str] = Counter()
+        if self.design.recipe.intercept:
+            for sums in self.reduce(lambda rows: {label: part.sum() for label, part in rows.by_term().items()}):
+                centres.update(sums)
+        count = self.design.count
+        return lambda rows: {label: part - centres[label] / count for label, part in rows.by_term().items()}
 
     def to_statsmodels(self) -> Any:
         """The same model as a fitted statsmodels result, with R's names for the coefficients."""

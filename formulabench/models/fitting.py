@@ -8,7 +8,8 @@ import pandas as pd
 from formulabench.design.formula import read_formula
 from formulabench.design.learning import learn
 from formulabench.design.opening import open_source
-from formulabench.errors import FormulaBenchError
+from formulabench.design.shortening import shortened
+from formulabench.errors import FormulaBenchError, checks_options
 from formulabench.models import generalized, overdispersed  # noqa: F401  (they enter their kinds)
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import as_fit
@@ -19,6 +20,8 @@ from formulabench.rlang.tree import names_in
 
 def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fit:
     """Any kind of model. Without data, the response in `env` sets the rows."""
+    if hasattr(formula, "columns"):
+        raise FormulaBenchError('The formula comes first, and then the data, as in lm("y ~ x", data).')
     if data is None:
         env = arguments.get("env") or {}
         first: Any = next((env[name] for name in names_in(read_formula(formula).response) if name in env), None)
@@ -27,12 +30,13 @@ def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fi
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
     source = open_source(data)
     spec = specify(formula, source, kind, **arguments)
-    design = learn(spec.plan, source)
+    design = learn(*shortened(spec.plan, source))
     several = spec.kind == "lm" and len(design.recipe.response.names) > 1
     fitter: Any = MultipleFit if several else KINDS[spec.kind]  # Any, so that callers with one response need no cast
     return fitter(spec, design)
 
 
+@checks_options
 def lm(
     formula: Any,
     data: Any = None,
@@ -65,6 +69,7 @@ def lm(
     return fit_model("lm", **locals())
 
 
+@checks_options
 def glm(
     formula: Any,
     data: Any = None,
@@ -89,6 +94,8 @@ def glm(
     >>> fb.coef(fit).round(3).to_dict(), fit.iter
     ({'(Intercept)': 12.04, 'wt': -4.024}, 6)
     """
+    if hasattr(family, "columns"):  # R's order is formula, family, data
+        data, family = family, data
     return fit_model("glm", **locals())
 
 
@@ -108,6 +115,8 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
     >>> fb.update(fit, ". ~ . - hp + qsec").formula
     'mpg ~ wt + qsec'
     """
+    if hasattr(formula, "columns"):
+        raise FormulaBenchError("Give new data by name, as in update(fit, data=new).")
     fit = model if isinstance(model, MultipleFit) else as_fit(model)
     old, arguments = fit.design.plan.formula, dict(fit.spec.arguments)
     new = old if formula is None else old.update(formula)
@@ -121,6 +130,6 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
         arguments["contrasts"] = {k: v for k, v in arguments.get("contrasts", {}).items() if k not in gone} or None
     kind = changes.pop("model", "glm" if changes.get("family") is not None else fit.spec.kind)
     if data is None:
-        return fit_model(kind, new, fit.design.source, **(arguments | changes))
+        return fit_model(kind, new, fit.design.source.cut_from or fit.design.source, **(arguments | changes))
     reads = [*new.variables, *new.offsets, *fit.spec.plan.reads]
     return fit_model(kind, new, open_source(data).completed(reads, fit.design.source.assigned), **(arguments | changes))

@@ -21,6 +21,9 @@ from formulabench.models.fit import Fit
 from formulabench.models.separation import separation_notes
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Summary
+from formulabench.rlang.evaluator import constant
+from formulabench.rlang.parser import parse
+from formulabench.rlang.values import from_python, numbers
 from formulabench.tables.numbers import format_number, format_together
 
 
@@ -76,7 +79,10 @@ class GeneralizedFit(Fit, kind="glm"):
     ) -> dict[str, Any]:
         if not (np.isreal(maxit) and np.isreal(epsilon) and maxit >= 1 and epsilon > 0):
             raise FormulaBenchError(f"maxit must be at least 1, and epsilon above 0. Got {maxit!r} and {epsilon!r}.")
-        start = None if start is None else np.nan_to_num(np.array(start, float, ndmin=1))
+        if start is not None:
+            start = np.nan_to_num(
+                numbers(constant(parse(start), env) if isinstance(start, str) else from_python(start))
+            )
         return {"family": read_family(family, env), "start": start, "control": Control(int(maxit), epsilon)}
 
     def __init__(self, spec: Spec, design: Design) -> None:
@@ -124,16 +130,17 @@ class GeneralizedFit(Fit, kind="glm"):
 
     def _warn(self, edge: bool) -> None:
         name = self.family.name
-        for message, applies in {
+        fractional_successes = name == "binomial" and not self.totals.whole
+        fractional_counts = isinstance(self.family, Poisson) and self._terms == -np.inf
+        troubles = {
             f"did not converge in {self.iter} iterations. Raise maxit=, or simplify it": not self.converged,
             "stopped at the edge of the valid range": self.result.boundary,
             "has fitted probabilities that are numerically 0 or 1": edge and name == "binomial",
             "has fitted rates that are numerically 0": edge and name == "poisson",
-            "has successes that are not whole numbers. Give the trials as weights": name == "binomial"
-            and not self.totals.whole,
-            "has counts that are not whole numbers, so it has no AIC": isinstance(self.family, Poisson)
-            and self._terms == -np.inf,
-        }.items():
+            "has successes that are not whole numbers. Give the trials as weights": fractional_successes,
+            "has counts that are not whole numbers, so it has no AIC": fractional_counts,
+        }
+        for message, applies in troubles.items():
             if applies:
                 warn(f"The fit of {self.formula} {message}.")
 
@@ -182,10 +189,6 @@ class GeneralizedFit(Fit, kind="glm"):
         """The working weights of the last iteration."""
         return self.per_row(lambda rows: rows.working_weights)
 
-    @property
-    def prior_weights(self) -> Any:
-        return self.per_row(lambda rows: rows.prior_weights)
-
     def summary(self) -> Summary:
         return GeneralizedSummary(self)
 
@@ -206,6 +209,14 @@ class GeneralizedSummary(Summary):
     @property
     def null_deviance(self) -> float:
         return self.fit.null_deviance
+
+    @property
+    def cov_scaled(self) -> Any:
+        return self.cov_unscaled * self.dispersion
+
+    @property
+    def deviance_resid(self) -> Any:
+        return self.fit.per_row(lambda rows: rows.residuals("deviance"))
 
     def after(self) -> list[str]:
         deviances = format_together([self.null_deviance, self.deviance], 5)

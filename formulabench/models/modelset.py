@@ -101,10 +101,8 @@ class ModelSet(Mapping[str, Fit]):
 
     def _moved(self, fit: Fit) -> Fit:
         out = fit.named(fit.name)
-        out.design, out.estimate = (
-            replace(fit.design, source=self.source),
-            replace(fit.estimate, assigned=self.source.assigned),
-        )
+        out.design = replace(fit.design, source=self.source)
+        out.estimate = replace(fit.estimate, assigned=self.source.assigned)
         return out
 
     def exclude(self, rows: Any, reason: str = "") -> None:
@@ -188,7 +186,7 @@ class ModelSet(Mapping[str, Fit]):
         return [f"Excluded{f' ({why})' if why else ''}: {listing(labels)}." for why, labels in reasons.items()]
 
     def __getitem__(self, name: str) -> Fit:
-        if name not in self.specs:
+        if not isinstance(name, str) or name not in self.specs:
             raise unknown("model", name, self.specs)
         lineup = self.fitted({name: frozenset()})
         if lineup.failed:

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from formulabench.design.binding import Binder
+from formulabench.design.functions import across_rows
 from formulabench.design.opening import open_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, one_of, warn
+from formulabench.errors import FormulaBenchError, checks_options, one_of, warn
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.scales import Scale, read_scale
@@ -22,6 +23,13 @@ from formulabench.rlang.values import numbers
 def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
     """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
     reads = [*estimate.recipe.predictors, *([also] if also else [])]
+    for expr in estimate.recipe.predictors:
+        if name := across_rows(expr):
+            raise FormulaBenchError(
+                f"{name} looks across the rows, so new rows would change its meaning. Compute it as a column, both in "
+                "the data and in the new data.",
+                expr.span,
+            )
     source = open_source(newdata, new=True).completed(reads, estimate.assigned)
     for name in names_in(*reads):
         if name not in source.places:
@@ -38,6 +46,7 @@ def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], A
     return source.stitch(build, reads)
 
 
+@checks_options
 def predict_from(
     estimate: Estimate,
     newdata: Any,
@@ -62,9 +71,9 @@ def predict_from(
     if weights is not None and own:
         raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
     newdata = newdata if own else open_source(newdata, new=True)
-    precision = (
-        estimate.recipe.weights if own else None if weights is None else Binder(newdata).argument("weights", weights)
-    )
+    precision = estimate.recipe.weights if own else None
+    if weights is not None:
+        precision = Binder(newdata).argument("weights", weights)
     if interval == "prediction" and estimate.recipe.weights and not precision:
         warn("The fit is weighted, and each new row is taken to have a weight of 1. Give weights= to change that.")
 
@@ -83,11 +92,9 @@ def predict_from(
             out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(rows.variances * estimate.dispersion)
         return out
 
-    return (
-        newdata(work)
-        if own
-        else on_new_rows(estimate, newdata, work, None if isinstance(precision, Supplied) else precision)
-    )
+    if own:
+        return newdata(work)
+    return on_new_rows(estimate, newdata, work, None if isinstance(precision, Supplied) else precision)
 
 
 def _precisions(rows: FittedRows, weights: Node | None, own: bool) -> Any:

@@ -9,7 +9,7 @@ from formulabench.design.formula import Formula
 from formulabench.design.plan import Plan, make_plan
 from formulabench.design.source import Source
 from formulabench.errors import unknown
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Node, shown
 
 if TYPE_CHECKING:
     from formulabench.models.fit import Fit
@@ -43,13 +43,15 @@ class Spec:
 
 
 def _brief(value: Any) -> str:
-    return "<values>" if hasattr(value, "shape") or isinstance(value, list) else str(value).partition("#")[0]
+    if hasattr(value, "shape") or isinstance(value, list):
+        return "<values>"
+    return shown(value) if isinstance(value, Node) else str(value)
 
 
 def specify(formula: str | Node | Formula, source: Source, model: str | None = None, **arguments: Any) -> Spec:
     """Check a formula and its options against the data. An option that is None is not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
-    kind = (model or ("glm" if "family" in given else "lm")).replace(".", "_")
+    kind = str(model or ("glm" if "family" in given else "lm")).replace(".", "_")
     if kind not in KINDS:
         raise unknown("kind of model", model, KINDS)
     own = [name for name in inspect.signature(KINDS[kind].configure).parameters if name != "env"]

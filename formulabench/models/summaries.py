@@ -80,18 +80,8 @@ class Summary:
         gone = f" ({self._gone.sum()} not defined because of singularities)" if self._gone.any() else ""
         table = [f"Coefficients:{gone}", render.text(self._all.grid())] if len(self._gone) else ["No Coefficients"]
         remarks = render.wrap(self.remarks())
-        lines = [
-            "Call:",
-            self.call,
-            "",
-            *self.before(),
-            *table,
-            "",
-            *self.after(),
-            *([""] if remarks else []),
-            *remarks,
-        ]
-        return "\n".join(lines)
+        lines = ["Call:", self.call, "", *self.before(), *table, "", *self.after()]
+        return "\n".join([*lines, "", *remarks] if remarks else lines)
 
     def _repr_html_(self) -> str:
         return render.preformatted(repr(self))

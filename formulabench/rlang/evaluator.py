@@ -6,13 +6,14 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang.calls import Function
 from formulabench.rlang.functions import BASE, cbind
 from formulabench.rlang.operators import BINARY
 from formulabench.rlang.tree import EMPTY, Call, Chain, Literal, Name, Node, Supplied, reads_rows
-from formulabench.rlang.values import Logical, from_python, length, to_python
+from formulabench.rlang.values import Logical, from_python, length, matrix_of, to_python
 
 BUILT_IN = {"T": True, "F": False, "True": True, "False": False, "pi": math.pi, "np.pi": math.pi}
 
@@ -91,7 +92,8 @@ def _call_python(node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
             by_name[name] = plain
         else:
             by_position.append(plain)
-    return from_python(node.target(*by_position, **by_name))
+    result = node.target(*by_position, **by_name)
+    return matrix_of(result) if isinstance(result, pd.DataFrame) else from_python(result)
 
 
 def unknown_function(node: Call, functions: Mapping[str, Function]) -> FormulaBenchError:
@@ -100,12 +102,14 @@ def unknown_function(node: Call, functions: Mapping[str, Function]) -> FormulaBe
     return error
 
 
-def constant(node: Node) -> Any:
+def constant(node: Node, env: Mapping[str, Any] | None = None) -> Any:
     """The value of an option, such as the 2 in `negative.binomial(2)`."""
 
+    known = {**BUILT_IN, **(env or {})}
+
     def lookup(name: Name | Supplied) -> Any:
-        if name.name not in BUILT_IN:
+        if name.name not in known:
             raise FormulaBenchError(f"A value is needed here, not the name {name.name!r}.")
-        return from_python(BUILT_IN[name.name])
+        return from_python(known[name.name])
 
     return Evaluator(lookup, BASE)(node)

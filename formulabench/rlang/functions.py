@@ -10,10 +10,23 @@ import pandas as pd
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.calls import Functions
-from formulabench.rlang.operators import SYNTAX, aligned, as_date, checked_length, colon, elementwise
-from formulabench.rlang.values import Array, Factor, Logical, Matrix, Vector, as_factor, flag, length, number, numbers
+from formulabench.rlang.operators import SYNTAX, aligned, as_date, checked_length, crossed, elementwise
+from formulabench.rlang.sequences import SEQUENCES
+from formulabench.rlang.values import (
+    Array,
+    Factor,
+    Logical,
+    Matrix,
+    Vector,
+    as_factor,
+    flag,
+    length,
+    number,
+    numbers,
+    truth,
+)
 
-BASE = Functions()
+BASE = Functions(SEQUENCES)
 
 
 def _special(name: str) -> Callable[[Array], Array]:
@@ -48,22 +61,20 @@ for _name, _function in _MATHS.items():
 _add_maths(np.square, "np.square")
 for _name, _operator in SYNTAX.items():
     BASE.add(_name, rowwise=_name != "[")(_operator)
-BASE.add("I", "offset", "as.vector")(lambda x: x)
+BASE.add("I", "offset", "identity", "as.vector", "as.matrix")(lambda x: x)
 BASE.add("np.power")(lambda x, y: elementwise(np.power, x, y))
 BASE.add("atan2")(lambda y, x: elementwise(np.arctan2, y, x))
 BASE.add("is.na")(lambda x: Logical(values.missing(x).astype(float)))
 BASE.add("is.finite")(lambda x: Logical(np.isfinite(numbers(x)).astype(float)))
-BASE.add("as.logical")(lambda x: Logical(np.sign(np.abs(numbers(x)))))
+BASE.add("as.logical")(lambda x: Logical(truth(x)))
 BASE.add("as.character")(lambda x: values.as_text(as_factor(x)))
 BASE.add("as.Date")(as_date)
-BASE.add("cumsum", rowwise=False)(lambda x: np.cumsum(numbers(x)))
-BASE.add("rank", rowwise=False)(lambda x: pd.Series(numbers(x)).rank().to_numpy())
-BASE.add("seq_along", rowwise=False)(lambda along_with: np.arange(1.0, length(along_with) + 1))
-BASE.add("seq_len", rowwise=False)(lambda length_out: np.arange(1.0, checked_length(number(length_out)) + 1))
-BASE.add("which", rowwise=False)(lambda x: np.flatnonzero(numbers(x) == 1) + 1.0)
+BASE.add("xor")(lambda x, y: Logical(numbers(elementwise(lambda a, b: np.abs(truth(a) - truth(b)), x, y))))
+BASE.add("complete.cases")(lambda *xs: Logical(1.0 - np.logical_or.reduce([values.missing(x) for x in xs])))
+BASE.add("findInterval")(lambda x, vec: np.digitize(numbers(x), numbers(vec)) + np.where(values.missing(x), np.nan, 0))
 
 
-@BASE.add("log", "np.log")
+@BASE.add("log", "logb", "np.log")
 def log(x: Vector, base: Any = None) -> Vector:
     if base is None:
         return elementwise(np.log, x)
@@ -73,7 +84,17 @@ def log(x: Vector, base: Any = None) -> Vector:
 
 @BASE.add("round", "np.round")
 def round_(x: Vector, digits: Any = 0) -> Vector:
-    return elementwise(lambda v: v.round(int(np.clip(number(digits), -300, 300))), x)
+    """The nearer of the two candidates, as doubles, and in a tie the even one. So 0.15 gives 0.1, unlike in NumPy."""
+    places = int(np.clip(number(digits), -300, 300))
+    scale = 10.0**places
+
+    def nearest(v: Array) -> Array:
+        down, up = np.floor(v * scale), np.ceil(v * scale)
+        below, above = v - down / scale, up / scale - v
+        chosen = np.where((below < above) | ((below == above) & (down % 2 == 0)), down, up)
+        return np.where(np.abs(chosen) < 2**53, chosen / scale, v)  # past that, there is nothing to round
+
+    return elementwise(nearest if places > 0 else lambda v: v.round(places), x)
 
 
 @BASE.add("pmin", "np.minimum")
@@ -125,34 +146,14 @@ def combine(*parts: Vector | None) -> Vector | None:
     return back(np.concatenate(arrays)) if arrays else None
 
 
-@BASE.add("seq", rowwise=False)
-def seq(from_: Any = None, to: Any = None, by: Any = None, length_out: Any = None) -> Array:
-    if to is None and by is None and length_out is None:
-        return colon(1, from_ if length(from_) == 1 else length(from_))
-    start, step = 1.0 if from_ is None else number(from_), 1.0 if by is None else number(by)
-    if length_out is not None:
-        count = checked_length(np.ceil(number(length_out)))
-        if to is None:
-            return start + step * np.arange(count)
-        return np.linspace(number(to) - step * (count - 1) if from_ is None else start, number(to), count)
-    if by is None:
-        return colon(start, to)
-    if step == 0 or (steps := (number(to) - start) / step) < 0:
-        raise FormulaBenchError("In seq(), 'by' must lead from 'from' towards 'to'.")
-    return start + step * np.arange(checked_length(steps + 1 + 1e-10))
+@BASE.add("paste")
+def paste(first: Vector, *more: Vector, sep: Any = None) -> Factor:
+    joint = " " if sep is None else values.labels(sep)[0]
+    parts = [values.with_missing_level(as_factor(x)) for x in (first, *more)]
+    return values.as_text(functools.reduce(functools.partial(crossed, joint=joint), parts))
 
 
-@BASE.add("rep", rowwise=False)
-def rep(x: Vector, times: Any = 1, length_out: Any = None, each: Any = 1) -> Vector:
-    checked_length(length(x) * number(each))
-    rows, counts = np.repeat(np.arange(length(x)), checked_length(number(each))), numbers(times)
-    if length_out is not None and len(rows):
-        return values.take(x, np.resize(rows, checked_length(number(length_out))))
-    if len(counts) not in (1, len(rows)) or not (counts >= 0).all():
-        raise FormulaBenchError("In rep(), 'times' must be one count, or one for each value.")
-    checked_length(counts.sum() * (len(rows) if len(counts) == 1 else 1))
-    whole = counts.astype(np.intp)
-    return values.take(x, np.tile(rows, whole[0]) if len(counts) == 1 else np.repeat(rows, whole))
+BASE.add("paste0")(lambda *xs: paste(*xs, sep=values.from_python("")))
 
 
 def cbind(names: list[str], vectors: list[Vector]) -> Matrix:

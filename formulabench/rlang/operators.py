@@ -17,15 +17,18 @@ from formulabench.rlang.values import (
     Matrix,
     Vector,
     as_factor,
+    factor_of,
     length,
     missing,
     number,
     numbers,
     recycle,
     take,
+    truth,
 )
 
 MAX_LENGTH = 50_000_000  # of a vector that R text makes up
+MAX_LEVELS = 1_000_000  # of a factor that it makes up
 
 
 def checked_length(count: float) -> int:
@@ -88,7 +91,7 @@ def as_date(x: Vector) -> Dates:
 
 def _logic(decisive: bool, x: Vector, y: Vector) -> Logical:
     """`&` is decided by one FALSE, and `|` by one TRUE, even beside an NA."""
-    a, b = (np.sign(np.abs(numbers(v))) for v in aligned(x, y))
+    a, b = map(truth, aligned(x, y))
     return Logical(np.where((a == decisive) | (b == decisive), float(decisive), a * b))
 
 
@@ -103,6 +106,21 @@ def _within(x: Vector, table: Vector) -> Logical:
 def colon(first: Any, last: Any) -> Array:
     start, distance = number(first), number(last) - number(first)
     return start + np.sign(distance) * np.arange(checked_length(abs(distance) + 1 + 1e-10), dtype=float)
+
+
+def crossed(slow: Factor, fast: Factor, joint: str = ":") -> Factor:
+    """A factor with a level for each pair of levels."""
+    if (count := len(slow.levels) * len(fast.levels)) > MAX_LEVELS:
+        raise FormulaBenchError(f"That makes {count:,} levels, and the limit is {MAX_LEVELS:,}.")
+    if count * sum(max(map(len, names), default=0) for names in (slow.levels, fast.levels, [joint])) > 200 * MAX_LEVELS:
+        raise FormulaBenchError(f"The names of these {count:,} levels would be too long. Use shorter labels.")
+    a, b = (as_factor(x).codes for x in aligned(slow, fast))
+    codes = np.where((a < 0) | (b < 0), -1, a.astype(np.intp) * len(fast.levels) + b)
+    return factor_of(codes, [one + joint + other for one in slow.levels for other in fast.levels])
+
+
+def _colon_or_cross(x: Vector, y: Vector) -> Vector:
+    return crossed(x, y) if isinstance(x, Factor) and isinstance(y, Factor) else colon(x, y)
 
 
 def positions(index: Vector, count: int) -> Array:
@@ -151,12 +169,12 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{symbol: functools.partial(_compare, test) for symbol, test in _TESTS.items()},
     **{symbol: functools.partial(_logic, symbol[0] == "|") for symbol in ("&", "&&", "|", "||")},
     "%in%": _within,
-    ":": colon,
+    ":": _colon_or_cross,
 }
 SYNTAX: dict[str, Callable[..., Any]] = {
     "(": lambda x: x,
     "+": lambda x: elementwise(np.positive, x),
     "-": lambda x: elementwise(np.negative, x),
-    "!": lambda x: Logical(1 - np.sign(np.abs(numbers(x)))),
+    "!": lambda x: Logical(1 - truth(x)),
     "[": _index,
 }

@@ -14,6 +14,7 @@ from formulabench.rlang.tree import (
     Literal,
     Name,
     Node,
+    spell_name,
     spell_number,
 )
 
@@ -22,6 +23,7 @@ _RANK = {operator: rank for rank, group in enumerate(_RANKS, 1) for operator in 
 _PREFIX = {"-": _RANK["sign"], "+": _RANK["sign"], "!": _RANK.pop("!"), "~": _RANK["~"]}
 _FROM_THE_RIGHT = {"=", "<-", "<<-", "^"}
 _ARGUMENT = _RANK["="]  # inside a call, `=` names an argument
+_SPACES = " Put a name with spaces in `backticks`."
 
 
 def parse(source: str) -> Node:
@@ -65,7 +67,9 @@ class _Parser:
 
     def unexpected(self, token: Token, wanted: str) -> FormulaBenchError:
         found = "the text ends" if token.kind == "end" else f"found {token.text!r}"
-        hint = " Put a name with spaces in `backticks`." if token.kind == "name" else ""
+        hint = ""
+        if token.kind == "name":
+            hint = " R's 'and', 'or' and 'in' are &, | and %in%." if token.text in ("and", "or", "in") else _SPACES
         span = Span(self.source, token.start, token.end)
         return FormulaBenchError(f"Syntax error: expected {wanted}, but {found}.{hint}", span)
 
@@ -106,9 +110,8 @@ class _Parser:
         if kind == "number":
             digits = text.removesuffix("L")
             value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
-            return Literal(
-                value, self.since(start), spell_number(value) + "L" if text[-1] == "L" and value < 2**31 else None
-            )
+            integer = text.endswith("L") and value < 2**31
+            return Literal(value, self.since(start), f"{spell_number(value)}L" if integer else None)
         if kind == "string":
             return Literal(text, self.since(start))
         if kind == "name" and text in CONSTANTS:
@@ -116,10 +119,7 @@ class _Parser:
         if kind == "name" and text in RESERVED:
             return Call(text, self.control(token), self.since(start))
         if kind in ("name", "backticks"):
-            if self.peek().kind in ("::", ":::"):  # there is one table of functions, so the package does not matter
-                self.take()
-                text = self.expect("name", "backticks").text
-            return Name(text, self.since(start))
+            return self.named(text, start)
         if kind in _PREFIX:
             return Call(kind, [self.expression(_PREFIX[kind])], self.since(start))
         if kind == "(":
@@ -129,6 +129,18 @@ class _Parser:
         if kind == "[":  # a Python list, as in patsy's C(x, levels=[1, 2])
             return Call("c", self.arguments("]"), self.since(start))
         raise self.unexpected(token, "a name or a value")
+
+    def named(self, name: str, start: int) -> Node:
+        """A name, or a call of it. Either may follow a package's."""
+        package = ""
+        if self.peek().kind in ("::", ":::"):
+            package = spell_name(name) + self.take().kind
+            name = self.expect("name", "backticks").text
+        is_syntax = name in RESERVED or (spell_name(name) != name and not name[0].isalnum())  # such as `+`
+        if self.peek().kind != "(" or is_syntax:
+            return Name(name, self.since(start), package)
+        self.take()
+        return Call(name, self.arguments(")"), self.since(start), package=package)
 
     def enclosed(self) -> Node:
         self.brackets += 1
@@ -172,10 +184,6 @@ class _Parser:
                 if kind == "[[":
                     self.expect("]")
                 node = Call(kind, [node, *indices], self.since(start))
-            elif (
-                isinstance(node, Name) and (node.text[0] != "`" or node.name[0].isalnum()) and node.name not in RESERVED
-            ):
-                node = Call(node.name, self.arguments(")"), self.since(start))
             else:
                 raise self.unexpected(token, "an operator")
         return node
@@ -185,11 +193,8 @@ class _Parser:
         found: list[Argument] = []
         while True:
             name, before = None, self.at
-            if (
-                (first := self.take()).kind in ("name", "backticks", "string")
-                and first.text
-                and self.peek().kind == "="
-            ):
+            first = self.take()
+            if first.kind in ("name", "backticks", "string") and first.text and self.peek().kind == "=":
                 name = first.text
                 self.take()
             else:

@@ -14,11 +14,14 @@ _TOKEN = re.compile(
     | (?P<name>{NAME})
     | (?P<backticks>`(?:[^`\\]|\\.)++`)
     | (?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')
-    | (?P<symbol><<-|->>|:::?|<-|->|[<>=!]=|&&|\|[|>]|\*\*|\[\[|%[^%\n]*%|[-+*/^:~<>=!&|$@,;(){{}}\[\]\n])
+    | (?P<symbol><<-|->>|:::?|<-|->|[<>=!]=|&&|\|[|>]|\*\*|\[\[|%[^%\n]*%
+        | [-+*/^:~<>=!&|$@,;(){{}}\[\]\n\u223c\u2212\u2217])
     | (?P<end>\Z)
     | (?P<stray>.))""",
     re.VERBOSE | re.DOTALL,
 )
+# Python's power; and the tilde, minus and star of a formula that was copied from a book.
+_SAME_AS = {"**": "^", "\u223c": "~", "\u2212": "-", "\u2217": "*"}
 _ESCAPE = re.compile(r"\\(?:[xuU]\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{1,4})|x([0-9a-fA-F]{1,2})|(.))", re.DOTALL)
 
 
@@ -49,7 +52,7 @@ def tokenize(source: str) -> list[Token]:
             problem = f"The quote {text} is never closed." if text in "\"'`" else f"R has no use for {text!r} here."
             raise FormulaBenchError(f"{problem} Put an unusual column name in `backticks`.", Span(source, start, end))
         if kind == "symbol":
-            kind = "^" if text == "**" else text
+            kind = _SAME_AS.get(text, text)
         elif kind in ("string", "backticks"):
             text = _ESCAPE.sub(_unescape, text[1:-1])
         tokens.append(Token(kind, text, start, end))

@@ -14,7 +14,9 @@ from formulabench.errors import FormulaBenchError, Span
 
 MAX_DEPTH = 120  # R itself stops at 50 open brackets
 TOO_DEEP = f"The expression is nested more than {MAX_DEPTH} deep. Compute a part of it as a column first."
-NAME = r"(?:[^\W\d_]|\.(?!\d))[\w.]*"
+# Accents and vowel signs are parts of letters, which `\w` leaves out.
+_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17d3\u3099\u309a"
+NAME = rf"(?:[^\W\d_]|\.(?!\d))[\w.{_MARKS}]*"
 CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NaN": math.nan, "NA": math.nan}
 CONSTANTS |= {"NA_real_": math.nan, "NA_integer_": math.nan, "NA_character_": math.nan}
 RESERVED = {"if", "else", "for", "in", "while", "repeat", "function", "break", "next", *CONSTANTS}
@@ -100,8 +102,8 @@ class Literal(Node):
 class Name(Node):
     __slots__ = ("name",)
 
-    def __init__(self, name: str, span: Span | None = None) -> None:
-        super().__init__(spell_name(name), span)
+    def __init__(self, name: str, span: Span | None = None, package: str = "") -> None:
+        super().__init__(package + spell_name(name), span)
         self.name = name
 
 
@@ -141,22 +143,28 @@ EMPTY = Node("", None)  # the gap in d[1, ]
 class Call(Node):
     """A function call. As in R, so are brackets, `$`, unary operators, `if` and `for`.
 
-    `target` is the user's own Python function, where the name was found in `env`.
+    `target` is the user's own Python function, where the name was found in `env`. `package` is a prefix such as
+    "splines::", which only shows in the text: there is one table of functions.
     """
 
-    __slots__ = ("arguments", "function", "target")
+    __slots__ = ("arguments", "function", "package", "target")
 
     def __init__(
-        self, function: str, arguments: Sequence[Argument | Node], span: Span | None = None, target: Any = None
+        self,
+        function: str,
+        arguments: Sequence[Argument | Node],
+        span: Span | None = None,
+        target: Any = None,
+        package: str = "",
     ) -> None:
         self.arguments = tuple(Argument(None, item) if isinstance(item, Node) else item for item in arguments)
-        self.function, self.target = function, target
-        text = _spell_call(function, self.arguments) + (f"#{id(target):x}" if target else "")
+        self.function, self.target, self.package = function, target, package
+        text = package + _spell_call(function, self.arguments) + (f"#{id(target):x}" if target else "")
         super().__init__(text, span, [value for _, value in self.arguments])
 
     def map(self, change: Callable[[Node], Node]) -> Node:
         arguments = [Argument(name, change(value)) for name, value in self.arguments]
-        return Call(self.function, arguments, self.span, self.target)
+        return Call(self.function, arguments, self.span, self.target, self.package)
 
 
 def _spell_call(function: str, arguments: Sequence[Argument]) -> str:
@@ -185,6 +193,11 @@ def _spell_call(function: str, arguments: Sequence[Argument]) -> str:
         case "break" | "next", []:
             return function
     return f"{spell_name(function)}({', '.join(parts)})"
+
+
+def shown(node: Node) -> str:
+    """The text, without the marks that tell apart Python values and functions of one name."""
+    return re.sub(r"#[0-9a-f]{8,}", "", node.text)
 
 
 def joined(operands: Sequence[Node], operator: str) -> Node:

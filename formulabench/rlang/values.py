@@ -69,6 +69,7 @@ class Matrix:
 
 
 Vector = Array | Logical | Dates | Factor | Matrix
+VECTORS = (np.ndarray, Logical, Dates, Factor, Matrix)
 
 
 def length(x: Vector | None) -> int:
@@ -81,6 +82,10 @@ def length(x: Vector | None) -> int:
         case Matrix():
             return len(x.columns[0])
     return len(numbers(x))
+
+
+def columns_of(x: Vector) -> tuple[Array, ...]:
+    return x.columns if isinstance(x, Matrix) else (numbers(x),)
 
 
 def take(x: Vector, rows: Array) -> Vector:
@@ -126,7 +131,13 @@ def numbers(x: Any) -> Array:
             kind = "text" if x.text else "a factor"
             example = f" (such as {x.levels[-1]!r})" if x.levels else ""
             raise FormulaBenchError(f"This needs numeric values, but got {kind}{example}. as.numeric() converts.")
-    raise FormulaBenchError(f"This needs a numeric vector, but got {'NULL' if x is None else type(x).__name__}.")
+    found = {"NoneType": "NULL", "Matrix": "a matrix", "Feed": "one value for each row, where constants are needed"}
+    raise FormulaBenchError(f"This needs a numeric vector, but got {found.get(type(x).__name__, type(x).__name__)}.")
+
+
+def truth(x: Any) -> Array:
+    """0, 1 or NaN."""
+    return np.sign(np.abs(numbers(x)))
 
 
 def number(x: Any) -> float:
@@ -161,13 +172,20 @@ def as_factor(x: Any) -> Factor:
     codes, distinct = pd.factorize(numbers(x), sort=True)
     if isinstance(x, Dates):
         return factor_of(codes, [spell_label(day) for day in pd.to_datetime(distinct, unit="D").round("ms")])
-    return factor_of(codes, [spell_number(value) for value in distinct])
+    if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
+        raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
+    return factor_of(codes, [spell_label(value) for value in distinct])
 
 
 def factor_of(codes: Array, names: Sequence[str], ordered: bool = False) -> Factor:
     """A factor from codes into names that may repeat."""
     factor = Factor(codes.astype(np.min_scalar_type(-len(names) - 1), copy=False), tuple(names), ordered)
     return factor.relevel(tuple(dict.fromkeys(names)))
+
+
+def with_missing_level(x: Factor) -> Factor:
+    """NA as one more level, the last."""
+    return factor_of(np.where(x.codes < 0, len(x.levels), x.codes.astype(np.intp)), [*x.levels, "NA"], x.ordered)
 
 
 def as_text(x: Factor) -> Factor:
@@ -178,10 +196,9 @@ def spell_label(value: object) -> str:
     match value:
         case bool() | np.bool_():
             return str(value).upper()
-        case float() | np.floating():
-            return spell_number(float(value))
-        case int() | np.integer() if abs(int(value)) < 10**15:  # 100000 and 1e5 must name one level
-            return spell_number(float(value))
+        case float() | np.floating() | int() | np.integer():  # 100000 and 1e5 must name one level
+            long_code = 1e15 <= abs(float(value)) < 2**64  # every digit of it counts
+            return str(int(value)) if long_code else spell_number(float(value))
         case pd.Timestamp():
             return str(value).removesuffix(" 00:00:00")
     return str(value)
@@ -201,13 +218,21 @@ def from_python(x: Any) -> Any:
         return _from_column(x)
     if isinstance(x, list | tuple | range | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
         return _from_column(pd.Series(x))
+    if isinstance(x, set | frozenset):
+        return from_python(sorted(x, key=str))
     return x
+
+
+def matrix_of(frame: pd.DataFrame) -> Matrix:
+    return Matrix(tuple(numbers(_from_column(column)) for _, column in frame.items()), tuple(map(str, frame.columns)))
 
 
 def _from_column(column: pd.Series) -> Vector:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         return factor_of(column.array.codes, [spell_label(level) for level in dtype.categories.tolist()], dtype.ordered)
+    if isinstance(dtype, pd.PeriodDtype):
+        return _from_column(column.dt.start_time)
     kind = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else dtype.kind
     if kind in ("f", "i", "u", "b") and isinstance(dtype, np.dtype):
         values = np.asarray(column.array, float)

@@ -13,23 +13,41 @@ from tests.checks import assert_close
 
 ALGEBRA = [
     "a * b * c - a:b:c", "(a + b + c)^2 - a", "b:a + a + c:b", "a / b / c", "(a + b) / (c + d)", "(a + b) %in% (c + d)",
-    "a * (b + c) - 1 + 1", "-1 + a", "a - 0", "a - (b - 1)", "(a + b)^5", "a:a + a", "y + a", "offset(d) + a", "(a * b)^2:c",
-    "a + b %in% a", "-a + b", "(a > 1) + !b", "1", "0",
+    "a * (b + c) - 1 + 1", "-1 + a", "a - 0", "a - (b - 1)", "(a + b)^5", "a:a + a", "y + a", "offset(d) + a",
+    "(a * b)^2:c", "a + b %in% a", "-a + b", "(a > 1) + !b", "1", "0",
 ]  # fmt: skip
 TERMS = [
     "poly(wt, 3)", "poly(wt, hp, degree = 2)", "poly(wt, degree = 2, raw = TRUE)", "scale(wt, center = FALSE)",
     "scale(cbind(wt, hp))", "bs(wt, df = 6, intercept = TRUE) - 1", "bs(wt, degree = 2, Boundary.knots = c(2, 5))",
     "ns(wt, knots = quantile(wt, c(0.3, 0.6)))", "ns(wt)", "ns(carb, 5)", "bs(pmax(wt, 3), df = 6)", "cut(hp, 3)",
-    "cut(disp, quantile(disp), include.lowest = TRUE, right = FALSE)", "cut(hp, c(0, 150, Inf))", "cut(hp, c(-Inf, 150, 400))",
-    "cut(hp, 3, labels = FALSE)", 'cut(hp, 2, labels = c("lo", "hi"), ordered_result = TRUE)', "cut(1000 * hp, 3)",
+    "cut(disp, quantile(disp), include.lowest = TRUE, right = FALSE)", "cut(hp, c(0, 150, Inf))",
+    "cut(hp, c(-Inf, 150, 400))", "cut(hp, 3, labels = FALSE)",
+    'cut(hp, 2, labels = c("lo", "hi"), ordered_result = TRUE)', "cut(1000 * hp, 3)",
     'factor(cyl, labels = c("s", "m", "l"))', "factor(cyl, levels = c(8, 4, 6))", "factor(cyl, levels = c(8, 4))",
-    "factor(wt > 3)", "factor(1e5 * gear)", "factor(gear/3)", "ordered(carb)", "relevel(factor(gear), 3)", "as.factor(am):wt",
-    'interaction(am, vs, sep = "_")', "C(factor(cyl), contr.treatment(3, base = 2))", "C(factor(cyl), contr.SAS)",
-    "C(factor(cyl), base = 3)", "C(factor(gear), poly)", 'ifelse(wt > 3, "heavy", "Light")', "as.numeric(factor(gear))",
-    "as.numeric(as.character(factor(gear)))", "I(cyl %in% c(4, 8))", "I(hp%%7 + hp%/%7)", "I(wt/sd(wt) - median(hp))",
+    "factor(wt > 3)", "factor(1e5 * gear)", "factor(gear/3)", "ordered(carb)", "relevel(factor(gear), 3)",
+    "as.factor(am):wt", 'interaction(am, vs, sep = "_")', "C(factor(cyl), contr.treatment(3, base = 2))",
+    "C(factor(cyl), contr.SAS)", "C(factor(cyl), base = 3)", "C(factor(gear), poly)",
+    'ifelse(wt > 3, "heavy", "Light")', "as.numeric(factor(gear))", "as.numeric(as.character(factor(gear)))",
+    "I(cyl %in% c(4, 8))", "I(hp%%7 + hp%/%7)", "I(wt/sd(wt) - median(hp))",
     "I((wt - min(wt))/(max(wt) - min(wt)) + sum(am))", "log(wt, 3) + log10(hp) + round(qsec, 1)", "seq(1, 63, by = 2)",
     "rep(1:4, each = 8) + rep(c(0, 1), 16)", "I(1:32)", "I(wt * c(1, 2))", "pmin(wt, 3, qsec)", "poly(wt, 2)[, 2]",
-    "I(ifelse(am == 1, NA, wt > 3.5) & vs == 1)", "is.na(ifelse(am == 1, NA, 1))", 'I(ordered(gear) > "3")', "cbind(wt, b = hp^2, 1/hp)",
+    "I(ifelse(am == 1, NA, wt > 3.5) & vs == 1)", "is.na(ifelse(am == 1, NA, 1))", 'I(ordered(gear) > "3")',
+    "cbind(wt, b = hp^2, 1/hp)", "C(factor(carb), poly, 2)", "C(ordered(carb), , 1)",
+    "C(factor(carb), c(-1, 0, 1, 2, 3, 9))", "C(factor(cyl), cbind(a = c(-1, 0, 1)))",
+    "C(factor(cyl), MASS::contr.sdif)", "splines::ns(wt, 2)", "I(factor(am):factor(vs))",
+    "interaction(am, vs, lex.order = TRUE)", "paste(am, vs)", 'paste0("g", gear)',
+    "round(drat * 10/4, 1) + round(wt, 2) + round(hp, -1)", "findInterval(wt, c(2, 3, 4)) + xor(am, vs)",
+    "unclass(factor(gear))", "I(wt - wt[1])", "I(wt/diff(range(wt)))", "factor(gear, levels = unique(gear))",
+    "factor(gear, levels = rev(levels(factor(gear))))", "factor(ifelse(wt > 4, NA, am), exclude = NULL)",
+    "addNA(cut(wt, c(1, 3, 4)))", "complete.cases(ifelse(wt > 4, NA, 1))",
+]  # fmt: skip
+ALONG_THE_ROWS = [
+    "rank(ifelse(wt > 4, NA, wt))", "c(NA, head(mpg, -1))", "c(NA, NA, diff(wt, 2))", "cumsum(wt)", "rev(wt)",
+    "seq(along = wt)",
+]  # fmt: skip
+SHORTER = [
+    "mpg[-1] ~ mpg[-32]", "diff(log(mpg)) ~ diff(wt)", "tail(mpg, -1) ~ poly(head(mpg, -1), 2)",
+    "log(mpg[am == 1]) ~ wt[am == 1] + factor(cyl)[am == 1]",
 ]  # fmt: skip
 
 
@@ -47,7 +65,7 @@ def test_updates_are_those_of_r(r, change):
     assert [str(read_formula("y ~ a * b + c").update(change))] == r(f"deparse(update(y ~ a * b + c, {change}))")
 
 
-@pytest.mark.parametrize("term", TERMS)
+@pytest.mark.parametrize("term", [*TERMS, *ALONG_THE_ROWS, "gl(4, 8)", 'gl(2, 1, 32, labels = c("b", "a"))'])
 def test_functions_give_the_coefficients_of_r(r, cars, term):
     assert_close(fb.coef(fb.lm(f"mpg ~ {term}", cars)), r(f"library(splines); coef(lm(mpg ~ {term}, mtcars))"), 1e-7)
 
@@ -59,6 +77,63 @@ def test_what_is_learned_is_reused_for_new_rows(cars, term):
     fit = fb.lm(f"mpg ~ {term}", cars)
     rows = fb.fitted(fit).index[[0, 5]]
     assert_close(fb.predict(fit, cars.loc[rows]), fb.fitted(fit)[rows])
+
+
+@pytest.mark.parametrize("term", ALONG_THE_ROWS)
+def test_what_looks_across_rows_is_refused_for_new_rows(cars, term):
+    with pytest.raises(fb.FormulaBenchError, match="across the rows"):
+        fb.predict(fb.lm(f"mpg ~ {term}", cars), cars.head(3))
+    wb = fb.Workbench(cars)
+    wb.assign(x=term)
+    wb.register("m", "mpg ~ x")
+    with pytest.raises(fb.FormulaBenchError, match="no column 'x'"):
+        wb.predict("m", cars.head(3))
+
+
+@pytest.mark.parametrize("formula", SHORTER)
+def test_variables_may_all_be_shorter_than_the_data(r, cars, formula):
+    assert_close(fb.coef(fb.lm(formula, cars)), r(f"coef(lm({formula}, mtcars))"))
+
+
+def test_a_shortened_fit_is_updated_and_compared(r, cars):
+    small = fb.lm("diff(mpg) ~ diff(wt)", cars, weights="carb[-1]")
+    m = "m <- lm(diff(mpg) ~ diff(wt), mtcars, weights = carb[-1])"
+    assert_close(
+        fb.anova(small, fb.update(small, ". ~ . + diff(hp)")), r(f"{m}; anova(m, update(m, . ~ . + diff(hp)))")
+    )
+
+
+def test_polynomial_contrasts_stay_exact_for_many_levels(r):
+    x = fb.model_matrix("~ ordered(k)", {"k": np.arange(120)}).to_numpy()[:, 1:]
+    assert_close(x.T @ x + 1, np.eye(119) + 1, 1e-12)
+    assert_close(x[:, :3], r("unname(poly(1:120, 3)[, 1:3])"))
+    assert (np.diff(np.sign(x[40:80, -1])) != 0).all()  # the highest degree changes sign at every step
+
+
+def test_long_codes_stay_apart(cars):
+    fit = fb.lm("mpg ~ factor(id)", cars.assign(id=10**15 + cars.am.astype(int)))
+    assert fit.xlevels == {"factor(id)": ["1000000000000000", "1000000000000001"]}
+    with pytest.raises(fb.FormulaBenchError, match="text"):
+        fb.lm("mpg ~ factor(id)", cars.assign(id=2**60 + 100 * cars.carb.astype(int)))
+
+
+@pytest.mark.parametrize("spell", ["{:,}".format, "${}.50".format, "{},5".format, "{}%".format])
+def test_dressed_numbers_are_not_taken_for_levels(cars, spell):
+    with pytest.raises(fb.FormulaBenchError, match="holds numbers"):
+        fb.lm("mpg ~ x", cars.assign(x=(100 * cars.hp.astype(int)).map(spell)))
+
+
+def test_typeset_formulas_and_names_in_any_script(cars):
+    expected = fb.coef(fb.lm("mpg ~ wt * hp - 1", cars)).to_numpy()
+    assert_close(fb.coef(fb.lm("mpg \u223c wt \u2217 hp \u2212 1", cars)), expected)
+    assert_close(fb.coef(fb.lm("mpg ~ น้ำหนัก * शक्ति - 1", cars.rename(columns={"wt": "น้ำหนัก", "hp": "शक्ति"}))), expected)
+
+
+def test_which_picks_its_rows_after_exclusions(cars):
+    wb = fb.Workbench(cars)
+    wb.exclude("Mazda RX4")
+    wb.register("m", "mpg ~ wt", subset="which(am == 0)")
+    assert list(fb.fitted(wb["m"]).index) == list(cars.index[cars.am == 0])
 
 
 def test_text_sorts_as_in_an_english_locale(r):
@@ -97,6 +172,8 @@ def test_text_sorts_as_in_an_english_locale(r):
         lambda d: d.astype({"text": "category", "count": "float32"}),
         lambda d: d.assign(day=d.day.dt.date),
         lambda d: d.assign(day=d.day.dt.tz_localize("UTC")),
+        lambda d: d.assign(day=d.day.dt.to_period("D")),
+        lambda d: d.to_dict("records"),
         lambda d: d.set_axis([7] * len(d)),
         lambda d: d.set_index(["text", "count"], drop=False),
         lambda d: {name: column.tolist() for name, column in d.items()},
@@ -153,6 +230,12 @@ def test_na_exclude_pads_results():
         ("mpg ~ poly(wt, dgree = 2)", {}, "degree"),
         ("mpg ~ poly(am, 2)", {}, "distinct"),
         ("mpg ~ 2 * wt", {}, r"I\("),
+        ("mpg ~ 1/wt", {}, r"I\(1/wt\)"),
+        ("diff(mpg) ~ wt", {}, "31 values"),
+        ("mpg ~ wt", {"wieghts": "hp"}, "Did you mean 'weights'"),
+        ("mpg ~ wt", {"subset": "am == 1 and vs == 1"}, "&"),
+        ("mpg ~ wt", {"env": [1]}, "dict"),
+        ("mpg ~ factor(am)", {"contrasts": {"factor(am)": 3}}, "matrix"),
         ("mpg ~ wt^hp", {}, r"I\(x\^2\)"),
         ("mpg ~ wt + (1 + wt | cyl)", {}, "mixed"),
         ("mpg ~ wt + (log(wt) | cyl)", {}, "mixed"),
