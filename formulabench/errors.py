@@ -1,12 +1,13 @@
 """The error, the warning, and the wording that they share."""
 
+import contextlib
 import difflib
 import functools
 import importlib
 import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple, ParamSpec, TypeVar
 
@@ -71,6 +72,15 @@ def warn(message: str) -> None:
     while frame.f_back and frame.f_code.co_filename.startswith(_PACKAGE):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, FormulaBenchWarning, stacklevel=level)
+
+
+@contextlib.contextmanager
+def prefixed(words: str) -> Iterator[None]:
+    """Put some words before the message of any error inside, to say where it arose."""
+    try:
+        yield
+    except FormulaBenchError as error:
+        raise FormulaBenchError(f"{words} {error.message}", error.span) from None
 
 
 def listing(items: Iterable[object], most: int = 8) -> str:

@@ -75,9 +75,11 @@ class Workbench(ModelSet):
         """See `fb.best`."""
         return comparison.best(self.pick(*names), **options)
 
-    def cross_validate(self, *names: str, **options: Any) -> Table:
-        """See `fb.cross_validate`."""
-        return comparison.cross_validate(self.pick(*names), **options)
+    def cross_validate(self, *names: Any, **options: Any) -> Table:
+        """See `fb.cross_validate`. Searches may stand among the names, and are judged beside those models."""
+        searches = [name for name in names if callable(name) or isinstance(name, Mapping)]
+        picked = self.pick(*(name for name in names if name not in searches))
+        return comparison.cross_validate(picked, *searches, **options)
 
     def multiplot(self, *names: str, **options: Any) -> Any:
         """See `fb.multiplot`."""

@@ -103,3 +103,20 @@ def test_a_small_fit_imports_nothing_heavy():
     code = "import sys, formulabench as fb; str(fb.summary(fb.lm('mpg ~ wt', fb.data('mtcars')))); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
     assert not {"matplotlib", "statsmodels", "scipy.stats", "dask", "sklearn", "jinja2", "pooch", "tqdm"} & set(loaded)
+
+
+def test_a_column_assigned_twice_is_computed_for_new_rows(cars):
+    wb = fb.Workbench(cars)
+    wb.assign(z="wt - mean(wt)", cube="z^3")
+    wb.assign(z="z^2")
+    wb.register("m", "mpg ~ z + cube")
+    assert wb.predict("m", cars.head(3)).tolist() == pytest.approx(fb.fitted(wb["m"]).head(3).tolist())
+    for _ in range(200):
+        wb.assign(z="z + 1")
+    assert wb.data.z.min() >= 200
+
+
+def test_a_ranking_is_registered_as_its_best_model(cars):
+    wb = fb.Workbench(cars)
+    wb.register("best", fb.dredge(fb.lm("mpg ~ wt + hp + drat", cars)))
+    assert set(wb["best"].coefficients.index) == {"(Intercept)", "wt", "hp"}

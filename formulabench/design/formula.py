@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in
+from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in, substituted
 
 MAX_TERMS = 5_000
 _MAX_PAIRS = 2_000_000  # tried in one product, of which most may be repeats
@@ -46,7 +46,7 @@ class Formula:
     def update(self, new: "str | Node") -> "Formula":
         """`new`, where a dot stands for the same side of this formula."""
         left, right = _sides(new)
-        response = self.response if left is None or self.response is None else _replace_dots(left, self.response)
+        response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
 
@@ -77,10 +77,6 @@ def _sides(formula: str | Node) -> tuple[Node | None, Node]:
         case Call(function="~", children=(right,)):
             return None, right
     raise FormulaBenchError("A formula has one '~', as in y ~ x.", node.span)
-
-
-def _replace_dots(node: Node, meaning: Node) -> Node:
-    return meaning if node == _DOT else node.map(lambda child: _replace_dots(child, meaning))
 
 
 def _fill_dots(node: Node, meaning: Node, bare: bool = True) -> Node:

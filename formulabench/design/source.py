@@ -10,13 +10,14 @@ from formulabench.design.functions import FUNCTIONS, across_rows
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang import values
 from formulabench.rlang.evaluator import Evaluator
-from formulabench.rlang.tree import Name, Node, Supplied, names_in, shown
+from formulabench.rlang.tree import Call, Name, Node, Supplied, names_in, shown, substituted
 from formulabench.rlang.values import Array, Vector
 
 T = TypeVar("T")
 U = TypeVar("U")
 Each = Callable[[Callable[[T], Any]], list[Any]]  # runs a function on every part, and returns the results in order
 
+_INLINED = 200  # characters; a column that is assigned from itself in a loop would grow without end
 _RECENT = 16  # computed per-row values that a data set keeps
 
 
@@ -57,6 +58,8 @@ class Source(abc.ABC):
         """A new source with one more column, or one replaced. The expression must be frozen."""
         out = self._with_column(name, expr)
         every = {**self.assigned, name: expr}
+        if (old := self.assigned.get(name)) and len(old.text) < _INLINED:  # what used the old column spells it out
+            every = {key: substituted(e, Name(name), Call("(", [old])) for key, e in every.items()}
         out.assigned = {key: e for key, e in every.items() if name not in names_in(e) and not across_rows(e)}
         out.shared = {} if name in self.places else dict(self.shared)
         return out

@@ -71,6 +71,7 @@ def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
     return as_fit(model).predict(newdata, **options)
 
 
+@functools.singledispatch
 def vcov(model: Any) -> pd.DataFrame:
     """The covariance of the coefficients, NaN where aliased.
 

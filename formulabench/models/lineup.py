@@ -43,7 +43,13 @@ def as_fit(model: Any) -> Fit:
         from formulabench.models.bridge import from_statsmodels
 
         return from_statsmodels(model)
-    hint = f" Pick one by its name, such as [{next(iter(model), 'name')!r}]." if isinstance(model, Mapping) else ""
+    hint = ""
+    if isinstance(model, Mapping):
+        hint = f" Pick one by its name, such as [{next(iter(model), 'name')!r}]."
+    elif hasattr(type(model), "best"):
+        hint = " Take a fit from it with .best() or get_models()."
+    elif type(model).__name__ == "SavedFit":
+        hint = " A loaded fit only predicts. For the rest, save and load the workbench."
     raise FormulaBenchError(f"A fitted model is needed here, not a {type(model).__name__}.{hint}")
 
 

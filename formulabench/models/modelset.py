@@ -12,7 +12,7 @@ from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
 from formulabench.design.opening import open_source
 from formulabench.design.source import Source
-from formulabench.errors import FormulaBenchError, listing, unknown
+from formulabench.errors import FormulaBenchError, listing, prefixed, unknown
 from formulabench.models.batch import fit_many
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, as_fit
@@ -43,8 +43,8 @@ class ModelSet(Mapping[str, Fit]):
     ) -> None:
         """Add a model, or a dict of them, replacing any of the same name. It is checked now, and fitted when needed.
 
-        The options are those of `lm`, or with `family=` of `glm`, or of the function that `model=` names. A fit, such
-        as the result of a search, may stand for a formula.
+        The options are those of `lm`, or with `family=` of `glm`, or of the function that `model=` names. A fit may
+        stand for a formula, and so may a search's ranking, for its best model.
 
         >>> wb = fb.Workbench(fb.data("mtcars"))
         >>> wb.register("weight", "mpg ~ wt")
@@ -63,6 +63,8 @@ class ModelSet(Mapping[str, Fit]):
 
     def _specify(self, formula: Any, model: str | None, options: Mapping[str, Any]) -> Spec:
         env = {**self.env, **(options.get("env") or {})} or None
+        if isinstance(formula, pd.DataFrame) and hasattr(type(formula), "best"):  # a search's ranking
+            formula = formula.best()
         if not isinstance(formula, Fit) and not type(formula).__module__.startswith("statsmodels"):
             return specify(formula, self.source, model, **{**options, "env": env})
         fit = as_fit(formula)
@@ -87,10 +89,8 @@ class ModelSet(Mapping[str, Fit]):
             if validation is not None:
                 if not isinstance(value, str | Node) and reads_rows(expr):
                     raise FormulaBenchError(f"Python values for {name} cannot reach the validation rows. Give R text.")
-                try:
+                with prefixed("In the validation data:"):
                     validation = validation.assign(name, expr)
-                except FormulaBenchError as error:
-                    raise FormulaBenchError(f"In the validation data: {error.message}", error.span) from None
             made.append((name, expr))
         self.given, self.validation, self.source = given, validation, _without(given, self.excluded)
         self.assignments += made

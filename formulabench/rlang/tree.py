@@ -204,6 +204,10 @@ def joined(operands: Sequence[Node], operator: str) -> Node:
     return operands[0] if len(operands) == 1 else Chain(operands, [operator] * (len(operands) - 1))
 
 
+def substituted(node: Node, old: Node, new: Node) -> Node:
+    return new if node == old else node.map(lambda child: substituted(child, old, new))
+
+
 def reads_rows(node: Node) -> bool:
     """Does the node read any column?"""
     return any(isinstance(part, Name) or (isinstance(part, Supplied) and part.per_row) for part in node.walk())
