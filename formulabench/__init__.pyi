@@ -24,6 +24,7 @@ from .diagnostics import (
     bptest as bptest,
     coeftest as coeftest,
     confint as confint,
+    confint_default as confint_default,
     cooks_distance as cooks_distance,
     covratio as covratio,
     dfbeta as dfbeta,

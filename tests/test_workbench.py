@@ -120,3 +120,10 @@ def test_a_ranking_is_registered_as_its_best_model(cars):
     wb = fb.Workbench(cars)
     wb.register("best", fb.dredge(fb.lm("mpg ~ wt + hp + drat", cars)))
     assert set(wb["best"].coefficients.index) == {"(Intercept)", "wt", "hp"}
+
+
+def test_a_search_is_cross_validated_beside_named_models(cars):
+    wb = fb.Workbench(cars)
+    wb.register({"a": "mpg ~ wt", "b": "mpg ~ hp"})
+    table = wb.cross_validate("a", {"same": lambda rows: fb.lm("mpg ~ wt", rows)}, k=4)
+    assert table.loss["same"] == pytest.approx(table.loss["a"])

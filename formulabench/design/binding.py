@@ -80,7 +80,7 @@ class Binder:
             given = _aligned(name, given, index)
         vector = values.matrix_of(given) if isinstance(given, pd.DataFrame) else values.from_python(given)
         if hasattr(given, "dask"):
-            raise FormulaBenchError(f'{name} is a Dask collection. Give it as R text in the columns, such as "1 / x".')
+            raise FormulaBenchError(f'{name} is a Dask collection. Give it as R text, such as "1 / x" or "x > 0".')
         if not isinstance(vector, values.VECTORS):
             raise FormulaBenchError(f"{name} must be a number, text or a vector of them, not {type(given).__name__}.")
         per_row = index is not None and values.length(vector) == len(index) > 1

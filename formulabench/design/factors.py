@@ -53,6 +53,11 @@ class Levels(NamedTuple):
             return fullest
         declared: Sequence[str] = fullest.declared
         if len(every := {level for part in parts for level in part.declared}) > len(declared):
+            if fullest.ordered:
+                raise FormulaBenchError(
+                    f"The partitions order different categories: {listing(sorted(every))}. "
+                    "Give the whole order, as in ordered(x, levels=c(...))."
+                )
             declared = sorted(every, key=collation_key)
             if fullest.kind != "text" and pd.to_numeric(pd.Series(declared), errors="coerce").notna().all():
                 declared = sorted(every, key=float)

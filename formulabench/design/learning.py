@@ -1,16 +1,15 @@
 """A plan and data to a design: the recipe, and the rows that it is fitted on."""
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
-
-import pandas as pd
 
 from formulabench.design.contrasts import Scheme, contrast_matrix
 from formulabench.design.factors import Levels
 from formulabench.design.formula import Formula
 from formulabench.design.functions import freeze
+from formulabench.design.limits import check_levels, check_width, refuse_vast_factors
 from formulabench.design.plan import Plan
 from formulabench.design.recipe import INTERCEPT, Frame, Recipe, Term, Variable
 from formulabench.design.rows import Selection
@@ -20,9 +19,6 @@ from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.rlang.tree import Node, shown
 
 T = TypeVar("T")
-MAX_COLUMNS = 10_000  # the triangle alone is then 800 MB
-_MANY_LEVELS = 15  # text with fewer distinct values is a factor, even if they look like numbers
-_DRESSED_NUMBER = r"\s*-?[$€£]?-?\d[\d,]*(?:\.\d+)?\s*%?\s*"  # such as $1,200, 3,5 or 12%
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +55,7 @@ class Design:
 
 def learn(plan: Plan, source: Source) -> Design:
     """As in R, transforms are learned on all rows, and levels on the rows that count."""
+    refuse_vast_factors(plan, source)
     formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
     calls = [expr for expr in reads if expr.children]
     frozen = {expr: expr for expr in reads}
@@ -118,34 +115,11 @@ def _variable(written: Node, expr: Node, shape: Shape, contrast: Any, rows: int)
         raise FormulaBenchError(
             f"{written} has only one level ({levels[0]!r}) in the rows used. Take it out of the formula.", written.span
         )
-    if shape.kind == "text" and len(levels) >= _MANY_LEVELS:
-        _refuse_misread_numbers(written, levels, rows)
-    _check_width(len(levels) - 1, f"{written} alone")
+    check_levels(written, levels, shape.kind == "text", rows)
     contrast = Scheme("poly" if shape.ordered else "treatment") if contrast is None else contrast
     matrix, names = contrast_matrix(contrast, levels, shape.ordered)
     coding = contrast if isinstance(contrast, Scheme) else matrix.tobytes()
     return Variable(written.text, expr, names, levels, matrix, coding)
-
-
-def _refuse_misread_numbers(written: Node, levels: Sequence[str], rows: int) -> None:
-    cells = pd.Series(levels)
-    plain = pd.to_numeric(cells, errors="coerce").notna()
-    dressed = cells.str.fullmatch(_DRESSED_NUMBER)
-    if (plain | dressed).mean() >= 0.8 and (not plain.all() or len(levels) > rows / 2):
-        odd = listing(map(repr, cells[~plain]), 3)
-        cause = f"because of {odd}. Correct that, and convert it" if odd else "so convert it"
-        raise FormulaBenchError(
-            f"{written} holds numbers but is text, {cause} with as.numeric({written}). "
-            f"If its {len(levels):,} values are levels, write factor({written}).",
-            written.span,
-        )
-
-
-def _check_width(count: int, what: str) -> None:
-    if count > MAX_COLUMNS:
-        raise FormulaBenchError(
-            f"{what} makes {count:,} columns, and the limit is {MAX_COLUMNS:,}. Merge levels, or drop interactions."
-        )
 
 
 def encode_terms(formula: Formula, variables: Mapping[Node, Variable]) -> tuple[Term, ...]:
@@ -164,5 +138,5 @@ def encode_terms(formula: Formula, variables: Mapping[Node, Variable]) -> tuple[
             spans_constant |= factor
         terms.append(Term(tuple(variables[node] for node in written), tuple(full)))
         earlier.add(members)
-    _check_width(sum(term.width for term in terms), "The formula")
+    check_width(sum(term.width for term in terms), "The formula")
     return tuple(terms)

@@ -72,6 +72,10 @@ class Source(abc.ABC):
                 out = out.completed([assigned[name]], assigned).assign(name, assigned[name])
         return out
 
+    def column(self, name: str) -> Any:
+        """As it is stored."""
+        return self.frame[self.frame.columns[self.places[name][0]]]
+
     def check_column(self, name: Name) -> None:
         if name.name not in self.places:
             raise unknown("column", name.name, self.columns, name.span)
@@ -168,7 +172,7 @@ class Dataset(Source):
         if node.name not in self._columns:
             self.check_column(node)
             try:
-                self._columns[node.name] = values.from_python(self.frame[self.frame.columns[self.places[node.name][0]]])
+                self._columns[node.name] = values.from_python(self.column(node.name))
             except FormulaBenchError as error:
                 raise FormulaBenchError(f"Column {node.name!r} cannot be used. {error.message}", node.span) from None
         return self._columns[node.name]

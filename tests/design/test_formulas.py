@@ -258,3 +258,16 @@ def test_na_exclude_pads_results():
 def test_mistakes_are_named(cars, formula, options, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         fb.lm(formula, cars, **options)
+
+
+def test_a_level_for_every_row_is_refused_before_any_is_named(monkeypatch):
+    x = np.random.default_rng(0).normal(size=60_000)
+    d = pd.DataFrame({"y": x + 1, "x": x, "text": x.astype(str), "boxed": x.astype(object)})
+    d.loc[59_001, "text"] = "n/a"
+    assert fb.lm("y ~ boxed", d).rank == 2
+    assert fb.lm("y ~ factor(x)", d, subset="1:5").rank == 5
+    monkeypatch.setattr("formulabench.rlang.values.spell_label", None)
+    with pytest.raises(fb.FormulaBenchError, match="59,999 columns"):
+        fb.lm("y ~ factor(x)", d)
+    with pytest.raises(fb.FormulaBenchError, match="because of 'n/a'"):
+        fb.lm("y ~ text", d)

@@ -170,3 +170,15 @@ def test_jobs_that_wait_for_each_other_do_not_hang(rows):
             return sum(fit.reduce(lambda part: part.frame.count))
 
     assert fit.design.source.together([job, job]) == [len(rows)] * 2
+
+
+def test_an_order_is_not_guessed_from_partitions_that_each_know_a_part():
+    parts = [
+        pd.DataFrame({"y": [1.0, 2, 4, 7], "o": pd.Categorical(levels * 2, levels, ordered=True)})
+        for levels in (["lo", "mid"], ["mid", "hi"])
+    ]
+    data = dd.from_map(lambda part: part, parts, meta=dd.utils.clear_known_categories(parts[0].iloc[:0]))
+    with pytest.raises(fb.FormulaBenchError, match="whole order"):
+        fb.lm("y ~ o", data)
+    formula = 'y ~ ordered(o, levels = c("lo", "mid", "hi"))'
+    assert_close(fb.coef(fb.lm(formula, data)), fb.coef(fb.lm(formula, pd.concat(parts))))
