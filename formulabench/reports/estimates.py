@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.diagnostics import coeftest, confint, vcovHC
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.errors import listing, one_of, prefixed
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
 from formulabench.models.kinds.base import KindFit
@@ -33,7 +33,7 @@ def column_of(name: str, fit: Fit, places: list[int], vcov: Any, interval: Any, 
     """`interval` holds the options of `confint`, which runs only on the `places` shown, since profiles are costly."""
     estimates, names = fit.estimate.coefficients, fit.coefficients.index
     numbers = np.full((len(names), len(_LINES)), np.nan)
-    try:
+    with prefixed(f"In {name}:"):
         errors, vcov = _covariance(fit, vcov)
         if vcov is None:
             numbers[:, :4] = coefficient_table(names, estimates, fit.standard_errors, fit.estimate.df)
@@ -42,8 +42,6 @@ def column_of(name: str, fit: Fit, places: list[int], vcov: Any, interval: Any, 
         if interval and places:
             wanted = places if names.is_unique else slice(None)
             numbers[wanted, 4:] = confint(fit, names[wanted] if names.is_unique else None, vcov=vcov, **interval)
-    except FormulaBenchError as error:
-        raise FormulaBenchError(f"In {name}: {error.message}", error.span) from None
     if exponentiate:
         with np.errstate(all="ignore"):
             numbers[:, [0, 4, 5]] = np.exp(numbers[:, [0, 4, 5]])

@@ -7,7 +7,7 @@ import pandas as pd
 
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.families import EstimatedNegativeBinomial
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, prefixed
 from formulabench.files import PathLike
 from formulabench.models.accessors import coef, predict
 from formulabench.models.estimate import Estimate
@@ -23,10 +23,8 @@ _ENVELOPE = ("format", "version", "contains", "checksum")
 
 
 def save_fit(fit: Fit, path: PathLike) -> None:
-    try:
+    with prefixed(f"Cannot save {fit.name or 'the fit'}."):
         record = _record(fit)
-    except FormulaBenchError as error:
-        raise FormulaBenchError(f"Cannot save {fit.name or 'the fit'}. {error.message}") from None
     write_record(path, "fit", {**record, "checksum": digest(record)})
 
 

@@ -1,14 +1,13 @@
 """A model set as a record: what was asked of the data, and a fingerprint in place of the data."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
 import pandas as pd
 
 from formulabench.design.binding import Binder
-from formulabench.errors import FormulaBenchError, listing, warn
+from formulabench.errors import FormulaBenchError, listing, prefixed, warn
 from formulabench.files import PathLike
 from formulabench.models.modelset import ModelSet
 from formulabench.models.records.envelope import Record, write_record
@@ -19,23 +18,15 @@ from formulabench.rlang.tree import Chain, Supplied
 from formulabench.rlang.values import to_python
 
 
-@contextlib.contextmanager
-def _about(subject: str) -> Iterator[None]:
-    try:
-        yield
-    except FormulaBenchError as error:
-        raise FormulaBenchError(f"{subject} {error.message}", error.span) from None
-
-
 def save_models(models: ModelSet, path: PathLike) -> None:
     codec, assignments, specs = Codec({}), [], {}
     for name, expr in models.assignments:
-        with _about(f"Cannot save the column {name}."):
+        with prefixed(f"Cannot save the column {name}."):
             assignments.append({"column": name, "expression": codec.write_expression(expr)})
     for name, spec in models.specs.items():
-        with _about(f"Cannot save the model {name}."):
+        with prefixed(f"Cannot save the model {name}."):
             specs[name] = _write_spec(spec, models, codec)
-    with _about("Cannot save the workbench."):
+    with prefixed("Cannot save the workbench."):
         env, statistics = _write_env(models.env, models, codec), codec.write("statistics", models.statistics)
     reads = [*(expr for _, expr in models.assignments), *(e for spec in models.specs.values() for e in spec.plan.reads)]
     fields = {
@@ -90,7 +81,7 @@ def restore_models(models: ModelSet, record: Record) -> None:
     codec = Codec(record["vectors"])
     models.env, models.statistics = codec.read({"dict": record["env"]}), codec.read(record["statistics"])
     for assignment in record["assignments"]:
-        with _about(f"In the assigned column {assignment['column']}:"):
+        with prefixed(f"In the assigned column {assignment['column']}:"):
             models.assign(**{assignment["column"]: codec.read_expression(assignment["expression"])})
     changed = change(record["data"], models.given)
     if changed and record["given_per_row"]:
@@ -99,7 +90,7 @@ def restore_models(models: ModelSet, record: Record) -> None:
             "cannot be matched with it. Load it with the data that it was saved with."
         )
     for name, model in record["models"].items():
-        with _about(f"In the model {name}:"):
+        with prefixed(f"In the model {name}:"):
             options = codec.read({"dict": {**model["options"], "env": {"dict": model["env"]}}})
             models.register(name, codec.read_expression(model["formula"]), model=model["model"], **options)
             complete = frozenset(Binder(models.given)(codec.read_expression(text)) for text in model["complete"])
