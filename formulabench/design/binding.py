@@ -32,7 +32,8 @@ class Binder:
     def argument(self, name: str, given: Any) -> Node:
         """An argument such as `weights`: R text, or else Python values with one for each row."""
         if isinstance(given, str | Node):
-            return self(parse(given) if isinstance(given, str) else given)
+            node = parse(given) if isinstance(given, str) else given
+            return self(node.children[0] if isinstance(node, Call) and node.function == "~" else node)
         node = self.supply(name, given)
         if not np.isscalar(given) and not (isinstance(node, Supplied) and node.per_row):
             rows = len(self.source.in_memory(f"{name} from Python values", "Name a column instead.").given_index)

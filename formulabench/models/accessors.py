@@ -134,6 +134,7 @@ def formula(model: Any) -> str:
     return as_fit(model).formula
 
 
+@functools.singledispatch
 def nobs(model: Any) -> int:
     """The number of rows used, less any with a weight of zero.
 
@@ -143,7 +144,8 @@ def nobs(model: Any) -> int:
     return as_fit(model).nobs
 
 
-def deviance(model: Any) -> float:
+@functools.singledispatch
+def deviance(model: Any) -> Any:
     """The deviance; for a linear model, the residual sum of squares.
 
     >>> round(fb.deviance(fb.lm("mpg ~ wt", fb.data("mtcars"))), 2)
@@ -152,6 +154,7 @@ def deviance(model: Any) -> float:
     return as_fit(model).deviance
 
 
+@functools.singledispatch
 def df_residual(model: Any) -> float:
     """The residual degrees of freedom.
 

@@ -112,6 +112,9 @@ class MultipleFit(Mapping[str, Fit]):
 
 accessors.summary.register(MultipleFit, MultipleFit.summary)
 accessors.predict.register(MultipleFit, MultipleFit.predict)
+accessors.nobs.register(MultipleFit, lambda model: model.nobs)
+accessors.df_residual.register(MultipleFit, lambda model: model.df_residual)
+accessors.deviance.register(MultipleFit, lambda model: pd.Series({name: f.deviance for name, f in model.items()}))
 accessors.fitted.register(MultipleFit, lambda model: model.fitted_values)
 accessors.coef.register(MultipleFit, lambda model: model.coefficients)
 accessors.coef.register(Summaries, lambda model: {name: each.coefficients for name, each in model.items()})

@@ -149,8 +149,11 @@ def combine(*parts: Vector | None) -> Vector | None:
 @BASE.add("paste")
 def paste(first: Vector, *more: Vector, sep: Any = None) -> Factor:
     joint = " " if sep is None else values.labels(sep)[0]
-    parts = [values.with_missing_level(as_factor(x)) for x in (first, *more)]
-    return values.as_text(functools.reduce(functools.partial(crossed, joint=joint), parts))
+    joined, *others = (values.with_missing_level(as_factor(x)) for x in (first, *more))
+    for other in others:
+        joined = crossed(joined, other, joint)
+        joined = joined.relevel(joined.used())
+    return values.as_text(joined)
 
 
 BASE.add("paste0")(lambda *xs: paste(*xs, sep=values.from_python("")))

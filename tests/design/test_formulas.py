@@ -271,3 +271,9 @@ def test_a_level_for_every_row_is_refused_before_any_is_named(monkeypatch):
         fb.lm("y ~ factor(x)", d)
     with pytest.raises(fb.FormulaBenchError, match="because of 'n/a'"):
         fb.lm("y ~ text", d)
+
+
+def test_a_date_is_pasted_from_its_parts():
+    wb = fb.Workbench(fb.data("airquality"))
+    wb.assign(day='as.Date(paste(1973, Month, Day, sep = "-"))')
+    assert wb.data.day.tolist() == pd.date_range("1973-05-01", "1973-09-30").tolist()

@@ -59,3 +59,9 @@ def test_no_public_function_swallows_a_misspelt_option(cars, name):
         arguments = (fit,)
     with pytest.raises((fb.FormulaBenchError, TypeError), match="misspelt"):
         function(*arguments, misspelt=1)
+
+
+def test_several_responses_have_a_deviance_each(cars):
+    both = fb.lm("cbind(mpg, hp) ~ wt", cars, weights="~ carb")
+    assert fb.deviance(both)["hp"] == pytest.approx(fb.deviance(fb.lm("hp ~ wt", cars, weights="carb")))
+    assert (fb.nobs(both), fb.df_residual(both)) == (32, 30)
