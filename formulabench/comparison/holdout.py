@@ -11,12 +11,13 @@ from formulabench.comparison.shortcuts import by_coefficients, by_leverages, fol
 from formulabench.comparison.splits import Entrant, Split
 from formulabench.comparison.subsets import OfPart, settled
 from formulabench.design.recipe import Frame
-from formulabench.design.rows import Selection, complete_for
+from formulabench.design.rows import Selection
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.fit import Fit
+from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale, read_scale, scale_of
 from formulabench.progress import progress
 
@@ -47,9 +48,9 @@ def _undone(scale: Scale, predictions: Array) -> Array:
 
 def predict_rows(estimate: Estimate, scale: Scale, part: Dataset) -> Array:
     part = part.completed(estimate.recipe.predictors, estimate.assigned)
-    frame, out = Frame(part, complete_for(part, estimate.recipe.predictors)), np.full(part.count, np.nan)
-    if frame.count:
-        out[slice(None) if frame.rows is None else frame.rows] = _undone(scale, FittedRows(frame, estimate).mu)
+    rows, out = new_rows(estimate, part, estimate.recipe.predictors), np.full(part.count, np.nan)
+    if rows.frame.count:
+        out[slice(None) if rows.frame.rows is None else rows.frame.rows] = _undone(scale, rows.mu)
     return out
 
 

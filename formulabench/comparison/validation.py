@@ -1,7 +1,6 @@
 """Errors on validation rows, which no model was fitted to."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -12,20 +11,13 @@ from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
-from formulabench.errors import FormulaBenchError, listing
-from formulabench.models.estimate import FittedRows, observe
+from formulabench.errors import FormulaBenchError, listing, prefixed
+from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
+from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale, scale_of
 from formulabench.rlang.tree import Name, Node, names_in
 from formulabench.rlang.values import as_factor
-
-
-@contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
-    try:
-        yield
-    except FormulaBenchError as error:
-        raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message}", error.span) from None
 
 
 def observed(frame: Frame, recipe: Recipe, scale: Scale) -> Observed:
@@ -50,13 +42,13 @@ def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, l
     def of_part(part: Dataset) -> list[float]:
         gaps: set[Node] = set()
         for name in models:
-            with _blaming(name):
+            with prefixed(f"{name} cannot predict the validation data."):
                 gaps |= complete_for(part, reads[name]).complete
         frame, squares = Frame(part, complete_for(part, gaps)), []
         for name, (estimate, scale) in models.items():
-            with _blaming(name), np.errstate(all="ignore"):
+            with prefixed(f"{name} cannot predict the validation data."), np.errstate(all="ignore"):
                 data = observed(frame, replace(estimate.recipe, weights=None), scale)
-                errors = data.y - scale.inverse(FittedRows(frame, estimate).mu)
+                errors = data.y - scale.inverse(new_rows(estimate, part, gaps).mu)
             errors = errors if data.trials is None else errors[data.trials > 0]
             squares.append(errors @ errors)
         return [part.count, len(errors), *squares]

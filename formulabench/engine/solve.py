@@ -80,7 +80,7 @@ def solve(
         triangle = householder(triangle[:, columns])
     width = len(triangle) - 1
     whole = triangle[:width, :width]
-    floor = tolerance * np.sqrt(np.vecdot(whole, whole, axis=0))
+    floor = tolerance * np.sqrt(np.vecdot(whole.T, whole.T))
     kept = floor.nonzero()[0] if among is None else among[floor[among] > 0]
     if len(kept) < width:
         triangle = householder(triangle[:, [*kept, width]])

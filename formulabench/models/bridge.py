@@ -32,7 +32,13 @@ _DISCRETE = {"Logit": "binomial", "Probit": 'binomial("probit")', "Poisson": "po
 
 
 def to_statsmodels(fit: Fit) -> Any:
-    """Aliased columns and rows without weight are left out. A linear model's offset is taken from its response."""
+    """The same model as a fitted statsmodels result.
+
+    Aliased columns and rows without weight are left out. A linear model's offset is taken from its response.
+
+    >>> round(float(fb.to_statsmodels(fb.lm("mpg ~ wt", fb.data("mtcars"))).rsquared), 4)
+    0.7528
+    """
     from statsmodels.genmod.generalized_linear_model import GLM
     from statsmodels.regression.linear_model import OLS, WLS
 

@@ -1,6 +1,6 @@
 """Predictions, with their errors and intervals."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
@@ -20,9 +20,8 @@ from formulabench.rlang.tree import Name, Node, Supplied, names_in
 from formulabench.rlang.values import numbers
 
 
-def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
-    """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
-    reads = [*estimate.recipe.predictors, *([also] if also else [])]
+def new_rows(estimate: Estimate, part: Dataset, reads: Iterable[Node]) -> FittedRows:
+    """What an estimate says about other rows: those on which `reads` all have a value."""
     for expr in estimate.recipe.predictors:
         if name := across_rows(expr):
             raise FormulaBenchError(
@@ -30,6 +29,12 @@ def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], A
                 "the data and in the new data.",
                 expr.span,
             )
+    return FittedRows(Frame(part, complete_for(part, reads)), estimate)
+
+
+def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
+    """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
+    reads = [*estimate.recipe.predictors, *([also] if also else [])]
     source = open_source(newdata, new=True).completed(reads, estimate.assigned)
     for name in names_in(*reads):
         if name not in source.places:
@@ -37,7 +42,7 @@ def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], A
         source.check_column(Name(name))
 
     def build(part: Dataset) -> Any:
-        rows = FittedRows(Frame(part, complete_for(part, reads)), estimate)
+        rows = new_rows(estimate, part, reads)
         if estimate.null_space.size and (doubtful := (rows.layout.squared_norms(estimate.null_space) > 1e-12).sum()):
             warn(f"{doubtful:,} of the predictions depend on an aliased coefficient, so they are arbitrary.")
         with np.errstate(all="ignore"):

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design import learners
-from formulabench.design.factors import MAX_LEVELS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste import indexing, objects, replacing
 from formulabench.paste.objects import Arguments, as_strings, cellwise, named, names_of, size, texts, to_user, vector
@@ -73,13 +72,6 @@ def unique(x: Any) -> Any:
     if objects.is_table(x):
         return indexing.take_rows(x, np.flatnonzero(~x.duplicated()))
     return values.take(vector(x), np.flatnonzero(~pd.Series(_keys(x)).duplicated()))
-
-
-@bind("gl", "n k length labels")
-def gl(n: Any, k: Any, length: Any = None, labels: Any = None) -> Factor:
-    count = whole(n, 1, MAX_LEVELS)
-    codes = np.arange(checked_length(count * number(k) if length is None else number(length))) // int(number(k)) % count
-    return values.factor_of(codes, texts(np.arange(1.0, count + 1) if labels is None else labels))
 
 
 @bind("order", "... decreasing")

@@ -10,14 +10,13 @@ import pandas as pd
 
 from formulabench.comparison.validation import observed
 from formulabench.design.opening import open_source
-from formulabench.design.recipe import Frame
-from formulabench.design.rows import complete_for
-from formulabench.design.source import Dataset, Source
+from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.lineup import Lineup, gather
+from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale, scale_of
 from formulabench.plots import scatter, style
 from formulabench.plots.sampling import Sample, sample_rows
@@ -67,10 +66,7 @@ def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[Fitte
     recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
     estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
 
-    def build(part: Dataset) -> FittedRows:
-        return FittedRows(Frame(part, complete_for(part, reads)), estimate)
-
-    each = source.completed(reads, estimate.assigned).over(build, reads)
+    each = source.completed(reads, estimate.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
     return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
 
 

@@ -1,8 +1,10 @@
 """Time formulabench beside whichever peers are installed: python -m tests.benchmarks [WORD] [--peers NAME ...]"""
 
 import argparse
+import compileall
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 from tabulate import tabulate
@@ -37,6 +39,8 @@ def race(name, work, peers):
 
 
 def cold_start():
+    compileall.compile_dir(Path(fb.__file__).parent, quiet=1)  # as pip does when it installs
+
     def seconds(code):
         return sides.best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True))[0]
 

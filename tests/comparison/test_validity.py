@@ -113,3 +113,11 @@ def test_a_fit_that_did_not_converge_warns_and_is_marked(cars):
     with pytest.warns(fb.FormulaBenchWarning, match="did not converge"):
         shown = [wb.anova(), wb.AIC(), wb.drop_in_deviance(), fb.anova(wb["b"]), fb.summary(wb["b"]), wb["b"]]
     assert all("did not converge" in str(each) for each in shown)
+
+
+def test_a_term_that_looks_across_rows_is_not_judged_on_other_rows(cars):
+    wb = fb.Workbench(cars.head(24), validation=cars.tail(8))
+    wb.register("ranks", "mpg ~ rank(wt)")
+    for judge in (wb.cross_validate, wb.compare):
+        with pytest.raises(fb.FormulaBenchError, match="looks across the rows"):
+            judge()
