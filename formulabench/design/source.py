@@ -28,7 +28,8 @@ class Source(abc.ABC):
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
-        self.columns: list[str] = [str(name) for name in frame.columns.tolist()]
+        self._labels = frame.columns.tolist()
+        self.columns: list[str] = [str(name) for name in self._labels]
         self.places: dict[str, list[int]] = {}
         for place, name in enumerate(self.columns):
             self.places.setdefault(name, []).append(place)
@@ -74,7 +75,7 @@ class Source(abc.ABC):
 
     def column(self, name: str) -> Any:
         """As it is stored."""
-        return self.frame[self.frame.columns[self.places[name][0]]]
+        return self.frame[self._labels[self.places[name][0]]]
 
     def check_column(self, name: Name) -> None:
         if name.name not in self.places:
@@ -122,7 +123,7 @@ class Dataset(Source):
                 f"{name} would have {column.shape[1]} columns. Use it in a formula instead.", expr.span
             )
         frame = self.frame.copy(deep=False)
-        frame[frame.columns[self.places[name][0]] if name in self.places else name] = column
+        frame[self._labels[self.places[name][0]] if name in self.places else name] = column
         return self._like(frame, self.origin, {key: x for key, x in self._columns.items() if key != name})
 
     def take(self, places: Array) -> "Dataset":

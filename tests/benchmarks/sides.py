@@ -17,7 +17,7 @@ import pandas as pd
 import formulabench as fb
 from tests.r_session import RSCRIPT, RSession
 
-BUDGET = 2.0  # seconds of repeats for one side; a slow one runs once
+BUDGET = 1.0  # seconds of repeats for one side; a slow one runs once
 
 
 def best_time(job):
@@ -108,7 +108,7 @@ R_PEERS = {
     "lm + fastglm": ("fastglm", _ERRORS.format("lm(f, d)"), _FASTGLM),
     "speedglm": (
         "speedglm",
-        "list(deviance = summary(speedglm::speedlm(f, d))$RSS)",
+        "list(deviance = summary(eval(bquote(speedglm::speedlm(.(f), d))))$RSS)",
         _ERRORS.format("speedglm::speedglm(f, d, family)"),
     ),
     "fixest": (
@@ -146,7 +146,7 @@ def send_to_r(data, folder):
         np.asarray(column if numeric else coded.codes + 1, float).tofile(path)
         code = f"readBin({json.dumps(str(path))}, 'double', {len(data)})"
         if not numeric:
-            code = f"factor({code}, labels = c({json.dumps(coded.categories.tolist())[1:-1]}))"
+            code = f"factor({code}, 1:{len(coded.categories)}, c({json.dumps(coded.categories.tolist())[1:-1]}))"
         columns.append(f"{name} = {code if numeric or column.dtype == 'category' else f'as.character({code})'}")
     return ", ".join(columns)
 
