@@ -1,6 +1,6 @@
 """Searches and cross-validation against R, timed from a data frame and formula text, with the answers compared.
 
-    python tests/benchmarks/searches.py [word ...]
+    python -m tests.benchmarks.searches [word ...]
 
 It runs the cases whose names contain a word, by default all. R needs the packages boot, jsonlite, leaps and MuMIn.
 """

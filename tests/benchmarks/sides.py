@@ -22,7 +22,8 @@ BUDGET = 1.0  # seconds of repeats for one side; a slow one runs once
 
 def best_time(job):
     times = []
-    while sum(times) < BUDGET and len(times) < 50:
+    # A first run of a second or two may be mostly imports, so it is never the only one.
+    while (sum(times) < BUDGET and len(times) < 50) or (len(times) == 1 and times[0] < 3):
         gc.collect()
         start = time.perf_counter()
         with warnings.catch_warnings(action="ignore"):
