@@ -5,7 +5,7 @@ work per row is done on those. There are three arrangements:
 
 * dense: one chunk, whose local columns are the design's own;
 * cells: with few combinations of levels, the rows are sorted into one chunk for each. Only numbers vary inside it;
-* codes: with many, one chunk whose wide factor terms stay codes, and are multiplied by counting.
+* codes: where cells do not pay, one chunk whose wide factor terms stay codes, and are multiplied by counting.
 """
 
 from collections.abc import Callable, Sequence
@@ -127,10 +127,10 @@ class Layout:
         order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
         edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
         firsts = self.columns.locate(order[edges[:-1]])
-        local: dict[tuple[int, ...], Term] = {(): ()}
+        local: dict[tuple[tuple[int, ...], ...], Term] = {(): ()}
         sources, values = [], []
         for term in self.columns.terms:
-            key = tuple(id(column) for part in numbers_of(term) for column in part.columns)
+            key = tuple(tuple(map(id, part.columns)) for part in numbers_of(term))
             local.setdefault(key, numbers_of(term))
             sources.append(sum(map(width, list(local.values())[: list(local).index(key)])) + split(term, Numbers))
             values.append(expand([factors_of(term)], firsts, len(edges) - 1)[split(term, Coded)])

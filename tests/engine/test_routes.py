@@ -101,6 +101,12 @@ def test_a_covariate_that_is_constant_within_many_levels_is_aliased():
     assert_close(fb.coef(fit)["x"], within.x @ within.y / (within.x @ within.x), 1e-10)
 
 
+def test_a_matrix_of_two_columns_is_not_taken_for_their_product():
+    d = sample(0, None, 150_000).dropna()
+    fit = fb.lm("y ~ f + g + cbind(x, z):t + x:z:t", d)
+    assert_close(fb.coef(fit), np.linalg.lstsq(fb.model_matrix(fit), d.y)[0], 1e-9)
+
+
 def test_blas_gets_its_threads_back(cars):
     from threadpoolctl import threadpool_info
 
