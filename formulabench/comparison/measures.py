@@ -19,6 +19,7 @@ from formulabench.models.linear import log_weights
 from formulabench.models.lineup import Lineup
 from formulabench.models.scales import Scale, scale_of
 from formulabench.models.sharing import shared_triangle, target
+from formulabench.rlang.tree import shown
 
 T = TypeVar("T")
 ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
@@ -43,7 +44,7 @@ def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:
     first, *others = lineup.fits.values()
     weighted = all(same_weights(first, fit) for fit in others)
     if moved := [name for name, fit in lineup.fits.items() if not scale_of(fit).plain]:
-        units = scale_of(lineup.fits[moved[0]]).base.text.partition("#")[0]
+        units = shown(scale_of(lineup.fits[moved[0]]).base)
         lineup = lineup.saying(f"Transformed responses are judged in the units of {units}.")
     return lineup if weighted else lineup.saying("The models' weights differ, so errors are not weighted."), weighted
 

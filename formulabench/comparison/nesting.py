@@ -3,7 +3,7 @@
 import numpy as np
 
 from formulabench.design.recipe import Frame
-from formulabench.engine.columns import Array, Columns, Numbers
+from formulabench.engine.columns import Array, Columns
 from formulabench.engine.solve import LM_TOLERANCE, solve
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.fit import Fit
@@ -25,11 +25,7 @@ def nested(a: Fit, b: Fit) -> bool:
     def together(one: Frame, other: Frame) -> Array:
         offsets = [0 if (x := frame.numbers(r.offset)) is None else x for frame, r in ((one, outer), (other, inner))]
         shift = np.zeros(one.count) + offsets[0] - offsets[1]  # the larger must be able to make up the difference
-        terms = [
-            *one.columns(outer.terms).compact().terms,
-            *other.columns(inner.terms).compact().terms,
-            (Numbers((shift,)),),
-        ]
+        terms = [*one.columns(outer.terms).compact().terms, *other.columns(inner.terms).beside(shift).terms]
         return triangle_of(Columns(terms, one.count), one.numbers(outer.weights))
 
     triangle = merge(over_both(large, small, together))

@@ -13,7 +13,7 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.diagnostics.footing import bind, classical, fits_exactly, present, read_scope, widened
-from formulabench.engine.columns import Array, Columns, Numbers
+from formulabench.engine.columns import Array
 from formulabench.engine.solve import Solution, solve
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.errors import FormulaBenchError, one_of
@@ -80,11 +80,10 @@ def _regress(
     estimate = fit.estimate
 
     def of_part(rows: FittedRows) -> Array:
-        columns = [*rows.frame.columns(terms).compact().terms, *((Numbers((column,)),) for column in further(rows))]
         weights = rows.observed.weights
         if weights is not None and not weighted:
             weights = weights > 0
-        return triangle_of(Columns(columns, rows.frame.count), weights)
+        return triangle_of(rows.frame.columns(terms).beside(*further(rows)), weights)
 
     return solve(merge(design.over(lambda frame: FittedRows(frame, estimate), fit.design.reads)(of_part)))
 

@@ -107,6 +107,10 @@ class Columns:
         count = len(range(self.count)[places]) if isinstance(places, slice) else len(places)
         return Columns([tuple(map(copy, term)) for term in self.terms], count)
 
+    def beside(self, *further: Array) -> "Columns":
+        """With more numeric columns, each of which has one value for each row that counts."""
+        return Columns([*self.compact().terms, *((Numbers((column,)),) for column in further)], self.count)
+
 
 def joint_codes(factors: Sequence[Coded], rows: Rows, dtype: Any = np.intp) -> Array:
     """One code for each combination of levels, the first factor varying fastest."""

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.blocks import Block, Layout
-from formulabench.engine.columns import Array, Columns, Numbers
+from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread, parallel
@@ -178,9 +178,9 @@ def flat_start(each: Each, family: Family, mean: float) -> Array:
     """The coefficients that come closest to giving every row the same mean, despite any offset."""
 
     def of_part(part: Part) -> Array:
-        columns, offset = part.layout.columns.compact(), part.data.offset
+        columns, offset = part.layout.columns, part.data.offset
         with np.errstate(all="ignore"):
             target = family.link(np.full(columns.count, mean)) - (0 if offset is None else offset)
-        return triangle_of(Columns([*columns.terms, (Numbers((target,)),)], columns.count), part.data.weights)
+        return triangle_of(columns.beside(target), part.data.weights)
 
     return solve(merge(each(of_part))).coefficients

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.recipe import Frame, Recipe
-from formulabench.engine.columns import Array, Columns, Numbers
+from formulabench.engine.columns import Array
 from formulabench.engine.solve import GLM_TOLERANCE, solve
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.estimate import FittedRows, observe
@@ -49,8 +49,7 @@ def rao_score(small: Fit, large: Fit) -> float:
 
     def of_part(one: Frame, other: Frame) -> Array:
         rows = FittedRows(one, estimate)
-        terms = [*other.columns(recipe.terms).compact().terms, (Numbers((rows.residuals("working"),)),)]
-        return triangle_of(Columns(terms, one.count), rows.working_weights)
+        return triangle_of(other.columns(recipe.terms).beside(rows.residuals("working")), rows.working_weights)
 
     effects = solve(merge(over_both(small, large, of_part)), tolerance=GLM_TOLERANCE).effects[recipe.intercept :]
     return float(effects @ effects)

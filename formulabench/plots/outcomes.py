@@ -20,6 +20,7 @@ from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale, scale_of
 from formulabench.plots import scatter, style
 from formulabench.plots.sampling import Sample, sample_rows
+from formulabench.rlang.tree import shown
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -57,7 +58,7 @@ def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
     except FormulaBenchError as error:
         advice = "To leave it out of the plot, give validation=False."
         raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message} {advice}") from error
-    response = fit.design.recipe.response.label if scale.plain else scale.base.text.partition("#")[0]
+    response = fit.design.recipe.response.label if scale.plain else shown(scale.base)
     return Outcomes(own, held, scale, response.replace("`", ""))
 
 

@@ -1,12 +1,11 @@
 """Starting a GLM from a model near it. It saves passes, and never changes where a fit ends."""
 
 import contextlib
-from dataclasses import replace
 
 import numpy as np
 
 from formulabench.design.learning import Design
-from formulabench.engine.columns import Array, Numbers
+from formulabench.engine.columns import Array
 from formulabench.engine.solve import solve
 from formulabench.engine.triangle import merge, triangle_of
 from formulabench.errors import FormulaBenchError
@@ -27,11 +26,9 @@ class WarmStart:
             estimate, terms = reference.estimate, space.coded
 
             def triangle(rows: FittedRows) -> Array:
-                columns, offset = rows.frame.columns(terms).compact(), rows.observed.offset
+                offset = rows.observed.offset
                 target = rows.eta + rows.residuals("working") - (0 if offset is None else offset)
-                return triangle_of(
-                    replace(columns, terms=[*columns.terms, (Numbers((target,)),)]), rows.working_weights
-                )
+                return triangle_of(rows.frame.columns(terms).beside(target), rows.working_weights)
 
             each = space.design.over(lambda frame: FittedRows(frame, estimate))
             self.working = merge(each(triangle))
