@@ -9,7 +9,9 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
+from formulabench.engine import blocks
 from tests.checks import assert_close
+from tests.engine.test_routes import ARRANGEMENTS
 from tests.r_session import RError
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", 300))
@@ -160,8 +162,11 @@ def agree(fit, theirs):
         assert_close(fit.null_deviance, theirs["null"], 1e-7)
 
 
+@pytest.mark.parametrize("arrangement", [None, "cells", "codes"])  # the last two are those of large data
 @pytest.mark.parametrize("first", range(0, CASES, 50))
-def test_random_models_agree_with_r(live_r, first):
+def test_random_models_agree_with_r(live_r, monkeypatch, first, arrangement):
+    for name, value in ARRANGEMENTS.get(arrangement, {}).items():
+        monkeypatch.setattr(blocks, name, value)
     with warnings.catch_warnings(action="ignore", category=fb.FormulaBenchWarning):
         compared = sum(compare_with_r(live_r, seed) for seed in range(first, first + 50))
     assert compared >= 35
