@@ -149,10 +149,10 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLi
     if size > count and not (replace and count):
         raise FormulaBenchError(f"A sample of {size:,} cannot be drawn from {count:,} values without replace=True.")
     if prob is not None:
-        places = _weighted(np.asarray(prob, float), count, size, replace)
+        indices = _weighted(np.asarray(prob, float), count, size, replace)
     else:
-        places = _STREAM.below(count, size) if replace else _distinct(count, size)
-    return np.asarray(x)[places] if np.ndim(x) else places + 1
+        indices = _STREAM.below(count, size) if replace else _distinct(count, size)
+    return np.asarray(x)[indices] if np.ndim(x) else indices + 1
 
 
 def _distinct(count: int, size: int) -> NDArray[np.int64]:
@@ -164,20 +164,20 @@ def _distinct(count: int, size: int) -> NDArray[np.int64]:
     return _from_urn(_STREAM.shrinking(count, size), count)
 
 
-def _from_urn(places: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """The values at `places` of an urn that starts as 0, 1, 2, ... After each turn, its last value fills the hole."""
-    turns = np.arange(len(places))
+def _from_urn(indices: NDArray[np.int64], count: int) -> NDArray[np.int64]:
+    """The values at `indices` of an urn that starts as 0, 1, 2, ... After each turn, its last value fills the hole."""
+    turns = np.arange(len(indices))
     # The last value at a turn was put there by an earlier turn, or has never moved. Follow such chains to their start.
-    origin, emptied = turns.copy(), count - 1 - places
-    late = np.flatnonzero(emptied < len(places))
+    origin, emptied = turns.copy(), count - 1 - indices
+    late = np.flatnonzero(emptied < len(indices))
     origin[emptied[late]] = 0
     np.maximum.at(origin, emptied[late], late)
     while not np.array_equal(origin, further := origin[origin]):
         origin = further
     # A place that is drawn again gives what the turn before left in it.
-    place, turn = np.divmod(np.sort(places * len(places) + turns), max(1, len(places)))
-    again = np.flatnonzero(place[1:] == place[:-1])
-    drawn = places.copy()
+    position, turn = np.divmod(np.sort(indices * len(indices) + turns), max(1, len(indices)))
+    again = np.flatnonzero(position[1:] == position[:-1])
+    drawn = indices.copy()
     drawn[turn[again + 1]] = count - 1 - origin[turn[again]]
     return drawn
 
@@ -198,18 +198,18 @@ def _weighted(weights: NDArray[np.float64], count: int, size: int, replace: bool
     picks = []
     for draw in _STREAM.uniform(size):
         edges = shares[order].cumsum()
-        picks.append(order[place := np.searchsorted(edges[:-1], draw * edges[-1])])
-        order = np.delete(order, place)
+        picks.append(order[position := np.searchsorted(edges[:-1], draw * edges[-1])])
+        order = np.delete(order, position)
     return np.array(picks, np.int64)
 
 
 def _largest_first(weights: Sequence[float]) -> list[int]:
-    """The places of the weights, by heapsort: R's draws depend on the order in which that leaves equal ones."""
+    """The indices of the weights, by heapsort: R's draws depend on the order in which that leaves equal ones."""
     heap = list(range(len(weights)))
 
     def sink(parent: int, end: int) -> None:
         while children := [child for child in (2 * parent + 1, 2 * parent + 2) if child < end]:
-            child = min(children, key=lambda place: weights[heap[place]])
+            child = min(children, key=lambda position: weights[heap[position]])
             if weights[heap[parent]] <= weights[heap[child]]:
                 return
             heap[parent], heap[child], parent = heap[child], heap[parent], child

@@ -14,7 +14,7 @@ from formulabench.errors import FormulaBenchError, checks_options
 from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
-from formulabench.models.lineup import Lineup, gather
+from formulabench.models.model_list import ModelList, as_model_list
 from formulabench.models.pairs import rao_score
 from formulabench.tables import Table
 
@@ -38,14 +38,18 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    lineup = for_deviances(gather(*models), "anova()")
-    first, *others = lineup.fits.values()
+    model_list = for_deviances(as_model_list(*models), "anova()")
+    first, *others = model_list.fits.values()
     if dispersion is not None and not (first.kind == "glm" and dispersion > 0):
         raise FormulaBenchError("dispersion= takes a positive number, and applies to a GLM.")
     chosen = read_test("Chisq" if dispersion and test is None else test, first)
     if others:
-        return _between(lineup, chosen, dispersion)
-    return _linear_terms(first, lineup) if isinstance(first, LinearFit) else _terms(first, lineup, chosen, dispersion)
+        return _between(model_list, chosen, dispersion)
+    return (
+        _linear_terms(first, model_list)
+        if isinstance(first, LinearFit)
+        else _terms(first, model_list, chosen, dispersion)
+    )
 
 
 def drops(values: Any) -> Array:
@@ -58,7 +62,7 @@ def misfits(fits: list[Fit]) -> Array:
     return np.array([-2 * fit.log_likelihood if fit.kind == "glm_nb" else fit.deviance for fit in fits])
 
 
-def _linear_terms(fit: LinearFit, lineup: Lineup) -> Table:
+def _linear_terms(fit: LinearFit, model_list: ModelList) -> Table:
     recipe, solution = fit.design.recipe, fit.solution
     owners, size = recipe.assign[solution.kept], len(recipe.terms)
     counts, squares = np.bincount(owners, minlength=size), np.bincount(owners, solution.effects**2, size)
@@ -75,10 +79,10 @@ def _linear_terms(fit: LinearFit, lineup: Lineup) -> Table:
         }
     heading = ["Analysis of Variance Table", "", f"Response: {recipe.response.label}"]
     labels = [*(recipe.terms[at].label for at in shown), "Residuals"]
-    return Table.of(columns, labels, heading=heading, notes=lineup.notes, layout="anova")
+    return Table.of(columns, labels, heading=heading, notes=model_list.notes, layout="anova")
 
 
-def _terms(fit: Fit, lineup: Lineup, test: str, dispersion: float | None) -> Table:
+def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None) -> Table:
     recipe = fit.design.recipe
     counts = range(recipe.intercept, len(recipe.terms))
     jobs = [functools.partial(fit.with_terms, recipe.terms[:count]) for count in counts]
@@ -93,7 +97,7 @@ def _terms(fit: Fit, lineup: Lineup, test: str, dispersion: float | None) -> Tab
     ]
     held = ["Theta is held at the full model's estimate."] if fit.kind == "glm_nb" else []
     labels = ["NULL", *(term.label for term in recipe.terms if term.variables)]
-    return Table.of(columns, labels, heading=heading, notes=[*held, *lineup.notes], layout="anova")
+    return Table.of(columns, labels, heading=heading, notes=[*held, *model_list.notes], layout="anova")
 
 
 def _scores(fits: list[Fit]) -> Array:
@@ -101,8 +105,8 @@ def _scores(fits: list[Fit]) -> Array:
     return np.array([np.nan, *scores])
 
 
-def _between(lineup: Lineup, test: str, dispersion: float | None) -> Table:
-    fits = list(lineup.fits.values())
+def _between(model_list: ModelList, test: str, dispersion: float | None) -> Table:
+    fits = list(model_list.fits.values())
     left, deviances = np.array([fit.df_residual for fit in fits]), misfits(fits)
     df, drop = drops(left), drops(deviances)
     if fits[0].kind == "glm_nb":
@@ -116,10 +120,10 @@ def _between(lineup: Lineup, test: str, dispersion: float | None) -> Table:
         columns = dict(zip(names, [left, deviances, df, drop], strict=True))
         gains = _scores(fits) if test == "Rao" else drop
         columns |= significance(test, df, gains, deviances, left, fits[left.argmin()], dispersion)
-    labels = [f"Model {place + 1}" for place in range(len(fits))] if lineup.loose else list(lineup.fits)
+    labels = [f"Model {position + 1}" for position in range(len(fits))] if model_list.loose else list(model_list.fits)
     heading = [title, "", *(f"{label}: {fit.formula}" for label, fit in zip(labels, fits, strict=True))]
     steps = zip(itertools.pairwise(labels), itertools.pairwise(fits), strict=True)
     apart = "; ".join(f"{a} and {b}" for (a, b), pair in steps if not nested(*pair))
     notes = [f"Not nested, so the test between them is not valid: {apart}."] if apart else []
-    index = range(1, len(fits) + 1) if lineup.loose else labels
-    return Table.of(columns, index, heading=heading, notes=[*notes, *lineup.notes], layout="anova")
+    index = range(1, len(fits) + 1) if model_list.loose else labels
+    return Table.of(columns, index, heading=heading, notes=[*notes, *model_list.notes], layout="anova")

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.comparison.validity import for_likelihoods
 from formulabench.errors import checks_options
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.tables import Table
 
 Penalty = Callable[[Any, Any], Any]  # of the number of parameters and the number of rows
@@ -21,14 +21,14 @@ PENALTIES: dict[str, Penalty] = {"AIC": lambda k, n: 2 * k, "AICc": _small_sampl
 
 
 def _criterion(name: str, models: tuple[Any, ...], penalty: Penalty) -> Any:
-    lineup = for_likelihoods(gather(*models))
-    fits = lineup.fits.values()
+    model_list = for_likelihoods(as_model_list(*models))
+    fits = model_list.fits.values()
     scores = [float(penalty(fit.parameters, fit.nobs) - 2 * fit.log_likelihood) for fit in fits]
-    if len(scores) == 1 and lineup.loose:
+    if len(scores) == 1 and model_list.loose:
         return scores[0]
-    blank = [f"{label} has no likelihood." for label, fit in lineup.fits.items() if np.isnan(fit.log_likelihood)]
+    blank = [f"{label} has no likelihood." for label, fit in model_list.fits.items() if np.isnan(fit.log_likelihood)]
     columns = {"df": [fit.parameters for fit in fits], name: scores}
-    return Table.of(columns, list(lineup.fits), heading=lineup.key, notes=[*blank, *lineup.notes])
+    return Table.of(columns, list(model_list.fits), heading=model_list.key, notes=[*blank, *model_list.notes])
 
 
 @checks_options

@@ -16,7 +16,7 @@ from formulabench.comparison.splits import split_for
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
-from formulabench.models.lineup import Lineup, gather
+from formulabench.models.model_list import ModelList, as_model_list
 from formulabench.tables import Table
 
 
@@ -122,11 +122,11 @@ def cross_validate(
     fits, searches, order = _sorted_out(models)
     if data is not None and not searches:
         raise FormulaBenchError("data= is for searches. A fit is cross-validated on its own rows.")
-    lineup, field = Lineup({}), None
+    model_list, field = ModelList({}), None
     if fits or not searches:
-        lineup, weighted = on_one_scale(gather(*fits, tolerant=True))
-        field = field_of(lineup.fits, weighted)
-    if repeated := lineup.fits.keys() & searches.keys():
+        model_list, weighted = on_one_scale(as_model_list(*fits, tolerant=True))
+        field = field_of(model_list.fits, weighted)
+    if repeated := model_list.fits.keys() & searches.keys():
         raise FormulaBenchError(f"A fit and a search are both named {min(repeated)!r}. Rename one.")
     if searches or field is None:
         field = with_searches(field, searches, data)
@@ -140,5 +140,5 @@ def cross_validate(
     if len(failures) == len(names := list(field.entrants)):
         raise FormulaBenchError(failures[0])
     said = _conclusions(names, outcome.columns["delta"], outcome.columns["delta_se"])
-    notes = [*said, *outcome.remarks, *failures, *lineup.notes]
-    return Table.of(outcome.columns, names, heading=[outcome.title, *lineup.key], notes=notes, digits=4, gap="")
+    notes = [*said, *outcome.remarks, *failures, *model_list.notes]
+    return Table.of(outcome.columns, names, heading=[outcome.title, *model_list.key], notes=notes, digits=4, na_rep="")

@@ -12,14 +12,14 @@ from formulabench.comparison.folds import fixed_folds
 from formulabench.comparison.holdout import check_refits, predict_rows
 from formulabench.comparison.shortcuts import MAX_LEVERAGE, fold_coefficients, same_in_every_fold
 from formulabench.comparison.splits import Entrant, Split, split_for
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing, warn
 from formulabench.models.estimate import FittedRows
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.models.scales import Scale
 from formulabench.progress import tracked
 from formulabench.rng import sample
@@ -50,14 +50,14 @@ def _each_fold(entrant: Entrant, split: Split, rows: FittedRows) -> Iterator[tup
     part, coefficients = rows.frame.part, fold_coefficients(entrant, split)
     check_refits(split.folds.count)
     for fold in tracked(range(split.folds.count), "Cross-validating", "fold"):
-        if not len(places := split.test(fold, part)):
+        if not len(indices := split.test(fold, part)):
             continue
         if coefficients is not None:
-            yield places, rows.eta_at(coefficients[fold])
+            yield indices, rows.eta_at(coefficients[fold])
             continue
         with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
             estimate = entrant.refit(split.training(fold, part)).estimate
-        yield places, predict_rows(estimate, Scale(estimate.recipe.response.expr), part)
+        yield indices, predict_rows(estimate, Scale(estimate.recipe.response.expr), part)
 
 
 def cv_glm(
@@ -73,7 +73,7 @@ def cv_glm(
     [7.703, 7.676]
     """
     fit = as_fit(glmfit)
-    given, n = open_source(data).in_memory("cv_glm()", "Use cross_validate()."), fit.design.count
+    given, n = as_source(data).in_memory("cv_glm()", "Use cross_validate()."), fit.design.count
     if given.count not in (n, fit.design.source.in_memory("cv_glm()", "Use cross_validate().").count):
         raise FormulaBenchError(f"The data has {given.count:,} rows, and the fit {n:,}. Give the fit's own data.")
     if fit.spec.settings.get("box_cox") == "auto":
@@ -99,8 +99,8 @@ def cv_glm(
 
     raw = overall = 0.0
     with one_blas_thread:
-        for places, predicted in _each_fold(entrant, split, rows):
-            share = len(places) / held.sum()
-            raw += share * price(rows.y[places], predicted[places])
+        for indices, predicted in _each_fold(entrant, split, rows):
+            share = len(indices) / held.sum()
+            raw += share * price(rows.y[indices], predicted[indices])
             overall += share * price(rows.y, predicted)
     return CrossValidated(k, np.array([raw, raw + price(rows.y, rows.mu) - overall]))

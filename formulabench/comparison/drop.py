@@ -11,7 +11,7 @@ from formulabench.comparison.nesting import nested
 from formulabench.comparison.validity import for_deviances
 from formulabench.errors import FormulaBenchError
 from formulabench.models.distributions import f_tail
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.tables import Table
 
 
@@ -26,8 +26,8 @@ def drop_in_deviance(*models: Any) -> Table:
     >>> fb.drop_in_deviance(wb)[["Drop", "Needed", "Preferred"]].iloc[1].tolist()
     [np.float64(9.11...), np.float64(2.0), 'power']
     """
-    lineup = for_deviances(gather(*models), "drop_in_deviance()")
-    names, fits = list(lineup.fits), list(lineup.fits.values())
+    model_list = for_deviances(as_model_list(*models), "drop_in_deviance()")
+    names, fits = list(model_list.fits), list(model_list.fits.values())
     if len(fits) < 2:
         raise FormulaBenchError("drop_in_deviance() needs at least two models. For the terms of one, use anova().")
     left, estimated = [fit.df_residual for fit in fits], fits[0].family.estimates_dispersion
@@ -53,5 +53,5 @@ def drop_in_deviance(*models: Any) -> Table:
         notes.append("Drop is divided by the dispersion of the larger model.")
     if fits[0].kind == "glm_nb":
         notes.append("Drop is twice the gain in log-likelihood, since each model has its own theta.")
-    heading = ["Drop in deviance", "", *lineup.key]
-    return Table.of(columns, names, heading=heading, notes=[*notes, *lineup.notes], layout="anova")
+    heading = ["Drop in deviance", "", *model_list.key]
+    return Table.of(columns, names, heading=heading, notes=[*notes, *model_list.notes], layout="anova")

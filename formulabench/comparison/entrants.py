@@ -10,14 +10,14 @@ from formulabench.comparison.searches import Repeated, Search
 from formulabench.comparison.splits import Entrant
 from formulabench.comparison.subsets import OfPart, kept, settled
 from formulabench.comparison.validation import observed
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
-from formulabench.models.pairs import over_both, same_place
+from formulabench.models.pairs import over_both, same_selection
 from formulabench.models.scales import scale_of
 from formulabench.rlang.tree import Node
 
@@ -53,7 +53,7 @@ def field_of(fits: Mapping[str, Fit], weighted: bool) -> Field:
     first, entrants = next(iter(fits.values())), dict[str, Entrant]()
     reads = [node for fit in fits.values() for node in fit.design.reads if node]
     for name, fit in fits.items():
-        twin = next((other.rows for other in entrants.values() if same_place(other.fit, fit)), None)
+        twin = next((other.rows for other in entrants.values() if same_selection(other.fit, fit)), None)
         entrants[name] = Entrant(fit, twin or _rows_of(fit, first, reads))
     rows = next(iter(entrants.values())).rows
     return Field(entrants, rows, _outcome(first, rows, first.design.recipe.weights, weighted), reads)
@@ -66,16 +66,16 @@ def _matched(data: Dataset, rows: Dataset) -> Dataset:
         return data.take(rows.origin)
     if index.equals(wanted):
         return data
-    if not index.is_unique or (places := index.get_indexer(wanted)).min() < 0:
+    if not index.is_unique or (indices := index.get_indexer(wanted)).min() < 0:
         raise FormulaBenchError("data= does not hold the rows of the fits. Give the data that they were fitted to.")
-    return data.take(places)
+    return data.take(indices)
 
 
 def with_searches(field: Field | None, searches: Mapping[str, Search], data: Any) -> Field:
     """Each search is run once on all the rows, to learn its response and its factors."""
     purpose = "Cross-validating a search"
     if data is not None:
-        rows = open_source(data).in_memory(purpose)
+        rows = as_source(data).in_memory(purpose)
         rows = rows if field is None else _matched(rows, field.rows.in_memory(purpose))
     elif field is not None:
         rows = field.rows.in_memory(purpose)
@@ -85,14 +85,14 @@ def with_searches(field: Field | None, searches: Mapping[str, Search], data: Any
     if field is None:  # the rows that count are those that have a response
         first = next(iter(repeated.values())).fit
         base = scale_of(first).base
-        known = rows.completed([base], first.estimate.assigned)
-        if (places := complete_for(known, [base]).rows(known)) is not None:
-            rows, known = rows.take(places), known.take(places)
+        known = rows.with_assigned([base], first.estimate.assigned)
+        if (indices := complete_for(known, [base]).rows(known)) is not None:
+            rows, known = rows.take(indices), known.take(indices)
         field = Field({}, rows, _outcome(first, known, None, True), [])
     entrants = dict(field.entrants)
     for name, search in repeated.items():
         fit = search.fit
-        own = Dataset(rows.frame, new=True).completed(fit.design.reads, fit.estimate.assigned)
+        own = Dataset(rows.frame, new=True).with_assigned(fit.design.reads, fit.estimate.assigned)
         if not np.allclose(_outcome(fit, own, None, True)(own)[0], field.outcome(rows)[0], rtol=1e-12, atol=0):
             raise FormulaBenchError(f"{name} has a different response from the other models. Give them all the same.")
         entrants[name] = Entrant(fit, own, search)

@@ -63,12 +63,12 @@ def _merged(fine: Folds, table: Array, forward: bool = False) -> Folds:
 
 
 def _shuffled(positions: OfPart[Array], total: int, k: int, seed: int, part: Dataset) -> Array:
-    if not len(places := positions(part)):
-        return places
+    if not len(indices := positions(part)):
+        return indices
     size = k * -(-_DEAL // k)
-    deals = range(places[0] // size, places[-1] // size + 1)
+    deals = range(indices[0] // size, indices[-1] // size + 1)
     hands = [np.random.default_rng([seed, deal]).permutation(min(size, total - deal * size)) % k for deal in deals]
-    return np.concatenate(hands)[places - deals[0] * size]
+    return np.concatenate(hands)[indices - deals[0] * size]
 
 
 def _strata(given: Any, rows: Source) -> Array:

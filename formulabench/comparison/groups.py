@@ -11,7 +11,7 @@ from formulabench.comparison.measures import on_one_scale
 from formulabench.comparison.splits import grouping
 from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError
-from formulabench.models.lineup import Lineup
+from formulabench.models.model_list import ModelList
 from formulabench.progress import tracked
 from formulabench.rlang.tree import Name
 
@@ -19,9 +19,9 @@ MAX_GROUPS = 10_000
 
 
 def _divided(rows: Dataset, column: str) -> dict[Any, Any]:
-    """The places of each group's rows. A row with no value is in none."""
+    """The indices of each group's rows. A row with no value is in none."""
     rows.check_column(Name(column))
-    codes, labels = pd.factorize(rows.frame.iloc[:, rows.places[column][0]], sort=True)
+    codes, labels = pd.factorize(rows.frame.iloc[:, rows.column_indices[column][0]], sort=True)
     if len(labels) > MAX_GROUPS:
         raise FormulaBenchError(f"{column} makes {len(labels):,} groups, and the limit is {MAX_GROUPS:,}. Merge some.")
     order, edges = grouping(codes, len(labels))
@@ -29,32 +29,32 @@ def _divided(rows: Dataset, column: str) -> dict[Any, Any]:
 
 
 def within_groups(
-    lineup: Lineup, column: str, validation: Source | None
-) -> tuple[Lineup, Iterator[tuple[Any, Lineup, Source | None]]]:
+    model_list: ModelList, column: str, validation: Source | None
+) -> tuple[ModelList, Iterator[tuple[Any, ModelList, Source | None]]]:
     """The lineup on its shared rows; and for each group its label, its own fits, and its validation rows."""
     if not isinstance(column, str):
         raise FormulaBenchError(f"group_by takes the name of one column, not a {type(column).__name__}.")
-    lineup = on_one_scale(lineup)[0]
-    rows = {name: fit.used_rows("group_by=") for name, fit in lineup.fits.items()}
+    model_list = on_one_scale(model_list)[0]
+    rows = {name: fit.used_rows("group_by=") for name, fit in model_list.fits.items()}
     groups = {name: _divided(own, column) for name, own in rows.items()}
     held = None if validation is None else validation.in_memory("group_by=")
-    if held is not None and column not in held.places:
+    if held is not None and column not in held.column_indices:
         raise FormulaBenchError(f"The validation data has no column {column!r}, which group_by needs.")
     held_groups = {} if held is None else _divided(held, column)
     first = next(iter(rows))
     if not groups[first]:
         raise FormulaBenchError(f"{column} is missing in every row, so there are no groups.")
     if missing := rows[first].count - sum(map(len, groups[first].values())):
-        lineup = lineup.saying(f"{missing:,} rows have no {column}, and are in no group.")
+        model_list = model_list.with_notes(f"{missing:,} rows have no {column}, and are in no group.")
 
-    def one(label: Any) -> tuple[Any, Lineup, Source | None]:
+    def one(label: Any) -> tuple[Any, ModelList, Source | None]:
         fits, failed, none = {}, {}, np.zeros(0, np.intp)
-        for name, fit in lineup.fits.items():
+        for name, fit in model_list.fits.items():
             try:
                 fits[name] = fit.on(rows[name].take(groups[name].get(label, none))).named(name)
             except FormulaBenchError as error:
                 failed[name] = error
-        own = replace(lineup, fits=fits, failed=failed, owner=None, remarks=(), loose=False)
+        own = replace(model_list, fits=fits, failed=failed, owner=None, remarks=(), loose=False)
         return label, own, None if held is None else held.take(held_groups.get(label, none))
 
-    return lineup, map(one, tracked(groups[first], "Comparing", "group"))
+    return model_list, map(one, tracked(groups[first], "Comparing", "group"))

@@ -22,7 +22,7 @@ from formulabench.models.scales import Scale, read_scale, scale_of
 from formulabench.progress import progress
 
 MAX_REFITS = 50_000  # of one model
-Piece = OfPart[tuple[Array, Array]]  # some places, and the predictions there
+Piece = OfPart[tuple[Array, Array]]  # some indices, and the predictions there
 
 
 @dataclass
@@ -36,8 +36,8 @@ class Predictions:
     def __call__(self, part: Dataset) -> Array:
         out = np.full(part.count, np.nan)
         for piece in self.pieces:
-            places, values = piece(part)
-            out[places] = values
+            indices, values = piece(part)
+            out[indices] = values
         return out
 
 
@@ -47,7 +47,7 @@ def _undone(scale: Scale, predictions: Array) -> Array:
 
 
 def predict_rows(estimate: Estimate, scale: Scale, part: Dataset) -> Array:
-    part = part.completed(estimate.recipe.predictors, estimate.assigned)
+    part = part.with_assigned(estimate.recipe.predictors, estimate.assigned)
     rows, out = new_rows(estimate, part, estimate.recipe.predictors), np.full(part.count, np.nan)
     if rows.frame.count:
         out[slice(None) if rows.frame.rows is None else rows.frame.rows] = _undone(scale, rows.mu)
@@ -83,8 +83,8 @@ def _fold_piece(entrant: Entrant, fit: Fit, split: Split, fold: int) -> Piece:
     scale = read_scale(estimate.recipe.response.expr, until=bases)  # the fold may have learned its own transform
 
     def piece(part: Dataset) -> tuple[Array, Array]:
-        places = split.test(fold, part)
-        return places, predict_rows(estimate, scale, part.take(places))
+        indices = split.test(fold, part)
+        return indices, predict_rows(estimate, scale, part.take(indices))
 
     return settled(entrant.rows, piece)
 

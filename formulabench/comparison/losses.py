@@ -8,8 +8,8 @@ import numpy as np
 from formulabench.comparison.measures import deviance_kind
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family, Observed
+from formulabench.engine.r_factor import householder, merge
 from formulabench.engine.threads import one_blas_thread
-from formulabench.engine.triangle import householder, merge
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.scales import scale_of
@@ -73,7 +73,7 @@ class Sums(NamedTuple):
     unpredicted: int  # rows that some model could not predict, for a missing value
     failures: Array  # for each model, the rows whose loss is not finite
     totals: Array  # of the weight, then of each model's weighted loss
-    triangle: Array  # of those same columns, from which any difference has its spread
+    r_factor: Array  # of those same columns, from which any difference has its spread
 
     @classmethod
     @one_blas_thread
@@ -85,26 +85,26 @@ class Sums(NamedTuple):
             times, wanted = times + scored, wanted | held
             if not scored.any():
                 continue
-            places = slice(None) if scored.all() else scored
+            indices = slice(None) if scored.all() else scored
             for total, predicted in zip(losses, predictions, strict=True):
                 with np.errstate(all="ignore"):
-                    each = np.asarray(loss.of_rows(y[places].copy(), predicted[places]), float)
-                if each.shape != y[places].shape:
+                    each = np.asarray(loss.of_rows(y[indices].copy(), predicted[indices]), float)
+                if each.shape != y[indices].shape:
                     raise FormulaBenchError("A loss must give one value for each row, as lambda y, p: abs(y - p) does.")
-                total[places] += np.where(np.isfinite(predicted[places]), each, np.inf)
+                total[indices] += np.where(np.isfinite(predicted[indices]), each, np.inf)
         failed, count = ~np.isfinite(losses), int(np.count_nonzero(times))
         columns = np.vstack([times, np.where(failed, 0, losses)]) * (weights / np.maximum(times, 1))
         return cls(count, int(wanted.sum()) - count, failed.sum(axis=1), columns.sum(axis=1), householder(columns.T))
 
     def plus(self, other: "Sums") -> "Sums":
         added = (a + b for a, b in zip(self[:-1], other[:-1], strict=True))  # type: ignore[operator]
-        return Sums(*added, merge([self.triangle, other.triangle]))  # type: ignore[call-arg]
+        return Sums(*added, merge([self.r_factor, other.r_factor]))  # type: ignore[call-arg]
 
     def columns(self) -> dict[str, Array]:
         """Each model's mean loss, and its difference from the best, with their standard errors."""
         means = np.where(self.failures > 0, np.nan, self.totals[1:] / self.totals[0])
         best = np.argmin(np.nan_to_num(means, nan=np.inf))
-        deviations = self.triangle[:, 1:] - self.triangle[:, :1] * means
+        deviations = self.r_factor[:, 1:] - self.r_factor[:, :1] * means
         scale = np.sqrt(self.rows / (self.rows - 1)) / self.totals[0] if self.rows > 1 else np.nan
         se, delta_se = (np.linalg.norm(x, axis=0) * scale for x in (deviations, deviations - deviations[:, [best]]))
         return {"loss": means, "se": se, "delta": means - means[best], "delta_se": delta_se}

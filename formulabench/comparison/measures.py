@@ -10,15 +10,15 @@ from formulabench.comparison.validity import on_same_rows, same_weights
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Poisson, Proportion
 from formulabench.engine.solve import solve
-from formulabench.engine.threads import kept_once, one_blas_thread
+from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
 from formulabench.models.linear import log_weights
-from formulabench.models.lineup import Lineup
+from formulabench.models.model_list import ModelList
 from formulabench.models.scales import Scale, scale_of
-from formulabench.models.sharing import shared_triangle, target
+from formulabench.models.sharing import shared_r_factor, target
 from formulabench.rlang.tree import shown
 
 T = TypeVar("T")
@@ -38,15 +38,17 @@ def or_blank(compute: Callable[..., T], *arguments: Any) -> T:
         raise Blank(error.message.rstrip(".")) from None
 
 
-def on_one_scale(lineup: Lineup) -> tuple[Lineup, bool]:
+def on_one_scale(model_list: ModelList) -> tuple[ModelList, bool]:
     """The models on the same rows of one base response; and whether they agree on how to weight its errors."""
-    lineup = on_same_rows(lineup, lambda fit: scale_of(fit).base, tolerant=True)
-    first, *others = lineup.fits.values()
+    model_list = on_same_rows(model_list, lambda fit: scale_of(fit).base, tolerant=True)
+    first, *others = model_list.fits.values()
     weighted = all(same_weights(first, fit) for fit in others)
-    if moved := [name for name, fit in lineup.fits.items() if not scale_of(fit).plain]:
-        units = shown(scale_of(lineup.fits[moved[0]]).base)
-        lineup = lineup.saying(f"Transformed responses are judged in the units of {units}.")
-    return lineup if weighted else lineup.saying("The models' weights differ, so errors are not weighted."), weighted
+    if moved := [name for name, fit in model_list.fits.items() if not scale_of(fit).plain]:
+        units = shown(scale_of(model_list.fits[moved[0]]).base)
+        model_list = model_list.with_notes(f"Transformed responses are judged in the units of {units}.")
+    return model_list if weighted else model_list.with_notes(
+        "The models' weights differ, so errors are not weighted."
+    ), weighted
 
 
 def has_normal_errors(fit: Fit) -> bool:
@@ -148,7 +150,7 @@ class Measures:
         self.least_squares = is_least_squares(fit)
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
-    @kept_once
+    @cached_property
     def tally(self) -> Tally:
         parts = self.fit.reduce(functools.partial(_tally, scale=self.scale, weighted=self.weighted, press=self.normal))
         return functools.reduce(Tally.plus, filter(None, parts))
@@ -203,13 +205,13 @@ class Measures:
         self.spare()
         return self.tally.jumps / self.tally.pearson
 
-    @kept_once
-    def triangle(self) -> Array:
+    @cached_property
+    def r_factor(self) -> Array:
         """Of the weighted model matrix, less its aliased columns."""
         terms = [*self.fit.design.recipe.terms]
         terms.append(target(self.fit.design) if self.least_squares else terms[0])
-        shared = shared_triangle(self.fit.design, terms)
-        return solve(shared.triangle, shared.columns(terms)).triangle
+        shared = shared_r_factor(self.fit.design, terms)
+        return solve(shared.r_factor, shared.columns(terms)).r_factor
 
     def _sum(self, work: Callable[[FittedRows], float]) -> float:
         return sum(self.fit.reduce(lambda rows: work(rows) if rows.frame.count else 0.0))
@@ -231,7 +233,7 @@ class Measures:
                 shared[key] = self._sum(of_part)
         return shared[key]
 
-    @kept_once
+    @cached_property
     def count_likelihood(self) -> float:
         """Of a quasi model, as if its counts were Poisson or binomial. Not finite if they cannot be."""
         family = self.fit.family
@@ -245,7 +247,7 @@ class Measures:
     def auc(self) -> float:
         """The chance that a success has a higher fitted value than a failure, with ties counting a half."""
         rows = or_blank(self.fit.rows, "Ranking the fitted values")
-        places = np.unique(rows.eta, return_inverse=True)[1]
+        indices = np.unique(rows.eta, return_inverse=True)[1]
         weights = rows.prior_weights if self.weighted else rows.prior_weights > 0
-        successes, failures = (np.bincount(places, weights * y) for y in (rows.y, 1 - rows.y))
+        successes, failures = (np.bincount(indices, weights * y) for y in (rows.y, 1 - rows.y))
         return successes @ (np.cumsum(failures) - failures / 2) / (successes.sum() * failures.sum())

@@ -4,35 +4,35 @@ import numpy as np
 
 from formulabench.design.recipe import Frame
 from formulabench.engine.columns import Array, Columns
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import LM_TOLERANCE, solve
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.fit import Fit
-from formulabench.models.pairs import over_both, same_place
-from formulabench.models.sharing import shared_triangle
+from formulabench.models.pairs import over_both, same_selection
+from formulabench.models.sharing import shared_r_factor
 
 
 def nested(a: Fit, b: Fit) -> bool:
     """Does the smaller of two models on the same rows lie within the larger?"""
     small, large = sorted((a, b), key=lambda fit: fit.rank)
     inner, outer = small.design.recipe, large.design.recipe
-    if same_place(a, b) and inner.offset == outer.offset:
+    if same_selection(a, b) and inner.offset == outer.offset:
         have = {term.key for term in outer.terms}
         if not (extra := [term for term in inner.terms if term.key not in have]):
             return True
-        shared = shared_triangle(large.design, [*outer.terms, *extra])
-        return _spans(shared.triangle, shared.columns(outer.terms), shared.columns(extra))
+        shared = shared_r_factor(large.design, [*outer.terms, *extra])
+        return _spans(shared.r_factor, shared.columns(outer.terms), shared.columns(extra))
 
     def together(one: Frame, other: Frame) -> Array:
         offsets = [0 if (x := frame.numbers(r.offset)) is None else x for frame, r in ((one, outer), (other, inner))]
         shift = np.zeros(one.count) + offsets[0] - offsets[1]  # the larger must be able to make up the difference
         terms = [*one.columns(outer.terms).compact().terms, *other.columns(inner.terms).beside(shift).terms]
-        return triangle_of(Columns(terms, one.count), one.numbers(outer.weights))
+        return r_factor_of(Columns(terms, one.count), one.numbers(outer.weights))
 
-    triangle = merge(over_both(large, small, together))
-    return _spans(triangle, *np.split(np.arange(len(triangle)), [len(outer.assign)]))
+    r_factor = merge(over_both(large, small, together))
+    return _spans(r_factor, *np.split(np.arange(len(r_factor)), [len(outer.assign)]))
 
 
-def _spans(triangle: Array, basis: Array, others: Array) -> bool:
+def _spans(r_factor: Array, basis: Array, others: Array) -> bool:
     """Would all the other columns be aliased, after the basis?"""
-    kept = solve(triangle, np.concatenate([basis, others, others[-1:]]), LM_TOLERANCE).kept
+    kept = solve(r_factor, np.concatenate([basis, others, others[-1:]]), LM_TOLERANCE).kept
     return bool((kept < len(basis)).all())

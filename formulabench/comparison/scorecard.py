@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
-from formulabench.comparison.contest import Contest, validation_rows
+from formulabench.comparison.comparison import Comparison, validation_rows
 from formulabench.comparison.groups import within_groups
 from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.comparison.voting import elect, has_likelihoods
 from formulabench.errors import FormulaBenchError, warn
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import Lineup, gather
+from formulabench.models.model_list import ModelList, as_model_list
 from formulabench.tables import Table, render
 
 # Where long names make the default too wide, these go in turn.
@@ -33,76 +33,80 @@ class Verdict:
         return "\n".join(render.wrap(self.sentences))
 
 
-def _chosen(lineup: Lineup) -> str | None:
-    return lineup.owner.chosen if lineup.owner is not None and lineup.owner.chosen in lineup.fits else None
+def _chosen(model_list: ModelList) -> str | None:
+    return (
+        model_list.owner.chosen if model_list.owner is not None and model_list.owner.chosen in model_list.fits else None
+    )
 
 
-def _judge(contest: Contest, by: Any, rate_r2: bool) -> Verdict:
-    election, chosen = elect(contest, by), _chosen(contest.lineup)
-    said = [*who_wins(contest, election, chosen), *how_sure(contest), *what_looks_wrong(contest)]
-    return Verdict(election.winner, chosen, election.votes, (*said, *(ratings(contest) if rate_r2 else ())))
+def _judge(comparison: Comparison, by: Any, rate_r2: bool) -> Verdict:
+    election, chosen = elect(comparison, by), _chosen(comparison.model_list)
+    said = [*who_wins(comparison, election, chosen), *how_sure(comparison), *what_looks_wrong(comparison)]
+    return Verdict(election.winner, chosen, election.votes, (*said, *(ratings(comparison) if rate_r2 else ())))
 
 
-def _default_columns(contest: Contest) -> list[str]:
-    models = contest.measures.values()
+def _default_columns(comparison: Comparison) -> list[str]:
+    models = comparison.measures.values()
 
     def suits(name: str) -> bool:
-        return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(contest)
+        return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(comparison)
 
     if all(m.normal for m in models):
-        fit = ["RMSE", "PRESS_RMSE", "adj_R2"] if contest.has("PRESS_RMSE") else ["RMSE", "adj_R2"]
+        fit = ["RMSE", "PRESS_RMSE", "adj_R2"] if comparison.has("PRESS_RMSE") else ["RMSE", "adj_R2"]
     elif suits("deviance"):
         fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"]
     else:
         fit = ["RMSE"]
-    likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(contest) else ["QAIC"]
+    likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(comparison) else ["QAIC"]
     power = ["box_cox"] * any(m.scale.power != 1 for m in models)
-    validation = ["validation_RMSE"] * (contest.validation is not None)
+    validation = ["validation_RMSE"] * (comparison.validation is not None)
     return ["n", "parameters", *power, *filter(suits, [*fit, *likelihood]), *validation]
 
 
-def _all_columns(contest: Contest) -> list[str]:
+def _all_columns(comparison: Comparison) -> list[str]:
     """Everything that applies to any of the models, short of refitting them."""
-    left_out = {"cv", "validation_RMSE"} if contest.validation is None else {"cv"}
-    models = contest.measures.values()
+    left_out = {"cv", "validation_RMSE"} if comparison.validation is None else {"cv"}
+    models = comparison.measures.values()
     return [name for name, each in STATISTICS.items() if name not in left_out and any(map(each.applies, models))]
 
 
-def _card(contest: Contest, statistics: Any, by: Any, rate_r2: bool, sentences: bool) -> Table:
-    contest.read_rows()
+def _card(comparison: Comparison, statistics: Any, by: Any, rate_r2: bool, sentences: bool) -> Table:
+    comparison.read_rows()
     if statistics is None:
-        names = _default_columns(contest)
+        names = _default_columns(comparison)
     elif isinstance(statistics, str) and statistics == "all":
-        names = _all_columns(contest)
+        names = _all_columns(comparison)
     else:
         names = [statistic.name for statistic in find_statistics(statistics)]
-    names += ["cv"] * (contest.folds is not None)
-    columns: dict[str, Any] = {name: contest.column(name) for name in names}
-    said = _judge(contest, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
+    names += ["cv"] * (comparison.folds is not None)
+    columns: dict[str, Any] = {name: comparison.column(name) for name in names}
+    said = _judge(comparison, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
     if statistics is None:
-        columns |= {name: contest.column(name) for name in said.votes}
-    remarks = [*why_blank(contest, columns), *contest.remarks, *contest.lineup.notes]
+        columns |= {name: comparison.column(name) for name in said.votes}
+    remarks = [*why_blank(comparison, columns), *comparison.remarks, *comparison.model_list.notes]
     notes = [*said.sentences, *remarks] if sentences else remarks
     for name in columns.keys() & {"n", "parameters"}:
         columns[name] = columns[name] if (columns[name] % 1).any() else columns[name].astype(int)
     marks = {"best": said.best, "chosen": said.chosen}
-    columns["choice"] = [", ".join(mark for mark in marks if marks[mark] == name) for name in contest.measures]
-    return Table.of(columns, list(contest.measures), heading=contest.lineup.key, notes=notes, layout="scores", gap="")
+    columns["choice"] = [", ".join(mark for mark in marks if marks[mark] == name) for name in comparison.measures]
+    return Table.of(
+        columns, list(comparison.measures), heading=comparison.model_list.key, notes=notes, layout="scores", na_rep=""
+    )
 
 
-def _by_group(lineup: Lineup, column: str, validation: Any, card: Callable[[Lineup, Any], Table]) -> Table:
-    lineup, groups = within_groups(lineup, column, validation_rows(lineup, validation))
+def _by_group(model_list: ModelList, column: str, validation: Any, card: Callable[[ModelList, Any], Table]) -> Table:
+    model_list, groups = within_groups(model_list, column, validation_rows(model_list, validation))
     cards, notes = {}, []
     for label, own, held in groups:
         if own.fits:
             cards[label] = card(own, held)
-        said = [note for note in (cards[label] if own.fits else own).notes if note not in lineup.remarks]
+        said = [note for note in (cards[label] if own.fits else own).notes if note not in model_list.remarks]
         notes += [f"{column} = {label}: {' '.join(said)}"] * bool(said)
     if not cards:
         raise FormulaBenchError(f"No model can be fitted within the groups. For {notes[0]}")
     stacked = pd.concat(cards, names=[column, "model"])
     stacked["choice"] = stacked.pop("choice")
-    return Table.of(stacked, heading=lineup.key, notes=[*notes, *lineup.notes], layout="scores", gap="")
+    return Table.of(stacked, heading=model_list.key, notes=[*notes, *model_list.notes], layout="scores", na_rep="")
 
 
 def _narrowed(table: Table) -> Table:
@@ -140,14 +144,14 @@ def compare(
     By AICc, line can be discarded (more than 10 behind).
     Transformed responses are judged in the units of mpg.
     """
-    lineup = gather(*models, tolerant=True)
-    if statistics is None and lineup.owner is not None:
-        statistics = lineup.owner.statistics
+    model_list = as_model_list(*models, tolerant=True)
+    if statistics is None and model_list.owner is not None:
+        statistics = model_list.owner.statistics
 
-    def card(lineup: Lineup, validation: Any) -> Table:
-        return _card(Contest(lineup, validation, cv), statistics, by, rate_r2, sentences)
+    def card(model_list: ModelList, validation: Any) -> Table:
+        return _card(Comparison(model_list, validation, cv), statistics, by, rate_r2, sentences)
 
-    table = card(lineup, validation) if group_by is None else _by_group(lineup, group_by, validation, card)
+    table = card(model_list, validation) if group_by is None else _by_group(model_list, group_by, validation, card)
     return _narrowed(table) if statistics is None else table
 
 
@@ -160,17 +164,17 @@ def verdict(
     >>> fb.verdict({"weight": fb.lm("mpg ~ wt", cars), "power": fb.lm("mpg ~ wt + hp", cars)}).votes
     {'AICc': 'power', 'BIC': 'power', 'PRESS_RMSE': 'power'}
     """
-    contest = Contest(gather(*models, tolerant=True), validation)
-    contest.read_rows()
-    return _judge(contest, by, rate_r2)
+    comparison = Comparison(as_model_list(*models, tolerant=True), validation)
+    comparison.read_rows()
+    return _judge(comparison, by, rate_r2)
 
 
-def _winner(contest: Contest, by: Any) -> Fit:
-    name = _chosen(contest.lineup) if by is None else None
-    if name is None and (name := (election := elect(contest, by)).winner) is None:
+def _winner(comparison: Comparison, by: Any) -> Fit:
+    name = _chosen(comparison.model_list) if by is None else None
+    if name is None and (name := (election := elect(comparison, by)).winner) is None:
         reasons = " ".join(f"No {criterion}: {reason}." for criterion, reason in election.abstentions.items())
         raise FormulaBenchError(f"No model can be called the best. {reasons}")
-    fit = contest.lineup.fits[name]
+    fit = comparison.model_list.fits[name]
     return fit if fit.name == name else fit.named(name)
 
 
@@ -187,13 +191,13 @@ def best(
     >>> wb.best().name, wb.best(by="R2").name
     ('power', 'all')
     """
-    lineup = gather(*models, tolerant=True)
+    model_list = as_model_list(*models, tolerant=True)
     if group_by is None:
-        return _winner(Contest(lineup, validation), by)
+        return _winner(Comparison(model_list, validation), by)
     winners = {}
-    for label, own, held in within_groups(lineup, group_by, validation_rows(lineup, validation))[1]:
+    for label, own, held in within_groups(model_list, group_by, validation_rows(model_list, validation))[1]:
         try:
-            winners[label] = _winner(Contest(gather(own, tolerant=True), held), by)
+            winners[label] = _winner(Comparison(as_model_list(own, tolerant=True), held), by)
         except FormulaBenchError as error:
             warn(f"{group_by} = {label} is left out. {error.message}")
     return winners

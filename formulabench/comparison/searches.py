@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.tables import Table
 
 Search = Callable[[pd.DataFrame], Any]

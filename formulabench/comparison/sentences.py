@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.voting import Election, has_likelihoods
@@ -26,12 +26,12 @@ def series(items: Iterable[str], joint: str = "and") -> str:
     return f"{', '.join(most)} {joint} {last}" if most else last
 
 
-def who_wins(contest: Contest, election: Election, chosen: str | None) -> Iterator[str]:
+def who_wins(comparison: Comparison, election: Election, chosen: str | None) -> Iterator[str]:
     winner, supporters = election.winner, dict[str, list[str]]()
     for criterion, model in election.votes.items():
         label = STATISTICS[criterion].label
         supporters.setdefault(model, []).append(label.replace("Validation", "validation").replace("Cross", "cross"))
-    if len(contest.measures) == 1:
+    if len(comparison.measures) == 1:
         return
     if winner is None:
         yield "No model can be called the best."
@@ -49,10 +49,10 @@ def who_wins(contest: Contest, election: Election, chosen: str | None) -> Iterat
         yield f"{chosen} is the chosen model{'' if chosen == winner else ', whatever the criteria say'}."
 
 
-def how_sure(contest: Contest) -> Iterator[str]:
-    if len(contest.measures) == 1 or not has_likelihoods(contest):
+def how_sure(comparison: Comparison) -> Iterator[str]:
+    if len(comparison.measures) == 1 or not has_likelihoods(comparison):
         return
-    deltas = dict(zip(contest.measures, contest.column("delta_AICc"), strict=True))
+    deltas = dict(zip(comparison.measures, comparison.column("delta_AICc"), strict=True))
     close = sorted((name for name, delta in deltas.items() if delta <= AS_GOOD), key=deltas.__getitem__)
     if others := close[1:]:
         verb = "is" if len(others) == 1 else "are"
@@ -65,17 +65,17 @@ def _ill_conditioned(m: Measures) -> bool:
     if not (m.least_squares or m.generalized) or not m.fit.rank:
         return False
     solution = m.fit.solution  # type: ignore[attr-defined]
-    lengths = np.linalg.norm(solution.triangle, axis=0)
+    lengths = np.linalg.norm(solution.r_factor, axis=0)
     bound = np.sqrt(solution.rank * (solution.variances[solution.kept] @ lengths**2))  # spares most fits an SVD
-    return bool(bound > ILL_CONDITIONED and np.linalg.cond(solution.triangle / lengths) > ILL_CONDITIONED)
+    return bool(bound > ILL_CONDITIONED and np.linalg.cond(solution.r_factor / lengths) > ILL_CONDITIONED)
 
 
 def _aliased(m: Measures) -> bool:
     return m.fit.kind != "gp" and bool(np.isnan(m.fit.estimate.coefficients).any())
 
 
-def what_looks_wrong(contest: Contest) -> Iterator[str]:
-    models, column = contest.measures.values(), contest.column
+def what_looks_wrong(comparison: Comparison) -> Iterator[str]:
+    models, column = comparison.measures.values(), comparison.column
     noisy = np.array([m.normal and not m.exact for m in models])  # the residuals of an exact fit mean nothing
     overfit = noisy & (column("PRESS_RMSE") > OVERFIT * column("RMSE")) if noisy.any() else noisy
     serial = noisy & (np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n"))))
@@ -89,30 +89,30 @@ def what_looks_wrong(contest: Contest) -> Iterator[str]:
         (selected, "The scores flatter {}, which a search selected on these same rows. Cross-validate the search."),
         (serial, "Durbin-Watson is far from 2 for {}: the residuals are correlated in the order of the rows."),
     ]:
-        if names := list(compress(contest.measures, flags)):
+        if names := list(compress(comparison.measures, flags)):
             yield sentence.format(series(names))
 
 
-def ratings(contest: Contest) -> Iterator[str]:
-    r2 = contest.column("R2")
+def ratings(comparison: Comparison) -> Iterator[str]:
+    r2 = comparison.column("R2")
     bands = {"good (0.9 or more)": r2 >= 0.9, "moderate": (r2 >= 0.5) & (r2 < 0.9), "poor (under 0.5)": r2 < 0.5}
     for word, flags in bands.items():
-        if names := list(compress(contest.measures, flags)):
+        if names := list(compress(comparison.measures, flags)):
             yield f"R² is {word} for {series(names)}."
 
 
-def why_blank(contest: Contest, columns: Iterable[str]) -> Iterator[str]:
+def why_blank(comparison: Comparison, columns: Iterable[str]) -> Iterator[str]:
     """The reason for every blank cell, and for every column that must not be read as a ranking."""
     blanks: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     conflicts: dict[str, list[str]] = {}
     for name in columns:
-        reasons = contest.blanks(name)
+        reasons = comparison.blanks(name)
         for reason in dict.fromkeys(reasons.values()):
             blanks.setdefault((reason, tuple(model for model in reasons if reasons[model] == reason)), []).append(name)
-        if contest.has(name) and (conflict := STATISTICS[name].conflict(contest)):
+        if comparison.has(name) and (conflict := STATISTICS[name].conflict(comparison)):
             conflicts.setdefault(conflict, []).append(name)
     for (reason, models), names in blanks.items():
-        whose = "" if len(models) == len(contest.measures) else f" for {series(models)}"
+        whose = "" if len(models) == len(comparison.measures) else f" for {series(models)}"
         yield f"No {series(names, 'or')}{whose}: {reason}."
     for conflict, names in conflicts.items():
         yield f"Do not rank by {series(names, 'or')}: {conflict}."

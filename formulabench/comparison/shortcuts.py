@@ -1,6 +1,6 @@
 """Cross-validating least squares without refitting, where that gives exactly what refitting would.
 
-Each fold's rows reduce to a triangle, and a training set is a merge of the others: nothing is subtracted, so no digits
+Each fold's rows reduce to an R factor, and a training set is a merge of the others: nothing is subtracted, so no digits
 are lost. Leaving out one row is a formula in its leverage. Both hold only if learning the design again in a fold would
 span the same columns.
 """
@@ -19,15 +19,15 @@ from formulabench.design.rows import Selection
 from formulabench.design.source import Dataset
 from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array, Columns
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
 from formulabench.engine.threads import one_blas_thread
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.sharing import target
 from formulabench.rlang.tree import Call, Node, reads_rows
 
-MAX_WIDTH = 500  # past this, merging triangles costs more than reading the rows again
+MAX_WIDTH = 500  # past this, merging R factors costs more than reading the rows again
 MAX_LEVERAGE = 1 - 1e-5  # dividing by less than this gap would lose digits, so such a row is refitted
 _CODINGS = {"factor", "as.factor", "ordered", "as.ordered", "droplevels", "relevel", "interaction"}
 _SHIFTS = {"poly", "scale", "center", "standardize"}  # what these learn only recombines columns, and the constant
@@ -62,8 +62,8 @@ def same_in_every_fold(fit: Fit) -> bool:
     return all(map(_fixed, others)) and all(map(harmless, set().union(*terms)))
 
 
-def _at(columns: Columns, places: Array) -> Columns:
-    return replace(columns, rows=places, count=len(places))
+def _at(columns: Columns, indices: Array) -> Columns:
+    return replace(columns, rows=indices, count=len(indices))
 
 
 @one_blas_thread  # these matrices are small, and waking threads for each costs many times the work
@@ -80,7 +80,7 @@ def fold_coefficients(entrant: Entrant, split: Split) -> Array | None:
         columns, weights = frame.columns(terms), frame.numbers(recipe.weights)
         order, edges = grouping(split.folds.labels(part), count) if forward else split.grouped(part)
         pieces = np.split(order, edges[:-1])  # the first holds the rows that are always in training
-        return [triangle_of(_at(columns, places), None if weights is None else weights[places]) for places in pieces]
+        return [r_factor_of(_at(columns, indices), None if weights is None else weights[indices]) for indices in pieces]
 
     parts = entrant.rows.over(lambda part: part, [*fit.design.reads, *split.reads])(of_part)
     always, *own = (merge(pieces) for pieces in zip(*parts, strict=True))
@@ -89,7 +89,7 @@ def fold_coefficients(entrant: Entrant, split: Split) -> Array | None:
         later = list(itertools.accumulate(own[:0:-1], lambda a, b: merge([a, b])))
         training[:-1] = [merge(pair) for pair in zip(training, reversed(later), strict=False)]
     tolerance = LM_TOLERANCE if fit.kind == "lm" else GLM_TOLERANCE
-    return np.array([solve(triangle, tolerance=tolerance).coefficients for triangle in training])
+    return np.array([solve(r_factor, tolerance=tolerance).coefficients for r_factor in training])
 
 
 @one_blas_thread
@@ -98,8 +98,8 @@ def by_coefficients(estimate: Estimate, coefficients: Array, split: Split, part:
     frame, out = Frame(part, Selection()), np.full(part.count, np.nan)
     columns, offset = frame.columns(estimate.recipe.terms), frame.numbers(estimate.recipe.offset)
     for fold, own in enumerate(coefficients):
-        if len(places := split.test(fold, part)):
-            out[places] = Layout(_at(columns, places)).times(own)
+        if len(indices := split.test(fold, part)):
+            out[indices] = Layout(_at(columns, indices)).times(own)
     return out if offset is None else out + offset
 
 

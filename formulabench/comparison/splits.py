@@ -39,7 +39,7 @@ class Split(NamedTuple):
     folds: Folds
     counts: OfPart[Array]  # marks the rows that have weight
     held: OfPart[Array]  # the fold in which each row is held out, or -1
-    grouped: OfPart[tuple[Array, Array]]  # the places of the rows in the order of `held`, and where each fold begins
+    grouped: OfPart[tuple[Array, Array]]  # the indices of the rows in the order of `held`, and where each fold begins
     reads: list[Node]
     rare: list[str]  # the terms that keep rows from being held out
 

@@ -16,10 +16,10 @@ from formulabench.models.distributions import f_tail
 from formulabench.models.fit import Fit
 
 if TYPE_CHECKING:
-    from formulabench.comparison.contest import Contest
+    from formulabench.comparison.comparison import Comparison
 
-Compute = Callable[[Measures, "Contest"], Any]
-Conflict = Callable[["Contest"], str | None]
+Compute = Callable[[Measures, "Comparison"], Any]
+Conflict = Callable[["Comparison"], str | None]
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Statistic:
     ballot: str = ""  # statistics that say the same thing share one vote
 
 
-def _same_baseline(contest: "Contest") -> str | None:
-    models = contest.measures.values()
+def _same_baseline(comparison: "Comparison") -> str | None:
+    models = comparison.measures.values()
     if len({m.intercept for m in models}) > 1:
         return "models with and without an intercept are measured from different baselines"
     if len({m.fit.design.recipe.offset for m in models}) > 1:
@@ -43,28 +43,28 @@ def _same_baseline(contest: "Contest") -> str | None:
     return None
 
 
-def _same_deviance(contest: "Contest") -> str | None:
-    if len({(deviance_kind(m.fit.family), m.scale.steps) for m in contest.measures.values()}) > 1:
+def _same_deviance(comparison: "Comparison") -> str | None:
+    if len({(deviance_kind(m.fit.family), m.scale.steps) for m in comparison.measures.values()}) > 1:
         return "the models' families or response scales differ"
-    return None if contest.weighted else "the models' weights differ"
+    return None if comparison.weighted else "the models' weights differ"
 
 
-def _same_test(contest: "Contest") -> str | None:
-    return _same_baseline(contest) or _same_deviance(contest)
+def _same_test(comparison: "Comparison") -> str | None:
+    return _same_baseline(comparison) or _same_deviance(comparison)
 
 
-def _away_from_zero(contest: "Contest") -> str | None:
-    near = next(iter(contest.measures.values())).near_zero
+def _away_from_zero(comparison: "Comparison") -> str | None:
+    near = next(iter(comparison.measures.values())).near_zero
     return "it is inflated by responses near zero. Use MAD or MSD" if near else None
 
 
-def _mape(m: Measures, _: "Contest") -> float:
+def _mape(m: Measures, _: "Comparison") -> float:
     if not m.tally.smallest:
         raise Blank("a response is zero")
     return 100 * m.tally.relative / m.n
 
 
-def _f(m: Measures, _: "Contest") -> float:
+def _f(m: Measures, _: "Comparison") -> float:
     if not (slopes := m.fit.rank - m.intercept):
         raise Blank("there is no term to test")
     m.spare()
@@ -72,20 +72,20 @@ def _f(m: Measures, _: "Contest") -> float:
     return explained / slopes / np.float64(m.fit.deviance / m.fit.df_residual)
 
 
-def _f_tail(m: Measures, contest: "Contest") -> float:
-    return f_tail(_f(m, contest), m.fit.rank - m.intercept, m.fit.df_residual)
+def _f_tail(m: Measures, comparison: "Comparison") -> float:
+    return f_tail(_f(m, comparison), m.fit.rank - m.intercept, m.fit.df_residual)
 
 
-def _condition(m: Measures, _: "Contest") -> float:
+def _condition(m: Measures, _: "Comparison") -> float:
     if not m.fit.rank:
         raise Blank("there are no coefficients")
-    return np.linalg.cond(m.triangle)
+    return np.linalg.cond(m.r_factor)
 
 
-def _minus_twice_log_likelihood(m: Measures, contest: "Contest") -> float:
-    if contest.likelihood_problem:
-        raise Blank(contest.likelihood_problem)
-    if not contest.has_likelihood(m):
+def _minus_twice_log_likelihood(m: Measures, comparison: "Comparison") -> float:
+    if comparison.likelihood_problem:
+        raise Blank(comparison.likelihood_problem)
+    if not comparison.has_likelihood(m):
         raise Blank("the transform has no density at some responses, as a root has none at zero")
     if m.fit.family.likelihood == "density":
         m.spare()
@@ -93,8 +93,8 @@ def _minus_twice_log_likelihood(m: Measures, contest: "Contest") -> float:
 
 
 def _criterion(name: str) -> Compute:
-    def compute(m: Measures, contest: "Contest") -> float:
-        fitted = _minus_twice_log_likelihood(m, contest)
+    def compute(m: Measures, comparison: "Comparison") -> float:
+        fitted = _minus_twice_log_likelihood(m, comparison)
         if name == "AICc":
             m.spare(m.fit.parameters - m.p + 1)
         return fitted + PENALTIES[name](m.fit.parameters, m.n)
@@ -103,14 +103,14 @@ def _criterion(name: str) -> Compute:
 
 
 def _delta(name: str) -> Compute:
-    return lambda m, contest: contest.value(name, m) - np.nanmin(contest.column(name))
+    return lambda m, comparison: comparison.value(name, m) - np.nanmin(comparison.column(name))
 
 
-def _weight(m: Measures, contest: "Contest") -> float:
-    return np.exp(-contest.value("delta_AICc", m) / 2) / np.nansum(np.exp(-contest.column("delta_AICc") / 2))
+def _weight(m: Measures, comparison: "Comparison") -> float:
+    return np.exp(-comparison.value("delta_AICc", m) / 2) / np.nansum(np.exp(-comparison.column("delta_AICc") / 2))
 
 
-def _dispersion(m: Measures, _: "Contest") -> float:
+def _dispersion(m: Measures, _: "Comparison") -> float:
     spare = m.spare()
     return m.fit.estimate.dispersion if m.fit.family.estimates_dispersion else m.tally.pearson / spare
 
@@ -119,10 +119,10 @@ def _is_quasi(m: Measures) -> bool:
     return m.generalized and not m.fit.family.likelihood
 
 
-def _qaic(m: Measures, contest: "Contest") -> float:
+def _qaic(m: Measures, comparison: "Comparison") -> float:
     """Every model is scaled by the dispersion of the largest, which counts as a parameter."""
-    quasi = [other for other in contest.measures.values() if _is_quasi(other)]
-    dispersion = _dispersion(max(quasi, key=lambda other: other.p), contest)
+    quasi = [other for other in comparison.measures.values() if _is_quasi(other)]
+    dispersion = _dispersion(max(quasi, key=lambda other: other.p), comparison)
     if all(np.isfinite(other.count_likelihood) for other in quasi):
         return -2 * m.count_likelihood / max(dispersion, 1) + 2 * (m.p + 1)
     return m.fit.deviance / np.float64(dispersion) + 2 * (m.p + 1)
@@ -186,8 +186,8 @@ _BUILT_IN = [
     Statistic("QAIC", "QAIC", "lower", _qaic, _is_quasi, "a quasi family", _same_deviance, "AIC"),
     Statistic("Brier", "Brier score", "lower", lambda m, _: m.rss / m.tally.weight, **_BINARY),
     Statistic("AUC", "AUC", "higher", lambda m, _: m.auc, **_BINARY),
-    Statistic("validation_RMSE", "Validation RMSE", "lower", lambda m, contest: contest.validated(m)),
-    Statistic("cv", "Cross-validated loss", "lower", lambda m, contest: contest.cross_validated(m)),
+    Statistic("validation_RMSE", "Validation RMSE", "lower", lambda m, comparison: comparison.validated(m)),
+    Statistic("cv", "Cross-validated loss", "lower", lambda m, comparison: comparison.cross_validated(m)),
 ]
 STATISTICS = {statistic.name: statistic for statistic in _BUILT_IN}
 
@@ -244,7 +244,7 @@ def add_statistic(
         STATISTICS.pop(name, None)
         return
 
-    def number(m: Measures, _: "Contest") -> float:
+    def number(m: Measures, _: "Comparison") -> float:
         if not isinstance(value := or_blank(compute, m.fit), numbers.Real | None):
             raise FormulaBenchError(f"The statistic {name} must give one number, not a {type(value).__name__}.")
         return np.nan if value is None else float(value)

@@ -23,9 +23,9 @@ class _Kept(Source):
         pick = self.pick
         return self.whole.over(lambda part: build(_cut(part, pick)), [*reads, *self.reads])
 
-    def stitch(self, build: OfPart[Any], reads: Iterable[Node | None]) -> Any:
+    def map_partitions(self, build: OfPart[Any], reads: Iterable[Node | None]) -> Any:
         pick = self.pick
-        return self.whole.stitch(lambda part: build(_cut(part, pick)), [*reads, *self.reads])
+        return self.whole.map_partitions(lambda part: build(_cut(part, pick)), [*reads, *self.reads])
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return self.whole.together(jobs)
@@ -38,11 +38,11 @@ class _Kept(Source):
 
 
 def _cut(part: Dataset, pick: OfPart[Array | None]) -> Dataset:
-    return part if (places := pick(part)) is None else part.take(places)
+    return part if (indices := pick(part)) is None else part.take(indices)
 
 
 def kept(source: Source, pick: OfPart[Array | None], reads: Iterable[Node | None] = ()) -> Source:
-    """The rows at the places that `pick` gives, or all of them for None. Later passes all read `reads`."""
+    """The rows at the indices that `pick` gives, or all of them for None. Later passes all read `reads`."""
     return _cut(source, pick) if isinstance(source, Dataset) else _Kept(source, pick, reads)
 
 
@@ -52,4 +52,4 @@ def settled(source: Source, work: OfPart[T]) -> OfPart[T]:
         result = work(source)
         return lambda _: result
     key = uuid.uuid4()
-    return lambda part: part.recall(key, lambda: work(part))
+    return lambda part: part.cached(key, lambda: work(part))

@@ -21,10 +21,10 @@ class Timeline(NamedTuple):
     labelled: bool = True  # or else the labels say nothing of time, and t stands in for them
 
     @classmethod
-    def of(cls, index: pd.Index, places: Array, unit: Any) -> "Timeline":
+    def of(cls, index: pd.Index, indices: Array, unit: Any) -> "Timeline":
         """From each label's place, counted in some unit. The step is the largest multiple of it that meets them all."""
-        stride = int(np.gcd.reduce(places - places[0]))
-        return cls((places - places[0]) / stride + 1, index[-1], unit * stride, index.name)
+        stride = int(np.gcd.reduce(indices - indices[0]))
+        return cls((indices - indices[0]) / stride + 1, index[-1], unit * stride, index.name)
 
     def after(self, count: int) -> pd.Index:
         if isinstance(self.last, pd.Timestamp | pd.Period):
@@ -42,7 +42,9 @@ def _of_dates(dates: pd.DatetimeIndex) -> Timeline:
     units = [*(_MONTHLY if days > 25 else []), *(["D", "B"] if days else [])]
     units += [shortest] if (dates[-1] - dates[0]) / shortest < _MAX_STEPS else []
     grids = (pd.date_range(dates[0], dates[-1], freq=unit) for unit in units)
-    found = [Timeline.of(dates, places, grid.freq) for grid in grids if (places := grid.get_indexer(dates)).min() >= 0]
+    found = [
+        Timeline.of(dates, indices, grid.freq) for grid in grids if (indices := grid.get_indexer(dates)).min() >= 0
+    ]
     if not found:
         raise FormulaBenchError('The dates have no regular step. Give them one, as in series.resample("D").mean().')
     return min(found, key=lambda timeline: timeline.t[-1])

@@ -5,17 +5,17 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.options import whole_number
 from formulabench.comparison.statistics import find_statistic
 from formulabench.comparison.timeline import in_order
 from formulabench.engine.columns import Array
-from formulabench.engine.threads import kept_once
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models import accessors
 from formulabench.models.fitting import lm
 from formulabench.models.kinds.scurve import fit_s_curve
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.rlang.operators import MAX_LENGTH
 from formulabench.tables import Table, render
 
@@ -57,9 +57,9 @@ class Trend:
     def equation(self) -> str:
         return "y = " + self.form.format(*(f"{b:.6g}" for b in self.coefficients)).replace("+ -", "- ")
 
-    @kept_once
+    @cached_property
     def notes(self) -> list[str]:
-        problem = find_statistic("MAPE").conflict(Contest(gather(lm("y ~ 1", {"y": self._y}))))
+        problem = find_statistic("MAPE").conflict(Comparison(as_model_list(lm("y ~ 1", {"y": self._y}))))
         return [f"Do not judge by MAPE: {problem}."] if problem else []
 
     @property
@@ -166,4 +166,4 @@ def trend_analysis(series: Any) -> Table:
     sizes = {"MAPE": 1e-8, "MAD": rounding, "MSD": rounding**2}  # a tie goes to the kind that comes first
     lowest = {name: (scores[name] <= scores[name].min() + sizes[name]).idxmax() for name in MEASURES[bool(warnings) :]}
     said = " ".join(f"Lowest {name}: {kind}." for name, kind in lowest.items())
-    return Table.of(scores.reindex(TRENDS), notes=[said, *warnings, *failures], digits=4, gap="")
+    return Table.of(scores.reindex(TRENDS), notes=[said, *warnings, *failures], digits=4, na_rep="")

@@ -33,9 +33,9 @@ def validation_errors(fits: Mapping[str, Fit], source: Source) -> tuple[Array, l
     models = {name: (fit.estimate, scale_of(fit)) for name, fit in fits.items()}
     reads = {name: [scale.base, *estimate.recipe.predictors] for name, (estimate, scale) in models.items()}
     for name, (estimate, _) in models.items():
-        source = source.completed(reads[name], estimate.assigned)
+        source = source.with_assigned(reads[name], estimate.assigned)
         for column in names_in(*reads[name]):
-            if column not in source.places:
+            if column not in source.column_indices:
                 raise FormulaBenchError(f"The validation data has no column {column!r}, which {name} needs.")
             source.check_column(Name(column))
 

@@ -11,14 +11,14 @@ from formulabench.engine.families import EstimatedNegativeBinomial
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import Lineup, gather
-from formulabench.models.pairs import over_both, same_place
+from formulabench.models.model_list import ModelList, as_model_list
+from formulabench.models.pairs import over_both, same_selection
 from formulabench.rlang.tree import Node
 
 
-def _against_first(lineup: Lineup) -> Iterator[tuple[str, Fit, Fit]]:
+def _against_first(model_list: ModelList) -> Iterator[tuple[str, Fit, Fit]]:
     """Each later fit beside the first, and their names as the subject of a sentence."""
-    (first_name, first), *others = lineup.fits.items()
+    (first_name, first), *others = model_list.fits.items()
     return ((f"{first_name} and {name}", first, fit) for name, fit in others)
 
 
@@ -27,20 +27,22 @@ def _close(x: Array | None, y: Array | None) -> bool:
     return bool(np.allclose(1 if x is None else x, 1 if y is None else y, rtol=1e-12, atol=0))
 
 
-def on_same_rows(lineup: Lineup, response: Callable[[Fit], Node] | None = None, tolerant: bool = False) -> Lineup:
+def on_same_rows(
+    model_list: ModelList, response: Callable[[Fit], Node] | None = None, tolerant: bool = False
+) -> ModelList:
     """The models on the same rows and response, refitted if a workbench owns them; or else a refusal.
 
     `response` gives what must agree between the fits, where that is not the left side of the formula itself.
     If `tolerant`, a model that cannot be fitted on the shared rows joins the failed ones.
     """
-    for both, a, b in _against_first(lineup):
-        written_apart = lineup.owner is not None and a.design.selection.subset != b.design.selection.subset
+    for both, a, b in _against_first(model_list):
+        written_apart = model_list.owner is not None and a.design.selection.subset != b.design.selection.subset
         if written_apart and not np.array_equal(_chosen(a), _chosen(b)):
             raise FormulaBenchError(f"{both} have different subsets, so they are fitted to different rows.")
-    lineup = _share_rows(lineup, tolerant)
-    for both, a, b in _against_first(lineup):
+    model_list = _share_rows(model_list, tolerant)
+    for both, a, b in _against_first(model_list):
         _check_rows(both, a, b, response)
-    return lineup
+    return model_list
 
 
 def _chosen(fit: Fit) -> Array:
@@ -49,17 +51,17 @@ def _chosen(fit: Fit) -> Array:
     return np.arange(rows.count) if chosen is None else np.sort(chosen)
 
 
-def _share_rows(lineup: Lineup, tolerant: bool) -> Lineup:
-    needed = frozenset().union(*(fit.design.selection.complete for fit in lineup.fits.values()))
-    wanted = {name: needed - fit.design.selection.complete for name, fit in lineup.fits.items()}
-    if lineup.owner is None or not any(wanted.values()):
-        return lineup
-    again = gather(lineup.owner.fitted(wanted), tolerant=tolerant)
-    refitted, alone = again.fits, {name: fit.nobs for name, fit in lineup.fits.items()}
+def _share_rows(model_list: ModelList, tolerant: bool) -> ModelList:
+    needed = frozenset().union(*(fit.design.selection.complete for fit in model_list.fits.values()))
+    wanted = {name: needed - fit.design.selection.complete for name, fit in model_list.fits.items()}
+    if model_list.owner is None or not any(wanted.values()):
+        return model_list
+    again = as_model_list(model_list.owner.fitted(wanted), tolerant=tolerant)
+    refitted, alone = again.fits, {name: fit.nobs for name, fit in model_list.fits.items()}
     own = [f"{name} has {alone[name]:,}" for name, fit in refitted.items() if fit.nobs != alone[name]]
     count = next(iter(refitted.values())).nobs
     said = [f"Refitted on the {count:,} rows that the models share. Alone, {', '.join(own)}."] if own else []
-    return replace(lineup, fits=refitted, failed=lineup.failed | again.failed).saying(*said)
+    return replace(model_list, fits=refitted, failed=model_list.failed | again.failed).with_notes(*said)
 
 
 def _check_rows(both: str, a: Fit, b: Fit, response: Callable[[Fit], Node] | None) -> None:
@@ -69,7 +71,7 @@ def _check_rows(both: str, a: Fit, b: Fit, response: Callable[[Fit], Node] | Non
             replace(r, response=replace(r.response, expr=response(f))) for r, f in zip(recipes, (a, b), strict=True)
         ]
     mine, theirs = recipes
-    if same_place(a, b) and (mine.response.expr, mine.weights) == (theirs.response.expr, theirs.weights):
+    if same_selection(a, b) and (mine.response.expr, mine.weights) == (theirs.response.expr, theirs.weights):
         return
 
     def agree(one: Frame, other: Frame) -> tuple[bool, bool]:
@@ -97,15 +99,15 @@ def _check_rows(both: str, a: Fit, b: Fit, response: Callable[[Fit], Node] | Non
 def same_weights(a: Fit, b: Fit) -> bool:
     mine, theirs = a.design.recipe, b.design.recipe
     plain = not (mine.weights or theirs.weights) and len(mine.response.names) == len(theirs.response.names) == 1
-    if plain or (same_place(a, b) and (mine.weights, mine.response.expr) == (theirs.weights, theirs.response.expr)):
+    if plain or (same_selection(a, b) and (mine.weights, mine.response.expr) == (theirs.weights, theirs.response.expr)):
         return True
     return all(over_both(a, b, lambda one, other: _close(observe(one, mine).weights, observe(other, theirs).weights)))
 
 
-def likelihood_problem(lineup: Lineup) -> str | None:
+def likelihood_problem(model_list: ModelList) -> str | None:
     """Why the likelihoods of models on the same rows cannot be ranked, if they cannot."""
-    with_one = {name: fit for name, fit in lineup.fits.items() if fit.family.likelihood}
-    for both, a, b in _against_first(replace(lineup, fits=with_one)) if with_one else ():
+    with_one = {name: fit for name, fit in model_list.fits.items() if fit.family.likelihood}
+    for both, a, b in _against_first(replace(model_list, fits=with_one)) if with_one else ():
         one, other = a.family, b.family
         if one.likelihood != other.likelihood:
             return (
@@ -125,22 +127,22 @@ def _unweighted(fit: Fit) -> bool:
     return all(fit.reduce(lambda rows: _close(rows.observed.weights, None)))
 
 
-def for_likelihoods(lineup: Lineup) -> Lineup:
-    lineup = on_same_rows(lineup)
-    if problem := likelihood_problem(lineup):
+def for_likelihoods(model_list: ModelList) -> ModelList:
+    model_list = on_same_rows(model_list)
+    if problem := likelihood_problem(model_list):
         raise FormulaBenchError(f"{problem} Judge them by their errors, with compare() or cross_validate().")
-    return lineup
+    return model_list
 
 
-def for_deviances(lineup: Lineup, purpose: str) -> Lineup:
+def for_deviances(model_list: ModelList, purpose: str) -> ModelList:
     """Deviances compare only within one family, link and set of weights."""
-    for name, fit in lineup.fits.items():
+    for name, fit in model_list.fits.items():
         if fit.kind not in ("lm", "glm", "glm_nb"):
             raise FormulaBenchError(
                 f"{purpose} has no test for {name}, which is fitted by {fit.kind}(). Use compare()."
             )
-    lineup = on_same_rows(lineup)
-    for both, a, b in _against_first(lineup):
+    model_list = on_same_rows(model_list)
+    for both, a, b in _against_first(model_list):
         one, other = a.family, b.family
         both_free = isinstance(one, EstimatedNegativeBinomial) and isinstance(other, EstimatedNegativeBinomial)
         if one.link.name != other.link.name or not (both_free or replace(one, link=other.link) == other):
@@ -149,4 +151,4 @@ def for_deviances(lineup: Lineup, purpose: str) -> Lineup:
             )
         if not same_weights(a, b):
             raise FormulaBenchError(f"{purpose} needs the same weights, but those of {both} differ. Use compare().")
-    return lineup
+    return model_list

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.statistics import STATISTICS, Statistic, find_statistics
 from formulabench.errors import FormulaBenchError, listing
 
@@ -18,27 +18,29 @@ class Election(NamedTuple):
     abstentions: dict[str, str]  # and why the others have none
 
 
-def winner_by(contest: Contest, statistic: Statistic, barred: frozenset[str] = frozenset()) -> str | None:
+def winner_by(comparison: Comparison, statistic: Statistic, barred: frozenset[str] = frozenset()) -> str | None:
     """None if the statistic is blank for every model."""
-    values = contest.column(statistic.name) * (1 if statistic.better == "lower" else -1)
-    scores = {name: x for name, x in zip(contest.measures, values, strict=True) if not (np.isnan(x) or name in barred)}
+    values = comparison.column(statistic.name) * (1 if statistic.better == "lower" else -1)
+    scores = {
+        name: x for name, x in zip(comparison.measures, values, strict=True) if not (np.isnan(x) or name in barred)
+    }
     lowest = min(scores.values(), default=0)
     tied = [name for name, x in scores.items() if x - lowest <= _TIE * abs(lowest)]
-    return min(tied, key=lambda name: contest.measures[name].fit.parameters, default=None)
+    return min(tied, key=lambda name: comparison.measures[name].fit.parameters, default=None)
 
 
-def out_of_sample(contest: Contest) -> str:
+def out_of_sample(comparison: Comparison) -> str:
     """The statistic that stands for the error on new rows."""
-    if contest.validation is not None and contest.has("validation_RMSE"):
+    if comparison.validation is not None and comparison.has("validation_RMSE"):
         return "validation_RMSE"
-    if all(m.normal for m in contest.measures.values()):
-        contest.read_rows()
-        return "cv" if contest.blanks("PRESS_RMSE") else "PRESS_RMSE"
+    if all(m.normal for m in comparison.measures.values()):
+        comparison.read_rows()
+        return "cv" if comparison.blanks("PRESS_RMSE") else "PRESS_RMSE"
     return "cv"
 
 
-def has_likelihoods(contest: Contest) -> bool:
-    return not contest.likelihood_problem and all(map(contest.has_likelihood, contest.measures.values()))
+def has_likelihoods(comparison: Comparison) -> bool:
+    return not comparison.likelihood_problem and all(map(comparison.has_likelihood, comparison.measures.values()))
 
 
 def read_criteria(by: Any) -> list[Statistic]:
@@ -51,55 +53,55 @@ def read_criteria(by: Any) -> list[Statistic]:
     return criteria
 
 
-def _count(contest: Contest, votes: dict[str, str], abstentions: dict[str, str]) -> Election:
+def _count(comparison: Comparison, votes: dict[str, str], abstentions: dict[str, str]) -> Election:
     tally = Counter(votes.values())
-    winner = min(tally, key=lambda name: (-tally[name], contest.measures[name].fit.parameters), default=None)
+    winner = min(tally, key=lambda name: (-tally[name], comparison.measures[name].fit.parameters), default=None)
     return Election(winner, votes, abstentions)
 
 
-def _why_blank(contest: Contest, name: str) -> str:
-    return listing(dict.fromkeys(contest.blanks(name).values()), 2) or "only models with too few rows have it"
+def _why_blank(comparison: Comparison, name: str) -> str:
+    return listing(dict.fromkeys(comparison.blanks(name).values()), 2) or "only models with too few rows have it"
 
 
-def _by_criteria(contest: Contest, criteria: list[Statistic]) -> Election:
+def _by_criteria(comparison: Comparison, criteria: list[Statistic]) -> Election:
     votes, abstentions = {}, {}
     for statistic in criteria:
-        conflict = statistic.conflict(contest)
+        conflict = statistic.conflict(comparison)
         if conflict and (statistic.name != "MAPE" or len(criteria) == 1):
             raise FormulaBenchError(f"{statistic.name} cannot rank these models: {conflict}.")
-        if not conflict and (winner := winner_by(contest, statistic)):
+        if not conflict and (winner := winner_by(comparison, statistic)):
             votes[statistic.name] = winner
         else:
-            abstentions[statistic.name] = conflict or _why_blank(contest, statistic.name)
-    return _count(contest, votes, abstentions)
+            abstentions[statistic.name] = conflict or _why_blank(comparison, statistic.name)
+    return _count(comparison, votes, abstentions)
 
 
-def _by_consensus(contest: Contest) -> Election:
+def _by_consensus(comparison: Comparison) -> Election:
     # Such a model can follow the noise so closely that it flatters even BIC.
-    barred = frozenset(name for name, m in contest.measures.items() if m.n - m.fit.parameters - 1 <= 0)
+    barred = frozenset(name for name, m in comparison.measures.items() if m.n - m.fit.parameters - 1 <= 0)
     votes, abstentions = dict[str, str](), dict[str, str]()
 
     def ask(name: str) -> None:
-        if winner := winner_by(contest, STATISTICS[name], barred):
+        if winner := winner_by(comparison, STATISTICS[name], barred):
             votes[name] = winner
         else:
-            abstentions[name] = _why_blank(contest, name)
+            abstentions[name] = _why_blank(comparison, name)
 
-    if has_likelihoods(contest):
+    if has_likelihoods(comparison):
         ask("AICc")
         ask("BIC")
     else:
         abstentions["AICc and BIC"] = (
-            "the likelihoods are of different kinds" if contest.likelihood_problem else "a likelihood is lacking"
+            "the likelihoods are of different kinds" if comparison.likelihood_problem else "a likelihood is lacking"
         )
-    settled = len(contest.measures) == 1 or (len(votes) == 2 and votes["AICc"] == votes["BIC"])
-    if (third := out_of_sample(contest)) != "cv" or not settled or contest.computed("cv"):  # refitting is costly
+    settled = len(comparison.measures) == 1 or (len(votes) == 2 and votes["AICc"] == votes["BIC"])
+    if (third := out_of_sample(comparison)) != "cv" or not settled or comparison.computed("cv"):  # refitting is costly
         ask(third)
-    return _count(contest, votes, abstentions)
+    return _count(comparison, votes, abstentions)
 
 
-def elect(contest: Contest, by: Any = None) -> Election:
+def elect(comparison: Comparison, by: Any = None) -> Election:
     """By the criteria named, or else by the consensus of AICc, BIC and the error on new rows."""
-    election = _by_consensus(contest) if by is None else _by_criteria(contest, read_criteria(by))
-    alone = by is None and len(contest.measures) == 1
-    return election._replace(winner=next(iter(contest.measures))) if alone else election
+    election = _by_consensus(comparison) if by is None else _by_criteria(comparison, read_criteria(by))
+    alone = by is None and len(comparison.measures) == 1
+    return election._replace(winner=next(iter(comparison.measures))) if alone else election

@@ -100,8 +100,8 @@ def _as_utf8(content: bytes, encoding: str) -> bytes:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise FormulaBenchError(f"Line {line} is not {error.encoding.upper()}. {advice}") from None
-    if (place := text.find("\0")) >= 0:  # pandas would end the cell there
-        raise FormulaBenchError(f"Line {text.count(chr(10), 0, place) + 1} has a NUL character. {advice}")
+    if (position := text.find("\0")) >= 0:  # pandas would end the cell there
+        raise FormulaBenchError(f"Line {text.count(chr(10), 0, position) + 1} has a NUL character. {advice}")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").encode()
 
 

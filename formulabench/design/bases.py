@@ -19,7 +19,7 @@ from formulabench.design.learners import (
     present,
     whole_column,
 )
-from formulabench.engine.triangle import householder, merge
+from formulabench.engine.r_factor import householder, merge
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.values import Array, Logical, Matrix, Vector, flag, length, number, numbers, whole
 
@@ -70,13 +70,13 @@ def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = Fa
     def of_part(part: Vector) -> Array:
         return householder(np.polynomial.legendre.legvander((present(part) - centre) / spread, degree))
 
-    # The three-term recurrence of the data's own orthonormal polynomials, read off the triangle of Legendre's.
-    triangle = merge(over(x, of_part))
-    diagonal, k = triangle.diagonal(), np.arange(degree)
+    # The three-term recurrence of the data's own orthonormal polynomials, read off the R factor of Legendre's.
+    r_factor = merge(over(x, of_part))
+    diagonal, k = r_factor.diagonal(), np.arange(degree)
     if (np.abs(diagonal) <= 1e-11 * abs(diagonal[0])).any():
         raise FormulaBenchError(f"The degree, {degree}, must be less than the number of distinct values.")
     growth = (k + 1) / (2 * k + 1)
-    shifts = np.diff(growth * triangle.diagonal(1) / diagonal[:-1], prepend=0)
+    shifts = np.diff(growth * r_factor.diagonal(1) / diagonal[:-1], prepend=0)
     norms = [abs(diagonal[0]), *(spread * growth * np.abs(diagonal[1:] / diagonal[:-1]))]
     return Learned(".poly", [x], {"center": centre, "shifts": spread * shifts, "norms": np.array(norms)})
 

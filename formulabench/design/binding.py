@@ -44,9 +44,9 @@ class Binder:
     def __call__(self, node: Node) -> Node:
         match node:
             case Name(name=name):
-                if name not in self.source.places and name in self.env:
+                if name not in self.source.column_indices and name in self.env:
                     return self.supply(name, self.env[name])
-                if name not in self.source.places and name in BUILT_IN:
+                if name not in self.source.column_indices and name in BUILT_IN:
                     return Literal(BUILT_IN[name])
                 self.source.check_column(node)
             case Call(

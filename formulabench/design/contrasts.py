@@ -116,7 +116,7 @@ def _many_polynomials(count: int) -> Array:
 def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
     import patsy
 
-    count, places = len(levels), list(range(len(levels)))
+    count, indices = len(levels), list(range(len(levels)))
     if scheme.name in ("treatment", "SAS"):
         base = scheme.base
         if isinstance(base, str) and base not in levels and not base.lstrip("-").isdigit():
@@ -124,8 +124,8 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
         base = levels.index(base) if base in levels else int(base)
         if not -count <= base < count:
             raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
-        names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in places if i != base % count)
-        return patsy.Treatment(base % count).code_without_intercept(places).matrix, names
+        names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in indices if i != base % count)
+        return patsy.Treatment(base % count).code_without_intercept(indices).matrix, names
     names = tuple(str(k) for k in range(1, count))
     if scheme.name == "diff":
         names = tuple(f"{later}-{earlier}" for earlier, later in itertools.pairwise(levels))
@@ -133,6 +133,6 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
         names = tuple(f".{'LQC'[k - 1]}" if k <= 3 else f"^{k}" for k in range(1, count))
         if count >= 20:  # from here, the powers that patsy and R start from lose too many digits
             return _many_polynomials(count), names
-    matrix = getattr(patsy, scheme.name.title())().code_without_intercept(places).matrix
+    matrix = getattr(patsy, scheme.name.title())().code_without_intercept(indices).matrix
     # A zero that is off by a rounding would make a column of noise, where the truth is an aliased one.
     return np.where(np.abs(matrix) < 1e-15, 0, matrix), names

@@ -11,7 +11,7 @@ from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError, listing
 from formulabench.rlang.tree import Call, Name, Node, names_in
 
-MAX_COLUMNS = 10_000  # the triangle alone is then 800 MB
+MAX_COLUMNS = 10_000  # the R factor alone is then 800 MB
 _MANY_LEVELS = 15  # text with fewer distinct values is a factor, even if they look like numbers
 _DRESSED_NUMBER = r"\s*-?[$€£]?-?\d[\d,]*(?:\.\d+)?\s*%?\s*"  # such as $1,200, 3,5 or 12%
 _QUICK_ROWS = 25_000  # levels for this many rows are spelled and sorted well within a second

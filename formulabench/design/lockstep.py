@@ -73,14 +73,14 @@ def together(jobs: Sequence[Callable[[], T]]) -> list[T]:
         return [result for at in range(0, len(jobs), _AT_ONCE) for result in together(jobs[at : at + _AT_ONCE])]
     current, results = _current.get() or _Round(), dict[int, Any]()
 
-    def run(place: int) -> None:
+    def run(position: int) -> None:
         _current.set(current)
         try:
-            result: Any = jobs[place]()
+            result: Any = jobs[position]()
         except BaseException as error:
             result = error
         with current.lock:
-            results[place] = result
+            results[position] = result
             last = len(results) == len(jobs)
         if last:  # its turn passes back to the caller
             finished.set()
@@ -91,10 +91,10 @@ def together(jobs: Sequence[Callable[[], T]]) -> list[T]:
     with current.lock:
         current.running += len(jobs) - 1
     try:
-        for place in range(len(jobs)):
-            threading.Thread(target=contextvars.copy_context().run, args=(run, place), daemon=True).start()
+        for position in range(len(jobs)):
+            threading.Thread(target=contextvars.copy_context().run, args=(run, position), daemon=True).start()
         finished.wait()
     except BaseException:  # Ctrl-C
         current.cancelled = True
         raise
-    return [_unwrap(results[place]) for place in range(len(jobs))]
+    return [_unwrap(results[position]) for position in range(len(jobs))]

@@ -42,7 +42,7 @@ class Partitioned(Source):
         names = names_in(*reads)
         return lambda work: lockstep.ask(self._serve, _Request(names, functools.partial(_compose, work, build)))
 
-    def stitch(self, build: Callable[[Dataset], Any], reads: Iterable[Node | None]) -> Any:
+    def map_partitions(self, build: Callable[[Dataset], Any], reads: Iterable[Node | None]) -> Any:
         frame, steps = self._needed(names_in(*reads))
         work = functools.partial(_run, build, steps, self.new)
         return frame.map_partitions(work, meta=work(frame._meta))

@@ -22,7 +22,7 @@ class Selection(NamedTuple):
         return [self.subset, *self.complete]
 
     def chosen(self, part: Dataset) -> Array | None:
-        """The places of the rows in the subset, or None for all."""
+        """The indices of the rows in the subset, or None for all."""
         if self.subset is None:
             return None
         index = part.evaluate(self.subset)
@@ -32,12 +32,12 @@ class Selection(NamedTuple):
             raise FormulaBenchError("The rows of a Dask DataFrame have no numbers. Give a condition.", self.subset.span)
         if part.origin is None or isinstance(index, values.Logical) or _found_among_rows(self.subset):
             return positions(index, part.count)
-        place = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded
-        place[part.origin] = np.arange(part.count)
-        return (picks := place[positions(index, len(place))])[picks >= 0]
+        position = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded
+        position[part.origin] = np.arange(part.count)
+        return (picks := position[positions(index, len(position))])[picks >= 0]
 
     def rows(self, part: Dataset) -> Array | None:
-        """The places of the rows that count, or None for all."""
+        """The indices of the rows that count, or None for all."""
 
         def find() -> Array | None:
             chosen = self.chosen(part)
@@ -46,7 +46,7 @@ class Selection(NamedTuple):
             present = ~any_missing(part, self.complete)
             return np.flatnonzero(present) if chosen is None else chosen[present[chosen]]
 
-        return part.recall(self, find) if self.subset or self.complete else None
+        return part.cached(self, find) if self.subset or self.complete else None
 
 
 def _found_among_rows(subset: Node) -> bool:

@@ -30,10 +30,10 @@ class Source(abc.ABC):
         self.frame = frame
         self._labels = frame.columns.tolist()
         self.columns: list[str] = [str(name) for name in self._labels]
-        self.places: dict[str, list[int]] = {}
-        for place, name in enumerate(self.columns):
-            self.places.setdefault(name, []).append(place)
-        self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as triangles
+        self.column_indices: dict[str, list[int]] = {}
+        for position, name in enumerate(self.columns):
+            self.column_indices.setdefault(name, []).append(position)
+        self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as R factors
         self.assigned: dict[str, Node] = {}  # columns that can be computed again from the others as they now are
 
     @abc.abstractmethod
@@ -41,7 +41,7 @@ class Source(abc.ABC):
         """A way to run functions on `build(part)` for every part. `reads` are the expressions that they evaluate."""
 
     @abc.abstractmethod
-    def stitch(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None]) -> Any:
+    def map_partitions(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None]) -> Any:
         """The Series or DataFrames that `build` makes of the parts, joined. Lazy where the data is."""
 
     @abc.abstractmethod
@@ -62,25 +62,25 @@ class Source(abc.ABC):
         if (old := self.assigned.get(name)) and len(old.text) < _INLINED:  # what used the old column spells it out
             every = {key: substituted(e, Name(name), Call("(", [old])) for key, e in every.items()}
         out.assigned = {key: e for key, e in every.items() if name not in names_in(e) and not across_rows(e)}
-        out.shared = {} if name in self.places else dict(self.shared)
+        out.shared = {} if name in self.column_indices else dict(self.shared)
         return out
 
-    def completed(self, reads: Iterable[Node | None], assigned: Mapping[str, Node]) -> Self:
+    def with_assigned(self, reads: Iterable[Node | None], assigned: Mapping[str, Node]) -> Self:
         """With those of the assigned columns that are read, but absent."""
         out = self
         for name in names_in(*reads):
-            if name not in out.places and name in assigned:
-                out = out.completed([assigned[name]], assigned).assign(name, assigned[name])
+            if name not in out.column_indices and name in assigned:
+                out = out.with_assigned([assigned[name]], assigned).assign(name, assigned[name])
         return out
 
     def column(self, name: str) -> Any:
         """As it is stored."""
-        return self.frame[self._labels[self.places[name][0]]]
+        return self.frame[self._labels[self.column_indices[name][0]]]
 
     def check_column(self, name: Name) -> None:
-        if name.name not in self.places:
+        if name.name not in self.column_indices:
             raise unknown("column", name.name, self.columns, name.span)
-        if len(self.places[name.name]) > 1:
+        if len(self.column_indices[name.name]) > 1:
             raise FormulaBenchError(
                 f"The data has duplicate columns named {name.name!r}. Rename or drop one.", name.span
             )
@@ -95,7 +95,7 @@ class Dataset(Source):
         self.new = new  # not the rows that the models were given, so values supplied with those do not apply
         self.partial = partial  # one partition of many, in which a row has no number
         self.number = 0  # of that partition, in the order in which `over` gives results
-        self.origin: Array | None = None  # for rows that were taken, their places among those given
+        self.origin: Array | None = None  # for rows that were taken, their indices among those given
         self.given_index = frame.index
         self._columns: dict[str, Vector] = {}
         self._recent: dict[Hashable, Any] = {}
@@ -107,7 +107,7 @@ class Dataset(Source):
         built = build(self)
         return lambda work: [work(built)]
 
-    def stitch(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None] = ()) -> Any:
+    def map_partitions(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None] = ()) -> Any:
         return build(self)
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
@@ -123,13 +123,13 @@ class Dataset(Source):
                 f"{name} would have {column.shape[1]} columns. Use it in a formula instead.", expr.span
             )
         frame = self.frame.copy(deep=False)
-        frame[self._labels[self.places[name][0]] if name in self.places else name] = column
+        frame[self._labels[self.column_indices[name][0]] if name in self.column_indices else name] = column
         return self._like(frame, self.origin, {key: x for key, x in self._columns.items() if key != name})
 
-    def take(self, places: Array) -> "Dataset":
+    def take(self, indices: Array) -> "Dataset":
         """Some of the rows, by position. They may repeat."""
-        converted = {name: values.take(x, places) for name, x in self._columns.items() if isinstance(x, values.Factor)}
-        return self._like(self.frame.iloc[places], places if self.origin is None else self.origin[places], converted)
+        converted = {name: values.take(x, indices) for name, x in self._columns.items() if isinstance(x, values.Factor)}
+        return self._like(self.frame.iloc[indices], indices if self.origin is None else self.origin[indices], converted)
 
     def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
         out = type(self)(frame, self.new, self.partial)
@@ -137,7 +137,7 @@ class Dataset(Source):
         out.origin, out.given_index, out._columns = origin, self.given_index, dict(converted)
         return out
 
-    def recall(self, key: Hashable, compute: Callable[[], T]) -> T:
+    def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Remember the last few per-row values: enough to serve one fit, without a copy for every model."""
         found = self._recent.pop(key, self)
         self._recent[key] = found = compute() if found is self else found
@@ -148,7 +148,7 @@ class Dataset(Source):
     def evaluate(self, expr: Node) -> Any:
         if isinstance(expr, Name):
             return self._lookup(expr)
-        return self.recall(expr, lambda: Evaluator(self._lookup, FUNCTIONS)(expr))
+        return self.cached(expr, lambda: Evaluator(self._lookup, FUNCTIONS)(expr))
 
     def value(self, expr: Node) -> Vector:
         """An expression's value for each row."""
@@ -167,7 +167,7 @@ class Dataset(Source):
         if isinstance(node, Supplied):
             if not (node.per_row and self.new):
                 return values.take(node.value, self.origin) if node.per_row and self.origin is not None else node.value
-            if node.name not in self.places:
+            if node.name not in self.column_indices:
                 raise FormulaBenchError(f"{node.name} was given for the fitted rows. Make it a column of the new data.")
             node = Name(node.name)
         if node.name not in self._columns:

@@ -13,10 +13,10 @@ from formulabench.diagnostics.influence import (
     rstandard,
     rstudent,
 )
+from formulabench.diagnostics.outliers import influence_measures, outliers
 from formulabench.diagnostics.partial import Anova
 from formulabench.diagnostics.robust import vcovCL, vcovHC
 from formulabench.diagnostics.single_terms import add1, drop1
-from formulabench.diagnostics.suspects import influence_measures, outliers
 from formulabench.diagnostics.tidying import augment, glance, tidy
 from formulabench.diagnostics.wald import linearHypothesis
 

@@ -14,13 +14,13 @@ from formulabench.design.learning import Design
 from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.diagnostics.footing import bind, classical, fits_exactly, present, read_scope, widened
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import Solution, solve
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.rlang import values
 from formulabench.tables import render
 from formulabench.tables.numbers import format_number, format_p
@@ -63,7 +63,7 @@ def linear(model: Any, purpose: str) -> Fit:
 
 
 def in_sequence(fit: Fit, order_by: Any, purpose: str) -> tuple[FittedRows, Array]:
-    """The rows, and the places of those with any weight: in the order of the data, or of a variable."""
+    """The rows, and the indices of those with any weight: in the order of the data, or of a variable."""
     rows = fit.rows(purpose)
     order = np.flatnonzero(rows.prior_weights)
     if order_by is None:
@@ -83,7 +83,7 @@ def _regress(
         weights = rows.observed.weights
         if weights is not None and not weighted:
             weights = weights > 0
-        return triangle_of(rows.frame.columns(terms).beside(*further(rows)), weights)
+        return r_factor_of(rows.frame.columns(terms).beside(*further(rows)), weights)
 
     return solve(merge(design.over(lambda frame: FittedRows(frame, estimate), fit.design.reads)(of_part)))
 
@@ -135,10 +135,10 @@ def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq"
     most = min(fit.df_residual - 1, max(1, MAX_LAGGED // fit.design.count))
     if order not in range(1, most + 1):
         raise FormulaBenchError(f"With these rows, order must be a whole number from 1 to {most}, not {order!r}.")
-    rows, places = in_sequence(fit, order_by, "bgtest()")
-    residuals, lags = rows.residuals("pearson")[places], np.zeros((int(order), rows.frame.count))
+    rows, indices = in_sequence(fit, order_by, "bgtest()")
+    residuals, lags = rows.residuals("pearson")[indices], np.zeros((int(order), rows.frame.count))
     for lag, column in enumerate(lags, 1):
-        column[places[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[places[lag:]])
+        column[indices[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[indices[lag:]])
     solution = _regress(fit, fit.design, fit.design.recipe.terms, lambda _: [*lags, rows.residuals("response")])
     method = f"Breusch-Godfrey test for serial correlation of order up to {order}"
     test = _added_columns(fit, solution, method, "LM test")

@@ -9,12 +9,12 @@ import pandas as pd
 from formulabench.diagnostics.footing import classical, fits_exactly, standard_errors, without_aliases
 from formulabench.diagnostics.profile import profile_limits
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import householder
+from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown, warn
 from formulabench.models.distributions import t_critical
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.models.summaries import coefficient_table
 from formulabench.tables import Table
 
@@ -26,8 +26,8 @@ def _reference_df(fit: Fit, df: float | None) -> float:
     return np.inf if isinstance(fit, GeneralizedFit) else fit.estimate.df
 
 
-def places_of(parm: Any, names: list[str]) -> Array:
-    """The places of the coefficients that `parm` names: one, several, or by default all."""
+def indices_of(parm: Any, names: list[str]) -> Array:
+    """The indices of the coefficients that `parm` names: one, several, or by default all."""
     if parm is None:
         return np.arange(len(names))
     wanted = list(parm) if pd.api.types.is_list_like(parm) else [parm]
@@ -69,13 +69,13 @@ def confint(
     method = one_of("method", str(method or ("profile" if vcov is None else "wald")).lower(), ["profile", "wald"])
     if method == "profile" and vcov is not None:
         raise FormulaBenchError('A profile interval comes from the likelihood, and has no use for vcov. Use "wald".')
-    places, critical = places_of(parm, fit.design.recipe.names), t_critical(level, _reference_df(fit, df))
-    names, errors = fit.coefficients.index[places], standard_errors(fit, vcov)[places]
-    limits = fit.estimate.coefficients[places, None] + critical * np.outer(errors, [-1, 1])
+    indices, critical = indices_of(parm, fit.design.recipe.names), t_critical(level, _reference_df(fit, df))
+    names, errors = fit.coefficients.index[indices], standard_errors(fit, vcov)[indices]
+    limits = fit.estimate.coefficients[indices, None] + critical * np.outer(errors, [-1, 1])
     notes = fit.caveats()
     free = (errors > 0) & (method == "profile")
     if isinstance(fit, GeneralizedFit) and free.any() and not (fit.family.estimates_dispersion and fits_exactly(fit)):
-        limits[free] = profile_limits(fit, places[free].tolist(), critical)
+        limits[free] = profile_limits(fit, indices[free].tolist(), critical)
         if (endless := np.isinf(limits).any(axis=1)).any():
             notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[endless])}.")
         if (lost := free & np.isnan(limits).any(axis=1)).any():
@@ -136,8 +136,8 @@ def vif(model: Any) -> Any:
         return 2 * np.log(np.abs(householder(columns).diagonal())).sum()
 
     # The volume of a term's columns, times that of its coefficients, is 1 if it is orthogonal to the other terms.
-    centred, owns = solution.triangle[recipe.intercept :], (recipe.assign == recipe.terms.index(term) for term in terms)
-    factors = np.exp([log_volume(centred[:, own]) + log_volume(solution.root[own].T) for own in owns])
+    centred, owns = solution.r_factor[recipe.intercept :], (recipe.assign == recipe.terms.index(term) for term in terms)
+    factors = np.exp([log_volume(centred[:, own]) + log_volume(solution.cov_factor[own].T) for own in owns])
     labels, df = [term.label for term in terms], np.array([term.width for term in terms])
     if (df == 1).all():
         return pd.Series(factors, labels)

@@ -42,18 +42,18 @@ def dwtest(model: Any, order_by: Any = None, alternative: str = "greater", exact
     return HTest("Durbin-Watson test", fit.name or fit.formula, "DW", statistic, {}, float(p), claim)
 
 
-def _basis(rows: FittedRows, places: Array) -> Array:
+def _basis(rows: FittedRows, indices: Array) -> Array:
     """Some rows of Q, transposed."""
     weights = rows.observed.weights
-    basis = rows.estimate.root.T @ rows.columns.compact(places).dense().T
-    return basis if weights is None else basis * np.sqrt(weights[places])
+    basis = rows.estimate.cov_factor.T @ rows.columns.compact(indices).dense().T
+    return basis if weights is None else basis * np.sqrt(weights[indices])
 
 
 @one_blas_thread
 def _normal(rows: FittedRows, order: Array, statistic: float) -> tuple[float, float]:
     from scipy.special import ndtr
 
-    count, rank = len(order), rows.estimate.root.shape[1]
+    count, rank = len(order), rows.estimate.cov_factor.shape[1]
     padded, size = np.pad(order, 1, "edge"), BLOCK_VALUES // (rank + 1) + 1
     inner, outer = np.zeros((rank, rank)), 0.0  # Q'AQ, and the squared norm of AQ
     for start in range(0, count, size):

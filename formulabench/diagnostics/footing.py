@@ -16,7 +16,7 @@ from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
 from formulabench.models.linear import LinearFit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.models.spec import specify
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node
@@ -77,7 +77,7 @@ def bind(fit: Fit, name: str, given: Any) -> Node:
     """One more variable: a column's name, R text, or Python values."""
     source = fit.design.source
     if isinstance(given, str):
-        given = Name(given) if given in source.places else given.strip().removeprefix("~")
+        given = Name(given) if given in source.column_indices else given.strip().removeprefix("~")
     elif isinstance(given, list | np.ndarray) and np.shape(given) == (fit.design.count,):  # for the fit's rows alone
         given = pd.Series(given, fit.design.frame(f"{name} from Python values").index)
     return freeze(Binder(source, fit.spec.arguments.get("env")).argument(name, given), source)

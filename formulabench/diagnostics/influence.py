@@ -7,20 +7,20 @@ import numpy as np
 
 from formulabench.diagnostics.footing import classical
 from formulabench.engine.columns import Array, Rows
-from formulabench.engine.threads import kept_once, one_blas_thread
+from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import one_of
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 
 
 def projections(rows: FittedRows, matrix: Array) -> Iterator[tuple[Rows, Array]]:
-    """(X @ matrix).T, a block at a time, with the places of the block's rows."""
+    """(X @ matrix).T, a block at a time, with the indices of the block's rows."""
     layout = rows.layout
     local = [chunk.to_local(matrix) for chunk in layout.chunks]
     with one_blas_thread:  # a block is too small to repay starting more
         for block in layout.blocks:
-            yield block.places, layout.load(block).times(local[block.chunk])
+            yield block.indices, layout.load(block).times(local[block.chunk])
 
 
 class Deletion:
@@ -28,19 +28,19 @@ class Deletion:
 
     def __init__(self, rows: FittedRows, deviance: float) -> None:
         self.rows, self.estimate, self.deviance, self.hat = rows, rows.estimate, deviance, rows.leverage
-        self.rank = rows.estimate.root.shape[1]
+        self.rank = rows.estimate.cov_factor.shape[1]
         self.room = np.where(self.hat < 1, 1 - self.hat, np.nan)  # a row that fixes its own fit cannot be judged
         self.linear = rows.family.name == "gaussian" and rows.family.canonical
 
-    @kept_once
+    @cached_property
     def pearson(self) -> Array:
         return self.rows.residuals("pearson")
 
-    @kept_once
+    @cached_property
     def residual(self) -> Array:
         return self.pearson if self.linear else self.rows.residuals("deviance")
 
-    @kept_once
+    @cached_property
     def sigma(self) -> Array:
         """The residual standard deviation without the row."""
         left = self.deviance - np.where(self.hat < 1, self.residual**2 / self.room, 0)
@@ -67,13 +67,13 @@ class Deletion:
         return (self.sigma**2 * self.estimate.df_residual / self.deviance) ** self.rank / self.room
 
     def dfbeta(self, scaled: bool = False) -> dict[str, Array]:
-        kept, root = ~np.isnan(self.estimate.coefficients), self.estimate.root
+        kept, root = ~np.isnan(self.estimate.coefficients), self.estimate.cov_factor
         directions = root @ root[kept].T / (np.linalg.norm(root[kept], axis=1) if scaled else 1)
         pull = np.sqrt(self.rows.working_weights) * self.residual / self.room / (self.sigma if scaled else 1)
         pull[self.hat == 1] = 0
         out = np.empty((self.rank, len(pull)))
-        for places, block in projections(self.rows, directions):
-            out[:, places] = block * pull[places]
+        for indices, block in projections(self.rows, directions):
+            out[:, indices] = block * pull[indices]
         return dict(zip(np.array(self.estimate.recipe.names, object)[kept], out, strict=True))
 
 

@@ -12,9 +12,9 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.engine.irls import STEP_DIGITS
+from formulabench.engine.r_factor import merge
 from formulabench.engine.solve import GLM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread
-from formulabench.engine.triangle import merge
 from formulabench.models.generalized import GeneralizedFit, parts_of
 
 _PASSES = 400  # a regular limit takes under ten; one of a separated fit, some dozens
@@ -31,21 +31,23 @@ class _Profile:
     def visit(self, coefficients: Array) -> tuple[float, Solution | None]:
         """The deviance, and its quadratic model, unless the coefficients are not valid."""
         family = self.family
-        triangles, totals, _ = zip(*self.each(lambda part: part.step(family, coefficients, STEP_DIGITS)), strict=True)
-        triangle = merge(triangles)
-        valid = np.isfinite(sum(totals) + triangle.sum())
-        return sum(totals), solve(triangle, self.columns, GLM_TOLERANCE) if valid else None
+        r_factors, totals, _ = zip(*self.each(lambda part: part.step(family, coefficients, STEP_DIGITS)), strict=True)
+        r_factor = merge(r_factors)
+        valid = np.isfinite(sum(totals) + r_factor.sum())
+        return sum(totals), solve(r_factor, self.columns, GLM_TOLERANCE) if valid else None
 
     def limit(self, column: int, side: int) -> float:
         """Infinite where the deviance never rises enough, and NaN where the limit cannot be found."""
         at, kept = int(np.searchsorted(self.columns, column)), self.columns[:-1]
         here, deviance, model, share = self.best, self.lowest, self.model, 1.0
         for _ in range(_PASSES):
-            if model is None or share < 1e-12 or not (error := np.linalg.norm(model.root[at])):
+            if model is None or share < 1e-12 or not (error := np.linalg.norm(model.cov_factor[at])):
                 break
             room = max(self.lowest + self.rise - deviance + model.effects @ model.effects, 0)
-            move = model.effects + side * np.sqrt(room) * model.root[at] / error  # in units where the model is round
-            step = model.root @ move
+            move = (
+                model.effects + side * np.sqrt(room) * model.cov_factor[at] / error
+            )  # in units where the model is round
+            step = model.cov_factor @ move
             if move @ move < _PRECISION * self.rise and room:
                 return float(here[column] + step[at])
             there = here.copy()

@@ -12,7 +12,7 @@ from formulabench.design.formula import read_formula
 from formulabench.diagnostics.footing import Classical, bind, classical, present
 from formulabench.diagnostics.influence import projections
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import merge, triangle_of
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.estimate import FittedRows
 from formulabench.rlang import values
@@ -38,7 +38,7 @@ def _scores(rows: FittedRows) -> Array:
 def _sandwich(fit: Classical, meat: Array) -> pd.DataFrame:
     """From the meat in the basis X @ root, where the bread is the identity and no digits cancel."""
     kept = fit.solution.kept
-    root, names = fit.estimate.root[kept], fit.coefficients.index[kept]
+    root, names = fit.estimate.cov_factor[kept], fit.coefficients.index[kept]
     return pd.DataFrame(root @ meat @ root.T, names, names)
 
 
@@ -65,9 +65,9 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
                     'alone decides a coefficient. Use type="HC1", or merge its level with another.'
                 )
             squares /= (1 - rows.leverage) ** _POWERS[type](rows.leverage / mean, top)
-        return triangle_of(rows.columns, squares)
+        return r_factor_of(rows.columns, squares)
 
-    half = merge(fit.reduce(of_part)) @ fit.estimate.root
+    half = merge(fit.reduce(of_part)) @ fit.estimate.cov_factor
     return _sandwich(fit, half.T @ half * (fit.nobs / (fit.df_residual or np.nan) if type == "HC1" else 1))
 
 
@@ -115,7 +115,7 @@ def _adjustment(count: int, type: str, cadjust: bool) -> float:
 
 def _ways(cluster: Any, fit: Classical) -> list[Any]:
     """The variables that the rows are clustered by."""
-    columns = fit.design.source.places
+    columns = fit.design.source.column_indices
     if isinstance(cluster, str) and cluster not in columns:
         if not (variables := read_formula("~" + cluster.strip().removeprefix("~")).variables):
             raise FormulaBenchError(f'cluster={cluster!r} names no variable. Write it as in "~ firm + year".')
@@ -146,7 +146,7 @@ def _cluster_scores(fit: Classical, ways: tuple[Node, ...], type: str) -> Array:
 def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], levered: bool) -> pd.DataFrame:
     """By cluster: the weight, the scores and, if `levered`, the products of the columns."""
     keys = pd.DataFrame({i: values.to_python(present(rows.frame, "cluster", way)) for i, way in enumerate(ways)})
-    groups, rank = keys.groupby(list(keys), sort=False), rows.estimate.root.shape[1]
+    groups, rank = keys.groupby(list(keys), sort=False), rows.estimate.cov_factor.shape[1]
     codes, scores, weights = groups.ngroup().to_numpy(), _scores(rows), rows.working_weights
     if levered and groups.ngroups * rank**2 > MAX_CLUSTER_VALUES:
         raise FormulaBenchError(
@@ -154,8 +154,8 @@ def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], levered: bool) -> pd
         )
     sums = np.zeros((1 + rank + levered * rank**2, groups.ngroups))
     np.add.at(sums[0], codes, rows.prior_weights)
-    for places, block in projections(rows, rows.estimate.root):
-        clusters, factors = codes[places], [scores[places], *(block * weights[places] if levered else ())]
+    for indices, block in projections(rows, rows.estimate.cov_factor):
+        clusters, factors = codes[indices], [scores[indices], *(block * weights[indices] if levered else ())]
         for total, (factor, column) in zip(sums[1:], itertools.product(factors, block), strict=True):
             np.add.at(total, clusters, factor * column)
     return pd.DataFrame(sums.T, groups.size().index)

@@ -14,7 +14,7 @@ from formulabench.engine.solve import solve
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
 from formulabench.models.pairs import rao_score
-from formulabench.models.sharing import shared_triangle, target
+from formulabench.models.sharing import shared_r_factor, target
 
 Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
@@ -35,9 +35,9 @@ def gains(fit: Classical, design: Design, steps: Sequence[Step], score: bool = F
 
 
 def _linear(design: Design, steps: Sequence[Step]) -> Sequence[tuple[float, ...]]:
-    shared, rows = shared_triangle(design, [*design.recipe.terms, target(design)]), []
+    shared, rows = shared_r_factor(design, [*design.recipe.terms, target(design)]), []
     for others, term in steps:
-        solution = solve(shared.triangle, shared.columns([*others, term, target(design)]))
+        solution = solve(shared.r_factor, shared.columns([*others, term, target(design)]))
         own = solution.effects[solution.kept >= solution.width - term.width]  # a sum, so that no digits cancel
         rows.append((len(own), float(own @ own), solution.rss, np.nan))
     return rows

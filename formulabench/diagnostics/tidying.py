@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.design.rows import Selection
 from formulabench.design.source import Dataset, Source
 from formulabench.diagnostics.coefficients import confint
@@ -17,7 +17,7 @@ from formulabench.models.distributions import f_tail, t_tails
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.lineup import as_fit, gather
+from formulabench.models.model_list import as_fit, as_model_list
 from formulabench.models.prediction import on_new_rows
 from formulabench.models.summaries import LinearSummary
 from formulabench.rlang.tree import Name, names_in
@@ -28,12 +28,12 @@ _PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se
 
 def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], dict[str, Any]]) -> Table:
     """The rows of one fit; or those of several, with a column of their names."""
-    lineup = gather(*models)
-    if lineup.loose and len(lineup.fits) == 1:
-        (fit,) = lineup.fits.values()
+    model_list = as_model_list(*models)
+    if model_list.loose and len(model_list.fits) == 1:
+        (fit,) = model_list.fits.values()
         return Table.of(describe(fit), notes=fit.caveats())
-    frames = [pd.DataFrame({"model": name, **describe(fit)}) for name, fit in lineup.fits.items()]
-    return Table.of(pd.concat(frames, ignore_index=True), notes=lineup.notes)
+    frames = [pd.DataFrame({"model": name, **describe(fit)}) for name, fit in model_list.fits.items()]
+    return Table.of(pd.concat(frames, ignore_index=True), notes=model_list.notes)
 
 
 def tidy(
@@ -115,9 +115,9 @@ def augment(
     predicted = fit.predict(newdata, type=type_predict, interval=interval, level=conf_level, se_fit=se_fit)
     predicted = (predicted.to_frame("fit") if predicted.ndim == 1 else predicted).rename(columns=_PREDICTED)
     if newdata is not None:
-        source, response = open_source(newdata, new=True), fit.design.recipe.response.expr
+        source, response = as_source(newdata, new=True), fit.design.recipe.response.expr
         out = source.frame.assign(**dict(predicted.items()))
-        if isinstance(fit, GeneralizedFit) or not {*names_in(response)} <= source.places.keys():
+        if isinstance(fit, GeneralizedFit) or not {*names_in(response)} <= source.column_indices.keys():
             return out
         return out.assign(**{".resid": on_new_rows(fit.estimate, source, lambda rows: rows.y - rows.mu, response)})
     source, selection = fit.design.source, fit.design.selection
@@ -128,7 +128,9 @@ def augment(
 
     def own_rows(part: Dataset) -> pd.DataFrame:
         rows = shown.rows(part)
-        return part.frame.iloc[slice(None) if rows is None else rows, [part.places[each.name][0] for each in read]]
+        return part.frame.iloc[
+            slice(None) if rows is None else rows, [part.column_indices[each.name][0] for each in read]
+        ]
 
     def measures(rows: FittedRows) -> dict[str, Any]:
         out = {".resid": rows.residuals(residual)}
@@ -140,12 +142,12 @@ def augment(
         return out
 
     columns = dict([*predicted.items(), *fit.per_row(measures).items()])
-    return source.stitch(own_rows, [*fit.design.reads, *read]).assign(**columns)
+    return source.map_partitions(own_rows, [*fit.design.reads, *read]).assign(**columns)
 
 
 def _columns_of(data: Any, source: Source) -> list[str]:
     """The names of the columns of `data`. Their values come from the fit's own copy, so they must be in it."""
-    names = list(open_source(data, new=True).places)
-    if absent := [name for name in names if name not in source.places]:
+    names = list(as_source(data, new=True).column_indices)
+    if absent := [name for name in names if name not in source.column_indices]:
         raise FormulaBenchError(f"data= takes the data of the fit, which has no {listing(absent)}. Use newdata=.")
     return names

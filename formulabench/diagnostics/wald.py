@@ -9,12 +9,12 @@ from pandas.api.types import is_list_like
 from formulabench.diagnostics.footing import covariance
 from formulabench.diagnostics.robust import adjusted
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import householder
+from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.models.distributions import chisq_tail, f_tail
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.tables import Table
 
 _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
@@ -35,7 +35,7 @@ class Hypothesis(Table):
 def covariance_root(fit: Fit, vcov: Any) -> Array:
     """A matrix with root @ root.T for the covariance: the fit's own, or the one given."""
     if vcov is None:
-        return fit.estimate.root * np.sqrt(fit.estimate.dispersion)
+        return fit.estimate.cov_factor * np.sqrt(fit.estimate.dispersion)
     matrix = covariance(fit, vcov)
     if np.isfinite(matrix).all() and (matrix.diagonal() >= 0).all():
         errors = np.sqrt(matrix.diagonal())
@@ -50,13 +50,13 @@ def whitened(differences: Array, root: Array) -> Array:
     """Independent z values, each for one difference after those before it. Their squares add up to Wald's statistic."""
     from scipy.linalg import solve_triangular
 
-    triangle = householder(root.T)
-    if not (np.abs(triangle.diagonal()) > 1e-10 * np.linalg.norm(root, axis=1)).all():
+    r_factor = householder(root.T)
+    if not (np.abs(r_factor.diagonal()) > 1e-10 * np.linalg.norm(root, axis=1)).all():
         raise FormulaBenchError(
             "The hypothesis cannot be tested, because its covariance is singular. One restriction may repeat the "
             "others, or there may be too few rows or clusters."
         )
-    return solve_triangular(triangle, differences, trans="T")
+    return solve_triangular(r_factor, differences, trans="T")
 
 
 def linearHypothesis(
@@ -117,7 +117,7 @@ def _read_hypothesis(hypothesis: Any, rhs: Any, names: list[str]) -> tuple[Array
     try:
         if written and not (given and all(map(str.strip, given))):
             raise ValueError("it is empty")
-        found = DesignInfo([f"b{place}_" for place in range(len(names))]).linear_constraint(
+        found = DesignInfo([f"b{position}_" for position in range(len(names))]).linear_constraint(
             [_with_plain_names(text, names) for text in given] if written else np.array(given, float)
         )
         constants = found.constants.ravel() + np.ravel(0 if rhs is None else rhs)
@@ -135,13 +135,15 @@ def _read_hypothesis(hypothesis: Any, rhs: Any, names: list[str]) -> tuple[Array
 
 def _with_plain_names(text: str, names: list[str]) -> str:
     """patsy would take the brackets of (Intercept) for arithmetic, so each name gives way to a plain one."""
-    places = {name.replace(" ", ""): place for place, name in enumerate(names)} | {n: i for i, n in enumerate(names)}
-    known = "|".join(map(re.escape, sorted(places, key=len, reverse=True)))
+    indices = {name.replace(" ", ""): position for position, name in enumerate(names)} | {
+        n: i for i, n in enumerate(names)
+    }
+    known = "|".join(map(re.escape, sorted(indices, key=len, reverse=True)))
 
     def plain(match: re.Match[str]) -> str:
         if match["other"]:
             raise unknown("coefficient", match["other"], names)
-        return f"b{places[match['name']]}_" if match["name"] else match["number"] + " * " * bool(match["times"])
+        return f"b{indices[match['name']]}_" if match["name"] else match["number"] + " * " * bool(match["times"])
 
     number = rf"(?P<number>{_NUMBER})(?P<times>\s*(?={known}))?"  # as in R, "2 wt" is a product
     return re.sub(rf"(?P<name>{known})(?![\w.:])|{number}|(?P<other>[^\s()=+*/,-][^\s=+*/,-]*)", plain, text)

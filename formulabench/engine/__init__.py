@@ -1,1 +1,1 @@
-"""Arrays in, frozen records out: row blocks, the triangle, families and IRLS. No pandas."""
+"""Arrays in, frozen records out: row blocks, the R factor, families and IRLS. No pandas."""

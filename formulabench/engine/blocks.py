@@ -30,7 +30,7 @@ from formulabench.engine.columns import (
     split,
     width,
 )
-from formulabench.engine.threads import kept_once, one_blas_thread, parallel
+from formulabench.engine.threads import cached_property, one_blas_thread, parallel
 
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
@@ -48,7 +48,7 @@ class Chunk:
     lift: Array | None = None  # local columns @ lift = design columns
     coding: Coding | None = None
 
-    @kept_once
+    @cached_property
     def shifted(self) -> bool:
         return bool(self.centre.any())
 
@@ -60,12 +60,12 @@ class Chunk:
             local = np.concatenate([local[:1] + self.centre @ local[: len(self.centre)], local[1:]])
         return local
 
-    def to_design(self, triangle: Array) -> Array:
-        """From a triangle of the centred columns, and any target, to a factor of the design's."""
+    def to_design(self, r_factor: Array) -> Array:
+        """From an R factor of the centred columns, and any target, to a factor of the design's."""
         count = len(self.centre) if self.coding is None else self.coding.width
         if self.shifted:
-            triangle[0, slice(count) if self.coding is None else self.coding.dense] += triangle[0, 0] * self.centre
-        return triangle if self.lift is None else np.hstack([triangle[:, :count] @ self.lift, triangle[:, count:]])
+            r_factor[0, slice(count) if self.coding is None else self.coding.dense] += r_factor[0, 0] * self.centre
+        return r_factor if self.lift is None else np.hstack([r_factor[:, :count] @ self.lift, r_factor[:, count:]])
 
 
 class DenseBlock:
@@ -97,7 +97,7 @@ class DenseBlock:
 @dataclass(eq=False)
 class Block:
     chunk: int
-    places: Rows  # among the rows that count
+    indices: Rows  # among the rows that count
     count: int
     kept: Any = None
 
@@ -122,7 +122,7 @@ class Layout:
         self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _pieces(group, size)]
 
     def _cells(self, factors: list[Coded], cells: int) -> tuple[list[Chunk], list[Any]]:
-        """A chunk for each combination of levels that occurs, and the places of its rows."""
+        """A chunk for each combination of levels that occurs, and the indices of its rows."""
         codes = joint_codes(factors, self.columns.locate(slice(None)), np.min_scalar_type(cells))
         order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
         edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
@@ -144,8 +144,8 @@ class Layout:
         count = min(self.columns.count, 15)
         if not terms or terms[0] or not count:
             return np.zeros(sum(map(width, terms)))
-        places = np.arange(count) * self.columns.count // count
-        sample = np.sort(expand(terms, self.columns.locate(places), count))
+        indices = np.arange(count) * self.columns.count // count
+        sample = np.sort(expand(terms, self.columns.locate(indices), count))
         middle = sample[:, count // 2]
         centre = np.where(sample[:, -1] - sample[:, 0] < np.abs(middle), middle, 0)
         centre[0] = 0
@@ -154,7 +154,7 @@ class Layout:
     def load(self, block: Block) -> DenseBlock | CodedBlock:
         if block.kept is not None:
             return block.kept
-        chunk, rows = self.chunks[block.chunk], self.columns.locate(block.places)
+        chunk, rows = self.chunks[block.chunk], self.columns.locate(block.indices)
         numbers = expand(chunk.terms, rows, block.count)
         for j in chunk.centre.nonzero()[0]:
             numbers[j] -= chunk.centre[j]
@@ -189,7 +189,7 @@ class Layout:
         out = np.empty(self.columns.count)
 
         def fill(block: Block) -> None:
-            out[block.places] = values(self.load(block), block.chunk)
+            out[block.indices] = values(self.load(block), block.chunk)
 
         for _ in parallel(fill, self.blocks):
             pass
@@ -197,7 +197,7 @@ class Layout:
 
 
 def _suits_cells(columns: Columns, cells: int, keep: bool) -> bool:
-    """Cells must be large, and their triangles cheap to merge. For one pass, sorting must also beat counting."""
+    """Cells must be large, and their R factors cheap to merge. For one pass, sorting must also beat counting."""
     numbers = sum(width(term) for term in columns.terms if not factors_of(term))
     groups = sum(width(numbers_of(term)) for term in columns.terms if factors_of(term))
     few = cells <= min(columns.count / ROWS_PER_CELL, 2**16)
@@ -208,8 +208,8 @@ def _squares(values: Array) -> Array:
     return np.einsum("ij,ij->j", values, values)
 
 
-def _pieces(places: range | Array, size: int) -> list[tuple[Rows, int]]:
+def _pieces(indices: range | Array, size: int) -> list[tuple[Rows, int]]:
     """Places cut into equal pieces of at most `size`."""
-    count = -(-len(places) // size)
-    pieces = [places[len(places) * i // count : len(places) * (i + 1) // count] for i in range(count)]
+    count = -(-len(indices) // size)
+    pieces = [indices[len(indices) * i // count : len(indices) * (i + 1) // count] for i in range(count)]
     return [(slice(p.start, p.stop) if isinstance(p, range) else p, len(p)) for p in pieces]

@@ -84,17 +84,17 @@ class CodedBlock:
         root = np.ones(count) if root is None else root
         dense = np.empty((len(self.numbers) + (target is not None), count))
         np.multiply(self.numbers, root, out=dense[: len(self.numbers)])
-        places = list(range(len(self.numbers)))
+        indices = list(range(len(self.numbers)))
         if target is not None:
             dense[-1] = target
-            places.append(raw)
+            indices.append(raw)
         out = np.zeros((raw + (target is not None),) * 2)
-        out[np.ix_(places, places)] = dense @ dense.T
+        out[np.ix_(indices, indices)] = dense @ dense.T
         scaled = [root if values is None else root * values for _, _, values in self.groups]
         for i, (where, codes, _) in enumerate(self.groups):
             levels = where.stop - where.start
-            for place, column in zip(places, dense, strict=True):
-                out[place, where] = out[where, place] = np.bincount(codes, column * scaled[i], levels)
+            for position, column in zip(indices, dense, strict=True):
+                out[position, where] = out[where, position] = np.bincount(codes, column * scaled[i], levels)
             for (other, others, _), weights in zip(self.groups[: i + 1], scaled, strict=False):
                 size = other.stop - other.start
                 if others is codes:
@@ -140,8 +140,8 @@ class Within:
             out[-1] += target
         return out
 
-    def whole(self, triangle: Array) -> Array:
-        """A factor of X'WX, from the triangle of the weighted rows."""
-        within = np.zeros((len(triangle), self.between.shape[1]))
-        within[:, self.columns] = triangle
+    def whole(self, r_factor: Array) -> Array:
+        """A factor of X'WX, from the R factor of the weighted rows."""
+        within = np.zeros((len(r_factor), self.between.shape[1]))
+        within[:, self.columns] = r_factor
         return np.vstack([self.between, within])

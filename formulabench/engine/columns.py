@@ -88,23 +88,23 @@ class Columns:
     def width(self) -> int:
         return sum(map(width, self.terms))
 
-    def locate(self, places: Rows) -> Rows:
-        """From places among the rows that count to rows of the arrays."""
-        return places if self.rows is None else self.rows[places]
+    def locate(self, indices: Rows) -> Rows:
+        """From indices among the rows that count to rows of the arrays."""
+        return indices if self.rows is None else self.rows[indices]
 
     def dense(self) -> Array:
         return expand(self.terms, self.locate(slice(None)), self.count).T
 
-    def compact(self, places: Rows = slice(None)) -> "Columns":
-        """The same columns, at `places`, in arrays of their own."""
-        rows = self.locate(places)
+    def compact(self, indices: Rows = slice(None)) -> "Columns":
+        """The same columns, at `indices`, in arrays of their own."""
+        rows = self.locate(indices)
 
         def copy(part: Numbers | Coded) -> Numbers | Coded:
             if isinstance(part, Coded):
                 return Coded(part.codes[rows], part.coding)
             return Numbers(tuple(column[rows] for column in part.columns))
 
-        count = len(range(self.count)[places]) if isinstance(places, slice) else len(places)
+        count = len(range(self.count)[indices]) if isinstance(indices, slice) else len(indices)
         return Columns([tuple(map(copy, term)) for term in self.terms], count)
 
     def beside(self, *further: Array) -> "Columns":

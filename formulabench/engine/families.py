@@ -20,9 +20,9 @@ class Observed(NamedTuple):
     trials: Array | None = None  # where the response was cbind(successes, failures)
     binary: bool = False  # is every y 0 or 1?
 
-    def at(self, places: Rows) -> "Observed":
-        weights, offset, trials = [None if x is None else x[places] for x in self[1:4]]
-        return Observed(self.y[places], weights, offset, trials, self.binary)
+    def at(self, indices: Rows) -> "Observed":
+        weights, offset, trials = [None if x is None else x[indices] for x in self[1:4]]
+        return Observed(self.y[indices], weights, offset, trials, self.binary)
 
     def total(self, values: Array) -> float:
         """The weighted sum of one value for each row."""

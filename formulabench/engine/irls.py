@@ -1,7 +1,7 @@
 """Iteratively reweighted least squares, with R's starting values, step halving and stopping rule.
 
-One pass over the rows gives both the deviance at the current coefficients and the triangle for the next. The rows may
-be in many places: `each(f)` runs `f` on every part of them, and returns the results in order.
+One pass over the rows gives both the deviance at the current coefficients and the R factor for the next. The rows may
+be in many indices: `each(f)` runs `f` on every part of them, and returns the results in order.
 """
 
 import math
@@ -14,9 +14,9 @@ import numpy as np
 from formulabench.engine.blocks import Block, Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed
+from formulabench.engine.r_factor import DIGITS, Reduction, Weighing, merge, r_factor_of, reduce
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread, parallel
-from formulabench.engine.triangle import DIGITS, Reduction, Weighing, merge, reduce, triangle_of
 from formulabench.errors import FormulaBenchError
 
 _HALVINGS = 60  # by then a step is lost in rounding
@@ -35,7 +35,7 @@ class Part:
     def __init__(self, columns: Columns, observed: Observed) -> None:
         self.layout, self.data = Layout(columns, keep=True), observed
         self.observed = dict(
-            zip(self.layout.blocks, parallel(lambda b: observed.at(b.places), self.layout.blocks), strict=True)
+            zip(self.layout.blocks, parallel(lambda b: observed.at(b.indices), self.layout.blocks), strict=True)
         )
 
     def predictor(self, family: Family, coefficients: Array | None) -> Callable[[Block], tuple[Array, Array]]:
@@ -52,7 +52,7 @@ class Part:
         return predict
 
     def step(self, family: Family, coefficients: Array | None, digits: float) -> Reduction:
-        """The deviance at the coefficients, and the triangle of the working residuals there."""
+        """The deviance at the coefficients, and the R factor of the working residuals there."""
         if not self.layout.blocks:
             return Reduction(np.zeros((self.layout.width + 1,) * 2), 0.0, np.inf)
         predict = self.predictor(family, coefficients)
@@ -109,7 +109,7 @@ class Iterated:
     converged: bool
     boundary: bool  # was the last step halved?
     strayed: bool  # did it end above a deviance that it had reached, or keep swinging?
-    drifting: Array  # coefficients on their way to infinity
+    diverging: Array  # coefficients on their way to infinity
 
 
 class NoValidStart(FormulaBenchError):
@@ -124,14 +124,14 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     independent = None  # as found by the first step: under extreme weights, rounding can hide an aliased column
 
     def visit(coefficients: Array | None, digits: float = STEP_DIGITS) -> Reduction:
-        triangles, totals, left = zip(*each(lambda part: part.step(family, coefficients, digits)), strict=True)
-        return Reduction(merge(triangles), sum(totals), min(left))
+        r_factors, totals, left = zip(*each(lambda part: part.step(family, coefficients, digits)), strict=True)
+        return Reduction(merge(r_factors), sum(totals), min(left))
 
     def advance(here: Reduction, coefficients: Array | None) -> Solution:
-        triangle = here.triangle.copy()
+        r_factor = here.r_factor.copy()
         if coefficients is not None:
-            triangle[:, -1] += triangle[:, :-1] @ coefficients
-        return solve(triangle, None, tolerance, independent)
+            r_factor[:, -1] += r_factor[:, :-1] @ coefficients
+        return solve(r_factor, None, tolerance, independent)
 
     def deviance_at(coefficients: Array) -> float:
         return float(total(each, lambda f, data, fit: _deviance(f, data, fit[1]), family, coefficients))
@@ -140,18 +140,18 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         return abs(change) <= control.epsilon * (abs(deviance) + floor)
 
     here, old, earlier, path = visit(start), start, None, []
-    if len(here.triangle) == 1:  # no columns, so nothing to iterate
+    if len(here.r_factor) == 1:  # no columns, so nothing to iterate
         none = np.zeros(0)
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, none))
         return Iterated(none, none, advance(here, none), deviance, 0, True, False, False, none)
     for iteration in range(1, control.maxit + 1):
-        if not math.isfinite(here.total + here.triangle.sum()):
+        if not math.isfinite(here.total + here.r_factor.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
         solution = advance(here, old)
         independent = solution.kept if independent is None else independent
         new, halvings = solution.coefficients, 0
-        # The step predicts its own gain. Where that says it is the last, its triangle will not be needed.
-        last = iteration == control.maxit or settled(here.triangle[:-1, -1] @ here.triangle[:-1, -1], here.total)
+        # The step predicts its own gain. Where that says it is the last, its R factor will not be needed.
+        last = iteration == control.maxit or settled(here.r_factor[:-1, -1] @ here.r_factor[:-1, -1], here.total)
         there = None if last else visit(new)
         ceiling = here.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
         while not (deviance := there.total if there else deviance_at(new)) < ceiling:
@@ -168,10 +168,10 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         if not halvings and np.isfinite(polished := deviance_at(solution.coefficients)):
             new, deviance = solution.coefficients, polished
     # Near a maximum the weights have settled. On the way to infinity, a variance grows about e-fold at each step.
-    drifting = solution.variances > 1.5 * (earlier or solution).variances
+    diverging = solution.variances > 1.5 * (earlier or solution).variances
     swinging = not converged and path != sorted(path, reverse=True)
     strayed = swinging or not settled((path[-1] - min(path)) / 100, deviance)
-    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, drifting & converged)
+    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, diverging & converged)
 
 
 def flat_start(each: Each, family: Family, mean: float) -> Array:
@@ -181,6 +181,6 @@ def flat_start(each: Each, family: Family, mean: float) -> Array:
         columns, offset = part.layout.columns, part.data.offset
         with np.errstate(all="ignore"):
             target = family.link(np.full(columns.count, mean)) - (0 if offset is None else offset)
-        return triangle_of(columns.beside(target), part.data.weights)
+        return r_factor_of(columns.beside(target), part.data.weights)
 
     return solve(merge(each(of_part))).coefficients

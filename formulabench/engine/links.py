@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import EPSILON
+from formulabench.engine.r_factor import EPSILON
 
 
 @dataclass(frozen=True)

@@ -20,9 +20,9 @@ def _derivatives(family: NegativeBinomial, data: Observed, fit: tuple[Array, Arr
     from scipy.special import digamma, polygamma
 
     y, mu, theta = data.y, fit[1], family.theta
-    counts, places = np.unique(y, return_inverse=True)  # the special functions are slow, and counts repeat
-    first = (digamma(counts + theta) - digamma(theta))[places]
-    second = (polygamma(1, theta) - polygamma(1, counts + theta))[places]
+    counts, indices = np.unique(y, return_inverse=True)  # the special functions are slow, and counts repeat
+    first = (digamma(counts + theta) - digamma(theta))[indices]
+    second = (polygamma(1, theta) - polygamma(1, counts + theta))[indices]
     score = first - np.log1p(mu / theta) + (mu - y) / (mu + theta)
     return [data.total(score), data.total(second - mu / (theta * (mu + theta)) + (mu - y) / (mu + theta) ** 2)]
 
@@ -46,7 +46,7 @@ def estimate_theta(
     fit = irls(each, Poisson("poisson", family.link, 1), control, start)
     weight, spread = total(each, _moments, family, fit.coefficients)
     family, settled = replace(family, theta=float(min(weight / max(spread, 1e-300), MAX_THETA))), False
-    drifting = fit.drifting
+    diverging = fit.diverging
     for _ in range(max(control.maxit, 2)):
         before = family.theta
         family, information = _best_theta(each, family, fit.coefficients)
@@ -54,4 +54,4 @@ def estimate_theta(
         if settled := abs(family.theta / before - 1) < 1e-7 * max(1, before):
             break
     error = information**-0.5 if information > 0 and family.theta < MAX_THETA else np.nan
-    return family, replace(fit, converged=fit.converged and settled, drifting=drifting), error
+    return family, replace(fit, converged=fit.converged and settled, diverging=diverging), error

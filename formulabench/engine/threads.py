@@ -86,7 +86,7 @@ def _on_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
         yield from _pool(os.getpid()).map(work, items) if threaded else map(work, items)
 
 
-class kept_once(functools.cached_property[T]):
+class cached_property(functools.cached_property[T]):
     """A cached property without Python 3.11's lock, which all instances share and so would queue the threads."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:

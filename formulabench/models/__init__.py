@@ -1,4 +1,4 @@
-"""Fitted models, summaries and prediction; and the model set, which owns shared rows and triangles."""
+"""Fitted models, summaries and prediction; and the model set, which owns shared rows and R factors."""
 
 from formulabench.models import kinds  # noqa: F401  (they enter themselves for `model=`)
 from formulabench.models.accessors import (

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.design.as_source import as_source
 from formulabench.design.formula import read_formula
 from formulabench.design.learning import learn
-from formulabench.design.opening import open_source
 from formulabench.errors import FormulaBenchError, checks_options, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit, GeneralizedSummary
 from formulabench.models.linear import LinearFit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.models.spec import specify
 from formulabench.models.summaries import Summary
 from formulabench.rlang.tree import Chain, Literal
@@ -82,7 +82,9 @@ def vcov(model: Any) -> pd.DataFrame:
     """
     estimate = as_fit(model).estimate
     gaps, names = 0 * estimate.coefficients, estimate.recipe.names
-    return pd.DataFrame(estimate.root @ estimate.root.T * estimate.dispersion + gaps + gaps[:, None], names, names)
+    return pd.DataFrame(
+        estimate.cov_factor @ estimate.cov_factor.T * estimate.dispersion + gaps + gaps[:, None], names, names
+    )
 
 
 @functools.singledispatch
@@ -219,7 +221,7 @@ def model_matrix(model: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     from patsy import DesignInfo
 
     if isinstance(model, str):
-        source = open_source(data)
+        source = as_source(data)
         written = read_formula(model, source.columns)
         whole = written if written.response else read_formula(Chain([Literal(0.0), written.right], ["~"]))
         design = learn(specify(whole, source, **options).plan, source)

@@ -11,12 +11,12 @@ from formulabench.design.learning import Design
 from formulabench.design.recipe import Frame, Variable
 from formulabench.engine.columns import Array, Columns, Numbers
 from formulabench.engine.families import Observed
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import solve
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.errors import FormulaBenchError, warn
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import observe
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
 
 __all__ = ["boxcox"]
@@ -47,12 +47,12 @@ class _Part(NamedTuple):
     columns: Columns
     data: Observed  # with log(y) for y
 
-    def triangle(self, power: float, centre: float) -> Array:
+    def r_factor(self, power: float, centre: float) -> Array:
         """Of the design and the transform of y / exp(centre), computed so that no digits cancel."""
         logs = self.data.y - centre
         z = np.expm1(power * logs) / power if power else logs
         target = z if self.data.offset is None else z - self.data.offset * np.exp(-power * centre)
-        return triangle_of(replace(self.columns, terms=[*self.columns.terms, (Numbers((target,)),)]), self.data.weights)
+        return r_factor_of(replace(self.columns, terms=[*self.columns.terms, (Numbers((target,)),)]), self.data.weights)
 
     def extent(self) -> tuple[float, float, float]:
         logs, weights = self.data.y, self.data.weights
@@ -95,7 +95,7 @@ class Profile:
     def __call__(self, power: float) -> float:
         self.check(power)
         centre = self.mean * self.spans_constant
-        solution = solve(merge(self.each(lambda part: part.triangle(power, centre))))
+        solution = solve(merge(self.each(lambda part: part.r_factor(power, centre))))
         if self.nobs <= solution.rank:
             raise FormulaBenchError(
                 f"There are too few rows to estimate a Box-Cox power: {self.nobs}, for {solution.rank} coefficients."

@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from formulabench.design.as_source import as_frame
 from formulabench.design.learning import Design, learn
-from formulabench.design.opening import as_frame
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family, NegativeBinomial, Proportion

@@ -10,7 +10,7 @@ from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed, Proportion
 from formulabench.engine.irls import working
-from formulabench.engine.threads import kept_once
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.rlang import values
 from formulabench.rlang.tree import Node
@@ -23,7 +23,7 @@ class Estimate:
     recipe: Recipe
     family: Family
     coefficients: Array  # NaN where aliased
-    root: Array  # root @ root.T * dispersion is their covariance
+    cov_factor: Array  # F @ F.T * dispersion is their covariance
     dispersion: float
     df_residual: float
     null_space: Array  # a new row that is not orthogonal to these cannot be predicted
@@ -41,7 +41,7 @@ class Estimate:
         return rows.layout.times(np.nan_to_num(self.coefficients))
 
     def variances(self, rows: "FittedRows") -> Array:
-        return rows.layout.squared_norms(self.root)
+        return rows.layout.squared_norms(self.cov_factor)
 
 
 def check_response(recipe: Recipe, family: Family) -> None:
@@ -82,7 +82,7 @@ class FittedRows:
     def __init__(self, frame: Frame, estimate: Estimate) -> None:
         self.frame, self.estimate, self.family = frame, estimate, estimate.family
 
-    @kept_once
+    @cached_property
     def observed(self) -> Observed:
         return observe(self.frame, self.estimate.recipe)
 
@@ -94,11 +94,11 @@ class FittedRows:
     def prior_weights(self) -> Array:
         return np.ones(self.frame.count) if self.observed.weights is None else self.observed.weights
 
-    @kept_once
+    @cached_property
     def columns(self) -> Columns:
         return self.frame.columns(self.estimate.recipe.terms)
 
-    @kept_once
+    @cached_property
     def layout(self) -> Layout:
         return Layout(self.columns)
 
@@ -115,16 +115,16 @@ class FittedRows:
         offset = self.frame.numbers(self.estimate.recipe.offset)
         return eta if offset is None else eta + offset
 
-    @kept_once
+    @cached_property
     def eta(self) -> Array:
         return self._with_offset(self.estimate.means(self))
 
-    @kept_once
+    @cached_property
     def mu(self) -> Array:
         with np.errstate(all="ignore"):
             return self.family.link.inverse(self.eta)
 
-    @kept_once
+    @cached_property
     def working_weights(self) -> Array:
         """Those of the last iteration, which R uses for covariances and leverages."""
         family, previous = self.family, self.estimate.previous
@@ -134,12 +134,12 @@ class FittedRows:
             eta = family.link(family.start(self.observed)) if previous is None else self.eta_at(previous)
             return working(family, self.observed, eta, family.link.inverse(eta))[0] ** 2
 
-    @kept_once
+    @cached_property
     def variances(self) -> Array:
         """Of the linear predictor, in units of the dispersion."""
         return self.estimate.variances(self)
 
-    @kept_once
+    @cached_property
     def leverage(self) -> Array:
         """The diagonal of the smoother. It is NaN where there is none, and so no shortcut to leaving a row out."""
         if self.estimate.loss != "squares":

@@ -97,7 +97,7 @@ class Fit(abc.ABC):
 
     @property
     def standard_errors(self) -> Array:
-        root = self.estimate.root
+        root = self.estimate.cov_factor
         errors = np.sqrt(np.einsum("ij,ij->i", root, root) * self.estimate.dispersion)
         return np.where(np.isnan(self.estimate.coefficients), np.nan, errors)
 
@@ -184,7 +184,7 @@ class Fit(abc.ABC):
             frame = Frame(part, selection)
             return frame.labelled(work(FittedRows(frame, estimate)), padded)
 
-        return self.design.source.stitch(build, self.design.reads)
+        return self.design.source.map_partitions(build, self.design.reads)
 
     def named(self, name: str | None) -> Self:
         out = copy.copy(self)

@@ -5,14 +5,14 @@ from typing import Any
 
 import pandas as pd
 
+from formulabench.design.as_source import as_source
 from formulabench.design.formula import read_formula
 from formulabench.design.learning import learn
-from formulabench.design.opening import open_source
 from formulabench.design.shortening import shortened
 from formulabench.errors import FormulaBenchError, checks_options
 from formulabench.models import generalized, overdispersed  # noqa: F401  (they enter their kinds)
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.models.multiple import MultipleFit
 from formulabench.models.spec import KINDS, specify
 from formulabench.rlang.tree import names_in
@@ -28,7 +28,7 @@ def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fi
         if not hasattr(first, "__len__"):
             raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
-    source = open_source(data)
+    source = as_source(data)
     spec = specify(formula, source, kind, **arguments)
     design = learn(*shortened(spec.plan, source))
     several = spec.kind == "lm" and len(design.recipe.response.names) > 1
@@ -132,4 +132,6 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
     if data is None:
         return fit_model(kind, new, fit.design.source.cut_from or fit.design.source, **(arguments | changes))
     reads = [*new.variables, *new.offsets, *fit.spec.plan.reads]
-    return fit_model(kind, new, open_source(data).completed(reads, fit.design.source.assigned), **(arguments | changes))
+    return fit_model(
+        kind, new, as_source(data).with_assigned(reads, fit.design.source.assigned), **(arguments | changes)
+    )

@@ -12,8 +12,8 @@ from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family, Observed, Poisson, Proportion
 from formulabench.engine.irls import Control, Each, Iterated, NoValidStart, Part
-from formulabench.engine.threads import kept_once
-from formulabench.engine.triangle import EPSILON
+from formulabench.engine.r_factor import EPSILON
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.models.estimate import Estimate, check_response, observe
 from formulabench.models.families import read_family
@@ -111,9 +111,17 @@ class GeneralizedFit(Fit, kind="glm"):
         df = self.nobs - self.rank
         dispersion = 1.0 if not family.estimates_dispersion else float(pearson / df) if df else np.nan
         solution, assigned = result.solution, design.source.assigned
-        coefficients = solution.with_gaps(result.coefficients)
+        coefficients = solution.with_aliased(result.coefficients)
         self.estimate = Estimate(
-            recipe, family, coefficients, solution.root, dispersion, df, solution.null_space, assigned, result.previous
+            recipe,
+            family,
+            coefficients,
+            solution.cov_factor,
+            dispersion,
+            df,
+            solution.null_space,
+            assigned,
+            result.previous,
         )
         self._warn(bool(edge))
 
@@ -153,7 +161,7 @@ class GeneralizedFit(Fit, kind="glm"):
         with np.errstate(all="ignore"):
             return float(self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight))
 
-    @kept_once
+    @cached_property
     def null_deviance(self) -> float:
         recipe, family, mean = self.design.recipe, self.family, self.totals.mean
         if recipe.intercept and recipe.offset:
@@ -178,7 +186,7 @@ class GeneralizedFit(Fit, kind="glm"):
 
     @property
     def unidentified(self) -> list[str]:
-        return [self.design.recipe.names[j] for j in self.result.drifting.nonzero()[0]]
+        return [self.design.recipe.names[j] for j in self.result.diverging.nonzero()[0]]
 
     @property
     def linear_predictors(self) -> Any:

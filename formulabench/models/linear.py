@@ -1,4 +1,4 @@
-"""Linear models, by least squares on a shared triangle."""
+"""Linear models, by least squares on a shared R factor."""
 
 import functools
 from collections.abc import Mapping
@@ -14,18 +14,18 @@ from formulabench.models.boxcox import Powered, read_power, transformed
 from formulabench.models.estimate import Estimate, check_response
 from formulabench.models.families import gaussian
 from formulabench.models.fit import Fit
-from formulabench.models.sharing import shared_triangle, target
+from formulabench.models.sharing import shared_r_factor, target
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import LinearSummary, Summary
 
 GAUSSIAN = gaussian()
 
 
-def triangle_for(design: Design) -> tuple[Array, Array]:
-    """A shared triangle, and the places in it of the design's columns and then its target."""
+def r_factor_for(design: Design) -> tuple[Array, Array]:
+    """A shared R factor, and the indices in it of the design's columns and then its target."""
     terms = [*design.recipe.terms, target(design)]
-    shared = shared_triangle(design, terms)
-    return shared.triangle, shared.columns(terms)
+    shared = shared_r_factor(design, terms)
+    return shared.r_factor, shared.columns(terms)
 
 
 class LinearFit(Fit, kind="lm"):
@@ -38,7 +38,7 @@ class LinearFit(Fit, kind="lm"):
         if "box_cox" in spec.settings:
             design = transformed(design, spec.settings["box_cox"])
         super().__init__(spec, design)
-        self.solution = solve(*triangle_for(design))
+        self.solution = solve(*r_factor_for(design))
         self.rank = self.solution.rank
         self.deviance = self.solution.rss if self.nobs > self.rank else 0.0
         if self.box_cox is not None:
@@ -47,9 +47,11 @@ class LinearFit(Fit, kind="lm"):
     @functools.cached_property
     def estimate(self) -> Estimate:  # type: ignore[override]
         solution, df = self.solution, self.nobs - self.rank
-        coefficients, variance = solution.with_gaps(solution.coefficients), self.deviance / df if df else np.nan
+        coefficients, variance = solution.with_aliased(solution.coefficients), self.deviance / df if df else np.nan
         recipe, assigned = self.design.recipe, self.design.source.assigned
-        return Estimate(recipe, GAUSSIAN, coefficients, solution.root, variance, df, solution.null_space, assigned)
+        return Estimate(
+            recipe, GAUSSIAN, coefficients, solution.cov_factor, variance, df, solution.null_space, assigned
+        )
 
     @property
     def box_cox(self) -> float | None:

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
-from formulabench.design.opening import open_source
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, listing, prefixed, unknown
 from formulabench.models.batch import fit_many
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import Lineup, as_fit
+from formulabench.models.model_list import ModelList, as_fit
 from formulabench.models.spec import Spec, specify
 from formulabench.rlang.tree import Node, names_in, reads_rows
 from formulabench.rlang.values import numbers
@@ -25,9 +25,9 @@ Rows = frozenset[Node]  # the expressions that must be present, beyond a model's
 
 class ModelSet(Mapping[str, Fit]):
     def __init__(self, data: Any, validation: Any = None, env: Mapping[str, Any] | None = None) -> None:
-        self.given: Source = open_source(data)
+        self.given: Source = as_source(data)
         self.source = self.given  # less any excluded rows
-        self.validation: Source | None = None if validation is None else open_source(validation, new=True)
+        self.validation: Source | None = None if validation is None else as_source(validation, new=True)
         self.env = dict(env or {})
         self.specs: dict[str, Spec] = {}
         self.assignments: list[tuple[str, Node]] = []  # frozen, in the order in which they were made
@@ -166,18 +166,18 @@ class ModelSet(Mapping[str, Fit]):
             found += matches
         return list(dict.fromkeys(found)) if patterns else list(self.specs)
 
-    def pick(self, *patterns: str | Iterable[str]) -> Lineup:
+    def pick(self, *patterns: str | Iterable[str]) -> ModelList:
         """Some of the models, fitted together."""
         return self.fitted(dict.fromkeys(self.names(*patterns), frozenset()))
 
-    def fitted(self, wanted: Mapping[str, Rows]) -> Lineup:
+    def fitted(self, wanted: Mapping[str, Rows]) -> ModelList:
         """Each model on the rows where its further expressions are present."""
         due = {name: self.specs[name].needing(rows) for name, rows in wanted.items() if (name, rows) not in self._fits}
         results = fit_many(due, self.source) if due else {}
         self._fits |= {(name, wanted[name]): fit for name, fit in results.items() if isinstance(fit, Fit)}
         fits = {name: self._fits[name, rows] for name, rows in wanted.items() if (name, rows) in self._fits}
         failed = {name: error for name, error in results.items() if not isinstance(error, Fit)}
-        return Lineup(fits, self, tuple(self.exclusion_notes()), failed)
+        return ModelList(fits, self, tuple(self.exclusion_notes()), failed)
 
     def exclusion_notes(self) -> list[str]:
         reasons: dict[str, list[Any]] = {}
@@ -188,10 +188,10 @@ class ModelSet(Mapping[str, Fit]):
     def __getitem__(self, name: str) -> Fit:
         if not isinstance(name, str) or name not in self.specs:
             raise unknown("model", name, self.specs)
-        lineup = self.fitted({name: frozenset()})
-        if lineup.failed:
-            raise lineup.failed[name]
-        return lineup.fits[name]
+        model_list = self.fitted({name: frozenset()})
+        if model_list.failed:
+            raise model_list.failed[name]
+        return model_list.fits[name]
 
     def __delitem__(self, pattern: str) -> None:
         self.remove(pattern)

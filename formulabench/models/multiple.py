@@ -12,7 +12,7 @@ from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models import accessors
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
-from formulabench.models.sharing import shared_triangle, target
+from formulabench.models.sharing import shared_r_factor, target
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Summary
 from formulabench.rlang.tree import EMPTY, Call, Literal, Node
@@ -22,7 +22,7 @@ from formulabench.tables import Table, render
 def _columns(matrix: Node, count: int) -> Sequence[Node]:
     if isinstance(matrix, Call) and matrix.function == "cbind" and len(matrix.children) == count:
         return matrix.children
-    return [Call("[", [matrix, EMPTY, Literal(place + 1.0)]) for place in range(count)]
+    return [Call("[", [matrix, EMPTY, Literal(position + 1.0)]) for position in range(count)]
 
 
 def _split(design: Design) -> dict[str, Design]:
@@ -30,9 +30,9 @@ def _split(design: Design) -> dict[str, Design]:
     plan, response, (left, *right) = design.plan, design.recipe.response, design.plan.formula.variables
     stages = (_columns(matrix, len(response.names)) for matrix in (left, plan.exprs[left], response.expr))
     designs: dict[str, Design] = {}
-    for place, (given, written, bound, frozen) in enumerate(zip(response.names, *stages, strict=True), 1):
-        name = given if given and given != str(place) else written.text
-        name += f" ({place})" if name in designs else ""
+    for position, (given, written, bound, frozen) in enumerate(zip(response.names, *stages, strict=True), 1):
+        name = given if given and given != str(position) else written.text
+        name += f" ({position})" if name in designs else ""
         formula = replace(plan.formula, response=written, variables=(written, *right))
         own = replace(plan, exprs={written: bound, **plan.exprs}).with_formula(formula)
         designs[name] = replace(design, plan=own, recipe=replace(design.recipe, response=Variable(name, frozen)))
@@ -55,7 +55,7 @@ class MultipleFit(Mapping[str, Fit]):
     def __init__(self, spec: Spec, design: Design) -> None:
         self.spec, self.design, self.call = spec, design, spec.call(design.plan.formula)
         designs = _split(design)
-        shared_triangle(design, [*design.recipe.terms, *map(target, designs.values())])  # one pass for them all
+        shared_r_factor(design, [*design.recipe.terms, *map(target, designs.values())])  # one pass for them all
         self._fits = {name: LinearFit(replace(spec, plan=d.plan), d).named(name) for name, d in designs.items()}
         self.nobs, self.df_residual = design.nobs, next(iter(self.values())).df_residual
 

@@ -8,15 +8,15 @@ import pandas as pd
 
 from formulabench.design.recipe import Frame, Recipe
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, solve
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.models.estimate import FittedRows, observe
 from formulabench.models.fit import Fit
 
 T = TypeVar("T")
 
 
-def same_place(a: Fit, b: Fit) -> bool:
+def same_selection(a: Fit, b: Fit) -> bool:
     """Are the rows the same by construction?"""
     return a.design.source == b.design.source and a.design.selection == b.design.selection
 
@@ -49,7 +49,7 @@ def rao_score(small: Fit, large: Fit) -> float:
 
     def of_part(one: Frame, other: Frame) -> Array:
         rows = FittedRows(one, estimate)
-        return triangle_of(other.columns(recipe.terms).beside(rows.residuals("working")), rows.working_weights)
+        return r_factor_of(other.columns(recipe.terms).beside(rows.residuals("working")), rows.working_weights)
 
     effects = solve(merge(over_both(small, large, of_part)), tolerance=GLM_TOLERANCE).effects[recipe.intercept :]
     return float(effects @ effects)

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
+from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
 from formulabench.design.functions import across_rows
-from formulabench.design.opening import open_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset
@@ -35,9 +35,9 @@ def new_rows(estimate: Estimate, part: Dataset, reads: Iterable[Node]) -> Fitted
 def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
     """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
     reads = [*estimate.recipe.predictors, *([also] if also else [])]
-    source = open_source(newdata, new=True).completed(reads, estimate.assigned)
+    source = as_source(newdata, new=True).with_assigned(reads, estimate.assigned)
     for name in names_in(*reads):
-        if name not in source.places:
+        if name not in source.column_indices:
             raise FormulaBenchError(f"The new data has no column {name!r}, which the model needs.")
         source.check_column(Name(name))
 
@@ -48,7 +48,7 @@ def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], A
         with np.errstate(all="ignore"):
             return rows.frame.labelled(work(rows), padded=True)
 
-    return source.stitch(build, reads)
+    return source.map_partitions(build, reads)
 
 
 @checks_options
@@ -75,7 +75,7 @@ def predict_from(
         raise FormulaBenchError("rq() has no prediction intervals. Fit a low and a high tau, such as 0.05 and 0.95.")
     if weights is not None and own:
         raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
-    newdata = newdata if own else open_source(newdata, new=True)
+    newdata = newdata if own else as_source(newdata, new=True)
     precision = estimate.recipe.weights if own else None
     if weights is not None:
         precision = Binder(newdata).argument("weights", weights)

@@ -99,14 +99,14 @@ class Scale:
         return total
 
 
-def _chain_steps(node: Chain, place: int) -> list[Step]:
+def _chain_steps(node: Chain, position: int) -> list[Step]:
     steps: list[Step] = []
-    if place:
-        c = np.float64(number(constant(Chain(node.children[:place], node.operators[: place - 1]))))
+    if position:
+        c = np.float64(number(constant(Chain(node.children[:position], node.operators[: position - 1]))))
         first: dict[str, list[Step]] = {"-": [("*", -1), ("+", c)], "/": [("^", -1), ("*", c)]}
         first["^"] = [("*", np.log(c)), ("exp", 0)]
-        steps += first.get(node.operators[place - 1], [(node.operators[place - 1], c)])
-    for operator, operand in zip(node.operators[place:], node.children[place + 1 :], strict=True):
+        steps += first.get(node.operators[position - 1], [(node.operators[position - 1], c)])
+    for operator, operand in zip(node.operators[position:], node.children[position + 1 :], strict=True):
         c = np.float64(number(constant(operand)))
         steps.append({"-": ("+", -c), "/": ("*", 1 / c)}.get(operator, (operator, c)))
     return steps
@@ -127,19 +127,19 @@ def _call_steps(node: Call) -> list[Step] | None:
 
 def _peel(node: Node) -> tuple[Node, list[Step]] | None:
     """The operand of the outermost layer, and what the layer does to it; None unless that can be undone."""
-    places = [place for place, child in enumerate(node.children) if reads_rows(child)]
+    indices = [position for position, child in enumerate(node.children) if reads_rows(child)]
     steps = None
     try:
         with np.errstate(all="ignore"):
-            if isinstance(node, Chain) and len(places) == 1:
-                steps = _chain_steps(node, places[0])
-            elif isinstance(node, Call) and places == [0] and not node.target:
+            if isinstance(node, Chain) and len(indices) == 1:
+                steps = _chain_steps(node, indices[0])
+            elif isinstance(node, Call) and indices == [0] and not node.target:
                 steps = _call_steps(node)
     except FormulaBenchError:  # the other operands are not single numbers
         return None
     if steps is None or any(n not in _OPERATIONS or not np.isfinite(c) or (n in "*^" and not c) for n, c in steps):
         return None
-    return node.children[places[0]], steps
+    return node.children[indices[0]], steps
 
 
 def read_scale(response: Node, until: Container[Node] = ()) -> Scale:

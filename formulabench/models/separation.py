@@ -54,5 +54,5 @@ def _cell(term: Term, code: np.intp) -> list[str]:
     def levels(variable: Variable) -> tuple[str, ...]:
         return variable.levels or ()
 
-    places = np.unravel_index(code, [len(levels(v)) for v in term.variables], "F")
-    return [f"{v.label} = {levels(v)[place]}" for v, place in zip(term.variables, places, strict=True)]
+    indices = np.unravel_index(code, [len(levels(v)) for v in term.variables], "F")
+    return [f"{v.label} = {levels(v)[position]}" for v, position in zip(term.variables, indices, strict=True)]

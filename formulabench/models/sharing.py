@@ -1,4 +1,4 @@
-"""Triangles shared between models. Those on the same rows and weights take their columns from one pass."""
+"""R factors shared between models. Those on the same rows and weights take their columns from one pass."""
 
 import functools
 from collections.abc import Hashable, Iterable, Sequence
@@ -9,19 +9,19 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Term
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import merge, triangle_of
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.rlang.tree import Call, Chain
 
-_KEPT = 16  # triangles remembered for each set of rows
+_KEPT = 16  # R factors remembered for each set of rows
 _FREE_WIDTH = 64  # a union up to this wide costs little more than reading the rows
 
 
 class Shared(NamedTuple):
-    triangle: Array
-    places: dict[Hashable, range]  # the columns of each term
+    r_factor: Array
+    indices: dict[Hashable, range]  # the columns of each term
 
     def columns(self, terms: Iterable[Term]) -> Array:
-        return np.array([column for term in terms for column in self.places[term.key]], np.intp)
+        return np.array([column for term in terms for column in self.indices[term.key]], np.intp)
 
 
 def target(design: Design) -> Term:
@@ -34,24 +34,24 @@ def _rows(design: Design) -> Hashable:
     return "triangles", design.selection, design.recipe.weights
 
 
-def shared_triangle(design: Design, terms: Sequence[Term]) -> Shared:
-    """A triangle that holds the terms, on the design's rows and weights. Only a new one costs a pass."""
+def shared_r_factor(design: Design, terms: Sequence[Term]) -> Shared:
+    """An R factor that holds the terms, on the design's rows and weights. Only a new one costs a pass."""
     wanted = {term.key: term for term in terms}
     for known in design.source.shared.get(_rows(design), ()):
-        if wanted.keys() <= known.places.keys():
+        if wanted.keys() <= known.indices.keys():
             return known
     ordered = sorted(wanted.values(), key=lambda term: bool(term.variables))  # the intercept first, for centring
     weights, reads = design.recipe.weights, [variable.expr for term in ordered for variable in term.variables]
     each = design.over(lambda frame: frame, reads)
-    triangle = merge(each(lambda frame: triangle_of(frame.columns(ordered), frame.numbers(weights))))
+    r_factor = merge(each(lambda frame: r_factor_of(frame.columns(ordered), frame.numbers(weights))))
     ends = np.cumsum([term.width for term in ordered])
-    found = Shared(triangle, {term.key: range(end - term.width, end) for term, end in zip(ordered, ends, strict=True)})
+    found = Shared(r_factor, {term.key: range(end - term.width, end) for term, end in zip(ordered, ends, strict=True)})
     design.source.shared[_rows(design)] = (found, *design.source.shared.get(_rows(design), ())[: _KEPT - 1])
     return found
 
 
 def share(designs: Sequence[Design]) -> None:
-    """Prepare the triangles of several linear models on one source, in as few unions as are worth it."""
+    """Prepare the R factors of several linear models on one source, in as few unions as are worth it."""
     unions: list[tuple[Design, dict[Hashable, Term]]] = []
     for design in sorted(designs, key=lambda design: -len(design.recipe.assign)):
         own = {term.key: term for term in design.recipe.terms}
@@ -63,6 +63,6 @@ def share(designs: Sequence[Design]) -> None:
                 break
         else:
             unions.append((design, own))
-    jobs = [functools.partial(shared_triangle, first, [*terms.values(), target(first)]) for first, terms in unions]
+    jobs = [functools.partial(shared_r_factor, first, [*terms.values(), target(first)]) for first, terms in unions]
     if 0 < len(jobs) <= _KEPT:
         designs[0].source.together(jobs)

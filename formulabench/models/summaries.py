@@ -60,7 +60,7 @@ class Summary:
 
     @property
     def cov_unscaled(self) -> pd.DataFrame:
-        root, names = self.fit.estimate.root[~self._gone], self.coefficients.index
+        root, names = self.fit.estimate.cov_factor[~self._gone], self.coefficients.index
         return pd.DataFrame(root @ root.T, names, names)
 
     def before(self) -> list[str]:

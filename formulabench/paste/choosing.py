@@ -6,7 +6,7 @@ from typing import Any
 from formulabench import comparison, plots, search
 from formulabench.errors import FormulaBenchError
 from formulabench.models.boxcox import boxcox
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.paste import indexing, objects
 from formulabench.paste.checking import ONLY_MODELS
 from formulabench.paste.fitting import as_formula, bind_model

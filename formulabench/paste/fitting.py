@@ -13,7 +13,7 @@ from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.models import kinds
 from formulabench.models.families import FAMILIES, read_family
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.paste import objects
 from formulabench.paste.frames import side_by_side
 from formulabench.paste.objects import Arguments, to_option, to_user

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.design.opening import as_frame
+from formulabench.design.as_source import as_frame
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.models import Fit
 from formulabench.paste import checking, objects

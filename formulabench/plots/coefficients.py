@@ -13,10 +13,10 @@ from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import gather
-from formulabench.models.sharing import shared_triangle
+from formulabench.models.model_list import as_model_list
+from formulabench.models.sharing import shared_r_factor
 from formulabench.plots.dispatch import check_options
-from formulabench.plots.whiskers import VALUES, Look, draw
+from formulabench.plots.dot_whisker import VALUES, Look, draw
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
@@ -66,16 +66,16 @@ def multiplot(
     1 power  wt      -3.88     -4.51      -3.25     -5.14      -2.61
     """
     check_options(look, Look, multiplot)
-    lineup = gather(*models, tolerant=True)
+    model_list = as_model_list(*models, tolerant=True)
     if not (trans is None or callable(trans)):
         raise FormulaBenchError(f"trans= takes a function, such as np.exp. Got {trans!r}.")
     if not all(isinstance(width, Real) and not width < 0 for width in (inner_ci, outer_ci)):
         raise FormulaBenchError("inner_ci and outer_ci count standard errors: 0 for no bar, and never negative.")
     if names is not None:
-        if not len(names := _listed(names)) == len(set(names)) == len(lineup.fits):
-            raise FormulaBenchError(f"names= needs a different name for each of the {len(lineup.fits)} models.")
-        lineup = replace(lineup, fits=dict(zip(names, lineup.fits.values(), strict=True)), loose=False)
-    each = [_points(name, fit, standardize, shorten) for name, fit in lineup.fits.items()]
+        if not len(names := _listed(names)) == len(set(names)) == len(model_list.fits):
+            raise FormulaBenchError(f"names= needs a different name for each of the {len(model_list.fits)} models.")
+        model_list = replace(model_list, fits=dict(zip(names, model_list.fits.values(), strict=True)), loose=False)
+    each = [_points(name, fit, standardize, shorten) for name, fit in model_list.fits.items()]
     points = pd.concat(each, ignore_index=True)
     new_names = {} if new_names is None else dict(new_names)
     _check_known("coefficient", [*new_names, *_listed(intercept_name)], points["term"])
@@ -84,7 +84,11 @@ def multiplot(
     if standardize or not intercept:
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
     points = _renamed(points, new_names)
-    notes = [*(lineup.key if len(lineup.fits) > 1 else []), *_notes(points, lineup.fits, standardize), *lineup.notes]
+    notes = [
+        *(model_list.key if len(model_list.fits) > 1 else []),
+        *_notes(points, model_list.fits, standardize),
+        *model_list.notes,
+    ]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
     terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
@@ -94,10 +98,12 @@ def multiplot(
         for bar, reach in {"inner": inner_ci * error, "outer": outer_ci * error}.items():
             ends = transform(centre - reach), transform(centre + reach)
             points[f"{bar}_low"], points[f"{bar}_high"] = np.minimum(*ends), np.maximum(*ends)
-    shown = list(points["model"].unique() if drop else lineup.fits)
+    shown = list(points["model"].unique() if drop else model_list.fits)
     if not plot:
-        places = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
-        return Table.of(points.iloc[np.lexsort(places)][["model", "term", *VALUES]].reset_index(drop=True), notes=notes)
+        indices = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
+        return Table.of(
+            points.iloc[np.lexsort(indices)][["model", "term", *VALUES]].reset_index(drop=True), notes=notes
+        )
     bars = " and ".join(f"{width:g}" for width in (inner_ci, outer_ci) if width)
     quantity = "Standardised estimate" if standardize else "Estimate"
     quantity += f" ± {bars} standard errors" if bars and np.isfinite(error).any() else ""
@@ -127,15 +133,15 @@ def _points(name: str, fit: Fit, standardize: bool, shorten: bool | Names) -> pd
             "model": name,
             "term": recipe.names,
             "short": [
-                _shortened(term, recipe.terms[place], shorten)
-                for term, place in zip(recipe.names, recipe.assign, strict=True)
+                _shortened(term, recipe.terms[position], shorten)
+                for term, position in zip(recipe.names, recipe.assign, strict=True)
             ],
             "estimate": fit.coefficients.to_numpy() * scale,
             "error": fit.standard_errors * scale,
             "unidentified": np.isin(recipe.names, fit.unidentified),
-            "order": [len(spellings[place]) for place in recipe.assign],
-            "variables": [{recipe.terms[place].label}.union(*spellings[place]) for place in recipe.assign],
-            "label": [recipe.terms[place].label for place in recipe.assign],
+            "order": [len(spellings[position]) for position in recipe.assign],
+            "variables": [{recipe.terms[position].label}.union(*spellings[position]) for position in recipe.assign],
+            "label": [recipe.terms[position].label for position in recipe.assign],
         }
     )
 
@@ -153,11 +159,11 @@ def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
 
 
 def _scales(fit: Fit) -> Array:
-    """Each column's standard deviation, over the response's in a linear model. The triangle already holds them."""
+    """Each column's standard deviation, over the response's in a linear model. The R factor already holds them."""
     recipe, linear = fit.design.recipe, (fit.family.name, fit.family.link.name) == ("gaussian", "identity")
     terms = [INTERCEPT, *recipe.terms, *([Term.of(recipe.response.expr)] if linear else [])]
-    shared = shared_triangle(fit.design, terms)
-    columns = shared.triangle[:, shared.columns(terms)]
+    shared = shared_r_factor(fit.design, terms)
+    columns = shared.r_factor[:, shared.columns(terms)]
     spreads = np.linalg.norm(columns[1:, 1:], axis=0) / abs(columns[0, 0])  # the first row holds the means
     return spreads[:-1] / spreads[-1] if linear else spreads * np.sqrt(fit.design.nobs / (fit.design.nobs - 1))
 

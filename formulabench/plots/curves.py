@@ -8,7 +8,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.models.scales import Scale
 from formulabench.plots import scatter, style
 from formulabench.plots.outcomes import notes_on, outcomes_of
@@ -41,12 +41,12 @@ def plot_fits(
     >>> wb.register({"line": "mpg ~ hp + wt", "log": "log(mpg) ~ log(hp) + factor(am)"})
     >>> wb.plot_fits(x="hp", by="am", at={"wt": 3}).savefig("fits.png")
     """
-    lineup, at = gather(*models, tolerant=True), dict(at or {})
-    outcomes = outcomes_of(lineup, validation)
+    model_list, at = as_model_list(*models, tolerant=True), dict(at or {})
+    outcomes = outcomes_of(model_list, validation)
     if len(responses := list(dict.fromkeys(each.response for each in outcomes.values()))) > 1:
         raise FormulaBenchError(f"The models have different responses: {listing(responses)}. Pick models of one.")
     pool = pd.concat([each.own.data[each.own.kept["random"]] for each in outcomes.values()], ignore_index=True)
-    factors = columns_in(v.expr for fit in lineup.fits.values() for v in fit.design.recipe.variables if v.levels)
+    factors = columns_in(v.expr for fit in model_list.fits.values() for v in fit.design.recipe.variables if v.levels)
     numeric = [name for name in pool if pool[name].dtype.kind in "fM" and name not in factors]
     x = _along(pool, [name for name in numeric if name != by and name not in at], x, by, at)
     axes_of = [x] if by is None else [x, by]
@@ -65,14 +65,14 @@ def plot_fits(
     keys = {}
     for panel, group in zip(axes, groups, strict=True):
         here, apart = (each if by is None else each[each["by"] == group] for each in (rows, held))
-        for place, (name, fit) in enumerate(lineup.fits.items()):
+        for position, (name, fit) in enumerate(model_list.fits.items()):
             own = outcomes[name].own.data
             own = own[own[by] == group] if by in own else own
             if len(own):
                 grid = _grid(own[x] if set(axes_of) <= set(own) else here["x"], apart["x"], discrete or x in factors)
                 new = pd.DataFrame({**fixed, **({} if by is None else {by: group}), x: grid})
                 band = _band(fit, outcomes[name].scale, new, interval, level)
-                keys[name] = _curve(panel, grid, band, levels, place, len(outcomes))
+                keys[name] = _curve(panel, grid, band, levels, position, len(outcomes))
         _points(panel, here, levels, style.GREY, "o")
         if len(apart):
             keys["Validation rows"] = _points(panel, apart, levels, "#222222", "^")
@@ -80,11 +80,11 @@ def plot_fits(
             style.level_ticks(panel, list(levels))
         style.label(panel, by and f"{by} = {style.spelled(group)}", x, responses[0])
     _keep_data_in_view(axes, pd.concat([rows, held])["actual"])
-    style.key(figure, {name: keys[name] for name in [*lineup.fits, "Validation rows"] if name in keys}, ax)
+    style.key(figure, {name: keys[name] for name in [*model_list.fits, "Validation rows"] if name in keys}, ax)
     settings = [f"{name} = {style.spelled(value)}" for name, value in fixed.items()]
     said = [f"With {100 * level:g}% {interval} intervals."] if interval not in (None, "none") else []
     said += [f"Other predictors are held at {listing(settings, 16)}."] if settings else []
-    style.footnote(figure, [*said, *notes_on(lineup, outcomes.values())], ax)
+    style.footnote(figure, [*said, *notes_on(model_list, outcomes.values())], ax)
     return figure
 
 
@@ -135,15 +135,15 @@ def _band(fit: Fit, scale: Scale, new: pd.DataFrame, interval: str | None, level
     return centre, np.minimum(*ends), np.maximum(*ends)
 
 
-def _curve(ax: "Axes", grid: pd.Series, band: Any, levels: pd.Index | None, place: int, count: int) -> Any:
-    (centre, low, high), color = band, style.color(place)
+def _curve(ax: "Axes", grid: pd.Series, band: Any, levels: pd.Index | None, position: int, count: int) -> Any:
+    (centre, low, high), color = band, style.color(position)
     if levels is None:
         ax.fill_between(grid, low, high, color=color, alpha=0.22 / count**0.4, linewidth=0)
-        return ax.plot(grid, centre, color=color, linestyle=style.dashes(place // 3 + 1), linewidth=1.6)[0]
-    across = levels.get_indexer(grid) + (place - (count - 1) / 2) * min(0.15, 0.7 / count)
+        return ax.plot(grid, centre, color=color, linestyle=style.dashes(position // 3 + 1), linewidth=1.6)[0]
+    across = levels.get_indexer(grid) + (position - (count - 1) / 2) * min(0.15, 0.7 / count)
     ax.vlines(across, low, high, color, linewidth=1.6, zorder=2)
     return ax.plot(
-        across, centre, color=color, marker=style.marker(place), linestyle="", markersize=7, mec="white", mew=0.6
+        across, centre, color=color, marker=style.marker(position), linestyle="", markersize=7, mec="white", mew=0.6
     )[0]
 
 

@@ -122,9 +122,9 @@ class _Panels:
         style.label(ax, "Scale-Location", self.fitted, f"√|{self.standard}|")
 
     def cook(self, ax: "Axes") -> None:
-        place, cook = self.rows["place"], self.rows["cook"]
-        ax.vlines(place, 0, cook, style.BLUE, linewidth=1)
-        scatter.name_extremes(ax, place, cook, self.rows["label"], cook, self.labelled)
+        position, cook = self.rows["place"], self.rows["cook"]
+        ax.vlines(position, 0, cook, style.BLUE, linewidth=1)
+        scatter.name_extremes(ax, position, cook, self.rows["label"], cook, self.labelled)
         style.label(ax, "Cook's distance", "Row number", "Cook's distance")
 
     def leverage(self, ax: "Axes") -> None:

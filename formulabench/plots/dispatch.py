@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from formulabench.errors import FormulaBenchError, unknown
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 
 
 def check_options(given: Iterable[str], *takers: Callable[..., Any]) -> None:

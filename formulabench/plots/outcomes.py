@@ -9,13 +9,13 @@ import numpy as np
 import pandas as pd
 
 from formulabench.comparison.validation import observed
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import Lineup, gather
+from formulabench.models.model_list import ModelList, as_model_list
 from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale, scale_of
 from formulabench.plots import scatter, style
@@ -36,13 +36,13 @@ class Outcomes(NamedTuple):
     response: str
 
 
-def outcomes_of(lineup: Lineup, validation: Any) -> dict[str, Outcomes]:
+def outcomes_of(model_list: ModelList, validation: Any) -> dict[str, Outcomes]:
     """`validation` is other data, or whether to use the workbench's."""
-    source = lineup.owner.validation if validation is True and lineup.owner is not None else None
+    source = model_list.owner.validation if validation is True and model_list.owner is not None else None
     if not isinstance(validation, bool | None):
-        source = open_source(validation, new=True)
-    jobs = [functools.partial(_outcomes, name, fit, source) for name, fit in lineup.fits.items()]
-    return dict(zip(lineup.fits, next(iter(lineup.fits.values())).design.source.together(jobs), strict=True))
+        source = as_source(validation, new=True)
+    jobs = [functools.partial(_outcomes, name, fit, source) for name, fit in model_list.fits.items()]
+    return dict(zip(model_list.fits, next(iter(model_list.fits.values())).design.source.together(jobs), strict=True))
 
 
 def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
@@ -67,23 +67,23 @@ def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[Fitte
     recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
     estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
 
-    each = source.completed(reads, estimate.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
+    each = source.with_assigned(reads, estimate.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
     return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
 
 
-def notes_on(lineup: Lineup, outcomes: Iterable[Outcomes]) -> list[str]:
-    notes = lineup.key if len(lineup.fits) > 1 else []
+def notes_on(model_list: ModelList, outcomes: Iterable[Outcomes]) -> list[str]:
+    notes = model_list.key if len(model_list.fits) > 1 else []
     for each in outcomes:
         notes += each.own.note() + (each.held.note("validation rows") if each.held else [])
         notes += [] if each.scale.plain else [f"Transformed responses are shown in the units of {each.response}."]
-    return list(dict.fromkeys([*notes, *lineup.notes]))
+    return list(dict.fromkeys([*notes, *model_list.notes]))
 
 
 def _side_by_side(
     models: tuple[Any, ...], residuals: bool, validation: Any, id_n: int, ncol: int | None, ax: "Axes | None"
 ) -> "Figure":
-    lineup = gather(*models, tolerant=True)
-    outcomes = outcomes_of(lineup, validation)
+    model_list = as_model_list(*models, tolerant=True)
+    outcomes = outcomes_of(model_list, validation)
     alike = len({each.response for each in outcomes.values()}) == 1
     size = (5.6, 4.4) if len(outcomes) == 1 else (3.5, 3.2)
     figure, axes = style.panels(len(outcomes), ax, size, ncol, sharex=alike, sharey=alike)
@@ -98,7 +98,9 @@ def _side_by_side(
         if x == "predicted":
             scatter.smooth(panel, rows[x][rows["random"]], rows[y][rows["random"]], color="#333333")
         captions = [f"{x.title()} {each.response}", "Residual" if residuals else f"{y.title()} {each.response}"]
-        style.label(panel, name if len(outcomes) > 1 or not lineup.key else lineup.fits[name].formula, *captions)
+        style.label(
+            panel, name if len(outcomes) > 1 or not model_list.key else model_list.fits[name].formula, *captions
+        )
         extremes.append((rows[x], rows[y], rows["label"], rows["residual"].abs()))
     if not residuals:
         for panel, (across, up, *_) in zip(axes, extremes, strict=True):
@@ -109,7 +111,7 @@ def _side_by_side(
         scatter.guide(panel, (0, 0), 0 if residuals else 1)
     if len(keys) > 1:
         style.key(figure, keys, ax)
-    style.footnote(figure, notes_on(lineup, outcomes.values()), ax)
+    style.footnote(figure, notes_on(model_list, outcomes.values()), ax)
     return figure
 
 

@@ -23,7 +23,7 @@ TAIL = 500  # kept at each end of a measure whose ranks are wanted
 
 
 class Sample(NamedTuple):
-    kept: pd.DataFrame  # the measures, and `label`, `place` (from 1), `random` and `shown`
+    kept: pd.DataFrame  # the measures, and `label`, `position` (from 1), `random` and `shown`
     data: pd.DataFrame  # the predictors' columns, for the same rows
     total: int  # of the rows that it stands for
 
@@ -72,12 +72,12 @@ def sample_rows(
         factors = [values.as_factor(frame.value(v.expr)) for v in rows.estimate.recipe.variables if v.levels]
         rare = _of_rare_levels([values.take(factor, used) for factor in factors], random)
         keep = np.flatnonzero(random | rare | _outermost(measures, extremes, ranked))
-        places = used[keep] if frame.rows is None else frame.rows[used[keep]]
+        indices = used[keep] if frame.rows is None else frame.rows[used[keep]]
         kept = {name: column[keep] for name, column in measures.items()}
-        kept |= {"label": frame.part.frame.index[places].to_flat_index(), "place": keep + 1}
+        kept |= {"label": frame.part.frame.index[indices].to_flat_index(), "place": keep + 1}
         kept |= {"random": random[keep], "shown": (random | rare)[keep]}
         columns = columns_in(rows.estimate.recipe.predictors)
-        data = {name: values.take(frame.part.value(node), places) for name, node in columns.items()}
+        data = {name: values.take(frame.part.value(node), indices) for name, node in columns.items()}
         plain = {name: values.to_python(x) for name, x in data.items() if not isinstance(x, values.Matrix)}
         return pd.DataFrame(kept), pd.DataFrame(plain, index=range(len(keep))), len(used)
 

@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 
 from formulabench.comparison import compare
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.statistics import STATISTICS
 from formulabench.errors import FormulaBenchError
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.plots import style
 from formulabench.plots.dispatch import check_options
 from formulabench.tables.numbers import format_number
@@ -30,8 +30,8 @@ def plot_scorecard(*models: Any, ax: "Axes | None" = None, **options: Any) -> "F
     ['AICc', 'RMSE']
     """
     check_options(options, compare)
-    lineup = gather(*models, tolerant=True)
-    card, contest = compare(lineup, **options), Contest(lineup)
+    model_list = as_model_list(*models, tolerant=True)
+    card, comparison = compare(model_list, **options), Comparison(model_list)
     shown = [STATISTICS[name] for name in card.columns if name in STATISTICS and card[name].notna().any()]
     if options.get("statistics") is None:  # these would add nothing to the picture
         shown = [s for s in shown if s.name != "n" and not (s.name == "delta_AICc" and "AICc" in card)]
@@ -44,7 +44,7 @@ def plot_scorecard(*models: Any, ax: "Axes | None" = None, **options: Any) -> "F
     size = (2.4 if len(shown) > 2 else 3.6, min(40, 1 + 0.3 * len(card)))
     figure, axes = style.panels(len(shown), ax, size, _ACROSS if len(shown) not in (5, 6, 9) else 3, sharey=True)
     for panel, statistic in zip(axes, shown, strict=True):
-        better = None if statistic.conflict(contest) else statistic.better
+        better = None if statistic.conflict(comparison) else statistic.better
         _dot_chart(panel, card[statistic.name].astype(float), statistic.label, better)
         style.name_ticks(panel.yaxis, names, fontsize="small")
         for row in np.flatnonzero(card["choice"]):

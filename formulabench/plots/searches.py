@@ -27,7 +27,7 @@ def plot_ranking(
     name, order = table.ranked_by(by)
     if name not in table or table[name].isna().all():
         raise FormulaBenchError(f"The table has no values of {name} to draw.")
-    models, values = table.found.models[table.places()[order]], table[name].to_numpy()[order]
+    models, values = table.found.models[table.indices()[order]], table[name].to_numpy()[order]
     if one_of("picture", which, ["size", "terms"]) == "terms":
         top = whole_number("top", top)
         return _terms(models[:top], values[:top], table.found.space.labels, name, ax)

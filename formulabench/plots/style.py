@@ -21,12 +21,12 @@ SLANTED: dict[str, Any] = {"rotation": 45, "ha": "right", "rotation_mode": "anch
 _LETTERS = 15  # of small text, to the inch
 
 
-def color(place: int) -> str:
-    return COLORS[place % len(COLORS)]
+def color(position: int) -> str:
+    return COLORS[position % len(COLORS)]
 
 
-def marker(place: int) -> str:
-    return MARKERS[place % len(MARKERS)]
+def marker(position: int) -> str:
+    return MARKERS[position % len(MARKERS)]
 
 
 def dashes(kind: str | float) -> Any:
@@ -111,7 +111,7 @@ def name_ticks(axis: "Axis", names: Sequence[object], width: int = 45, **text: A
 def level_ticks(ax: "Axes", levels: Sequence[object]) -> None:
     """A factor's levels along the bottom: slanted if they need it, and only some if they are many."""
     step = math.ceil(len(levels) / 25)
-    names = [spelled(level) if place % step == 0 else "" for place, level in enumerate(levels)]
+    names = [spelled(level) if position % step == 0 else "" for position, level in enumerate(levels)]
     crowded = len(names) / step * max(map(len, names)) > 0.7 * _room(ax)
     name_ticks(ax.xaxis, names, 20, fontsize="small", **(SLANTED if crowded else {}))
     ax.set_xlim(-0.5, len(levels) - 0.5)

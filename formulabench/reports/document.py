@@ -16,7 +16,7 @@ from formulabench.comparison.statistics import find_statistics
 from formulabench.comparison.voting import read_criteria
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.files import PathLike, as_path, write_file
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.reports.sections import sections_of
 from formulabench.reports.side_by_side import model_table
 from formulabench.tables import Table, markup
@@ -50,18 +50,18 @@ def report(
         models, path = models[:-1], models[-1]
     if path is None or as_path(path).suffix.lower() not in _TEMPLATES:
         raise FormulaBenchError(f"A report needs a path with the extension .html or .md. Got {path}.")
-    path, table, lineup = as_path(path), table or {}, gather(*models, tolerant=True)
+    path, table, model_list = as_path(path), table or {}, as_model_list(*models, tolerant=True)
     # A section shows why its models cannot be compared, but a misspelt option or name is an error.
     for name in table.keys() - (known := inspect.signature(model_table).parameters).keys():
         raise unknown("option of model_table", name, known)
     if names := {option: table[option] for option in ("keep", "drop", "order", "rename", "groups") if option in table}:
-        model_table(lineup, foot="n", **names)
+        model_table(model_list, foot="n", **names)
     if statistics is not None and statistics != "all":
         find_statistics(statistics)
     if by is not None:
         read_criteria(by)
-    sections = sections_of(lineup, {"statistics": statistics, "by": by}, table, diagnostics)
-    failures = [f"{name} could not be fitted: {error.message}" for name, error in lineup.failed.items()]
+    sections = sections_of(model_list, {"statistics": statistics, "by": by}, table, diagnostics)
+    failures = [f"{name} could not be fitted: {error.message}" for name, error in model_list.failed.items()]
     page = _template(path).render(title=title, sections=sections, failures=failures, versions=_versions())
     write_file(path, page)
     if path.suffix.lower() == ".md":

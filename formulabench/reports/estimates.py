@@ -25,12 +25,14 @@ class Column(NamedTuple):
     intervals: str
     exponentiated: bool
 
-    def at(self, line: str, place: int | None) -> float:
-        return np.nan if place is None or np.isnan(self.values["estimate"][place]) else self.values[line][place]
+    def at(self, line: str, position: int | None) -> float:
+        return (
+            np.nan if position is None or np.isnan(self.values["estimate"][position]) else self.values[line][position]
+        )
 
 
-def column_of(name: str, fit: Fit, places: list[int], vcov: Any, interval: Any, exponentiate: bool) -> Column:
-    """`interval` holds the options of `confint`, which runs only on the `places` shown, since profiles are costly."""
+def column_of(name: str, fit: Fit, indices: list[int], vcov: Any, interval: Any, exponentiate: bool) -> Column:
+    """`interval` holds the options of `confint`, which runs only on the `indices` shown, since profiles are costly."""
     estimates, names = fit.estimate.coefficients, fit.coefficients.index
     numbers = np.full((len(names), len(_LINES)), np.nan)
     with prefixed(f"In {name}:"):
@@ -39,8 +41,8 @@ def column_of(name: str, fit: Fit, places: list[int], vcov: Any, interval: Any, 
             numbers[:, :4] = coefficient_table(names, estimates, fit.standard_errors, fit.estimate.df)
         else:
             numbers[~np.isnan(estimates), :4] = coeftest(fit, vcov)
-        if interval and places:
-            wanted = places if names.is_unique else slice(None)
+        if interval and indices:
+            wanted = indices if names.is_unique else slice(None)
             numbers[wanted, 4:] = confint(fit, names[wanted] if names.is_unique else None, vcov=vcov, **interval)
     if exponentiate:
         with np.errstate(all="ignore"):
@@ -107,7 +109,7 @@ def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int
     """The estimates on show that are missing or mean nothing, and how a model was chosen or its errors found."""
     aliased, separated, remarks = {}, {}, []
     for name, (fit, values, *_) in columns.items():
-        rows = {label: places[name] for label, places in shown.items() if name in places}
+        rows = {label: indices[name] for label, indices in shown.items() if name in indices}
         endless = np.isin(fit.coefficients.index, fit.unidentified)
         if labels := [label for label, at in rows.items() if np.isnan(values["estimate"][at])]:
             aliased[name] = listing(labels)

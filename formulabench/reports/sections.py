@@ -13,7 +13,7 @@ from formulabench.diagnostics.footing import is_classical
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.linear import LinearFit
-from formulabench.models.lineup import Lineup
+from formulabench.models.model_list import ModelList
 from formulabench.models.scales import scale_of
 from formulabench.reports.side_by_side import model_table, narrowed
 from formulabench.rlang.tree import names_in
@@ -35,11 +35,11 @@ class Section(NamedTuple):
     parts: list[Part]
 
 
-def _split(lineup: Lineup, key: Callable[[Fit], Hashable]) -> list[Lineup]:
+def _split(model_list: ModelList, key: Callable[[Fit], Hashable]) -> list[ModelList]:
     groups: dict[Hashable, dict[str, Fit]] = {}
-    for name, fit in lineup.fits.items():
+    for name, fit in model_list.fits.items():
         groups.setdefault(key(fit), {})[name] = fit
-    return [replace(lineup, fits=fits, failed={}) for fits in groups.values()]
+    return [replace(model_list, fits=fits, failed={}) for fits in groups.values()]
 
 
 def _subject(fit: Fit) -> str:
@@ -63,9 +63,9 @@ def _tried(title: str, make: Callable[..., Any], *arguments: Any, **options: Any
     return Part(title, png=buffer.getvalue())
 
 
-def _scorecard(lineup: Lineup, scoring: Mapping[str, Any]) -> tuple[tuple[str, ...], Part]:
+def _scorecard(model_list: ModelList, scoring: Mapping[str, Any]) -> tuple[tuple[str, ...], Part]:
     """Its sentences, which open the section; and its table, with labels for a reader in place of names."""
-    part = _tried("Scorecard", comparison.compare, lineup, **scoring)
+    part = _tried("Scorecard", comparison.compare, model_list, **scoring)
     if part.table is None:
         return (), part
     labels = {name: statistic.label for name, statistic in STATISTICS.items()} | {"n": "N", "choice": "Choice"}
@@ -74,9 +74,9 @@ def _scorecard(lineup: Lineup, scoring: Mapping[str, Any]) -> tuple[tuple[str, .
     return part.table.notes, part._replace(table=card)
 
 
-def _tests(lineup: Lineup) -> list[Part]:
+def _tests(model_list: ModelList) -> list[Part]:
     """A table for each set of models whose deviances can be compared, or for the terms of a model on its own."""
-    classical = replace(lineup, fits={name: fit for name, fit in lineup.fits.items() if is_classical(fit)})
+    classical = replace(model_list, fits={name: fit for name, fit in model_list.fits.items() if is_classical(fit)})
     parts = []
     for group in _split(classical, lambda f: (f.design.recipe.response.expr, f.family.name, f.family.link.name)):
         linear = all(isinstance(fit, LinearFit) for fit in group.fits.values())
@@ -89,8 +89,8 @@ def _tests(lineup: Lineup) -> list[Part]:
     return parts
 
 
-def _formulas(lineup: Lineup) -> Table:
-    fits = lineup.fits.values()
+def _formulas(model_list: ModelList) -> Table:
+    fits = model_list.fits.values()
     columns = {
         "Formula": [fit.formula for fit in fits],
         "Fitted by": [fit.spec.description for fit in fits],
@@ -100,7 +100,7 @@ def _formulas(lineup: Lineup) -> Table:
     assigned = {name: expr for fit in fits for name, expr in fit.design.source.assigned.items()}
     read = set().union(*(names_in(*fit.design.plan.reads) for fit in fits))
     notes = [f"{name} = {expr.text.partition('#')[0]}" for name, expr in assigned.items() if name in read]
-    return Table.of(pd.DataFrame(columns, list(lineup.fits)), notes=[*notes, *lineup.remarks])
+    return Table.of(pd.DataFrame(columns, list(model_list.fits)), notes=[*notes, *model_list.remarks])
 
 
 def _diagnostics(name: str, fit: Fit) -> Part:
@@ -109,11 +109,11 @@ def _diagnostics(name: str, fit: Fit) -> Part:
 
 
 def sections_of(
-    lineup: Lineup, scoring: Mapping[str, Any], table: Mapping[str, Any], diagnostics: bool
+    model_list: ModelList, scoring: Mapping[str, Any], table: Mapping[str, Any], diagnostics: bool
 ) -> list[Section]:
     sections = []
-    for group in _split(lineup, _subject):
-        estimates = Part("Estimates", table=model_table(group, **narrowed(table, group.fits, lineup.fits)))
+    for group in _split(model_list, _subject):
+        estimates = Part("Estimates", table=model_table(group, **narrowed(table, group.fits, model_list.fits)))
         verdict, scorecard = _scorecard(group, scoring)
         coefficients = _tried("Coefficients", plots.multiplot, group, standardize=True)
         parts = [Part("Models", table=_formulas(group)), scorecard, *_tests(group), estimates, coefficients]

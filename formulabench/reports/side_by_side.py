@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.reports.estimates import BENEATH, cautions, column_of, key
 from formulabench.reports.foot import foot_of
 from formulabench.reports.terms import Names, arranged, listed, models_named, rows_named, rows_of
@@ -60,8 +60,8 @@ def model_table(
     Response: mpg. In parentheses: standard errors.
     * p < 0.05, ** p < 0.01, *** p < 0.001
     """
-    lineup = gather(*models, tolerant=True)
-    fits, limits = lineup.fits, _star_limits(stars)
+    model_list = as_model_list(*models, tolerant=True)
+    fits, limits = model_list.fits, _star_limits(stars)
     if not isinstance(digits, int | np.integer) or not 0 <= digits <= 15:
         raise FormulaBenchError(f"digits counts decimals, so it must be a whole number from 0 to 15. Got {digits!r}.")
     beneath = [one_of("statistic", name.replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
@@ -70,9 +70,9 @@ def model_table(
     wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
     interval = {"level": level, "method": "wald" if wald else None} if "conf_int" in beneath else None
     shown = arranged(rows_of(fits), keep, drop, order, rename or {})
-    places = {name: [row[name] for row in shown.values() if name in row] for name in fits}
+    indices = {name: [row[name] for row in shown.values() if name in row] for name in fits}
     jobs = [
-        functools.partial(column_of, name, fit, places[name], vcovs.get(name), interval, name in ratios)
+        functools.partial(column_of, name, fit, indices[name], vcovs.get(name), interval, name in ratios)
         for name, fit in fits.items()
     ]
     columns = dict(zip(fits, next(iter(fits.values())).design.source.together(jobs), strict=True))
@@ -85,7 +85,7 @@ def model_table(
         for term, row in shown.items()
         for line in lines
     }
-    measures, warnings = foot_of(lineup, None if foot is None or foot is True else listed(foot))
+    measures, warnings = foot_of(model_list, None if foot is None or foot is True else listed(foot))
     rows |= {(name, ""): values for name, values in measures.items()}
     if not rows:
         raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
@@ -95,7 +95,7 @@ def model_table(
         ", ".join(f"{'*' * count} p < {limit:g}" for count, limit in enumerate(limits, 1)),
         *cautions(columns, shown),
         *warnings,
-        *lineup.notes,
+        *model_list.notes,
         *listed(notes),
     ]
     heading = [str(title), ""] if title else []

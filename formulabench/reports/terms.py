@@ -38,7 +38,7 @@ class Row:
     term: str
     spellings: set[str] = field(default_factory=set)  # its name in each model
     terms: set[str] = field(default_factory=set)
-    places: dict[str, int] = field(default_factory=dict)  # among the coefficients of each model that has it
+    indices: dict[str, int] = field(default_factory=dict)  # among the coefficients of each model that has it
 
 
 def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
@@ -49,10 +49,10 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
         for term in fit.design.recipe.terms if fit.kind != "gp" else ():  # which has no coefficients
             labels = [variable.label for variable in reversed(term.variables)]  # the first one varies fastest
             known = terms.setdefault(frozenset(labels), {})
-            for suffixes, (place, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):
+            for suffixes, (position, name) in zip(itertools.product(*term.suffixes[::-1]), coefficients, strict=False):
                 key = frozenset(zip(labels, suffixes, strict=True))
                 row = known.setdefault(key, Row(_unquoted(name, labels), term.label))
-                row.places[model] = place
+                row.indices[model] = position
                 row.spellings |= {name, _unquoted(name, labels)}
                 row.terms |= {term.label, _unquoted(term.label, labels)}
     rows = [row for labelled in sorted(terms, key=len) for row in terms[labelled].values()]
@@ -93,8 +93,8 @@ def arranged(
     labels = {names[old]: str(new) for old, new in rename.items()}
     shown: dict[str, dict[str, int]] = {}
     for row in dict.fromkeys([*(row for row in _matching(rows, order) if row in kept), *kept]):
-        places = shown.setdefault(label := labels.get(row, row.name), {})
-        for model in places.keys() & row.places.keys():
+        indices = shown.setdefault(label := labels.get(row, row.name), {})
+        for model in indices.keys() & row.indices.keys():
             raise FormulaBenchError(f"Two coefficients of {model} would be called {label!r}. Rename one of them.")
-        places |= row.places
+        indices |= row.indices
     return shown

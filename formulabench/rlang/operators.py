@@ -124,7 +124,7 @@ def _colon_or_cross(x: Vector, y: Vector) -> Vector:
 
 
 def positions(index: Vector, count: int) -> Array:
-    """The places, from 0, that an R index picks: a mask, row numbers from 1, or negative numbers to leave out."""
+    """The indices, from 0, that an R index picks: a mask, row numbers from 1, or negative numbers to leave out."""
     if isinstance(index, Logical):
         return np.flatnonzero(numbers(recycle(index, count)) == 1) if count else np.arange(0)
     picks = np.trunc(numbers(index))

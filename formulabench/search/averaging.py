@@ -10,20 +10,20 @@ from formulabench.comparison.criteria import PENALTIES
 from formulabench.comparison.validity import for_likelihoods
 from formulabench.design.formula import label
 from formulabench.design.recipe import Term
-from formulabench.diagnostics.coefficients import confint, interval_table, places_of
+from formulabench.diagnostics.coefficients import confint, indices_of, interval_table
 from formulabench.engine.columns import Array
-from formulabench.engine.triangle import householder
+from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models import accessors
 from formulabench.models.distributions import t_critical, t_tails
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import gather
+from formulabench.models.model_list import as_model_list
 from formulabench.models.prediction import on_new_rows
 from formulabench.progress import tracked
 from formulabench.search.criteria import WEIGHED, information, read_criterion
 from formulabench.search.dredging import akaike_weights
-from formulabench.search.linear import LinearJudge, judge_for
+from formulabench.search.linear_scorer import LinearScorer, scorer_for
 from formulabench.search.results import Ranking
 from formulabench.search.space import columns_of
 from formulabench.search.squares import factorise
@@ -94,9 +94,9 @@ class Average:
         return (self.full if full else self.conditional)["Estimate"].rename(None)
 
     def confint(self, parm: Any = None, level: float = 0.95, *, full: bool = False) -> Table:
-        (mean, _, adjusted), places = self._moments(full, level), places_of(parm, self._names)
+        (mean, _, adjusted), indices = self._moments(full, level), indices_of(parm, self._names)
         limits = mean[:, None] + t_critical(level, np.inf) * np.outer(adjusted, [-1, 1])
-        return interval_table(limits[places], [self._names[place] for place in places], level)
+        return interval_table(limits[indices], [self._names[position] for position in indices], level)
 
     def predict(
         self,
@@ -143,8 +143,8 @@ def _by_name(terms: Sequence[Term], used: Array) -> tuple[list[str], Array]:
     for column in np.flatnonzero(used).tolist():
         groups.setdefault((named[column][1], *sorted(named[column][0].split(":"))), []).append(column)
     merge = np.zeros((len(named), len(groups)))
-    for place, columns in enumerate(groups.values()):
-        merge[columns, place] = 1
+    for position, columns in enumerate(groups.values()):
+        merge[columns, position] = 1
     return [named[columns[0]][0] for columns in groups.values()], merge
 
 
@@ -159,10 +159,10 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     """
     if len(models) == 1 and isinstance(models[0], Ranking):
         return _of_table(models[0], by)
-    lineup = for_likelihoods(gather(*models))
-    fits, name = list(lineup.fits.values()), one_of("criterion with weights", by or "AICc", PENALTIES)
+    model_list = for_likelihoods(as_model_list(*models))
+    fits, name = list(model_list.fits.values()), one_of("criterion with weights", by or "AICc", PENALTIES)
     scores = np.array([information(name, fit).of_fit(fit) for fit in fits])
-    for which, fit, score in zip(lineup.fits, fits, scores, strict=True):
+    for which, fit, score in zip(model_list.fits, fits, scores, strict=True):
         if not np.isfinite(score):
             raise FormulaBenchError(f"{which} has no {name}, since it has too few rows. Leave it out.")
         if (fit.family.link, fit.design.recipe.offset) != (fits[0].family.link, fits[0].design.recipe.offset):
@@ -173,39 +173,39 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     labels = {frozenset(term): label(term) for fit in fits[::-1] for term in fit.design.plan.formula.terms}
     has = pd.DataFrame([[term in own for term in labels] for own in owns], columns=list(labels.values()), dtype=bool)
     average = Average(fits[0], terms, _of_fits(fits, terms), akaike_weights(scores), has)
-    average.notes = lineup.notes
+    average.notes = model_list.notes
     return average
 
 
 def _of_table(table: Ranking, by: str | None) -> Average:
-    places, (_, space, models, _, losses) = table.places(), table.found
+    indices, (_, space, models, _, losses) = table.indices(), table.found
     own = next(iter(losses))
     name = one_of("criterion with weights", by or (own if own in WEIGHED else "AICc"), WEIGHED)
-    full, models = space.fit(space.design), models[places]
-    judge = judge_for(space, read_criterion(name, space, full), full)
-    scores = losses[name][places] if name in losses else judge.scores(models).value
+    full, models = space.fit(space.design), models[indices]
+    scorer = scorer_for(space, read_criterion(name, space, full), full)
+    scores = losses[name][indices] if name in losses else scorer.scores(models).value
     if np.isnan(scores).any():
         raise FormulaBenchError(f"{table['formula'].iloc[np.isnan(scores).argmax()]} has no {name}. Leave it out.")
-    if isinstance(judge, LinearJudge):
-        pieces = _of_triangle(judge, models)
+    if isinstance(scorer, LinearScorer):
+        pieces = _of_r_factor(scorer, models)
     else:
-        parts = tracked(np.array_split(models, 1 + len(models) // judge.batch), "model_avg", "batch")
-        pieces = _of_fits((fit for part in parts for fit in judge.fits(part, warm=False) if fit), space.coded)
+        parts = tracked(np.array_split(models, 1 + len(models) // scorer.batch), "model_avg", "batch")
+        pieces = _of_fits((fit for part in parts for fit in scorer.fits(part, warm=False) if fit), space.coded)
     return Average(full, space.coded, pieces, akaike_weights(scores), pd.DataFrame(models, columns=space.labels))
 
 
-def _of_triangle(judge: LinearJudge, models: Array) -> Iterator[_Piece]:
-    for batch in factorise(judge.triangle, judge.space.columns(models), judge.floor):
-        df = judge.space.design.nobs - batch.rank
-        roots = batch.roots * np.sqrt(batch.rss / df)[:, None, None]
+def _of_r_factor(scorer: LinearScorer, models: Array) -> Iterator[_Piece]:
+    for batch in factorise(scorer.r_factor, scorer.space.columns(models), scorer.floor):
+        df = scorer.space.design.nobs - batch.rank
+        roots = batch.cov_factors * np.sqrt(batch.rss / df)[:, None, None]
         yield _Piece(batch.which, batch.kept, batch.coefficients, roots, df)
 
 
 def _of_fits(fits: Iterable[Fit], terms: Sequence[Term]) -> Iterator[_Piece]:
-    for place, fit in enumerate(fits):
+    for position, fit in enumerate(fits):
         estimate, columns = fit.estimate, columns_of(fit.design.recipe.terms, terms)
         kept = ~np.isnan(estimate.coefficients)
-        root = estimate.root[kept] * np.sqrt(estimate.dispersion)
+        root = estimate.cov_factor[kept] * np.sqrt(estimate.dispersion)
         yield _Piece(
-            np.array([place]), columns[kept][None], estimate.coefficients[kept][None], root[None], fit.df_residual
+            np.array([position]), columns[kept][None], estimate.coefficients[kept][None], root[None], fit.df_residual
         )

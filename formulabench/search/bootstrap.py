@@ -11,7 +11,7 @@ import pandas as pd
 
 from formulabench.comparison.options import whole_number
 from formulabench.comparison.searches import Repeated, Search
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.fit import Fit
 from formulabench.progress import tracked
@@ -65,7 +65,7 @@ def stability(search: Search, data: Any, times: int = 100, *, seed: int | None =
         )
     times = whole_number("times", times, 1, _MOST_TIMES)
     generator = np.random.default_rng(None if seed is None else whole_number("seed", seed, 0))
-    frame = open_source(data).in_memory("stability()").frame
+    frame = as_source(data).in_memory("stability()").frame
     labels: dict[Term, str] = {}  # these two keep the first spelling that they meet
     formulas: dict[_Model, str] = {}
 

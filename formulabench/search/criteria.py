@@ -5,16 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.comparison.contest import Contest
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.criteria import PENALTIES
 from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import Statistic, find_statistic
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.accessors import extractAIC
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import Lineup
+from formulabench.models.model_list import ModelList
 from formulabench.search.space import Space
 
 WEIGHED = (*PENALTIES, "QAIC")  # the criteria that give Akaike weights
@@ -83,7 +83,7 @@ def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> C
         raise FormulaBenchError(f'{name} describes a model and does not rank it. Search by another, such as "AICc".')
     if not statistic.applies(measures):
         raise FormulaBenchError(f'{name} needs {statistic.needs}. Search by another statistic, such as "cv".')
-    if conflict := statistic.conflict(Contest(Lineup({"": fit}))):
+    if conflict := statistic.conflict(Comparison(ModelList({"": fit}))):
         raise FormulaBenchError(f"{name} cannot rank these models: {conflict}.")
     if fit.kind == "glm_nb" and name in ("deviance", "pseudo_R2"):
         raise FormulaBenchError(f'{name} cannot rank models that each have their own theta. Search by "AICc" or "cv".')
@@ -93,10 +93,10 @@ def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> C
     has_factors = any(variable.levels for variable in space.design.recipe.variables)
     in_company = name in ("QAIC", "validation_RMSE") or (name == "cv" and has_factors)
     beside = {"the largest model": space.fit(space.design)} if in_company else {}
-    rows = None if validation is None else open_source(validation, new=True)
+    rows = None if validation is None else as_source(validation, new=True)
 
     def of_fit(each: Fit) -> float:
-        return float(Contest(Lineup({"A candidate": each, **beside}), rows).column(name)[0])
+        return float(Comparison(ModelList({"A candidate": each, **beside}), rows).column(name)[0])
 
     quick = fit.kind == "lm" and (name in _OF_PRESS or (name in _OF_RSS and measures.scale.plain))
     loss = np.positive if statistic.better == "lower" else np.negative

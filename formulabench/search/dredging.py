@@ -9,16 +9,16 @@ import pandas as pd
 from formulabench.comparison.options import whole_number
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.progress import progress
 from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates
 from formulabench.search.criteria import WEIGHED, read_criterion
-from formulabench.search.judge import Judge, Scores
-from formulabench.search.leaders import Leaders, fewer_first
-from formulabench.search.linear import LinearJudge, judge_for
+from formulabench.search.linear_scorer import LinearScorer, scorer_for
 from formulabench.search.results import Found, Ranking, ranking
+from formulabench.search.scorer import Scorer, Scores
 from formulabench.search.space import Space
+from formulabench.search.top_k import TopK, fewer_first
 
 
 def dredge(
@@ -52,38 +52,38 @@ def dredge(
     largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
     among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
     criterion = read_criterion(by or rank or "AICc", space, fit, validation)
-    judge = judge_for(space, criterion, fit)
-    can_bound = isinstance(judge, LinearJudge) and not criterion.needs_press
+    scorer = scorer_for(space, criterion, fit)
+    can_bound = isinstance(scorer, LinearScorer) and not criterion.needs_press
     if can_bound and top is not None and among.free.any():
         count = among.counted(limit_for(fit), "Give max_terms= or fixed=, or use step().")
-        leaders = Leaders(among, top, by_size=False)
-        branch_and_bound(LinearJudge(space, criterion, fit), among, leaders)
-        kept = _best(judge, [leaders.models], len(leaders.models), top)
+        top_k = TopK(among, top, by_size=False)
+        branch_and_bound(LinearScorer(space, criterion, fit), among, top_k)
+        kept = _best(scorer, [top_k.models], len(top_k.models), top)
     else:
         options = "top=, max_terms=" if can_bound else "max_terms="
-        count = among.counted(judge.limit, f"Give {options} or fixed=, or use step().")
-        kept = _best(judge, among.chunks(), count, top)
-    return _table(judge, *kept, cut=top is not None and top < count)
+        count = among.counted(scorer.limit, f"Give {options} or fixed=, or use step().")
+        kept = _best(scorer, among.chunks(), count, top)
+    return _table(scorer, *kept, cut=top is not None and top < count)
 
 
-def _best(judge: Judge, chunks: Iterable[Array], count: int, top: int | None) -> tuple[Array, Array, Scores]:
+def _best(scorer: Scorer, chunks: Iterable[Array], count: int, top: int | None) -> tuple[Array, Array, Scores]:
     """The models that are kept, in order, with their coefficients and scores."""
 
     def ranked(parts: list[tuple[Array, ...]]) -> tuple[Array, ...]:
         models, *others = (np.concatenate(each) for each in zip(*parts, strict=True))
-        losses = fewer_first(judge.criterion.loss(others[-1]), models)
+        losses = fewer_first(scorer.criterion.loss(others[-1]), models)
         order = np.argsort(losses, kind="stable")[: np.sum(~np.isnan(losses))][:top]
         return tuple(each[order] for each in (models, *others))
 
     parts: list[tuple[Array, ...]] = []
-    with progress("dredge", count) as judge.advance:
-        for models in (chunk[at : at + judge.batch] for chunk in chunks for at in range(0, len(chunk), judge.batch)):
-            coefficients = np.full((len(models), len(judge.space.owner)), np.nan)
-            parts.append((models, coefficients, *judge.scores(models, coefficients=coefficients)))
+    with progress("dredge", count) as scorer.advance:
+        for models in (chunk[at : at + scorer.batch] for chunk in chunks for at in range(0, len(chunk), scorer.batch)):
+            coefficients = np.full((len(models), len(scorer.space.owner)), np.nan)
+            parts.append((models, coefficients, *scorer.scores(models, coefficients=coefficients)))
             parts = parts if top is None else [ranked(parts)]
     kept = ranked(parts) if parts else ()
     if not kept or not len(kept[0]):
-        raise FormulaBenchError(" ".join([f"No candidate has a value of {judge.criterion.name}.", *judge.notes]))
+        raise FormulaBenchError(" ".join([f"No candidate has a value of {scorer.criterion.name}.", *scorer.notes]))
     return kept[0], kept[1], Scores(*kept[2:])
 
 
@@ -92,9 +92,9 @@ def akaike_weights(scores: Array) -> Array:
     return relative / relative.sum()
 
 
-def _table(judge: Judge, models: Array, coefficients: Array, scores: Scores, cut: bool) -> Ranking:
-    space, name, fit, notes = judge.space, judge.criterion.name, judge.reference, judge.notes
-    losses = judge.criterion.loss(scores.value)
+def _table(scorer: Scorer, models: Array, coefficients: Array, scores: Scores, cut: bool) -> Ranking:
+    space, name, fit, notes = scorer.space, scorer.criterion.name, scorer.reference, scorer.notes
+    losses = scorer.criterion.loss(scores.value)
     measures = {"df": (scores.rank + fit.parameters - fit.rank), "logLik": scores.log_likelihood}
     measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
     if name in WEIGHED:
@@ -102,11 +102,11 @@ def _table(judge: Judge, models: Array, coefficients: Array, scores: Scores, cut
         if cut:
             notes.append(f"The weights are shared among these {len(models):,} models alone.")
     columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept else {}
-    for place, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
-        own = np.flatnonzero(space.owner == place)
+    for position, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
+        own = np.flatnonzero(space.owner == position)
         has_factor = any(space.design.variables[variable].levels for variable in term)
         plain = len(own) == 1 and not has_factor and fit.kind != "gp"
-        shown = coefficients[:, own[0]] if plain else pd.Categorical.from_codes(models[:, place] - 1, ["+"])
+        shown = coefficients[:, own[0]] if plain else pd.Categorical.from_codes(models[:, position] - 1, ["+"])
         columns[f"`{label}`" if label in (*measures, "formula") else label] = shown
     found = Found("dredge()", space, models, pd.Index(space.texts(models)), {name: fewer_first(losses, models)})
     return ranking(found, columns | measures, notes)

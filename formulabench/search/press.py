@@ -28,28 +28,28 @@ class _Group(NamedTuple):
     signs: Array  # of each direction, in each model
 
 
-def _fit(triangle: Array, common: Array, further: Array) -> tuple[Array, Array]:
+def _fit(r_factor: Array, common: Array, further: Array) -> tuple[Array, Array]:
     """The coefficients on both sets of columns, and the directions that the further ones add."""
     own = np.append(common.nonzero()[0], further.nonzero()[0])
-    solution, out = solve(triangle, np.append(own, -1)), np.zeros((len(common), len(own) + 1))
-    out[own, 0], out[own, 1 : solution.rank + 1] = solution.coefficients, solution.root
+    solution, out = solve(r_factor, np.append(own, -1)), np.zeros((len(common), len(own) + 1))
+    out[own, 0], out[own, 1 : solution.rank + 1] = solution.coefficients, solution.cov_factor
     return out[:, 0], out[:, 1 : solution.rank + 1][:, solution.kept >= common.sum()]
 
 
-def _group(triangle: Array, first: Array, models: Array) -> _Group:
-    fits = [_fit(triangle, first & model, model & ~first) for model in models]
-    lacking = [_fit(triangle, first & model, first & ~model)[1] for model in models]
+def _group(r_factor: Array, first: Array, models: Array) -> _Group:
+    fits = [_fit(r_factor, first & model, model & ~first) for model in models]
+    lacking = [_fit(r_factor, first & model, first & ~model)[1] for model in models]
     changes = [*(added for _, added in fits), *lacking]
     signs = np.hstack([np.eye(len(models)), -np.eye(len(models))]).repeat([c.shape[1] for c in changes], axis=1)
     return _Group(np.column_stack([*(coefficients for coefficients, _ in fits), *changes]), signs)
 
 
-def press(space: Space, triangle: Array, columns: Array, scale: Scale) -> Array:
+def press(space: Space, r_factor: Array, columns: Array, scale: Scale) -> Array:
     """In the response's original units, as on the scorecard. NaN for a model in which a row has a leverage of 1."""
     first, terms, recipe = columns[0], space.coded, space.design.recipe
     near, none = (columns != first).sum(axis=1) <= _NEAR, np.zeros_like(first)
-    groups = [_group(triangle, first, columns[near][at : at + _GROUP]) for at in range(0, near.sum(), _GROUP)]
-    base, far = _fit(triangle, none, first)[1], [_fit(triangle, none, model) for model in columns[~near]]
+    groups = [_group(r_factor, first, columns[near][at : at + _GROUP]) for at in range(0, near.sum(), _GROUP)]
+    base, far = _fit(r_factor, none, first)[1], [_fit(r_factor, none, model) for model in columns[~near]]
 
     @one_blas_thread
     def of_part(frame: Frame) -> Array:
@@ -71,7 +71,7 @@ def press(space: Space, triangle: Array, columns: Array, scale: Scale) -> Array:
             chunk, loaded, sums = layout.chunks[block.chunk], layout.load(block), []
             for directions, signs in groups:
                 fitted, changes = np.split(loaded.times(chunk.to_local(directions)), [len(signs)])
-                sums.append(squares(block.places, fitted, base_variances[block.places] + signs @ changes**2))
+                sums.append(squares(block.indices, fitted, base_variances[block.indices] + signs @ changes**2))
             return np.concatenate(sums)
 
         out[near] = sum(parallel(of_block, layout.blocks))

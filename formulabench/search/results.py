@@ -45,27 +45,27 @@ class Ranking(Table):
     def _constructor(self) -> type[Table]:
         return Ranking
 
-    def places(self) -> Array:
+    def indices(self) -> Array:
         """Where its rows are in `found`."""
         if not (isinstance(getattr(self, "found", None), Found) and "formula" in self and len(self)):
             raise FormulaBenchError("This needs some rows of one search's table, with their formula column.")
-        places = self.found.formulas.get_indexer(self["formula"])
-        if (places < 0).any():
-            raise FormulaBenchError(f"{self['formula'].iloc[places.argmin()]} is not a model that this search found.")
-        return places
+        indices = self.found.formulas.get_indexer(self["formula"])
+        if (indices < 0).any():
+            raise FormulaBenchError(f"{self['formula'].iloc[indices.argmin()]} is not a model that this search found.")
+        return indices
 
     def ranked_by(self, by: str | None = None) -> tuple[str, Array]:
         """The name of a criterion, and the positions of the rows from its best to its worst."""
-        places, known = self.places(), self.found.losses
+        indices, known = self.indices(), self.found.losses
         names = {plain_name(name): name for name in known}
         name = next(iter(known)) if by is None else names[one_of("criterion", plain_name(by), names)]
-        return name, np.argsort(known[name][places], kind="stable")
+        return name, np.argsort(known[name][indices], kind="stable")
 
     @property
     def which(self) -> pd.DataFrame:
         """Which terms each model has."""
-        places = self.places()
-        return pd.DataFrame(self.found.models[places], self.index, self.found.space.labels)
+        indices = self.indices()
+        return pd.DataFrame(self.found.models[indices], self.index, self.found.space.labels)
 
     def coef(self, id: Any = None) -> Any:
         """The coefficients of the model in row `id`, counted from 1. For a list, or by default all, a row for each."""
@@ -75,14 +75,14 @@ class Ranking(Table):
         return found[0] if np.isscalar(id) else pd.DataFrame(found, rows.index)
 
     def fits(self) -> Iterator[Fit]:
-        places, (search, space, models, *_) = self.places(), self.found
-        for place in tracked(places, "Fitting"):
-            yield space.selected(space.formula.with_terms(space.written(models[place])), search)
+        indices, (search, space, models, *_) = self.indices(), self.found
+        for position in tracked(indices, "Fitting"):
+            yield space.selected(space.formula.with_terms(space.written(models[position])), search)
 
     def best(self, by: str | None = None) -> Fit:
         """The fit of the best model. For `regsubsets`, `by` is "bic" (the default), "cp" or "adjr2"."""
         name, order = self.ranked_by(by)
-        if np.isnan(self.found.losses[name][self.places()[order[0]]]):
+        if np.isnan(self.found.losses[name][self.indices()[order[0]]]):
             raise FormulaBenchError(f"No model has a value of {name}. Choose another criterion.")
         return next(self.iloc[order[:1]].fits())
 
@@ -94,7 +94,7 @@ accessors.summary.register(Ranking, lambda table: table)  # R needs summary() to
 def ranking(found: Found, columns: Mapping[str, Any], notes: Iterable[str]) -> Ranking:
     heading = [f"{found.search} of {found.space.formula}, on {found.space.design.nobs:,} rows"]
     index = pd.RangeIndex(1, len(found.models) + 1)
-    table = Ranking.of({**columns, "formula": found.formulas}, index, heading=heading, notes=notes, digits=4, gap="")
+    table = Ranking.of({**columns, "formula": found.formulas}, index, heading=heading, notes=notes, digits=4, na_rep="")
     assert isinstance(table, Ranking)
     table.found = found
     return table

@@ -10,7 +10,7 @@ from formulabench.design.plan import make_plan
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.rlang.tree import Node
 from formulabench.search.space import Space
 

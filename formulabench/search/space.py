@@ -26,11 +26,11 @@ Written = tuple[Node, ...]  # a term, as the variables of a formula
 
 
 def columns_of(own: Iterable[Term], every: Iterable[Term]) -> Array:
-    """The places of some terms' columns among those of more terms."""
-    places, end = {}, 0
+    """The indices of some terms' columns among those of more terms."""
+    indices, end = {}, 0
     for term in every:
-        places[term.key], end = range(end, end + term.width), end + term.width
-    return np.array([column for term in own for column in places[term.key]], np.intp)
+        indices[term.key], end = range(end, end + term.width), end + term.width
+    return np.array([column for term in own for column in indices[term.key]], np.intp)
 
 
 class Space:
@@ -38,10 +38,10 @@ class Space:
         """The design's formula is the largest model. With `marginal`, no model has a term without its margins."""
         self.spec, self.design, self.formula = spec, design, design.plan.formula
         self.terms, self.labels = self.formula.terms, self.formula.labels
-        self.places = {frozenset(term): place for place, term in enumerate(self.terms)}
+        self.indices = {frozenset(term): position for position, term in enumerate(self.terms)}
         self.degrees = np.array([len(term) for term in self.terms], int)
         holds = np.zeros((len(self.terms), len(self.formula.variables)), np.float32)
-        numbered = {variable: place for place, variable in enumerate(self.formula.variables)}
+        numbered = {variable: position for position, variable in enumerate(self.formula.variables)}
         for row, term in zip(holds, self.terms, strict=True):
             row[[numbered[variable] for variable in term]] = 1
         # within[i, j]: is term i marginal to term j, as `a` is to `a:b`?
@@ -49,7 +49,7 @@ class Space:
         codings = [list(self._codings(term, marginal)) for term in self.terms]
         self.steady = all(len(each) == 1 for each in codings)  # is every term coded one way in every model?
         self.coded = [INTERCEPT] * self.formula.intercept + list(itertools.chain(*codings))
-        owners = [-1] * self.formula.intercept + [place for place, each in enumerate(codings) for _ in each]
+        owners = [-1] * self.formula.intercept + [position for position, each in enumerate(codings) for _ in each]
         self._widths = [term.width for term in self.coded]
         self.owner = np.repeat(np.array(owners, int), self._widths)  # of each column; -1 for the intercept
 
@@ -62,9 +62,9 @@ class Space:
             if variables[node].levels is None:
                 return [False]
             spanned = self.formula.intercept or any(variables[other].levels for other in rest)
-            if spanned and (not rest or (marginal and rest in self.places)):
+            if spanned and (not rest or (marginal and rest in self.indices)):
                 return [False]
-            rivals = (other for other in self.places if len(other) <= len(term) and other != {*term})
+            rivals = (other for other in self.indices if len(other) <= len(term) and other != {*term})
             return [False, True] if any(rest <= other for other in rivals) else [True]
 
         for full in itertools.product(*map(is_full, term)):
@@ -73,7 +73,7 @@ class Space:
     def marked(self, terms: Iterable[Written]) -> Array:
         """The model that has these terms."""
         model = np.zeros(len(self.terms), bool)
-        model[[self.places[frozenset(term)] for term in terms]] = True
+        model[[self.indices[frozenset(term)] for term in terms]] = True
         return model
 
     def named(self, labels: Any) -> Array:
@@ -88,7 +88,7 @@ class Space:
                 text = bare
             found += read_formula(text if "~" in text else f"~{text}").terms
         for term in found:
-            if frozenset(term) not in self.places:
+            if frozenset(term) not in self.indices:
                 raise unknown("term", ":".join(variable.text for variable in term), self.labels)
         return self.marked(found)
 
@@ -103,7 +103,9 @@ class Space:
 
     def written(self, model: Array, order: Array | None = None) -> tuple[Written, ...]:
         """A model's terms. `order` ranks all the terms, where that differs from the largest formula."""
-        return tuple(self.terms[place] for place in (model.nonzero()[0] if order is None else order[model[order]]))
+        return tuple(
+            self.terms[position] for position in (model.nonzero()[0] if order is None else order[model[order]])
+        )
 
     def columns(self, models: Array, order: Array | None = None) -> Array:
         """For each model, which columns of `coded` it has."""

@@ -1,4 +1,4 @@
-"""Many small least-squares problems at once, each on some columns of one triangle. Python never loops over them."""
+"""Many small least-squares problems at once, each on some columns of one R factor. Python never loops over them."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -15,7 +15,7 @@ class Batch(NamedTuple):
 
     which: Array
     kept: Array  # each one's columns, less the aliased
-    triangles: Array  # of those columns and the response
+    r_factors: Array  # of those columns and the response
 
     @property
     def rank(self) -> int:
@@ -23,24 +23,24 @@ class Batch(NamedTuple):
 
     @property
     def rss(self) -> Array:
-        return self.triangles[:, -1, -1] ** 2
+        return self.r_factors[:, -1, -1] ** 2
 
     @property
     def effects(self) -> Array:
-        return self.triangles[:, :-1, -1]
+        return self.r_factors[:, :-1, -1]
 
     @property
     def coefficients(self) -> Array:
         out = self.effects.copy()
         for j in reversed(range(self.rank)):
-            out[:, j] /= self.triangles[:, j, j]
-            out[:, :j] -= self.triangles[:, :j, j] * out[:, j, None]
+            out[:, j] /= self.r_factors[:, j, j]
+            out[:, :j] -= self.r_factors[:, :j, j] * out[:, j, None]
         return out
 
     @property
-    def roots(self) -> Array:
-        """Matrices with root @ root.T = inverse(X'WX)."""
-        return np.linalg.inv(self.triangles[:, :-1, :-1])
+    def cov_factors(self) -> Array:
+        """Covariance factors F, with F @ F.T = inverse(X'WX)."""
+        return np.linalg.inv(self.r_factors[:, :-1, :-1])
 
 
 def factorise(matrix: Array, chosen: Array, floor: Array) -> Iterator[Batch]:
@@ -55,12 +55,12 @@ def factorise(matrix: Array, chosen: Array, floor: Array) -> Iterator[Batch]:
         for which in (group[at : at + size] for at in range(0, len(group), size)):
             kept = chosen[which].nonzero()[1].reshape(len(which), count)
             gathered = columns[np.hstack([kept, np.full((len(which), 1), -1)])]
-            triangles = np.asarray(np.linalg.qr(gathered.transpose(0, 2, 1), mode="r"))
-            short = np.abs(triangles.diagonal(axis1=1, axis2=2)[:, :count]) < floor[kept]
+            r_factors = np.asarray(np.linalg.qr(gathered.transpose(0, 2, 1), mode="r"))
+            short = np.abs(r_factors.diagonal(axis1=1, axis2=2)[:, :count]) < floor[kept]
             counts[which] = -1
             if not (again := short.any(axis=1)).any():
-                yield Batch(which, kept, triangles)
+                yield Batch(which, kept, r_factors)
                 continue
             chosen[which[again], kept[again, short[again].argmax(axis=1)]] = False
             counts[which[again]] = count - 1
-            yield Batch(which[~again], kept[~again], triangles[~again])
+            yield Batch(which[~again], kept[~again], r_factors[~again])

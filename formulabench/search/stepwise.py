@@ -8,10 +8,10 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.fit import Fit
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.progress import progress
 from formulabench.search.criteria import read_criterion, step_aic
-from formulabench.search.linear import judge_for
+from formulabench.search.linear_scorer import scorer_for
 from formulabench.search.scope import read_scope
 from formulabench.search.walk import Walk
 
@@ -59,13 +59,13 @@ def step(
             f'model and go forward, as in step(lm("{fit.design.plan.formula.response} ~ 1", data), scope=fit).'
         )
     criterion = step_aic(fit, k, scale) if by is None else read_criterion(by, within.space, fit, validation)
-    walk = Walk(within, judge_for(within.space, criterion, fit), direction, bool(trace))
+    walk = Walk(within, scorer_for(within.space, criterion, fit), direction, bool(trace))
     remarks = [*within.notes, _CONSTANT] if by is None and fit.kind == "lm" and not scale else within.notes
     walk.say(*remarks)
-    with progress("step") as walk.judge.advance:
+    with progress("step") as walk.scorer.advance:
         while walk.advance(len(walk.moves) <= steps):
             pass
-    walk.say(*walk.judge.notes)
-    chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.judge.notes])
-    chosen.anova = walk.table([*remarks, *walk.judge.notes])
+    walk.say(*walk.scorer.notes)
+    chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.scorer.notes])
+    chosen.anova = walk.table([*remarks, *walk.scorer.notes])
     return chosen

@@ -10,15 +10,15 @@ from formulabench.design.formula import Formula
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
-from formulabench.models.lineup import as_fit
+from formulabench.models.model_list import as_fit
 from formulabench.rlang.tree import Node
 from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates
 from formulabench.search.criteria import Criterion
-from formulabench.search.leaders import Leaders, greedy
-from formulabench.search.linear import LinearJudge
+from formulabench.search.linear_scorer import LinearScorer
 from formulabench.search.results import Found, Ranking, ranking
 from formulabench.search.space import Space
+from formulabench.search.top_k import TopK, greedy
 
 _RSS = Criterion("rss", lambda fit: fit.deviance, lambda totals: totals.deviance)
 
@@ -60,18 +60,18 @@ def regsubsets(
             f"There is nothing to choose: the models have at most {largest} terms, and {forced.sum()} are forced in. "
             "Give more terms, or raise nvmax."
         )
-    among, judge = Candidates(space, forced, allowed, largest), LinearJudge(space, _RSS, fit)
-    leaders = Leaders(among, nbest, by_size=True)
+    among, scorer = Candidates(space, forced, allowed, largest), LinearScorer(space, _RSS, fit)
+    top_k = TopK(among, nbest, by_size=True)
     if method == "exhaustive":
         among.counted(limit_for(fit), 'Lower nvmax, force terms in or out, or use method="forward".')
-        branch_and_bound(judge, among, leaders)
-    elif method == "backward" and judge.scores(allowed[None]).rank[0] >= fit.nobs:
+        branch_and_bound(scorer, among, top_k)
+    elif method == "backward" and scorer.scores(allowed[None]).rank[0] >= fit.nobs:
         raise FormulaBenchError(
             f'The full model has as many coefficients as rows ({fit.nobs:,}). Use method="forward".'
         )
     else:
-        greedy(judge, among, leaders, method == "forward")
-    return _table(LinearJudge(space, _RSS, fit), leaders.models, largest)
+        greedy(scorer, among, top_k, method == "forward")
+    return _table(LinearScorer(space, _RSS, fit), top_k.models, largest)
 
 
 def _full_model(formula: Any, data: Any, options: dict[str, Any]) -> Fit:
@@ -87,14 +87,14 @@ def _full_model(formula: Any, data: Any, options: dict[str, Any]) -> Fit:
     return fit
 
 
-def _table(judge: LinearJudge, models: Any, largest: int) -> Ranking:
-    full, space, n = judge.reference, judge.space, judge.reference.nobs
+def _table(scorer: LinearScorer, models: Any, largest: int) -> Ranking:
+    full, space, n = scorer.reference, scorer.space, scorer.reference.nobs
     if not len(models):
         raise FormulaBenchError(f"With {n:,} rows, every candidate fits perfectly. Use more rows, or smaller terms.")
-    rss, rank, *_ = judge.scores(models)
-    intercept, sizes, notes = space.formula.intercept, models.sum(axis=1), judge.notes
-    unexplained = rss / judge.scores(np.zeros_like(models[:1])).deviance
-    variance = judge.scores(np.ones_like(models[:1])).deviance / (full.df_residual or np.nan)
+    rss, rank, *_ = scorer.scores(models)
+    intercept, sizes, notes = space.formula.intercept, models.sum(axis=1), scorer.notes
+    unexplained = rss / scorer.scores(np.zeros_like(models[:1])).deviance
+    variance = scorer.scores(np.ones_like(models[:1])).deviance / (full.df_residual or np.nan)
     columns = {
         "size": sizes,
         "rss": rss,

@@ -7,9 +7,9 @@ import numpy as np
 from formulabench.design.formula import Formula, label
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
-from formulabench.search.judge import Judge, Scores
 from formulabench.search.results import Path
 from formulabench.search.scope import Scope
+from formulabench.search.scorer import Scorer, Scores
 from formulabench.search.space import Written
 from formulabench.tables import Table
 from formulabench.tables.numbers import format_number
@@ -19,17 +19,17 @@ _SAME = 1e-7  # at one rank, deviances this close are those of one model, even i
 
 
 class Walk:
-    def __init__(self, scope: Scope, judge: Judge, direction: str, trace: bool) -> None:
-        self.scope, self.space, self.judge, self.trace = scope, scope.space, judge, trace
+    def __init__(self, scope: Scope, scorer: Scorer, direction: str, trace: bool) -> None:
+        self.scope, self.space, self.scorer, self.trace = scope, scope.space, scorer, trace
         self.drops, self.adds = direction != "forward", direction != "backward" and scope.grows
         self.first = scope.start.design.plan.formula
-        self.terms: dict[int, Written] = self._placed(self.first.terms)  # in order, by their places in the space
+        self.terms: dict[int, Written] = self._placed(self.first.terms)  # in order, by their indices in the space
         self.written = self.first.terms  # the same, as the formula's text has them
         self.path: list[tuple[float, float, float]] = []  # each model's rank, deviance and score
         self.moves = [""]
 
     def _placed(self, terms: Iterable[Written]) -> dict[int, Written]:
-        return {self.space.places[frozenset(term)]: term for term in terms}
+        return {self.space.indices[frozenset(term)]: term for term in terms}
 
     @property
     def formula(self) -> Formula:
@@ -53,7 +53,7 @@ class Walk:
             adds = space.addable(current).nonzero()[0]
         changes = np.concatenate([drops, adds])
         models = current ^ (changes[:, None] == np.arange(len(current)))
-        scores = self.judge.neighbours(current, models, order, every=self.trace)
+        scores = self.scorer.neighbours(current, models, order, every=self.trace)
         self._arrive(scores)
         if not (best := self._best(scores, changes, len(drops))):
             return False
@@ -70,7 +70,7 @@ class Walk:
         return f"- {label(self.terms[change])}" if change in self.terms else f"+ {self.space.labels[change]}"
 
     def _arrive(self, scores: Scores) -> None:
-        name, value = self.judge.criterion.name, scores.value[0]
+        name, value = self.scorer.criterion.name, scores.value[0]
         if np.isnan(value):
             raise FormulaBenchError(f"{self.formula} has no {name}. Start from a smaller model, or choose another by=.")
         if self.trace:
@@ -86,7 +86,7 @@ class Walk:
         if len(idle := same[1 : drops + 1].nonzero()[0]):  # as in R, wholly aliased terms go first, from the last
             return int(idle[-1]) + 1
         same[0] = False
-        losses = np.where(same, np.nan, self.judge.criterion.loss(scores.value))
+        losses = np.where(same, np.nan, self.scorer.criterion.loss(scores.value))
         if self.trace and len(changes):
             self.say(self._options(scores, changes).iloc[losses.argsort(kind="stable")[: np.sum(~np.isnan(losses))]])
         least = np.fmin.reduce(losses)
@@ -100,7 +100,7 @@ class Walk:
         if self.scope.start.kind == "lm":
             columns = {"Df": gaps(scores.rank), "Sum of Sq": gaps(scores.deviance), "RSS": scores.deviance}
         moves = ["<none>", *map(self._describe, changes)]
-        return Table.of({**columns, self.judge.criterion.name: scores.value}, moves, layout="anova")
+        return Table.of({**columns, self.scorer.criterion.name: scores.value}, moves, layout="anova")
 
     def table(self, notes: list[str]) -> Table:
         rank, deviance, value = np.array(self.path).T
@@ -111,6 +111,6 @@ class Walk:
             "Deviance": np.where(change <= 1e-13 * deviance, 0, change),  # dropping an aliased term changes nothing
             "Resid. Df": left,
             "Resid. Dev": deviance,
-            self.judge.criterion.name: value,
+            self.scorer.criterion.name: value,
         }
         return Path.of(columns, range(1, len(left) + 1), notes=notes)

@@ -80,8 +80,8 @@ def _csv(table: Table) -> str:
     names = [": ".join(filter(None, map(str, name))) if isinstance(name, tuple) else name for name in table.columns]
     frame = pd.DataFrame(table).set_axis(range(len(names)), axis=1)
     cells = frame.rename_axis([None] * table.index.nlevels).reset_index()
-    for place in cells.select_dtypes(exclude="number"):
-        cells[place] = cells[place].astype(object).map(_inert)
+    for position in cells.select_dtypes(exclude="number"):
+        cells[position] = cells[position].astype(object).map(_inert)
     header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]
     return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so that either break in a cell is quoted
 

@@ -57,9 +57,9 @@ class Grid(NamedTuple):
             pieces[-1].append(at)
         return [self._only(piece) for piece in pieces]
 
-    def _only(self, places: list[int]) -> "Grid":
+    def _only(self, indices: list[int]) -> "Grid":
         header, align, groups, *rows = (
-            [cells[at] for at in places] if cells else []
+            [cells[at] for at in indices] if cells else []
             for cells in (self.header, self.align, self.groups, *self.rows)
         )
         return self._replace(header=header, align=align, groups=groups, rows=rows)

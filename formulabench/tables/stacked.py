@@ -74,8 +74,8 @@ def _stack(values: Mapping[str, float], digits: int) -> list[str]:
             case "p_value" if x < 10.0**-p_decimals:
                 cell = Numeric(f"(<{10.0**-p_decimals:.{p_decimals}f})", x)
             case _:
-                places = {"std_error": decimals, "p_value": p_decimals}.get(name, _decimals([x], digits))
-                cell = Numeric(f"({_number(x, places)})", x)
+                indices = {"std_error": decimals, "p_value": p_decimals}.get(name, _decimals([x], digits))
+                cell = Numeric(f"({_number(x, indices)})", x)
         cells.append("" if np.isnan(cell.values).all() else cell)
     return cells
 

@@ -17,28 +17,28 @@ _SCORE_DECIMALS = {  # by name and by label
 _STATISTICS = ("F", "Cp", "Chisq")
 
 
-def grid_of(frame: pd.DataFrame, style: str, digits: int | None, gap: str) -> Grid:
+def grid_of(frame: pd.DataFrame, style: str, digits: int | None, na_rep: str) -> Grid:
     digits = digits or DIGITS[style]
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     header = [_plain(level.name, "") if len(levels) > 1 else "" for level in levels]
     columns = [[_plain(label, "") for label in level] for level in levels]
     align, groups, legend = ["left"] * len(levels), [""] * len(levels), ""
-    paired = _estimates(frame, digits, gap) if style == "coefficients" else {}
-    for place, (group, name) in enumerate(column_labels(frame)):
-        column = frame.iloc[:, place]
+    paired = _estimates(frame, digits, na_rep) if style == "coefficients" else {}
+    for position, (group, name) in enumerate(column_labels(frame)):
+        column = frame.iloc[:, position]
         header.append(name)
         groups.append(group)
         if column.dtype.kind not in "fiu":
-            cells = [_mixed(value, digits, "" if style == "anova" else gap) for value in column]
+            cells = [_mixed(value, digits, "" if style == "anova" else na_rep) for value in column]
             numbers = column.dtype.kind == "b" or any(isinstance(cell, Numeric) for cell in cells)
             columns.append(cells)
             align.append("right" if numbers else "left")
             continue
         values = column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind == "f":
-            cells = paired.get(place) or _numbers(name, values, style, digits, gap)
+            cells = paired.get(position) or _numbers(name, values, style, digits, na_rep)
         else:
-            cells = [_plain(value, gap) for value in column]
+            cells = [_plain(value, na_rep) for value in column]
         columns.append([Numeric(cell, x) for cell, x in zip(cells, values.tolist(), strict=True)])
         align.append("right")
         if style in ("coefficients", "anova") and name.startswith("Pr(") and (values < 0.1).any():
@@ -58,42 +58,42 @@ def column_labels(frame: pd.DataFrame) -> list[tuple[str, str]]:
     return [(_plain(name[:-1], ""), _plain(name[-1], "")) for name in frame.columns]
 
 
-def _plain(value: object, gap: str) -> str:
+def _plain(value: object, na_rep: str) -> str:
     if isinstance(value, bool | np.bool_):
         return str(value).upper()
     if isinstance(value, tuple):
         return one_line(" ".join(map(str, value)))
-    return gap if pd.api.types.is_scalar(value) and pd.isna(value) else one_line(value)
+    return na_rep if pd.api.types.is_scalar(value) and pd.isna(value) else one_line(value)
 
 
-def _mixed(value: Any, digits: int, gap: str) -> str:
+def _mixed(value: Any, digits: int, na_rep: str) -> str:
     """A cell of a column that may hold anything, as one does after `.T`."""
     if pd.api.types.is_float(value) and not math.isnan(value):
         return Numeric(format_number(value, digits), float(value))
-    return Numeric(str(value), float(value)) if pd.api.types.is_integer(value) else _plain(value, gap)
+    return Numeric(str(value), float(value)) if pd.api.types.is_integer(value) else _plain(value, na_rep)
 
 
-def _numbers(name: str, values: np.ndarray, style: str, digits: int, gap: str) -> list[str]:
+def _numbers(name: str, values: np.ndarray, style: str, digits: int, na_rep: str) -> list[str]:
     test_digits = max(1, min(5, digits - 1))
     if style == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
-        return [gap if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
+        return [na_rep if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
     if style in ("frame", "scores"):
-        return format_together(values, digits, gap)
+        return format_together(values, digits, na_rep)
     if name.startswith("Pr("):
-        return format_p(values, test_digits, gap)
+        return format_p(values, test_digits, na_rep)
     if name in _STATISTICS or name.endswith(" value"):
-        return format_together([round(float(x), test_digits) for x in values], digits, gap)
+        return format_together([round(float(x), test_digits) for x in values], digits, na_rep)
     if style == "anova":
-        return format_together(zap(values, digits), digits, gap)
-    return format_together(values, digits, gap)
+        return format_together(zap(values, digits), digits, na_rep)
+    return format_together(values, digits, na_rep)
 
 
-def _estimates(frame: pd.DataFrame, digits: int, gap: str) -> dict[int, list[str]]:
+def _estimates(frame: pd.DataFrame, digits: int, na_rep: str) -> dict[int, list[str]]:
     """Estimates and their errors share one format, set by the smallest of them."""
     kinds = enumerate(frame.dtypes.items())
-    places = [at for at, (name, dtype) in kinds if name in ("Estimate", "Value", "Std. Error") and dtype.kind == "f"]
-    values = frame.iloc[:, places].to_numpy(float, na_value=np.nan).T.ravel()
+    indices = [at for at, (name, dtype) in kinds if name in ("Estimate", "Value", "Std. Error") and dtype.kind == "f"]
+    values = frame.iloc[:, indices].to_numpy(float, na_value=np.nan).T.ravel()
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     decimals = max(1, digits - 1 - math.floor(math.log10(sizes.min()))) if len(sizes) else digits
-    cells = format_together([round(float(x), decimals) for x in values], digits, gap)
-    return {at: cells[i * len(frame) : (i + 1) * len(frame)] for i, at in enumerate(places)}
+    cells = format_together([round(float(x), decimals) for x in values], digits, na_rep)
+    return {at: cells[i * len(frame) : (i + 1) * len(frame)] for i, at in enumerate(indices)}

@@ -21,12 +21,12 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     ('Analysis of Variance Table', 91.38)
     """
 
-    _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "gap", "latex_label"]
+    _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "na_rep", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
     layout: str = "frame"  # or "coefficients", "anova" or "scores" (see styles.py), or "models" (see stacked.py)
     digits: int | None = None
-    gap: str = "NA"  # how a missing value shows
+    na_rep: str = "NA"  # how a missing value shows
     latex_label: str | None = None
 
     @property
@@ -43,20 +43,20 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         notes: Iterable[str] = (),
         layout: str = "frame",
         digits: int | None = None,
-        gap: str | None = None,
+        na_rep: str | None = None,
     ) -> "Table":
         table = cls(data, index=index)
-        if gap is None:
-            gap = "" if layout == "anova" else "NA"
+        if na_rep is None:
+            na_rep = "" if layout == "anova" else "NA"
         table.heading, table.notes = tuple(heading), tuple(notes)
-        table.layout, table.digits, table.gap = layout, digits, gap
+        table.layout, table.digits, table.na_rep = layout, digits, na_rep
         return table
 
     def grid(self) -> Grid:
         """The cells as text."""
         if self.layout != "models":
-            return grid_of(self, self.layout, self.digits, self.gap)
-        return stacked.grid_of(self, self.digits) if stacked.suits(self) else grid_of(self, "frame", None, self.gap)
+            return grid_of(self, self.layout, self.digits, self.na_rep)
+        return stacked.grid_of(self, self.digits) if stacked.suits(self) else grid_of(self, "frame", None, self.na_rep)
 
     def to_text(self) -> str:
         """See `fb.to_text`."""

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import formulabench as fb
-from formulabench.engine import blocks, triangle
+from formulabench.engine import blocks, r_factor
 from tests.checks import assert_close
 
 FORMULAS = [
@@ -50,7 +50,7 @@ def assert_same(ours, theirs):
 
 
 def only_qr():
-    return mock.patch.object(triangle, "cholesky", lambda products: (products, 0.0))
+    return mock.patch.object(r_factor, "cholesky", lambda products: (products, 0.0))
 
 
 problems = {

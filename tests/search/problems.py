@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
-from formulabench.comparison.contest import Contest
-from formulabench.models.lineup import gather
+from formulabench.comparison.comparison import Comparison
+from formulabench.models.model_list import as_model_list
 
 SHAPES = [
     "x + z + u + a + b",
@@ -70,7 +70,7 @@ def problem(seed, family=None, rows=90):
 
 def statistic(fit, name):
     """As the scorecard would show it."""
-    return Contest(gather(fit)).column(name)[0]
+    return Comparison(as_model_list(fit)).column(name)[0]
 
 
 def parts(term):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.search.judge import Judge
+from formulabench.search.scorer import Scorer
 from tests.checks import assert_close, assert_prints
 from tests.search.problems import parts, problem, slow_step, statistic, terms_of
 
@@ -95,9 +95,9 @@ def test_a_glm_skips_terms_that_cannot_win(monkeypatch, capsys):
     generator, counts = np.random.default_rng(1), []
     data = pd.DataFrame(generator.normal(size=(400, 8))).add_prefix("x")
     data["y"] = data.iloc[:, :4].sum(axis=1) + generator.logistic(size=400) > 0
-    full, fits = fb.glm("y ~ .", data, "binomial"), Judge.fits
+    full, fits = fb.glm("y ~ .", data, "binomial"), Scorer.fits
     monkeypatch.setattr(
-        Judge, "fits", lambda self, models, order: counts.append(len(models)) or fits(self, models, order)
+        Scorer, "fits", lambda self, models, order: counts.append(len(models)) or fits(self, models, order)
     )
     traced, tried = fb.step(full), sum(counts)
     assert_close(fb.step(full, trace=False).anova["AIC"], traced.anova["AIC"])

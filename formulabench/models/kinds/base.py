@@ -13,7 +13,7 @@ from formulabench.engine.solve import Solution, solve
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import Estimate, check_response
 from formulabench.models.fit import Fit
-from formulabench.models.linear import GAUSSIAN, triangle_for
+from formulabench.models.linear import GAUSSIAN, r_factor_for
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Summary
 from formulabench.tables import render
@@ -52,7 +52,7 @@ class KindFit(Fit):
 
     def _start(self) -> Solution:
         """Least squares, which settles the aliased columns and is where a robust fit begins."""
-        solution = solve(*triangle_for(self.design))
+        solution = solve(*r_factor_for(self.design))
         if not 0 < solution.rank < self.nobs:
             raise FormulaBenchError(
                 f"{self.kind}() needs at least one coefficient, and more rows than coefficients. "

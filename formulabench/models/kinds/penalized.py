@@ -1,4 +1,4 @@
-"""Ridge regression. It works on the shared triangle, so trying a penalty costs nothing per row."""
+"""Ridge regression. It works on the shared R factor, so trying a penalty costs nothing per row."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import householder
 from formulabench.engine.solve import LM_TOLERANCE, solve
-from formulabench.engine.triangle import householder
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.kinds.base import KindFit, read_number
-from formulabench.models.linear import normal_log_likelihood, triangle_for
+from formulabench.models.linear import normal_log_likelihood, r_factor_for
 from formulabench.models.spec import Spec
 
 
@@ -48,9 +48,9 @@ class RidgeFit(KindFit, kind="ridge"):
 
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)
-        shared, columns = triangle_for(design)
-        triangle, free = householder(shared[:, columns]), int(design.recipe.intercept)
-        x, y = triangle[:, :-1], triangle[:, -1]
+        shared, columns = r_factor_for(design)
+        r_factor, free = householder(shared[:, columns]), int(design.recipe.intercept)
+        x, y = r_factor[:, :-1], r_factor[:, -1]
         spreads = np.linalg.norm(x[free:], axis=0)  # below the intercept's row, the columns are centred
         varies = spreads > LM_TOLERANCE * np.linalg.norm(x, axis=0)
         scales = np.where(varies, spreads, 0) / np.sqrt(self.nobs)
@@ -61,12 +61,12 @@ class RidgeFit(KindFit, kind="ridge"):
             self.penalty = _by_gcv(x[free:, varies] / scales[varies], y[free:], self.nobs - free) if any(varies) else 0
         # The penalty is one more row of data for each column, which says that its coefficient is zero.
         prior = np.diag(np.append(np.sqrt(self.penalty) * scales, 0))
-        solution = solve(householder(np.vstack([triangle, prior])))
-        self.rank = solution.rank - float(np.sum((prior[:-1, :-1] @ solution.root) ** 2))
+        solution = solve(householder(np.vstack([r_factor, prior])))
+        self.rank = solution.rank - float(np.sum((prior[:-1, :-1] @ solution.cov_factor) ** 2))
         self.deviance = float(np.sum((y - x @ solution.coefficients) ** 2))
         variance = self.deviance / (self.nobs - self.rank) if self.nobs > self.rank else np.nan
-        coefficients = solution.with_gaps(solution.coefficients)
-        self.estimate = self._learned(coefficients, solution.root, variance, solution.null_space)
+        coefficients = solution.with_aliased(solution.coefficients)
+        self.estimate = self._learned(coefficients, solution.cov_factor, variance, solution.null_space)
 
     @property
     def log_likelihood(self) -> float:

@@ -14,8 +14,8 @@ import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import householder
 from formulabench.engine.solve import Solution, solve
-from formulabench.engine.triangle import householder
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
@@ -31,10 +31,10 @@ _SKEW = 1e3  # the condition number that the program's tolerances can bear
 def _basis(x: Array, start: Solution) -> Array:
     """Combinations of the columns that are orthonormal, or nearly so where that keeps the zeros of a factor."""
     thin = np.count_nonzero(x, axis=0)[start.kept] < _THIN * len(x)
-    inverse = np.diag(1 / np.linalg.norm(start.triangle, axis=0))
-    inverse[np.ix_(~thin, ~thin)] = np.linalg.inv(householder(start.triangle[:, ~thin]))
-    if not thin.any() or np.linalg.cond(start.triangle @ inverse) > _SKEW:
-        return start.root
+    inverse = np.diag(1 / np.linalg.norm(start.r_factor, axis=0))
+    inverse[np.ix_(~thin, ~thin)] = np.linalg.inv(householder(start.r_factor[:, ~thin]))
+    if not thin.any() or np.linalg.cond(start.r_factor @ inverse) > _SKEW:
+        return start.cov_factor
     return np.eye(start.width)[:, start.kept] @ inverse
 
 
@@ -152,7 +152,7 @@ def _sandwich(x: Array, y: Array, tau: float) -> Array:
     gaps = x @ (_corner(x, y, tau + width)[0] - _corner(x, y, tau - width)[0])
     densities = 2 * width / np.where(gaps > 1e-8 * _unit(y), gaps, np.inf)
     bread = solve(householder(np.column_stack([x * np.sqrt(densities)[:, None], y])))
-    inverse = bread.root @ bread.root.T if bread.rank == x.shape[1] else np.full((x.shape[1],) * 2, np.nan)
+    inverse = bread.cov_factor @ bread.cov_factor.T if bread.rank == x.shape[1] else np.full((x.shape[1],) * 2, np.nan)
     return np.sqrt(tau * (1 - tau)) * inverse @ householder(x).T
 
 
@@ -178,7 +178,7 @@ class QuantileFit(KindFit, kind="rq"):
         self.rho = float(residuals @ (self.tau - (residuals < 0)) * weights.mean())
         self.deviance = float(np.sum(residuals**2 / shares) * weights.mean())
         variance, root = self.deviance / (self.nobs - self.rank), basis @ _sandwich(x, residuals, self.tau)
-        coefficients = start.with_gaps(basis @ solution)
+        coefficients = start.with_aliased(basis @ solution)
         self.estimate = self._learned(
             coefficients, root / (np.sqrt(variance) or 1), variance, start.null_space, loss="quantile"
         )

@@ -1,6 +1,6 @@
 """Robust regression by M-estimation.
 
-The psi functions are those of statsmodels. The iterations run on our own triangle, with R's scale and stopping rule,
+The psi functions are those of statsmodels. The iterations run on our own R factor, with R's scale and stopping rule,
 since R's coefficients depend on where it stops.
 """
 
@@ -12,8 +12,8 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import EPSILON, Weighing, reduce
 from formulabench.engine.solve import solve
-from formulabench.engine.triangle import EPSILON, Weighing, reduce
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models.estimate import FittedRows, observe
 from formulabench.models.fit import Fit
@@ -74,7 +74,7 @@ class RobustFit(KindFit, kind="rlm"):
         self.deviance = float(residuals @ residuals)
         spread = _spread(norm, residuals[used] / self.s, self.rank) if self.s else 1.0
         self.estimate = self._learned(
-            start.with_gaps(coefficients), start.root * spread, self.s**2, start.null_space, loss="robust"
+            start.with_aliased(coefficients), start.cov_factor * spread, self.s**2, start.null_space, loss="robust"
         )
 
     @property
@@ -95,7 +95,7 @@ class RobustFit(KindFit, kind="rlm"):
 def _step(layout: Layout, prior: Array, robust: Array, residuals: Array) -> Array:
     """The weighted regression of the residuals. Both weights come as roots, and the residuals hold the prior one."""
     root, target = prior * robust, robust * residuals
-    return solve(reduce(layout, lambda b: Weighing(root[b.places], target[b.places])).triangle).coefficients
+    return solve(reduce(layout, lambda b: Weighing(root[b.indices], target[b.indices])).r_factor).coefficients
 
 
 def _spread(norm: Any, u: Array, rank: int) -> float:

@@ -44,7 +44,7 @@ def _record(fit: Fit) -> Record:
         if name in estimate.assigned and name not in assigned:
             assigned[name] = _as_columns(estimate.assigned[name])
             needed += names_in(assigned[name])
-    places = {variable: place for place, variable in enumerate(recipe.variables)}
+    indices = {variable: position for position, variable in enumerate(recipe.variables)}
     return {
         "name": fit.name,
         "model": fit.kind,
@@ -66,11 +66,11 @@ def _record(fit: Fit) -> Record:
                 "levels": variable.levels,
                 "contrast": None if variable.contrast is None else write_numbers(variable.contrast),
             }
-            for variable in places
+            for variable in indices
         ],
-        "terms": [{"variables": [places[v] for v in t.variables], "every_level": t.full} for t in recipe.terms],
+        "terms": [{"variables": [indices[v] for v in t.variables], "every_level": t.full} for t in recipe.terms],
         "coefficients": write_numbers(estimate.coefficients),
-        "covariance_root": write_numbers(estimate.root),
+        "covariance_root": write_numbers(estimate.cov_factor),
         "null_space": write_numbers(estimate.null_space),
         "dispersion": write_numbers(estimate.dispersion),
         "df_residual": write_numbers(estimate.df_residual),

@@ -4,7 +4,7 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.search.candidates import Candidates
-from formulabench.search.linear import LinearJudge
+from formulabench.search.linear_scorer import LinearScorer
 
 
 def fewer_first(losses: Array, models: Array) -> Array:
@@ -12,7 +12,7 @@ def fewer_first(losses: Array, models: Array) -> Array:
     return losses + 1e-12 * np.abs(losses) * models.sum(axis=1)
 
 
-class Leaders:
+class TopK:
     """The best few models seen so far: of each size, or else of all."""
 
     def __init__(self, among: Candidates, count: int, by_size: bool) -> None:
@@ -31,22 +31,22 @@ class Leaders:
         distinct = np.unique(packed.view(f"V{packed.shape[1]}").ravel(), return_index=True)[1]
         groups = models.sum(axis=1) * self.by_size
         order = distinct[np.lexsort([losses[distinct], groups[distinct]])]
-        places = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
-        self.models, self.losses = models[order[places < self.count]], losses[order[places < self.count]]
-        for last in order[places == self.count - 1]:
+        indices = np.arange(len(order)) - np.searchsorted(groups[order], groups[order])
+        self.models, self.losses = models[order[indices < self.count]], losses[order[indices < self.count]]
+        for last in order[indices == self.count - 1]:
             self.cutoffs[groups[last] if self.by_size else self.cutoffs > -np.inf] = losses[last]
 
 
-def greedy(judge: LinearJudge, among: Candidates, leaders: Leaders, forward: bool) -> list[int]:
+def greedy(scorer: LinearScorer, among: Candidates, top_k: TopK, forward: bool) -> list[int]:
     """Add or drop the best term until none is left, offering every model that is tried. Gives the terms in turn."""
     space, turns = among.space, list[int]()
-    current, places = (among.forced if forward else among.allowed), np.arange(len(among.forced))
+    current, indices = (among.forced if forward else among.allowed), np.arange(len(among.forced))
     while True:
         room = current.sum() < among.largest
         moves = np.flatnonzero(among.free & (space.addable(current) & room if forward else space.droppable(current)))
-        models = current ^ (moves[:, None] == places)
-        losses = judge.criterion.loss(judge.neighbours(current, models, places).value)
-        leaders.offer(np.vstack([current, models]), losses)
+        models = current ^ (moves[:, None] == indices)
+        losses = scorer.criterion.loss(scorer.neighbours(current, models, indices).value)
+        top_k.offer(np.vstack([current, models]), losses)
         if np.isnan(losses[1:]).all():
             return turns
         best = np.nanargmin(losses[1:])

@@ -64,22 +64,24 @@ class Look:
 
         try:
             Line2D([], [], color=to_rgba(self.zero_color), linestyle=style.dashes(self.zero_type))
-            return {name: Line2D([], [], ms=5, **self.pen(place, len(models))) for place, name in enumerate(models)}
+            return {
+                name: Line2D([], [], ms=5, **self.pen(position, len(models))) for position, name in enumerate(models)
+            }
         except ValueError as error:
             raise FormulaBenchError(
                 f"Colours, shapes and line types take matplotlib's names, and alpha 0 to 1. {error}"
             ) from error
 
-    def pen(self, place: int, count: int) -> dict[str, Any]:
+    def pen(self, position: int, count: int) -> dict[str, Any]:
         """How one of `count` models is drawn."""
         given = style.COLORS if self.color is None else self.color
         colors = [given] if isinstance(self.color, str | tuple) else list(given)
         shaped = self.plot_shapes or count > min(7, len(colors))
         return {
-            "color": colors[place % len(colors)],
+            "color": colors[position % len(colors)],
             "alpha": self.alpha,
-            "marker": style.marker(place) if shaped else _SHAPES.get(self.shape, self.shape),  # type: ignore[arg-type]
-            "linestyle": style.dashes(place + 1 if self.plot_linetypes else self.linetype),
+            "marker": style.marker(position) if shaped else _SHAPES.get(self.shape, self.shape),  # type: ignore[arg-type]
+            "linestyle": style.dashes(position + 1 if self.plot_linetypes else self.linetype),
         }
 
 
@@ -108,7 +110,7 @@ def draw(
     size = (max(length, breadth), 4.5 if len(groups) == 1 else 3) if upright else (breadth, max(length, 1.8))
     figure, axes = style.panels(len(groups), ax, size, ncol)
     step, faint = math.ceil(len(rows) * 0.16 / _LONGEST), []
-    for place, (each, (title, group)) in enumerate(zip(axes, groups.items(), strict=True)):
+    for position, (each, (title, group)) in enumerate(zip(axes, groups.items(), strict=True)):
         limits = _limits(points if scales == "fixed" else group, zero, log)
         _frame(each, len(rows), limits, zero, log, upright, look)
         for lane, name in enumerate(models):
@@ -116,7 +118,7 @@ def draw(
             shift = (lane - (lanes - 1) / 2) / lanes * look.dodge_height if dodged else 0
             at = pd.Index(rows).get_indexer(own[along]) + shift
             _whiskers(each, own, at, limits, upright, look.pen(lane, len(models)), look)
-        named = upright or place % ncol == 0
+        named = upright or position % ncol == 0
         names = [name if named and at % step == 0 else "" for at, name in enumerate(rows)]
         angle = look.text_angle or (45 if upright else 0)
         slant: dict[str, Any] = style.SLANTED | {"rotation": angle} if angle else {}

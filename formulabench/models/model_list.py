@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 @dataclass(frozen=True, eq=False)
-class Lineup:
+class ModelList:
     """Named fits, in order, with what a table of them must say."""
 
     fits: dict[str, Fit]
@@ -31,7 +31,7 @@ class Lineup:
         """Lines that say what the models without a name are."""
         return [f"{name}: {fit.formula}" for name, fit in self.fits.items() if self.loose and fit.name != name]
 
-    def saying(self, *remarks: str) -> "Lineup":
+    def with_notes(self, *remarks: str) -> "ModelList":
         return replace(self, remarks=(*self.remarks, *remarks))
 
 
@@ -53,23 +53,23 @@ def as_fit(model: Any) -> Fit:
     raise FormulaBenchError(f"A fitted model is needed here, not a {type(model).__name__}.{hint}")
 
 
-def gather(*models: Any, tolerant: bool = False) -> Lineup:
+def as_model_list(*models: Any, tolerant: bool = False) -> ModelList:
     """Whatever was passed, as a lineup. Unless `tolerant`, a model that cannot be fitted is an error."""
     if len(models) == 1 and hasattr(models[0], "pick"):
-        lineup = models[0].pick()
-    elif len(models) == 1 and isinstance(models[0], Lineup):
-        lineup = models[0]
+        model_list = models[0].pick()
+    elif len(models) == 1 and isinstance(models[0], ModelList):
+        model_list = models[0]
     else:
-        lineup = _loose(models)
-    if lineup.failed and not (tolerant and lineup.fits):
-        name, error = next(iter(lineup.failed.items()))
+        model_list = _loose(models)
+    if model_list.failed and not (tolerant and model_list.fits):
+        name, error = next(iter(model_list.failed.items()))
         raise FormulaBenchError(f"{name} could not be fitted: {error.message}", error.span) from error
-    if not lineup.fits:
+    if not model_list.fits:
         raise FormulaBenchError("There are no models. Pass some fits, or register formulas first.")
-    return lineup
+    return model_list
 
 
-def _loose(models: tuple[Any, ...]) -> Lineup:
+def _loose(models: tuple[Any, ...]) -> ModelList:
     pairs: list[tuple[Any, Any]] = []
     for model in models:
         if isinstance(model, Mapping):
@@ -77,10 +77,10 @@ def _loose(models: tuple[Any, ...]) -> Lineup:
         else:
             pairs += [(None, each) for each in (model if isinstance(model, list | tuple) else [model])]
     fits: dict[str, Fit] = {}
-    for place, (given, model) in enumerate(pairs, 1):
+    for position, (given, model) in enumerate(pairs, 1):
         fit = as_fit(model)
-        name = str(given) if given is not None else fit.name or f"Model {place}"
+        name = str(given) if given is not None else fit.name or f"Model {position}"
         while name in fits:
-            name += f" ({place})"
+            name += f" ({position})"
         fits[name] = fit if given is None or fit.name == name else fit.named(name)
-    return Lineup(fits, loose=all(given is None for given, _ in pairs))
+    return ModelList(fits, loose=all(given is None for given, _ in pairs))

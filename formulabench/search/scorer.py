@@ -14,7 +14,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.generalized import GeneralizedFit
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.space import Space
-from formulabench.search.warming import WarmStart
+from formulabench.search.warm_start import WarmStart
 
 _SLACK = 1e-6  # of a criterion's size, by which a bound may be off: a hundred times the tolerance of IRLS
 _TROUBLES = {
@@ -35,7 +35,7 @@ class Scores(NamedTuple):
     value: Array
 
 
-class Judge:
+class Scorer:
     limit = 2**16  # candidates, where every one is scored
     batch = 32  # models that are scored at once: on Dask, in shared passes
 
@@ -53,12 +53,12 @@ class Judge:
         """`coefficients`, if given, is filled in: a row for each model, and a column for each of the space's."""
         columns, fits = self.space.columns(models, order), self.fits(models, order)
         numbers = np.full((4, len(models)), np.nan)
-        for place, fit in enumerate(fits):
+        for position, fit in enumerate(fits):
             if fit is not None:
                 value = self.criterion.of_fit(fit) if fit.rank < fit.nobs else np.nan
-                numbers[:, place] = fit.deviance, fit.rank, fit.log_likelihood, value
+                numbers[:, position] = fit.deviance, fit.rank, fit.log_likelihood, value
                 if coefficients is not None:
-                    coefficients[place, columns[place]] = fit.estimate.coefficients
+                    coefficients[position, columns[position]] = fit.estimate.coefficients
         self._fits = {model.tobytes(): fit for model, fit in zip(models, fits, strict=True) if fit is not None}
         self._note("unsettled", models, np.array([fit is not None and not fit.converged for fit in fits], bool))
         return self._checked(Scores(*numbers), models, columns)

@@ -12,25 +12,25 @@ from formulabench.comparison.measures import Blank, Measures, on_one_scale
 from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.validation import validation_errors
 from formulabench.comparison.validity import likelihood_problem
-from formulabench.design.opening import open_source
+from formulabench.design.as_source import as_source
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
-from formulabench.engine.threads import kept_once
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
-from formulabench.models.lineup import Lineup
+from formulabench.models.model_list import ModelList
 
 
-def validation_rows(lineup: Lineup, given: Any) -> Source | None:
+def validation_rows(model_list: ModelList, given: Any) -> Source | None:
     if given is not None:
-        return open_source(given, new=True)
-    return None if lineup.owner is None else lineup.owner.validation
+        return as_source(given, new=True)
+    return None if model_list.owner is None else model_list.owner.validation
 
 
-class Contest:
-    def __init__(self, lineup: Lineup, validation: Any = None, folds: int | str | None = None) -> None:
-        self.lineup, self.weighted = on_one_scale(lineup)
-        self.measures = {name: Measures(fit, self.weighted) for name, fit in self.lineup.fits.items()}
-        self.validation, self.folds = validation_rows(lineup, validation), folds
+class Comparison:
+    def __init__(self, model_list: ModelList, validation: Any = None, folds: int | str | None = None) -> None:
+        self.model_list, self.weighted = on_one_scale(model_list)
+        self.measures = {name: Measures(fit, self.weighted) for name, fit in self.model_list.fits.items()}
+        self.validation, self.folds = validation_rows(model_list, validation), folds
         self.remarks: list[str] = []  # from the statistics that have been computed
         self._cells: dict[tuple[str, Measures], float | Blank] = {}
 
@@ -72,11 +72,11 @@ class Contest:
     def read_rows(self) -> None:
         """Make every model's pass over the rows now, so that data in parts is read once for them all."""
         jobs = [functools.partial(getattr, m, "tally") for m in self.measures.values()]
-        next(iter(self.lineup.fits.values())).design.source.together(jobs)
+        next(iter(self.model_list.fits.values())).design.source.together(jobs)
 
-    @kept_once
+    @cached_property
     def likelihood_problem(self) -> str | None:
-        problem = likelihood_problem(self.lineup)
+        problem = likelihood_problem(self.model_list)
         return problem and problem.rstrip(".")
 
     def has_likelihood(self, m: Measures) -> bool:
@@ -85,22 +85,22 @@ class Contest:
             return False
         return bool(np.isfinite(m.log_jacobian)) or len({other.scale.steps for other in self.measures.values()}) == 1
 
-    @kept_once
+    @cached_property
     def _validated(self) -> dict[Measures, float]:
         if self.validation is None:
             raise Blank("there is no validation data")
-        errors, remarks = validation_errors(self.lineup.fits, self.validation)
+        errors, remarks = validation_errors(self.model_list.fits, self.validation)
         self.remarks += remarks
         return dict(zip(self.measures.values(), errors, strict=True))
 
     def validated(self, m: Measures) -> float:
         return self._validated[m]
 
-    @kept_once
+    @cached_property
     def _cross_validated(self) -> dict[Measures, float | str]:
         """Each model's loss, or why it has none."""
         try:
-            outcome = run(field_of(self.lineup.fits, self.weighted), Scheme(self.folds))
+            outcome = run(field_of(self.model_list.fits, self.weighted), Scheme(self.folds))
         except FormulaBenchError as error:
             if self.folds is not None:  # it was asked for
                 raise

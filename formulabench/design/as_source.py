@@ -15,7 +15,7 @@ from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError
 
 
-def open_source(data: Any, new: bool = False) -> Source:
+def as_source(data: Any, new: bool = False) -> Source:
     """`new` marks rows to predict, as against rows to fit."""
     if isinstance(data, Source):
         return data

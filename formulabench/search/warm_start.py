@@ -6,8 +6,8 @@ import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import solve
-from formulabench.engine.triangle import merge, triangle_of
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -25,13 +25,13 @@ class WarmStart:
         if isinstance(reference, GeneralizedFit) and _interior(reference):
             estimate, terms = reference.estimate, space.coded
 
-            def triangle(rows: FittedRows) -> Array:
+            def r_factor(rows: FittedRows) -> Array:
                 offset = rows.observed.offset
                 target = rows.eta + rows.residuals("working") - (0 if offset is None else offset)
-                return triangle_of(rows.frame.columns(terms).beside(target), rows.working_weights)
+                return r_factor_of(rows.frame.columns(terms).beside(target), rows.working_weights)
 
             each = space.design.over(lambda frame: FittedRows(frame, estimate))
-            self.working = merge(each(triangle))
+            self.working = merge(each(r_factor))
 
     def fit(self, design: Design) -> Fit:
         if self.working is not None and design.recipe.terms:
@@ -46,7 +46,7 @@ class WarmStart:
 def _interior(fit: GeneralizedFit) -> bool:
     """Did it reach a true maximum? Far from one, the links' margins make a plateau on which the deviance settles."""
     result = fit.result
-    if not fit.converged or fit.boundary or result.drifting.any():
+    if not fit.converged or fit.boundary or result.diverging.any():
         return False
     move = result.solution.whole @ (result.coefficients - (0 if result.previous is None else result.previous))
     return result.previous is None or bool(move @ move <= 1e-6 * (fit.deviance + 0.1))

@@ -1,4 +1,4 @@
-"""The engine's one operation: reduce weighted rows to a triangle R with R'R = X'WX.
+"""The engine's one operation: reduce weighted rows to an R factor R with R'R = X'WX.
 
 Cross-products and Cholesky are several times as fast as Householder QR, but square the condition number. So each
 chunk tries them, keeps the result if enough digits provably survive, and otherwise goes over its rows again by QR.
@@ -29,7 +29,7 @@ class Weighing(NamedTuple):
 
 
 class Reduction(NamedTuple):
-    triangle: Array
+    r_factor: Array
     total: float
     digits: float
 
@@ -47,24 +47,24 @@ def householder(rows: Array) -> Array:
 
 
 def merge(factors: Sequence[Array]) -> Array:
-    """The triangle of all the rows behind several triangles."""
+    """The R factor of all the rows behind several R factors."""
     return factors[0] if len(factors) == 1 else householder(np.vstack(factors))
 
 
 def cholesky(products: Array) -> tuple[Array, float]:
-    """The triangle, and the digits that survive in it."""
+    """The R factor, and the digits that survive in it."""
     from scipy.linalg import lapack
 
     lengths = np.sqrt(products.diagonal())
     if not lengths.all():  # a column of zeros stands aside
-        triangle, digits = cholesky(products + np.diag(lengths == 0))
-        return triangle * (lengths != 0), digits
+        r_factor, digits = cholesky(products + np.diag(lengths == 0))
+        return r_factor * (lengths != 0), digits
     if not len(lengths):
         return products, np.inf
-    triangle, failed = lapack.dpotrf(products)
+    r_factor, failed = lapack.dpotrf(products)
     # With the columns scaled, each product is off by about one rounding, which the norm of the inverse magnifies.
-    reciprocal = 0.0 if failed or not math.isfinite(lengths @ lengths) else lapack.dpocon(triangle / lengths, 1.0)[0]
-    return triangle, math.log10(reciprocal / EPSILON) if reciprocal > 0 else 0.0
+    reciprocal = 0.0 if failed or not math.isfinite(lengths @ lengths) else lapack.dpocon(r_factor / lengths, 1.0)[0]
+    return r_factor, math.log10(reciprocal / EPSILON) if reciprocal > 0 else 0.0
 
 
 @one_blas_thread
@@ -81,22 +81,22 @@ def reduce(layout: Layout, weigh: Callable[[Block], Weighing], digits: float = D
         return block.chunk, products, total
 
     sums: dict[int, Array] = {}
-    total, triangles, worst = 0.0, {}, np.inf
+    total, r_factors, worst = 0.0, {}, np.inf
     for at, products, part in parallel(cross, layout.blocks):
         sums[at], total = sums[at] + products if at in sums else products, total + part
     for at, products in sums.items():
         coding = layout.chunks[at].coding
-        triangle, left = cholesky(coding.recode(products) if coding else products)
+        r_factor, left = cholesky(coding.recode(products) if coding else products)
         if left >= digits or not math.isfinite(total):
-            triangles[at], worst = triangle, min(worst, left)
-    if len(triangles) < len(sums):
-        triangles |= _by_qr(layout, weigh, {at: products for at, products in sums.items() if at not in triangles})
-    factors = [chunk.to_design(triangles[at]) for at, chunk in enumerate(layout.chunks)]
+            r_factors[at], worst = r_factor, min(worst, left)
+    if len(r_factors) < len(sums):
+        r_factors |= _by_qr(layout, weigh, {at: products for at, products in sums.items() if at not in r_factors})
+    factors = [chunk.to_design(r_factors[at]) for at, chunk in enumerate(layout.chunks)]
     return Reduction(factors[0] if layout.chunks[0].lift is None else householder(np.vstack(factors)), total, worst)
 
 
 def _by_qr(layout: Layout, weigh: Callable[[Block], Weighing], failed: dict[int, Array]) -> dict[int, Array]:
-    """The triangles of the chunks whose cross-products failed the guard."""
+    """The R factors of the chunks whose cross-products failed the guard."""
     coding = layout.chunks[0].coding
     within = Within(coding, failed[0]) if coding else None
 
@@ -108,14 +108,14 @@ def _by_qr(layout: Layout, weigh: Callable[[Block], Weighing], failed: dict[int,
         return block.chunk, householder(rows.T)
 
     held: dict[int, list[Array]] = {at: [] for at in failed}
-    for at, triangle in parallel(factorise, [block for block in layout.blocks if block.chunk in failed]):
-        held[at] = [*held[at], triangle] if len(held[at]) < 8 else [merge([*held[at], triangle])]
+    for at, r_factor in parallel(factorise, [block for block in layout.blocks if block.chunk in failed]):
+        held[at] = [*held[at], r_factor] if len(held[at]) < 8 else [merge([*held[at], r_factor])]
     return {at: householder(within.whole(merge(parts))) if within else merge(parts) for at, parts in held.items()}
 
 
-def triangle_of(columns: Columns, weights: Array | None = None) -> Array:
-    """The triangle of some columns, with one weight for each row that counts."""
+def r_factor_of(columns: Columns, weights: Array | None = None) -> Array:
+    """The R factor of some columns, with one weight for each row that counts."""
     if not columns.count:
         return np.zeros((columns.width, columns.width))
     root = None if weights is None else np.sqrt(weights)
-    return reduce(Layout(columns), lambda block: Weighing(None if root is None else root[block.places])).triangle
+    return reduce(Layout(columns), lambda block: Weighing(None if root is None else root[block.indices])).r_factor
