@@ -1,55 +1,27 @@
 # The public names. `__init__.py` reads this list, and imports each when it is first used.
 
-from .comparison import (
-    AIC as AIC,
-    BIC as BIC,
-    AICc as AICc,
-    add_statistic as add_statistic,
-    anova as anova,
-    best as best,
-    compare as compare,
-    cross_validate as cross_validate,
-    cv_glm as cv_glm,
-    drop_in_deviance as drop_in_deviance,
-    trend as trend,
-    trend_analysis as trend_analysis,
-    verdict as verdict,
-)
+from .comparison.criteria import AIC as AIC, BIC as BIC, AICc as AICc
+from .comparison.scorecard import best as best, compare as compare, verdict as verdict
+from .comparison.statistics import add_statistic as add_statistic
+from .comparison.trends import trend_analysis as trend_analysis
 from .datasets import data as data, read_data as read_data
-from .diagnostics import (
-    Anova as Anova,
-    add1 as add1,
-    augment as augment,
-    bgtest as bgtest,
-    bptest as bptest,
-    coeftest as coeftest,
-    confint as confint,
-    confint_default as confint_default,
+from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, resettest as resettest
+from .diagnostics.collinearity import vif as vif
+from .diagnostics.durbin_watson import dwtest as dwtest
+from .diagnostics.influence import (
     cooks_distance as cooks_distance,
     covratio as covratio,
     dfbeta as dfbeta,
     dfbetas as dfbetas,
     dffits as dffits,
-    drop1 as drop1,
-    dwtest as dwtest,
-    glance as glance,
     hatvalues as hatvalues,
-    influence_measures as influence_measures,
-    linearHypothesis as linearHypothesis,
-    outliers as outliers,
-    resettest as resettest,
     rstandard as rstandard,
     rstudent as rstudent,
-    tidy as tidy,
-    vcovCL as vcovCL,
-    vcovHC as vcovHC,
-    vif as vif,
 )
+from .diagnostics.outliers import influence_measures as influence_measures, outliers as outliers
+from .diagnostics.tidiers import augment as augment, glance as glance, tidy as tidy
 from .errors import FormulaBenchError as FormulaBenchError, FormulaBenchWarning as FormulaBenchWarning
-from .models import (
-    Fit as Fit,
-    Gamma as Gamma,
-    binomial as binomial,
+from .inference.accessors import (
     coef as coef,
     coefficients as coefficients,
     deviance as deviance,
@@ -58,34 +30,52 @@ from .models import (
     fitted as fitted,
     fitted_values as fitted_values,
     formula as formula,
-    from_statsmodels as from_statsmodels,
-    gaussian as gaussian,
-    glm as glm,
-    glm_nb as glm_nb,
-    inverse_gaussian as inverse_gaussian,
-    lm as lm,
     logLik as logLik,
     model_matrix as model_matrix,
-    negative_binomial as negative_binomial,
     nobs as nobs,
-    poisson as poisson,
-    power as power,
     predict as predict,
-    quasi as quasi,
-    quasibinomial as quasibinomial,
-    quasipoisson as quasipoisson,
     resid as resid,
     residuals as residuals,
     sigma as sigma,
     summary as summary,
-    to_statsmodels as to_statsmodels,
-    tweedie as tweedie,
     update as update,
     vcov as vcov,
     weights as weights,
 )
-from .models.boxcox import boxcox as boxcox
-from .models.kinds import gp as gp, ridge as ridge, rlm as rlm, rq as rq
+from .inference.anova import anova as anova, drop_in_deviance as drop_in_deviance
+from .inference.coefficients import coeftest as coeftest, confint as confint, confint_default as confint_default
+from .inference.linear_hypothesis import linearHypothesis as linearHypothesis
+from .inference.partial_tests import Anova as Anova
+from .inference.sandwich import vcovCL as vcovCL, vcovHC as vcovHC
+from .inference.single_terms import add1 as add1, drop1 as drop1
+from .kinds import (
+    boxcox as boxcox,
+    fit_model as fit_model,
+    from_statsmodels as from_statsmodels,
+    glm as glm,
+    glm_nb as glm_nb,
+    gp as gp,
+    lm as lm,
+    ridge as ridge,
+    rlm as rlm,
+    rq as rq,
+    to_statsmodels as to_statsmodels,
+)
+from .kinds.trends.curves import trend as trend
+from .models import Fit as Fit
+from .models.families import (
+    Gamma as Gamma,
+    binomial as binomial,
+    gaussian as gaussian,
+    inverse_gaussian as inverse_gaussian,
+    negative_binomial as negative_binomial,
+    poisson as poisson,
+    power as power,
+    quasi as quasi,
+    quasibinomial as quasibinomial,
+    quasipoisson as quasipoisson,
+    tweedie as tweedie,
+)
 from .paste import load_ipython_extension as load_ipython_extension, run_r as run_r
 from .plots import (
     coefplot as coefplot,
@@ -97,17 +87,16 @@ from .plots import (
     plot_scorecard as plot_scorecard,
 )
 from .reports import model_table as model_table, report as report
+from .resampling.boot import cv_glm as cv_glm
+from .resampling.cross_validation import cross_validate as cross_validate
 from .rng import rnorm as rnorm, runif as runif, sample as sample, set_seed as set_seed
-from .search import (
-    dredge as dredge,
-    get_models as get_models,
-    model_avg as model_avg,
-    regsubsets as regsubsets,
-    stability as stability,
-    step as step,
-    template as template,
-)
-from .storage import load as load
+from .search.averaging import model_avg as model_avg
+from .search.bootstrap import stability as stability
+from .search.dredging import dredge as dredge
+from .search.results import get_models as get_models
+from .search.stepwise import step as step
+from .search.subsets import regsubsets as regsubsets
+from .search.templates import template as template
 from .tables import (
     Table as Table,
     export as export,
@@ -116,4 +105,4 @@ from .tables import (
     to_markdown as to_markdown,
     to_text as to_text,
 )
-from .workbench import Workbench as Workbench
+from .workbench import Workbench as Workbench, load as load

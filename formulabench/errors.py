@@ -2,17 +2,13 @@
 
 import contextlib
 import difflib
-import functools
 import importlib
-import inspect
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _PACKAGE = str(Path(__file__).parent)
 _CONTEXT = 60  # characters shown on each side of a mistake in a long line
 
@@ -97,20 +93,6 @@ def unknown(kind: str, name: object, known: Iterable[object], span: Span | None 
     else:
         advice = f"Choose from: {listing(names.values(), 12)}." if names else "There are none to choose from."
     return FormulaBenchError(f"Unknown {kind} {name!r}. {advice}", span)
-
-
-def checks_options(function: Callable[P, T]) -> Callable[P, T]:
-    """Make a misspelt option a `FormulaBenchError` that suggests the nearest one."""
-    known = inspect.signature(function).parameters
-
-    @functools.wraps(function)
-    def checked(*args: P.args, **kwargs: P.kwargs) -> T:
-        for name in kwargs:
-            if name not in known:
-                raise unknown("option", name, [p.name for p in known.values() if p.default is not p.empty])
-        return function(*args, **kwargs)
-
-    return checked
 
 
 def one_of(kind: str, name: object, known: Iterable[str]) -> str:

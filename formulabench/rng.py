@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.options import checks_options
 
 __all__ = ["rnorm", "runif", "sample", "set_seed"]
 
@@ -69,6 +70,7 @@ def choose_sampler(kind: str) -> None:
     _STREAM.rounding = one_of("sample_kind", kind, ["Rejection", "Rounding", "default"]) == "Rounding"
 
 
+@checks_options
 def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
     """Start R's stream of random numbers. `sample_kind="Rounding"` is the sampler of R before 3.6, as in older books.
 
@@ -104,6 +106,7 @@ def _recycled(n: Any, *parameters: ArrayLike) -> list[NDArray[np.float64]]:
     return [np.full(count, x[0], float) if len(x) == 1 else np.resize(x.astype(float), count) for x in arrays]
 
 
+@checks_options
 def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> NDArray[np.float64]:
     """Uniform draws.
 
@@ -119,6 +122,7 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> NDArray[np.float64]
     return low
 
 
+@checks_options
 def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]:
     """Normal draws, by inversion.
 
@@ -137,6 +141,7 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
     return centre
 
 
+@checks_options
 def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLike | None = None) -> NDArray[Any]:
     """Draw from the values of `x` or, if it is a number, from 1 to `x`. As in R, those count from 1.
 

@@ -1,14 +1,24 @@
 """The main front: names and delegation, and no arithmetic."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from formulabench import comparison, plots, reports, search
-from formulabench.errors import checks_options
-from formulabench.models import records
+from formulabench import plots
+from formulabench.collection.model_set import ModelSet
+from formulabench.comparison import criteria, scorecard
+from formulabench.errors import FormulaBenchError
+from formulabench.files import PathLike
+from formulabench.inference import anova
+from formulabench.kinds.saving import LoadedFit
 from formulabench.models.fit import Fit
-from formulabench.models.modelset import ModelSet
+from formulabench.models.records import Record, read_record
+from formulabench.options import checks_options
+from formulabench.reports import model_table, report
+from formulabench.resampling.cross_validation import cross_validate
+from formulabench.search.dredging import dredge
+from formulabench.search.stepwise import step
+from formulabench.search.templates import template
+from formulabench.storage.model_sets import restore_models, save_models
 from formulabench.tables import Table
 
 
@@ -39,9 +49,9 @@ class Workbench(ModelSet):
         super().__init__(data, validation, env)
         self.statistics = statistics
 
-    def summary(self, name: str) -> Any:
+    def summary(self, name: str, **options: Any) -> Any:
         """See `fb.summary`."""
-        return self[name].summary()
+        return self[name].summary(**options)
 
     def predict(self, name: str, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
@@ -49,37 +59,40 @@ class Workbench(ModelSet):
 
     def anova(self, *names: str, **options: Any) -> Table:
         """See `fb.anova`."""
-        return comparison.anova(self.pick(*names), **options)
+        return anova.anova(self.pick(*names), **options)
 
     def AIC(self, *names: str, **options: Any) -> Table:
         """See `fb.AIC`."""
-        return comparison.AIC(self.pick(*names), **options)
+        return criteria.AIC(self.pick(*names), **options)
 
+    @checks_options
     def AICc(self, *names: str) -> Table:
         """See `fb.AICc`."""
-        return comparison.AICc(self.pick(*names))
+        return criteria.AICc(self.pick(*names))
 
+    @checks_options
     def BIC(self, *names: str) -> Table:
         """See `fb.BIC`."""
-        return comparison.BIC(self.pick(*names))
+        return criteria.BIC(self.pick(*names))
 
+    @checks_options
     def drop_in_deviance(self, *names: str) -> Table:
         """See `fb.drop_in_deviance`."""
-        return comparison.drop_in_deviance(self.pick(*names))
+        return anova.drop_in_deviance(self.pick(*names))
 
     def compare(self, *names: str, **options: Any) -> Table:
         """See `fb.compare`."""
-        return comparison.compare(self.pick(*names), **options)
+        return scorecard.compare(self.pick(*names), **options)
 
     def best(self, *names: str, **options: Any) -> Any:
         """See `fb.best`."""
-        return comparison.best(self.pick(*names), **options)
+        return scorecard.best(self.pick(*names), **options)
 
     def cross_validate(self, *names: Any, **options: Any) -> Table:
         """See `fb.cross_validate`. Searches may stand among the names, and are judged beside those models."""
         searches = [name for name in names if callable(name) or isinstance(name, Mapping)]
         picked = self.pick(*(name for name in names if name not in searches))
-        return comparison.cross_validate(picked, *searches, **options)
+        return cross_validate(picked, *searches, **options)
 
     def multiplot(self, *names: str, **options: Any) -> Any:
         """See `fb.multiplot`."""
@@ -103,31 +116,33 @@ class Workbench(ModelSet):
 
     def model_table(self, *names: str, **options: Any) -> Table:
         """See `fb.model_table`."""
-        return reports.model_table(self.pick(*names), **options)
+        return model_table(self.pick(*names), **options)
 
-    def report(self, path: str | os.PathLike[str], *names: str, **options: Any) -> Any:
+    def report(self, path: PathLike, *names: str, **options: Any) -> Any:
         """See `fb.report`."""
-        return reports.report(self.pick(*names), path=path, **options)
+        return report(self.pick(*names), path=path, **options)
 
     def step(self, name: str, *arguments: Any, **options: Any) -> Fit:
         """See `fb.step`. To keep the result, `register` it under a name."""
-        return search.step(self[name], *arguments, **{"validation": self.validation, **options})
+        return step(self[name], *arguments, **{"validation": self.validation, **options})
 
     def dredge(self, name: str, **options: Any) -> Table:
         """See `fb.dredge`."""
-        return search.dredge(self[name], **{"validation": self.validation, **options})
+        return dredge(self[name], **{"validation": self.validation, **options})
 
     def template(self, name: str, formula: str, /, **options: Any) -> list[str]:
         """Register a family of alternatives, and return their names. See `fb.template`."""
-        return search.template(self, name, formula, **options)
+        return template(self, name, formula, **options)
 
+    @checks_options
     def choose(self, name: str | None) -> None:
         """Make a model the choice, whatever the criteria say. The scorecard marks both. None undoes it."""
         self.chosen = None if name is None else self[name].name
 
-    def save(self, path: str | os.PathLike[str]) -> None:
+    @checks_options
+    def save(self, path: PathLike) -> None:
         """Write the formulas, options, assignments and exclusions, but no data, as JSON. `fb.load` reads it."""
-        records.save_models(self, path)
+        save_models(self, path)
 
     def _overview(self) -> Table:
         rows = f"{count:,} rows" if (count := getattr(self.source, "count", None)) is not None else "partitioned rows"
@@ -147,3 +162,36 @@ class Workbench(ModelSet):
 
     def _ipython_key_completions_(self) -> list[str]:
         return list(self)
+
+
+@checks_options
+def load(path: PathLike, data: Any = None, validation: Any = None) -> Any:
+    """Restore a fit, or with its data a workbench. It warns if the data has changed. Loading runs no code.
+
+    >>> cars = fb.data("mtcars")
+    >>> wb = fb.Workbench(cars)
+    >>> wb.register("weight", "mpg ~ log(wt)")
+    >>> wb.save("models.json")
+    >>> fb.load("models.json", cars)["weight"].save("fit.json")
+    >>> fb.load("fit.json").predict({"wt": [3]}, interval="prediction").round(2)
+         fit    lwr    upr
+    0  20.49  14.95  26.02
+    """
+    empty = None if data is None else Workbench(data, validation)
+    try:
+        return _restore(read_record(path), empty)
+    except FormulaBenchError as error:
+        raise FormulaBenchError(f"Cannot load {path}. {error.message}", error.span) from None
+    except (AttributeError, LookupError, TypeError, ValueError) as error:  # a field is absent, or not what it should be
+        raise FormulaBenchError(f"Cannot load {path}. It is damaged ({error!r}). Save it again.") from error
+
+
+def _restore(record: Record, workbench: Workbench | None) -> Fit | Workbench:
+    if record["contains"] == "fit":
+        if workbench is not None:
+            raise FormulaBenchError("It holds one fit, which takes no data. Use load(path).predict(data).")
+        return LoadedFit(record)
+    if workbench is None:
+        raise FormulaBenchError("It holds a workbench, which is saved without its data. Use load(path, data).")
+    restore_models(workbench, record)
+    return workbench

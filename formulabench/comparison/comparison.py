@@ -1,115 +1,179 @@
-"""Several models on the same rows and scale, and the value of any statistic for each of them."""
+"""Several models on the same rows and scale: what their statistics are made from, and what a statistic is."""
 
+import copy
 import functools
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from formulabench.comparison.crossvalidation import run
-from formulabench.comparison.entrants import field_of
-from formulabench.comparison.folds import Scheme
-from formulabench.comparison.measures import Blank, Measures, on_one_scale
-from formulabench.comparison.statistics import STATISTICS
-from formulabench.comparison.validation import validation_errors
-from formulabench.comparison.validity import likelihood_problem
-from formulabench.design.as_source import as_source
+from formulabench.collection.model_list import ModelList
+from formulabench.collection.validity import (
+    check_predictions,
+    common_loss,
+    likelihood_groups,
+    likelihood_problem,
+    on_one_scale,
+    share_weights,
+)
+from formulabench.comparison.measures import Blank, Measures
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
-from formulabench.models.model_list import ModelList
+from formulabench.models.fit import Fit
+from formulabench.models.losses import Loss
+from formulabench.resampling.cross_validation import CrossValidation
+from formulabench.resampling.cv_models import cv_models_of
+from formulabench.resampling.folds import Scheme
+from formulabench.resampling.validation import Validation
 
 
-def validation_rows(model_list: ModelList, given: Any) -> Source | None:
-    if given is not None:
-        return as_source(given, new=True)
-    return None if model_list.owner is None else model_list.owner.validation
+def _clause(sentence: str) -> str:
+    return sentence[0].lower() + sentence[1:].rstrip(".")
+
+
+class HeldOut:
+    """Each model's loss on new rows, under any loss. The predictions are made once, when first needed."""
+
+    def __init__(self, fits: dict[str, Fit], rows: Source | None, folds: int | str | None) -> None:
+        self.fits, self.rows, self.folds = fits, rows, folds
+        self.remarks: dict[str, None] = {}  # in order, and each once
+        self.validated, self.cross_validated = functools.cache(self._validated), functools.cache(self._cross_validated)
+
+    @cached_property
+    def validation(self) -> Validation:
+        if self.rows is None:
+            raise Blank("there is no validation data")
+        validation = Validation(self.fits, self.rows)
+        self.remarks |= dict.fromkeys(validation.remarks)
+        return validation
+
+    def _validated(self, name: str, loss: Loss) -> float:
+        if error := self.validation.failed.get(name):
+            raise Blank(f"it cannot predict the validation data. {error.message.rstrip('.')}")
+        if not self.validation.count:
+            raise Blank("no validation row is complete")
+        return self.validation.mean(name, loss)
+
+    @cached_property
+    def _folds(self) -> CrossValidation | str:
+        """Or why there are none."""
+        masses = {name for name, fit in self.fits.items() if fit.likelihood and fit.likelihood.measure == "mass"}
+        try:
+            return CrossValidation(cv_models_of(self.fits), Scheme(self.folds), masses)
+        except FormulaBenchError as error:
+            if self.folds is not None:  # it was asked for
+                raise
+            return error.message
+
+    def _cross_validated(self, name: str, loss: Loss, weighted: bool, described: bool) -> float:
+        """If `described`, the remarks say how it was found."""
+        if isinstance(result := self._folds, str):
+            raise Blank(_clause(result))
+        sums = result.sums([name], loss, weighted)
+        if described:
+            self.remarks |= dict.fromkeys(
+                [f"cv is by {_clause(result.title(loss, sums.rows))}.", *result.remarks(loss)]
+            )
+        if failure := result.failures([name], sums).get(name):
+            raise Blank(_clause(failure))
+        return sums.means[0]
 
 
 class Comparison:
     def __init__(self, model_list: ModelList, validation: Any = None, folds: int | str | None = None) -> None:
-        self.model_list, self.weighted = on_one_scale(model_list)
-        self.measures = {name: Measures(fit, self.weighted) for name, fit in self.model_list.fits.items()}
-        self.validation, self.folds = validation_rows(model_list, validation), folds
-        self.remarks: list[str] = []  # from the statistics that have been computed
-        self._cells: dict[tuple[str, Measures], float | Blank] = {}
+        self.model_list = on_one_scale(model_list)
+        check_predictions(self.model_list.fits)
+        self.held_out = HeldOut(self.model_list.fits, model_list.validation_rows(validation), folds)
+        self.whole = True  # False for some of the models, taken by `among`
+        self._measures_of = functools.cache(lambda name, weighted: Measures(name, self.model_list.fits[name], weighted))
+        self._take(self.model_list.fits)
 
-    def _cell(self, name: str, m: Measures) -> float | Blank:
-        if (name, m) not in self._cells:
-            statistic = STATISTICS[name]
-            try:
-                if not statistic.applies(m):
-                    raise Blank(f"it needs {statistic.needs}")
-                with np.errstate(all="ignore"):
-                    value = float(statistic.compute(m, self))
-                self._cells[name, m] = value if np.isfinite(value) else Blank("it has no finite value")
-            except Blank as blank:
-                self._cells[name, m] = blank.with_traceback(None)
-        return self._cells[name, m]
+    def _take(self, names: Iterable[str]) -> None:
+        self.fits = {name: self.model_list.fits[name] for name in names}
+        self.weighted = share_weights(self.fits)
+        self.measures = {name: self._measures_of(name, self.weighted) for name in self.fits}
+        self.cells: dict[tuple[Statistic, str], float | Blank] = {}
+        self._found: dict[str, Any] = {}
 
-    def value(self, name: str, m: Measures) -> float:
-        """A statistic of one model, or else the reason that it is blank."""
-        if isinstance(cell := self._cell(name, m), Blank):
-            raise Blank(cell.message)
-        return cell
+    def among(self, *names: str) -> "Comparison":
+        """Some of the models, as if the others were not there. Their rows stay, and nothing is computed again."""
+        out = copy.copy(self)
+        out.whole = False
+        out._take(names)
+        return out
 
-    def column(self, name: str) -> Array:
-        cells = (self._cell(name, m) for m in self.measures.values())
-        return np.array([np.nan if isinstance(cell, Blank) else cell for cell in cells])
+    def _once(self, find: Callable[[dict[str, Fit]], Any]) -> Any:
+        if find.__name__ not in self._found:
+            self._found[find.__name__] = find(self.fits)
+        return self._found[find.__name__]
 
-    def blanks(self, name: str) -> dict[str, str]:
-        """The models for which a statistic is blank, and why."""
-        cells = {model: self._cell(name, m) for model, m in self.measures.items()}
-        return {model: cell.message for model, cell in cells.items() if isinstance(cell, Blank)}
+    @property
+    def loss(self) -> Loss | None:
+        return self._once(common_loss)
 
-    def has(self, name: str) -> bool:
-        """Does any model have a value?"""
-        return len(self.blanks(name)) < len(self.measures)
+    @property
+    def likelihood_problem(self) -> str | None:
+        return self._once(likelihood_problem)
 
-    def computed(self, name: str) -> bool:
-        return any(key[0] == name for key in self._cells)
+    @property
+    def groups(self) -> list[list[str]]:
+        """Of the models whose likelihoods can be ranked."""
+        return self._once(likelihood_groups)
+
+    @property
+    def ranked(self) -> list[str]:
+        """The one group whose likelihoods a table shows: that on the response's own scale, or else the largest."""
+        if len(self.groups) < 2:
+            return next(iter(self.groups), [])
+        if self.likelihood_problem:
+            return largest if len(largest := max(self.groups, key=len)) > 1 else []
+        return max(self.groups, key=lambda names: (not self.fits[names[0]].scale.shape, len(names)))
 
     def read_rows(self) -> None:
         """Make every model's pass over the rows now, so that data in parts is read once for them all."""
-        jobs = [functools.partial(getattr, m, "tally") for m in self.measures.values()]
-        next(iter(self.model_list.fits.values())).design.source.together(jobs)
+        self.model_list.together([functools.partial(getattr, m, "tally") for m in self.measures.values() if m.centred])
 
-    @cached_property
-    def likelihood_problem(self) -> str | None:
-        problem = likelihood_problem(self.model_list)
-        return problem and problem.rstrip(".")
 
-    def has_likelihood(self, m: Measures) -> bool:
-        """In the original units; or, if all the models share a transform, on that scale."""
-        if np.isnan(m.fit.log_likelihood):
-            return False
-        return bool(np.isfinite(m.log_jacobian)) or len({other.scale.steps for other in self.measures.values()}) == 1
+@dataclass(frozen=True, eq=False)
+class Statistic:
+    name: str
+    label: str
+    better: str | None  # "lower" or "higher"; None for one that describes a model and does not rank it
+    compute: Callable[[Measures, Comparison], Any]  # may raise Blank
+    applies: Callable[[Measures], bool] = lambda _: True
+    needs: str = ""  # where it applies, in words
+    conflict: Callable[[Comparison], str | None] = lambda _: None  # why it cannot rank these models, if it cannot
+    vote: str = ""  # statistics that say the same thing share one
 
-    @cached_property
-    def _validated(self) -> dict[Measures, float]:
-        if self.validation is None:
-            raise Blank("there is no validation data")
-        errors, remarks = validation_errors(self.model_list.fits, self.validation)
-        self.remarks += remarks
-        return dict(zip(self.measures.values(), errors, strict=True))
+    def _cell(self, comparison: Comparison, m: Measures) -> float | Blank:
+        if (key := (self, m.name)) not in comparison.cells:
+            try:
+                if not self.applies(m):
+                    raise Blank(f"it needs {self.needs}")
+                with np.errstate(all="ignore"):
+                    value = float(self.compute(m, comparison))
+                comparison.cells[key] = value if np.isfinite(value) else Blank("it has no finite value")
+            except Blank as blank:
+                comparison.cells[key] = blank.with_traceback(None)
+        return comparison.cells[key]
 
-    def validated(self, m: Measures) -> float:
-        return self._validated[m]
+    def value(self, m: Measures, comparison: Comparison) -> float:
+        """For one model, or else the reason that it is blank."""
+        if isinstance(cell := self._cell(comparison, m), Blank):
+            raise Blank(cell.message)
+        return cell
 
-    @cached_property
-    def _cross_validated(self) -> dict[Measures, float | str]:
-        """Each model's loss, or why it has none."""
-        try:
-            outcome = run(field_of(self.model_list.fits, self.weighted), Scheme(self.folds))
-        except FormulaBenchError as error:
-            if self.folds is not None:  # it was asked for
-                raise
-            return dict.fromkeys(self.measures.values(), error.message)
-        self.remarks += [f"cv is by {outcome.title[0].lower()}{outcome.title[1:]}.", *outcome.remarks]
-        losses = zip(self.measures.items(), outcome.columns["loss"], strict=True)
-        return {m: outcome.failed.get(name, loss) for (name, m), loss in losses}
+    def column(self, comparison: Comparison) -> Array:
+        cells = (self._cell(comparison, m) for m in comparison.measures.values())
+        return np.array([np.nan if isinstance(cell, Blank) else cell for cell in cells])
 
-    def cross_validated(self, m: Measures) -> float:
-        if isinstance(loss := self._cross_validated[m], str):
-            raise Blank(loss[0].lower() + loss[1:].rstrip("."))
-        return loss
+    def blanks(self, comparison: Comparison) -> dict[str, str]:
+        """The models for which it is blank, and why."""
+        cells = {name: self._cell(comparison, m) for name, m in comparison.measures.items()}
+        return {name: cell.message for name, cell in cells.items() if isinstance(cell, Blank)}
+
+    def has_values(self, comparison: Comparison) -> bool:
+        return len(self.blanks(comparison)) < len(comparison.measures)

@@ -7,15 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.measures import on_one_scale
-from formulabench.comparison.splits import grouping
+from formulabench.collection.model_list import ModelList
+from formulabench.collection.validity import on_one_scale
 from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError
-from formulabench.models.model_list import ModelList
+from formulabench.models.fit import Fit
 from formulabench.progress import tracked
+from formulabench.resampling.splits import grouping
 from formulabench.rlang.tree import Name
 
 MAX_GROUPS = 10_000
+
+
+def _used_rows(fit: Fit) -> Dataset:
+    frame = fit.design.frame("group_by=")
+    return frame.part if frame.rows is None else frame.part.take(frame.rows)
 
 
 def _divided(rows: Dataset, column: str) -> dict[Any, Any]:
@@ -31,11 +37,11 @@ def _divided(rows: Dataset, column: str) -> dict[Any, Any]:
 def within_groups(
     model_list: ModelList, column: str, validation: Source | None
 ) -> tuple[ModelList, Iterator[tuple[Any, ModelList, Source | None]]]:
-    """The lineup on its shared rows; and for each group its label, its own fits, and its validation rows."""
+    """The models on their shared rows; and for each group its label, its own fits, and its validation rows."""
     if not isinstance(column, str):
         raise FormulaBenchError(f"group_by takes the name of one column, not a {type(column).__name__}.")
-    model_list = on_one_scale(model_list)[0]
-    rows = {name: fit.used_rows("group_by=") for name, fit in model_list.fits.items()}
+    model_list = on_one_scale(model_list)
+    rows = {name: _used_rows(fit) for name, fit in model_list.fits.items()}
     groups = {name: _divided(own, column) for name, own in rows.items()}
     held = None if validation is None else validation.in_memory("group_by=")
     if held is not None and column not in held.column_indices:

@@ -6,14 +6,17 @@ from typing import Any
 
 import pandas as pd
 
-from formulabench.comparison.comparison import Comparison, validation_rows
+from formulabench.collection.model_list import ModelList, as_model_list
+from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.groups import within_groups
 from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
-from formulabench.comparison.voting import elect, has_likelihoods
+from formulabench.comparison.voting import validation_statistic, vote
 from formulabench.errors import FormulaBenchError, warn
+from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import ModelList, as_model_list
+from formulabench.models.losses import ABSOLUTE
+from formulabench.options import checks_options
 from formulabench.tables import Table, render
 
 # Where long names make the default too wide, these go in turn.
@@ -39,10 +42,14 @@ def _chosen(model_list: ModelList) -> str | None:
     )
 
 
-def _judge(comparison: Comparison, by: Any, rate_r2: bool) -> Verdict:
-    election, chosen = elect(comparison, by), _chosen(comparison.model_list)
-    said = [*who_wins(comparison, election, chosen), *how_sure(comparison), *what_looks_wrong(comparison)]
-    return Verdict(election.winner, chosen, election.votes, (*said, *(ratings(comparison) if rate_r2 else ())))
+def _verdict(comparison: Comparison, by: Any, rate_r2: bool) -> Verdict:
+    result, chosen = vote(comparison, by), _chosen(comparison.model_list)
+    said = [
+        *who_wins(comparison, result, chosen),
+        *how_sure(comparison, (result.winner, chosen)),
+        *what_looks_wrong(comparison),
+    ]
+    return Verdict(result.winner, chosen, result.votes, (*said, *(ratings(comparison) if rate_r2 else ())))
 
 
 def _default_columns(comparison: Comparison) -> list[str]:
@@ -51,21 +58,30 @@ def _default_columns(comparison: Comparison) -> list[str]:
     def suits(name: str) -> bool:
         return all(map(STATISTICS[name].applies, models)) and not STATISTICS[name].conflict(comparison)
 
-    if all(m.normal for m in models):
-        fit = ["RMSE", "PRESS_RMSE", "adj_R2"] if comparison.has("PRESS_RMSE") else ["RMSE", "adj_R2"]
+    if comparison.loss == ABSOLUTE:
+        fit = ["MAD"]
+    elif suits("check_loss"):
+        fit = ["check_loss"]
+    elif all(m.linear for m in models):
+        fit = (
+            ["RMSE", "PRESS_RMSE", "adj_R2"] if STATISTICS["PRESS_RMSE"].has_values(comparison) else ["RMSE", "adj_R2"]
+        )
     elif suits("deviance"):
         fit = ["deviance", "pseudo_R2", "Brier" if suits("Brier") else "dispersion"]
     else:
-        fit = ["RMSE"]
-    likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if has_likelihoods(comparison) else ["QAIC"]
+        fit = ["Brier" if suits("Brier") else "RMSE"]
+    ranks = len(comparison.ranked) >= min(2, len(models))
+    likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if ranks else ["QAIC"] * suits("QAIC")
     power = ["box_cox"] * any(m.scale.power != 1 for m in models)
-    validation = ["validation_RMSE"] * (comparison.validation is not None)
-    return ["n", "parameters", *power, *filter(suits, [*fit, *likelihood]), *validation]
+    validation = dict.fromkeys(["validation_RMSE", validation_statistic(comparison).name])
+    held_out = [] if comparison.held_out.rows is None else filter(suits, validation)
+    return ["n", "parameters", *power, *filter(suits, fit), *likelihood, *held_out]
 
 
 def _all_columns(comparison: Comparison) -> list[str]:
     """Everything that applies to any of the models, short of refitting them."""
-    left_out = {"cv", "validation_RMSE"} if comparison.validation is None else {"cv"}
+    left_out = {"cv", "validation_RMSE", "validation_loss"} if comparison.held_out.rows is None else {"cv"}
+    left_out |= {"validation_loss"} - {validation_statistic(comparison).name}
     models = comparison.measures.values()
     return [name for name, each in STATISTICS.items() if name not in left_out and any(map(each.applies, models))]
 
@@ -78,12 +94,18 @@ def _card(comparison: Comparison, statistics: Any, by: Any, rate_r2: bool, sente
         names = _all_columns(comparison)
     else:
         names = [statistic.name for statistic in find_statistics(statistics)]
-    names += ["cv"] * (comparison.folds is not None)
-    columns: dict[str, Any] = {name: comparison.column(name) for name in names}
-    said = _judge(comparison, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
+    names += ["cv"] * (comparison.held_out.folds is not None)
+    columns: dict[str, Any] = {name: STATISTICS[name].column(comparison) for name in names}
+    said = _verdict(comparison, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
     if statistics is None:
-        columns |= {name: comparison.column(name) for name in said.votes}
-    remarks = [*why_blank(comparison, columns), *comparison.remarks, *comparison.model_list.notes]
+        columns |= {name: STATISTICS[name].column(comparison) for name in said.votes}
+    overdispersed = [] if sentences else overdispersion_notes(comparison.fits, compared=True)
+    remarks = [
+        *overdispersed,
+        *why_blank(comparison, columns),
+        *comparison.held_out.remarks,
+        *comparison.model_list.notes,
+    ]
     notes = [*said.sentences, *remarks] if sentences else remarks
     for name in columns.keys() & {"n", "parameters"}:
         columns[name] = columns[name] if (columns[name] % 1).any() else columns[name].astype(int)
@@ -95,7 +117,7 @@ def _card(comparison: Comparison, statistics: Any, by: Any, rate_r2: bool, sente
 
 
 def _by_group(model_list: ModelList, column: str, validation: Any, card: Callable[[ModelList, Any], Table]) -> Table:
-    model_list, groups = within_groups(model_list, column, validation_rows(model_list, validation))
+    model_list, groups = within_groups(model_list, column, model_list.validation_rows(validation))
     cards, notes = {}, []
     for label, own, held in groups:
         if own.fits:
@@ -118,6 +140,7 @@ def _narrowed(table: Table) -> Table:
     return table
 
 
+@checks_options
 def compare(
     *models: Any,
     statistics: str | Sequence[str] | None = None,
@@ -155,6 +178,7 @@ def compare(
     return _narrowed(table) if statistics is None else table
 
 
+@checks_options
 def verdict(
     *models: Any, by: str | Sequence[str] | None = None, validation: Any = None, rate_r2: bool = False
 ) -> Verdict:
@@ -166,25 +190,27 @@ def verdict(
     """
     comparison = Comparison(as_model_list(*models, tolerant=True), validation)
     comparison.read_rows()
-    return _judge(comparison, by, rate_r2)
+    return _verdict(comparison, by, rate_r2)
 
 
 def _winner(comparison: Comparison, by: Any) -> Fit:
     name = _chosen(comparison.model_list) if by is None else None
-    if name is None and (name := (election := elect(comparison, by)).winner) is None:
-        reasons = " ".join(f"No {criterion}: {reason}." for criterion, reason in election.abstentions.items())
+    if name is None and (name := (result := vote(comparison, by)).winner) is None:
+        reasons = " ".join(f"No {criterion}: {reason}." for criterion, reason in result.abstentions.items())
         raise FormulaBenchError(f"No model can be called the best. {reasons}")
     fit = comparison.model_list.fits[name]
     return fit if fit.name == name else fit.named(name)
 
 
+@checks_options
 def best(
     *models: Any, by: str | Sequence[str] | None = None, group_by: str | None = None, validation: Any = None
 ) -> Any:
     """The winning fit, by one statistic or by the majority of several. Ties go to fewer parameters.
 
-    With no `by`, it is the model that a workbench has chosen; or else AICc, BIC and the error on new rows vote. With
-    `group_by`, the result is a dict of each group's winner; a group that has none is left out, with a warning.
+    With no `by`, it is the model that a workbench has chosen; or else any validation rows decide; or else AICc,
+    BIC and the error on new rows vote. With `group_by`, the result is a dict of each group's winner; a group that has
+    none is left out, with a warning.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
     >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp", "all": "mpg ~ ."})
@@ -195,7 +221,7 @@ def best(
     if group_by is None:
         return _winner(Comparison(model_list, validation), by)
     winners = {}
-    for label, own, held in within_groups(model_list, group_by, validation_rows(model_list, validation))[1]:
+    for label, own, held in within_groups(model_list, group_by, model_list.validation_rows(validation))[1]:
         try:
             winners[label] = _winner(Comparison(as_model_list(own, tolerant=True), held), by)
         except FormulaBenchError as error:

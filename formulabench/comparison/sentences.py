@@ -1,6 +1,6 @@
 """The plain sentences under a scorecard: who wins, how surely, and what looks wrong."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Container, Iterable, Iterator
 from itertools import compress
 
 import numpy as np
@@ -8,8 +8,10 @@ import numpy as np
 from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS
-from formulabench.comparison.voting import Election, has_likelihoods
+from formulabench.comparison.voting import Vote, likelihoods_abstain
+from formulabench.engine.columns import Array
 from formulabench.errors import listing
+from formulabench.models.abilities import overdispersion_notes
 
 AS_GOOD, DISCARD = 2, 10  # Burnham and Anderson's rules of thumb for a difference in AICc
 OVERFIT = 1.25  # PRESS RMSE over RMSE
@@ -26,75 +28,97 @@ def series(items: Iterable[str], joint: str = "and") -> str:
     return f"{', '.join(most)} {joint} {last}" if most else last
 
 
-def who_wins(comparison: Comparison, election: Election, chosen: str | None) -> Iterator[str]:
-    winner, supporters = election.winner, dict[str, list[str]]()
-    for criterion, model in election.votes.items():
-        label = STATISTICS[criterion].label
-        supporters.setdefault(model, []).append(label.replace("Validation", "validation").replace("Cross", "cross"))
+def _label(criterion: str) -> str:
+    return STATISTICS[criterion].label.replace("Validation", "validation").replace("Cross", "cross")
+
+
+def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterator[str]:
+    winner, supporters = result.winner, dict[str, list[str]]()
+    for criterion, model in result.votes.items():
+        supporters.setdefault(model, []).append(_label(criterion))
     if len(comparison.measures) == 1:
         return
+    backing = supporters.pop(winner, []) if winner else []
     if winner is None:
         yield "No model can be called the best."
+    elif backing:
+        yield f"{winner} is the best by {series(backing)}."
     else:
-        backing = supporters.pop(winner)
-        tied = any(len(others) == len(backing) for others in supporters.values())
-        why = " The vote is tied, and no model in the tie has fewer parameters." if tied else ""
-        yield f"{winner} is the best by {series(backing)}.{why}"
+        yield f"{winner} is the best when the models are compared in pairs."
     if supporters:
         dissent = (f"{series(labels)} prefer{'s' * (len(labels) == 1)} {name}" for name, labels in supporters.items())
         yield f"The criteria disagree: {'; '.join(dissent)}."
-    for criterion, reason in election.abstentions.items():
+    if winner and any(len(labels) >= len(backing) for labels in supporters.values()):
+        if result.decisive:
+            yield "The validation rows decide."
+        elif "AICc" in result.votes and len(comparison.ranked) < len(comparison.fits) and not result.named:
+            ranked = series(comparison.ranked)
+            yield f"AICc and BIC rank only {ranked}. The error on new rows sets their best against the rest."
+        elif backing:
+            yield (
+                "The vote is tied, so fewer parameters decide."
+                if result.named or len(comparison.fits) == 2
+                else "It wins when the models are compared in pairs."
+            )
+    for criterion, reason in result.abstentions.items():
         yield f"No vote for {criterion}: {reason}."
     if chosen:
         yield f"{chosen} is the chosen model{'' if chosen == winner else ', whatever the criteria say'}."
 
 
-def how_sure(comparison: Comparison) -> Iterator[str]:
-    if len(comparison.measures) == 1 or not has_likelihoods(comparison):
+def how_sure(comparison: Comparison, kept: Container[str | None]) -> Iterator[str]:
+    """`kept` holds the best and the chosen model. If AICc would discard one of them, it is not the judge."""
+    if len(comparison.measures) == 1 or likelihoods_abstain(comparison):
         return
-    deltas = dict(zip(comparison.measures, comparison.column("delta_AICc"), strict=True))
+    deltas = dict(zip(comparison.measures, STATISTICS["delta_AICc"].column(comparison), strict=True))
     close = sorted((name for name, delta in deltas.items() if delta <= AS_GOOD), key=deltas.__getitem__)
     if others := close[1:]:
         verb = "is" if len(others) == 1 else "are"
         yield f"By AICc, {series(others)} {verb} as good as {close[0]} (within {AS_GOOD})."
-    if far := [name for name, delta in deltas.items() if delta > DISCARD]:
+    if (far := [name for name, delta in deltas.items() if delta > DISCARD]) and not any(name in kept for name in far):
         yield f"By AICc, {series(far)} can be discarded (more than {DISCARD} behind)."
 
 
 def _ill_conditioned(m: Measures) -> bool:
-    if not (m.least_squares or m.generalized) or not m.fit.rank:
+    if m.by_deviance is None or not m.fit.rank:
         return False
-    solution = m.fit.solution  # type: ignore[attr-defined]
+    solution = m.by_deviance.solution
     lengths = np.linalg.norm(solution.r_factor, axis=0)
     bound = np.sqrt(solution.rank * (solution.variances[solution.kept] @ lengths**2))  # spares most fits an SVD
     return bool(bound > ILL_CONDITIONED and np.linalg.cond(solution.r_factor / lengths) > ILL_CONDITIONED)
 
 
-def _aliased(m: Measures) -> bool:
-    return m.fit.kind != "gp" and bool(np.isnan(m.fit.estimate.coefficients).any())
-
-
 def what_looks_wrong(comparison: Comparison) -> Iterator[str]:
-    models, column = comparison.measures.values(), comparison.column
-    noisy = np.array([m.normal and not m.exact for m in models])  # the residuals of an exact fit mean nothing
+    def column(name: str) -> Array:
+        return STATISTICS[name].column(comparison)
+
+    models = comparison.measures.values()
+    noisy = np.array([m.linear and not m.exact for m in models])  # the residuals of an exact fit mean nothing
     overfit = noisy & (column("PRESS_RMSE") > OVERFIT * column("RMSE")) if noisy.any() else noisy
     serial = noisy & (np.abs(column("DW") - 2) > np.maximum(SERIAL, 6 / np.sqrt(column("n"))))
-    selected = [bool(m.fit.spec.notes) for m in models]
+    selected = [bool(m.fit.selected) for m in models]
     for flags, sentence in [
         (overfit, "PRESS RMSE is far above RMSE for {}: a sign of overfitting, or of a few rows that steer the fit."),
         (column("parameters") > CROWDED * column("n"), "There are nearly as many parameters as rows in {}."),
-        (column("R2") > TOO_GOOD, "R² is close to 1 for {}: check that no predictor gives the response away."),
+        (
+            (column("R2") > TOO_GOOD) & (column("parameters") >= 0),
+            "R² is close to 1 for {}: check that no predictor gives the response away.",
+        ),
         (map(_ill_conditioned, models), "The condition number is above 1e8 for {}: the columns are nearly collinear."),
-        (map(_aliased, models), "Some coefficients are aliased in {}, and do not count as parameters."),
+        (
+            (m.fit.parameters.aliased.any() for m in models),
+            "Some coefficients are aliased in {}, and do not count as parameters.",
+        ),
         (selected, "The scores flatter {}, which a search selected on these same rows. Cross-validate the search."),
         (serial, "Durbin-Watson is far from 2 for {}: the residuals are correlated in the order of the rows."),
     ]:
         if names := list(compress(comparison.measures, flags)):
             yield sentence.format(series(names))
+    yield from overdispersion_notes(comparison.fits, compared=True)
 
 
 def ratings(comparison: Comparison) -> Iterator[str]:
-    r2 = comparison.column("R2")
+    r2 = STATISTICS["R2"].column(comparison)
     bands = {"good (0.9 or more)": r2 >= 0.9, "moderate": (r2 >= 0.5) & (r2 < 0.9), "poor (under 0.5)": r2 < 0.5}
     for word, flags in bands.items():
         if names := list(compress(comparison.measures, flags)):
@@ -106,10 +130,11 @@ def why_blank(comparison: Comparison, columns: Iterable[str]) -> Iterator[str]:
     blanks: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     conflicts: dict[str, list[str]] = {}
     for name in columns:
-        reasons = comparison.blanks(name)
+        reasons = STATISTICS[name].blanks(comparison)
         for reason in dict.fromkeys(reasons.values()):
             blanks.setdefault((reason, tuple(model for model in reasons if reasons[model] == reason)), []).append(name)
-        if comparison.has(name) and (conflict := STATISTICS[name].conflict(comparison)):
+        conflict = STATISTICS[name].has_values(comparison) and STATISTICS[name].conflict(comparison)
+        if conflict and conflict not in reasons.values():
             conflicts.setdefault(conflict, []).append(name)
     for (reason, models), names in blanks.items():
         whose = "" if len(models) == len(comparison.measures) else f" for {series(models)}"

@@ -3,38 +3,26 @@
 import numbers
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
-from formulabench.comparison.criteria import PENALTIES
-from formulabench.comparison.measures import Blank, Measures, deviance_kind, or_blank
-from formulabench.engine.families import Proportion
+from formulabench.collection.jacobian import log_jacobian
+from formulabench.collection.validity import has_likelihood, ranking_problem
+from formulabench.comparison.comparison import Comparison, Statistic
+from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.models.distributions import f_tail
 from formulabench.models.fit import Fit
+from formulabench.models.likelihood import CRITERIA, akaike_weights, criterion
+from formulabench.models.losses import SQUARED, Loss, deviance_loss
+from formulabench.models.shared_factors import column_basis
+from formulabench.options import checks_options
 
-if TYPE_CHECKING:
-    from formulabench.comparison.comparison import Comparison
-
-Compute = Callable[[Measures, "Comparison"], Any]
-Conflict = Callable[["Comparison"], str | None]
-
-
-@dataclass(frozen=True)
-class Statistic:
-    name: str
-    label: str
-    better: str | None  # "lower" or "higher"; None for one that describes a model and does not rank it
-    compute: Compute  # may raise Blank
-    applies: Callable[[Measures], bool] = lambda _: True
-    needs: str = ""  # where it applies, in words
-    conflict: Conflict = lambda _: None  # why it cannot rank these models together, if it cannot
-    ballot: str = ""  # statistics that say the same thing share one vote
+Compute = Callable[[Measures, Comparison], Any]
 
 
-def _same_baseline(comparison: "Comparison") -> str | None:
+def _same_baseline(comparison: Comparison) -> str | None:
     models = comparison.measures.values()
     if len({m.intercept for m in models}) > 1:
         return "models with and without an intercept are measured from different baselines"
@@ -43,114 +31,135 @@ def _same_baseline(comparison: "Comparison") -> str | None:
     return None
 
 
-def _same_deviance(comparison: "Comparison") -> str | None:
-    if len({(deviance_kind(m.fit.family), m.scale.steps) for m in comparison.measures.values()}) > 1:
+def _same_deviance(comparison: Comparison) -> str | None:
+    if len({(m.fit.family and deviance_loss(m.fit.family), m.scale.steps) for m in comparison.measures.values()}) > 1:
         return "the models' families or response scales differ"
     return None if comparison.weighted else "the models' weights differ"
 
 
-def _same_test(comparison: "Comparison") -> str | None:
+def _same_test(comparison: Comparison) -> str | None:
     return _same_baseline(comparison) or _same_deviance(comparison)
 
 
-def _away_from_zero(comparison: "Comparison") -> str | None:
-    near = next(iter(comparison.measures.values())).near_zero
-    return "it is inflated by responses near zero. Use MAD or MSD" if near else None
+def _away_from_zero(comparison: Comparison) -> str | None:
+    return next((m.mape_problem for m in comparison.measures.values() if m.centred), None)
 
 
-def _mape(m: Measures, _: "Comparison") -> float:
+def _mape(m: Measures, _: Comparison) -> float:
     if not m.tally.smallest:
         raise Blank("a response is zero")
     return 100 * m.tally.relative / m.n
 
 
-def _f(m: Measures, _: "Comparison") -> float:
-    if not (slopes := m.fit.rank - m.intercept):
+def _f(m: Measures) -> tuple[float, int]:
+    assert m.by_deviance
+    if m.fit.rank == m.intercept:
         raise Blank("there is no term to test")
     m.spare()
-    explained = getattr(m.fit, "explained", None) or m.fit.null_deviance - m.fit.deviance  # type: ignore[attr-defined]
-    return explained / slopes / np.float64(m.fit.deviance / m.fit.df_residual)
+    return m.by_deviance.overall_f()
 
 
-def _f_tail(m: Measures, comparison: "Comparison") -> float:
-    return f_tail(_f(m, comparison), m.fit.rank - m.intercept, m.fit.df_residual)
-
-
-def _condition(m: Measures, _: "Comparison") -> float:
+def _condition(m: Measures, _: Comparison) -> float:
     if not m.fit.rank:
         raise Blank("there are no coefficients")
-    return np.linalg.cond(m.r_factor)
+    return np.linalg.cond(column_basis(m.fit.design).r_factor)
 
 
-def _minus_twice_log_likelihood(m: Measures, comparison: "Comparison") -> float:
-    if comparison.likelihood_problem:
-        raise Blank(comparison.likelihood_problem)
-    if not comparison.has_likelihood(m):
-        raise Blank("the transform has no density at some responses, as a root has none at zero")
-    if m.fit.family.likelihood == "density":
+def _log_likelihood(m: Measures, comparison: Comparison) -> float:
+    """In the original units; or, if the ranked models share a transform that has no density there, on its scale."""
+    if not has_likelihood(m.fit):
+        raise Blank("some responses are impossible under the model, as fractions are for counts")
+    if m.name not in (ranked := comparison.ranked):
+        problems = (ranking_problem(comparison.fits, other, m.name) for other in ranked)
+        raise Blank(comparison.likelihood_problem or next(filter(None, problems), "its likelihood is of another kind"))
+    if m.fit.likelihood.measure == "density":
         m.spare()
-    return -2 * (m.log_likelihood + (m.log_jacobian if np.isfinite(m.log_jacobian) else 0))
+    jacobian = 0 if m.scale.plain else log_jacobian(m.fit)
+    return m.log_likelihood + (jacobian if np.isfinite(jacobian) else 0)
 
 
 def _criterion(name: str) -> Compute:
-    def compute(m: Measures, comparison: "Comparison") -> float:
-        fitted = _minus_twice_log_likelihood(m, comparison)
+    def compute(m: Measures, comparison: Comparison) -> float:
+        value, df = _log_likelihood(m, comparison), m.fit.likelihood_df
         if name == "AICc":
-            m.spare(m.fit.parameters - m.p + 1)
-        return fitted + PENALTIES[name](m.fit.parameters, m.n)
+            m.spare(df - m.p + 1)
+        return criterion(name, value, df, m.n)
 
     return compute
 
 
 def _delta(name: str) -> Compute:
-    return lambda m, comparison: comparison.value(name, m) - np.nanmin(comparison.column(name))
+    return lambda m, comparison: STATISTICS[name].value(m, comparison) - np.nanmin(STATISTICS[name].column(comparison))
 
 
-def _weight(m: Measures, comparison: "Comparison") -> float:
-    return np.exp(-comparison.value("delta_AICc", m) / 2) / np.nansum(np.exp(-comparison.column("delta_AICc") / 2))
+def _weight(m: Measures, comparison: Comparison) -> float:
+    STATISTICS["AICc"].value(m, comparison)  # or why it has none
+    return akaike_weights(STATISTICS["AICc"].column(comparison))[list(comparison.measures).index(m.name)]
 
 
-def _dispersion(m: Measures, _: "Comparison") -> float:
+def _dispersion(m: Measures, _: Comparison) -> float:
     spare = m.spare()
-    return m.fit.estimate.dispersion if m.fit.family.estimates_dispersion else m.tally.pearson / spare
+    return m.fit.parameters.dispersion if m.fit.family.estimates_dispersion else m.tally.pearson / spare
 
 
 def _is_quasi(m: Measures) -> bool:
-    return m.generalized and not m.fit.family.likelihood
+    return bool(m.by_deviance) and not m.fit.likelihood
 
 
-def _qaic(m: Measures, comparison: "Comparison") -> float:
+def _qaic(m: Measures, comparison: Comparison) -> float:
     """Every model is scaled by the dispersion of the largest, which counts as a parameter."""
     quasi = [other for other in comparison.measures.values() if _is_quasi(other)]
     dispersion = _dispersion(max(quasi, key=lambda other: other.p), comparison)
-    if all(np.isfinite(other.count_likelihood) for other in quasi):
-        return -2 * m.count_likelihood / max(dispersion, 1) + 2 * (m.p + 1)
-    return m.fit.deviance / np.float64(dispersion) + 2 * (m.p + 1)
+    counts = {other.name: other.by_deviance.quasi_log_likelihood for other in quasi if other.by_deviance}
+    if np.isfinite(list(counts.values())).all():
+        return criterion("AIC", counts[m.name] / max(dispersion, 1), m.p + 1, m.n)
+    return criterion("AIC", -m.fit.deviance / np.float64(2 * dispersion), m.p + 1, m.n)
 
 
-def _is_binary(m: Measures) -> bool:
-    return isinstance(m.fit.family, Proportion) and not m.tally.fractions
+def _pseudo_r2(m: Measures, _: Comparison) -> float:
+    assert m.by_deviance
+    return 1 - m.fit.deviance / np.float64(m.by_deviance.null_deviance)
 
 
-def _likely(name: str, label: str, compute: Compute, ballot: str = "", better: str = "lower") -> Statistic:
-    def applies(m: Measures) -> bool:
-        return not np.isnan(m.fit.log_likelihood)
+def _loss(comparison: Comparison) -> Loss:
+    if comparison.loss is None:
+        raise Blank("no loss compares these predictions with the response")
+    return comparison.loss
 
-    return Statistic(name, label, better, compute, applies, "a likelihood", lambda c: c.likelihood_problem, ballot)
+
+def _cv(m: Measures, comparison: Comparison) -> float:
+    return comparison.held_out.cross_validated(m.name, _loss(comparison), comparison.weighted, comparison.whole)
 
 
-_SQUARES: dict[str, Any] = {"applies": lambda m: m.normal, "needs": "a linear model"}
+def _likely(name: str, label: str, compute: Compute, vote: str = "", better: str = "lower") -> Statistic:
+    return Statistic(
+        name,
+        label,
+        better,
+        compute,
+        lambda m: bool(m.fit.likelihood),
+        "a likelihood",
+        lambda c: c.likelihood_problem,
+        vote,
+    )
+
+
+_ERRORS: dict[str, Any] = {"applies": lambda m: m.centred, "needs": "a model of the mean or the median"}
+_SQUARES: dict[str, Any] = {"applies": lambda m: m.linear, "needs": "a linear model"}
 _R2: dict[str, Any] = {**_SQUARES, "conflict": _same_baseline}
 _TEST: dict[str, Any] = {"applies": lambda m: m.least_squares, "needs": "least squares", "conflict": _same_test}
-_GLM: dict[str, Any] = {"applies": lambda m: m.generalized or m.least_squares, "needs": "lm() or glm()"}
-_BINARY: dict[str, Any] = {"applies": _is_binary, "needs": "a binomial model of a yes-or-no response"}
+_GLM: dict[str, Any] = {"applies": lambda m: bool(m.by_deviance), "needs": "lm() or glm()"}
+_BINARY: dict[str, Any] = {
+    "applies": lambda m: m.fit.response == "binomial" and not m.tally.fractions,
+    "needs": "a binomial model of a yes-or-no response",
+}
 
 _BUILT_IN = [
     Statistic("n", "Observations", None, lambda m, _: m.n),
-    Statistic("parameters", "Parameters", None, lambda m, _: m.p),
-    Statistic("RSS", "Residual sum of squares", "lower", lambda m, _: m.rss),
-    Statistic("SST", "Total sum of squares", None, lambda m, _: m.sst),
-    Statistic("RMSE", "RMSE", "lower", lambda m, _: np.sqrt(m.rss / m.spare())),
+    Statistic("parameters", "Parameters", None, lambda m, _: m.p, lambda m: m.p >= 0, "parameters that can be counted"),
+    Statistic("RSS", "Residual sum of squares", "lower", lambda m, _: m.rss, **_ERRORS),
+    Statistic("SST", "Total sum of squares", None, lambda m, _: m.sst, **_ERRORS),
+    Statistic("RMSE", "RMSE", "lower", lambda m, _: np.sqrt(m.rss / m.spare()), **_ERRORS),
     Statistic("PRESS_RMSE", "PRESS RMSE", "lower", lambda m, _: np.sqrt(m.press / m.n), **_SQUARES),
     Statistic("weighted_PRESS", "Weighted PRESS", "lower", lambda m, _: np.sqrt(m.press / m.spare(1)), **_SQUARES),
     Statistic("GCV", "GCV", "lower", lambda m, _: m.n * m.rss / m.spare() ** 2, **_SQUARES),
@@ -159,35 +168,41 @@ _BUILT_IN = [
         "adj_R2", "Adjusted R²", "higher", lambda m, _: 1 - m.rss / m.spare() / m.sst * (m.n - m.intercept), **_R2
     ),
     Statistic("PRESS_R2", "PRESS R²", "higher", lambda m, _: 1 - m.press / m.sst, **_R2),
-    Statistic("F", "F", "higher", _f, **_TEST),
-    Statistic("p_value", "p-value of F", "lower", _f_tail, **_TEST),
-    _likely("neg2LogL", "−2 log L", _minus_twice_log_likelihood),
-    *(_likely(name, name, _criterion(name), name[:3]) for name in PENALTIES),
-    *(_likely(f"delta_{name}", f"Δ{name}", _delta(name), name[:3]) for name in PENALTIES),
+    Statistic("F", "F", "higher", lambda m, _: _f(m)[0], **_TEST),
+    Statistic("p_value", "p-value of F", "lower", lambda m, _: f_tail(*_f(m), m.fit.df_residual), **_TEST),
+    _likely("neg2LogL", "−2 log L", lambda m, comparison: -2 * _log_likelihood(m, comparison)),
+    *(_likely(name, name, _criterion(name), name[:3]) for name in CRITERIA),
+    *(_likely(f"delta_{name}", f"Δ{name}", _delta(name), name[:3]) for name in CRITERIA),
     _likely("weight", "Akaike weight", _weight, "AIC", "higher"),
     Statistic("DW", "Durbin-Watson", None, lambda m, _: m.durbin_watson, **_SQUARES),
-    Statistic("cond", "Condition number", "lower", _condition, lambda m: m.fit.kind != "gp", "a model matrix"),
-    Statistic("MAPE", "MAPE", "lower", _mape, conflict=_away_from_zero),
-    Statistic("MAD", "MAD", "lower", lambda m, _: m.tally.absolute / m.n),
-    Statistic("MSD", "MSD", "lower", lambda m, _: m.tally.plain_squares / m.n),
+    Statistic("cond", "Condition number", "lower", _condition, lambda m: bool(len(m.fit.parameters)), "coefficients"),
+    Statistic("MAPE", "MAPE", "lower", _mape, **_ERRORS, conflict=_away_from_zero),
+    Statistic("MAD", "MAD", "lower", lambda m, _: m.tally.absolute / m.n, **_ERRORS),
+    Statistic("MSD", "MSD", "lower", lambda m, _: m.tally.plain_squares / m.n, **_ERRORS),
+    Statistic("check_loss", "Check loss", "lower", lambda m, _: m.mean_loss, lambda m: bool(m.fit.tau), "a quantile"),
     Statistic(
-        "box_cox", "Box-Cox power", None, lambda m, _: m.scale.power, lambda m: m.scale.power < np.inf, "a power"
+        "box_cox",
+        "Box-Cox power",
+        None,
+        lambda m, _: m.fit.scale.power,
+        lambda m: m.fit.scale.power < np.inf,
+        "a power",
     ),
     Statistic("deviance", "Deviance", "lower", lambda m, _: m.fit.deviance, **_GLM, conflict=_same_deviance),
     Statistic("dispersion", "Dispersion", None, _dispersion, **_GLM),
-    Statistic(
-        "pseudo_R2",
-        "Pseudo-R²",
-        "higher",
-        lambda m, _: 1 - m.fit.deviance / np.float64(m.fit.null_deviance),  # type: ignore[attr-defined]
-        **_GLM,
-        conflict=_same_test,
-    ),
+    Statistic("pseudo_R2", "Pseudo-R²", "higher", _pseudo_r2, **_GLM, conflict=_same_test),
     Statistic("QAIC", "QAIC", "lower", _qaic, _is_quasi, "a quasi family", _same_deviance, "AIC"),
     Statistic("Brier", "Brier score", "lower", lambda m, _: m.rss / m.tally.weight, **_BINARY),
     Statistic("AUC", "AUC", "higher", lambda m, _: m.auc, **_BINARY),
-    Statistic("validation_RMSE", "Validation RMSE", "lower", lambda m, comparison: comparison.validated(m)),
-    Statistic("cv", "Cross-validated loss", "lower", lambda m, comparison: comparison.cross_validated(m)),
+    Statistic(
+        "validation_RMSE",
+        "Validation RMSE",
+        "lower",
+        lambda m, c: c.held_out.validated(m.name, SQUARED) ** 0.5,
+        **_ERRORS,
+    ),
+    Statistic("validation_loss", "Validation loss", "lower", lambda m, c: c.held_out.validated(m.name, _loss(c))),
+    Statistic("cv", "Cross-validated loss", "lower", _cv),
 ]
 STATISTICS = {statistic.name: statistic for statistic in _BUILT_IN}
 
@@ -218,6 +233,7 @@ def find_statistics(names: Any) -> list[Statistic]:
     return list(dict.fromkeys(map(find_statistic, names if many else [names])))
 
 
+@checks_options
 def add_statistic(
     name: str,
     compute: Callable[[Fit], float] | None,
@@ -244,7 +260,7 @@ def add_statistic(
         STATISTICS.pop(name, None)
         return
 
-    def number(m: Measures, _: "Comparison") -> float:
+    def number(m: Measures, _: Comparison) -> float:
         if not isinstance(value := or_blank(compute, m.fit), numbers.Real | None):
             raise FormulaBenchError(f"The statistic {name} must give one number, not a {type(value).__name__}.")
         return np.nan if value is None else float(value)

@@ -1,107 +1,174 @@
-"""Which model wins: each criterion votes for one, and ties go to fewer parameters."""
+"""Which model wins.
 
+By default the models meet in pairs, and each pair is judged as if no other model were there: by the validation rows if
+there are any, and else by the majority of AICc, BIC and the error on new rows, as far as both have them. So adding a
+model never changes the order of the others.
+"""
+
+import functools
 from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.comparison.comparison import Comparison
-from formulabench.comparison.statistics import STATISTICS, Statistic, find_statistics
+from formulabench.comparison.comparison import Comparison, Statistic
+from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError, listing
+from formulabench.models.fit import Fit
+from formulabench.models.losses import SQUARED
 
 _TIE = 1e-10  # the digits that the engine vouches for, so two ways to write one model always tie
 
 
-class Election(NamedTuple):
+class Vote(NamedTuple):
     winner: str | None
     votes: dict[str, str]  # each criterion's choice
     abstentions: dict[str, str]  # and why the others have none
+    decisive: str | None = None  # the criterion that outweighs the rest
+    named: bool = False  # True if the user named the criteria
 
 
-def winner_by(comparison: Comparison, statistic: Statistic, barred: frozenset[str] = frozenset()) -> str | None:
+def _simplicity(fit: Fit) -> tuple[bool, float]:
+    """What breaks a tie."""
+    return bool(fit.overdispersion), np.nan_to_num(fit.likelihood_df, nan=np.inf)
+
+
+def _crowded(fit: Fit) -> bool:
+    """Such a model can follow the noise so closely that it flatters even BIC."""
+    return fit.nobs - fit.likelihood_df - 1 <= 0
+
+
+def _choice(comparison: Comparison, statistic: Statistic, crowded: bool = True) -> str | None:
     """None if the statistic is blank for every model."""
-    values = comparison.column(statistic.name) * (1 if statistic.better == "lower" else -1)
+    fits, values = comparison.fits, statistic.column(comparison) * (1 if statistic.better == "lower" else -1)
     scores = {
-        name: x for name, x in zip(comparison.measures, values, strict=True) if not (np.isnan(x) or name in barred)
+        name: x
+        for name, x in zip(fits, values, strict=True)
+        if not np.isnan(x) and (crowded or not _crowded(fits[name]))
     }
     lowest = min(scores.values(), default=0)
     tied = [name for name, x in scores.items() if x - lowest <= _TIE * abs(lowest)]
-    return min(tied, key=lambda name: comparison.measures[name].fit.parameters, default=None)
+    return min(tied, key=lambda name: _simplicity(fits[name]), default=None)
 
 
-def out_of_sample(comparison: Comparison) -> str:
-    """The statistic that stands for the error on new rows."""
-    if comparison.validation is not None and comparison.has("validation_RMSE"):
-        return "validation_RMSE"
-    if all(m.normal for m in comparison.measures.values()):
-        comparison.read_rows()
-        return "cv" if comparison.blanks("PRESS_RMSE") else "PRESS_RMSE"
-    return "cv"
+def _why_blank(comparison: Comparison, statistic: Statistic) -> str:
+    return listing(dict.fromkeys(statistic.blanks(comparison).values()), 2) or "only models with too few rows have it"
 
 
-def has_likelihoods(comparison: Comparison) -> bool:
-    return not comparison.likelihood_problem and all(map(comparison.has_likelihood, comparison.measures.values()))
+def _majority(comparison: Comparison, votes: dict[str, str]) -> str | None:
+    tally = Counter(votes.values())
+    return min(tally, key=lambda name: (-tally[name], _simplicity(comparison.fits[name])), default=None)
 
 
 def read_criteria(by: Any) -> list[Statistic]:
-    criteria, ballots = find_statistics(by), dict[str, str]()
+    criteria, seen = find_statistics(by), dict[str, str]()
     for statistic in criteria:
         if statistic.better is None:
             raise FormulaBenchError(f"{statistic.name} describes a model, and does not rank it. Try by='AICc'.")
-        if (twin := ballots.setdefault(statistic.ballot or statistic.name, statistic.name)) != statistic.name:
+        if (twin := seen.setdefault(statistic.vote or statistic.name, statistic.name)) != statistic.name:
             raise FormulaBenchError(f"{twin} and {statistic.name} say the same thing, and cannot both vote. Keep one.")
     return criteria
 
 
-def _count(comparison: Comparison, votes: dict[str, str], abstentions: dict[str, str]) -> Election:
-    tally = Counter(votes.values())
-    winner = min(tally, key=lambda name: (-tally[name], comparison.measures[name].fit.parameters), default=None)
-    return Election(winner, votes, abstentions)
-
-
-def _why_blank(comparison: Comparison, name: str) -> str:
-    return listing(dict.fromkeys(comparison.blanks(name).values()), 2) or "only models with too few rows have it"
-
-
-def _by_criteria(comparison: Comparison, criteria: list[Statistic]) -> Election:
+def _by_criteria(comparison: Comparison, criteria: list[Statistic]) -> Vote:
     votes, abstentions = {}, {}
     for statistic in criteria:
         conflict = statistic.conflict(comparison)
         if conflict and (statistic.name != "MAPE" or len(criteria) == 1):
             raise FormulaBenchError(f"{statistic.name} cannot rank these models: {conflict}.")
-        if not conflict and (winner := winner_by(comparison, statistic)):
+        if not conflict and (winner := _choice(comparison, statistic)):
             votes[statistic.name] = winner
         else:
-            abstentions[statistic.name] = conflict or _why_blank(comparison, statistic.name)
-    return _count(comparison, votes, abstentions)
+            abstentions[statistic.name] = conflict or _why_blank(comparison, statistic)
+    return Vote(_majority(comparison, votes), votes, abstentions, named=True)
 
 
-def _by_consensus(comparison: Comparison) -> Election:
-    # Such a model can follow the noise so closely that it flatters even BIC.
-    barred = frozenset(name for name, m in comparison.measures.items() if m.n - m.fit.parameters - 1 <= 0)
+def likelihoods_abstain(comparison: Comparison) -> str | None:
+    """Why AICc and BIC have no vote, if they have none."""
+    fits, ranked = comparison.fits, comparison.ranked
+    if len(ranked) < min(2, len(fits)):
+        if comparison.likelihood_problem:
+            return "the likelihoods are of different kinds"
+        return (
+            _why_blank(comparison, STATISTICS["neg2LogL"]) if len(comparison.groups) > 1 else "a likelihood is lacking"
+        )
+    if sum(bool(fits[name].overdispersion) for name in ranked) > 1:
+        first = _choice(comparison, STATISTICS["AIC"])
+        return "they are not to be trusted under overdispersion" if first and fits[first].overdispersion else None
+    return None
+
+
+def validation_statistic(comparison: Comparison) -> Statistic:
+    squared = comparison.loss == SQUARED and all(m.centred for m in comparison.measures.values())
+    return STATISTICS["validation_RMSE" if squared else "validation_loss"]
+
+
+def _error_statistic(comparison: Comparison) -> Statistic:
+    """What stands for the error on new rows."""
+    held_out, validated = comparison.held_out, validation_statistic(comparison)
+    if held_out.rows is not None and validated.has_values(comparison):
+        in_pair = held_out.validation.failed.keys() & comparison.fits.keys() if not comparison.whole else ()
+        if not in_pair:  # a model that cannot predict those rows meets the others on the usual criteria
+            return validated
+    if all(m.smoother for m in comparison.measures.values()):
+        comparison.read_rows()
+        if not STATISTICS["PRESS_RMSE"].blanks(comparison):
+            return STATISTICS["PRESS_RMSE"]
+    return STATISTICS["cv"]
+
+
+def _consensus(comparison: Comparison) -> Vote:
     votes, abstentions = dict[str, str](), dict[str, str]()
 
-    def ask(name: str) -> None:
-        if winner := winner_by(comparison, STATISTICS[name], barred):
-            votes[name] = winner
+    def ask(statistic: Statistic) -> None:
+        if winner := _choice(comparison, statistic, crowded=False):
+            votes[statistic.name] = winner
         else:
-            abstentions[name] = _why_blank(comparison, name)
+            abstentions[statistic.name] = _why_blank(comparison, statistic)
 
-    if has_likelihoods(comparison):
-        ask("AICc")
-        ask("BIC")
+    if reason := likelihoods_abstain(comparison):
+        abstentions["AICc and BIC"] = reason
     else:
-        abstentions["AICc and BIC"] = (
-            "the likelihoods are of different kinds" if comparison.likelihood_problem else "a likelihood is lacking"
-        )
-    settled = len(comparison.measures) == 1 or (len(votes) == 2 and votes["AICc"] == votes["BIC"])
-    if (third := out_of_sample(comparison)) != "cv" or not settled or comparison.computed("cv"):  # refitting is costly
+        ask(STATISTICS["AICc"])
+        ask(STATISTICS["BIC"])
+    agreed = len(votes) == 2 and len(set(votes.values())) == 1 and len(comparison.ranked) == len(comparison.fits)
+    third = _error_statistic(comparison)
+    known = comparison.whole and any(statistic is third for statistic, _ in comparison.cells)
+    if third.name != "cv" or known or not (agreed or len(comparison.fits) == 1):  # refitting is costly
         ask(third)
-    return _count(comparison, votes, abstentions)
+    if third.name.startswith("validation") and third.name in votes:
+        return Vote(votes[third.name], votes, abstentions, third.name)
+    return Vote(_majority(comparison, votes), votes, abstentions)
 
 
-def elect(comparison: Comparison, by: Any = None) -> Election:
-    """By the criteria named, or else by the consensus of AICc, BIC and the error on new rows."""
-    election = _by_consensus(comparison) if by is None else _by_criteria(comparison, read_criteria(by))
-    alone = by is None and len(comparison.measures) == 1
-    return election._replace(winner=next(iter(comparison.measures))) if alone else election
+def _champion(comparison: Comparison, names: list[str]) -> str:
+    """From the simplest up, each model meets the best so far."""
+
+    def better(holder: str, challenger: str) -> str:
+        return _consensus(comparison.among(holder, challenger)).winner or holder
+
+    return functools.reduce(better, sorted(names, key=lambda name: _simplicity(comparison.fits[name])))
+
+
+def _group_champion(comparison: Comparison, names: list[str]) -> str:
+    """A model that AICc and BIC both prefer wins every pair, so the pairs need not meet."""
+    group = comparison if len(names) == len(comparison.fits) else comparison.among(*names)
+    if len(names) > 1 and comparison.held_out.rows is None and not likelihoods_abstain(group):
+        first, second = (_choice(group, STATISTICS[name]) for name in ("AICc", "BIC"))
+        if first and first == second:
+            return first
+    return _champion(comparison, names)
+
+
+def vote(comparison: Comparison, by: Any = None) -> Vote:
+    """By the criteria named, or else pair by pair. The votes are each criterion's choice among all the models."""
+    if by is not None:
+        return _by_criteria(comparison, read_criteria(by))
+    result, fits = _consensus(comparison), comparison.fits
+    if len(fits) == 1 or not result.votes:
+        return result._replace(winner=next(iter(fits)) if len(fits) == 1 else None)
+    # Models that the likelihood can rank meet first, so that no outsider comes between them.
+    grouped = {name for group in comparison.groups for name in group}
+    groups = [*comparison.groups, *([name] for name in fits if name not in grouped)]
+    eligible = filter(None, ([name for name in group if not _crowded(fits[name])] for group in groups))
+    return result._replace(winner=_champion(comparison, [_group_champion(comparison, names) for names in eligible]))

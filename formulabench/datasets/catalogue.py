@@ -9,6 +9,7 @@ import pandas as pd
 
 from formulabench.datasets import cran, housing
 from formulabench.errors import unknown
+from formulabench.options import checks_options
 from formulabench.tables import Table
 
 _BUNDLED = Path(__file__).parent / "bundled"
@@ -24,6 +25,7 @@ def data_names(package: str | None = None) -> list[str]:
     return sorted(_index(), key=str.lower) if package in (None, "datasets") else cran.package_names(package)
 
 
+@checks_options
 def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     """A data set, with R's level order and row names. Without a name, the list of them.
 

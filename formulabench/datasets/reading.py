@@ -16,6 +16,7 @@ from formulabench.datasets.sheets import read_labelled, read_sheet
 from formulabench.datasets.totals import total_rows
 from formulabench.errors import FormulaBenchError, listing, require, unknown, warn
 from formulabench.files import PathLike, as_path
+from formulabench.options import checks_options
 
 _FORMATS = {
     "text": (".csv", ".tsv", ".txt", ".tab", ".dat"),
@@ -28,6 +29,7 @@ _FORMATS = {
 _MOST_DOUBTS = 5  # columns that one message asks about
 
 
+@checks_options
 def read_data(
     path: PathLike,
     *,

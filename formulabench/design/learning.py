@@ -34,7 +34,14 @@ class Design:
 
     @property
     def reads(self) -> list[Node | None]:
-        return [self.recipe.response.expr, self.recipe.weights, *self.recipe.predictors, *self.selection.reads]
+        recipe = self.recipe
+        return [
+            recipe.response.expr,
+            recipe.weights,
+            *recipe.extras.values(),
+            *recipe.predictors,
+            *self.selection.reads,
+        ]
 
     def over(self, build: Callable[[Frame], T], reads: Iterable[Node | None] = ()) -> Each[T]:
         """A way to run functions on `build(frame)` for every part of the rows."""
@@ -45,8 +52,11 @@ class Design:
         """All the rows at once."""
         return Frame(self.source.in_memory(purpose), self.selection)
 
+    def with_recipe(self, **changes: Any) -> "Design":
+        return replace(self, recipe=replace(self.recipe, **changes))
+
     def with_terms(self, terms: Iterable[Term]) -> "Design":
-        return replace(self, recipe=replace(self.recipe, terms=tuple(terms)))
+        return self.with_recipe(terms=tuple(terms))
 
     def with_formula(self, formula: Formula) -> "Design":
         """A formula in the same variables, on the same rows. This reads no data."""
@@ -78,21 +88,22 @@ def learn(plan: Plan, source: Source) -> Design:
         outcome = replace(outcome, names=shape)
     elif shape.kind != "logical":
         outcome = replace(outcome, levels=shape.used if len(shape.used) > 1 else shape.declared)
-    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights)
+    extras = {name: frozen[expr] for name, expr in plan.extras.items()}
+    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, source.assigned)
     selection = Selection(subset, frozenset(found.gaps))
     omitted = found.chosen - found.complete
     return Design(source, plan, recipe, selection, variables, found.complete, found.weighted, omitted)
 
 
 def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:
-    gaps = listing(f"{written[expr]} ({count:,})" for expr, count in found.gaps.most_common()) if found.gaps else ""
+    missing = listing(f"{written[expr]} ({count:,})" for expr, count in found.gaps.most_common()) if found.gaps else ""
     if not found.chosen:
         raise FormulaBenchError("The subset leaves no rows." if plan.subset else "The data has no rows.")
     if not found.complete:
         hint = " Summaries such as mean() need na.rm=TRUE." if any("NA" in expr.text for expr in found.gaps) else ""
-        raise FormulaBenchError(f"No row is complete. Values are missing in: {gaps}.{hint}")
+        raise FormulaBenchError(f"No row is complete. Values are missing in: {missing}.{hint}")
     if found.gaps and plan.na_action == "fail":
-        raise FormulaBenchError(f'Values are missing in: {gaps}. To leave those rows out, use na_action="omit".')
+        raise FormulaBenchError(f'Values are missing in: {missing}. To leave those rows out, use na_action="omit".')
     if not found.weighted:
         raise FormulaBenchError("Every weight is zero.")
     if infinite := found.infinite & used:

@@ -28,12 +28,13 @@ class Plan:
     subset: Node | None = None
     na_action: str = "omit"
     complete: tuple[Node, ...] = ()  # further expressions that must not be missing: those of the models beside it
+    extras: Mapping[str, Node] = field(default_factory=dict)  # a kind's own options with a value for each row
     supplied: Mapping[str, Node] = field(default_factory=dict)  # the arguments that were Python values
 
     @property
     def reads(self) -> list[Node]:
-        extras = (self.weights, self.offset, self.subset)
-        return [*self.exprs.values(), *self.complete, *(node for node in extras if node)]
+        options = (self.weights, self.offset, self.subset, *self.extras.values())
+        return [*self.exprs.values(), *self.complete, *(node for node in options if node)]
 
     def with_formula(self, formula: Formula) -> "Plan":
         """A formula in the same variables, on the same rows."""
@@ -45,6 +46,7 @@ class Plan:
 def make_plan(
     formula: str | Node | Formula,
     source: Source,
+    extras: Mapping[str, Any] | None = None,
     *,
     weights: Any = None,
     offset: Any = None,
@@ -75,7 +77,7 @@ def make_plan(
             "Row numbers in subset could count from 0 or from 1. Give a boolean mask, such as "
             'subset=data.index.isin(rows), or R\'s row numbers as subset="train", env={"train": rows}.'
         )
-    given = {"weights": weights, "offset": offset, "subset": subset}
+    given = {"weights": weights, "offset": offset, "subset": subset, **(extras or {})}
     bound = {name: bind.argument(name, value) for name, value in given.items() if value is not None}
     offsets = [Call("(", [node]) for node in (*map(bind, formula.offsets), bound.get("offset")) if node]
     na_action = str(na_action).removeprefix("na.").removeprefix("na_")
@@ -87,6 +89,7 @@ def make_plan(
         offset=joined(offsets, "+") if offsets else None,
         subset=bound.get("subset"),
         na_action=one_of("na_action", na_action, ["omit", "exclude", "fail"]),
+        extras={name: bound[name] for name in extras or ()},
         supplied={name: node for name, node in bound.items() if not isinstance(given[name], str | Node)},
     )
 

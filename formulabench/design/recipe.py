@@ -3,7 +3,7 @@
 import functools
 import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
@@ -75,6 +75,9 @@ class Recipe:
     terms: tuple[Term, ...]  # the intercept first, if there is one
     offset: Node | None = None
     weights: Node | None = None
+    extras: Mapping[str, Node] = field(default_factory=dict)  # a kind's own values for each row, such as `groups`
+    assigned: Mapping[str, Node] = field(default_factory=dict)  # how to compute a workbench's assigned columns
+    categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
 
     @property
     def intercept(self) -> bool:
@@ -86,7 +89,7 @@ class Recipe:
 
     @functools.cached_property
     def assign(self) -> Array:
-        """For each column, the place of its term."""
+        """For each column, the index of its term."""
         return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])
 
     @property

@@ -12,24 +12,26 @@ import numpy as np
 
 from formulabench.design.learning import Design
 from formulabench.design.recipe import INTERCEPT, Term
-from formulabench.diagnostics.footing import bind, classical, fits_exactly, present, read_scope, widened
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import Solution, solve
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.models.distributions import chisq_tail, f_tail
+from formulabench.inference.variables import bind, present, read_scope
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Deviance, refusal
+from formulabench.models.distributions import chisq_tail, f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_fit
+from formulabench.models.summaries import Printout
+from formulabench.options import checks_options, whole_number
 from formulabench.rlang import values
-from formulabench.tables import render
 from formulabench.tables.numbers import format_number, format_p
 
 MAX_LAGGED = 500_000_000  # values: the rows times the order of bgtest
 
 
 @dataclass(frozen=True, repr=False)
-class HTest:
+class HTest(Printout):
     """The result of a test. `parameter` holds its degrees of freedom."""
 
     method: str
@@ -48,16 +50,13 @@ class HTest:
         ending = [f"alternative hypothesis: {self.alternative}"] if self.alternative else []
         return "\n".join([f"\t{self.method}", "", f"data:  {self.data_name}", ", ".join(parts), *ending])
 
-    def _repr_html_(self) -> str:
-        return render.preformatted(repr(self))
 
-
-def linear(model: Any, purpose: str) -> Fit:
+def linear(model: Any, purpose: str) -> Deviance:
     """A linear model that has residuals to test."""
     fit = as_fit(model)
-    if fit.kind not in ("lm", "glm") or (fit.family.name, fit.family.link.name) != ("gaussian", "identity"):
-        raise FormulaBenchError(f"{purpose} tests least-squares fits, not this one by {fit.kind}(). Use lm().")
-    if fits_exactly(classical(fit, purpose)):
+    if not (isinstance(fit, Deviance) and fit.family.linear):
+        raise refusal(fit, purpose, "a least-squares fit, by lm()")
+    if fit.exact:
         raise FormulaBenchError(f"The model fits exactly, so {purpose} has no residuals to test. Use fewer terms.")
     return fit
 
@@ -100,10 +99,11 @@ def _added_columns(fit: Fit, solution: Solution, method: str, symbol: str) -> HT
     squares, df = _gain(solution, len(fit.design.recipe.names), f"The {method}")
     if (left := fit.nobs - solution.rank) < 1:
         raise FormulaBenchError(f"The {method} needs more than {solution.rank} rows. Use fewer terms or a lower order.")
-    f = squares / df / (solution.rss / left)
-    return HTest(method, fit.name or fit.formula, symbol, f, {"df1": df, "df2": left}, float(f_tail(f, df, left)))
+    f, p = map(float, f_test(squares, df, solution.rss / left, left))
+    return HTest(method, fit.name or fit.formula, symbol, f, {"df1": df, "df2": left}, p)
 
 
+@checks_options
 def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest:
     """Breusch and Pagan's test: does the variance follow the predictors, or the terms of `varformula`?
 
@@ -114,7 +114,7 @@ def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest
     BP = 3.2149, df = 1, p-value = 0.07297
     """
     fit = linear(model, "bptest()")
-    design = fit.design if varformula is None else widened(fit, read_scope(fit, varformula))
+    design = fit.design if varformula is None else fit.widened(read_scope(fit, varformula))
     if design.nobs != fit.nobs:
         raise FormulaBenchError("varformula has missing values in rows of the fit. Refit it without those rows.")
     terms, variance = [INTERCEPT, *design.recipe.terms[design.recipe.intercept :]], fit.deviance / fit.nobs
@@ -125,6 +125,7 @@ def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest
     return HTest(method, fit.name or fit.formula, "BP", statistic, {"df": df}, float(chisq_tail(statistic, df)))
 
 
+@checks_options
 def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq") -> HTest:
     """Breusch and Godfrey's test of serial correlation, up to the lag `order`. `type` is "Chisq" or "F".
 
@@ -133,10 +134,9 @@ def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq"
     """
     fit, type = linear(model, "bgtest()"), one_of("type", type, ["Chisq", "F"])
     most = min(fit.df_residual - 1, max(1, MAX_LAGGED // fit.design.count))
-    if order not in range(1, most + 1):
-        raise FormulaBenchError(f"With these rows, order must be a whole number from 1 to {most}, not {order!r}.")
+    order = whole_number("order", order, 1, most, " with these rows")
     rows, indices = in_sequence(fit, order_by, "bgtest()")
-    residuals, lags = rows.residuals("pearson")[indices], np.zeros((int(order), rows.frame.count))
+    residuals, lags = rows.residuals("pearson")[indices], np.zeros((order, rows.frame.count))
     for lag, column in enumerate(lags, 1):
         column[indices[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[indices[lag:]])
     solution = _regress(fit, fit.design, fit.design.recipe.terms, lambda _: [*lags, rows.residuals("response")])
@@ -148,6 +148,7 @@ def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq"
     return HTest(test.method, test.data_name, test.symbol, statistic, {"df": df}, float(chisq_tail(statistic, df)))
 
 
+@checks_options
 def resettest(model: Any, power: int | Iterable[int] = (2, 3), type: str = "fitted") -> HTest:
     """Ramsey's test of the form: do powers add anything?
 

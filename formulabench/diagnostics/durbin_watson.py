@@ -14,13 +14,15 @@ from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.estimate import FittedRows
+from formulabench.options import checks_options
 
 MAX_EXACT = 2_000  # rows; the exact distribution takes a square matrix of them
 _ALTERNATIVES = {"greater": "greater than", "two.sided": "not", "less": "less than"}
 
 
+@checks_options
 def dwtest(model: Any, order_by: Any = None, alternative: str = "greater", exact: bool | None = None) -> HTest:
-    """Are neighbouring errors correlated? `alternative` is "greater", "two.sided" or "less".
+    """Test whether neighbouring errors are correlated. `alternative` is "greater", "two.sided" or "less".
 
     As in R, the p-value is exact for fewer than 100 rows, and otherwise from a normal approximation.
 
@@ -45,7 +47,7 @@ def dwtest(model: Any, order_by: Any = None, alternative: str = "greater", exact
 def _basis(rows: FittedRows, indices: Array) -> Array:
     """Some rows of Q, transposed."""
     weights = rows.observed.weights
-    basis = rows.estimate.cov_factor.T @ rows.columns.compact(indices).dense().T
+    basis = rows.estimate.parameters.unscaled_factor.T @ rows.columns.compact(indices).dense().T
     return basis if weights is None else basis * np.sqrt(weights[indices])
 
 
@@ -53,7 +55,7 @@ def _basis(rows: FittedRows, indices: Array) -> Array:
 def _normal(rows: FittedRows, order: Array, statistic: float) -> tuple[float, float]:
     from scipy.special import ndtr
 
-    count, rank = len(order), rows.estimate.cov_factor.shape[1]
+    count, rank = len(order), rows.estimate.parameters.unscaled_factor.shape[1]
     padded, size = np.pad(order, 1, "edge"), BLOCK_VALUES // (rank + 1) + 1
     inner, outer = np.zeros((rank, rank)), 0.0  # Q'AQ, and the squared norm of AQ
     for start in range(0, count, size):

@@ -6,24 +6,25 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.source import Dataset
-from formulabench.diagnostics.footing import classical, fits_exactly
 from formulabench.diagnostics.influence import Deletion, measured
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Deviance, needing
 from formulabench.models.distributions import t_tails
 from formulabench.models.estimate import FittedRows
-from formulabench.models.generalized import GeneralizedFit
+from formulabench.options import checks_options, real_number
 from formulabench.tables import Table
 from formulabench.tables.numbers import format_number
 
 
 def _moves_fit(cook: Array, rank: int, df: float) -> Array:
-    """Does the row move the coefficients beyond their 50% confidence region?"""
+    """True where the row moves the coefficients beyond their 50% confidence region."""
     from scipy.special import fdtri
 
     return cook > fdtri(rank, df, 0.5)
 
 
+@checks_options
 def influence_measures(model: Any) -> Any:
     """For each row, its dfbetas, dffits, covratio, Cook's distance and leverage. `inf` marks it if any is large.
 
@@ -31,7 +32,7 @@ def influence_measures(model: Any) -> Any:
     >>> list(table), int(table["inf"].sum())
     (['dfb.1_', 'dfb.wt', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf'], 6)
     """
-    fit = classical(model, "influence_measures()")
+    fit = needing(Deviance, as_fit(model), "influence_measures()")
     rank, df, count = fit.rank, fit.df_residual or np.nan, fit.nobs
 
     def measures(rows: Deletion) -> dict[str, Array]:
@@ -42,12 +43,13 @@ def influence_measures(model: Any) -> Any:
         large += [_moves_fit(out["cook.d"], rank, df), rows.hat > 3 * rank / count]
         return out | {"inf": np.any(large, axis=0)}
 
-    table = measured(fit, measures)
+    table = measured(fit, "", measures)
     if not isinstance(fit.design.source, Dataset):
         return table
     return Table.of(table, heading=["Influence measures of", f"\t {fit.call} :", ""], digits=3)
 
 
+@checks_options
 def outliers(model: Any, threshold: float = 3) -> Table:
     """The rows with a studentized residual beyond `threshold`, or with great influence, the most extreme first.
 
@@ -56,14 +58,13 @@ def outliers(model: Any, threshold: float = 3) -> Table:
     >>> fb.outliers(fb.lm("stack.loss ~ .", fb.data("stackloss")))[["rstudent", "reason"]].round(2).to_dict("index")
     {20: {'rstudent': -3.33, 'reason': 'large residual'}}
     """
-    fit = classical(model, "outliers()")
-    if not threshold > 0:
-        raise FormulaBenchError(f"threshold must be above 0, such as 3. Got {threshold!r}.")
-    rank, df, deviance, noisy = fit.rank, fit.df_residual, fit.deviance, not fits_exactly(fit)
+    fit = needing(Deviance, as_fit(model), "outliers()")
+    real_number("threshold", threshold, lambda x: x > 0, "above 0, such as 3")
+    rank, df, deletion, noisy = fit.rank, fit.df_residual, Deletion.of(fit), not fit.exact
 
     def of_part(rows: FittedRows) -> pd.DataFrame:
         with np.errstate(all="ignore"):
-            each = Deletion(rows, deviance)
+            each = deletion(rows)
             t, cook = each.rstudent(), each.cooks_distance()
         far, moving, alone = np.abs(t) > threshold, _moves_fit(cook, rank, df), each.hat == 1
         at = np.flatnonzero((far | moving) & noisy | alone)
@@ -73,13 +74,15 @@ def outliers(model: Any, threshold: float = 3) -> Table:
         return pd.DataFrame(columns, rows.frame.index[at])
 
     found = pd.concat(fit.reduce(of_part)).sort_values("rstudent", key=np.abs, ascending=False, kind="stable")
-    left = np.inf if isinstance(fit, GeneralizedFit) else df - 1
+    left = np.inf if fit.parameters.asymptotic else df - 1
     found.insert(1, "Bonferroni p", np.minimum(1, fit.nobs * t_tails(found["rstudent"].to_numpy(), left)))
     notes = [
         f"Among {fit.nobs:,} rows with normal errors, chance alone puts about "
         f"{format_number(float(f'{fit.nobs * t_tails(threshold, left):.2g}'))} beyond {threshold:g}.",
         "No row was removed. To leave out a mistake, use wb.exclude(rows, reason=...)."
         if len(found)
-        else "No suspects.",
+        else "No outliers.",
     ]
-    return Table.of(found, heading=[f"Suspect rows of {fit.formula}", ""], notes=[*notes, *fit.caveats()], digits=4)
+    return Table.of(
+        found, heading=[f"Possible outliers of {fit.formula}", ""], notes=[*notes, *fit.caveats()], digits=4
+    )

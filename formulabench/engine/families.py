@@ -18,11 +18,14 @@ class Observed(NamedTuple):
     weights: Array | None = None  # prior weights, times any trials
     offset: Array | None = None
     trials: Array | None = None  # where the response was cbind(successes, failures)
-    binary: bool = False  # is every y 0 or 1?
+    binary: bool = False  # True if every y is 0 or 1
 
     def at(self, indices: Rows) -> "Observed":
         weights, offset, trials = [None if x is None else x[indices] for x in self[1:4]]
         return Observed(self.y[indices], weights, offset, trials, self.binary)
+
+    def weighted(self, values: Array) -> Array:
+        return values if self.weights is None else values * self.weights
 
     def total(self, values: Array) -> float:
         """The weighted sum of one value for each row."""
@@ -41,6 +44,7 @@ class Family:
     likelihood: ClassVar[str | None] = None  # "density" or "mass"; the two are never compared
     weights_are: ClassVar[str] = "precisions"  # or "frequencies", or "trials"
     extra_parameters: ClassVar[int] = 0  # counted in the likelihood, beside the coefficients
+    normal: ClassVar[bool] = False
 
     def __repr__(self) -> str:
         if self.name == "quasi":
@@ -61,8 +65,18 @@ class Family:
         return {0.0: "constant", 1.0: "mu"}.get(self.power, f"mu^{self.power:g}")
 
     @property
+    def response(self) -> str:
+        """What it models: "numeric", "count" or "binomial"."""
+        return "count" if self.power == 1 else "numeric"
+
+    @property
+    def linear(self) -> bool:
+        """True for normal errors with the identity link: the linear model."""
+        return self.normal and self.canonical
+
+    @property
     def canonical(self) -> bool:
-        """Is the slope of the link the variance itself?"""
+        """True if the slope of the inverse link is the variance function."""
         return (self.power, self.link.name) in ((0, "identity"), (1, "log"))
 
     def range_problem(self, lowest: float, highest: float) -> str | None:
@@ -98,7 +112,11 @@ class Family:
 
     def log_terms(self, data: Observed, mu: Array) -> float:
         """The part of the log-likelihood that is a sum over rows, for `log_likelihood` to finish."""
-        return np.nan
+        return float(self.log_densities(data, mu, 1.0).sum()) if self.likelihood else np.nan
+
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
+        """Each row's term of the log-likelihood, with its weight."""
+        return np.full(len(mu), np.nan)
 
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         """From the summed `log_terms`, the number of rows with any weight, and their total weight."""
@@ -106,7 +124,11 @@ class Family:
 
 
 class Gaussian(Family):
-    likelihood, extra_parameters = "density", 1
+    likelihood, extra_parameters, normal = "density", 1, True
+
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
+        variances = dispersion if data.weights is None else dispersion / data.weights
+        return -0.5 * ((data.y - mu) ** 2 / variances + np.log(2 * np.pi * variances))
 
     def log_terms(self, data: Observed, mu: Array) -> float:
         return 0.0 if data.weights is None else 0.5 * float(np.log(data.weights[data.weights > 0]).sum())
@@ -122,6 +144,12 @@ class Gamma(Family):
     def log_terms(self, data: Observed, mu: Array) -> float:
         return -data.total(np.log(data.y))
 
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
+        from scipy.special import gammaln
+
+        shape, ratio = 1 / np.float64(dispersion), data.y / mu
+        return data.weighted(shape * (np.log(shape * ratio) - ratio) - np.log(data.y) - gammaln(shape))
+
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         from scipy.special import gammaln
 
@@ -134,6 +162,10 @@ class InverseGaussian(Family):
 
     def log_terms(self, data: Observed, mu: Array) -> float:
         return -1.5 * data.total(np.log(data.y))
+
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
+        spread = np.log(2 * np.pi * dispersion * data.y**3) / 2
+        return data.weighted(-self.half_deviances(data, mu) / dispersion - spread)
 
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         return terms - weight / 2 * (np.log(2 * np.pi * deviance / weight) + 1)
@@ -155,16 +187,16 @@ class QuasiPoisson(Family):
 class Poisson(QuasiPoisson):
     estimates_dispersion, likelihood, weights_are = False, "mass", "frequencies"
 
-    def log_terms(self, data: Observed, mu: Array) -> float:
-        if (np.abs(data.y - np.rint(data.y)) > 1e-7 * np.maximum(data.y, 1)).any():
-            return -np.inf  # a fraction has no Poisson probability
-        return data.total(data.y * np.log(mu) - mu - _log_factorial(data.y))
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
+        logs = data.weighted(data.y * np.log(mu) - mu - _log_factorial(data.y))
+        logs[np.abs(data.y - np.rint(data.y)) > 1e-7 * np.maximum(data.y, 1)] = -np.inf  # a fraction has no probability
+        return logs
 
 
 class Proportion(Family):
     """The variance mu(1 - mu)."""
 
-    variance_name = "mu(1-mu)"
+    variance_name, response = "mu(1-mu)", "binomial"
 
     @property
     def canonical(self) -> bool:
@@ -202,14 +234,15 @@ class Binomial(Proportion):
     estimates_dispersion, likelihood, weights_are = False, "mass", "trials"
 
     def log_terms(self, data: Observed, mu: Array) -> float:
-        if data.weights is None and data.binary:
-            return -self.deviance(data, mu) / 2
+        return -self.deviance(data, mu) / 2 if data.weights is None and data.binary else super().log_terms(data, mu)
+
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
         weights = np.ones_like(mu) if data.weights is None else data.weights
         size = weights if data.trials is None else data.trials
         trials, successes = np.rint(size), np.rint(size * data.y)
         ways = _log_factorial(trials) - _log_factorial(successes) - _log_factorial(trials - successes)
         logs = ways + successes * np.log(mu) + (trials - successes) * np.log1p(-mu)
-        return float(logs @ (weights / np.maximum(size, _TINY)))
+        return logs * weights / np.maximum(size, _TINY)
 
 
 @dataclass(frozen=True, repr=False)
@@ -237,12 +270,12 @@ class NegativeBinomial(Family):
         y = data.y
         return y * np.log(np.maximum(y, _TINY) / mu) - (y + self.theta) * np.log1p((y - mu) / (mu + self.theta))
 
-    def log_terms(self, data: Observed, mu: Array) -> float:
+    def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
         from scipy.special import betaln
 
         y, theta = data.y, self.theta
         ways = -betaln(y + 1, theta) - np.log(y + theta)
-        return data.total(ways - theta * np.log1p(mu / theta) - y * np.log1p(theta / mu))
+        return data.weighted(ways - theta * np.log1p(mu / theta) - y * np.log1p(theta / mu))
 
 
 class EstimatedNegativeBinomial(NegativeBinomial):

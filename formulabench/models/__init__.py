@@ -1,78 +1,8 @@
-"""Fitted models, summaries and prediction; and the model set, which owns shared rows and R factors."""
+"""The model interface, with summaries and prediction. It knows no kind of model: docs/architecture.md adds one."""
 
-from formulabench.models import kinds  # noqa: F401  (they enter themselves for `model=`)
-from formulabench.models.accessors import (
-    coef,
-    coefficients,
-    deviance,
-    df_residual,
-    extractAIC,
-    fitted,
-    fitted_values,
-    formula,
-    logLik,
-    model_matrix,
-    nobs,
-    predict,
-    resid,
-    residuals,
-    sigma,
-    summary,
-    vcov,
-    weights,
-)
-from formulabench.models.bridge import from_statsmodels, to_statsmodels
-from formulabench.models.families import (
-    Gamma,
-    binomial,
-    gaussian,
-    inverse_gaussian,
-    negative_binomial,
-    poisson,
-    power,
-    quasi,
-    quasibinomial,
-    quasipoisson,
-    tweedie,
-)
+from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.fitting import glm, glm_nb, lm, update
+from formulabench.models.likelihood import Likelihood
+from formulabench.models.parameters import Label, Parameters
 
-__all__ = [
-    "Fit",
-    "Gamma",
-    "binomial",
-    "coef",
-    "coefficients",
-    "deviance",
-    "df_residual",
-    "extractAIC",
-    "fitted",
-    "fitted_values",
-    "formula",
-    "from_statsmodels",
-    "gaussian",
-    "glm",
-    "glm_nb",
-    "inverse_gaussian",
-    "lm",
-    "logLik",
-    "model_matrix",
-    "negative_binomial",
-    "nobs",
-    "poisson",
-    "power",
-    "predict",
-    "quasi",
-    "quasibinomial",
-    "quasipoisson",
-    "resid",
-    "residuals",
-    "sigma",
-    "summary",
-    "to_statsmodels",
-    "tweedie",
-    "update",
-    "vcov",
-    "weights",
-]
+__all__ = ["Estimate", "Fit", "FittedRows", "Label", "Likelihood", "Parameters"]

@@ -33,9 +33,23 @@ def chisq_tail(x: Any, df: Any) -> Any:
     return np.where((np.asarray(df) > 0) & (np.asarray(x) >= 0), special.chdtrc(df, x), np.nan)[()]
 
 
-def f_tail(f: Any, df: Any, df_residual: float) -> Any:
+def f_tail(f: Any, df: Any, df_residual: Any) -> Any:
     from scipy import special
 
-    if df_residual == np.inf:
+    if np.ndim(df_residual) == 0 and df_residual == np.inf:
         return chisq_tail(np.multiply(f, df), df)
     return np.where((np.asarray(df) > 0) & (np.asarray(f) >= 0), special.fdtrc(df, df_residual, f), np.nan)[()]
+
+
+@np.errstate(all="ignore")
+def f_test(drop: Any, df: Any, scale: Any, df_scale: Any) -> tuple[Any, Any]:
+    """F and its p-value, for a drop in deviance on `df`. Both are negative where the smaller model comes second."""
+    mean = np.divide(drop, df)
+    f = np.where((np.asarray(df) != 0) & (mean >= 0), mean / scale, np.nan)[()]
+    return f, f_tail(f, np.abs(df), df_scale)
+
+
+@np.errstate(all="ignore")
+def chisq_test(drop: Any, df: Any, scale: Any = 1) -> Any:
+    """The p-value of the same drop, where the scale is known."""
+    return chisq_tail(np.divide(drop, scale) * np.sign(df), np.abs(df))

@@ -1,74 +1,85 @@
 """What a fit has learned, apart from its rows; and what that says about any rows."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import abc
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import ClassVar
 
 import numpy as np
 
 from formulabench.design.recipe import Frame, Recipe
 from formulabench.engine.blocks import Layout
-from formulabench.engine.columns import Array, Columns
-from formulabench.engine.families import Family, Observed, Proportion
-from formulabench.engine.irls import working
-from formulabench.engine.threads import cached_property
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.engine.columns import Array, Columns, Rows
+from formulabench.engine.families import Observed
+from formulabench.engine.links import LINKS, Link
+from formulabench.engine.threads import cached_property, one_blas_thread
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.parameters import Parameters
 from formulabench.rlang import values
-from formulabench.rlang.tree import Node
+
+IDENTITY = LINKS["identity"]
+RESIDUAL_TYPES = ("deviance", "pearson", "working", "response")
+_STEP = 1e-4  # in standard errors: a central difference then has about eight digits
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
-    """All that prediction with intervals needs. It holds no rows, so it can be sent to a worker or saved."""
+class Estimate(abc.ABC):
+    """All that prediction needs. It is sent to workers and saved, so it holds no rows unless its method must."""
 
     recipe: Recipe
-    family: Family
-    coefficients: Array  # NaN where aliased
-    cov_factor: Array  # F @ F.T * dispersion is their covariance
-    dispersion: float
-    df_residual: float
-    null_space: Array  # a new row that is not orthogonal to these cannot be predicted
-    assigned: Mapping[str, Node]  # how to compute a workbench's assigned columns
-    previous: Array | None = None  # where a GLM took its last weights; None for its starting values
-    loss: str = "squares"  # or "robust" or "quantile", whose fits are not linear in the response
+    parameters: Parameters
+    link: Link = field(default=IDENTITY, kw_only=True)  # from "response" to "link", where intervals are symmetric
+    error_variance: float | None = field(default=None, kw_only=True)  # of additive errors, for prediction intervals
 
-    @property
-    def df(self) -> float:
-        """Of the t distribution for tests and intervals; infinite where the dispersion is known."""
-        return self.df_residual if self.family.estimates_dispersion else np.inf
+    types: ClassVar[tuple[str, ...]] = ("link", "response")  # of prediction; the first is the default
+    residual_types: ClassVar[tuple[str, ...]] = ("response",)
 
-    def means(self, rows: "FittedRows") -> Array:
-        """The linear predictor, before any offset."""
-        return rows.layout.times(np.nan_to_num(self.coefficients))
+    @abc.abstractmethod
+    def predict(self, rows: "FittedRows", type: str, coefficients: Array | None = None) -> Array:
+        """A value for each row or, for categories, a column for each level. `coefficients` replace the estimates."""
 
-    def variances(self, rows: "FittedRows") -> Array:
-        return rows.layout.squared_norms(self.cov_factor)
+    def log_density(self, rows: "FittedRows") -> Array:
+        """Each row's term of the log-likelihood. For categories, it follows from their probabilities."""
+        if not self.recipe.categorical:
+            raise FormulaBenchError('The model gives no density for new rows. Use another loss, such as "squared".')
+        return rows.observed.weighted(np.log(rows.mu[np.arange(len(rows.y)), rows.y.astype(int)]))
 
+    def variances(self, rows: "FittedRows", type: str = "link") -> Array:
+        """Of the predictions, in units of the dispersion: here by the delta method."""
+        factor, centre = self.parameters.scaled_factor(), np.nan_to_num(self.parameters.estimates)
+        ends = ([self.predict(rows, type, centre + side * step) for side in (1, -1)] for step in _STEP * factor.T)
+        squares = sum(((high - low) ** 2 for high, low in ends), np.zeros(1))
+        return squares / (2 * _STEP) ** 2 / (self.parameters.dispersion or 1)
 
-def check_response(recipe: Recipe, family: Family) -> None:
-    response, counts = recipe.response, isinstance(family, Proportion)
-    if response.levels is not None and not counts:
-        hint = ' For a yes-or-no response, use glm(..., family="binomial").' if len(response.levels) == 2 else ""
-        raise FormulaBenchError(
-            f"The response {response.label} is text or a factor ({', '.join(map(repr, response.levels[-3:]))}), "
-            f"and must be numeric.{hint}",
-            response.expr.span,
-        )
-    if len(response.names) > 1 + counts:
-        raise FormulaBenchError(
-            f"The response {response.label} has {len(response.names)} columns. Fit one model for each, or for "
-            'cbind(successes, failures), use family="binomial".',
-            response.expr.span,
-        )
+    def working_weights(self, rows: "FittedRows") -> Array:
+        return rows.prior_weights
+
+    def residuals(self, rows: "FittedRows", type: str) -> Array:
+        """Of additive errors whose weights are precisions."""
+        raw = rows.y - rows.mu
+        return raw * np.sqrt(rows.prior_weights) if type in ("deviance", "pearson") else raw
+
+    def by_term(self, rows: "FittedRows") -> dict[str, Array]:
+        """Each term's part of the linear predictor."""
+        raise FormulaBenchError("The prediction of this model is not a sum of terms. Use plot_fits() to see it.")
+
+    def check(self, rows: "FittedRows") -> None:  # noqa: B027
+        """Warn of new rows about which the model cannot speak."""
 
 
 def observe(frame: Frame, recipe: Recipe) -> Observed:
-    """The response as numbers, with its weights and offset."""
-    value, weights, trials = frame.value(recipe.response.expr), frame.numbers(recipe.weights), None
-    if recipe.response.levels is not None:  # the first level is failure, and all the others success
-        y = (values.as_factor(value).relevel(recipe.response.levels[:1]).codes < 0).astype(float)
+    """The response as numbers, with its weights and offset. Categories count from 0."""
+    response = recipe.response
+    value, weights, trials = frame.value(response.expr), frame.numbers(recipe.weights), None
+    if response.levels is not None:
+        factor = values.as_factor(value)
+        if (codes := factor.relevel(response.levels).codes).min(initial=0) < 0:
+            new = sorted(set(factor.used(None)) - set(response.levels))
+            raise FormulaBenchError(f"The response {response.label} has no level {listing(map(repr, new))}.")
+        y = (codes if recipe.categorical else codes > 0).astype(float)  # else the first level is failure
     elif isinstance(value, values.Matrix) and len(value.columns) == 2:
         if min(column.min(initial=0) for column in value.columns) < 0:
-            raise FormulaBenchError(f"The response {recipe.response.label} has negative counts.")
+            raise FormulaBenchError(f"The response {response.label} has negative counts.")
         trials = value.columns[0] + value.columns[1]
         y, weights = value.columns[0] / np.where(trials > 0, trials, 1), trials if weights is None else weights * trials
     else:
@@ -76,11 +87,16 @@ def observe(frame: Frame, recipe: Recipe) -> Observed:
     return Observed(y, weights, frame.numbers(recipe.offset), trials, bool(((y == 0) | (y == 1)).all()))
 
 
+def leave_one_out(residuals: Array, leverage: Array, limit: float = 1) -> Array:
+    """The errors of a linear smoother that has not seen each row. NaN where the leverage reaches the limit."""
+    return residuals / np.where(leverage < limit, 1 - leverage, np.nan)
+
+
 class FittedRows:
     """Per-row results on one part of the data. Each is computed when it is first asked for."""
 
     def __init__(self, frame: Frame, estimate: Estimate) -> None:
-        self.frame, self.estimate, self.family = frame, estimate, estimate.family
+        self.frame, self.estimate = frame, estimate
 
     @cached_property
     def observed(self) -> Observed:
@@ -102,59 +118,45 @@ class FittedRows:
     def layout(self) -> Layout:
         return Layout(self.columns)
 
-    def eta_at(self, coefficients: Array) -> Array:
-        return self._with_offset(self.layout.times(np.nan_to_num(coefficients)))
+    @cached_property
+    def x(self) -> Array:
+        """The model matrix."""
+        return self.columns.dense()
 
-    def by_term(self) -> dict[str, Array]:
-        """Each term's columns times their coefficients."""
-        recipe, coefficients = self.estimate.recipe, np.nan_to_num(self.estimate.coefficients)
-        terms = [(at, term) for at, term in enumerate(recipe.terms) if term.variables]
-        return {t.label: Layout(self.frame.columns([t])).times(coefficients[recipe.assign == at]) for at, t in terms}
-
-    def _with_offset(self, eta: Array) -> Array:
+    def plus_offset(self, eta: Array) -> Array:
         offset = self.frame.numbers(self.estimate.recipe.offset)
         return eta if offset is None else eta + offset
 
+    def projections(self, matrix: Array) -> Iterator[tuple[Rows, Array]]:
+        """(X @ matrix).T, a block at a time, with the indices of the block's rows."""
+        local = [chunk.to_local(matrix) for chunk in self.layout.chunks]
+        with one_blas_thread:  # a block is too small to repay starting more
+            for block in self.layout.blocks:
+                yield block.indices, self.layout.load(block).times(local[block.chunk])
+
     @cached_property
     def eta(self) -> Array:
-        return self._with_offset(self.estimate.means(self))
+        return self.estimate.predict(self, "link")
 
     @cached_property
     def mu(self) -> Array:
         with np.errstate(all="ignore"):
-            return self.family.link.inverse(self.eta)
+            return self.estimate.predict(self, "response")
 
     @cached_property
     def working_weights(self) -> Array:
-        """Those of the last iteration, which R uses for covariances and leverages."""
-        family, previous = self.family, self.estimate.previous
-        if family.link.name == "identity" and family.canonical:
-            return self.prior_weights
-        with np.errstate(all="ignore"):
-            eta = family.link(family.start(self.observed)) if previous is None else self.eta_at(previous)
-            return working(family, self.observed, eta, family.link.inverse(eta))[0] ** 2
-
-    @cached_property
-    def variances(self) -> Array:
-        """Of the linear predictor, in units of the dispersion."""
-        return self.estimate.variances(self)
+        return self.estimate.working_weights(self)
 
     @cached_property
     def leverage(self) -> Array:
-        """The diagonal of the smoother. It is NaN where there is none, and so no shortcut to leaving a row out."""
-        if self.estimate.loss != "squares":
-            return np.full(self.frame.count, np.nan)
-        leverage = self.working_weights * self.variances
+        """The diagonal of the smoother, for a fit that has `Leverage`."""
+        leverage = self.working_weights * self.estimate.variances(self)
         return np.where(leverage > 1 - 1e-10, 1.0, leverage)  # ten digits are certain, so this is 1
 
-    def residuals(self, type: str = "deviance") -> Array:
-        raw = self.y - self.mu
-        match one_of("type of residual", type, ["deviance", "pearson", "working", "response"]):
-            case "deviance":
-                halves = self.family.half_deviances(self.observed, self.mu)
-                return np.sign(raw) * np.sqrt(2 * np.maximum(halves, 0) * self.prior_weights)
-            case "pearson":
-                return raw * np.sqrt(self.prior_weights / self.family.variance(self.mu))
-            case "working":
-                return raw / self.family.link.slope(self.eta, self.mu)
-        return raw
+    def residuals(self, type: str) -> Array:
+        if self.estimate.recipe.categorical or not self.estimate.residual_types:
+            raise FormulaBenchError(
+                f"A model of {self.estimate.recipe.response.label} as categories or survival times has no residuals. "
+                "Use fitted() or cross_validate()."
+            )
+        return self.estimate.residuals(self, one_of("type of residual", type, self.estimate.residual_types))

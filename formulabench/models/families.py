@@ -8,6 +8,7 @@ from formulabench.engine import families as base
 from formulabench.engine.families import Family
 from formulabench.engine.links import LINKS, Borrowed, Link, Power
 from formulabench.errors import FormulaBenchError, unknown
+from formulabench.options import checks_options
 from formulabench.rlang.calls import Functions
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
@@ -17,6 +18,7 @@ from formulabench.rlang.values import number
 FAMILIES = Functions()
 
 
+@checks_options
 def power(exponent: float = 1) -> Link:
     """The link mu^exponent; 0 is the logarithm.
 
@@ -37,6 +39,7 @@ def read_link(link: str | Link) -> Link:
     return LINKS[name]
 
 
+@checks_options
 @FAMILIES.add("gaussian")
 def gaussian(link: str | Link = "identity") -> Family:
     """Normal errors.
@@ -47,6 +50,10 @@ def gaussian(link: str | Link = "identity") -> Family:
     return base.Gaussian("gaussian", read_link(link))
 
 
+GAUSSIAN = gaussian()
+
+
+@checks_options
 @FAMILIES.add("binomial")
 def binomial(link: str | Link = "logit") -> Family:
     """Successes and failures: 0/1, logical, a factor, `cbind(yes, no)`, or proportions with weights.
@@ -57,6 +64,7 @@ def binomial(link: str | Link = "logit") -> Family:
     return base.Binomial("binomial", read_link(link))
 
 
+@checks_options
 @FAMILIES.add("poisson")
 def poisson(link: str | Link = "log") -> Family:
     """Counts.
@@ -67,6 +75,7 @@ def poisson(link: str | Link = "log") -> Family:
     return base.Poisson("poisson", read_link(link), 1)
 
 
+@checks_options
 @FAMILIES.add("Gamma")
 def Gamma(link: str | Link = "inverse") -> Family:
     """Positive amounts whose spread follows their size.
@@ -77,6 +86,7 @@ def Gamma(link: str | Link = "inverse") -> Family:
     return base.Gamma("Gamma", read_link(link), 2)
 
 
+@checks_options
 @FAMILIES.add("inverse.gaussian", "inverse_gaussian")
 def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
     """Positive amounts with the variance mu^3.
@@ -87,6 +97,7 @@ def inverse_gaussian(link: str | Link = "1/mu^2") -> Family:
     return base.InverseGaussian("inverse.gaussian", read_link(link), 3)
 
 
+@checks_options
 @FAMILIES.add("quasibinomial")
 def quasibinomial(link: str | Link = "logit") -> Family:
     """The binomial, with an estimated dispersion.
@@ -97,6 +108,7 @@ def quasibinomial(link: str | Link = "logit") -> Family:
     return base.Proportion("quasibinomial", read_link(link))
 
 
+@checks_options
 @FAMILIES.add("quasipoisson")
 def quasipoisson(link: str | Link = "log") -> Family:
     """The Poisson, with an estimated dispersion.
@@ -107,6 +119,7 @@ def quasipoisson(link: str | Link = "log") -> Family:
     return base.QuasiPoisson("quasipoisson", read_link(link), 1)
 
 
+@checks_options
 @FAMILIES.add("quasi")
 def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
     """Any link with the variance "constant", "mu", "mu^2", "mu^3" or "mu(1-mu)".
@@ -120,6 +133,7 @@ def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
     return (base.Proportion if name == "mu(1-mu)" else Family)("quasi", read_link(link), powers[name])
 
 
+@checks_options
 @FAMILIES.add("negative.binomial", "negative_binomial")
 def negative_binomial(theta: float | None = None, link: str | Link = "log") -> Family:
     """Counts with the variance mu + mu^2 / theta. `glm_nb` estimates theta.
@@ -132,6 +146,7 @@ def negative_binomial(theta: float | None = None, link: str | Link = "log") -> F
     return base.NegativeBinomial("negative.binomial", read_link(link), 1, float(theta))
 
 
+@checks_options
 @FAMILIES.add("tweedie")
 def tweedie(var_power: float = 0, link_power: float | None = None, link: str | Link | None = None) -> Family:
     """The variance mu^var_power, as in R's statmod. Like R, it gives no likelihood.

@@ -1,8 +1,6 @@
 """What every fitted model has, whatever its kind."""
 
-import abc
 import copy
-import os
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -13,63 +11,186 @@ import pandas as pd
 
 from formulabench.design.formula import Formula
 from formulabench.design.learning import Design, learn
-from formulabench.design.recipe import Frame, Term
-from formulabench.design.source import Dataset
+from formulabench.design.plan import make_plan
+from formulabench.design.recipe import Frame, Recipe, Term
+from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
-from formulabench.engine.families import Family
+from formulabench.engine.families import Observed
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
-from formulabench.models.estimate import Estimate, FittedRows
-from formulabench.models.prediction import on_new_rows, predict_from
-from formulabench.models.spec import KINDS, Spec
-from formulabench.models.summaries import Summary, named_vector
-from formulabench.tables import render
+from formulabench.files import PathLike
+from formulabench.models.estimate import Estimate, FittedRows, observe
+from formulabench.models.likelihood import Likelihood, criterion
+from formulabench.models.losses import (
+    LIKELIHOOD,
+    MEAN,
+    PROBABILITIES,
+    SQUARED,
+    Loss,
+    check_loss,
+    deviance_loss,
+    quantile_name,
+)
+from formulabench.models.parameters import Parameters
+from formulabench.models.prediction import categories, on_new_rows, predict_from
+from formulabench.models.records import Record, save_fit
+from formulabench.models.scales import Scale, scale_of
+from formulabench.models.spec import Spec
+from formulabench.models.summaries import Printout, Summary, named_vector
+from formulabench.options import check_options, checks_options, options_of
 
 T = TypeVar("T")
+KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
 
 
-class Fit(abc.ABC):
+class Fit(Printout):
     """A fitted model. Its attributes are the `$fields` of R's, and nothing per row is kept in it.
 
-    A new kind of model is a subclass: `configure` names its options, and `__init__` fits a design.
+    A new kind of model is a subclass with a `kind=` name: `configure` names its options, and `__init__` fits a design
+    and sets `estimate`. The rest of the package asks only for what is declared here and in `abilities`.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fit.formula, fit.rank, fit.df_residual
     ('mpg ~ wt', 2, 30)
     """
 
-    kind: ClassVar[str]
+    # What a kind declares.
+    kind: str
+    response = "numeric"  # or "count", "binomial", "categorical", "survival" or "multivariate"
+    tau: float | None = None  # the quantile that it predicts, if not the mean
+    row_options: ClassVar[tuple[str, ...]] = ()  # its options that have a value for each row, in `recipe.extras`
+    r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Binding` takes them
+    hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
+    residual_type: ClassVar[str] = "response"  # the default of `residuals`
+    estimate_heading: ClassVar[str] = "Estimate"  # in `summary`
+    about_errors = ""  # how the standard errors are made, if not in the classical way
     estimate: Estimate
-    rank: int
-    deviance: float
+
     name: str | None = None
     converged = True
-    anova: Any = None  # the path of the search that chose this model
+    has_rows = True
+    learns_response = False  # True if it chooses a transform of the response from the rows
+    overdispersion: float | None = None  # the dispersion, where it is far above what the likelihood allows
+    selected: tuple[str, ...] = ()  # how a search chose it
+    anova: Any = None  # the path of that search
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind:
             cls.kind, KINDS[kind] = kind, cls
 
     def __init__(self, spec: Spec, design: Design) -> None:
-        self.spec, self.design, self.nobs = spec, design, design.nobs
+        check_response(design.recipe, self.response)
+        self.spec, self.kind, self.nobs, self.selected = spec, spec.name, design.nobs, spec.notes
+        self.design = design.with_recipe(categorical=True) if self.response == "categorical" else design
         self.notes = spec.notes  # shown under the summary
+
+    @classmethod
+    def claims(cls, model: Any, options: Mapping[str, Any]) -> bool:
+        """True if this kind fits what `model=` gives. That is None where the options alone must decide."""
+        return model is cls or (isinstance(model, str) and model.replace(".", "_") == cls.kind)
+
+    @classmethod
+    def options(cls, model: Any) -> list[str]:
+        """The names of the kind's own options."""
+        return [*options_of(cls.configure)[1:], *cls.row_options]
 
     @classmethod
     def configure(cls, env: Mapping[str, Any]) -> dict[str, Any]:
         """Check the options of this kind, which a subclass adds as keyword arguments."""
         return {}
 
-    @abc.abstractmethod
-    def summary(self) -> Summary:
-        """The coefficients, their tests, and the measures of fit."""
+    @classmethod
+    def from_r(cls, options: dict[str, Any]) -> dict[str, Any]:
+        """The options of R's function, as this kind's."""
+        return options
+
+    @classmethod
+    def prepare(cls, models: Sequence[tuple[Spec, Design]]) -> None:
+        """Do the work that several models on one source have in common."""
+
+    @classmethod
+    def fit(cls, spec: Spec, design: Design) -> "Fit":
+        return cls(spec, design)
+
+    def arrays(self) -> tuple[Array, Observed]:
+        """The model matrix and the response of all the rows that have weight, for a kind that needs them at once."""
+        frame = self.design.frame(f"{self.kind}()")
+        x, data = frame.columns(self.recipe.terms).dense(), observe(frame, self.recipe)
+        return (x, data) if data.weights is None else (x[data.weights > 0], data.at(data.weights > 0))
+
+    @cached_property
+    def likelihood(self) -> Likelihood | None:
+        return None
 
     @property
-    def log_likelihood(self) -> float:
-        return np.nan
+    def predicts(self) -> str:
+        if self.tau is not None:
+            return quantile_name(self._original_tau)
+        return PROBABILITIES if self.response == "categorical" else MEAN
 
     @property
-    def parameters(self) -> float:
-        """As the likelihood counts them: the coefficients, and any variance or theta."""
-        return self.rank + self.family.extra_parameters
+    def _original_tau(self) -> float:
+        """A quantile of a transformed response is one of the original too: the opposite one, if the transform falls."""
+        assert self.tau is not None
+        return self.tau if self.scale.increasing else round(1 - self.tau, 15)
+
+    @property
+    def loss(self) -> Loss | None:
+        """The standard that suits its predictions, in the response's original units; None if there is none."""
+        if self.tau is not None:
+            return check_loss(self._original_tau)
+        if self.family is not None:
+            return deviance_loss(self.family) if self.scale.plain else SQUARED
+        return LIKELIHOOD if self.likelihood and self.likelihood.measure == "mass" else SQUARED
+
+    @cached_property
+    def rank(self) -> float:
+        """The coefficients that are not aliased; or their effective number; or NaN, if they cannot be counted."""
+        return int(np.sum(~self.parameters.aliased))
+
+    @cached_property
+    def deviance(self) -> float:
+        return -2 * self.log_likelihood
+
+    def details(self) -> dict[str, float]:
+        """The numbers that belong to this kind, by the names that its printouts give them."""
+        return {} if self.likelihood is None else {"Log-likelihood": self.log_likelihood, "AIC": self.aic}
+
+    def glance(self) -> dict[str, Any]:
+        """The columns of `glance` that come before those of every model."""
+        return {} if self.estimate.error_variance is None else {"sigma": np.sqrt(self.estimate.error_variance)}
+
+    def record(self) -> Record:
+        """What `restore` needs besides the recipe and the parameters. By default, a fit cannot be saved."""
+        raise FormulaBenchError(f"A fit by {self.kind}() cannot be written without its rows. Save its workbench.")
+
+    @classmethod
+    def restore(cls, parameters: Parameters, record: Record) -> Estimate:
+        raise FormulaBenchError(f"A fit by {cls.kind}() is never saved.")
+
+    # What follows from that.
+    @property
+    def recipe(self) -> Recipe:
+        return self.design.recipe
+
+    @property
+    def parameters(self) -> Parameters:
+        return self.estimate.parameters
+
+    @property
+    def npar(self) -> float:
+        """The parameters of the prediction: the rank, and any that transform the response."""
+        return self.rank + self.learns_response
+
+    @property
+    def family(self) -> Any:
+        """None for a model that has none."""
+        return getattr(self.estimate, "family", None)
+
+    @cached_property
+    def scale(self) -> Scale:
+        """How the response comes from its original units."""
+        return scale_of(self.design) if self.response in ("numeric", "count") else Scale(self.recipe.response.expr)
 
     @property
     def formula(self) -> str:
@@ -80,44 +201,61 @@ class Fit(abc.ABC):
         return self.spec.call(self.design.plan.formula)
 
     @property
-    def family(self) -> Family:
-        return self.estimate.family
+    def description(self) -> str:
+        return self.spec.description
+
+    @cached_property
+    def df_residual(self) -> Any:
+        return self.nobs - self.rank
 
     @property
-    def df_residual(self) -> Any:
-        return self.estimate.df_residual
+    def log_likelihood(self) -> float:
+        return self.likelihood.value if self.likelihood else np.nan
+
+    @property
+    def likelihood_df(self) -> float:
+        return self.likelihood.df if self.likelihood else self.npar
+
+    def criterion(self, name: str, k: float = 2) -> float:
+        """AIC, AICc or BIC; NaN without a likelihood."""
+        return float(criterion(name, self.log_likelihood, self.likelihood_df, self.nobs, k))
 
     @property
     def aic(self) -> float:
-        return 2 * self.parameters - 2 * self.log_likelihood
+        return self.criterion("AIC")
 
     @property
-    def coefficients(self) -> pd.Series:
-        return pd.Series(self.estimate.coefficients, self.design.recipe.names)
+    def coefficients(self) -> Any:
+        return pd.Series(self.parameters.estimates, self.parameters.names)
 
     @property
     def standard_errors(self) -> Array:
-        root = self.estimate.cov_factor
-        errors = np.sqrt(np.einsum("ij,ij->i", root, root) * self.estimate.dispersion)
-        return np.where(np.isnan(self.estimate.coefficients), np.nan, errors)
+        return self.parameters.errors
 
     @property
     def unidentified(self) -> list[str]:
         """The coefficients that have no finite estimate."""
-        return []
+        return np.array(self.parameters.names, object)[self.parameters.status == "unbounded"].tolist()
 
     @property
     def xlevels(self) -> dict[str, list[str]]:
-        return {v.label: list(v.levels) for v in self.design.recipe.variables if v.levels}
+        return {v.label: list(v.levels) for v in self.recipe.variables if v.levels}
 
     @property
     def fitted_values(self) -> Any:
-        return self.per_row(lambda rows: rows.mu)
+        return self.per_row(lambda rows: categories(rows, "probs") if rows.mu.ndim > 1 else rows.mu)
 
     @property
     def residuals(self) -> Any:
         """The working residuals, as in R's field. `fb.residuals` has the other types."""
-        return self.per_row(lambda rows: rows.residuals("working"))
+        return self.residuals_of("working" if "working" in self.estimate.residual_types else None)
+
+    def residuals_of(self, type: str | None) -> Any:
+        if type == "partial":
+            effects = self._term_effects()
+            return self.per_row(lambda rows: {term: x + rows.residuals("working") for term, x in effects(rows).items()})
+        chosen = type or self.residual_type
+        return self.per_row(lambda rows: rows.residuals(chosen))
 
     @property
     def y(self) -> Any:
@@ -125,15 +263,25 @@ class Fit(abc.ABC):
 
     @property
     def weights(self) -> Any:
-        return self.prior_weights if self.design.recipe.weights else None
+        return self.prior_weights if self.recipe.weights else None
 
     @property
     def prior_weights(self) -> Any:
         return self.per_row(lambda rows: rows.prior_weights)
 
+    def at(self, **options: Any) -> "Fit":
+        """The fit with another choice among its estimates, where it has several."""
+        check_options(options, [])
+        return self
+
     def caveats(self, name: str = "The fit") -> list[str]:
         """What every table that shows this model must say."""
         return [] if self.converged else [f"{name} did not converge, so its numbers are not final."]
+
+    @checks_options
+    def summary(self) -> Any:
+        """See `fb.summary`."""
+        return Summary(self)
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
@@ -141,31 +289,25 @@ class Fit(abc.ABC):
             return predict_from(self.estimate, self.per_row if newdata is None else newdata, **options)
         if len(options) > 1:
             raise FormulaBenchError('type="terms" takes no other options.')
-        work = self.term_effects()
+        work = self._term_effects()
         return self.per_row(work) if newdata is None else on_new_rows(self.estimate, newdata, work)
 
-    def term_effects(self) -> Callable[[FittedRows], dict[str, Array]]:
+    def _term_effects(self) -> Callable[[FittedRows], dict[str, Array]]:
         """A function that gives each term's part of the linear predictor. With an intercept, the parts are centred."""
-        if self.kind == "gp":
-            raise FormulaBenchError("The prediction of a Gaussian process is not a sum of terms.")
-        centres: Counter[str] = Counter()
-        if self.design.recipe.intercept:
-            for sums in self.reduce(lambda rows: {label: part.sum() for label, part in rows.by_term().items()}):
+        centres, count, by_term = Counter[str](), self.design.count, self.estimate.by_term
+        if self.recipe.intercept:
+            for sums in self.reduce(lambda rows: {label: part.sum() for label, part in by_term(rows).items()}):
                 centres.update(sums)
-        count = self.design.count
-        return lambda rows: {label: part - centres[label] / count for label, part in rows.by_term().items()}
+        return lambda rows: {label: part - centres[label] / count for label, part in by_term(rows).items()}
 
     def to_statsmodels(self) -> Any:
         """The same model as a fitted statsmodels result, with R's names for the coefficients."""
-        from formulabench.models import bridge
+        raise FormulaBenchError(f"to_statsmodels() takes an lm or glm, not {self.call}. Use model_matrix().")
 
-        return bridge.to_statsmodels(self)
-
-    def save(self, path: str | os.PathLike[str]) -> None:
+    @checks_options
+    def save(self, path: PathLike) -> None:
         """Write what prediction with intervals needs, and none of the rows, as JSON. `fb.load` reads it."""
-        from formulabench.models import records
-
-        records.save_fit(self, path)
+        save_fit(self, path)
 
     def rows(self, purpose: str) -> FittedRows:
         """Per-row results for all the rows at once. Data that is not in memory refuses the purpose by name."""
@@ -193,32 +335,44 @@ class Fit(abc.ABC):
 
     def refit(self, design: Design) -> "Fit":
         """The same kind of model, with the same options, on another design."""
-        return KINDS[self.spec.kind](replace(self.spec, plan=design.plan), design)
-
-    def with_formula(self, formula: Formula) -> "Fit":
-        """Another formula in the same variables, on the same rows."""
-        return self.refit(self.design.with_formula(formula))
+        return self.fit(replace(self.spec, plan=design.plan), design)
 
     def with_terms(self, terms: Sequence[Term]) -> "Fit":
         """Some of the terms, coded as they are here: the submodels of `anova` and `drop1`."""
         return self.refit(self.design.with_terms(terms))
 
-    def used_rows(self, purpose: str) -> Dataset:
-        """The rows that count, as data of their own."""
-        frame = self.design.frame(purpose)
-        return frame.part if frame.rows is None else frame.part.take(frame.rows)
+    def on(self, rows: Source, formula: Formula | None = None) -> "Fit":
+        """The model, or some of its terms, learned afresh on rows that all count: a fold, or a group."""
+        plan = self.design.plan if formula is None else self.design.plan.with_formula(formula)
+        return self.refit(learn(replace(plan, subset=None, complete=()), rows))
 
-    def on(self, rows: Dataset) -> "Fit":
-        """The same model learned afresh on rows taken from `used_rows`: a fold, or a bootstrap sample."""
-        return self.refit(learn(replace(self.design.plan, subset=None, complete=()), rows))
+    def widened(self, formula: Formula, env: Mapping[str, Any] | None = None) -> Design:
+        """The design of a formula with further variables, on those of the fit's rows that have them."""
+        own, source = self.design.plan, self.design.source
+        wider = make_plan(formula, source, env={**(self.spec.arguments.get("env") or {}), **(env or {})})
+        exprs, contrasts = {**wider.exprs, **own.exprs}, {**wider.contrasts, **own.contrasts}
+        design = learn(replace(own, formula=formula, exprs=exprs, contrasts=contrasts), source)
+        return design.with_recipe(response=self.recipe.response)  # which keeps any transform that the fit chose
 
-    def _footer(self) -> list[str]:
-        return []
+    def footer(self) -> list[str]:
+        lines = [f"{name}: {value:.{6 if abs(value) >= 1e4 else 4}g}" for name, value in self.details().items()]
+        return ["", *lines] if lines else []
 
     def __repr__(self) -> str:
-        vector = named_vector(self.design.recipe.names, self.estimate.coefficients, gap=2)
-        body = ["Coefficients:", vector] if self.design.recipe.names else ["No coefficients"]
-        return "\n".join(["Call:", self.call, "", *body, *self._footer(), *self.caveats()])
+        vector = named_vector(self.parameters.names, self.parameters.estimates, gap=2)
+        body = ["Coefficients:", vector] if len(self.parameters) else ["No coefficients"]
+        return "\n".join(["Call:", self.call, "", *body, *self.footer(), *self.caveats()])
 
-    def _repr_html_(self) -> str:
-        return render.preformatted(repr(self))
+
+def check_response(recipe: Recipe, kind: str) -> None:
+    response, problem = recipe.response, None
+    if kind == "categorical" and response.levels is None:
+        problem = f"must be a factor. Write factor({response.label})."
+    elif response.levels is not None and kind not in ("binomial", "categorical"):
+        problem = f"is text or a factor ({', '.join(map(repr, response.levels[-3:]))}), and must be numeric."
+        problem += ' For a yes-or-no response, use glm(..., family="binomial").' * (len(response.levels) == 2)
+    elif len(response.names) > 1 + (kind == "binomial") and kind != "multivariate":
+        problem = f"has {len(response.names)} columns. Fit one model for each, or for cbind(successes, failures), "
+        problem += 'use family="binomial".'
+    if problem:
+        raise FormulaBenchError(f"The response {response.label} {problem}", response.expr.span)

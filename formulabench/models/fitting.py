@@ -1,137 +1,94 @@
-"""The functions that fit one model."""
+"""From a formula and options to a fit. A loose fit and a workbench's take this one path."""
 
-from collections.abc import Mapping
-from typing import Any
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import pandas as pd
 
 from formulabench.design.as_source import as_source
-from formulabench.design.formula import read_formula
-from formulabench.design.learning import learn
+from formulabench.design.formula import Formula, read_formula
+from formulabench.design.learning import Design, learn
+from formulabench.design.plan import make_plan
 from formulabench.design.shortening import shortened
-from formulabench.errors import FormulaBenchError, checks_options
-from formulabench.models import generalized, overdispersed  # noqa: F401  (they enter their kinds)
-from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_fit
-from formulabench.models.multiple import MultipleFit
-from formulabench.models.spec import KINDS, specify
-from formulabench.rlang.tree import names_in
+from formulabench.design.source import Source
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.models.fit import KINDS, Fit
+from formulabench.models.spec import PLAN_OPTIONS, Spec
+from formulabench.options import check_options
+from formulabench.rlang.tree import Node, names_in
+
+K = TypeVar("K")
+T = TypeVar("T")
+ADAPTORS: list[Any] = []  # kinds that take another library's model, and not a name, as `model=`
 
 
-def fit_model(kind: str | None, formula: Any, data: Any, **arguments: Any) -> Fit:
-    """Any kind of model. Without data, the response in `env` sets the rows."""
+def specify(formula: str | Node | Formula, source: Source, model: Any = None, **arguments: Any) -> Spec:
+    """Check a formula and its options against the data. An option that is None is not given."""
+    given = {name: value for name, value in arguments.items() if value is not None}
+    kind: Any = next((kind for kind in [*reversed(KINDS.values()), *ADAPTORS] if kind.claims(model, given)), None)
+    if kind is None and not isinstance(model, str):
+        raise FormulaBenchError(
+            "model= takes the name of a kind, a statsmodels class such as sm.GEE, or a scikit-learn estimator. "
+            f"Got {model!r:.80}."
+        )
+    if kind is None:
+        raise unknown("kind of model", model, KINDS)
+    model = kind.snapshot(model) if kind in ADAPTORS else kind.kind
+    check_options(
+        given, [*kind.options(model), *PLAN_OPTIONS], f"{model}() option" if isinstance(model, str) else "option"
+    )
+    shared, extras = (
+        {name: given[name] for name in names if name in given} for names in (PLAN_OPTIONS, kind.row_options)
+    )
+    plan = make_plan(formula, source, extras, **shared)
+    own = {name: value for name, value in given.items() if name not in shared and name not in extras}
+    # Python values give way to their snapshots, so that later edits to them reach nothing.
+    return Spec(kind, model, plan, kind.configure(given.get("env") or {}, **own), {**given, **plan.supplied})
+
+
+def _attempt(job: Callable[..., T], *arguments: Any) -> T | FormulaBenchError:
+    try:
+        return job(*arguments)
+    except FormulaBenchError as error:
+        return error
+
+
+def fit_many(specs: Mapping[K, Spec], source: Source) -> dict[K, Fit | FormulaBenchError]:
+    """Each model's fit, or else the error that stopped it. They share their passes over the data."""
+
+    def design_of(spec: Spec) -> Design:
+        return learn(*shortened(spec.plan, source))
+
+    def finish(spec: Spec, design: Design | FormulaBenchError) -> Fit | FormulaBenchError:
+        return _attempt(spec.kind.fit, spec, design) if isinstance(design, Design) else design
+
+    designs = source.together([functools.partial(_attempt, design_of, spec) for spec in specs.values()])
+    models = list(zip(specs.values(), designs, strict=True))
+    for kind in dict.fromkeys(spec.kind for spec in specs.values()):
+        own = [(s, d) for s, d in models if s.kind is kind and isinstance(d, Design) and d.source is source]
+        if len(own) > 1:
+            _attempt(kind.prepare, own)
+    return dict(zip(specs, source.together([functools.partial(finish, *model) for model in models]), strict=True))
+
+
+def fit_model(formula: Any, data: Any = None, model: Any = None, **options: Any) -> Any:
+    """Fit any kind of model. `model` is its name, a statsmodels class or a scikit-learn estimator, as in `register`.
+
+    >>> import statsmodels.api as sm
+    >>> fit = fb.fit_model("weight ~ Time", fb.data("ChickWeight"), sm.GEE, groups="Chick")
+    >>> fb.coef(fit).round(2).to_dict()
+    {'(Intercept)': 27.47, 'Time': 8.8}
+    """
     if hasattr(formula, "columns"):
         raise FormulaBenchError('The formula comes first, and then the data, as in lm("y ~ x", data).')
-    if data is None:
-        env = arguments.get("env") or {}
+    if data is None:  # the response in `env` sets the rows
+        env = options.get("env") or {}
         first: Any = next((env[name] for name in names_in(read_formula(formula).response) if name in env), None)
         if not hasattr(first, "__len__"):
             raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
     source = as_source(data)
-    spec = specify(formula, source, kind, **arguments)
-    design = learn(*shortened(spec.plan, source))
-    several = spec.kind == "lm" and len(design.recipe.response.names) > 1
-    fitter: Any = MultipleFit if several else KINDS[spec.kind]  # Any, so that callers with one response need no cast
-    return fitter(spec, design)
-
-
-@checks_options
-def lm(
-    formula: Any,
-    data: Any = None,
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    box_cox: float | str | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
-    """Fit a linear model by least squares.
-
-    `weights`, `offset` and `subset` are R text, or one value for each row. `contrasts` maps a factor to a name such as
-    "contr.sum", a matrix or a patsy contrast. `na_action` is "omit" (the default), "exclude" or "fail". `box_cox` is a
-    power for the response, or "auto". `env` holds the values and functions that the formula names besides columns.
-
-    With `cbind(y1, y2)` on the left, the result maps each response to its fit, and `coef`, `fitted`, `residuals` and
-    `predict` give a column for each.
-
-    >>> fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars"))
-    Call:
-    lm(formula = mpg ~ wt + factor(cyl))
-    <BLANKLINE>
-    Coefficients:
-     (Intercept)            wt  factor(cyl)6  factor(cyl)8
-          33.991        -3.206        -4.256        -6.071
-    """
-    return fit_model("lm", **locals())
-
-
-@checks_options
-def glm(
-    formula: Any,
-    data: Any = None,
-    family: Any = "gaussian",
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    start: Any = None,
-    maxit: int | None = None,
-    epsilon: float | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
-    """Fit a generalized linear model.
-
-    `family` is R text such as 'binomial(link="probit")', `fb.binomial("probit")`, or a statsmodels family. `maxit` and
-    `epsilon` default to R's 25 and 1e-8. The other options are those of `lm`.
-
-    >>> fit = fb.glm("am ~ wt", fb.data("mtcars"), family="binomial")
-    >>> fb.coef(fit).round(3).to_dict(), fit.iter
-    ({'(Intercept)': 12.04, 'wt': -4.024}, 6)
-    """
-    if hasattr(family, "columns"):  # R's order is formula, family, data
-        data, family = family, data
-    return fit_model("glm", **locals())
-
-
-def glm_nb(formula: Any, data: Any = None, *, link: str | None = None, **options: Any) -> Fit:
-    """Fit a negative binomial model, and estimate its theta. The options are those of `glm`.
-
-    >>> round(fb.glm_nb("breaks ~ wool + tension", fb.data("warpbreaks")).theta, 2)
-    9.94
-    """
-    return fit_model("glm_nb", formula, data, link=link, **options)
-
-
-def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) -> Fit:
-    """Fit again with changes. In the formula, a dot stands for what was there. An option set to None is removed.
-
-    >>> fit = fb.lm("mpg ~ wt + hp", fb.data("mtcars"))
-    >>> fb.update(fit, ". ~ . - hp + qsec").formula
-    'mpg ~ wt + qsec'
-    """
-    if hasattr(formula, "columns"):
-        raise FormulaBenchError("Give new data by name, as in update(fit, data=new).")
-    fit = model if isinstance(model, MultipleFit) else as_fit(model)
-    old, arguments = fit.design.plan.formula, dict(fit.spec.arguments)
-    new = old if formula is None else old.update(formula)
-    if data is not None and (stale := fit.spec.plan.supplied.keys() - changes.keys()):
-        raise FormulaBenchError(
-            f"The fit's {min(stale)} were values for its own rows. Give {min(stale)}= for the new data."
-        )
-    if formula is not None:  # these belong to the old terms
-        arguments.pop("start", None)
-        gone = {getattr(variable, "name", variable.text) for variable in {*old.variables} - {*new.variables}}
-        arguments["contrasts"] = {k: v for k, v in arguments.get("contrasts", {}).items() if k not in gone} or None
-    kind = changes.pop("model", "glm" if changes.get("family") is not None else fit.spec.kind)
-    if data is None:
-        return fit_model(kind, new, fit.design.source.cut_from or fit.design.source, **(arguments | changes))
-    reads = [*new.variables, *new.offsets, *fit.spec.plan.reads]
-    return fit_model(
-        kind, new, as_source(data).with_assigned(reads, fit.design.source.assigned), **(arguments | changes)
-    )
+    if isinstance(fit := fit_many({None: specify(formula, source, model, **options)}, source)[None], Exception):
+        raise fit
+    return fit

@@ -4,18 +4,19 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
 from formulabench.design.functions import across_rows
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import complete_for
-from formulabench.design.source import Dataset
-from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, checks_options, one_of, warn
+from formulabench.design.source import Dataset, Source
+from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.scales import Scale, read_scale
+from formulabench.options import checks_options
 from formulabench.rlang.tree import Name, Node, Supplied, names_in
 from formulabench.rlang.values import numbers
 
@@ -32,23 +33,36 @@ def new_rows(estimate: Estimate, part: Dataset, reads: Iterable[Node]) -> Fitted
     return FittedRows(Frame(part, complete_for(part, reads)), estimate)
 
 
+def with_columns(source: Source, estimate: Estimate, reads: list[Node], data: str, model: str) -> Source:
+    """Other rows with the assigned columns that `reads` need; or a refusal that names the data and the model."""
+    source = source.with_assigned(reads, estimate.recipe.assigned)
+    for name in names_in(*reads):
+        if name not in source.column_indices:
+            raise FormulaBenchError(f"The {data} has no column {name!r}, which {model} needs.")
+        source.check_column(Name(name))
+    return source
+
+
 def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
     """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
     reads = [*estimate.recipe.predictors, *([also] if also else [])]
-    source = as_source(newdata, new=True).with_assigned(reads, estimate.assigned)
-    for name in names_in(*reads):
-        if name not in source.column_indices:
-            raise FormulaBenchError(f"The new data has no column {name!r}, which the model needs.")
-        source.check_column(Name(name))
 
     def build(part: Dataset) -> Any:
         rows = new_rows(estimate, part, reads)
-        if estimate.null_space.size and (doubtful := (rows.layout.squared_norms(estimate.null_space) > 1e-12).sum()):
-            warn(f"{doubtful:,} of the predictions depend on an aliased coefficient, so they are arbitrary.")
+        estimate.check(rows)
         with np.errstate(all="ignore"):
             return rows.frame.labelled(work(rows), padded=True)
 
+    source = with_columns(as_source(newdata, new=True), estimate, reads, "new data", "the model")
     return source.map_partitions(build, reads)
+
+
+def categories(rows: FittedRows, type: str) -> Any:
+    """The most probable level of each row, or the probability of each level."""
+    levels = rows.estimate.recipe.response.levels or ()
+    if type == "class":
+        return pd.Categorical.from_codes(rows.mu.argmax(axis=1), levels)
+    return dict(zip(levels, rows.mu.T, strict=True))
 
 
 @checks_options
@@ -56,45 +70,53 @@ def predict_from(
     estimate: Estimate,
     newdata: Any,
     *,
-    type: str = "link",
+    type: str | None = None,
     interval: str | None = None,
     level: float = 0.95,
     se_fit: bool = False,
     weights: Any = None,
 ) -> Any:
     """`newdata` may also be a fit's `per_row`, for its own rows."""
-    family, own = estimate.family, callable(newdata)
-    type = one_of("type of prediction", type, ["link", "response", "original"])
-    response, expr = type != "link", estimate.recipe.response.expr
-    scale = read_scale(expr) if type == "original" else Scale(expr)
+    own, recipe = callable(newdata), estimate.recipe
+    types = ("class", "probs", "response") if recipe.categorical else (*estimate.types, "original")
+    type = one_of("type of prediction", type or types[0], types)
     interval = one_of("interval", interval or "none", ["none", "confidence", "prediction"])
-    critical = t_critical(level, estimate.df) if interval != "none" else 0.0
-    if interval == "prediction" and (family.name, family.link.name) != ("gaussian", "identity"):
-        raise FormulaBenchError(f'Prediction intervals need a linear model, not {family}. Use interval="confidence".')
-    if interval == "prediction" and estimate.loss == "quantile":
-        raise FormulaBenchError("rq() has no prediction intervals. Fit a low and a high tau, such as 0.05 and 0.95.")
+    if recipe.categorical and (se_fit or interval != "none"):
+        raise FormulaBenchError("Predicted categories have no intervals. Leave out interval= and se_fit=.")
+    critical = t_critical(level, estimate.parameters.df) if interval != "none" else 0.0
+    if interval == "prediction" and estimate.error_variance is None:
+        raise FormulaBenchError(
+            "This model has no prediction intervals, which need a linear model or another with additive errors. Use "
+            'interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
+        )
     if weights is not None and own:
         raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
     newdata = newdata if own else as_source(newdata, new=True)
-    precision = estimate.recipe.weights if own else None
+    precision = recipe.weights if own else None
     if weights is not None:
         precision = Binder(newdata).argument("weights", weights)
-    if interval == "prediction" and estimate.recipe.weights and not precision:
+    if interval == "prediction" and recipe.weights and not precision:
         warn("The fit is weighted, and each new row is taken to have a weight of 1. Give weights= to change that.")
+    scale = read_scale(recipe.response.expr) if type == "original" else Scale(recipe.response.expr)
+    type = "response" if type == "original" else type
+    linked = type == "response" and "link" in estimate.types  # so that an interval is made on the link's scale
 
-    def work(rows: FittedRows) -> Array | dict[str, Array]:
-        out = {"fit": scale.inverse(rows.mu) if response else rows.eta}
+    def work(rows: FittedRows) -> Any:
+        if recipe.categorical:
+            return categories(rows, type)
+        out = {"fit": scale.inverse(estimate.predict(rows, type))}
         if interval == "none" and not se_fit:
             return out["fit"]
+        centre = rows.eta if linked else estimate.predict(rows, type)
+        variances = estimate.variances(rows, "link" if linked else type) * estimate.parameters.dispersion
         if interval != "none":
-            noise = 0.0 if interval == "confidence" else 1 / _precisions(rows, precision, own)
-            reach = critical * np.sqrt((rows.variances + noise) * estimate.dispersion)
-            ends = [rows.eta - reach, rows.eta + reach]
-            ends = [scale.inverse(family.link.inverse(end)) for end in ends] if response else ends
+            noise = 0.0 if interval == "confidence" else estimate.error_variance / _precisions(rows, precision, own)
+            ends = [centre + side * critical * np.sqrt(variances + noise) for side in (-1, 1)]
+            ends = [scale.inverse(estimate.link.inverse(end) if linked else end) for end in ends]
             out |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
         if se_fit:
-            slope = np.abs(family.link.slope(rows.eta, rows.mu)) if response else 1
-            out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(rows.variances * estimate.dispersion)
+            slope = np.abs(estimate.link.slope(rows.eta, rows.mu)) if linked else 1
+            out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(variances)
         return out
 
     if own:

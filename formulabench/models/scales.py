@@ -6,20 +6,17 @@ reads the data. What is left is the base. Models with the same base can be judge
 
 from collections.abc import Callable, Container
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
-from formulabench.engine.families import Proportion
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.tree import Call, Chain, Node, reads_rows
 from formulabench.rlang.values import number, numbers
-
-if TYPE_CHECKING:
-    from formulabench.models.fit import Fit
 
 Step = tuple[str, float]  # an operation, and its constant
 
@@ -77,6 +74,16 @@ class Scale:
         """In the sense of Box and Cox, so 0 for a logarithm. NaN for a transform outside that family."""
         curved = [{"^": c, "log": 0, "log1p": 0}.get(name, np.nan) for name, c in self.steps if name not in "+*"]
         return float(curved[0]) if len(curved) == 1 else np.nan if curved else 1.0
+
+    @property
+    def increasing(self) -> bool:
+        return sum(name in "*^" and c < 0 for name, c in self.steps) % 2 == 0
+
+    @property
+    def shape(self) -> tuple[Step, ...]:
+        """The steps, less a final change of units."""
+        curved = [i for i, (name, _) in enumerate(self.steps, 1) if name not in "+*"]
+        return self.steps[: max(curved, default=0)]
 
     def original(self, rows: FittedRows) -> Array:
         """The response in its original units."""
@@ -150,20 +157,18 @@ def read_scale(response: Node, until: Container[Node] = ()) -> Scale:
     return Scale(response, tuple((name, float(c)) for name, c in steps))
 
 
-def scale_of(fit: "Fit") -> Scale:
-    """The scale of a fit's response. An even power of negative values cannot be undone, so it stays in the base."""
-    design, node = fit.design, fit.design.recipe.response.expr
-    if isinstance(fit.family, Proportion):
-        return Scale(node)
+def scale_of(design: Design) -> Scale:
+    """The scale of a numeric response. An even power of negative values cannot be undone, so it stays in the base."""
+    node = design.recipe.response.expr
     while layer := _peel(node):
-        if any(name == "^" and c % 2 == 0 for name, c in layer[1]) and _goes_negative(fit, layer[0]):
+        if any(name == "^" and c % 2 == 0 for name, c in layer[1]) and _goes_negative(design, layer[0]):
             break
         node = layer[0]
     return read_scale(design.recipe.response.expr, [node])
 
 
-def _goes_negative(fit: "Fit", expr: Node) -> bool:
-    shared, key = fit.design.source.shared, ("negative", fit.design.selection, expr)
+def _goes_negative(design: Design, expr: Node) -> bool:
+    shared, key = design.source.shared, ("negative", design.selection, expr)
     if key not in shared:
-        shared[key] = any(fit.design.over(lambda frame: numbers(frame.value(expr)))(lambda x: (x < 0).any()))
+        shared[key] = any(design.over(lambda frame: numbers(frame.value(expr)))(lambda x: (x < 0).any()))
     return shared[key]

@@ -1,64 +1,61 @@
 """A model that has been asked for and checked, but not yet fitted."""
 
-import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from formulabench.design.formula import Formula
 from formulabench.design.plan import Plan, make_plan
-from formulabench.design.source import Source
-from formulabench.errors import unknown
+from formulabench.options import options_of
 from formulabench.rlang.tree import Node, shown
 
-if TYPE_CHECKING:
-    from formulabench.models.fit import Fit
-
-KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
-_PLAN_ARGUMENTS = list(inspect.signature(make_plan).parameters)[2:]
+PLAN_OPTIONS = options_of(make_plan)[3:]  # those that every kind takes
 
 
 @dataclass(frozen=True, eq=False)
 class Spec:
-    kind: str
+    kind: Any  # the subclass of Fit that fits it
+    model: Any  # as `model=` takes it: the kind's name, or another library's model
     plan: Plan
     settings: Mapping[str, Any]  # the kind's own options, checked: a family, a penalty
     arguments: Mapping[str, Any]  # as given, for `update` and for saving
-    notes: tuple[str, ...] = ()  # for its summary: that a search chose it, say
+    notes: tuple[str, ...] = ()  # that a search chose it
+
+    @property
+    def name(self) -> str:
+        """Of the function or class that fits it."""
+        return self.model if isinstance(self.model, str) else getattr(self.model, "__name__", type(self.model).__name__)
 
     def needing(self, complete: frozenset[Node]) -> "Spec":
         """The same model, on the rows where some further expressions are present too."""
         extra = sorted(complete.difference(self.plan.complete), key=str)
         return replace(self, plan=replace(self.plan, complete=(*self.plan.complete, *extra)))
 
-    def _options(self) -> list[str]:
-        return [f"{name} = {_brief(value)}" for name, value in self.arguments.items() if name != "env"]
+    def arguments_for(self, formula: Formula) -> dict[str, Any]:
+        """The arguments, less those that belong to terms which another formula lacks."""
+        names = {getattr(variable, "name", variable.text) for variable in formula.variables}
+        contrasts = {name: each for name, each in self.arguments.get("contrasts", {}).items() if name in names}
+        others = {name: value for name, value in self.arguments.items() if name not in ("start", "contrasts")}
+        return {**others, "contrasts": contrasts} if contrasts else others
+
+    def _options(self, but: Any = ("env",)) -> list[str]:
+        return [f"{name} = {_brief(value)}" for name, value in self.arguments.items() if name not in but]
+
+    @property
+    def method(self) -> str:
+        """How it is fitted, whatever its terms and rows."""
+        return ", ".join([self.name, *self._options(PLAN_OPTIONS)])
 
     @property
     def description(self) -> str:
-        return ", ".join([self.kind, *self._options()])
+        return ", ".join([self.name, *self._options()])
 
     def call(self, formula: Formula) -> str:
-        return f"{self.kind}({', '.join([f'formula = {formula}', *self._options()])})"
+        return f"{self.name}({', '.join([f'formula = {formula}', *self._options()])})"
 
 
 def _brief(value: Any) -> str:
     if hasattr(value, "shape") or isinstance(value, list):
         return "<values>"
-    return shown(value) if isinstance(value, Node) else str(value)
-
-
-def specify(formula: str | Node | Formula, source: Source, model: str | None = None, **arguments: Any) -> Spec:
-    """Check a formula and its options against the data. An option that is None is not given."""
-    given = {name: value for name, value in arguments.items() if value is not None}
-    kind = str(model or ("glm" if "family" in given else "lm")).replace(".", "_")
-    if kind not in KINDS:
-        raise unknown("kind of model", model, KINDS)
-    own = [name for name in inspect.signature(KINDS[kind].configure).parameters if name != "env"]
-    for name in given.keys() - {*own, *_PLAN_ARGUMENTS}:
-        raise unknown(f"{kind}() option", name, [*own, *_PLAN_ARGUMENTS])
-    plan = make_plan(formula, source, **{name: given[name] for name in _PLAN_ARGUMENTS if name in given})
-    settings = KINDS[kind].configure(given.get("env") or {}, **{name: given[name] for name in own if name in given})
-    # Python values give way to their snapshots, so that later edits to them reach nothing.
-    snapshots = {name: plan.supplied[name] for name in given.keys() & plan.supplied.keys()}
-    return Spec(kind, plan, settings, {**given, **snapshots})
+    text = shown(value) if isinstance(value, Node) else str(value)
+    return f"{type(value).__name__}()" if " object at 0x" in text else text

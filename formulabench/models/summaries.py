@@ -2,19 +2,21 @@
 
 import shutil
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.design.source import Dataset
-from formulabench.engine.columns import Array
-from formulabench.models.distributions import f_tail, t_tails
+from formulabench.models.parameters import Parameters
 from formulabench.tables import Table, render
-from formulabench.tables.numbers import format_number, format_p, format_together, zap
+from formulabench.tables.numbers import format_together
 
-if TYPE_CHECKING:
-    from formulabench.models.fit import Fit
+
+class Printout:
+    """A result that a notebook shows as it prints."""
+
+    def _repr_html_(self) -> str:
+        return render.preformatted(repr(self))
 
 
 def named_vector(names: Sequence[Any], values: Any, digits: int = 4, gap: int = 1) -> str:
@@ -26,107 +28,53 @@ def named_vector(names: Sequence[Any], values: Any, digits: int = 4, gap: int = 
     return "\n".join((" " * gap).join(text.rjust(width) for text in row) for row in rows)
 
 
-def coefficient_table(names: Sequence[str], estimates: Array, errors: Array, df: float, **extras: Any) -> Table:
-    """Estimates with their t tests or, for infinite `df`, z tests."""
-    letter = "z" if df == np.inf else "t"
-    with np.errstate(all="ignore"):
-        ratios = estimates / errors
-    columns = {
-        "Estimate": estimates,
-        "Std. Error": errors,
-        f"{letter} value": ratios,
-        f"Pr(>|{letter}|)": t_tails(ratios, df),
-    }
-    return Table.of(columns, names, layout="coefficients", **extras)
+class Summary(Printout):
+    """A fit's parameters with their tests. Subclasses change the lines before and after them."""
 
-
-class Summary:
-    """A fit's coefficients with their tests. Subclasses add the lines before and after them."""
-
-    def __init__(self, fit: "Fit", dispersion: float | None = None) -> None:
-        estimate = fit.estimate
-        self.fit, self.call, self.dispersion = fit, fit.call, dispersion or estimate.dispersion
-        errors = fit.standard_errors * np.sqrt(dispersion / estimate.dispersion if dispersion else 1)
-        df = np.inf if dispersion else estimate.df
-        self._all = coefficient_table(fit.design.recipe.names, estimate.coefficients, errors, df)
-        self._gone = np.isnan(fit.estimate.coefficients)
-        self.coefficients: Table = self._all[~self._gone] if self._gone.any() else self._all.copy(deep=False)
-        self.coefficients.notes = tuple(fit.caveats())
-        self.df = (fit.rank, fit.df_residual, len(self._gone))
+    def __init__(self, fit: Any, parameters: Parameters | None = None) -> None:
+        self.fit, self.call, self._parameters = fit, fit.call, fit.parameters if parameters is None else parameters
+        self.dispersion, aliased = self._parameters.dispersion, self._parameters.aliased
+        self._all = self._parameters.table()
+        if fit.estimate_heading != "Estimate":
+            self._all.columns = [fit.estimate_heading, *self._all.columns[1:]]
+        self.coefficients: Table = self._all[~aliased] if aliased.any() else self._all.copy(deep=False)
+        self.coefficients.notes = tuple(self.caveats())
+        self.df, self.sigma = (fit.rank, fit.df_residual, len(aliased)), float(np.sqrt(self.dispersion))
 
     @property
     def aliased(self) -> pd.Series:
-        return pd.Series(self._gone, self._all.index)
+        return pd.Series(self._parameters.aliased, self._all.index)
 
     @property
     def cov_unscaled(self) -> pd.DataFrame:
-        root, names = self.fit.estimate.cov_factor[~self._gone], self.coefficients.index
-        return pd.DataFrame(root @ root.T, names, names)
+        factor = self._parameters.unscaled_factor[~self._parameters.aliased]
+        return pd.DataFrame(factor @ factor.T, self.coefficients.index, self.coefficients.index)
 
     def before(self) -> list[str]:
         return []
 
     def after(self) -> list[str]:
-        return []
+        df = self.fit.df_residual
+        degrees = [f"Residual degrees of freedom: {round(df, 2):,}"] if np.isfinite(df) else []
+        method = render.wrap([self.fit.about_errors]) if self.fit.about_errors else []
+        return [*self.fit.footer()[1:], *degrees, *self.omitted(), *method]
+
+    def caveats(self) -> list[str]:
+        return self.fit.caveats()
 
     def remarks(self) -> list[str]:
-        return [*self.fit.caveats(), *self.fit.notes]
+        return list(dict.fromkeys([*self.caveats(), *self.fit.notes]))
 
     def omitted(self) -> list[str]:
-        count = self.fit.design.omitted
+        count = self.fit.design.omitted if self.fit.has_rows else 0
         return [f"  ({count} observation{'s' * (count > 1)} deleted due to missingness)"] if count else []
 
+    def body(self) -> list[str]:
+        count = self._parameters.aliased.sum()
+        undefined = f" ({count} not defined because of singularities)" if count else ""
+        return [f"Coefficients:{undefined}", render.text(self._all.grid())] if len(self._all) else ["No Coefficients"]
+
     def __repr__(self) -> str:
-        gone = f" ({self._gone.sum()} not defined because of singularities)" if self._gone.any() else ""
-        table = [f"Coefficients:{gone}", render.text(self._all.grid())] if len(self._gone) else ["No Coefficients"]
         remarks = render.wrap(self.remarks())
-        lines = ["Call:", self.call, "", *self.before(), *table, "", *self.after()]
+        lines = ["Call:", self.call, "", *self.before(), *self.body(), "", *self.after()]
         return "\n".join([*lines, "", *remarks] if remarks else lines)
-
-    def _repr_html_(self) -> str:
-        return render.preformatted(repr(self))
-
-
-class LinearSummary(Summary):
-    def __init__(self, fit: "Fit", explained: float) -> None:
-        super().__init__(fit)
-        self.sigma = float(np.sqrt(self.dispersion))
-        self.r_squared = self.adj_r_squared = 0.0
-        self.fstatistic: pd.Series | None = None
-        if slopes := fit.rank - fit.design.recipe.intercept:
-            with np.errstate(all="ignore"):
-                total = np.float64(explained + fit.deviance)
-                self.r_squared = float(explained / total)
-                self.adj_r_squared = float(1 - self.dispersion / (total / (fit.df_residual + slopes)))
-                f = explained / slopes / np.float64(self.dispersion)
-            self.fstatistic = pd.Series([f, slopes, fit.df_residual], ["value", "numdf", "dendf"])
-
-    @property
-    def residuals(self) -> Any:
-        """Times the roots of any weights."""
-        return self.fit.per_row(lambda rows: rows.residuals("pearson"))
-
-    def before(self) -> list[str]:
-        fit = self.fit
-        if not isinstance(fit.design.source, Dataset):  # exact quartiles need all the rows at once
-            return []
-        rows = fit.rows("Residuals")
-        title = "Weighted Residuals:" if fit.design.recipe.weights and np.ptp(rows.prior_weights) else "Residuals:"
-        if fit.df_residual > 5:
-            quartiles = zap(np.quantile(rows.residuals("pearson"), [0, 0.25, 0.5, 0.75, 1]), 5)
-            return [title, named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles), ""]
-        if fit.df_residual > 0:
-            return [title, named_vector(rows.frame.index, rows.residuals("pearson")), ""]
-        return [title, f"ALL {fit.rank} residuals are 0: no residual degrees of freedom!", ""]
-
-    def after(self) -> list[str]:
-        sigma = format_number(float(f"{self.sigma:.4g}"))
-        lines = [f"Residual standard error: {sigma} on {self.fit.df_residual} degrees of freedom", *self.omitted()]
-        if self.fstatistic is not None:
-            f, top, bottom = self.fstatistic
-            p = format_p([f_tail(f, top, bottom)])[0]
-            lines += [
-                f"Multiple R-squared:  {self.r_squared:.4g},\tAdjusted R-squared:  {self.adj_r_squared:.4g}",
-                f"F-statistic: {f:.4g} on {top:.0f} and {bottom:.0f} DF,  p-value: {p}",
-            ]
-        return lines

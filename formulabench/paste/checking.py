@@ -6,7 +6,7 @@ from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.replacing import REPLACEMENTS
 from formulabench.paste.session import GENERATOR, OPTIONS, QUIETERS, RANDOM, assignment
-from formulabench.paste.table import BINDINGS
+from formulabench.paste.table import BINDINGS, MAKE_MODELS
 from formulabench.rlang.operators import BINARY
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
 
@@ -26,7 +26,6 @@ geom_line geom_point geom_smooth ggplot glimpse hist install.packages labs legen
 png points qqline qqnorm rowSums setdiff setwd shapiro.test solve sprintf str t.test text theme theme_bw title within
 xtabs""".split()  # noqa: SIM905
 ONLY_MODELS = "plot() draws models only. Draw data in Python, from the variables that are returned"
-_MAKE_MODELS = "lm glm glm.nb rlm rq lm.ridge update step stepAIC regsubsets dredge boxcox".split()  # noqa: SIM905
 _PASS_ON = ("(", "{", "if", "[", "with", "head", "subset", "invisible", *QUIETERS.split())
 DATA, MODEL, ANYTHING = range(3)  # what a value may be. A list may hold anything.
 
@@ -79,7 +78,7 @@ def _kind(node: Node, kinds: dict[str, int]) -> int:
         return _kind(assigned[1], kinds)
     if not isinstance(node, Call):
         return kinds.get(node.name, DATA) if isinstance(node, Name) else DATA
-    if node.function in _MAKE_MODELS or (node.function == "$" and node.children[1].text == "anova"):
+    if node.function in MAKE_MODELS or (node.function == "$" and node.children[1].text == "anova"):
         return MODEL
     inner = max((_kind(child, kinds) for child in node.children[: 1 if node.function == "$" else None]), default=DATA)
     if node.function in ("$", "[["):

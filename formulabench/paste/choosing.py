@@ -3,10 +3,9 @@
 from collections.abc import Callable
 from typing import Any
 
-from formulabench import comparison, plots, search
+import formulabench as fb
 from formulabench.errors import FormulaBenchError
-from formulabench.models.boxcox import boxcox
-from formulabench.models.model_list import as_fit
+from formulabench.kinds import as_fit
 from formulabench.paste import indexing, objects
 from formulabench.paste.checking import ONLY_MODELS
 from formulabench.paste.fitting import as_formula, bind_model
@@ -33,18 +32,16 @@ def _several(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 bind = binder("Comparing and searching")
-bind("anova", "~... test")(_several(comparison.anova))
-bind("AIC", "~... k")(_several(comparison.AIC))
-bind("BIC", "~...")(_several(comparison.BIC))
-bind("AICc", "~...")(_several(comparison.AICc))
-bind_model(
-    "regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", search.regsubsets
-)
+bind("anova", "~... test")(_several(fb.anova))
+bind("AIC", "~... k")(_several(fb.AIC))
+bind("BIC", "~...")(_several(fb.BIC))
+bind("AICc", "~...")(_several(fb.AICc))
+bind_model("regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", fb.regsubsets)
 
 
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
 def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
-    return delegate(search.dredge)(model=global_model, by=rank, **given)
+    return delegate(fb.dredge)(model=global_model, by=rank, **given)
 
 
 @bind("model.avg", "object ~subset")
@@ -52,12 +49,12 @@ def model_avg(session: Session, object: Any, subset: Node | None = None) -> Any:
     if subset is not None:
         with session.inside(object):
             object = indexing.get(object, [session(subset), indexing.ALL])
-    return search.model_avg(object)
+    return fb.model_avg(object)
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k")
 def step(session: Session, object: Any, trace: Any = True, **given: Any) -> Any:
-    chosen = delegate(search.step)(object=object, trace=flag(trace), **given)
+    chosen = delegate(fb.step)(object=object, trace=flag(trace), **given)
     if call := session.calls.get(object.design):
         arguments = [Argument("formula", as_formula(chosen)), *call.arguments[1:]]
         session.calls[chosen.design] = Call(call.function, arguments)
@@ -67,7 +64,7 @@ def step(session: Session, object: Any, trace: Any = True, **given: Any) -> Any:
 @bind("cv.glm", "data glmfit !cost K")
 def cv_glm(session: Session, data: Any, glmfit: Any, K: Any = None) -> Any:
     session.require_fresh(RANDOM)
-    return comparison.cv_glm(data, glmfit, K=to_option(K))
+    return fb.cv_glm(data, glmfit, K=to_option(K))
 
 
 bind = binder("Plots")
@@ -75,22 +72,22 @@ _LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeig
 numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
 newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten interceptName alpha scales
 secret.weapon legend.position legend.reverse"""
-bind("multiplot", f"~... {_LOOK}")(_several(plots.multiplot))
-bind("coefplot", f"model {_LOOK}")(delegate(plots.coefplot))
+bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
+bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 
 
 @bind("plot", "x which id.n main add.smooth cook.levels ?pch ?col ?cex ?las", silent=True)
 def plot(session: Session, x: Any, **given: Any) -> None:
     if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
         raise FormulaBenchError(f"{ONLY_MODELS}.")
-    session.show(delegate(plots.plot)(x=x, **given))
+    session.show(delegate(fb.plot)(x=x, **given))
 
 
 @bind("boxcox", "object lambda plotit ~data", silent=True)
 def profile(session: Session, object: Any, plotit: Any = True, data: Node | None = None, **given: Any) -> Any:
     if isinstance(object, Node):
         object = session(Call("lm", [object, *([data] if data else [])]))
-    found = boxcox(object, to_option(given.get("lambda")))
+    found = fb.boxcox(object, to_option(given.get("lambda")))
     if flag(plotit):
         plot(session, found)
     return found

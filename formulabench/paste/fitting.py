@@ -4,21 +4,20 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from formulabench import models
 from formulabench.design.formula import read_formula
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
-from formulabench.models import kinds
+from formulabench.kinds import as_fit, fit_model
 from formulabench.models.families import FAMILIES, read_family
-from formulabench.models.model_list import as_fit
+from formulabench.models.fit import KINDS
 from formulabench.paste import objects
 from formulabench.paste.frames import side_by_side
 from formulabench.paste.objects import Arguments, to_option, to_user
 from formulabench.paste.session import OPTIONS, Session
-from formulabench.paste.table import BINDINGS, binder, snake_case
+from formulabench.paste.table import BINDINGS, MAKE_MODELS, binder, snake_case
 from formulabench.rlang import values
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call, Literal, Name, Node, names_in
@@ -108,8 +107,6 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
         given.setdefault("na_action", session.options["na_action"])
     given |= given.pop("control", None) or {}
     options |= {key: to_option(value) for key, value in given.items()}
-    if isinstance(options.get("psi"), str):
-        options["psi"] = options["psi"].removeprefix("psi.")
     result = function(closure(formula), data, env=closure.env, **options)
     if isinstance(result, models.Fit):
         formals = {snake_case(formal): formal for formal in BINDINGS[name].marks}
@@ -119,23 +116,23 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
 
 def bind_model(name: str, signature: str, function: Callable[..., Any]) -> None:
     quoted = " ".join(formal if formal[0] in "?!" else f"~{formal}" for formal in signature.split())
+    MAKE_MODELS.add(name)
     bind(name, quoted)(functools.partial(_fit, function, name))
 
 
-def _ridge(formula: Node, data: pd.DataFrame, **options: Any) -> models.Fit:
-    penalty = options.pop("lambda", 0)
-    if np.ndim(penalty):
-        raise FormulaBenchError("lm.ridge() takes one lambda here. In Python, ridge() finds the best one by GCV.")
-    return kinds.ridge(formula, data, penalty, **options)
+def _by_kind(kind: type[models.Fit], formula: Node, data: pd.DataFrame, **options: Any) -> models.Fit:
+    return fit_model(formula, data, kind, **kind.from_r(options))
 
 
-bind_model("lm", "formula data subset weights na.action !method ?model ?x ?y ?qr contrasts offset", models.lm)
-_GLM = "weights subset na.action start !etastart !mustart offset control ?model ?x ?y contrasts maxit epsilon"
-bind_model("glm", f"formula family data {_GLM}", models.glm)
-bind_model("glm.nb", f"formula data {_GLM} link", models.glm_nb)
-bind_model("rlm", "formula data weights psi k maxit acc subset na.action contrasts", kinds.rlm)
-bind_model("rq", "formula tau data subset weights na.action contrasts", kinds.rq)
-bind_model("lm.ridge", "formula data subset na.action lambda ?model ?x ?y contrasts", _ridge)
+def bind_kinds() -> None:
+    """Enter the R function of every kind that declares one, those of other packages too."""
+    for kind in KINDS.values():
+        name, _, signature = vars(kind).get("r_signature", "").partition(" ")
+        if name and name not in BINDINGS:
+            bind_model(name, signature, functools.partial(_by_kind, kind))
+
+
+bind_kinds()
 bind("glm.control", "epsilon maxit")(lambda **given: given)
 bind("as.formula formula", "object")(lambda object: as_formula(object))
 

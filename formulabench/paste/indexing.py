@@ -7,8 +7,6 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, unknown
-from formulabench.models.kinds.penalized import RidgeFit
-from formulabench.models.linear import LinearFit
 from formulabench.paste import objects
 from formulabench.paste.objects import RMatrix, is_matrix, named, names_of, rows_of, size, texts, vector
 from formulabench.rlang import values
@@ -149,7 +147,6 @@ def field(x: Any, name: str) -> Any:
 
 
 def fields_of(x: Any) -> list[str]:
-    if isinstance(x, RidgeFit):
-        return []  # those of R's lm.ridge are on another scale
-    attributes = set(dir(x)) - ({"df_null"} if isinstance(x, LinearFit) else set())  # so that m$df is R's
+    hidden = getattr(x, "hidden_fields", ())
+    attributes = set() if hidden is None else set(dir(x)) - set(hidden)
     return [name for name in FIELDS if name.replace(".", "_") in attributes]

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
-from formulabench.models.accessors import LogLik
+from formulabench.inference.accessors import LogLik
 from formulabench.rlang import values
 from formulabench.rlang.calls import Function
 from formulabench.rlang.functions import BASE

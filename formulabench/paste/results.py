@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench import diagnostics, models
+import formulabench as fb
 from formulabench.design.contrasts import Scheme, contrast_matrix
 from formulabench.errors import FormulaBenchError
+from formulabench.models.abilities import Intervals, LeastSquares
 from formulabench.paste import describing, indexing, objects
 from formulabench.paste.frames import side_by_side
 from formulabench.paste.objects import Arguments, FunctionName, RMatrix, to_option, to_r, to_user
@@ -17,7 +18,6 @@ from formulabench.paste.session import Session
 from formulabench.paste.table import binder, snake_case
 from formulabench.rlang.tree import Argument, Call, Name
 from formulabench.rlang.values import as_factor, flag, whole
-from formulabench.search import get_models
 from formulabench.tables import Table
 
 
@@ -37,56 +37,56 @@ def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r)
 
 
 bind = binder("One model")
-bind("fitted fitted.values", "object")(delegate(models.fitted))
-bind("residuals resid", "object type")(delegate(models.residuals))
-bind("extractAIC", "fit scale k")(delegate(models.extractAIC))
+bind("fitted fitted.values", "object")(delegate(fb.fitted))
+bind("residuals resid", "object type")(delegate(fb.residuals))
+bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
 for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov", "model.matrix"):
-    bind(_name, "object")(delegate(getattr(models, _name.replace(".", "_")), plain))
-bind("drop1", "object scope scale test k")(delegate(diagnostics.drop1))
-bind("add1", "object scope scale test k")(delegate(diagnostics.add1))
-bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(diagnostics.Anova))
-bind("tidy", "x conf.int conf.level exponentiate")(delegate(diagnostics.tidy))
-bind("glance", "x")(delegate(diagnostics.glance))
-bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(diagnostics.augment))
+    bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), plain))
+bind("drop1", "object scope scale test k")(delegate(fb.drop1))
+bind("add1", "object scope scale test k")(delegate(fb.add1))
+bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
+bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
+bind("glance", "x")(delegate(fb.glance))
+bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
 @bind("summary", "object dispersion")
 def summary(object: Any, **given: Any) -> Any:
     if isinstance(object, Table):  # that of regsubsets() already holds what R's summary of it does
         return object
-    return describing.summary(object) if objects.is_plain(object) else delegate(models.summary)(object=object, **given)
+    return describing.summary(object) if objects.is_plain(object) else delegate(fb.summary)(object=object, **given)
 
 
 @bind("coef coefficients", "object id full")
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
     if id is not None:  # of a search: the model in that row
-        [object] = get_models(object.iloc[[whole(objects.bare(id), 1, len(object)) - 1]]).values()
-    return delegate(models.coef, plain)(object=object, **given)
+        [object] = fb.get_models(object.iloc[[whole(objects.bare(id), 1, len(object)) - 1]]).values()
+    return delegate(fb.coef, plain)(object=object, **given)
 
 
 def _confint(function: Callable[..., Any], object: Any, parm: Any = None, **given: Any) -> Any:
     if isinstance(parm, np.ndarray):  # places, counted from 1
-        parm = objects.as_strings(indexing.get(models.coef(object), [parm]).index)
+        parm = objects.as_strings(indexing.get(fb.coef(object), [parm]).index)
     limits = RMatrix(delegate(function)(object=object, parm=parm, **given))
-    profiled = function is diagnostics.confint and getattr(object, "kind", "").startswith("glm")
+    profiled = function is fb.confint and isinstance(object, Intervals) and object.parameters.asymptotic
     return limits.iloc[0].rename(None) if profiled and len(limits) == 1 else limits
 
 
-bind("confint", "object parm level")(functools.partial(_confint, diagnostics.confint))
-bind("confint.default", "object parm level")(functools.partial(_confint, diagnostics.confint_default))
+bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
+bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
 @bind("predict", "object newdata se.fit interval level type weights")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
     newdata = side_by_side([("", newdata)], matrix=False) if isinstance(newdata, dict) else newdata
     options = {key: to_option(x) for key, x in given.items()} | ({"se_fit": True} if flag(se_fit) else {})
-    found = models.predict(object, newdata, **options)
+    found = fb.predict(object, newdata, **options)
     if not flag(se_fit):
         return plain(found)
     errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
     fit = RMatrix(found) if found.shape[1] > 1 else found["fit"]
-    df = {"df": object.df_residual} if object.kind == "lm" else {}
-    return to_r({"fit": fit, "se.fit": errors, **df, "residual.scale": models.sigma(object)})
+    df = {"df": object.df_residual} if isinstance(object, LeastSquares) else {}
+    return to_r({"fit": fit, "se.fit": errors, **df, "residual.scale": fb.sigma(object)})
 
 
 @bind("contrasts", "x")
@@ -98,21 +98,21 @@ def contrasts(x: Any) -> RMatrix:
 
 bind = binder("Diagnostics")
 for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "dfbetas", "covratio", "vif"):
-    bind(_name, "model")(delegate(getattr(diagnostics, snake_case(_name)), plain))
-bind("influence.measures", "model")(delegate(diagnostics.influence_measures))
-bind("rstandard", "model type")(delegate(diagnostics.rstandard))
-bind("vcovHC", "x type")(delegate(diagnostics.vcovHC, plain))
-bind("vcovCL", "x cluster type cadjust")(delegate(diagnostics.vcovCL, plain))
-bind("sandwich", "x")(delegate(functools.partial(diagnostics.vcovHC, type="HC0"), plain))
-bind("bptest", "formula varformula studentize")(delegate(diagnostics.bptest))
-bind("dwtest", "formula order.by alternative !iterations exact")(delegate(diagnostics.dwtest))
-bind("bgtest", "formula order order.by type")(delegate(diagnostics.bgtest))
-bind("resettest", "formula power type")(delegate(diagnostics.resettest))
+    bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), plain))
+bind("influence.measures", "model")(delegate(fb.influence_measures))
+bind("rstandard", "model type")(delegate(fb.rstandard))
+bind("vcovHC", "x type")(delegate(fb.vcovHC, plain))
+bind("vcovCL", "x cluster type cadjust")(delegate(fb.vcovCL, plain))
+bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), plain))
+bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
+bind("dwtest", "formula order.by alternative !iterations exact")(delegate(fb.dwtest))
+bind("bgtest", "formula order order.by type")(delegate(fb.bgtest))
+bind("resettest", "formula power type")(delegate(fb.resettest))
 
 
 @bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")
 def linear_hypothesis(model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
-    return delegate(diagnostics.linearHypothesis)(model=model, hypothesis=hypothesis_matrix, **given)
+    return delegate(fb.linearHypothesis)(model=model, hypothesis=hypothesis_matrix, **given)
 
 
 @bind("coeftest", "x vcov. df ~...")
@@ -122,4 +122,4 @@ def coeftest(session: Session, x: Any, dots: Arguments, vcov: Any = None, df: An
             vcov = session(Call(vcov.name, [Name(".model"), *(Argument(*each) for each in dots)]))
     elif dots:
         raise FormulaBenchError("Further arguments of coeftest() go to a function given as vcov.")
-    return diagnostics.coeftest(x, to_user(vcov), to_option(df))
+    return fb.coeftest(x, to_user(vcov), to_option(df))

@@ -12,7 +12,9 @@ import pandas as pd
 from formulabench.design.as_source import as_frame
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.models import Fit
+from formulabench.options import checks_options
 from formulabench.paste import checking, objects
+from formulabench.paste.fitting import bind_kinds
 from formulabench.paste.session import STATE, Session, Stale
 from formulabench.rlang.parser import parse_script
 from formulabench.rlang.tree import Call, Literal, Node
@@ -38,6 +40,7 @@ class Variables(dict[str, Any]):
         return f"<R variables: {', '.join(self) or 'none'}>"
 
 
+@checks_options
 def run_r(text: str, data: Mapping[str, Any] | None = None, skip: bool = False) -> Variables:
     """Run the modelling lines of an R script, print what R would print, and return the variables by name.
 
@@ -65,6 +68,7 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
         statements = parse_script(text)
     except FormulaBenchError as error:
         raise _at_line(error) from None
+    bind_kinds()
     kinds = {name: _kind_of(value) for name, value in (session.given | session.variables | dict(data or {})).items()}
     found = ([*checking.problems(node), *checking.plots_of_data(node, kinds)] for node in statements)
     refusals = ["; ".join(dict.fromkeys(reasons)) for reasons in found]

@@ -67,6 +67,7 @@ def snake_case(name: str) -> str:
 
 
 BINDINGS: dict[str, Binding] = {}
+MAKE_MODELS = {"update", "step", "stepAIC", "dredge", "boxcox"}  # the fitters enter themselves
 
 
 def binder(group: str) -> Callable[..., Callable[[T], T]]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.models.boxcox import BoxCox
+from formulabench.kinds import BoxCox
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 

@@ -1,7 +1,7 @@
-"""`multiplot` and `coefplot`: which coefficients to show, and their numbers. `whiskers` draws them."""
+"""`multiplot` and `coefplot`: which coefficients to show, and their numbers. `dot_whisker` draws them."""
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from formulabench.collection.coefficients import Row, rows_of
+from formulabench.collection.model_list import as_model_list
 from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, listing, one_of, unknown
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.abilities import overdispersion_notes
+from formulabench.models.estimate import IDENTITY
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_model_list
-from formulabench.models.sharing import shared_r_factor
-from formulabench.plots.dispatch import check_options
+from formulabench.models.shared_factors import shared_r_factor
+from formulabench.options import Names, check_options, listed, options_of
 from formulabench.plots.dot_whisker import VALUES, Look, draw
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.tree import names_in
@@ -23,8 +26,6 @@ from formulabench.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-
-Names = str | Iterable[str] | None
 
 
 def multiplot(
@@ -65,22 +66,23 @@ def multiplot(
     0 weight wt      -5.34     -5.90      -4.79     -6.46      -4.23
     1 power  wt      -3.88     -4.51      -3.25     -5.14      -2.61
     """
-    check_options(look, Look, multiplot)
+    check_options(look, [*options_of(Look), *options_of(multiplot)])
     model_list = as_model_list(*models, tolerant=True)
     if not (trans is None or callable(trans)):
         raise FormulaBenchError(f"trans= takes a function, such as np.exp. Got {trans!r}.")
     if not all(isinstance(width, Real) and not width < 0 for width in (inner_ci, outer_ci)):
         raise FormulaBenchError("inner_ci and outer_ci count standard errors: 0 for no bar, and never negative.")
     if names is not None:
-        if not len(names := _listed(names)) == len(set(names)) == len(model_list.fits):
+        if not len(names := listed(names)) == len(set(names)) == len(model_list.fits):
             raise FormulaBenchError(f"names= needs a different name for each of the {len(model_list.fits)} models.")
         model_list = replace(model_list, fits=dict(zip(names, model_list.fits.values(), strict=True)), loose=False)
-    each = [_points(name, fit, standardize, shorten) for name, fit in model_list.fits.items()]
-    points = pd.concat(each, ignore_index=True)
+    rows = rows_of(model_list.fits)
+    each = [_points(name, fit, rows, standardize, shorten) for name, fit in model_list.fits.items()]
+    points = pd.concat([own for own in each if len(own)] or each, ignore_index=True)
     new_names = {} if new_names is None else dict(new_names)
-    _check_known("coefficient", [*new_names, *_listed(intercept_name)], points["term"])
-    _check_known("predictor", [] if isinstance(shorten, bool) else _listed(shorten), set().union(*points["variables"]))
-    points = _chosen(points, _listed(coefficients), _listed(predictors) + _listed(factors), strict or only)
+    check_options([*new_names, *listed(intercept_name)], points["term"], "coefficient")
+    check_options([] if isinstance(shorten, bool) else listed(shorten), set().union(*points["variables"]), "predictor")
+    points = _chosen(points, listed(coefficients), listed(predictors) + listed(factors), strict or only)
     if standardize or not intercept:
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
     points = _renamed(points, new_names)
@@ -121,27 +123,25 @@ def coefplot(model: Any, **options: Any) -> Any:
     return multiplot(model, **options)
 
 
-def _listed(names: Names) -> list[str]:
-    return [] if names is None else [names] if isinstance(names, str) else list(names)
-
-
-def _points(name: str, fit: Fit, standardize: bool, shorten: bool | Names) -> pd.DataFrame:
-    recipe, scale = fit.design.recipe, _scales(fit) if standardize else 1
-    spellings = [[{v.label, *names_in(v.expr)} for v in term.variables] for term in recipe.terms]
+def _points(name: str, fit: Fit, rows: list[Row], standardize: bool, shorten: bool | Names) -> pd.DataFrame:
+    """`rows` line up the coefficients of all the models."""
+    parameters, own = fit.parameters, {row.indices[name]: row for row in rows if name in row.indices}
+    aligned, terms = [own[i] for i in range(len(own))], parameters.terms
+    scale = _scales(fit) if standardize and len(parameters) else 1
+    spellings = [[{v.label, *names_in(v.expr)} for v in term.variables] if term else [set[str]()] for term in terms]
     return pd.DataFrame(
         {
             "model": name,
-            "term": recipe.names,
-            "short": [
-                _shortened(term, recipe.terms[position], shorten)
-                for term, position in zip(recipe.names, recipe.assign, strict=True)
-            ],
-            "estimate": fit.coefficients.to_numpy() * scale,
-            "error": fit.standard_errors * scale,
-            "unidentified": np.isin(recipe.names, fit.unidentified),
-            "order": [len(spellings[position]) for position in recipe.assign],
-            "variables": [{recipe.terms[position].label}.union(*spellings[position]) for position in recipe.assign],
-            "label": [recipe.terms[position].label for position in recipe.assign],
+            "term": [row.name for row in aligned],
+            "short": [_shortened(row.name, row.term or INTERCEPT, shorten) for row in aligned],
+            "estimate": parameters.estimates * scale,
+            "error": parameters.errors * scale,
+            "aliased": parameters.aliased,
+            "unidentified": parameters.status == "unbounded",
+            "order": np.array(list(map(len, spellings)), int),
+            "variables": [row.terms.union(*each) for row, each in zip(aligned, spellings, strict=True)],
+            "labels": [row.terms for row in aligned],
+            "spellings": [{row.name, *row.spellings} for row in aligned],
         }
     )
 
@@ -150,7 +150,7 @@ def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
     """`SqFt:BoroQueens` as `SqFt:Queens`. A name that is no level, such as a contrast's `.L`, stays whole."""
     for variable in term.variables:
         chosen = (
-            shorten if isinstance(shorten, bool) else {variable.label, *names_in(variable.expr)} & {*_listed(shorten)}
+            shorten if isinstance(shorten, bool) else {variable.label, *names_in(variable.expr)} & {*listed(shorten)}
         )
         if variable.levels and chosen:
             levels = "|".join(map(re.escape, variable.levels))
@@ -160,28 +160,29 @@ def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
 
 def _scales(fit: Fit) -> Array:
     """Each column's standard deviation, over the response's in a linear model. The R factor already holds them."""
-    recipe, linear = fit.design.recipe, (fit.family.name, fit.family.link.name) == ("gaussian", "identity")
+    recipe, linear = fit.recipe, fit.response == "numeric" and fit.estimate.link == IDENTITY
+    linear = linear and (fit.family is None or fit.family.normal)
     terms = [INTERCEPT, *recipe.terms, *([Term.of(recipe.response.expr)] if linear else [])]
     shared = shared_r_factor(fit.design, terms)
     columns = shared.r_factor[:, shared.columns(terms)]
     spreads = np.linalg.norm(columns[1:, 1:], axis=0) / abs(columns[0, 0])  # the first row holds the means
-    return spreads[:-1] / spreads[-1] if linear else spreads * np.sqrt(fit.design.nobs / (fit.design.nobs - 1))
+    scales = spreads[:-1] / spreads[-1] if linear else spreads * np.sqrt(fit.design.nobs / (fit.design.nobs - 1))
+    if all(label.column is None for label in fit.parameters.described):
+        raise FormulaBenchError(f"The coefficients of this {fit.kind} fit belong to no column. Leave out standardize=.")
+    return np.array([np.nan if label.column is None else scales[label.column] for label in fit.parameters.described])
 
 
 def _chosen(points: pd.DataFrame, coefficients: list[str], predictors: list[str], strict: bool) -> pd.DataFrame:
-    _check_known("coefficient", coefficients, points["term"])
-    _check_known("predictor", predictors, sorted(set().union(*points["variables"])))
+    check_options(coefficients, sorted(set().union(*points["spellings"])), "coefficient")
+    check_options(predictors, sorted(set().union(*points["variables"])), "predictor")
     if not coefficients and not predictors:
         return points
-    involved = ~points["variables"].map(set(predictors).isdisjoint)
-    exact = (points["order"] == 1) | points["label"].isin(predictors)
-    return points[points["term"].isin(coefficients) | (involved & exact if strict else involved)]
-
-
-def _check_known(kind: str, names: Iterable[str], known: Iterable[str]) -> None:
-    for name in names:
-        if name not in set(known):
-            raise unknown(kind, name, known)
+    involved, named = (
+        ~points[column].map(set(names).isdisjoint)
+        for column, names in (("variables", predictors), ("spellings", coefficients))
+    )
+    exact = (points["order"] == 1) | ~points["labels"].map(set(predictors).isdisjoint)
+    return points[named | (involved & exact if strict else involved)]
 
 
 def _renamed(points: pd.DataFrame, new_names: Mapping[str, str]) -> pd.DataFrame:
@@ -201,16 +202,19 @@ def _sorted(points: pd.DataFrame, sort: str, decreasing: bool) -> list[str]:
 
 
 def _notes(points: pd.DataFrame, fits: Mapping[str, Fit], standardize: bool) -> list[str]:
-    aliased, without = points["estimate"].isna(), [name for name, fit in fits.items() if fit.kind == "gp"]
+    aliased = points["aliased"].astype(bool)
     lists = {
-        "Aliased, so not shown": points[aliased & ~points["model"].isin(without)],
-        "Separation leaves no finite estimate of": points[points["unidentified"] & ~aliased],
+        "Aliased, so not shown": points[aliased],
+        "Separation leaves no finite estimate of": points[points["unidentified"].astype(bool)],
     }
     notes = [
         f"{what}: {listing(rows['term'].unique(), 5)} (in {listing(rows['model'].unique(), 5)})."
         for what, rows in lists.items()
         if len(rows)
     ]
-    notes += [f"{name} is a Gaussian process, which has no coefficients." for name in without]
+    notes += [
+        f"{name}, fitted by {fit.kind}, has no coefficients." for name, fit in fits.items() if not len(fit.parameters)
+    ]
+    notes += overdispersion_notes(fits)
     meaning = "Per standard deviation of each column; in a linear model, in standard deviations of the response."
     return [meaning, *notes] if standardize else notes

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from formulabench.collection.model_list import as_model_list
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_model_list
 from formulabench.models.scales import Scale
+from formulabench.options import checks_options
 from formulabench.plots import scatter, style
 from formulabench.plots.outcomes import notes_on, outcomes_of
 from formulabench.plots.sampling import Sample, columns_in
@@ -22,6 +23,7 @@ _STEPS = 200  # along a curve
 _FEW = 24  # the most panels; and the most values of a numeric factor that are drawn as levels
 
 
+@checks_options
 def plot_fits(
     *models: Any,
     x: str | None = None,
@@ -83,6 +85,7 @@ def plot_fits(
     style.key(figure, {name: keys[name] for name in [*model_list.fits, "Validation rows"] if name in keys}, ax)
     settings = [f"{name} = {style.spelled(value)}" for name, value in fixed.items()]
     said = [f"With {100 * level:g}% {interval} intervals."] if interval not in (None, "none") else []
+    said += [f"{name} has none." for name, fit in model_list.fits.items() if not _has_band(fit, interval)]
     said += [f"Other predictors are held at {listing(settings, 16)}."] if settings else []
     style.footnote(figure, [*said, *notes_on(model_list, outcomes.values())], ax)
     return figure
@@ -128,9 +131,14 @@ def _grid(column: pd.Series, held: pd.Series, observed: bool) -> pd.Series:
     return pd.Series(pd.date_range(low, high, _STEPS) if column.dtype.kind == "M" else np.linspace(low, high, _STEPS))
 
 
+def _has_band(fit: Fit, interval: str | None) -> bool:
+    """The default band is left out for a fit that has no errors. Any other is asked for, and may be refused."""
+    return interval != "confidence" or fit.parameters.cov_factor is not None or fit.estimate.error_variance is not None
+
+
 def _band(fit: Fit, scale: Scale, new: pd.DataFrame, interval: str | None, level: float) -> Any:
     """The prediction and the ends of its interval, as three rows, in the original units."""
-    found = fit.predict(new, type="response", interval=interval, level=level)
+    found = fit.predict(new, type="response", interval=interval if _has_band(fit, interval) else None, level=level)
     centre, *ends = scale.inverse(np.broadcast_to(np.asarray(found).T, (3, len(new))))
     return centre, np.minimum(*ends), np.maximum(*ends)
 

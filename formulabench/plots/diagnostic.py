@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from formulabench.diagnostics.footing import classical, is_classical
 from formulabench.diagnostics.influence import Deletion
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
+from formulabench.models.abilities import Deviance, needing
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.plots import scatter, style
@@ -34,13 +34,13 @@ def plot_diagnostics(
     main: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    default = [1, 2, 3, 5] if is_classical(fit) else [1, 2, 3]
+    default = [1, 2, 3, 5] if isinstance(fit, Deviance) else [1, 2, 3]
     asked = default if which is None else list(which) if isinstance(which, Iterable) else [which]
     if not asked or not all(number in range(1, 7) for number in asked):
         raise FormulaBenchError(f"which= takes panel numbers from 1 to 6, such as 1 or [1, 2]. Got {which!r}.")
     if max(asked) > 3:
-        classical(fit, "A plot of leverage or Cook's distance")
-    if not fit.df_residual > 0:
+        needing(Deviance, fit, "A plot of leverage or Cook's distance")
+    if fit.df_residual <= 0:
         raise FormulaBenchError("The fit has no residual degrees of freedom, so it has no residuals to plot.")
     figure, axes = style.panels(len(asked), ax, (6, 4.4) if len(asked) == 1 else (4.4, 3.6))
     panels = _Panels(fit, int(id_n or 0), add_smooth, cook_levels)
@@ -57,13 +57,17 @@ def plot_diagnostics(
 
 
 def _sample(fit: Fit, generalized: bool, extremes: int) -> Sample:
-    deviance, influence = fit.deviance, is_classical(fit)
+    deletion_of = Deletion.of(fit) if isinstance(fit, Deviance) else None
+    scaled = "pearson" if "pearson" in fit.estimate.residual_types else "response"
 
     def measure(rows: FittedRows) -> dict[str, Array]:
-        out = {"fitted": rows.eta, "residual": rows.residuals("pearson" if generalized else "response")}
-        if not influence:
-            return out | dict.fromkeys(["standard", "ordered"], rows.residuals("pearson"))
-        deletion = Deletion(rows, deviance)
+        out = {
+            "fitted": rows.eta if generalized else rows.mu,
+            "residual": rows.residuals("pearson" if generalized else "response"),
+        }
+        if deletion_of is None:
+            return out | dict.fromkeys(["standard", "ordered"], rows.residuals(scaled))
+        deletion = deletion_of(rows)
         standard = deletion.rstandard("pearson")
         ordered = np.abs(deletion.rstandard()) if generalized else standard
         return out | {"standard": standard, "ordered": ordered, "hat": deletion.hat, "cook": deletion.cooks_distance()}
@@ -74,12 +78,12 @@ def _sample(fit: Fit, generalized: bool, extremes: int) -> Sample:
 class _Panels:
     def __init__(self, fit: Fit, labelled: int, smoothed: bool, levels: Sequence[float]) -> None:
         self.fit, self.labelled, self.smoothed, self.levels = fit, labelled, smoothed, np.atleast_1d(levels)
-        self.generalized = fit.kind.startswith("glm")
+        self.generalized = fit.residual_type == "deviance"
         self.sample = _sample(fit, self.generalized, max(labelled, EXTREMES))
         self.rows = self.sample.rows
         self.fitted = "Linear predictor" if self.generalized else "Fitted values"
         self.standard = "Std. Pearson residuals" if self.generalized else "Standardised residuals"
-        self.standard = self.standard if is_classical(fit) else "Residuals"
+        self.standard = self.standard if isinstance(fit, Deviance) else "Residuals"
 
     def notes(self) -> list[str]:
         fixed = self.rows["label"][self.rows["hat"] == 1] if "hat" in self.rows else []

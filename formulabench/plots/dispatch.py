@@ -1,21 +1,12 @@
 """`plot`, which draws whatever it is given. Each kind of result registers its own picture."""
 
 import functools
-import inspect
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-from formulabench.errors import FormulaBenchError, unknown
-from formulabench.models.model_list import as_fit
-
-
-def check_options(given: Iterable[str], *takers: Callable[..., Any]) -> None:
-    """Refuse an option that none of the functions it is passed on to has, and suggest the nearest."""
-    parameters = [p for taker in takers for p in inspect.signature(taker).parameters.values()]
-    known = [p.name for p in parameters if p.default is not p.empty]
-    for name in given:
-        if name not in known:
-            raise unknown("option", name, known)
+from formulabench.errors import FormulaBenchError
+from formulabench.kinds import as_fit, is_model
+from formulabench.options import check_options, options_of
 
 
 @functools.singledispatch
@@ -36,8 +27,8 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     >>> [ax.get_title() for ax in fb.plot(fit, which=[2, 4]).axes]
     ['Q-Q Residuals', "Cook's distance"]
     """
-    if type(result).__module__.startswith("statsmodels"):
+    if is_model(result):
         result = as_fit(result)
     if (draw := picture.dispatch(type(result))) is not picture.dispatch(object):
-        check_options(options, draw)
+        check_options(options, options_of(draw)[1:])
     return draw(result, *arguments, **options)

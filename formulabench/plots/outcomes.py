@@ -8,18 +8,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.validation import observed
-from formulabench.design.as_source import as_source
+from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import ModelList, as_model_list
 from formulabench.models.prediction import new_rows
-from formulabench.models.scales import Scale, scale_of
+from formulabench.models.scales import Scale
+from formulabench.options import checks_options
 from formulabench.plots import scatter, style
 from formulabench.plots.sampling import Sample, sample_rows
+from formulabench.resampling.scores import observed
 from formulabench.rlang.tree import shown
 
 if TYPE_CHECKING:
@@ -38,15 +38,21 @@ class Outcomes(NamedTuple):
 
 def outcomes_of(model_list: ModelList, validation: Any) -> dict[str, Outcomes]:
     """`validation` is other data, or whether to use the workbench's."""
-    source = model_list.owner.validation if validation is True and model_list.owner is not None else None
-    if not isinstance(validation, bool | None):
-        source = as_source(validation, new=True)
+    source = (
+        None
+        if validation is None or validation is False
+        else model_list.validation_rows(None if validation is True else validation)
+    )
     jobs = [functools.partial(_outcomes, name, fit, source) for name, fit in model_list.fits.items()]
-    return dict(zip(model_list.fits, next(iter(model_list.fits.values())).design.source.together(jobs), strict=True))
+    return dict(zip(model_list.fits, model_list.together(jobs), strict=True))
 
 
 def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
-    scale = scale_of(fit)
+    if fit.recipe.categorical or (fit.loss is None and fit.response != "multivariate"):
+        raise FormulaBenchError(
+            f"{name} predicts {fit.predicts}, which cannot be drawn against the response. Use multiplot()."
+        )
+    scale = fit.scale
 
     def measure(rows: FittedRows) -> dict[str, Array]:
         actual, predicted = observed(rows.frame, rows.estimate.recipe, scale).y, scale.inverse(rows.mu)
@@ -67,7 +73,7 @@ def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[Fitte
     recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
     estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
 
-    each = source.with_assigned(reads, estimate.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
+    each = source.with_assigned(reads, recipe.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
     return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
 
 
@@ -115,6 +121,7 @@ def _side_by_side(
     return figure
 
 
+@checks_options
 def plot_predicted(
     *models: Any, validation: Any = True, id_n: int = 0, ncol: int | None = None, ax: "Axes | None" = None
 ) -> "Figure":
@@ -131,6 +138,7 @@ def plot_predicted(
     return _side_by_side(models, False, validation, id_n, ncol, ax)
 
 
+@checks_options
 def plot_residuals(
     *models: Any, validation: Any = True, id_n: int = 3, ncol: int | None = None, ax: "Axes | None" = None
 ) -> "Figure":

@@ -5,13 +5,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison import compare
+from formulabench.collection.model_list import as_model_list
 from formulabench.comparison.comparison import Comparison
+from formulabench.comparison.scorecard import compare
 from formulabench.comparison.statistics import STATISTICS
 from formulabench.errors import FormulaBenchError
-from formulabench.models.model_list import as_model_list
+from formulabench.options import check_options, options_of
 from formulabench.plots import style
-from formulabench.plots.dispatch import check_options
 from formulabench.tables.numbers import format_number
 
 if TYPE_CHECKING:
@@ -29,7 +29,7 @@ def plot_scorecard(*models: Any, ax: "Axes | None" = None, **options: Any) -> "F
     >>> [ax.get_title() for ax in wb.plot_scorecard(statistics=["AICc", "RMSE"]).axes]
     ['AICc', 'RMSE']
     """
-    check_options(options, compare)
+    check_options(options, [*options_of(compare), "ax"])
     model_list = as_model_list(*models, tolerant=True)
     card, comparison = compare(model_list, **options), Comparison(model_list)
     shown = [STATISTICS[name] for name in card.columns if name in STATISTICS and card[name].notna().any()]

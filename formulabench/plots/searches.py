@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from formulabench.comparison.options import whole_number
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.options import whole_number
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 from formulabench.search.bootstrap import Stability

@@ -4,7 +4,7 @@ from typing import Any
 
 import pandas as pd
 
-from formulabench.comparison.trends import Trend
+from formulabench.models.abilities import Forecast
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 
@@ -18,7 +18,7 @@ def _places(index: pd.Index) -> Any:
 
 
 @picture.register
-def plot_trend(result: Trend, h: int | None = None, *, level: float = 0.95, ax: Any = None) -> Any:
+def plot_trend(result: Forecast, h: int | None = None, *, level: float = 0.95, ax: Any = None) -> Any:
     """The data, the fit, the three measures, and a forecast of `h` steps: by default, a fifth as many as there are."""
     from matplotlib.dates import ConciseDateFormatter
 

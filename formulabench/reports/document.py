@@ -3,7 +3,6 @@
 import base64
 import contextlib
 import hashlib
-import inspect
 import os
 import platform
 from collections.abc import Mapping, Sequence
@@ -12,13 +11,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from formulabench.collection.model_list import as_model_list
 from formulabench.comparison.statistics import find_statistics
 from formulabench.comparison.voting import read_criteria
-from formulabench.errors import FormulaBenchError, unknown
+from formulabench.errors import FormulaBenchError
 from formulabench.files import PathLike, as_path, write_file
-from formulabench.models.model_list import as_model_list
+from formulabench.options import check_options, checks_options, options_of
+from formulabench.reports.regression_table import model_table
 from formulabench.reports.sections import sections_of
-from formulabench.reports.side_by_side import model_table
 from formulabench.tables import Table, markup
 
 _TEMPLATES = {".html": "report.html", ".htm": "report.html", ".md": "report.md"}
@@ -26,6 +26,7 @@ _PACKAGES = ("formulabench", "numpy", "pandas", "scipy", "statsmodels", "matplot
 _PRINTED_WIDTH = 120  # characters of a table that fit across a sheet of paper
 
 
+@checks_options
 def report(
     *models: Any,
     path: PathLike | None = None,
@@ -52,8 +53,7 @@ def report(
         raise FormulaBenchError(f"A report needs a path with the extension .html or .md. Got {path}.")
     path, table, model_list = as_path(path), table or {}, as_model_list(*models, tolerant=True)
     # A section shows why its models cannot be compared, but a misspelt option or name is an error.
-    for name in table.keys() - (known := inspect.signature(model_table).parameters).keys():
-        raise unknown("option of model_table", name, known)
+    check_options(table, options_of(model_table), "option of model_table")
     if names := {option: table[option] for option in ("keep", "drop", "order", "rename", "groups") if option in table}:
         model_table(model_list, foot="n", **names)
     if statistics is not None and statistics != "all":

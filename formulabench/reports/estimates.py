@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.diagnostics import coeftest, confint, vcovHC
 from formulabench.engine.columns import Array
 from formulabench.errors import listing, one_of, prefixed
+from formulabench.inference.coefficients import interval_method, limits_of
+from formulabench.inference.covariance import with_vcov
+from formulabench.inference.sandwich import vcovHC
+from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.fit import Fit
-from formulabench.models.generalized import GeneralizedFit
-from formulabench.models.kinds.base import KindFit
-from formulabench.models.summaries import coefficient_table
 
 BENEATH = {"std_error": "standard errors", "statistic": "t or z values", "p_value": "p-values", "conf_int": None}
 _LINES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
@@ -31,26 +31,23 @@ class Column(NamedTuple):
         )
 
 
-def column_of(name: str, fit: Fit, indices: list[int], vcov: Any, interval: Any, exponentiate: bool) -> Column:
-    """`interval` holds the options of `confint`, which runs only on the `indices` shown, since profiles are costly."""
-    estimates, names = fit.estimate.coefficients, fit.coefficients.index
-    numbers = np.full((len(names), len(_LINES)), np.nan)
+def column_of(
+    name: str, fit: Fit, shown: list[int], vcov: Any, level: float | None, method: Any, exponentiate: bool
+) -> Column:
+    """With a `level` there are intervals, but only for the coefficients `shown`, since profiles are costly."""
+    numbers = np.full((len(fit.parameters), len(_LINES)), np.nan)
     with prefixed(f"In {name}:"):
-        errors, vcov = _covariance(fit, vcov)
-        if vcov is None:
-            numbers[:, :4] = coefficient_table(names, estimates, fit.standard_errors, fit.estimate.df)
-        else:
-            numbers[~np.isnan(estimates), :4] = coeftest(fit, vcov)
-        if interval and indices:
-            wanted = indices if names.is_unique else slice(None)
-            numbers[wanted, 4:] = confint(fit, names[wanted] if names.is_unique else None, vcov=vcov, **interval)
+        errors, vcov = _covariance(fit, vcov) if len(numbers) else ("classical", None)
+        numbers[:, :4] = np.column_stack(list(with_vcov(fit, vcov).tests().values()))
+        if level is not None and shown:
+            numbers[shown, 4:] = limits_of(fit, np.array(shown), level, method, vcov)
     if exponentiate:
         with np.errstate(all="ignore"):
             numbers[:, [0, 4, 5]] = np.exp(numbers[:, [0, 4, 5]])
             numbers[:, 1] *= numbers[:, 0]
-    wald = not isinstance(fit, GeneralizedFit) or vcov is not None or (interval and interval["method"] == "wald")
-    values = dict(zip(_LINES, numbers.T, strict=True))
-    return Column(fit, values, errors, "Wald" if wald else "profile likelihood", exponentiate)
+    return Column(
+        fit, dict(zip(_LINES, numbers.T, strict=True)), errors, interval_method(fit, method, vcov), exponentiate
+    )
 
 
 def _covariance(fit: Fit, vcov: Any) -> tuple[str, Any]:
@@ -78,12 +75,12 @@ def _which(facts: Mapping[str, str], count: int) -> str:
 
 def _model(fit: Fit) -> str:
     """The response, and how it was fitted unless that is by plain least squares."""
-    response = fit.design.recipe.response.label.replace("`", "")
-    if isinstance(fit, KindFit):
-        return f"{response}, by {fit.spec.description}"
-    if isinstance(fit, GeneralizedFit):
+    response = fit.recipe.response.label.replace("`", "")
+    if fit.about_errors or fit.family is None:
+        return f"{response}, by {fit.description}"
+    if fit.parameters.asymptotic:
         response += f", {fit.family.title} with {fit.family.link.name} link"
-    return response if fit.design.recipe.weights is None else f"{response}, weighted"
+    return response if fit.recipe.weights is None else f"{response}, weighted"
 
 
 def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
@@ -97,9 +94,15 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
         lines.append(f"In parentheses: {enclosed}.")
     if "conf_int" in beneath:
         how = _which({name: column.intervals for name, column in columns.items()}, count)
-        by = f", by {how}" if any(isinstance(column.fit, GeneralizedFit) for column in columns.values()) else ""
+        by = (
+            f", by {how}" if any(c.fit.parameters.asymptotic or c.intervals != "Wald" for c in columns.values()) else ""
+        )
         lines.append(f"In brackets: {100 * level:g}% confidence intervals{by}.")
-    errors = {name: column.errors for name, column in columns.items() if not isinstance(column.fit, KindFit)}
+    errors = {
+        name: column.errors
+        for name, column in columns.items()
+        if not column.fit.about_errors or column.errors != "classical"
+    }
     if set(errors.values()) - {"classical"}:
         lines.append(f"Errors are {_which(errors, count)}.")
     return " ".join(lines)
@@ -110,14 +113,13 @@ def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int
     aliased, separated, remarks = {}, {}, []
     for name, (fit, values, *_) in columns.items():
         rows = {label: indices[name] for label, indices in shown.items() if name in indices}
-        endless = np.isin(fit.coefficients.index, fit.unidentified)
+        endless = fit.parameters.status == "unbounded"
         if labels := [label for label, at in rows.items() if np.isnan(values["estimate"][at])]:
             aliased[name] = listing(labels)
         if labels := [label for label, at in rows.items() if endless[at]]:
             separated[name] = listing(labels)
-        if isinstance(fit, KindFit):
-            remarks.append((name, fit.errors))
-        remarks += [(name, note) for note in fit.spec.notes]
+        remarks += [(name, note) for note in (fit.about_errors, *fit.selected) if note]
     lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}
     notes = [f"{what}: {_which(found, len(columns))}." for what, found in lists.items() if found]
+    notes += overdispersion_notes({name: c.fit for name, c in columns.items() if c.errors == "classical"})
     return notes + [f"{', '.join(names)}: {note}" for note, names in _holders(remarks).items()]

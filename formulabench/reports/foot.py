@@ -5,11 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from formulabench.collection.model_list import ModelList
+from formulabench.collection.validity import for_likelihoods
 from formulabench.comparison.comparison import Comparison
+from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS, find_statistics
-from formulabench.comparison.validity import for_likelihoods
 from formulabench.errors import FormulaBenchError
-from formulabench.models.model_list import ModelList
 from formulabench.models.scales import Scale
 
 _DEFAULT = ["n", "R2", "deviance", "AIC", "BIC"]
@@ -19,14 +20,15 @@ _LIKELIHOODS = {"AIC", "AICc", "BIC", "neg2LogL"}
 
 def _alone(model_list: ModelList, name: str, wanted: list[str], default: bool) -> list[float]:
     fit = model_list.fits[name]
-    comparison = Comparison(replace(model_list, fits={name: fit}))
-    measures = comparison.measures[name]
-    comparison.column("box_cox")  # kept, for the scale is about to be forgotten
-    measures.scale = Scale(fit.design.recipe.response.expr)  # as in R, the R² of log(y) is that of log(y)
+    if not fit.has_rows or fit.response == "multivariate":
+        return [fit.nobs if each == "n" else np.nan for each in wanted]
+    comparison = Comparison(model_list.only([name]))
+    # As in R, the R² of log(y) is that of log(y).
+    measures = comparison.measures[name] = Measures(name, fit, scale=Scale(fit.recipe.response.expr))
     skipped = list(_RELATIVE)
     if default:  # which has R² or the deviance, not both
-        skipped.append("deviance" if measures.least_squares else "R2")
-    return [np.nan if each in skipped else comparison.column(each)[0] for each in wanted]
+        skipped += ["deviance"] if measures.least_squares else ["R2"]
+    return [np.nan if each in skipped else STATISTICS[each].column(comparison)[0] for each in wanted]
 
 
 def foot_of(model_list: ModelList, foot: list[str] | None) -> tuple[dict[str, list[float]], list[str]]:
@@ -35,17 +37,19 @@ def foot_of(model_list: ModelList, foot: list[str] | None) -> tuple[dict[str, li
         return {}, []
     wanted = [statistic.name for statistic in find_statistics(foot or _DEFAULT)]
     jobs = [functools.partial(_alone, model_list, name, wanted, foot is None) for name in model_list.fits]
-    columns = next(iter(model_list.fits.values())).design.source.together(jobs)
+    columns = model_list.together(jobs)
     rows = {name: list(values) for name, values in zip(wanted, zip(*columns, strict=True), strict=True)}
     as_they_are = replace(model_list, owner=None)  # with no owner to refit them, models on different rows are refused
     if relative := rows.keys() & _RELATIVE:
         comparison = Comparison(as_they_are)
-        rows |= {name: list(comparison.column(name)) for name in relative}
+        rows |= {name: list(STATISTICS[name].column(comparison)) for name in relative}
     rows = {name: values for name, values in rows.items() if foot is not None or not np.isnan(values).all()}
     notes = []
-    if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS]:
+    if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS and not np.isnan(rows[name]).all()]:
         try:
-            for_likelihoods(as_they_are)
+            for_likelihoods(
+                as_they_are.only(name for name, fit in model_list.fits.items() if fit.has_rows and fit.likelihood)
+            )
         except FormulaBenchError:
             which = " and ".join(criteria)
             notes = [f"{which} cannot rank models that differ in response, rows or kind of likelihood."]

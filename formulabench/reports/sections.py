@@ -7,15 +7,18 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from formulabench import comparison, plots
+from formulabench import plots
+from formulabench.collection.model_list import ModelList
+from formulabench.collection.validity import has_nested_tests
+from formulabench.comparison.scorecard import compare
 from formulabench.comparison.statistics import STATISTICS
-from formulabench.diagnostics.footing import is_classical
 from formulabench.errors import FormulaBenchError
+from formulabench.inference.anova import anova, drop_in_deviance
+from formulabench.models.abilities import Deviance, LeastSquares
 from formulabench.models.fit import Fit
-from formulabench.models.linear import LinearFit
-from formulabench.models.model_list import ModelList
-from formulabench.models.scales import scale_of
-from formulabench.reports.side_by_side import model_table, narrowed
+from formulabench.models.losses import MEDIAN
+from formulabench.models.summaries import Summary
+from formulabench.reports.regression_table import model_table, narrowed
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
 
@@ -44,8 +47,9 @@ def _split(model_list: ModelList, key: Callable[[Fit], Hashable]) -> list[ModelL
 
 def _subject(fit: Fit) -> str:
     """Transforms of a response share its section, since the scorecard puts them on one scale."""
-    scale, subset = scale_of(fit), fit.design.plan.subset
+    scale, subset = fit.scale, fit.design.plan.subset
     response = (fit.design.recipe.response.label if scale.plain else scale.base.text).replace("`", "")
+    response += f", {fit.predicts}" if fit.tau and fit.predicts != MEDIAN else ""
     return response if subset is None else f"{response}, where {subset.text.partition('#')[0]}"
 
 
@@ -65,7 +69,7 @@ def _tried(title: str, make: Callable[..., Any], *arguments: Any, **options: Any
 
 def _scorecard(model_list: ModelList, scoring: Mapping[str, Any]) -> tuple[tuple[str, ...], Part]:
     """Its sentences, which open the section; and its table, with labels for a reader in place of names."""
-    part = _tried("Scorecard", comparison.compare, model_list, **scoring)
+    part = _tried("Scorecard", compare, model_list, **scoring)
     if part.table is None:
         return (), part
     labels = {name: statistic.label for name, statistic in STATISTICS.items()} | {"n": "N", "choice": "Choice"}
@@ -76,11 +80,17 @@ def _scorecard(model_list: ModelList, scoring: Mapping[str, Any]) -> tuple[tuple
 
 def _tests(model_list: ModelList) -> list[Part]:
     """A table for each set of models whose deviances can be compared, or for the terms of a model on its own."""
-    classical = replace(model_list, fits={name: fit for name, fit in model_list.fits.items() if is_classical(fit)})
+
+    def comparable(fit: Fit) -> Hashable:
+        method = (fit.family.name, fit.family.link.name) if isinstance(fit, Deviance) else fit.description
+        return fit.recipe.response.expr, method
+
     parts = []
-    for group in _split(classical, lambda f: (f.design.recipe.response.expr, f.family.name, f.family.link.name)):
-        linear = all(isinstance(fit, LinearFit) for fit in group.fits.values())
-        test = comparison.anova if linear or len(group.fits) == 1 else comparison.drop_in_deviance
+    for group in _split(
+        model_list.only(name for name, fit in model_list.fits.items() if has_nested_tests(fit)), comparable
+    ):
+        linear = all(isinstance(fit, LeastSquares) for fit in group.fits.values())
+        test = anova if linear or len(group.fits) == 1 else drop_in_deviance
         whose = f" of {next(iter(group.fits))}" if len(group.fits) == 1 else ""
         part = _tried(f"Analysis of {'variance' if linear else 'deviance'}{whose}", test, group)
         if part.table is not None:
@@ -93,7 +103,7 @@ def _formulas(model_list: ModelList) -> Table:
     fits = model_list.fits.values()
     columns = {
         "Formula": [fit.formula for fit in fits],
-        "Fitted by": [fit.spec.description for fit in fits],
+        "Fitted by": [fit.description for fit in fits],
         "Rows used": [fit.nobs for fit in fits],
         "Incomplete": [fit.design.omitted for fit in fits],
     }
@@ -105,7 +115,9 @@ def _formulas(model_list: ModelList) -> Table:
 
 def _diagnostics(name: str, fit: Fit) -> Part:
     part = _tried(f"Diagnostics of {name}", plots.plot, fit)
-    return part._replace(lines=(*fit.summary().remarks(), *part.lines))
+    return part._replace(
+        lines=(*(summary.remarks() if isinstance(summary := fit.summary(), Summary) else fit.notes), *part.lines)
+    )
 
 
 def sections_of(

@@ -9,20 +9,21 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.options import whole_number
-from formulabench.comparison.searches import Repeated, Search
 from formulabench.design.as_source import as_source
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.fit import Fit
+from formulabench.models.summaries import Printout
+from formulabench.options import checks_options, whole_number
 from formulabench.progress import tracked
-from formulabench.tables import Table, render
+from formulabench.resampling.searches import Repeated, Search
+from formulabench.tables import Table
 
 _SHOWN_MODELS = 10
 _MOST_TIMES = 1_000_000
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Stability:
+class Stability(Printout):
     """How often each term and each model won. `chosen` marks those of `fit`, the search's answer on all the rows."""
 
     terms: Table
@@ -33,9 +34,6 @@ class Stability:
         rest = len(self.models) - _SHOWN_MODELS
         more = [f"... and {rest:,} more in .models."] * (rest > 0)
         return "\n".join([repr(self.terms), "", repr(self.models.head(_SHOWN_MODELS)), *more])
-
-    def _repr_html_(self) -> str:
-        return render.preformatted(repr(self))
 
 
 Term = frozenset[str]  # its variables, since a:b is b:a
@@ -52,6 +50,7 @@ def _shares(counts: Counter[Any], total: int, chosen: Container[Any]) -> pd.Data
     return pd.DataFrame(rows, columns=["key", "count", "share", "chosen"])
 
 
+@checks_options
 def stability(search: Search, data: Any, times: int = 100, *, seed: int | None = 0) -> Stability:
     """Repeat a search, which is any function from a DataFrame to a fit, on bootstrap samples of the rows.
 

@@ -5,19 +5,22 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.comparison.comparison import Comparison
-from formulabench.comparison.criteria import PENALTIES
+from formulabench.collection.model_list import ModelList
+from formulabench.collection.validity import has_ancillary, has_likelihood
+from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.measures import Measures
-from formulabench.comparison.statistics import Statistic, find_statistic
+from formulabench.comparison.statistics import find_statistic
 from formulabench.design.as_source import as_source
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError
-from formulabench.models.accessors import extractAIC
+from formulabench.errors import FormulaBenchError, listing
+from formulabench.inference.accessors import extractAIC
+from formulabench.models.abilities import Deviance, LeastSquares
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import ModelList
+from formulabench.models.likelihood import CRITERIA, criterion, step_criterion
+from formulabench.resampling.validation import Validation
 from formulabench.search.space import Space
 
-WEIGHED = (*PENALTIES, "QAIC")  # the criteria that give Akaike weights
+WEIGHED = (*CRITERIA, "QAIC")  # the criteria that give Akaike weights
 _OF_RSS = ("RSS", "RMSE", "GCV", "R2", "adj_R2")
 _OF_PRESS = ("PRESS_RMSE", "PRESS_R2", "weighted_PRESS")
 
@@ -34,30 +37,30 @@ class Totals(NamedTuple):
 class Criterion(NamedTuple):
     name: str
     of_fit: Callable[[Fit], float]
-    # Where it is known, the same for many models at once. Its loss never falls as the misfit or the rank grows.
+    # Where it is known, the same for many models at once. Its loss never falls as the deviance or the rank grows.
     of_totals: Callable[[Totals], Array] | None = None
     loss: Callable[[Array], Array] = np.positive  # the lowest is the best
     needs_press: bool = False
 
 
 def _need_likelihood(fit: Fit, name: str) -> None:
-    if np.isnan(fit.log_likelihood) or fit.log_likelihood == -np.inf:
-        what = fit.family.name if fit.kind == "glm" else fit.kind
-        other = "" if fit.family.likelihood else 'by="QAIC" or '
+    if not has_likelihood(fit):
+        other = 'by="QAIC" or ' if isinstance(fit, Deviance) and not fit.likelihood else ""
+        what = fit.family.name if isinstance(fit, Deviance) else fit.kind
         raise FormulaBenchError(f'This {what} model has no {name}. Search with {other}by="cv".')
 
 
 def step_aic(fit: Fit, k: float, scale: float) -> Criterion:
     """The criterion of `extractAIC`."""
-    if scale and fit.kind != "lm":
+    linear, n = isinstance(fit, LeastSquares), fit.nobs
+    if scale and not linear:
         raise FormulaBenchError("scale= is the error variance of a linear model. Leave it out for other kinds.")
     _need_likelihood(fit, "AIC")
-    n = fit.nobs
 
     def of_totals(totals: Totals) -> Array:
-        if fit.kind != "lm":
-            return extractAIC(fit, k=0)[1] + 2 * (fit.log_likelihood - totals.log_likelihood) + k * totals.rank
-        return (totals.deviance / scale - n if scale else n * np.log(totals.deviance / n)) + k * totals.rank
+        if linear:
+            return step_criterion(totals.deviance, totals.rank, n, k, scale)
+        return extractAIC(fit, k=0)[1] + criterion("AIC", totals.log_likelihood - fit.log_likelihood, totals.rank, n, k)
 
     return Criterion("Cp" if scale else "AIC", lambda each: extractAIC(each, scale, k)[1], of_totals)
 
@@ -65,19 +68,19 @@ def step_aic(fit: Fit, k: float, scale: float) -> Criterion:
 def information(name: str, fit: Fit) -> Criterion:
     """AIC, AICc or BIC, as the function of that name gives it."""
     _need_likelihood(fit, name)
-    penalty, n, extra = PENALTIES[name], fit.nobs, fit.parameters - fit.rank
+    n, extra = fit.nobs, fit.likelihood_df - fit.rank
     return Criterion(
         name,
-        lambda each: float(penalty(each.parameters, n) - 2 * each.log_likelihood),
-        lambda totals: penalty(totals.rank + extra, n) - 2 * totals.log_likelihood,
+        lambda each: each.criterion(name),
+        lambda totals: criterion(name, totals.log_likelihood, totals.rank + extra, n),
     )
 
 
 def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> Criterion:
     """A statistic of the scorecard. `fit` is any model of the space."""
-    statistic, measures = find_statistic(by), Measures(fit)
+    statistic, measures = find_statistic(by), Measures("", fit)
     name = "AICc" if statistic.name == "weight" else statistic.name
-    if name.removeprefix("delta_") in PENALTIES:
+    if name.removeprefix("delta_") in CRITERIA:
         return information(name.removeprefix("delta_"), fit)
     if statistic.better is None:
         raise FormulaBenchError(f'{name} describes a model and does not rank it. Search by another, such as "AICc".')
@@ -85,20 +88,23 @@ def read_criterion(by: Any, space: Space, fit: Fit, validation: Any = None) -> C
         raise FormulaBenchError(f'{name} needs {statistic.needs}. Search by another statistic, such as "cv".')
     if conflict := statistic.conflict(Comparison(ModelList({"": fit}))):
         raise FormulaBenchError(f"{name} cannot rank these models: {conflict}.")
-    if fit.kind == "glm_nb" and name in ("deviance", "pseudo_R2"):
-        raise FormulaBenchError(f'{name} cannot rank models that each have their own theta. Search by "AICc" or "cv".')
-    if name == "validation_RMSE" and validation is None:
-        raise FormulaBenchError("validation_RMSE needs rows to judge the models on. Give validation=.")
-    # Beside the largest model, every candidate has one dispersion, and is judged on the same held-out rows.
-    has_factors = any(variable.levels for variable in space.design.recipe.variables)
-    in_company = name in ("QAIC", "validation_RMSE") or (name == "cv" and has_factors)
-    beside = {"the largest model": space.fit(space.design)} if in_company else {}
+    if has_ancillary(fit) and name in ("deviance", "pseudo_R2"):
+        own = listing(fit.likelihood.ancillary)
+        raise FormulaBenchError(f'{name} cannot rank models that each have their own {own}. Search by "AICc" or "cv".')
+    validated = name.startswith("validation")
+    if validated and validation is None:
+        raise FormulaBenchError(f"{name} needs rows to judge the models on. Give validation=.")
+    # Beside the largest model, every candidate has one dispersion, and is judged on the same validation rows.
+    beside = {"the largest model": fit.refit(space.design)} if validated or name == "QAIC" else {}
     rows = None if validation is None else as_source(validation, new=True)
+    if validated and rows:
+        Validation(beside, rows)  # which refuses rows that the largest model cannot predict
 
     def of_fit(each: Fit) -> float:
-        return float(Comparison(ModelList({"A candidate": each, **beside}), rows).column(name)[0])
+        comparison = Comparison(ModelList({"A candidate": each, **beside}), rows)
+        return float(statistic.column(comparison.among("A candidate") if validated else comparison)[0])
 
-    quick = fit.kind == "lm" and (name in _OF_PRESS or (name in _OF_RSS and measures.scale.plain))
+    quick = isinstance(fit, LeastSquares) and (name in _OF_PRESS or (name in _OF_RSS and measures.scale.plain))
     loss = np.positive if statistic.better == "lower" else np.negative
     return Criterion(name, of_fit, _Many(statistic, measures) if quick else None, loss, quick and name in _OF_PRESS)
 

@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.options import whole_number
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
-from formulabench.models.model_list import as_fit
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import overdispersion_notes
+from formulabench.models.likelihood import CRITERIA, akaike_weights
+from formulabench.options import checks_options, whole_number
 from formulabench.progress import progress
 from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates
@@ -21,6 +23,7 @@ from formulabench.search.space import Space
 from formulabench.search.top_k import TopK, fewer_first
 
 
+@checks_options
 def dredge(
     model: Any,
     *,
@@ -47,7 +50,7 @@ def dredge(
     if by and rank:
         raise FormulaBenchError("rank= is R's name for by=. Give one of them.")
     fit, top = as_fit(model), None if top is None else whole_number("top", top)
-    space = Space(fit.spec, fit.design)
+    space = Space(fit, fit.design)
     forced = space.with_margins(space.named(fixed))
     largest = len(forced) if max_terms is None else whole_number("max_terms", max_terms, int(forced.sum()))
     among = Candidates(space, forced, np.ones_like(forced), min(largest, len(forced)))
@@ -87,25 +90,23 @@ def _best(scorer: Scorer, chunks: Iterable[Array], count: int, top: int | None) 
     return kept[0], kept[1], Scores(*kept[2:])
 
 
-def akaike_weights(scores: Array) -> Array:
-    relative = np.exp((scores.min() - scores) / 2)
-    return relative / relative.sum()
-
-
 def _table(scorer: Scorer, models: Array, coefficients: Array, scores: Scores, cut: bool) -> Ranking:
     space, name, fit, notes = scorer.space, scorer.criterion.name, scorer.reference, scorer.notes
     losses = scorer.criterion.loss(scores.value)
-    measures = {"df": (scores.rank + fit.parameters - fit.rank), "logLik": scores.log_likelihood}
+    measures = {"df": (scores.rank + fit.likelihood_df - fit.rank), "logLik": scores.log_likelihood}
     measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
+    if name in CRITERIA:
+        notes += overdispersion_notes({"The full model": fit})
     if name in WEIGHED:
         measures["weight"] = akaike_weights(losses)
         if cut:
             notes.append(f"The weights are shared among these {len(models):,} models alone.")
-    columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept else {}
+    by_column = not np.isnan(fit.parameters.by_column()).all()
+    columns: dict[str, Any] = {"(Intercept)": coefficients[:, 0]} if space.formula.intercept and by_column else {}
     for position, (label, term) in enumerate(zip(space.labels, space.terms, strict=True)):
         own = np.flatnonzero(space.owner == position)
         has_factor = any(space.design.variables[variable].levels for variable in term)
-        plain = len(own) == 1 and not has_factor and fit.kind != "gp"
+        plain = len(own) == 1 and not has_factor and by_column
         shown = coefficients[:, own[0]] if plain else pd.Categorical.from_codes(models[:, position] - 1, ["+"])
         columns[f"`{label}`" if label in (*measures, "formula") else label] = shown
     found = Found("dredge()", space, models, pd.Index(space.texts(models)), {name: fewer_first(losses, models)})

@@ -5,10 +5,9 @@ import numpy as np
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
 from formulabench.engine.solve import LM_TOLERANCE, solve
+from formulabench.models.abilities import LeastSquares
 from formulabench.models.fit import Fit
-from formulabench.models.linear import GAUSSIAN, log_weights
-from formulabench.models.scales import scale_of
-from formulabench.models.sharing import shared_r_factor, target
+from formulabench.models.shared_factors import normal_log_likelihood, shared_r_factor, target
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.press import press
 from formulabench.search.scorer import Scorer, Scores
@@ -19,8 +18,8 @@ _ROUNDING = 1e-14  # of the response's length: residuals below it are noise, so 
 
 
 def scorer_for(space: Space, criterion: Criterion, fit: Fit) -> Scorer:
-    """The quickest judge that can score these models."""
-    if fit.kind != "lm":
+    """The quickest scorer that can score these models."""
+    if not isinstance(fit, LeastSquares):
         return Scorer(space, criterion, fit)
     linear = LinearScorer(space, criterion, fit)  # its R factor serves the fits of the other too
     return linear if criterion.of_totals else Scorer(space, criterion, fit)
@@ -40,16 +39,15 @@ class LinearScorer(Scorer):
 
     def of_squares(self, rss: Array, rank: Array, deleted: Array | None = None) -> Scores:
         assert self.criterion.of_totals
-        n, rss = self.space.design.nobs, np.maximum(rss, self._least)
-        constant = GAUSSIAN.log_likelihood(log_weights(self.space.design), 1, n, n)
-        totals = Totals(rss, rank, constant - n / 2 * np.log(rss), deleted)
+        rss = np.maximum(rss, self._least)
+        totals = Totals(rss, rank, normal_log_likelihood(self.space.design, rss), deleted)
         return Scores(*totals[:3], self.criterion.of_totals(totals))
 
     def _finish(self, rss: Array, rank: Array, models: Array, columns: Array) -> Scores:
-        scale = scale_of(self.reference) if self.criterion.needs_press else None
+        scale = self.reference.scale if self.criterion.needs_press else None
         deleted = None if scale is None else press(self.space, self.r_factor, columns, scale)
         self.advance(len(models))
-        return self._checked(self.of_squares(rss, rank, deleted), models, columns)
+        return self._checked(self.of_squares(rss, rank, deleted), models, rank < columns.sum(axis=1))
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
         columns, (rss, rank) = self.space.columns(models, order), np.empty((2, len(models)))

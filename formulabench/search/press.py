@@ -14,7 +14,7 @@ from formulabench.engine.blocks import Block, Layout
 from formulabench.engine.columns import Array, Rows
 from formulabench.engine.solve import solve
 from formulabench.engine.threads import one_blas_thread, parallel
-from formulabench.models.estimate import observe
+from formulabench.models.estimate import leave_one_out, observe
 from formulabench.models.scales import Scale
 from formulabench.rlang.values import numbers
 from formulabench.search.space import Space
@@ -61,11 +61,10 @@ def press(space: Space, r_factor: Array, columns: Array, scale: Scale) -> Array:
 
         @np.errstate(all="ignore")
         def squares(at: Rows, fitted: Array, variances: Array) -> Array:
-            free = 1 - weights[at] * variances
-            missed = (target[at] - fitted) / free
+            missed = leave_one_out(target[at] - fitted, weights[at] * variances, 1 - 1e-10)
             if not scale.plain:
                 missed = np.where(weights[at] > 0, original[at] - scale.inverse(data.y[at] - missed), 0)
-            return np.where(free.min(axis=-1, initial=1) < 1e-10, np.nan, missed**2 @ weights[at])
+            return missed**2 @ weights[at]
 
         def of_block(block: Block) -> Array:
             chunk, loaded, sums = layout.chunks[block.chunk], layout.load(block), []

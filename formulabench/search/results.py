@@ -6,12 +6,12 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.options import whole_number
 from formulabench.comparison.statistics import plain_name
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.models import accessors
+from formulabench.inference import accessors
 from formulabench.models.fit import Fit
+from formulabench.options import checks_options, whole_number
 from formulabench.progress import tracked
 from formulabench.search.space import Space
 from formulabench.tables import Table
@@ -67,6 +67,7 @@ class Ranking(Table):
         indices = self.indices()
         return pd.DataFrame(self.found.models[indices], self.index, self.found.space.labels)
 
+    @checks_options
     def coef(self, id: Any = None) -> Any:
         """The coefficients of the model in row `id`, counted from 1. For a list, or by default all, a row for each."""
         ids = range(1, len(self) + 1) if id is None else np.ravel(id).tolist()
@@ -79,6 +80,7 @@ class Ranking(Table):
         for position in tracked(indices, "Fitting"):
             yield space.selected(space.formula.with_terms(space.written(models[position])), search)
 
+    @checks_options
     def best(self, by: str | None = None) -> Fit:
         """The fit of the best model. For `regsubsets`, `by` is "bic" (the default), "cp" or "adjr2"."""
         name, order = self.ranked_by(by)
@@ -100,6 +102,7 @@ def ranking(found: Found, columns: Mapping[str, Any], notes: Iterable[str]) -> R
     return table
 
 
+@checks_options
 def get_models(table: Any, count: int | None = None, name: str = "model") -> dict[str, Fit]:
     """The fits of a search's table, or of its first `count` rows, each under `name` and its row's label.
 

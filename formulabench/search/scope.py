@@ -5,12 +5,10 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from formulabench.design.formula import Formula, label
-from formulabench.design.learning import learn
-from formulabench.design.plan import make_plan
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, unknown
+from formulabench.kinds import as_fit
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_fit
 from formulabench.rlang.tree import Node
 from formulabench.search.space import Space
 
@@ -24,7 +22,7 @@ class Scope(NamedTuple):
 
 
 def read_scope(fit: Fit, scope: Any, env: Mapping[str, Any] | None) -> Scope:
-    formula = fit.design.plan.formula
+    formula = fit.spec.plan.formula
     ends = dict(scope) if isinstance(scope, Mapping) else {"upper": scope}
     for name in ends.keys() - {"lower", "upper"}:
         raise unknown("part of scope", name, ["lower", "upper"])
@@ -34,23 +32,20 @@ def read_scope(fit: Fit, scope: Any, env: Mapping[str, Any] | None) -> Scope:
     _check_within(
         smallest, formula, "The lower scope has terms that the model lacks: {}. Start from a model with them."
     )
-    design, spec, notes = fit.design, fit.spec, []
+    design, notes = fit.design, []
     if all(variable in design.variables for term in largest.terms for variable in term):
         design = design.with_formula(largest) if upper else design
     else:
-        if env := {**(spec.arguments.get("env") or {}), **(env or {})}:
-            spec = replace(spec, arguments={**spec.arguments, "env": env})
-        own, wider = design.plan, make_plan(largest, design.source, env=env)
-        exprs, contrasts = {**wider.exprs, **own.exprs}, {**wider.contrasts, **own.contrasts}
-        design = learn(replace(own, formula=largest, exprs=exprs, contrasts=contrasts), design.source)
-        if getattr(fit, "box_cox", None) is not None:  # every candidate is on the scale of the first model
-            design = replace(design, recipe=replace(design.recipe, response=fit.design.recipe.response))
-    space = Space(spec, design, marginal=_has_margins(formula, largest) and _has_margins(smallest, largest))
+        design = fit.widened(largest, env)
+        if env:  # which the chosen model may need, to be fitted again
+            fit, arguments = fit.named(fit.name), fit.spec.arguments
+            fit.spec = replace(fit.spec, arguments={**arguments, "env": {**arguments.get("env", {}), **env}})
+    space = Space(fit, design, marginal=_has_margins(formula, largest) and _has_margins(smallest, largest))
     if design.count != fit.design.count:
         notes.append(
             f"The search used the {design.nobs:,} rows that are complete for its whole scope, not {fit.nobs:,}."
         )
-        fit = space.fit(design.with_formula(formula))
+        fit = fit.refit(design.with_formula(formula))
     return Scope(space, fit, space.marked(smallest.terms), scope is None or upper is not None, notes)
 
 

@@ -4,23 +4,23 @@ import functools
 import warnings
 from collections import Counter
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
+from formulabench.models.abilities import WarmStart
 from formulabench.models.fit import Fit
-from formulabench.models.generalized import GeneralizedFit
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.space import Space
-from formulabench.search.warm_start import WarmStart
+from formulabench.search.warm_start import WarmStarts
 
 _SLACK = 1e-6  # of a criterion's size, by which a bound may be off: a hundred times the tolerance of IRLS
-_TROUBLES = {
+_PROBLEMS = {
     "aliased": "had aliased coefficients, which were not counted",
     "saturated": "had as many coefficients as there are rows, and were left out",
-    "unsettled": "did not converge, and were scored where they stopped",
+    "unconverged": "did not converge, and were scored where they stopped",
     "failed": "could not be fitted, and were left out",
     "undefined": "had no value of the criterion, and were left out",
 }
@@ -43,11 +43,11 @@ class Scorer:
         """`fit` is any model of the space."""
         self.space, self.criterion, self.reference = space, criterion, fit
         self.advance: Callable[[int], None] = lambda count: None  # a progress bar's, told of each model scored
-        self._troubles: Counter[str] = Counter()
+        self._problems: Counter[str] = Counter()
         self._examples: dict[str, str] = {}
         self._fits: dict[bytes, Fit] = {}  # the neighbours of the last step
         self._ceilings: list[tuple[Array, float]] = []  # columns, and the most likelihood that they allow
-        self._warm: WarmStart | None = None
+        self._warm: WarmStarts | None = None
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
         """`coefficients`, if given, is filled in: a row for each model, and a column for each of the space's."""
@@ -55,13 +55,15 @@ class Scorer:
         numbers = np.full((4, len(models)), np.nan)
         for position, fit in enumerate(fits):
             if fit is not None:
-                value = self.criterion.of_fit(fit) if fit.rank < fit.nobs else np.nan
+                value = self.criterion.of_fit(fit) if not fit.rank >= fit.nobs else np.nan
                 numbers[:, position] = fit.deviance, fit.rank, fit.log_likelihood, value
                 if coefficients is not None:
-                    coefficients[position, columns[position]] = fit.estimate.coefficients
+                    coefficients[position, columns[position]] = fit.parameters.by_column()
         self._fits = {model.tobytes(): fit for model, fit in zip(models, fits, strict=True) if fit is not None}
-        self._note("unsettled", models, np.array([fit is not None and not fit.converged for fit in fits], bool))
-        return self._checked(Scores(*numbers), models, columns)
+        fitted = np.array([fit is not None for fit in fits], bool)
+        self._note("unconverged", models, np.array([fit is not None and not fit.converged for fit in fits], bool))
+        aliased = [fit is not None and fit.parameters.aliased.any() for fit in fits]
+        return self._checked(Scores(*numbers), models, np.array(aliased, bool), fitted)
 
     def fits(self, models: Array, order: Array | None = None, warm: bool = True) -> list[Fit | None]:
         """Each model's fit, or None. Their warnings give way to `notes`.
@@ -69,12 +71,12 @@ class Scorer:
         A GLM's errors come from its last weights, so they are R's to the last digit only without a `warm` start.
         """
         if warm and (self._warm is None or self._warm.reference is not self.reference):
-            self._warm = WarmStart(self.space, self.reference)
-        fitter = self._warm if warm and self._warm else self.space
+            self._warm = WarmStarts(self.space, self.reference)
+        fitter = self._warm if warm and self._warm else self.space.reference
 
         def attempt(model: Array) -> Fit | None:
             try:
-                return fitter.fit(self.space.design_of(model, order))
+                return fitter.refit(self.space.design_of(model, order))
             except FormulaBenchError as error:
                 self._note("failed", model[None], np.ones(1, bool), f" ({error.message.rstrip('.')})")
                 return None
@@ -105,7 +107,7 @@ class Scorer:
             best = np.fmin.reduce(numbers[3])
             due |= bounds <= best + _SLACK * abs(best)
         for model, used in zip(models, columns[1:], strict=True):
-            if isinstance(found := fits.get(model.tobytes()), GeneralizedFit) and found.converged:
+            if isinstance(found := fits.get(model.tobytes()), WarmStart) and found.converged:
                 self._ceilings.append((used, found.log_likelihood))
         self._fits = fits
         return Scores(*numbers)
@@ -124,23 +126,22 @@ class Scorer:
         ceiling = np.where(outside == 0, likelihoods, np.inf).min(axis=1)
         return self.criterion.of_totals(Totals(unknown, (columns & own).sum(axis=1), ceiling))
 
-    def _checked(self, scores: Scores, models: Array, columns: Array) -> Scores:
+    def _checked(self, scores: Scores, models: Array, aliased: Array, fitted: Any = True) -> Scores:
         saturated = scores.rank >= self.space.design.nobs
         self._note("saturated", models, saturated)
-        if self.space.spec.kind != "ridge":  # whose penalty lowers the rank, and leaves no column out
-            self._note("aliased", models, (scores.rank < columns.sum(axis=1)) & ~saturated)
-        self._note("undefined", models, np.isnan(scores.value) & (scores.rank < self.space.design.nobs))
+        self._note("aliased", models, aliased & ~saturated)
+        self._note("undefined", models, np.isnan(scores.value) & fitted & ~saturated)
         return scores._replace(value=np.where(saturated, np.nan, scores.value))
 
-    def _note(self, trouble: str, models: Array, affected: Array, detail: str = "") -> None:
+    def _note(self, problem: str, models: Array, affected: Array, detail: str = "") -> None:
         if affected.any():
-            self._troubles[trouble] += int(affected.sum())
-            self._examples.setdefault(trouble, self.space.texts(models[affected][:1])[0] + detail)
+            self._problems[problem] += int(affected.sum())
+            self._examples.setdefault(problem, self.space.texts(models[affected][:1])[0] + detail)
 
     @property
     def notes(self) -> list[str]:
         """What went wrong with which candidates."""
         return [
-            f"Candidates that {_TROUBLES[trouble]}: {count:,}, such as {self._examples[trouble]}."
-            for trouble, count in self._troubles.items()
+            f"Candidates that {_PROBLEMS[problem]}: {count:,}, such as {self._examples[problem]}."
+            for problem, count in self._problems.items()
         ]

@@ -19,7 +19,6 @@ from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
-from formulabench.models.spec import KINDS, Spec
 from formulabench.rlang.tree import Node
 
 Written = tuple[Node, ...]  # a term, as the variables of a formula
@@ -34,9 +33,10 @@ def columns_of(own: Iterable[Term], every: Iterable[Term]) -> Array:
 
 
 class Space:
-    def __init__(self, spec: Spec, design: Design, marginal: bool = True) -> None:
-        """The design's formula is the largest model. With `marginal`, no model has a term without its margins."""
-        self.spec, self.design, self.formula = spec, design, design.plan.formula
+    def __init__(self, reference: Fit, design: Design, marginal: bool = True) -> None:
+        """The design is of the largest model, and `reference` is any. With `marginal`, terms need their margins."""
+        self.reference, self.design, self.formula = reference, design, design.plan.formula
+        self.spec = reference.spec  # a fit that no formula can repeat refuses here
         self.terms, self.labels = self.formula.terms, self.formula.labels
         self.indices = {frozenset(term): position for position, term in enumerate(self.terms)}
         self.degrees = np.array([len(term) for term in self.terms], int)
@@ -143,20 +143,10 @@ class Space:
             rights = np.array(choices, object)[choice] + rights
         return [f"{head}{right[3:] or 1}{tail}" for right in rights]
 
-    def fit(self, design: Design, start: Array | None = None) -> Fit:
-        """The same kind of model, with the same options, on another design."""
-        settings = {**self.spec.settings, "start": start} if "start" in self.spec.settings else self.spec.settings
-        return KINDS[self.spec.kind](replace(self.spec, plan=design.plan, settings=settings), design)
-
     def selected(self, formula: Formula, search: str, notes: Sequence[str] = ()) -> Fit:
         """The fit that a search returns. It says how it was chosen, and keeps no option that is for other terms."""
         warning = f"Selected by {search}. Errors and p-values ignore the selection, so they are too small."
-        names = {getattr(variable, "name", variable.text) for variable in formula.variables}
-        arguments = {name: value for name, value in self.spec.arguments.items() if name not in ("start", "contrasts")}
-        if contrasts := {k: v for k, v in self.spec.arguments.get("contrasts", {}).items() if k in names}:
-            arguments["contrasts"] = contrasts
-        fit = self.fit(self.design.with_formula(formula))
-        said = [note for note in (warning, *notes) if note not in fit.notes]
-        fit.spec = replace(fit.spec, arguments=arguments, notes=(*fit.spec.notes, *said))
-        fit.notes = (*fit.notes, *said)
+        fit = self.reference.refit(self.design.with_formula(formula))
+        fit.selected, fit.notes = (tuple(dict.fromkeys([*own, warning, *notes])) for own in (fit.selected, fit.notes))
+        fit.spec = replace(fit.spec, arguments=fit.spec.arguments_for(formula), notes=fit.selected)
         return fit

@@ -1,14 +1,16 @@
 """Stepwise search."""
 
-import numbers
 from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import LeastSquares, overdispersion_notes
 from formulabench.models.fit import Fit
-from formulabench.models.model_list import as_fit
+from formulabench.models.likelihood import CRITERIA
+from formulabench.options import checks_options, real_number
 from formulabench.progress import progress
 from formulabench.search.criteria import read_criterion, step_aic
 from formulabench.search.linear_scorer import scorer_for
@@ -18,6 +20,7 @@ from formulabench.search.walk import Walk
 _CONSTANT = "AIC is extractAIC()'s, which for a linear model differs from AIC() by a constant."
 
 
+@checks_options
 def step(
     model: Any,
     scope: Any = None,
@@ -35,8 +38,8 @@ def step(
 
     `scope` is the largest model, as a formula in which a dot stands for the first, or a dict of "lower" and "upper".
     `direction` is "both", "forward" or "backward" (the default without a scope). The criterion is `extractAIC`'s, with
-    its `k` and `scale`, unless `by` names a statistic of the scorecard; validation_RMSE needs `validation`. The rows
-    are fixed once for the whole scope. `env` holds what the scope names besides columns.
+    its `k` and `scale`, unless `by` names a statistic of the scorecard; validation_RMSE and validation_loss need
+    `validation`. The rows are fixed once for the whole scope. `env` holds what the scope names besides columns.
 
     >>> chosen = fb.step(fb.lm("mpg ~ wt + hp + drat + qsec", fb.data("mtcars")), k=4, trace=False)
     >>> chosen.formula
@@ -47,8 +50,7 @@ def step(
     default = "backward" if scope is None else "both"
     direction = one_of("direction", direction or default, ["both", "backward", "forward"])
     for name, value in {"k": k, "scale": scale, "steps": steps}.items():
-        if not (isinstance(value, numbers.Real) and 0 <= float(value) < np.inf):
-            raise FormulaBenchError(f"{name} must be a number, zero or more. Got {value!r}.")
+        real_number(name, value, lambda x: 0 <= x < np.inf, "a number, zero or more")
     if by is not None and (k != 2 or scale):
         raise FormulaBenchError("k= and scale= belong to the default criterion. Give them or by=, not both.")
     within = read_scope(as_fit(model), scope, env)
@@ -60,12 +62,14 @@ def step(
         )
     criterion = step_aic(fit, k, scale) if by is None else read_criterion(by, within.space, fit, validation)
     walk = Walk(within, scorer_for(within.space, criterion, fit), direction, bool(trace))
-    remarks = [*within.notes, _CONSTANT] if by is None and fit.kind == "lm" and not scale else within.notes
+    remarks = [*within.notes, _CONSTANT] if by is None and isinstance(fit, LeastSquares) and not scale else within.notes
     walk.say(*remarks)
     with progress("step") as walk.scorer.advance:
         while walk.advance(len(walk.moves) <= steps):
             pass
     walk.say(*walk.scorer.notes)
     chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.scorer.notes])
-    chosen.anova = walk.table([*remarks, *walk.scorer.notes])
+    overdispersed = overdispersion_notes({"The chosen model": chosen}) if criterion.name in CRITERIA else []
+    walk.say(*overdispersed)
+    chosen.anova = walk.table([*remarks, *walk.scorer.notes, *overdispersed])
     return chosen

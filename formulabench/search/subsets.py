@@ -5,12 +5,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.comparison.options import whole_number
 from formulabench.design.formula import Formula
 from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.kinds import as_fit, lm
+from formulabench.models.abilities import LeastSquares, needing
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
-from formulabench.models.model_list import as_fit
+from formulabench.options import check_options, options_of, whole_number
 from formulabench.rlang.tree import Node
 from formulabench.search.bounding import branch_and_bound, limit_for
 from formulabench.search.candidates import Candidates
@@ -49,7 +50,7 @@ def regsubsets(
     """
     method, nbest = one_of("method", method, ["exhaustive", "forward", "backward"]), whole_number("nbest", nbest)
     fit = _full_model(formula, data, options)
-    space = Space(fit.spec, fit.design)
+    space = Space(fit, fit.design)
     forced, banned = space.with_margins(space.named(force_in)), space.named(force_out)
     allowed = ~(banned | space.within[banned].any(axis=0))
     if (both := forced & ~allowed).any():
@@ -76,11 +77,12 @@ def regsubsets(
 
 def _full_model(formula: Any, data: Any, options: dict[str, Any]) -> Fit:
     if isinstance(formula, str | Node | Formula):
+        check_options(options.keys() - {"family"}, [*options_of(regsubsets), *options_of(lm)])
         if "family" in options:
             raise FormulaBenchError("regsubsets() is for linear models. Pass a glm() to dredge() or step().")
-        return fit_model("lm", formula, data, **options)
+        return needing(LeastSquares, fit_model(formula, data, "lm", **options), "regsubsets()")
     fit = as_fit(formula)
-    if fit.kind != "lm":
+    if not isinstance(fit, LeastSquares):
         raise FormulaBenchError(f"regsubsets() is for linear models, not {fit.kind}(). Use dredge() or step().")
     if data is not None or options:
         raise FormulaBenchError("A fit has its own data and options. To change them, give a formula instead.")

@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from formulabench.collection.model_set import ModelSet
 from formulabench.errors import FormulaBenchError
-from formulabench.models.modelset import ModelSet
 
 MOST_MODELS = 1_000
 _BLANK = re.compile(r"`[^`]*`|\{(\w+)\}")  # braces inside backticks belong to a column's name

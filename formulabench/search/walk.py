@@ -7,6 +7,7 @@ import numpy as np
 from formulabench.design.formula import Formula, label
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
+from formulabench.models.abilities import LeastSquares
 from formulabench.search.results import Path
 from formulabench.search.scope import Scope
 from formulabench.search.scorer import Scorer, Scores
@@ -97,7 +98,7 @@ class Walk:
             return np.append(np.nan, np.abs(values[1:] - values[0]))
 
         columns = {"Df": gaps(scores.rank), "Deviance": scores.deviance}
-        if self.scope.start.kind == "lm":
+        if isinstance(self.scope.start, LeastSquares):
             columns = {"Df": gaps(scores.rank), "Sum of Sq": gaps(scores.deviance), "RSS": scores.deviance}
         moves = ["<none>", *map(self._describe, changes)]
         return Table.of({**columns, self.scorer.criterion.name: scores.value}, moves, layout="anova")

@@ -10,6 +10,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.files import PathLike, as_path, write_file
+from formulabench.options import checks_options
 from formulabench.tables import excel, word
 from formulabench.tables.table import Table
 
@@ -27,6 +28,7 @@ def as_table(table: Any) -> Table:
     )
 
 
+@checks_options
 def to_text(table: Any) -> str:
     """The table as it prints, but with every row and on lines of any length.
 
@@ -38,6 +40,7 @@ def to_text(table: Any) -> str:
     return as_table(table).to_text()
 
 
+@checks_options
 def to_markdown(table: Any) -> str:
     """The table, with its heading and notes, as GitHub's Markdown.
 
@@ -50,6 +53,7 @@ def to_markdown(table: Any) -> str:
     return as_table(table).to_markdown()
 
 
+@checks_options
 def to_html(table: Any) -> str:
     """The table, with its heading and notes, as a fragment of HTML that needs no style sheet.
 
@@ -59,6 +63,7 @@ def to_html(table: Any) -> str:
     return as_table(table).to_html()
 
 
+@checks_options
 def to_latex(table: Any) -> str:
     r"""The table, with its caption and notes, for `\input`. The first line names the packages that it needs.
 
@@ -102,6 +107,7 @@ def render_as(table: Any, name: str) -> str:
     return TEXT_FORMATS[one_of("format", name, TEXT_FORMATS)](as_table(table))
 
 
+@checks_options
 def export(table: Any, path: PathLike) -> Path:
     """Write a table in the format of the path's extension: .txt, .md, .html, .tex, .csv, .xlsx or .docx.
 

@@ -3,8 +3,8 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.comparison import holdout
-from formulabench.comparison.splits import Entrant
+from formulabench.resampling import holdout
+from formulabench.resampling.cv_models import CVModel
 from tests.checks import assert_close
 
 N = 60
@@ -33,8 +33,8 @@ def refitted(search, data, folds, undo=lambda p: p, forward=False):
 
 @pytest.fixture
 def refits(monkeypatch):
-    calls, refit = [], Entrant.refit
-    monkeypatch.setattr(Entrant, "refit", lambda *arguments: calls.append(1) or refit(*arguments))
+    calls, refit = [], CVModel.refit
+    monkeypatch.setattr(CVModel, "refit", lambda *arguments: calls.append(1) or refit(*arguments))
     return calls
 
 
@@ -125,22 +125,33 @@ def test_differences_are_paired_even_if_the_fits_hold_their_rows_in_different_or
     assert_close(table.to_numpy(), [[a.mean(), a.sem(), (a - b).mean(), (a - b).sem()], [b.mean(), b.sem(), 0, 0]])
 
 
-def test_a_rare_level_stays_in_training_for_every_model(data):
+def test_a_rare_level_is_predicted_without_its_term_and_costs_no_model_a_row(data):
     data["f"] = data.f.where(~data.lone, "rare")
-    table = fb.cross_validate({"plain": fb.lm("y ~ x", data), "rare": fb.lm("y ~ x + f", data)}, folds=FOLDS)
-    folds = np.where(data.lone, -1, FOLDS)
-    for name, formula in [("plain", "y ~ x"), ("rare", "y ~ x + f")]:
-        held = [(data[folds == k], fb.lm(formula, data[folds != k])) for k in range(4)]
-        errors = np.concatenate([rows.y - fit.predict(rows) for rows, fit in held])
-        assert table.loc[name, "loss"] == pytest.approx(np.mean(errors**2))
-    assert "level of f would be missing" in str(table)
+    plain = refitted(lambda rows: fb.lm("y ~ x", rows), data, FOLDS)
+    with_f = plain.copy()
+    with_f[~data.lone] = refitted(lambda rows: fb.lm("y ~ x + f", rows), data[~data.lone], FOLDS[~data.lone])
+    for fitter in (fb.lm, lambda *given: fb.ridge(*given, penalty=0)):  # by the shortcut, and by refitting
+        table = fb.cross_validate({"plain": fitter("y ~ x", data), "rare": fitter("y ~ x + f", data)}, folds=FOLDS)
+        assert_close(table["loss"].to_numpy(), [np.mean((data.y - p) ** 2) for p in (plain, with_f)])
+        assert "level of f would be missing" in str(table) and "on 60 rows" in str(table)
+
+
+def test_a_row_outside_a_folds_intervals_costs_no_model_a_row(data):
+    models = {"line": fb.lm("y ~ x", data), "steps": fb.lm("y ~ z + cut(x, 3)", data)}
+    steps = refitted(lambda rows: fb.lm("y ~ z + cut(x, 3)", rows), data, FOLDS)
+    assert np.isnan(steps).any()
+    steps = np.where(np.isnan(steps), refitted(lambda rows: fb.lm("y ~ z", rows), data, FOLDS), steps)
+    table, alone = (fb.cross_validate(each, folds=FOLDS) for each in (models, models["line"]))
+    assert_close(table["loss"].to_numpy(), [alone["loss"].item(), np.mean((data.y - steps) ** 2)])
+    assert "no cut(x, 3)" in str(table)
 
 
 def test_a_level_that_first_appears_later_does_not_leak_into_the_past(data):
     data["f"] = np.where(np.isin(np.arange(N), [25, 50]), "late", data.f)
     table = fb.cross_validate(fb.lm("y ~ x + f", data), rolling=True, k=2)
-    middle, last = data.iloc[20:40].query("f != 'late'"), data.iloc[40:]
-    errors = [rows.y - fb.lm("y ~ x + f", data.iloc[:end]).predict(rows) for rows, end in [(middle, 20), (last, 40)]]
+    middle, first, last = data.iloc[20:40].query("f != 'late'"), data.iloc[[25]], data.iloc[40:]
+    blocks = [(middle, "y ~ x + f", 20), (first, "y ~ x", 20), (last, "y ~ x + f", 40)]
+    errors = [rows.y - fb.lm(formula, data.iloc[:end]).predict(rows) for rows, formula, end in blocks]
     assert table["loss"].item() == pytest.approx(np.mean(np.concatenate(errors) ** 2))
 
 
@@ -283,9 +294,8 @@ def test_cv_glm_agrees_with_r(r, cars, formula, family, weights, k):
 def test_cv_glm_goes_on_where_r_stops(cars):
     with pytest.warns(fb.FormulaBenchWarning, match=r"factor\(carb\)"):
         found = fb.cv_glm(cars, fb.glm("mpg ~ wt + factor(carb)", cars))
-    assert found.delta[0] == pytest.approx(
-        fb.cross_validate(fb.lm("mpg ~ wt + factor(carb)", cars), k="loo")["loss"].item()
-    )
+    others = fb.rstandard(fb.lm("mpg ~ wt + factor(carb)", cars), type="predictive")[cars.carb < 6]
+    assert found.delta[0] == pytest.approx((others**2).mean())
     air = fb.data("airquality")
     fit = fb.lm("Ozone ~ Wind", air)
     assert fb.cv_glm(air, fit).delta[0] == pytest.approx(fb.compare(fit)["PRESS_RMSE"].item() ** 2)

@@ -61,7 +61,7 @@ def test_outliers_are_listed_and_can_be_excluded(r, cars):
     assert wb["m"].nobs == 32
     wb.exclude(found.index, reason="misprint")
     assert wb["m"].nobs == 31
-    assert "No suspects" in str(fb.outliers(wb["m"]))
+    assert "No outliers" in str(fb.outliers(wb["m"]))
 
 
 def test_outliers_include_rows_that_pull_the_fit_onto_themselves(cars):

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.models.spec import KINDS
+from formulabench.models.fit import KINDS
 from tests.checks import assert_close
 
 

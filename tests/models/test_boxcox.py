@@ -53,8 +53,8 @@ def test_the_profile_is_the_likelihood_of_plain_fits(formula, options):
 def test_submodels_hold_an_estimated_power_and_other_rows_do_not(trees):
     fit = fb.lm(TREES, trees, box_cox="auto")
     smaller = fit.with_terms(fit.design.recipe.terms[:2])
-    assert (fit.parameters, smaller.parameters, smaller.box_cox) == (5, 4, fit.box_cox)
-    half = fit.on(fit.used_rows("a test").take(np.arange(15)))
+    assert (fit.likelihood_df, smaller.likelihood_df, smaller.box_cox) == (5, 4, fit.box_cox)
+    half = fit.on(fit.design.source.take(np.arange(15)))
     assert half.box_cox == fb.lm(TREES, trees[:15], box_cox="auto").box_cox != fit.box_cox
     assert pickle.loads(pickle.dumps(fit)).box_cox == fit.box_cox
 

@@ -32,7 +32,7 @@ def test_each_response_is_a_fit_of_its_own():
     first = fit["log(Ozone)"]
     assert (list(fit), first.formula) == (["log(Ozone)", "sqrt(Solar.R)"], alone.formula)
     assert_close(fb.anova(first), fb.anova(alone))
-    assert_close(fb.coef(first.on(first.used_rows("a test"))), fb.coef(alone))
+    assert_close(fb.coef(first.on(first.design.source.take(first.design.frame("a test").rows))), fb.coef(alone))
     assert_close(fb.predict(first, type="original").dropna(), np.exp(fb.fitted(alone)))
     assert fb.residuals(fit).shape == (153, 2)
     assert list(fb.predict(fit, air, interval="confidence")["log(Ozone)"]) == ["fit", "lwr", "upr"]

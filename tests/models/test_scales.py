@@ -3,7 +3,6 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.models.scales import scale_of
 
 Y = np.linspace(0.1, 0.9, 9)
 DATA = pd.DataFrame({"y": Y, "x": np.cos(np.arange(9)), "z": np.arange(1.0, 10)})
@@ -40,7 +39,7 @@ TRANSFORMS = [
 @pytest.mark.parametrize(("response", "power"), TRANSFORMS)
 def test_a_transform_is_undone_and_has_its_slope(response, power):
     fit = fb.lm(f"{response} ~ x", DATA)
-    scale = scale_of(fit)
+    scale = fit.scale
     assert scale.base.text == "y"
     np.testing.assert_allclose(scale.power, power)
     np.testing.assert_allclose(scale.inverse(fit.y.to_numpy()), Y)
@@ -52,8 +51,8 @@ def test_a_transform_is_undone_and_has_its_slope(response, power):
 @pytest.mark.parametrize("power", [-30, -1, 0, 0.3, 2])
 def test_a_box_cox_response_is_recognised(cars, power):
     fit = fb.lm("mpg ~ wt", cars, box_cox=power)
-    assert scale_of(fit).power == power
-    np.testing.assert_allclose(scale_of(fit).inverse(fit.y.to_numpy()), cars.mpg)
+    assert fit.scale.power == power
+    np.testing.assert_allclose(fit.scale.inverse(fit.y.to_numpy()), cars.mpg)
 
 
 @pytest.mark.parametrize(
@@ -61,12 +60,12 @@ def test_a_box_cox_response_is_recognised(cars, power):
     [("log(y/z)", "y/z"), ("abs(y)", "abs(y)"), ("x^2", "x^2"), ("I(y > 0.5)", "y > 0.5"), ("I(z %% 4)", "z%%4")],
 )
 def test_what_cannot_be_undone_stays_in_the_base(response, base):
-    assert scale_of(fb.lm(f"{response} ~ 1", DATA)).base.text == base
+    assert fb.lm(f"{response} ~ 1", DATA).scale.base.text == base
 
 
 def test_the_users_own_log_is_not_taken_for_ours():
-    assert scale_of(fb.lm("log(y) ~ x", DATA, env={"log": np.abs})).plain
+    assert fb.lm("log(y) ~ x", DATA, env={"log": np.abs}).scale.plain
 
 
 def test_a_root_predicted_below_zero_stands_for_zero():
-    assert scale_of(fb.lm("sqrt(y) ~ x", DATA)).inverse(np.array([-1.0, 2.0])).tolist() == [0, 4]
+    assert fb.lm("sqrt(y) ~ x", DATA).scale.inverse(np.array([-1.0, 2.0])).tolist() == [0, 4]

@@ -153,7 +153,7 @@ def test_other_kinds_say_how_they_were_fitted(wb):
     assert_close(
         numbers(table, "upper", "estimate", "std_error"), wb["upper"].summary().coefficients.iloc[:, :2].values
     )
-    assert "tau = 0.75" in said(table) and wb["upper"].errors in said(table)
+    assert "tau = 0.75" in said(table) and wb["upper"].about_errors in said(table)
     assert np.isnan(table.loc[("R²", ""), "upper"])
 
 

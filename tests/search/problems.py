@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
+from formulabench.collection.model_list import as_model_list
 from formulabench.comparison.comparison import Comparison
-from formulabench.models.model_list import as_model_list
+from formulabench.comparison.statistics import STATISTICS
 
 SHAPES = [
     "x + z + u + a + b",
@@ -70,7 +71,7 @@ def problem(seed, family=None, rows=90):
 
 def statistic(fit, name):
     """As the scorecard would show it."""
-    return Comparison(as_model_list(fit)).column(name)[0]
+    return STATISTICS[name].column(Comparison(as_model_list(fit)))[0]
 
 
 def parts(term):

@@ -37,7 +37,7 @@ def test_dredge_equals_refitting(seed, family):
     assert_close(table["AICc"], sorted(map(fb.AICc, slow.values())), 1e-7)
     named = [case.fit(formula.partition("~")[2]) for formula in table["formula"]]
     assert_close(table["logLik"], [fit.log_likelihood for fit in named], 1e-7)
-    assert_close(table["df"], [fit.parameters for fit in named])
+    assert_close(table["df"], [fit.likelihood_df for fit in named])
     for name in {"x", "z"} & {*table}:
         assert np.allclose(table[name], [fit.coefficients.get(name, np.nan) for fit in named], 0, 1e-3, equal_nan=True)
     last = terms_of(case.full)[-1]

@@ -5,7 +5,8 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.models.kinds import quantile
+from formulabench.kinds import quantile
+from formulabench.models.abilities import Leverage
 from tests.checks import assert_close
 
 KINDS = ["ridge", "rlm", "rq", "gp"]
@@ -151,8 +152,8 @@ def test_every_kind_keeps_the_contract(kind):
     assert_close(fit.deviance, (fb.residuals(fit) ** 2).sum())
     assert_close(fb.fitted(getattr(fb, kind)("I(Ozone - Temp) ~ Wind", air)), (fitted - air.Temp).dropna())
     assert np.isnan(fb.AIC(fit)) == (kind != "ridge")
-    assert np.isnan(fit.rows("a test").leverage).all() == (kind in ("rlm", "rq"))
-    assert fb.update(fit, ". ~ . + Day").kind == fit.on(fit.used_rows("a test").take(np.arange(50))).kind == kind
+    assert isinstance(fit, Leverage) == (kind in ("ridge", "gp"))
+    assert fb.update(fit, ". ~ . + Day").kind == fit.on(fit.design.source.take(np.arange(50))).kind == kind
     assert fb.predict(fit, {"Wind": [np.nan], "Temp": [70]}, se_fit=True).isna().all(axis=None)
 
 
@@ -204,9 +205,9 @@ def test_each_fold_learns_the_model_afresh(cars, kind, options):
     def fit(data):
         return getattr(fb, kind)("mpg ~ wt + hp", data, **options)
 
-    folds = np.arange(32) % 3
+    folds, loss = np.arange(32) % 3, {"rlm": np.abs, "rq": lambda e: np.abs(e) / 2}.get(kind, np.square)
     held = pd.concat([fb.predict(fit(cars[folds != k]), cars[folds == k], type="original") for k in range(3)])
-    assert_close(fb.cross_validate(fit(cars), folds=folds)["loss"].item(), ((held - cars.mpg) ** 2).mean())
+    assert_close(fb.cross_validate(fit(cars), folds=folds)["loss"].item(), loss(held - cars.mpg).mean())
 
 
 @pytest.mark.parametrize("right", ["x + g", "0 + g + x", "g * I(x + 1e5)", "g + x + I(g == '3')"])

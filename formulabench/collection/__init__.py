@@ -1,0 +1,1 @@
+"""Several named models on shared rows."""

@@ -1,0 +1,236 @@
+"""Named models on one snapshot of data. This is all that the layers below a workbench know of it."""
+
+import fnmatch
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.collection.model_list import ModelList, Rows
+from formulabench.design.as_source import as_source
+from formulabench.design.binding import Binder
+from formulabench.design.functions import freeze
+from formulabench.design.source import Source
+from formulabench.errors import FormulaBenchError, listing, prefixed, unknown
+from formulabench.kinds import as_fit, is_model
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import fit_many, specify
+from formulabench.models.spec import Spec
+from formulabench.options import checks_options
+from formulabench.rlang.tree import Node, names_in, reads_rows
+from formulabench.rlang.values import numbers
+
+
+class ModelSet(Mapping[str, Fit]):
+    def __init__(self, data: Any, validation: Any = None, env: Mapping[str, Any] | None = None) -> None:
+        self.given: Source = as_source(data)
+        self.source = self.given  # less any excluded rows
+        self.validation: Source | None = None if validation is None else as_source(validation, new=True)
+        self.env = dict(env or {})
+        self.specs: dict[str, Spec] = {}
+        self.assignments: list[tuple[str, Node]] = []  # frozen, in the order in which they were made
+        self.excluded: dict[Any, str] = {}  # row label to reason
+        self.statistics: Any = None  # the scorecard's columns, if not its default
+        self.chosen: str | None = None
+        self._fits: dict[tuple[str, Rows], Fit] = {}
+
+    __eq__, __hash__ = object.__eq__, object.__hash__  # a Mapping would fit every model to compare two
+
+    def register(
+        self, name: str | Mapping[str, Any], formula: Any = None, *, model: Any = None, **options: Any
+    ) -> None:
+        """Add a model, or a dict of them, replacing any of the same name. It is checked now, and fitted when needed.
+
+        The options are those of `lm`, or with `family=` of `glm`, or of what `model=` gives: the name of a kind,
+        a statsmodels class or a scikit-learn estimator. A fit may stand for a formula, and so may a search's ranking.
+
+        >>> wb = fb.Workbench(fb.data("mtcars"))
+        >>> wb.register("weight", "mpg ~ wt")
+        >>> wb.register({"gears": "am ~ wt", "power": "am ~ hp"}, family="binomial")
+        >>> list(wb)
+        ['weight', 'gears', 'power']
+        """
+        if isinstance(name, Mapping) == (formula is not None):
+            raise FormulaBenchError('Give a name and a formula, as in register("m1", "y ~ x"), or a dict of them.')
+        formulas = name if isinstance(name, Mapping) else {name: formula}
+        if not all(isinstance(key, str) and key for key in formulas):
+            raise FormulaBenchError("A model's name must be text.")
+        specs = {key: self._specify(value, model, options) for key, value in formulas.items()}
+        self.specs |= specs
+        self._forget(specs)
+
+    def _specify(self, formula: Any, model: Any, options: Mapping[str, Any]) -> Spec:
+        env = {**self.env, **(options.get("env") or {})} or None
+        if isinstance(formula, pd.DataFrame) and hasattr(type(formula), "best"):  # a search's ranking
+            formula = formula.best()
+        if not is_model(formula):
+            return specify(formula, self.source, model, **{**options, "env": env})
+        fit = as_fit(formula)
+        arguments = {"env": env, **fit.spec.arguments, **options}
+        spec = specify(fit.design.plan.formula, self.source, fit.spec.model if model is None else model, **arguments)
+        # It keeps the rows that it was chosen on, and whatever it has to say about how it was chosen.
+        complete = frozenset(e for e in fit.design.selection.complete if set(names_in(e)) <= set(self.source.columns))
+        return replace(spec.needing(complete), notes=fit.spec.notes)
+
+    def assign(self, **columns: Any) -> None:
+        """Add or replace columns, from R text or Python values. Models that use them are fitted again.
+
+        >>> wb = fb.Workbench(fb.data("mtcars"))
+        >>> wb.assign(thrifty="mpg > 25", tons="wt / 2")
+        >>> int(wb.data["thrifty"].sum())
+        6
+        """
+        before, given, validation, made = self.source, self.given, self.validation, []
+        for name, value in columns.items():
+            expr = freeze(Binder(given, self.env).argument(name, value), given)
+            given = given.assign(name, expr)
+            if validation is not None:
+                if not isinstance(value, str | Node) and reads_rows(expr):
+                    raise FormulaBenchError(f"Python values for {name} cannot reach the validation rows. Give R text.")
+                with prefixed("In the validation data:"):
+                    validation = validation.assign(name, expr)
+            made.append((name, expr))
+        self.given, self.validation, self.source = given, validation, _without(given, self.excluded)
+        self.assignments += made
+        self._forget([name for name, spec in self.specs.items() if columns.keys() & names_in(*spec.plan.reads)])
+        whole = {
+            key: fit
+            for key, fit in self._fits.items()
+            if fit.design.source == before and fit.response != "multivariate"
+        }
+        self._fits = {key: self._moved(fit) for key, fit in whole.items() if not columns.keys() & names_in(*key[1])}
+
+    def _moved(self, fit: Fit) -> Fit:
+        out = fit.named(fit.name)
+        out.design = replace(fit.design, source=self.source).with_recipe(assigned=self.source.assigned)
+        out.estimate = replace(fit.estimate, recipe=out.design.recipe)
+        return out
+
+    @checks_options
+    def exclude(self, rows: Any, reason: str = "") -> None:
+        """Leave rows out of every model, by their index labels or a boolean mask. Tables say so; `include` undoes it.
+
+        >>> wb = fb.Workbench(fb.data("mtcars"))
+        >>> wb.register("weight", "mpg ~ wt")
+        >>> wb.exclude(["Fiat 128"], reason="misprint")
+        >>> wb["weight"].nobs
+        31
+        """
+        self._set_excluded({**self.excluded, **dict.fromkeys(self._labels(rows), reason)})
+
+    @checks_options
+    def include(self, rows: Any = None) -> None:
+        """Bring excluded rows back: those given, or else all.
+
+        >>> wb = fb.Workbench(fb.data("mtcars"))
+        >>> wb.exclude("Fiat 128")
+        >>> wb.include()
+        >>> len(wb.data)
+        32
+        """
+        back = set(self.excluded if rows is None else self._labels(rows))
+        self._set_excluded({label: reason for label, reason in self.excluded.items() if label not in back})
+
+    def _labels(self, rows: Any) -> list[Any]:
+        given = self.given.in_memory("exclude()", "Filter the data instead.")
+        index, rows = given.frame.index, rows.index if isinstance(rows, pd.DataFrame) else rows
+        rows = rows if pd.api.types.is_list_like(rows) and not isinstance(rows, tuple) else [rows]
+        if pd.Series(list(rows)).dtype.kind == "b":
+            rows = index[numbers(given.value(Binder(given).argument("rows", rows))) == 1]
+        if absent := [label for label in rows if label not in index]:
+            raise FormulaBenchError(f"The data has no row labelled {listing(map(repr, absent))}.")
+        if not index.is_unique and (repeated := index[index.duplicated()].intersection(list(rows))).size:
+            raise FormulaBenchError(f"Several rows are labelled {repeated[0]!r}. Give the data a unique index first.")
+        return pd.Index(list(rows)).tolist()
+
+    def _set_excluded(self, excluded: dict[Any, str]) -> None:
+        self.source, self.excluded, self._fits = _without(self.given, excluded), excluded, {}
+
+    def _forget(self, names: Iterable[str]) -> None:
+        stale = set(names)
+        self._fits = {key: fit for key, fit in self._fits.items() if key[0] not in stale}
+
+    @property
+    def data(self) -> Any:
+        """A copy of the rows in use, with the assigned columns."""
+        return self.source.frame.copy(deep=False)
+
+    def names(self, *patterns: str | Iterable[str]) -> list[str]:
+        """The models that some names or globs pick, in the order asked for. By default, all."""
+        found = []
+        for pattern in (p for group in patterns for p in (group if isinstance(group, list | tuple) else [group])):
+            if not isinstance(pattern, str):
+                raise FormulaBenchError(
+                    f"Name the models, or give a glob such as 'm*'. Got a {type(pattern).__name__}."
+                )
+            matches = [pattern] if pattern in self.specs else [n for n in self.specs if fnmatch.fnmatchcase(n, pattern)]
+            if not matches:
+                raise unknown("model", pattern, self.specs)
+            found += matches
+        return list(dict.fromkeys(found)) if patterns else list(self.specs)
+
+    def pick(self, *patterns: str | Iterable[str]) -> ModelList:
+        """Some of the models, fitted together."""
+        return self.fitted(dict.fromkeys(self.names(*patterns), frozenset()))
+
+    def fitted(self, wanted: Mapping[str, Rows]) -> ModelList:
+        """Each model on the rows where its further expressions are present."""
+        due = {name: self.specs[name].needing(rows) for name, rows in wanted.items() if (name, rows) not in self._fits}
+        results = fit_many(due, self.source) if due else {}
+        self._fits |= {(name, wanted[name]): fit.named(name) for name, fit in results.items() if isinstance(fit, Fit)}
+        fits = {name: self._fits[name, rows] for name, rows in wanted.items() if (name, rows) in self._fits}
+        failed = {name: error for name, error in results.items() if not isinstance(error, Fit)}
+        return ModelList(fits, self, tuple(self.exclusion_notes()), failed)
+
+    def exclusion_notes(self) -> list[str]:
+        reasons: dict[str, list[Any]] = {}
+        for label, reason in self.excluded.items():
+            reasons.setdefault(reason, []).append(label)
+        return [f"Excluded{f' ({why})' if why else ''}: {listing(labels)}." for why, labels in reasons.items()]
+
+    def __getitem__(self, name: str) -> Fit:
+        if not isinstance(name, str) or name not in self.specs:
+            raise unknown("model", name, self.specs)
+        model_list = self.fitted({name: frozenset()})
+        if model_list.failed:
+            raise model_list.failed[name]
+        return model_list.fits[name]
+
+    def __delitem__(self, pattern: str) -> None:
+        self.remove(pattern)
+
+    @checks_options
+    def remove(self, *patterns: str) -> None:
+        """Remove models, by name or glob. `del wb[name]` does the same.
+
+        >>> wb = fb.Workbench(fb.data("mtcars"))
+        >>> wb.register({"a1": "mpg ~ wt", "a2": "mpg ~ hp", "b": "mpg ~ qsec"})
+        >>> wb.remove("a*")
+        >>> list(wb)
+        ['b']
+        """
+        gone = self.names(*patterns) if patterns else []
+        self.specs = {name: spec for name, spec in self.specs.items() if name not in gone}
+        self.chosen = None if self.chosen in gone else self.chosen
+        self._forget(gone)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        return self[name] if name in self.specs else default
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.specs
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(list(self.specs))
+
+    def __len__(self) -> int:
+        return len(self.specs)
+
+
+def _without(given: Source, excluded: Mapping[Any, str]) -> Source:
+    if not excluded:
+        return given
+    rows = given.in_memory("exclude()")
+    return rows.take(np.flatnonzero(~rows.frame.index.isin(list(excluded))))

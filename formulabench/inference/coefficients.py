@@ -1,0 +1,118 @@
+"""Intervals and tests, one coefficient at a time."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.inference.covariance import caveats, with_vcov
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Intervals
+from formulabench.models.fit import Fit
+from formulabench.models.parameters import Parameters
+from formulabench.options import check_options, checks_options, options_of
+from formulabench.tables import Table
+
+
+def _reference(fit: Fit, vcov: Any, df: float | None) -> Parameters:
+    """R's `confint` and `coeftest` take the normal distribution for every GLM, whatever its dispersion."""
+    if not len(parameters := with_vcov(fit, vcov)) and fit.recipe.names:
+        raise FormulaBenchError(f"A fit by {fit.kind}() has no coefficients. Use predict() or plot_fits().")
+    return replace(parameters, df=parameters.large_sample_df if df is None else df if df > 0 else np.inf)
+
+
+def _indices(parm: Any, parameters: Parameters) -> Array:
+    """Of the coefficients that `parm` names: one, several, or by default all."""
+    if parm is None:
+        return np.arange(len(parameters))
+    wanted = list(parm) if pd.api.types.is_list_like(parm) else [parm]
+    for name in wanted:
+        if isinstance(name, float) and 0 < name < 1:
+            raise FormulaBenchError(f"The second argument names coefficients. Write level={name}.")
+    return np.array([parameters.index(name) for name in wanted], np.intp)
+
+
+def interval_method(fit: Fit, method: str | None, vcov: Any) -> str:
+    """In words: the fit's own method, or "Wald"."""
+    chosen = one_of("method", str(method or ("profile" if vcov is None else "wald")).lower(), ["profile", "wald"])
+    if chosen == "profile" and vcov is not None:
+        raise FormulaBenchError('A profile interval comes from the likelihood, and has no use for vcov. Use "wald".')
+    return fit.interval_method if chosen == "profile" and isinstance(fit, Intervals) else "Wald"
+
+
+def limits_of(fit: Fit, indices: Array, level: float, method: str | None, vcov: Any, df: float | None = None) -> Array:
+    """The lower and upper limits of some parameters."""
+    parameters = _reference(fit, vcov, df)
+    if isinstance(fit, Intervals) and interval_method(fit, method, vcov) != "Wald":
+        return fit.limits(indices, level, parameters.df)
+    return parameters.limits(level)[indices]
+
+
+def confint(
+    model: Any,
+    parm: Any = None,
+    level: float = 0.95,
+    *,
+    method: str | None = None,
+    vcov: Any = None,
+    df: float | None = None,
+    **options: Any,
+) -> Table:
+    """Confidence intervals for the coefficients, or for those that `parm` names.
+
+    For a GLM the `method` is "profile" (of the likelihood) or "wald". With `vcov`, a matrix or a function such as
+    `vcovHC`, they are Wald intervals from that covariance. `df` is as for `coeftest`.
+
+    >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
+                2.5 % 97.5 %
+    (Intercept)  5.21  23.63
+    wt          -7.70  -1.83
+    """
+    check_options(options, [*options_of(confint), *options_of(type(fit := as_fit(model)).at)])
+    fit = fit.at(**options)
+    own, indices = interval_method(fit, method, vcov) != "Wald", _indices(parm, fit.parameters)
+    limits, names = limits_of(fit, indices, level, method, vcov, df), pd.Index(fit.parameters.names)[indices]
+    notes = caveats(fit, vcov)
+    if (endless := np.isinf(limits).any(axis=1)).any():
+        notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[endless])}.")
+    if own and (lost := (fit.parameters.errors[indices] > 0) & np.isnan(limits).any(axis=1)).any():
+        notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
+    if fit.parameters.asymptotic and not fit.has_rows:
+        notes.append("These are Wald intervals, since a loaded fit has no rows to profile.")
+    headings = [f"{percent:.10g} %" for percent in (50 - 50 * level, 50 + 50 * level)]
+    return Table.of(dict(zip(headings, limits.T, strict=True)), names, notes=notes)
+
+
+@checks_options
+def confint_default(model: Any, parm: Any = None, level: float = 0.95) -> Table:
+    """Wald intervals from the normal distribution, whatever the model.
+
+    >>> fb.confint_default(fb.lm("mpg ~ wt", fb.data("mtcars")), "wt").round(2)
+       2.5 % 97.5 %
+    wt -6.44  -4.25
+    """
+    return confint(model, parm, level, method="wald", df=np.inf)
+
+
+@checks_options
+def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
+    """Tests of the coefficients with another covariance: a matrix, or a function of the fit such as `vcovHC`.
+
+    They are t tests on `df` degrees of freedom, or z tests for a GLM and where `df` is 0 or infinite.
+
+    >>> fb.coeftest(fb.lm("mpg ~ wt", fb.data("mtcars")), vcov=fb.vcovHC)
+    t test of coefficients:
+    <BLANKLINE>
+                Estimate Std. Error t value  Pr(>|t|)
+    (Intercept) 37.28513    2.42678 15.3640 9.253e-16 ***
+    wt          -5.34447    0.73811 -7.2408 4.636e-08 ***
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    """
+    parameters = _reference(fit := as_fit(model), vcov, df)
+    heading = [f"{'z' if parameters.df == np.inf else 't'} test of coefficients:", ""]
+    table = parameters.table(heading=heading, notes=caveats(fit, vcov), digits=5)
+    return table if vcov is None else table[~parameters.aliased]

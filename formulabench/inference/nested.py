@@ -1,0 +1,116 @@
+"""Nested models: whether one lies within another, and what the larger gains."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulabench.collection.same_rows import over_both, same_selection
+from formulabench.collection.validity import has_ancillary, has_nested_tests
+from formulabench.design.learning import Design
+from formulabench.design.recipe import Frame, Term
+from formulabench.engine.columns import Array, Columns
+from formulabench.engine.r_factor import merge, r_factor_of
+from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Deviance, LeastSquares, refusal
+from formulabench.models.estimate import FittedRows
+from formulabench.models.fit import Fit
+from formulabench.models.shared_factors import shared_r_factor, target
+
+Step = tuple[Sequence[Term], Term]  # some terms, and one more
+
+
+def tested(model: Any, purpose: str) -> Fit:
+    """A fit that can be tested against its submodels, or else a refusal."""
+    if not has_nested_tests(fit := as_fit(model)):
+        raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
+    return fit
+
+
+def deviance_of(fit: Fit, held: bool = True) -> float:
+    """The deviance; or -2 log L for a fit without a family's, or whose theta is not `held` the same for all."""
+    return fit.deviance if isinstance(fit, Deviance) and (held or not has_ancillary(fit)) else -2 * fit.log_likelihood
+
+
+def dispersion_of(fit: Fit) -> tuple[float, float]:
+    """What a drop in that is divided by, and its degrees of freedom."""
+    return (fit.parameters.dispersion, fit.parameters.df) if isinstance(fit, Deviance) else (1.0, np.inf)
+
+
+def nested(a: Fit, b: Fit) -> bool:
+    """True if the smaller of two models lies within the larger: by column space, however they are written."""
+    small, large = sorted((a, b), key=lambda fit: fit.rank)
+    inner, outer = small.design.recipe, large.design.recipe
+    if same_selection(a, b) and inner.offset == outer.offset:
+        have = {term.key for term in outer.terms}
+        if not (extra := [term for term in inner.terms if term.key not in have]):
+            return True
+        shared = shared_r_factor(large.design, [*outer.terms, *extra])
+        return _spans(shared.r_factor, shared.columns(outer.terms), shared.columns(extra))
+
+    def together(one: Frame, other: Frame) -> Array:
+        offsets = [0 if (x := frame.numbers(r.offset)) is None else x for frame, r in ((one, outer), (other, inner))]
+        shift = np.zeros(one.count) + offsets[0] - offsets[1]  # the larger must be able to make up the difference
+        terms = [*one.columns(outer.terms).compact().terms, *other.columns(inner.terms).beside(shift).terms]
+        return r_factor_of(Columns(terms, one.count), one.numbers(outer.weights))
+
+    r_factor = merge(over_both(large, small, together))
+    return _spans(r_factor, *np.split(np.arange(len(r_factor)), [len(outer.assign)]))
+
+
+def _spans(r_factor: Array, basis: Array, others: Array) -> bool:
+    """True if all the other columns would be aliased, after the basis."""
+    kept = solve(r_factor, np.concatenate([basis, others, others[-1:]]), LM_TOLERANCE).kept
+    return bool((kept < len(basis)).all())
+
+
+def rao_score(small: Fit, large: Fit) -> float:
+    """What the larger model's columns explain of the smaller one's working residuals."""
+    estimate, recipe = small.estimate, large.design.recipe
+
+    def of_part(one: Frame, other: Frame) -> Array:
+        rows = FittedRows(one, estimate)
+        return r_factor_of(other.columns(recipe.terms).beside(rows.residuals("working")), rows.working_weights)
+
+    effects = solve(merge(over_both(small, large, of_part)), tolerance=GLM_TOLERANCE).effects[recipe.intercept :]
+    return float(effects @ effects)
+
+
+class Gains(NamedTuple):
+    """One value for each step."""
+
+    df: Array
+    drop: Array  # in deviance
+    deviance: Array  # with the term
+    score: Array  # Rao's, if it was asked for
+
+
+def gains(fit: Fit, design: Design, steps: Sequence[Step], score: bool = False) -> Gains:
+    """What one term adds to some others. They keep the coding of the design: the fit's own, or a wider one."""
+    rows = _by_r_factor(design, steps) if isinstance(fit, LeastSquares) else _by_refitting(fit, design, steps, score)
+    return Gains(*np.reshape(rows, (len(steps), len(Gains._fields))).T)
+
+
+def _by_r_factor(design: Design, steps: Sequence[Step]) -> Sequence[tuple[float, ...]]:
+    shared, rows = shared_r_factor(design, [*design.recipe.terms, target(design)]), []
+    for others, term in steps:
+        solution = solve(shared.r_factor, shared.columns([*others, term, target(design)]))
+        own = solution.effects[solution.kept >= solution.width - term.width]  # a sum, so that no digits cancel
+        rows.append((len(own), float(own @ own), solution.rss, np.nan))
+    return rows
+
+
+def _by_refitting(fit: Fit, design: Design, steps: Sequence[Step], score: bool) -> Sequence[tuple[float, ...]]:
+    pairs = [(frozenset(others), frozenset([*others, term])) for others, term in steps]
+    fits = {frozenset(fit.recipe.terms): fit}
+    held = fit.with_terms(fit.recipe.terms) if has_ancillary(fit) else fit  # which holds theta
+    needed = [terms for terms in dict.fromkeys(terms for pair in pairs for terms in pair) if terms not in fits]
+    designs = (design.with_terms(filter(terms.__contains__, design.recipe.terms)) for terms in needed)
+    fits |= zip(needed, design.source.together([functools.partial(held.refit, d) for d in designs]), strict=True)
+    rows = []
+    for small, large in ((fits[a], fits[b]) for a, b in pairs):
+        rao, left = rao_score(small, large) if score else np.nan, deviance_of(large)
+        rows.append((large.rank - small.rank, max(deviance_of(small) - left, 0), left, rao))
+    return rows

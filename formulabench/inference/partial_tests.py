@@ -1,0 +1,116 @@
+"""Tests of each term after the others, whatever their order in the formula."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.inference.covariance import caveats, covariance_factor, whitened, without_aliases
+from formulabench.inference.nested import Step, dispersion_of, gains, tested
+from formulabench.inference.sandwich import adjusted
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Deviance, LeastSquares
+from formulabench.models.distributions import chisq_test, f_test
+from formulabench.models.fit import Fit
+from formulabench.options import checks_options
+from formulabench.tables import Table
+
+
+@checks_options
+def Anova(
+    model: Any,
+    type: int | str = 2,
+    *,
+    test_statistic: str | None = None,
+    vcov: Any = None,
+    white_adjust: bool | str = False,
+) -> Table:
+    """Type II tests each term after all those that do not contain it, and type III after all the others.
+
+    `test_statistic` is "F" for a linear model, and "LR" (the default), "Wald" or "F" for a GLM. Any other fit
+    with a covariance takes "Wald". With `vcov`, as for `coeftest`, the tests are Wald's.
+    `white_adjust=True` is short for `vcov=vcovHC`.
+
+    >>> fb.Anova(fb.lm("mpg ~ wt + hp", fb.data("mtcars")))
+    Anova Table (Type II tests)
+    <BLANKLINE>
+    Response: mpg
+               Sum Sq Df F value   Pr(>F)
+    wt        252.627  1  37.561 1.12e-06 ***
+    hp         83.274  1  12.381 0.001451 **
+    Residuals 195.048 29
+    ---
+    Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    """
+    fit = as_fit(model) if test_statistic == "Wald" else tested(model, 'Anova() without test_statistic="Wald"')
+    vcov = adjusted(fit, vcov, white_adjust)
+    terms, linear = fit.design.recipe.terms, isinstance(fit, LeastSquares)
+    if str(type) not in ("2", "3", "II", "III"):
+        raise FormulaBenchError(f"type must be 2 or 3, not {type!r}. For type I, the terms in order, use anova().")
+    third = str(type) in ("3", "III") or not any(term.variables for term in terms)
+    tests = ["F"] if linear else ["LR", "Wald", *["F"] * isinstance(fit, Deviance)] if vcov is None else ["Wald"]
+    test = one_of("test_statistic", test_statistic or tests[0], tests)
+    if third:
+        without_aliases(fit, "A type III test")
+    chosen = [term for term in terms if term.variables or (third and (linear or test == "Wald"))]
+    steps = [([t for t in terms if t is not term and (third or not term.within(t))], term) for term in chosen]
+    by_wald = test == "Wald" or vcov is not None
+    columns = _wald(fit, steps, test, vcov) if by_wald else _refitted(fit, steps, test)
+    if third and test == "F" and not linear:
+        columns = {name.replace("F value", "F values"): values for name, values in columns.items()}  # R's heading
+    title = "Anova" if linear and not by_wald else "Analysis of Deviance"
+    heading = [
+        f"{title} Table (Type {'III' if third else 'II'} tests)",
+        "",
+        f"Response: {fit.design.recipe.response.label}",
+    ]
+    heading += ["Error estimate based on Pearson residuals", ""] * (test == "F" and not linear)
+    labels = [term.label for term in chosen] + ["Residuals"] * (test == "F")
+    return Table.of(
+        columns,
+        labels,
+        heading=heading,
+        notes=[*_advice(fit, third), *caveats(fit, True if test == "F" else vcov)],
+        layout="anova",
+    )
+
+
+def _advice(fit: Fit, third: bool) -> list[str]:
+    crossed = (variable for term in fit.design.recipe.terms if len(term.variables) > 1 for variable in term.variables)
+    uneven = {v.label: None for v in crossed if v.contrast is not None and not np.allclose(v.contrast.sum(axis=0), 0)}
+    note = f"The lower-order terms are tested at the reference level of {listing(uneven)}."
+    return [f'{note} For tests of averages, use "contr.sum".'] if third and uneven else []
+
+
+def _f_columns(fit: Fit, drop: Array, df: Array, scale: float) -> list[Array]:
+    """Degrees of freedom, F and its p-value, each with a last entry for the residuals."""
+    df = np.append(df, fit.df_residual)
+    return [df, *f_test(np.append(drop, np.nan), df, scale, fit.df_residual)]
+
+
+def _refitted(fit: Fit, steps: Sequence[Step], test: str) -> dict[str, Array]:
+    found = gains(fit, fit.design, steps)
+    drop = np.where(found.df > 0, found.drop, np.nan)
+    with np.errstate(all="ignore"):
+        if test == "LR":
+            chisq = drop / dispersion_of(fit)[0]
+            return {"LR Chisq": chisq, "Df": found.df, "Pr(>Chisq)": chisq_test(chisq, found.df)}
+        pearson = not isinstance(fit, LeastSquares)
+        error = sum(fit.reduce(lambda rows: (rows.residuals("pearson") ** 2).sum())) if pearson else fit.deviance
+        df, f, p = _f_columns(fit, drop, found.df, np.divide(error, fit.df_residual))
+    return {"Sum Sq": np.append(drop, error), "Df": df, "F value": f, "Pr(>F)": p}
+
+
+def _wald(fit: Fit, steps: Sequence[Step], test: str, vcov: Any) -> dict[str, Array]:
+    without_aliases(fit, "A Wald test of each term")
+    factor, owners, z = covariance_factor(fit, vcov), fit.parameters.terms, []
+    for others, term in steps:  # the terms that are left out go first, so that this one is tested given that they are 0
+        order = [*(t for t in fit.recipe.terms if t not in others and t is not term), term]
+        own = [i for t in order for i, owner in enumerate(owners) if owner is t]
+        z.append(whitened(fit.parameters.estimates[own], factor[own])[len(own) - owners.count(term) :])
+    chisq, df = np.array([each @ each for each in z]), np.array(list(map(len, z)))
+    if test == "F":
+        return dict(zip(["Df", "F", "Pr(>F)"], _f_columns(fit, chisq, df, 1), strict=True))
+    return {"Df": df, "Chisq": chisq, "Pr(>Chisq)": chisq_test(chisq, df)}

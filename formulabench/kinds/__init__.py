@@ -1,0 +1,19 @@
+"""The kinds of model. Importing one enters it for `model=`, and nothing outside this folder asks which it has."""
+
+from formulabench.kinds import scikit_learn  # noqa: F401
+from formulabench.kinds.box_cox import BoxCox, boxcox
+from formulabench.kinds.gaussian_process import gp
+from formulabench.kinds.generalized import glm
+from formulabench.kinds.linear import lm
+from formulabench.kinds.negative_binomial import glm_nb
+from formulabench.kinds.quantile import rq
+from formulabench.kinds.ridge_regression import ridge
+from formulabench.kinds.robust import rlm
+from formulabench.kinds.statsmodels import adaptor  # noqa: F401
+from formulabench.kinds.statsmodels.conversion import as_fit, from_statsmodels, is_model, to_statsmodels
+from formulabench.models.fitting import fit_model
+
+__all__ = [
+    "BoxCox", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm", "ridge",
+    "rlm", "rq", "to_statsmodels",
+]  # fmt: skip

@@ -1,0 +1,194 @@
+"""Trends in a series, and their forecasts."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.learning import Design, learn
+from formulabench.design.recipe import Term
+from formulabench.design.source import Dataset
+from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import householder
+from formulabench.engine.solve import solve
+from formulabench.errors import FormulaBenchError, one_of, warn
+from formulabench.kinds.linear import LinearFit
+from formulabench.kinds.trends.s_curve import SCurve, fit_s_curve
+from formulabench.kinds.trends.timeline import Timeline, in_order
+from formulabench.models.abilities import Forecast
+from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows
+from formulabench.models.families import GAUSSIAN
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import specify
+from formulabench.models.likelihood import Likelihood
+from formulabench.models.losses import mape_problem
+from formulabench.models.parameters import Label, Parameters
+from formulabench.models.shared_factors import normal_log_likelihood
+from formulabench.models.spec import Spec
+from formulabench.options import checks_options, whole_number
+from formulabench.rlang.operators import MAX_LENGTH
+from formulabench.tables import render
+
+MEASURES = ["MAPE", "MAD", "MSD"]
+
+
+class Trend(Forecast):
+    """A model of y in t = 1, 2, ... This base is the straight line; the others change the curve."""
+
+    kind, form, size, written = "linear", "{} + {} * t", 2, "y ~ t"
+    parameters: Parameters = None  # type: ignore[assignment]
+
+    def __init__(self, spec: Spec, design: Design, timeline: Timeline, label: Any) -> None:
+        """`spec` is that of `written`, as a linear model. `label` is the name of the series."""
+        self._spec, self.design, self.nobs, self.timeline = spec, design, design.nobs, timeline
+        self.series, self._t = design.source.frame["y"].rename(label), design.source.frame["t"].to_numpy()
+        present = self.series.notna().to_numpy()
+        y = self.series.to_numpy()[present]
+        estimates, jacobian = self._fit(self._t[present], y)
+        fitted, labels = self.estimate.parameters, [Label(f"b{j}") for j in range(self.size)]
+        self.parameters = replace(
+            fitted, estimates=estimates, cov_factor=jacobian @ fitted.unscaled_factor, labels=labels
+        )
+        self.likelihood = Likelihood.of(GAUSSIAN, normal_log_likelihood(design, self.deviance), self.size)
+        errors, sizes = np.abs(self.residuals.to_numpy()[present]), np.abs(y)
+        self.MAPE = float(100 * np.mean(errors / sizes)) if y.all() else np.nan
+        self.MAD, self.MSD = float(errors.mean()), float(np.mean(errors**2))
+        problem = mape_problem(sizes.min(), sizes.mean(), y.min() < 0 < y.max())
+        self.notes = (f"Do not judge by MAPE: {problem}.",) if problem else ()
+        self.equation = "y = " + self.form.format(*(f"{b:.6g}" for b in estimates)).replace("+ -", "- ")
+        self.measures = ", ".join(f"{name} {getattr(self, name):.4g}".replace("nan", "undefined") for name in MEASURES)
+
+    def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
+        """Set the estimate. Returns the coefficients of `form`, and their derivatives in the estimate's."""
+        line = LinearFit(self._spec, self.design)
+        self.estimate, self.deviance = line.estimate, line.deviance
+        return line.parameters.estimates, np.eye(self.size)
+
+    @property
+    def spec(self) -> NoReturn:  # type: ignore[override]
+        raise FormulaBenchError(
+            "A trend has a fixed curve, and no terms to change. Use trend(), or lm() with a formula."
+        )
+
+    def refit(self, design: Design) -> Fit:
+        return type(self)(self._spec, design, self.timeline, self.series.name)
+
+    def with_terms(self, terms: Sequence[Term]) -> Fit:
+        return self.spec
+
+    @property
+    def description(self) -> str:
+        return f"{self.kind} trend"
+
+    @property
+    def call(self) -> str:
+        return f"trend({'y' if self.series.name is None else self.series.name}, kind = {self.kind})"
+
+    @property
+    def fitted_values(self) -> pd.Series:
+        """In the units of the series, at its missing values too."""
+        return self.predict({"t": self._t}, type="original").set_axis(self.series.index)
+
+    def residuals_of(self, type: str | None) -> pd.Series:
+        return self.series - self.fitted_values.to_numpy()
+
+    @checks_options
+    def forecast(self, h: int = 1, level: float = 0.95) -> pd.DataFrame:
+        """The next `h` steps as `fit`, between the `lwr` and `upr` of a prediction interval."""
+        t = self.timeline.t[-1] + np.arange(1, whole_number("h", h, 1, MAX_LENGTH) + 1)
+        ahead = self.predict({"t": t}, type="original", interval="prediction", level=level)
+        return ahead.set_axis(self.timeline.after(len(t)))
+
+    def __repr__(self) -> str:
+        return "\n".join([f"{self.kind.capitalize()} trend: {self.equation}", self.measures, *render.wrap(self.notes)])
+
+
+class Quadratic(Trend):
+    kind, form, size, written = "quadratic", "{} + {} * t + {} * t^2", 3, "y ~ t + I(t^2)"
+
+
+class Exponential(Trend):
+    kind, form, written = "exponential", "{} * {}^t", "log(y) ~ t"
+
+    def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
+        estimates = np.exp(super()._fit(t, y)[0])
+        return estimates, np.diag(estimates)
+
+
+@dataclass(frozen=True, eq=False)
+class SCurveEstimate(Estimate):
+    curve: SCurve
+    last: float  # of the fitted times
+
+    residual_types = RESIDUAL_TYPES
+
+    def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
+        curve = self.curve if coefficients is None else self.curve._replace(values=coefficients)
+        return np.where(self._past_pole(rows), np.nan, curve(rows.x[:, -1]))
+
+    def variances(self, rows: FittedRows, type: str = "link") -> Array:
+        return ((self.curve.gradient(rows.x[:, -1]) @ self.parameters.unscaled_factor) ** 2).sum(axis=1)
+
+    def _past_pole(self, rows: FittedRows) -> Array:
+        return self.curve.denominator(rows.x[:, -1]) * self.curve.denominator(np.array([self.last])) <= 0
+
+    def check(self, rows: FittedRows) -> None:
+        if (past := self._past_pole(rows)).any():
+            warn(f"The S-curve passes through infinity before step {past.argmax() + 1}, so the forecast ends there.")
+
+
+class Saturating(Trend):
+    kind, form, size = "s-curve", "1 / ({} + {} * {}^t)", 3
+
+    def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
+        """Near its estimate, the curve is a linear model in its own gradient, and that model gives the covariance."""
+        curve = fit_s_curve(t, y)
+        tangent = solve(householder(np.column_stack([curve.gradient(t), y - curve(t)])))
+        self.deviance, df = float(np.sum((y - curve(t)) ** 2)), len(y) - tangent.rank
+        parameters = Parameters(self.recipe, curve.values, tangent.cov_factor, self.deviance / df, df)
+        self.estimate = SCurveEstimate(self.recipe, parameters, curve, t[-1], error_variance=self.deviance / df)
+        return curve.coefficients()
+
+
+TRENDS = {curve.kind: curve for curve in (Trend, Quadratic, Exponential, Saturating)}
+
+
+def _read(values: Any, kind: str, size: int) -> pd.Series:
+    if hasattr(values, "dask") or np.ndim(values) != 1:
+        raise FormulaBenchError('A trend needs one column of numbers in memory, such as data["sales"].')
+    series = pd.Series(values).infer_objects()
+    if series.dtype.kind not in "fiu" and series.notna().any():
+        raise FormulaBenchError(f"A trend needs numbers, and this series holds {series.dtype}. Convert it first.")
+    if np.isinf(series := series.astype(float)).any():
+        raise FormulaBenchError("The series has infinite values. Make them missing (NaN) to leave them out.")
+    if (count := series.count()) <= size:
+        raise FormulaBenchError(f"There are too few values: the {kind} trend needs {size + 1}, and there are {count}.")
+    return series
+
+
+@checks_options
+def trend(series: Any, kind: str = "linear") -> Trend:
+    """Fit a "linear", "quadratic", "exponential" or "s-curve" trend in t = 1, 2, ... to a series.
+
+    The result has `coefficients`, `fitted_values`, `residuals`, `MAPE`, `MAD` and `MSD`. Its `forecast(h)` carries the
+    index forward, and `plot(result, h)` draws it all.
+
+    >>> gnp = fb.data("longley").set_index("Year")["GNP"]
+    >>> fb.trend(gnp, "quadratic")
+    Quadratic trend: y = 214.139 + 19.7593 * t + 0.0599494 * t^2
+    MAPE 2.125, MAD 7.445, MSD 86.06
+    >>> fb.trend(gnp, "quadratic").forecast(2).round(1)
+            fit    lwr    upr
+    Year
+    1963  567.4  538.1  596.6
+    1964  589.2  556.5  621.9
+    """
+    curve = TRENDS[one_of("kind of trend", str(kind).lower().replace("_", "-"), TRENDS)]
+    series, timeline = in_order(_read(series, curve.kind, curve.size))
+    if curve is Exponential and (lowest := series.min()) <= 0:
+        raise FormulaBenchError(f"An exponential trend needs positive values, and one is {lowest:g}. Try another kind.")
+    source = Dataset(pd.DataFrame({"t": timeline.t, "y": series.to_numpy()}, series.index))
+    spec = specify(curve.written, source, "lm")
+    return curve(spec, learn(spec.plan, source), timeline, series.name)

@@ -1,0 +1,151 @@
+"""What some fits can do beyond the rest. A function that needs an ability asks for it with `needing`."""
+
+import abc
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.learning import Design
+from formulabench.engine.columns import Array
+from formulabench.engine.families import Family
+from formulabench.engine.solve import LM_TOLERANCE, Solution
+from formulabench.errors import FormulaBenchError, listing
+from formulabench.models.fit import Fit
+from formulabench.models.linear_predictor import FamilyEstimate
+
+A = TypeVar("A", bound="Ability")
+ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
+
+
+class Ability(Fit, abc.ABC):
+    requirement: ClassVar[str]  # in words, with the fitters that meet it
+
+
+def needing(ability: Callable[..., A], fit: Fit, purpose: str) -> A:
+    """The fit, if it has the ability, or else a refusal."""
+    wanted: Any = ability
+    if not isinstance(fit, wanted):
+        raise refusal(fit, purpose, wanted.requirement)
+    return fit
+
+
+def refusal(fit: Fit, purpose: str, requirement: str) -> FormulaBenchError:
+    fit.design  # noqa: B018  (a fit without rows gives that as the cause)
+    return FormulaBenchError(f"{purpose} does not apply to a fit by {fit.kind}(). It needs {requirement}.")
+
+
+class Leverage(Ability):
+    """Its fitted values are linear in the response, so leaving out a row needs no refit."""
+
+    requirement = "leverages, as lm(), glm(), ridge() and gp() have"
+
+
+class Deviance(Leverage):
+    """It minimises a family's deviance by weighted least squares, so it has deletion diagnostics and scores too."""
+
+    requirement = "the deviance of lm() or glm()"
+    tolerance: ClassVar[float] = LM_TOLERANCE  # for aliasing
+    estimate: FamilyEstimate
+    solution: Solution  # of the last weighted regression
+    rank: int
+
+    @property
+    def family(self) -> Family:
+        return self.estimate.family
+
+    @property
+    @abc.abstractmethod
+    def null_deviance(self) -> float: ...
+
+    @property
+    def explained(self) -> float:
+        """The deviance that the terms account for."""
+        return self.null_deviance - self.deviance
+
+    @property
+    def df_null(self) -> int:
+        return self.nobs - self.recipe.intercept
+
+    @property
+    def rounding(self) -> float:
+        """The deviance that rounding alone could leave."""
+        return ROUNDING**2 * float(self.solution.effects @ self.solution.effects)
+
+    @property
+    def exact(self) -> bool:
+        return not self.df_residual or self.deviance <= self.rounding
+
+    @property
+    def quasi_log_likelihood(self) -> float:
+        """Of a quasi model of whole counts, as if they were Poisson or binomial; NaN for any other."""
+        return np.nan
+
+    def overall_f(self) -> tuple[float, int]:
+        """The F statistic of all the terms, and its first degrees of freedom."""
+        slopes = self.rank - self.recipe.intercept
+        with np.errstate(all="ignore"):
+            return float(np.float64(self.explained) / slopes / self.deviance * (self.df_residual or np.nan)), slopes
+
+
+class LeastSquares(Deviance):
+    """Every submodel follows from one shared R factor, and R's tables speak of its sums of squares."""
+
+    requirement = "a linear model, fitted by lm()"
+
+
+class Intervals(Ability):
+    """It has better confidence intervals than Wald's."""
+
+    interval_method: ClassVar[str]
+
+    @abc.abstractmethod
+    def limits(self, indices: Array, level: float, df: float) -> Array:
+        """A lower and an upper limit for each of some parameters."""
+
+
+class WarmStart(Deviance):
+    """Its iterations can start from a neighbour's working response."""
+
+    @property
+    @abc.abstractmethod
+    def interior(self) -> bool:
+        """True if it reached a true maximum, from which a neighbour can start."""
+
+    @abc.abstractmethod
+    def refit_from(self, design: Design, start: Array) -> Fit | None:
+        """As `refit`, or None where the start does not lead quickly to a true maximum."""
+
+
+class Forecast(Ability):
+    """It describes a series, and carries it forward."""
+
+    series: pd.Series
+    timeline: Any
+    equation: str
+    measures: str  # of its accuracy, in words
+
+    @abc.abstractmethod
+    def forecast(self, h: int = 1, level: float = 0.95) -> pd.DataFrame: ...
+
+
+def is_linear_model(fit: Fit) -> bool:
+    """True for least squares with normal errors, whether by `lm` or by `glm`."""
+    return isinstance(fit, Deviance) and fit.family.linear
+
+
+def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> list[str]:
+    """Where models are `compared`, a term that one lacks may be the cause, so all of its distribution must agree."""
+    if not (flagged := {name: fit for name, fit in fits.items() if fit.overdispersion}):
+        return []
+    if compared:
+        sound = {fit.likelihood.distribution for fit in fits.values() if fit.likelihood and not fit.overdispersion}
+        flagged = {name: fit for name, fit in flagged.items() if fit.likelihood.distribution not in sound}
+    least = min((fit.overdispersion or 0 for fit in flagged.values()), default=0)
+    verb, bound = ("is", "") if len(flagged) == 1 else ("are", " or more")
+    note = (
+        f"{listing(flagged)} {verb} overdispersed (dispersion {least:.3g}{bound}), so errors and p-values are too "
+        "small, and AIC and BIC favour too many terms. Use a quasi family, or for counts glm_nb()."
+    )
+    return [note] if flagged else []

@@ -1,0 +1,139 @@
+"""Saved files: the envelope of each, and the record of one fit. The format is a lasting promise (docs/saving.md)."""
+
+import json
+from typing import Any
+
+from formulabench.design.recipe import Recipe, Term, Variable
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, prefixed
+from formulabench.files import PathLike, as_path, write_file
+from formulabench.models.codec import Codec, digest, read_numbers, write_numbers
+from formulabench.models.parameters import Label, Parameters
+from formulabench.rlang.tree import Name, Node, Supplied, names_in
+
+VERSION = 1
+Record = dict[str, Any]
+_ENVELOPE = ("format", "version", "contains", "checksum")
+
+
+def write_record(path: PathLike, contains: str, fields: Record) -> None:
+    """A mark, the version, and one field to a line."""
+    record = {"format": "formulabench", "version": VERSION, "contains": contains, **fields}
+    lines = (f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in record.items())
+    write_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
+
+
+def read_record(path: PathLike) -> Record:
+    try:
+        record = json.loads(as_path(path).read_bytes())
+    except OSError as error:
+        raise FormulaBenchError(f"{error.strerror}.") from error
+    except (json.JSONDecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise FormulaBenchError(f"It is damaged, or was not written by save(): {error}.") from error
+    if not isinstance(record, dict) or record.get("format") != "formulabench":
+        raise FormulaBenchError("It was not written by save(). For a data file, use read_data().")
+    if (version := record["version"]) > VERSION:
+        raise FormulaBenchError(
+            f"It has format version {version}, which is newer than this formulabench reads ({VERSION}). Upgrade it."
+        )
+    return record
+
+
+def save_fit(fit: Any, path: PathLike) -> None:
+    """What prediction with intervals needs, and none of the rows."""
+    with prefixed(f"Cannot save {fit.name or 'the fit'}."):
+        own, parameters = fit.record(), fit.estimate.parameters
+        record = {
+            "name": fit.name,
+            "model": fit.kind,
+            "formula": fit.formula,
+            "call": fit.call,
+            "notes": [*fit.notes, *fit.caveats()],
+            "nobs": int(fit.nobs),
+            **_write_recipe(fit.recipe),
+            "coefficients": write_numbers(parameters.estimates),
+            "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
+            "dispersion": write_numbers(parameters.dispersion),
+            "df_residual": write_numbers(fit.df_residual),
+            # A family settles these two.
+            **({} if "family" in own else {"labels": parameters.labels, "df": write_numbers(parameters.df)}),
+            **own,
+        }
+    write_record(path, "fit", {**record, "checksum": digest(record)})
+
+
+def _as_columns(node: Node) -> Node:
+    """Python values for the fitted rows stay behind. New data must bring a column of that name, as for a live fit."""
+    return Name(node.name) if isinstance(node, Supplied) and node.per_row else node.map(_as_columns)
+
+
+def _write_recipe(recipe: Recipe) -> Record:
+    codec, response = Codec({}), recipe.response
+
+    def written(expr: Node) -> str:
+        return codec.write_expression(_as_columns(expr))
+
+    assigned, needed = {}, names_in(*recipe.predictors)
+    for name in needed:  # which grows
+        if name in recipe.assigned and name not in assigned:
+            assigned[name] = _as_columns(recipe.assigned[name])
+            needed += names_in(assigned[name])
+    indices = {variable: i for i, variable in enumerate(recipe.variables)}
+    levels = {"levels": response.levels} if recipe.categorical else {}
+    return {
+        "response": {"label": response.label, "expression": written(response.expr), **levels},
+        "weighted": recipe.weights is not None,
+        "offset": recipe.offset and written(recipe.offset),
+        "assigned": {name: written(expr) for name, expr in assigned.items() if name not in names_in(expr)},
+        "variables": [
+            {
+                "label": variable.label,
+                "expression": written(variable.expr),
+                "suffixes": variable.names,
+                "levels": variable.levels,
+                "contrast": None if variable.contrast is None else write_numbers(variable.contrast),
+            }
+            for variable in indices
+        ],
+        "terms": [{"variables": [indices[v] for v in t.variables], "every_level": t.full} for t in recipe.terms],
+        "vectors": codec.vectors,
+    }
+
+
+def _read_recipe(record: Record) -> Recipe:
+    read = Codec(record["vectors"]).read_expression
+
+    def variable(plain: Record) -> Variable:
+        levels, contrast = plain.get("levels"), plain.get("contrast")
+        described = plain["label"], read(plain["expression"]), tuple(plain.get("suffixes", [""]))
+        return Variable(*described, levels and tuple(levels), None if contrast is None else read_numbers(contrast))
+
+    variables = list(map(variable, record["variables"]))
+    return Recipe(
+        variable(record["response"]),
+        tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
+        record["offset"] and read(record["offset"]),
+        Name("weights") if record["weighted"] else None,
+        assigned={name: read(text) for name, text in record["assigned"].items()},
+        categorical="levels" in record["response"],
+    )
+
+
+def read_matrix(record: Record, field: str) -> Array:
+    """One with a row for each coefficient."""
+    height = len(record["coefficients"])
+    return read_numbers(record[field]).reshape(height, -1 if height else 0)
+
+
+def read_parameters(record: Record) -> Parameters:
+    """Of a saved fit, with its recipe."""
+    if digest({key: value for key, value in record.items() if key not in _ENVELOPE}) != record["checksum"]:
+        raise FormulaBenchError("It is damaged or was edited: its checksum does not match. Save the fit again.")
+    return Parameters(
+        _read_recipe(record),
+        read_numbers(record["coefficients"]),
+        None if record["covariance_root"] is None else read_matrix(record, "covariance_root"),
+        float(read_numbers(record["dispersion"])),
+        float(read_numbers(record.get("df", record["df_residual"]))),
+        None if record.get("labels") is None else [Label(*label) for label in record["labels"]],
+    )

@@ -1,0 +1,170 @@
+"""`model_table`: the numbers of several models in one table. `tables.stacked` lays them out."""
+
+import functools
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.collection.coefficients import rows_of
+from formulabench.collection.model_list import as_model_list
+from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.models.fit import Fit
+from formulabench.options import Names, checks_options, listed, whole_number
+from formulabench.reports.estimates import BENEATH, cautions, column_of, key
+from formulabench.reports.foot import foot_of
+from formulabench.reports.terms import arranged, models_named, rows_named
+from formulabench.tables import Table, stacked
+
+
+@checks_options
+def model_table(
+    *models: Any,
+    statistic: Names = "std_error",
+    level: float = 0.95,
+    method: str = "profile",
+    vcov: Any = None,
+    exponentiate: bool | Names = False,
+    keep: Names = None,
+    drop: Names = None,
+    order: Names = None,
+    rename: Mapping[str, str] | None = None,
+    foot: bool | Names = None,
+    digits: int = 3,
+    stars: bool | Iterable[float] = True,
+    title: str | None = None,
+    label: str | None = None,
+    notes: Names = None,
+    groups: Mapping[str, Names] | None = None,
+) -> Table:
+    """Any models side by side, as a paper shows them. `export` writes the table to a file.
+
+    Beneath each estimate goes the `statistic`: "std_error", "statistic", "p_value", "conf_int" (at `level`, by
+    `confint`'s `method`), a list of these, or None. `vcov` is "HC0" to "HC5", a matrix or a function of the fit, or a
+    list or dict of those by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names
+    statistics of the scorecard, and `groups` maps a heading to the models under it.
+
+    >>> wb = fb.Workbench(fb.data("mtcars"))
+    >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
+    >>> wb.model_table(drop="(Intercept)", rename={"wt": "Weight"})
+              weight      power
+    ------------------------------
+    Weight   -5.344***   -3.878***
+             (0.559)     (0.633)
+    hp                   -0.032**
+                         (0.009)
+    ------------------------------
+    N        32          32
+    R²        0.753       0.827
+    AIC     166.0       156.7
+    BIC     170.4       162.5
+    ------------------------------
+    Response: mpg. In parentheses: standard errors.
+    * p < 0.05, ** p < 0.01, *** p < 0.001
+    """
+    model_list = as_model_list(*models, tolerant=True)
+    fits, limits = model_list.fits, _star_limits(stars)
+    digits = whole_number("digits", digits, 0, 15)
+    beneath = [one_of("statistic", name.replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
+    ratios = list(fits) if exponentiate is True else _named(fits, exponentiate)
+    vcovs = _by_model(fits, vcov)
+    wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
+    interval = (level if "conf_int" in beneath else None, "wald" if wald else None)
+    shown = arranged(rows_of(fits), keep, drop, order, rename or {})
+    indices = {name: [row[name] for row in shown.values() if name in row] for name in fits}
+    jobs = [
+        functools.partial(column_of, name, fit, indices[name], vcovs.get(name), *interval, name in ratios)
+        for name, fit in fits.items()
+    ]
+    columns = dict(zip(fits, model_list.together(jobs), strict=True))
+    for column in columns.values():
+        column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1)
+    lines = ["estimate", "stars"] if limits else ["estimate"]
+    lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
+    rows = {
+        (term, line): [columns[name].at(line, row.get(name)) for name in fits]
+        for term, row in shown.items()
+        for line in lines
+    }
+    measures, warnings = foot_of(model_list, None if foot is None or foot is True else listed(foot))
+    rows |= {(name, ""): values for name, values in measures.items()}
+    if not rows:
+        raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
+    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=stacked.LEVELS), list(fits), float)
+    said = [
+        key(columns, beneath, level),
+        ", ".join(f"{'*' * count} p < {limit:g}" for count, limit in enumerate(limits, 1)),
+        *cautions(columns, shown),
+        *warnings,
+        *model_list.notes,
+        *listed(notes),
+    ]
+    heading = [str(title), ""] if title else []
+    frame = _grouped(frame, groups, fits)
+    table = Table.of(frame, heading=heading, notes=filter(None, said), layout="models", digits=digits)
+    table.latex_label = None if label is None else str(label)
+    return table
+
+
+def _star_limits(stars: bool | Iterable[float]) -> list[float]:
+    if stars is True:
+        return [0.05, 0.01, 0.001]
+    limits = list(stars) if isinstance(stars, Iterable) else [stars] if stars else []
+    if len(limits) > 3 or not all(isinstance(limit, float) and 0 < limit < 1 for limit in limits):
+        raise FormulaBenchError(f"stars takes True, False or up to three levels, as in [0.1, 0.05]. Got {stars!r}.")
+    return sorted(limits, reverse=True)
+
+
+def _by_model(fits: Mapping[str, Fit], vcov: Any) -> dict[str, Any]:
+    if isinstance(vcov, Mapping):
+        return {name: each for names, each in vcov.items() for name in _named(fits, names)}
+    if not isinstance(vcov, list | tuple) or any(np.ndim(each) == 1 for each in vcov):  # those are rows of a matrix
+        return dict.fromkeys(fits, vcov)
+    if len(vcov) != len(fits):
+        raise FormulaBenchError(f"vcov lists {len(vcov)} kinds of error for {len(fits)} models. Give one for each.")
+    return dict(zip(fits, vcov, strict=True))
+
+
+def _named(fits: Mapping[str, Fit], names: Any) -> list[str]:
+    """The models that some names or globs pick."""
+    found = []
+    for name in listed(names):
+        if not (matches := models_named(fits, name)):
+            raise unknown("model", name, fits)
+        found += matches
+    return list(dict.fromkeys(found))
+
+
+def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapping[str, Fit]) -> pd.DataFrame:
+    """With the models of each group together, where its first model was."""
+    if not groups:
+        return frame
+    if not isinstance(groups, Mapping):
+        raise FormulaBenchError('groups takes a dict of headings and models, such as {"Linear": ["m1", "m2"]}.')
+    above: dict[str, str] = {}
+    for heading, names in groups.items():
+        for name in _named(fits, names):
+            if above.setdefault(name, str(heading)) != str(heading):
+                raise FormulaBenchError(f"{name} is under both {above[name]!r} and {heading!r}. Give it one group.")
+    runs = {name: [each for each in above if above[each] == above.get(name)] or [name] for name in fits}
+    names = list(dict.fromkeys(each for run in runs.values() for each in run))
+    return frame[names].set_axis(pd.MultiIndex.from_tuples([(above.get(name, ""), name) for name in names]), axis=1)
+
+
+def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapping[str, Fit]) -> dict[str, Any]:
+    """Options that were given for `everyone`, less the models and coefficients that some of them lack."""
+    rows, out = rows_of(fits), dict(options)
+
+    def own(names: Any) -> list[str]:
+        return [name for name in _named(everyone, names) if name in fits]
+
+    for option in ("keep", "drop", "order"):
+        if out.get(option) is not None:
+            out[option] = [name for name in listed(out[option]) if rows_named(rows, name)]
+    if out.get("exponentiate") is not True:
+        out["exponentiate"] = own(out.get("exponentiate"))
+    out["rename"] = {old: new for old, new in (out.get("rename") or {}).items() if rows_named(rows, old)}
+    out["groups"] = {heading: found for heading, names in (out.get("groups") or {}).items() if (found := own(names))}
+    out["vcov"] = {name: each for name, each in _by_model(everyone, out.get("vcov")).items() if name in fits}
+    return out

@@ -1,0 +1,1 @@
+"""Saved workbenches. docs/saving.md describes the format."""
