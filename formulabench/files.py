@@ -1,4 +1,4 @@
-"""Writing a file whole, or not at all."""
+"""Atomic file writes."""
 
 import os
 import shutil
@@ -17,10 +17,10 @@ def as_path(path: PathLike) -> Path:
 
 
 def write_file(path: PathLike, content: str | bytes) -> Path:
-    """Write bytes, or text as UTF-8. The new file takes the old one's place only once it is complete."""
+    """Write bytes, or text as UTF-8. The new file replaces the old one only once it is complete."""
     path = as_path(path)
     try:
-        target = Path(os.path.realpath(path))  # a link stays a link
+        target = Path(os.path.realpath(path))  # write through a symbolic link, without replacing it
         if target.exists() and not (target.is_file() and os.access(target, os.W_OK)):
             raise FormulaBenchError(f"Cannot write {path}: it is read-only, or not a file. Choose another path.")
         _replace(target, content.encode() if isinstance(content, str) else content)
@@ -31,14 +31,14 @@ def write_file(path: PathLike, content: str | bytes) -> Path:
 
 
 def _replace(target: Path, content: bytes) -> None:
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")  # in the same folder, where a rename is atomic
+    temporary = target.with_name(f".{uuid.uuid4().hex}.tmp")  # in the same folder, where a rename is atomic
     try:
-        with draft.open("xb") as file:
+        with temporary.open("xb") as file:
             if target.exists():
-                shutil.copymode(target, draft)  # before the content, so that a private file is never on show
+                shutil.copymode(target, temporary)  # before the content, so that private data is never exposed
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        draft.replace(target)
+        temporary.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        temporary.unlink(missing_ok=True)

@@ -13,15 +13,15 @@ DELAY = 2.0  # seconds of work before a bar appears
 _in_use = threading.Lock()  # one bar at a time: the searches inside a bootstrap show none of their own
 
 
-def _watched() -> bool:
+def _is_interactive() -> bool:
     in_notebook = type(sys.stderr).__module__.startswith("ipykernel")
     return in_notebook or (sys.stderr is not None and sys.stderr.isatty())
 
 
 @contextlib.contextmanager
 def progress(label: str, total: int | None = None, unit: str = "model") -> Iterator[Callable[[int], None]]:
-    """Gives a function to call with each amount of work done. The bar is cleared at the end."""
-    if not (_watched() and _in_use.acquire(blocking=False)):
+    """Yields a function to call with each amount of work done. The bar is cleared at the end."""
+    if not (_is_interactive() and _in_use.acquire(blocking=False)):
         yield lambda amount: None
         return
     due, done = time.monotonic() + DELAY, 0
@@ -33,7 +33,7 @@ def progress(label: str, total: int | None = None, unit: str = "model") -> Itera
         if bar is not None:
             bar.update(amount)
         elif time.monotonic() >= due:
-            from tqdm import tqdm  # only now, so that quick work never pays for the import
+            from tqdm import tqdm  # imported late, so that quick work does not pay for it
 
             bar = tqdm(desc=label, total=total, initial=done, unit=unit, leave=False)
 

@@ -1,6 +1,6 @@
 """R's random numbers: the same seed gives the same draws.
 
-R and NumPy share the Mersenne Twister, and differ in how they seed it and what they make of its words. The stream here
+R and NumPy share the Mersenne Twister, and differ in how they seed it and convert its 32-bit words. The stream here
 is the package's own, so NumPy's global state is never touched.
 """
 
@@ -17,7 +17,7 @@ __all__ = ["rnorm", "runif", "sample", "set_seed"]
 MAX_DRAWS = 50_000_000
 _MAX_POPULATION = 2**31 - 1
 _SPARSE = 10_000_000  # from more values than this, R draws again on a repeat, instead of shuffling
-_BATCH = 8192  # tries that are judged together
+_BATCH = 8192  # candidates that rejection sampling tests at once
 _MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
 
 
@@ -39,25 +39,25 @@ class _Stream:
         if self.rounding:
             return (bound * self.uniform(count)).astype(np.int64)
         found = [np.zeros(0, np.int64)]
-        while count:  # asking for no more than are lacking leaves the stream where R leaves it
-            tries = self.candidates(count, bound) % (1 << (bound - 1).bit_length())
-            found.append(tries[tries < bound])
+        while count:  # drawing only as many as are still needed leaves the stream in the same state as R's
+            proposals = self.candidates(count, bound) % (1 << (bound - 1).bit_length())
+            found.append(proposals[proposals < bound])
             count -= len(found[-1])
         return np.concatenate(found)
 
-    def shrinking(self, bound: int, count: int) -> NDArray[np.int64]:
+    def below_decreasing(self, bound: int, count: int) -> NDArray[np.int64]:
         """One draw below `bound`, one below `bound` - 1, and so on."""
         if self.rounding:
             return ((bound - np.arange(count)) * self.uniform(count)).astype(np.int64)
         found = [np.zeros(0, np.int64)]
         while count:
-            span = 1 << (bound - 1).bit_length()  # it serves until the bound falls to half of it
-            tries = self.candidates(min(count, bound - span // 2, _BATCH), bound) & (span - 1)
-            # Each try that is kept lowers the bound for those after it. A few passes settle which those are.
-            kept = tries < bound
-            while not np.array_equal(kept, again := tries < bound - kept.cumsum() + kept):
-                kept = again
-            found.append(tries[kept])
+            span = 1 << (bound - 1).bit_length()  # valid until the bound falls to half of it
+            proposals = self.candidates(min(count, bound - span // 2, _BATCH), bound) & (span - 1)
+            # Each accepted candidate lowers the bound for later ones, so iterate to a fixed point (a few passes).
+            accepted = proposals < bound
+            while not np.array_equal(accepted, again := proposals < bound - accepted.cumsum() + accepted):
+                accepted = again
+            found.append(proposals[accepted])
             bound, count = bound - len(found[-1]), count - len(found[-1])
         return np.concatenate(found)
 
@@ -84,15 +84,15 @@ def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
     _STREAM.twister = np.random.MT19937()
     if seed is not None:
         words = [int(seed)]
-        for _ in range(51 + 624):  # a congruential generator fills the state, after a run-in
+        for _ in range(51 + 624):  # a congruential generator fills the state, after a burn-in
             words.append((69069 * words[-1] + 1) % 2**32)
         key = np.array(words[-624:], np.uint32)
         _STREAM.twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
 
 
-def _count(n: Any, name: str = "n", most: int = MAX_DRAWS) -> int:
-    if not (isinstance(n, int | float | np.number) and 0 <= n <= most):
-        raise FormulaBenchError(f"{name} must be a count from 0 to {most:,}, not {n!r}.")
+def _count(n: Any, name: str = "n", maximum: int = MAX_DRAWS) -> int:
+    if not (isinstance(n, int | float | np.number) and 0 <= n <= maximum):
+        raise FormulaBenchError(f"{name} must be a count from 0 to {maximum:,}, not {n!r}.")
     return int(n)
 
 
@@ -128,13 +128,13 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
     """
     from scipy.special import ndtri
 
-    centre, spread = _recycled(n, mean, sd)
-    if (spread < 0).any():
+    location, scale = _recycled(n, mean, sd)
+    if (scale < 0).any():
         raise FormulaBenchError("In rnorm(), sd must not be negative.")
-    varies = spread > 0
+    varies = scale > 0
     pairs = _STREAM.uniform(2 * varies.sum())  # one draw has too few bits for the tails
-    centre[varies] += spread[varies] * ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
-    return centre
+    location[varies] += scale[varies] * ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
+    return location
 
 
 def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLike | None = None) -> NDArray[Any]:
@@ -151,34 +151,34 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLi
     if prob is not None:
         indices = _weighted(np.asarray(prob, float), count, size, replace)
     else:
-        indices = _STREAM.below(count, size) if replace else _distinct(count, size)
+        indices = _STREAM.below(count, size) if replace else _without_replacement(count, size)
     return np.asarray(x)[indices] if np.ndim(x) else indices + 1
 
 
-def _distinct(count: int, size: int) -> NDArray[np.int64]:
+def _without_replacement(count: int, size: int) -> NDArray[np.int64]:
     if count > _SPARSE and size <= count / 2:
         seen: dict[int, None] = {}
         while len(seen) < size:
             seen |= dict.fromkeys(_STREAM.below(count, size - len(seen)).tolist())
         return np.array(list(seen), np.int64)
-    return _from_urn(_STREAM.shrinking(count, size), count)
+    return _from_urn(_STREAM.below_decreasing(count, size), count)
 
 
 def _from_urn(indices: NDArray[np.int64], count: int) -> NDArray[np.int64]:
-    """The values at `indices` of an urn that starts as 0, 1, 2, ... After each turn, its last value fills the hole."""
-    turns = np.arange(len(indices))
-    # The last value at a turn was put there by an earlier turn, or has never moved. Follow such chains to their start.
-    origin, emptied = turns.copy(), count - 1 - indices
+    """The values at `indices` of an urn that starts as 0, 1, 2, ... Each drawn value is replaced by the last."""
+    draws = np.arange(len(indices))
+    # At each draw, the last value was moved there by an earlier draw or has never moved. Trace it to its origin.
+    origin, emptied = draws.copy(), count - 1 - indices
     late = np.flatnonzero(emptied < len(indices))
     origin[emptied[late]] = 0
     np.maximum.at(origin, emptied[late], late)
     while not np.array_equal(origin, further := origin[origin]):
         origin = further
-    # A place that is drawn again gives what the turn before left in it.
-    position, turn = np.divmod(np.sort(indices * len(indices) + turns), max(1, len(indices)))
+    # A position that is drawn again gives the value that its previous draw moved there.
+    position, draw = np.divmod(np.sort(indices * len(indices) + draws), max(1, len(indices)))
     again = np.flatnonzero(position[1:] == position[:-1])
     drawn = indices.copy()
-    drawn[turn[again + 1]] = count - 1 - origin[turn[again]]
+    drawn[draw[again + 1]] = count - 1 - origin[draw[again]]
     return drawn
 
 
@@ -187,27 +187,27 @@ def _weighted(weights: NDArray[np.float64], count: int, size: int, replace: bool
         raise FormulaBenchError(f"prob needs one weight of 0 or more for each of the {count:,} values.")
     if (weights > 0).sum() < (1 if replace else size):
         raise FormulaBenchError("Too few of the weights in prob are above 0 for a sample of this size.")
-    shares = weights / weights.sum()
-    if replace and (count * shares > 0.1).sum() > _MAX_WEIGHTS:
+    probabilities = weights / weights.sum()
+    if replace and (count * probabilities > 0.1).sum() > _MAX_WEIGHTS:
         raise FormulaBenchError(
             f"With replacement, R's draws are matched for up to {_MAX_WEIGHTS} weights. For more, use NumPy."
         )
-    order = np.array(_largest_first(shares.tolist()), np.int64)
+    order = np.array(_decreasing_order(probabilities.tolist()), np.int64)
     if replace:
-        return order[np.searchsorted(shares[order].cumsum()[:-1], _STREAM.uniform(size))]
+        return order[np.searchsorted(probabilities[order].cumsum()[:-1], _STREAM.uniform(size))]
     picks = []
     for draw in _STREAM.uniform(size):
-        edges = shares[order].cumsum()
+        edges = probabilities[order].cumsum()
         picks.append(order[position := np.searchsorted(edges[:-1], draw * edges[-1])])
         order = np.delete(order, position)
     return np.array(picks, np.int64)
 
 
-def _largest_first(weights: Sequence[float]) -> list[int]:
-    """The indices of the weights, by heapsort: R's draws depend on the order in which that leaves equal ones."""
+def _decreasing_order(weights: Sequence[float]) -> list[int]:
+    """The indices of the weights in decreasing order, by heapsort: R's draws depend on how that orders ties."""
     heap = list(range(len(weights)))
 
-    def sink(parent: int, end: int) -> None:
+    def sift_down(parent: int, end: int) -> None:
         while children := [child for child in (2 * parent + 1, 2 * parent + 2) if child < end]:
             child = min(children, key=lambda position: weights[heap[position]])
             if weights[heap[parent]] <= weights[heap[child]]:
@@ -215,8 +215,8 @@ def _largest_first(weights: Sequence[float]) -> list[int]:
             heap[parent], heap[child], parent = heap[child], heap[parent], child
 
     for parent in reversed(range(len(heap) // 2)):
-        sink(parent, len(heap))
+        sift_down(parent, len(heap))
     for end in reversed(range(1, len(heap))):
         heap[0], heap[end] = heap[end], heap[0]
-        sink(0, end)
+        sift_down(0, end)
     return heap

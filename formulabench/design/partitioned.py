@@ -11,7 +11,7 @@ import pandas as pd
 from formulabench.datasets.parquet import check_files, explain_failure
 from formulabench.design import lockstep
 from formulabench.design.source import Dataset, Each, Source
-from formulabench.engine.threads import alone, one_blas_thread
+from formulabench.engine.threads import one_blas_thread, single_threaded
 from formulabench.errors import FormulaBenchError
 from formulabench.progress import progress
 from formulabench.rlang.tree import Node, names_in
@@ -100,7 +100,7 @@ def _compose(work: Callable[[T], Any], build: Callable[[Dataset], T], part: Data
 def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame, number: int = 0) -> T:
     part = Dataset(rows, new, partial=True)
     part.number = number
-    with alone(), one_blas_thread:  # the scheduler already has a task on every core
+    with single_threaded(), one_blas_thread:  # the scheduler already has a task on every core
         for name, expr in steps:
             part = part.assign(name, expr)
         return work(part)

@@ -1,1 +1,1 @@
-"""Arrays in, frozen records out: row blocks, the R factor, families and IRLS. No pandas."""
+"""The numerical core: row blocks, the R factor, families and IRLS. It works on arrays, without pandas."""

@@ -1,11 +1,12 @@
-"""Rows in blocks that fit the cache, arranged so that factors cost little.
+"""Rows in cache-sized blocks, arranged so that factor terms are cheap to multiply.
 
 Blocks are grouped into chunks. Inside a chunk, the design matrix is a linear map of a few *local* columns, and all
 work per row is done on those. There are three arrangements:
 
 * dense: one chunk, whose local columns are the design's own;
-* cells: with few combinations of levels, the rows are sorted into one chunk for each. Only numbers vary inside it;
-* codes: where cells do not pay, one chunk whose wide factor terms stay codes, and are multiplied by counting.
+* cells: with few combinations of levels, the rows are sorted into one chunk for each, in which factors are constant;
+* codes: where cells would be slower, one chunk whose wide factor terms stay integer codes. Their cross-products are
+  weighted counts.
 """
 
 from collections.abc import Callable, Sequence
@@ -35,17 +36,17 @@ from formulabench.engine.threads import cached_property, one_blas_thread, parall
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
-DENSE_WORK = 4_000_000  # below this many multiplications, no arrangement repays its own set-up
-NARROW = 20  # up to this many columns, BLAS's general product beats its symmetric one, which NumPy picks for X'X
-MERGE_WORK = 200  # multiplications for each row, that merging the cells may take
-WIDE = 4  # a factor term with more columns is cheaper counted than multiplied
+DENSE_WORK = 4_000_000  # below this many multiplications, setting up cells or codes costs more than it saves
+NARROW = 20  # up to this many columns, BLAS's gemm is faster than syrk, which NumPy picks for X'X
+MERGE_WORK = 200  # the most multiplications per row that merging the cells' R factors may take
+WIDE = 4  # a factor term with more columns than this is faster as codes than as dense columns
 
 
 @dataclass(frozen=True, eq=False)
 class Chunk:
     terms: Sequence[Term]  # the dense local columns
     centre: Array  # subtracted from them; zero unless the first is the constant
-    lift: Array | None = None  # local columns @ lift = design columns
+    design_map: Array | None = None  # local columns @ design_map = design columns
     coding: Coding | None = None
 
     @cached_property
@@ -53,19 +54,21 @@ class Chunk:
         return bool(self.centre.any())
 
     def to_local(self, coefficients: Array) -> Array:
-        """From coefficients of the design's columns to those of a block's."""
-        local = coefficients if self.lift is None else self.lift @ coefficients
-        local = local if self.coding is None else self.coding.spread @ local
+        """Convert coefficients of the design's columns to coefficients of the local columns."""
+        local = coefficients if self.design_map is None else self.design_map @ coefficients
+        local = local if self.coding is None else self.coding.contrast_map @ local
         if self.shifted:
             local = np.concatenate([local[:1] + self.centre @ local[: len(self.centre)], local[1:]])
         return local
 
     def to_design(self, r_factor: Array) -> Array:
-        """From an R factor of the centred columns, and any target, to a factor of the design's."""
+        """Convert the R factor of the centred local columns (and target, if any) to a factor of the design's X'WX."""
         count = len(self.centre) if self.coding is None else self.coding.width
         if self.shifted:
             r_factor[0, slice(count) if self.coding is None else self.coding.dense] += r_factor[0, 0] * self.centre
-        return r_factor if self.lift is None else np.hstack([r_factor[:, :count] @ self.lift, r_factor[:, count:]])
+        if self.design_map is None:
+            return r_factor
+        return np.hstack([r_factor[:, :count] @ self.design_map, r_factor[:, count:]])
 
 
 class DenseBlock:
@@ -75,17 +78,17 @@ class DenseBlock:
     def times(self, local: Array) -> Array:
         return local.T @ self.numbers
 
-    def weighted(self, root: Array | None, target: Array | None) -> Array:
-        """The transposed rows, each scaled by the root of its weight, with the scaled target as one more column."""
+    def weighted(self, sqrt_weights: Array | None, target: Array | None) -> Array:
+        """The transposed rows times `sqrt_weights`, with the already scaled target as one more column."""
         if target is None:
-            return self.numbers if root is None else self.numbers * root
+            return self.numbers if sqrt_weights is None else self.numbers * sqrt_weights
         out = np.empty((len(self.numbers) + 1, len(target)))
-        np.multiply(self.numbers, 1.0 if root is None else root, out=out[:-1])
+        np.multiply(self.numbers, 1.0 if sqrt_weights is None else sqrt_weights, out=out[:-1])
         out[-1] = target
         return out
 
-    def products(self, root: Array | None, target: Array | None) -> Array:
-        rows = self.weighted(root, target)
+    def products(self, sqrt_weights: Array | None, target: Array | None) -> Array:
+        rows = self.weighted(sqrt_weights, target)
         if not 1 < len(rows) <= NARROW:
             return rows @ rows.T
         out = np.empty((len(rows), len(rows)))
@@ -97,9 +100,9 @@ class DenseBlock:
 @dataclass(eq=False)
 class Block:
     chunk: int
-    indices: Rows  # among the rows that count
+    indices: Rows  # among the selected rows
     count: int
-    kept: Any = None
+    cached: Any = None  # the loaded block, if the layout keeps it
 
 
 class Layout:
@@ -109,7 +112,7 @@ class Layout:
         self.columns, self.keep, self.width = columns, keep, columns.width
         factors = list({id(f.codes): f for term in columns.terms for f in factors_of(term)}.values())
         worthwhile = factors and columns.count * self.width**2 > DENSE_WORK
-        if worthwhile and _suits_cells(columns, combinations(factors), keep):
+        if worthwhile and _use_cells(columns, combinations(factors), keep):
             self.chunks, groups = self._cells(factors, combinations(factors))
         else:
             wide = [bool(worthwhile) and width(factors_of(term)) > WIDE for term in columns.terms]
@@ -118,74 +121,75 @@ class Layout:
             groups = [range(columns.count)]
         size = int(np.clip(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), *BLOCK_ROWS))
         if self.chunks[0].coding:
-            size = max(size, min(self.width**2 // 16, 2**18))  # each block pays for a square of products
-        self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _pieces(group, size)]
+            size = max(size, min(self.width**2 // 16, 2**18))  # each block allocates a full cross-product matrix
+        self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _split_evenly(group, size)]
 
     def _cells(self, factors: list[Coded], cells: int) -> tuple[list[Chunk], list[Any]]:
         """A chunk for each combination of levels that occurs, and the indices of its rows."""
         codes = joint_codes(factors, self.columns.locate(slice(None)), np.min_scalar_type(cells))
         order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
         edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
-        firsts = self.columns.locate(order[edges[:-1]])
+        first_rows = self.columns.locate(order[edges[:-1]])
         local: dict[tuple[tuple[int, ...], ...], Term] = {(): ()}
         sources, values = [], []
         for term in self.columns.terms:
             key = tuple(tuple(map(id, part.columns)) for part in numbers_of(term))
             local.setdefault(key, numbers_of(term))
             sources.append(sum(map(width, list(local.values())[: list(local).index(key)])) + split(term, Numbers))
-            values.append(expand([factors_of(term)], firsts, len(edges) - 1)[split(term, Coded)])
+            values.append(expand([factors_of(term)], first_rows, len(edges) - 1)[split(term, Coded)])
         terms = list(local.values())
         centre = self._centre(terms)
-        picks = np.arange(len(centre))[:, None] == np.concatenate(sources)
-        return [Chunk(terms, centre, picks * value) for value in np.vstack(values).T], np.split(order, edges[1:-1])
+        selector = np.arange(len(centre))[:, None] == np.concatenate(sources)
+        return [Chunk(terms, centre, selector * value) for value in np.vstack(values).T], np.split(order, edges[1:-1])
 
     def _centre(self, terms: Sequence[Term]) -> Array:
-        """A typical value of each column that lies far from zero, such as a year. Shifting by it is nearly exact."""
+        """A typical value of each column that lies far from zero, such as a year. Subtracting it is nearly exact."""
         count = min(self.columns.count, 15)
         if not terms or terms[0] or not count:
             return np.zeros(sum(map(width, terms)))
         indices = np.arange(count) * self.columns.count // count
         sample = np.sort(expand(terms, self.columns.locate(indices), count))
-        middle = sample[:, count // 2]
-        centre = np.where(sample[:, -1] - sample[:, 0] < np.abs(middle), middle, 0)
+        median = sample[:, count // 2]
+        centre = np.where(sample[:, -1] - sample[:, 0] < np.abs(median), median, 0)
         centre[0] = 0
         return centre
 
     def load(self, block: Block) -> DenseBlock | CodedBlock:
-        if block.kept is not None:
-            return block.kept
+        if block.cached is not None:
+            return block.cached
         chunk, rows = self.chunks[block.chunk], self.columns.locate(block.indices)
         numbers = expand(chunk.terms, rows, block.count)
         for j in chunk.centre.nonzero()[0]:
             numbers[j] -= chunk.centre[j]
         loaded = DenseBlock(numbers) if chunk.coding is None else CodedBlock(numbers, chunk.coding, rows)
         if self.keep:
-            block.kept = loaded
+            block.cached = loaded
         return loaded
 
     def times(self, coefficients: Array) -> Array:
         """X @ coefficients."""
         local = [chunk.to_local(coefficients) for chunk in self.chunks]
-        return self._fill(lambda loaded, at: loaded.times(local[at]))
+        return self._fill(lambda loaded, i: loaded.times(local[i]))
 
     def squared_norms(self, root: Array) -> Array:
-        """The squared length of each row of X @ root: leverages, and the variances of predictions."""
+        """The squared norm of each row of X @ root. With a covariance factor: leverages, or prediction variances."""
         local = [chunk.to_local(root) for chunk in self.chunks]
         dense = len(self.chunks[0].centre)
         if dense >= root.shape[1]:
-            return self._fill(lambda loaded, at: _squares(loaded.times(local[at])))
-        # The dense columns reach only as many directions as there are of them. In the others, only levels count.
+            return self._fill(lambda loaded, i: _sums_of_squares(loaded.times(local[i])))
+        # The dense columns span a subspace of dimension `dense`. In its orthogonal complement, a row's norm depends
+        # only on the coded terms.
         bases = [np.linalg.qr(each[:dense].T)[0] for each in local]
-        near = [each @ basis for each, basis in zip(local, bases, strict=True)]
+        projected = [each @ basis for each, basis in zip(local, bases, strict=True)]
         if self.chunks[0].coding is None:
-            return self._fill(lambda loaded, at: _squares(loaded.times(near[at])))
-        far = local[0] - near[0] @ bases[0].T
-        inner = far @ far.T
-        return self._fill(lambda loaded, _: _squares(loaded.times(near[0])) + loaded.quadratic(inner))
+            return self._fill(lambda loaded, i: _sums_of_squares(loaded.times(projected[i])))
+        complement = local[0] - projected[0] @ bases[0].T
+        gram = complement @ complement.T
+        return self._fill(lambda loaded, _: _sums_of_squares(loaded.times(projected[0])) + loaded.quadratic(gram))
 
     @one_blas_thread
     def _fill(self, values: Callable[[Any, int], Array]) -> Array:
-        """One value for each row, from a function of a loaded block and the place of its chunk."""
+        """One value for each row, from a function of a loaded block and the index of its chunk."""
         out = np.empty(self.columns.count)
 
         def fill(block: Block) -> None:
@@ -196,20 +200,20 @@ class Layout:
         return out
 
 
-def _suits_cells(columns: Columns, cells: int, keep: bool) -> bool:
-    """Cells must be large, and their R factors cheap to merge. For one pass, sorting must also beat counting."""
+def _use_cells(columns: Columns, cells: int, keep: bool) -> bool:
+    """True if cells are large and cheap to merge. For a single pass, sorting must also be faster than using codes."""
     numbers = sum(width(term) for term in columns.terms if not factors_of(term))
     groups = sum(width(numbers_of(term)) for term in columns.terms if factors_of(term))
     few = cells <= min(columns.count / ROWS_PER_CELL, 2**16)
     return few and cells * numbers * columns.width**2 <= MERGE_WORK * columns.count and (keep or 2 * groups >= numbers)
 
 
-def _squares(values: Array) -> Array:
+def _sums_of_squares(values: Array) -> Array:
     return np.einsum("ij,ij->j", values, values)
 
 
-def _pieces(indices: range | Array, size: int) -> list[tuple[Rows, int]]:
-    """Places cut into equal pieces of at most `size`."""
+def _split_evenly(indices: range | Array, size: int) -> list[tuple[Rows, int]]:
+    """Split the indices into nearly equal pieces of at most `size`, each with its length."""
     count = -(-len(indices) // size)
     pieces = [indices[len(indices) * i // count : len(indices) * (i + 1) // count] for i in range(count)]
     return [(slice(p.start, p.stop) if isinstance(p, range) else p, len(p)) for p in pieces]

@@ -1,7 +1,7 @@
-"""Factors with many levels, kept as codes.
+"""Cross-products for factors with many levels, computed from their integer codes.
 
 The *raw* columns of a block are its dense ones, then one indicator per level (times any numbers) for each wide term.
-Their cross-products are weighted counts and grouped sums, and `spread` turns those into the design's own.
+Their cross-products are weighted counts and grouped sums, which `contrast_map` converts to those of the design.
 """
 
 import itertools
@@ -27,7 +27,7 @@ from formulabench.engine.columns import (
 
 
 class Coding:
-    """How the raw columns make the design's: raw @ spread = design."""
+    """The linear map from the raw columns to the design's: raw @ contrast_map = design."""
 
     def __init__(self, terms: Sequence[Term], wide: Sequence[bool]) -> None:
         from scipy import sparse
@@ -42,106 +42,106 @@ class Coding:
             for contrast in contrasts:
                 joint = sparse.kron(joint, contrast)
             parts.append(joint.tocsc()[:, split(term, Numbers) * width(factors_of(term)) + split(term, Coded)])
-        self.starts = np.cumsum([part.shape[0] for part in parts]).tolist()  # of each wide term's raw columns
+        self.starts = np.cumsum([part.shape[0] for part in parts]).tolist()  # each wide term's first raw column
         order = np.argsort(np.concatenate([self.dense, self.coded]))
-        self.spread = sparse.block_diag(parts, format="csc")[:, order].tocsr()
+        self.contrast_map = sparse.block_diag(parts, format="csc")[:, order].tocsr()
 
     def recode(self, products: Array) -> Array:
-        """From cross-products of the raw columns, and any target, to those of the design's."""
+        """Convert cross-products of the raw columns (and target, if any) to those of the design's columns."""
         for _ in range(2):
-            raw = self.spread.shape[0]
-            products = np.vstack([self.spread.T @ products[:raw], products[raw:]]).T
+            raw = self.contrast_map.shape[0]
+            products = np.vstack([self.contrast_map.T @ products[:raw], products[raw:]]).T
         return products
 
 
 class CodedBlock:
     def __init__(self, numbers: Array, coding: Coding, rows: Rows) -> None:
         self.numbers, self.coding, self.rows = numbers, coding, rows
-        self.groups: list[tuple[slice, Array, Array | None]] = []  # raw columns, codes, and the numbers they carry
-        for term, at in zip(coding.terms, coding.starts, strict=False):
+        self.groups: list[tuple[slice, Array, Array | None]] = []  # raw columns, codes, numeric multiplier
+        for term, start in zip(coding.terms, coding.starts, strict=False):
             codes, levels = joint_codes(factors_of(term), rows), combinations(factors_of(term))
             for values in expand([numbers_of(term)], rows, len(codes)) if numbers_of(term) else [None]:
-                self.groups.append((slice(at, at + levels), codes, values))
-                at += levels
+                self.groups.append((slice(start, start + levels), codes, values))
+                start += levels
 
     def times(self, local: Array) -> Array:
         out = local[: len(self.numbers)].T @ self.numbers
-        for where, codes, values in self.groups:
-            effect = local[where].take(codes, axis=0).T
+        for span, codes, values in self.groups:
+            effect = local[span].take(codes, axis=0).T
             out += effect if values is None else effect * values
         return out
 
-    def quadratic(self, inner: Array) -> Array:
-        """Each row's s' inner s, where s holds its raw columns other than the dense ones. Only look-ups are needed."""
+    def quadratic(self, gram: Array) -> Array:
+        """The quadratic form s' gram s for each row, where s holds its non-dense raw columns. Only uses look-ups."""
         out = np.zeros(self.numbers.shape[1])
-        for (where, codes, values), (other, others, weights) in itertools.product(self.groups, repeat=2):
-            found = inner[where, other][codes, others]
+        for (span, codes, values), (other, others, weights) in itertools.product(self.groups, repeat=2):
+            found = gram[span, other][codes, others]
             out += found * (1 if values is None else values) * (1 if weights is None else weights)
         return np.maximum(out, 0)
 
-    def products(self, root: Array | None, target: Array | None) -> Array:
-        raw, count = self.coding.spread.shape[0], self.numbers.shape[1]
-        root = np.ones(count) if root is None else root
+    def products(self, sqrt_weights: Array | None, target: Array | None) -> Array:
+        raw, count = self.coding.contrast_map.shape[0], self.numbers.shape[1]
+        sqrt_weights = np.ones(count) if sqrt_weights is None else sqrt_weights
         dense = np.empty((len(self.numbers) + (target is not None), count))
-        np.multiply(self.numbers, root, out=dense[: len(self.numbers)])
+        np.multiply(self.numbers, sqrt_weights, out=dense[: len(self.numbers)])
         indices = list(range(len(self.numbers)))
         if target is not None:
             dense[-1] = target
             indices.append(raw)
         out = np.zeros((raw + (target is not None),) * 2)
         out[np.ix_(indices, indices)] = dense @ dense.T
-        scaled = [root if values is None else root * values for _, _, values in self.groups]
-        for i, (where, codes, _) in enumerate(self.groups):
-            levels = where.stop - where.start
+        scaled = [sqrt_weights if values is None else sqrt_weights * values for _, _, values in self.groups]
+        for i, (span, codes, _) in enumerate(self.groups):
+            levels = span.stop - span.start
             for position, column in zip(indices, dense, strict=True):
-                out[position, where] = out[where, position] = np.bincount(codes, column * scaled[i], levels)
+                out[position, span] = out[span, position] = np.bincount(codes, column * scaled[i], levels)
             for (other, others, _), weights in zip(self.groups[: i + 1], scaled, strict=False):
                 size = other.stop - other.start
                 if others is codes:
-                    np.fill_diagonal(out[where, other], np.bincount(codes, weights * scaled[i], levels))
+                    np.fill_diagonal(out[span, other], np.bincount(codes, weights * scaled[i], levels))
                 else:
                     counts = np.bincount(codes * size + others, weights * scaled[i], levels * size)
-                    out[where, other] = counts.reshape(levels, size)
-                out[other, where] = out[where, other].T
+                    out[span, other] = counts.reshape(levels, size)
+                out[other, span] = out[span, other].T
         return out
 
 
-class Within:
-    """The QR route for coded rows, which spares it the columns of the widest factor.
+class WithinTransform:
+    """The within transformation, which lets QR on coded rows skip the columns of the widest factor.
 
     X'WX is the sum of its parts between that factor's levels and within them. The first comes from the grouped sums in
-    `products`. The second is the QR of the other columns, each less its mean in the row's level.
+    `products`. The second is the QR of the other columns, each centred on its mean within the row's level.
     """
 
     def __init__(self, coding: Coding, products: Array) -> None:
-        self.coding, raw = coding, coding.spread.shape[0]
+        self.coding, raw = coding, coding.contrast_map.shape[0]
         widths = [width(term) for term in coding.terms]
-        self.at = max(
+        self.widest = max(
             (i for i, term in enumerate(coding.terms) if not numbers_of(term)), key=widths.__getitem__, default=None
         )
-        others = np.repeat([i != self.at for i in range(len(widths))], widths)
+        others = np.repeat([i != self.widest for i in range(len(widths))], widths)
         self.columns = np.concatenate(
             [coding.dense, coding.coded[others], coding.width + np.arange(len(products) - raw)]
         )
-        first, last = (0, 0) if self.at is None else coding.starts[self.at : self.at + 2]
-        sums = np.hstack([products[first:last, :raw] @ coding.spread, products[first:last, raw:]])
+        first, last = (0, 0) if self.widest is None else coding.starts[self.widest : self.widest + 2]
+        sums = np.hstack([products[first:last, :raw] @ coding.contrast_map, products[first:last, raw:]])
         sizes = np.maximum(products.diagonal()[first:last, None], np.finfo(float).tiny)
         self.between, self.means = sums / np.sqrt(sizes), (sums / sizes)[:, self.columns].T
 
-    def weighted(self, block: CodedBlock, root: Array | None, target: Array | None) -> Array:
+    def weighted(self, block: CodedBlock, sqrt_weights: Array | None, target: Array | None) -> Array:
         count, terms = block.numbers.shape[1], self.coding.terms
-        others = expand([term for i, term in enumerate(terms) if i != self.at], block.rows, count)
+        others = expand([term for i, term in enumerate(terms) if i != self.widest], block.rows, count)
         out = np.vstack([block.numbers, others, *([] if target is None else [np.zeros(count)])])
-        if self.at is not None:
-            out -= self.means.take(joint_codes(factors_of(terms[self.at]), block.rows), axis=1)
-        if root is not None:
-            out *= root
+        if self.widest is not None:
+            out -= self.means.take(joint_codes(factors_of(terms[self.widest]), block.rows), axis=1)
+        if sqrt_weights is not None:
+            out *= sqrt_weights
         if target is not None:
             out[-1] += target
         return out
 
-    def whole(self, r_factor: Array) -> Array:
-        """A factor of X'WX, from the R factor of the weighted rows."""
+    def full_factor(self, r_factor: Array) -> Array:
+        """A factor of X'WX, from the R factor of the within-level part."""
         within = np.zeros((len(r_factor), self.between.shape[1]))
         within[:, self.columns] = r_factor
         return np.vstack([self.between, within])

@@ -1,4 +1,4 @@
-"""A design matrix that is never built: its terms, as the columns and factor codes that they come from."""
+"""An implicit design matrix: each term is stored as the numeric columns and factor codes that it comes from."""
 
 import math
 from collections.abc import Sequence
@@ -78,7 +78,7 @@ def split(term: Term, kind: type) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Columns:
-    """Terms, and which rows of their arrays count: `rows`, or else all `count` of them."""
+    """Terms, and the selected rows of their arrays: `rows`, or else all `count` of them."""
 
     terms: Sequence[Term]
     count: int
@@ -89,14 +89,14 @@ class Columns:
         return sum(map(width, self.terms))
 
     def locate(self, indices: Rows) -> Rows:
-        """From indices among the rows that count to rows of the arrays."""
+        """Convert indices among the selected rows to indices into the arrays."""
         return indices if self.rows is None else self.rows[indices]
 
     def dense(self) -> Array:
         return expand(self.terms, self.locate(slice(None)), self.count).T
 
     def compact(self, indices: Rows = slice(None)) -> "Columns":
-        """The same columns, at `indices`, in arrays of their own."""
+        """The same columns, with the rows at `indices` extracted into separate arrays."""
         rows = self.locate(indices)
 
         def copy(part: Numbers | Coded) -> Numbers | Coded:
@@ -108,7 +108,7 @@ class Columns:
         return Columns([tuple(map(copy, term)) for term in self.terms], count)
 
     def beside(self, *further: Array) -> "Columns":
-        """With more numeric columns, each of which has one value for each row that counts."""
+        """Append numeric columns, each with one value per selected row."""
         return Columns([*self.compact().terms, *((Numbers((column,)),) for column in further)], self.count)
 
 

@@ -1,7 +1,7 @@
 """Iteratively reweighted least squares, with R's starting values, step halving and stopping rule.
 
 One pass over the rows gives both the deviance at the current coefficients and the R factor for the next. The rows may
-be in many indices: `each(f)` runs `f` on every part of them, and returns the results in order.
+be split into parts: `each(f)` runs `f` on every part, and returns the results in order.
 """
 
 import math
@@ -19,8 +19,8 @@ from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, sol
 from formulabench.engine.threads import one_blas_thread, parallel
 from formulabench.errors import FormulaBenchError
 
-_HALVINGS = 60  # by then a step is lost in rounding
-STEP_DIGITS = 5  # enough on the way, since each step corrects the last; the final one is held to DIGITS
+_MAX_HALVINGS = 60  # after this many, a step is below rounding error
+STEP_DIGITS = 5  # enough for intermediate steps, since each corrects the last; the final one needs DIGITS
 
 
 class Control(NamedTuple):
@@ -30,7 +30,7 @@ class Control(NamedTuple):
 
 
 class Part:
-    """Some rows, laid out for repeated passes."""
+    """One part of the rows, laid out for repeated passes."""
 
     def __init__(self, columns: Columns, observed: Observed) -> None:
         self.layout, self.data = Layout(columns, keep=True), observed
@@ -59,10 +59,10 @@ class Part:
 
         def weigh(block: Block) -> Weighing:
             data, (eta, mu) = self.observed[block], predict(block)
-            root, target = working(family, data, eta, mu)
-            if coefficients is None:  # no coefficients give the starting values, so the whole of eta is the target
-                target += root * (eta if data.offset is None else eta - data.offset)
-            return Weighing(root, target, _deviance(family, data, mu))
+            sqrt_weights, target = working(family, data, eta, mu)
+            if coefficients is None:  # no coefficients give the starting eta, so use the full working response
+                target += sqrt_weights * (eta if data.offset is None else eta - data.offset)
+            return Weighing(sqrt_weights, target, _deviance(family, data, mu))
 
         return reduce(self.layout, weigh, digits)
 
@@ -81,14 +81,14 @@ Each = Callable[[Callable[[Part], Any]], list[Any]]
 
 
 def working(family: Family, data: Observed, eta: Array, mu: Array) -> tuple[Array, Array]:
-    """The roots of the working weights, and the working residuals scaled by them."""
-    spread = np.sqrt(family.variance(mu))
-    root, target = spread if family.canonical else family.link.slope(eta, mu) / spread, data.y - mu
-    target /= spread
+    """The square roots of the working weights, and the working residuals scaled by them."""
+    sd = np.sqrt(family.variance(mu))
+    sqrt_weights, target = sd if family.canonical else family.link.slope(eta, mu) / sd, data.y - mu
+    target /= sd
     if data.weights is None:
-        return root, target
-    prior = np.sqrt(data.weights)
-    return root * prior, target * prior
+        return sqrt_weights, target
+    sqrt_prior = np.sqrt(data.weights)
+    return sqrt_weights * sqrt_prior, target * sqrt_prior
 
 
 def _deviance(family: Family, data: Observed, mu: Array) -> float:
@@ -102,18 +102,18 @@ def total(each: Each, measure: Callable[..., Any], family: Family, *coefficients
 @dataclass(frozen=True, eq=False)
 class Iterated:
     coefficients: Array
-    previous: Array | None  # where the last weights were computed; None for the starting values
+    previous: Array | None  # the coefficients at which the last weights were computed; None for the starting values
     solution: Solution  # of the last step
     deviance: float
     iterations: int
     converged: bool
-    boundary: bool  # was the last step halved?
-    strayed: bool  # did it end above a deviance that it had reached, or keep swinging?
-    diverging: Array  # coefficients on their way to infinity
+    boundary: bool  # True if the last step was halved
+    strayed: bool  # True if the deviance ended above an earlier value, or kept oscillating
+    diverging: Array  # a mask of the coefficients that tend to infinity
 
 
 class NoValidStart(FormulaBenchError):
-    """The first step left the range of the family, and there is nowhere to step back to."""
+    """The first step left the family's valid range, and there are no earlier coefficients to halve towards."""
 
 
 @one_blas_thread
@@ -123,12 +123,12 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     tolerance = min(LM_TOLERANCE, GLM_TOLERANCE * control.epsilon / 1e-8)
     independent = None  # as found by the first step: under extreme weights, rounding can hide an aliased column
 
-    def visit(coefficients: Array | None, digits: float = STEP_DIGITS) -> Reduction:
-        r_factors, totals, left = zip(*each(lambda part: part.step(family, coefficients, digits)), strict=True)
-        return Reduction(merge(r_factors), sum(totals), min(left))
+    def evaluate(coefficients: Array | None, digits: float = STEP_DIGITS) -> Reduction:
+        r_factors, totals, accuracy = zip(*each(lambda part: part.step(family, coefficients, digits)), strict=True)
+        return Reduction(merge(r_factors), sum(totals), min(accuracy))
 
-    def advance(here: Reduction, coefficients: Array | None) -> Solution:
-        r_factor = here.r_factor.copy()
+    def solve_step(current: Reduction, coefficients: Array | None) -> Solution:
+        r_factor = current.r_factor.copy()
         if coefficients is not None:
             r_factor[:, -1] += r_factor[:, :-1] @ coefficients
         return solve(r_factor, None, tolerance, independent)
@@ -136,41 +136,42 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     def deviance_at(coefficients: Array) -> float:
         return float(total(each, lambda f, data, fit: _deviance(f, data, fit[1]), family, coefficients))
 
-    def settled(change: Any, deviance: float) -> bool:
+    def negligible(change: Any, deviance: float) -> bool:
         return abs(change) <= control.epsilon * (abs(deviance) + floor)
 
-    here, old, earlier, path = visit(start), start, None, []
-    if len(here.r_factor) == 1:  # no columns, so nothing to iterate
-        none = np.zeros(0)
-        deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, none))
-        return Iterated(none, none, advance(here, none), deviance, 0, True, False, False, none)
+    current, old, previous_solution, deviances = evaluate(start), start, None, []
+    if len(current.r_factor) == 1:  # no columns, so nothing to iterate
+        empty = np.zeros(0)
+        deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, empty))
+        return Iterated(empty, empty, solve_step(current, empty), deviance, 0, True, False, False, empty)
     for iteration in range(1, control.maxit + 1):
-        if not math.isfinite(here.total + here.r_factor.sum()):
+        if not math.isfinite(current.total + current.r_factor.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
-        solution = advance(here, old)
+        solution = solve_step(current, old)
         independent = solution.kept if independent is None else independent
         new, halvings = solution.coefficients, 0
-        # The step predicts its own gain. Where that says it is the last, its R factor will not be needed.
-        last = iteration == control.maxit or settled(here.r_factor[:-1, -1] @ here.r_factor[:-1, -1], here.total)
-        there = None if last else visit(new)
-        ceiling = here.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
-        while not (deviance := there.total if there else deviance_at(new)) < ceiling:
-            if old is None or (halvings := halvings + 1) > _HALVINGS:
+        # If the predicted drop in deviance meets the stopping rule, the next R factor will not be needed.
+        effects = current.r_factor[:-1, -1]
+        last = iteration == control.maxit or negligible(effects @ effects, current.total)
+        proposed = None if last else evaluate(new)
+        max_deviance = current.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
+        while not (deviance := proposed.total if proposed else deviance_at(new)) < max_deviance:
+            if old is None or (halvings := halvings + 1) > _MAX_HALVINGS:
                 raise NoValidStart(f"The fit left the valid range of {family}. Give start=, or try another link.")
-            new, there = (new + old) / 2, None
-        path.append(deviance)
-        converged = settled(deviance - here.total, deviance) and not (control.careful and halvings)
+            new, proposed = (new + old) / 2, None
+        deviances.append(deviance)
+        converged = negligible(deviance - current.total, deviance) and not (control.careful and halvings)
         if converged or iteration == control.maxit:
             break
-        here, old, earlier = there or visit(new), new, solution
-    if here.digits < DIGITS:
-        solution = advance(visit(old, DIGITS), old)
-        if not halvings and np.isfinite(polished := deviance_at(solution.coefficients)):
-            new, deviance = solution.coefficients, polished
-    # Near a maximum the weights have settled. On the way to infinity, a variance grows about e-fold at each step.
-    diverging = solution.variances > 1.5 * (earlier or solution).variances
-    swinging = not converged and path != sorted(path, reverse=True)
-    strayed = swinging or not settled((path[-1] - min(path)) / 100, deviance)
+        current, old, previous_solution = proposed or evaluate(new), new, solution
+    if current.digits < DIGITS:
+        solution = solve_step(evaluate(old, DIGITS), old)
+        if not halvings and np.isfinite(refined := deviance_at(solution.coefficients)):
+            new, deviance = solution.coefficients, refined
+    # Near a maximum the weights are stable. A diverging coefficient's variance grows about e-fold at each step.
+    diverging = solution.variances > 1.5 * (previous_solution or solution).variances
+    oscillating = not converged and deviances != sorted(deviances, reverse=True)
+    strayed = oscillating or not negligible((deviances[-1] - min(deviances)) / 100, deviance)
     return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, diverging & converged)
 
 

@@ -1,6 +1,6 @@
 """Link functions. Like R's, they keep the mean a rounding error away from the edge of its range.
 
-That margin decides where a separated fit stops, so it is part of R's numbers.
+That margin determines where a fit with separation stops, so it is needed to match R's results.
 """
 
 from dataclasses import dataclass

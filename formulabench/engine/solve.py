@@ -1,4 +1,4 @@
-"""Least squares on an R factor, with R's rule for aliased columns. Nothing here costs anything per row."""
+"""Least squares on an R factor, with R's rule for aliased columns. The cost does not depend on the row count."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
 from formulabench.engine.threads import cached_property, one_blas_thread
 
-LM_TOLERANCE = 1e-7  # R's: a column goes when less than this share of its length is its own
+LM_TOLERANCE = 1e-7  # as in R: a column is aliased if its residual norm is below this fraction of its norm
 GLM_TOLERANCE = 1e-11
 
 
@@ -17,7 +17,7 @@ class Solution:
     width: int
     kept: Array  # the columns that are not aliased
     r_factor: Array  # of those columns
-    effects: Array  # the response along each of them, after those before it
+    effects: Array  # Q'y for those columns, as in R's effects()
     rss: float
     whole: Array  # the R factor of all the columns
 
@@ -27,7 +27,7 @@ class Solution:
 
     @cached_property
     def coefficients(self) -> Array:
-        """One for every column; zero where it is aliased."""
+        """One coefficient per column; zero for an aliased column."""
         from scipy.linalg import lapack
 
         out = np.zeros(self.width)
@@ -53,13 +53,14 @@ class Solution:
 
     @property
     def null_space(self) -> Array:
-        """For each aliased column, a combination of columns that is zero on every fitted row, to a unit scale."""
+        """For each aliased column, a combination that is zero on the fitted rows, divided by that column's norm."""
         if self.rank == self.width:
             return np.zeros((self.width, 0))
-        gone = np.setdiff1d(np.arange(self.width), self.kept)
-        out = np.eye(self.width)[:, gone] - self.cov_factor @ ((self.whole @ self.cov_factor).T @ self.whole[:, gone])
-        lengths = np.linalg.norm(self.whole[:, gone], axis=0)
-        return out / np.where(lengths > 0, lengths, 1e-6)
+        aliased = np.setdiff1d(np.arange(self.width), self.kept)
+        on_kept = self.cov_factor @ ((self.whole @ self.cov_factor).T @ self.whole[:, aliased])
+        out = np.eye(self.width)[:, aliased] - on_kept
+        norms = np.linalg.norm(self.whole[:, aliased], axis=0)
+        return out / np.where(norms > 0, norms, 1e-6)
 
     def with_aliased(self, values: Array) -> Array:
         """One value for every column, with NaN where it is aliased."""
@@ -74,19 +75,19 @@ def solve(
 ) -> Solution:
     """Regress the last of `columns` on the others (by default, of all the R factor's columns).
 
-    `among` are the only ones that may be kept, where some are already known to be aliased.
+    If `among` is given, only those columns may be kept: the others are already known to be aliased.
     """
     if columns is not None and not np.array_equal(columns, np.arange(len(r_factor))):
         r_factor = householder(r_factor[:, columns])
     width = len(r_factor) - 1
-    whole = r_factor[:width, :width]
-    floor = tolerance * np.sqrt(np.vecdot(whole.T, whole.T))
-    kept = floor.nonzero()[0] if among is None else among[floor[among] > 0]
+    full = r_factor[:width, :width]
+    threshold = tolerance * np.sqrt(np.vecdot(full.T, full.T))
+    kept = threshold.nonzero()[0] if among is None else among[threshold[among] > 0]
     if len(kept) < width:
         r_factor = householder(r_factor[:, [*kept, width]])
-    while len(aliased := (np.abs(r_factor.diagonal()[:-1]) < floor[kept]).nonzero()[0]):
+    while len(aliased := (np.abs(r_factor.diagonal()[:-1]) < threshold[kept]).nonzero()[0]):
         from scipy.linalg import qr_delete
 
         r_factor = qr_delete(np.eye(len(r_factor)), r_factor, aliased[0], which="col", check_finite=False)[1][:-1]
         kept = np.delete(kept, aliased[0])
-    return Solution(width, kept, r_factor[:-1, :-1], r_factor[:-1, -1], float(r_factor[-1, -1] ** 2), whole)
+    return Solution(width, kept, r_factor[:-1, :-1], r_factor[:-1, -1], float(r_factor[-1, -1] ** 2), full)

@@ -1,4 +1,4 @@
-"""The negative binomial's theta, by maximum likelihood in turn with the coefficients."""
+"""The negative binomial's theta, by maximum likelihood, alternating with IRLS for the coefficients."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.families import NegativeBinomial, Observed, Poisson
 from formulabench.engine.irls import Control, Each, Iterated, irls, total
 
-MAX_THETA = 1e7  # beyond this the counts are Poisson, to the digits that the score equation has
+MAX_THETA = 1e7  # beyond this the model equals the Poisson, to the precision of the score equation
 
 
 def _moments(_: NegativeBinomial, data: Observed, fit: tuple[Array, Array]) -> list[float]:
@@ -27,14 +27,14 @@ def _derivatives(family: NegativeBinomial, data: Observed, fit: tuple[Array, Arr
     return [data.total(score), data.total(second - mu / (theta * (mu + theta)) + (mu - y) / (mu + theta) ** 2)]
 
 
-def _best_theta(each: Each, family: NegativeBinomial, coefficients: Array) -> tuple[NegativeBinomial, float]:
-    """Newton's method on log(theta). Also the information at the result."""
+def _maximise_theta(each: Each, family: NegativeBinomial, coefficients: Array) -> tuple[NegativeBinomial, float]:
+    """Newton's method on log(theta). Returns the updated family and the observed information."""
     for _ in range(50):
         score, information = total(each, _derivatives, family, coefficients)
         curvature = family.theta * information - score
         step = float(np.clip(score / curvature, -1, 1) if curvature > 0 else np.sign(score))
         family = replace(family, theta=float(min(family.theta * np.exp(step), MAX_THETA)))
-        if abs(step) < 1e-5 or family.theta == MAX_THETA:  # the next step would be its square
+        if abs(step) < 1e-5 or family.theta == MAX_THETA:  # convergence is quadratic
             break
     return family, information
 
@@ -42,16 +42,16 @@ def _best_theta(each: Each, family: NegativeBinomial, coefficients: Array) -> tu
 def estimate_theta(
     each: Each, family: NegativeBinomial, control: Control, start: Array | None
 ) -> tuple[NegativeBinomial, Iterated, float]:
-    """The family at its best theta, the fit there, and theta's standard error."""
+    """The family at the estimated theta, the fit with it, and theta's standard error."""
     fit = irls(each, Poisson("poisson", family.link, 1), control, start)
-    weight, spread = total(each, _moments, family, fit.coefficients)
-    family, settled = replace(family, theta=float(min(weight / max(spread, 1e-300), MAX_THETA))), False
+    weight, squares = total(each, _moments, family, fit.coefficients)
+    family, converged = replace(family, theta=float(min(weight / max(squares, 1e-300), MAX_THETA))), False
     diverging = fit.diverging
     for _ in range(max(control.maxit, 2)):
-        before = family.theta
-        family, information = _best_theta(each, family, fit.coefficients)
+        previous = family.theta
+        family, information = _maximise_theta(each, family, fit.coefficients)
         fit = irls(each, family, control, fit.coefficients)
-        if settled := abs(family.theta / before - 1) < 1e-7 * max(1, before):
+        if converged := abs(family.theta / previous - 1) < 1e-7 * max(1, previous):
             break
-    error = information**-0.5 if information > 0 and family.theta < MAX_THETA else np.nan
-    return family, replace(fit, converged=fit.converged and settled, diverging=diverging), error
+    std_error = information**-0.5 if information > 0 and family.theta < MAX_THETA else np.nan
+    return family, replace(fit, converged=fit.converged and converged, diverging=diverging), std_error

@@ -1,4 +1,4 @@
-"""Mapping over blocks on every core, in a fixed order so that results repeat."""
+"""A parallel map over blocks. Results come in a fixed order, so they are reproducible."""
 
 import contextlib
 import functools
@@ -19,11 +19,11 @@ _local = threading.local()
 
 @functools.cache
 def _pool(process: int) -> ThreadPoolExecutor:  # keyed by process: threads do not survive a fork
-    return ThreadPoolExecutor(CORES, "formulabench", lambda: setattr(_local, "alone", True))
+    return ThreadPoolExecutor(CORES, "formulabench", lambda: setattr(_local, "serial", True))
 
 
 class _OneBlasThread:
-    """Holds BLAS to one thread. The limit is process-wide, so the last user out restores it."""
+    """Limits BLAS to one thread. The limit is process-wide, so the last user to exit restores the old setting."""
 
     def __init__(self) -> None:
         self.lock, self.users = threading.Lock(), 0
@@ -38,13 +38,13 @@ class _OneBlasThread:
 
     def __call__(self, work: Callable[P, T]) -> Callable[P, T]:
         @functools.wraps(work)
-        def held(*arguments: P.args, **options: P.kwargs) -> T:
+        def limited(*arguments: P.args, **options: P.kwargs) -> T:
             if self.users:
                 return work(*arguments, **options)
             with self:
                 return work(*arguments, **options)
 
-        return held
+        return limited
 
     def __enter__(self) -> None:
         with self.lock:
@@ -66,13 +66,13 @@ one_blas_thread = _OneBlasThread()
 
 
 @contextlib.contextmanager
-def alone() -> Iterator[None]:
-    """Keep the work inside on this thread, because something else is already filling the cores."""
-    before, _local.alone = getattr(_local, "alone", False), True
+def single_threaded() -> Iterator[None]:
+    """Make `parallel` run serially on this thread, for when something else is already using every core."""
+    before, _local.serial = getattr(_local, "serial", False), True
     try:
         yield
     finally:
-        _local.alone = before
+        _local.serial = before
 
 
 def parallel(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
@@ -82,12 +82,12 @@ def parallel(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
 
 def _on_threads(work: Callable[[T], U], items: Sequence[T]) -> Iterator[U]:
     with one_blas_thread:
-        threaded = CORES > 1 and not getattr(_local, "alone", False)
+        threaded = CORES > 1 and not getattr(_local, "serial", False)
         yield from _pool(os.getpid()).map(work, items) if threaded else map(work, items)
 
 
 class cached_property(functools.cached_property[T]):
-    """A cached property without Python 3.11's lock, which all instances share and so would queue the threads."""
+    """A cached property without Python 3.11's lock, which all instances share and which would serialise threads."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else vars(instance).setdefault(str(self.attrname), self.func(instance))

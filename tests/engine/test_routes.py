@@ -1,4 +1,4 @@
-"""Row order, units, block size and the solver's route do not change an answer."""
+"""Row order, units, block size and the factorisation (Cholesky or QR) do not change an answer."""
 
 import contextlib
 from unittest import mock
@@ -38,7 +38,7 @@ def sample(seed, family, n=240):
     return d.assign(z=d.z.mask(rng.random(n) < 0.05))
 
 
-def answers(formula, d, family):
+def results(formula, d, family):
     fit = fb.glm(formula, d, family, weights="w") if family else fb.lm(formula, d, weights="w")
     rows = fit.per_row(lambda rows: {"mu": rows.mu, "h": rows.leverage})[d.w.reindex(fb.fitted(fit).index) > 0]
     return fb.coef(fit), fit.standard_errors, fit.deviance, rows.sort_index()
@@ -60,32 +60,32 @@ problems = {
 }
 
 
-@pytest.mark.parametrize("route", [contextlib.nullcontext, only_qr])
+@pytest.mark.parametrize("factorisation", [contextlib.nullcontext, only_qr])
 @pytest.mark.parametrize("arrangement", ARRANGEMENTS)
 @settings(max_examples=20)
 @given(**problems)
-def test_every_arrangement_and_route_gives_one_answer(arrangement, route, seed, formula, family):
+def test_every_arrangement_and_factorisation_gives_the_same_fit(arrangement, factorisation, seed, formula, family):
     d = sample(seed, family)
-    expected = answers(formula, d, family)
-    with mock.patch.multiple(blocks, **ARRANGEMENTS[arrangement]), route():
-        assert_same(answers(formula, d, family), expected)
+    expected = results(formula, d, family)
+    with mock.patch.multiple(blocks, **ARRANGEMENTS[arrangement]), factorisation():
+        assert_same(results(formula, d, family), expected)
 
 
 @settings(max_examples=30)
 @given(**problems)
 def test_row_order_does_not_matter(seed, formula, family):
     d = sample(seed, family)
-    assert_same(answers(formula, d.sample(frac=1, random_state=seed), family), answers(formula, d, family))
+    assert_same(results(formula, d.sample(frac=1, random_state=seed), family), results(formula, d, family))
 
 
 @settings(max_examples=30)
 @given(**problems, exponent=st.integers(-40, 40))
 def test_units_do_not_matter(seed, formula, family, exponent):
     d = sample(seed, family)
-    assert_same(answers(formula, d.assign(x=d.x * 10.0**exponent), family)[2:], answers(formula, d, family)[2:])
+    assert_same(results(formula, d.assign(x=d.x * 10.0**exponent), family)[2:], results(formula, d, family)[2:])
 
 
-def test_large_data_on_threads_repeats_exactly_and_agrees_with_lapack():
+def test_large_data_on_threads_is_reproducible_and_agrees_with_lapack():
     d = sample(0, None, 150_000).dropna()
     fit = fb.lm("y ~ x * f + g + z", d)
     assert_close(fb.coef(fit), np.linalg.lstsq(fb.model_matrix(fit), d.y)[0], 1e-9)
@@ -107,7 +107,7 @@ def test_a_matrix_of_two_columns_is_not_taken_for_their_product():
     assert_close(fb.coef(fit), np.linalg.lstsq(fb.model_matrix(fit), d.y)[0], 1e-9)
 
 
-def test_blas_gets_its_threads_back(cars):
+def test_the_blas_thread_count_is_restored(cars):
     from threadpoolctl import threadpool_info
 
     fb.lm("mpg ~ wt", cars)
