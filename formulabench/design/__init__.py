@@ -1,4 +1,4 @@
-"""A formula and data to a recipe for columns, in named stages.
+"""Building a design matrix from a formula and data, in named stages.
 
 `formula` expands the terms; `plan` binds their names to the data; `learning` freezes what depends on whole columns;
 `survey` finds the rows and levels; the result is a `Recipe`, which turns any rows into the engine's columns.

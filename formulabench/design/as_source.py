@@ -1,4 +1,4 @@
-"""Whatever the user gives as data, as a source."""
+"""Conversion of the user's `data` argument to a `Source`."""
 
 import os
 import sys
@@ -16,7 +16,7 @@ from formulabench.errors import FormulaBenchError
 
 
 def as_source(data: Any, new: bool = False) -> Source:
-    """`new` marks rows to predict, as against rows to fit."""
+    """Wrap any supported kind of data. `new` marks rows to predict, as opposed to rows to fit."""
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike) and os.path.isdir(data):
@@ -46,11 +46,11 @@ def as_frame(data: Any) -> pd.DataFrame:
     try:
         return pd.DataFrame(dict(data), index=[0] if all(map(np.isscalar, data.values())) else None)
     except ValueError as error:
-        raise FormulaBenchError(f"The dict does not make a table: {error}.") from error
+        raise FormulaBenchError(f"The dict cannot be converted to a DataFrame: {error}.") from error
 
 
 def _from_polars(column: Any) -> Any:
-    """Without Arrow, which Polars does not require. Only an Enum has an order of its own."""
+    """Convert a column without Arrow, which Polars does not require. Only an Enum defines a level order."""
     if column.dtype == sys.modules["polars"].Enum:
         codes = column.to_physical().cast(int).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, column.dtype.categories.to_list())

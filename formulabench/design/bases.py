@@ -11,12 +11,12 @@ import numpy as np
 from formulabench.design.learners import (
     FROZEN,
     LEARNERS,
-    Feed,
+    DataArgument,
     Learned,
     finite_range,
     moments,
+    numeric_values,
     over,
-    present,
     whole_column,
 )
 from formulabench.engine.r_factor import householder, merge
@@ -32,19 +32,19 @@ def scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
     count = over(x, lambda part: len(part.columns) if isinstance(part, Matrix) else 0)[0]
     found = [moments(x, column=j) for j in range(count)] or [moments(x)]
 
-    def chosen(option: Any, learned: list[float], neutral: float) -> Array:
+    def resolve(option: Any, learned: list[float], neutral: float) -> Array:
         if isinstance(option, bool | Logical):
             return np.array(learned) if flag(option) else np.full(len(found), neutral)
         return np.broadcast_to(numbers(option), len(found))
 
-    centres = chosen(center, [m.mean for m in found], 0)
+    centres = resolve(center, [m.mean for m in found], 0)
     squares = [
         (m.squares + m.size * (m.mean - c) ** 2) / max(m.size - 1, 1) for m, c in zip(found, centres, strict=True)
     ]
-    return Learned(".scale", [x], {"center": centres, "scale": chosen(scale, list(np.sqrt(squares)), 1)})
+    return Learned(".scale", [x], {"center": centres, "scale": resolve(scale, list(np.sqrt(squares)), 1)})
 
 
-LEARNERS.add("center")(lambda x: scale(x, scale=False))  # patsy's two, of which the second divides by n
+LEARNERS.add("center")(lambda x: scale(x, scale=False))  # this and standardize, which divides by n, are patsy's
 LEARNERS.add("standardize")(lambda x: scale(x, scale=math.sqrt((m := moments(x)).squares / m.size)))
 
 
@@ -57,7 +57,7 @@ def _scale(x: Vector, center: Array, scale: Array) -> Vector:
 
 @LEARNERS.add("poly")
 def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = False) -> Learned:
-    if len(more) == 1 and not isinstance(more[0], Feed) and length(more[0]) == 1:
+    if len(more) == 1 and not isinstance(more[0], DataArgument) and length(more[0]) == 1:
         degree, more = more[0], ()
     if more:
         return polym(x, *more, degree=degree, raw=raw)
@@ -65,10 +65,10 @@ def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = Fa
     if flag(raw):
         return Learned(".powers", [x], {"degree": float(degree)})
     low, high = finite_range(x)
-    centre, spread = (low + high) / 2, (high - low) / 2 or 1.0
+    centre, half_range = (low + high) / 2, (high - low) / 2 or 1.0
 
     def of_part(part: Vector) -> Array:
-        return householder(np.polynomial.legendre.legvander((present(part) - centre) / spread, degree))
+        return householder(np.polynomial.legendre.legvander((numeric_values(part) - centre) / half_range, degree))
 
     # The three-term recurrence of the data's own orthonormal polynomials, read off the R factor of Legendre's.
     r_factor = merge(over(x, of_part))
@@ -77,8 +77,8 @@ def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = Fa
         raise FormulaBenchError(f"The degree, {degree}, must be less than the number of distinct values.")
     growth = (k + 1) / (2 * k + 1)
     shifts = np.diff(growth * r_factor.diagonal(1) / diagonal[:-1], prepend=0)
-    norms = [abs(diagonal[0]), *(spread * growth * np.abs(diagonal[1:] / diagonal[:-1]))]
-    return Learned(".poly", [x], {"center": centre, "shifts": spread * shifts, "norms": np.array(norms)})
+    norms = [abs(diagonal[0]), *(half_range * growth * np.abs(diagonal[1:] / diagonal[:-1]))]
+    return Learned(".poly", [x], {"center": centre, "shifts": half_range * shifts, "norms": np.array(norms)})
 
 
 @FROZEN.add(".poly")
@@ -98,7 +98,7 @@ def _powers(x: Vector, degree: Any) -> Matrix:
 @LEARNERS.add("polym")
 def polym(*xs: Any, degree: Any = 1, raw: Any = False) -> Learned:
     if (count := math.comb(len(xs) + whole(degree, 1, MAX_DEGREE), len(xs)) - 1) > MAX_BASIS:
-        raise FormulaBenchError(f"That makes {count:,} columns, and the limit is {MAX_BASIS:,}. Lower the degree.")
+        raise FormulaBenchError(f"This would make {count:,} columns, and the limit is {MAX_BASIS:,}. Lower the degree.")
     return Learned(".polym", [poly(x, degree=degree, raw=raw) for x in xs], {})
 
 
@@ -125,7 +125,7 @@ def _knots(x: Any, count: int, knots: Any, boundary: Any) -> dict[str, Array]:
         if len(inner) > MAX_BASIS or not ((inner >= ends[0]) & (inner <= ends[1])).all():
             raise FormulaBenchError(f"Give at most {MAX_BASIS:,} knots, all from {ends[0]:g} to {ends[1]:g}.")
         return {"knots": inner, "ends": ends}
-    values = present(whole_column(x, "Placing knots at quantiles", "Give knots=c(...) in place of df."))
+    values = numeric_values(whole_column(x, "Placing knots at quantiles", "Give knots=c(...) in place of df."))
     inner = np.quantile(values[(values >= ends[0]) & (values <= ends[1])], np.arange(1, count + 1) / (count + 1))
     for end in ends:  # as in R, a quantile on the boundary moves an eighth of the way to the next knot
         if len(others := inner[inner != end]):
@@ -152,8 +152,8 @@ def ns(x: Any, df: Any = None, knots: Any = None, intercept: Any = False, Bounda
 def _b_splines(knots: Array | None, ends: Array, degree: int, intercept: bool) -> Any:
     from scipy.interpolate import BSpline
 
-    every = np.sort(np.concatenate([np.repeat(ends, degree + 1), () if knots is None else knots]))
-    return BSpline(every, np.eye(len(every) - degree - 1)[:, not intercept :], degree)
+    all_knots = np.sort(np.concatenate([np.repeat(ends, degree + 1), () if knots is None else knots]))
+    return BSpline(all_knots, np.eye(len(all_knots) - degree - 1)[:, not intercept :], degree)
 
 
 def _columns(basis: Array) -> Matrix:
@@ -167,7 +167,7 @@ def _bs(x: Vector, knots: Array | None, ends: Array, degree: Any, intercept: Any
 
 @FROZEN.add(".ns")
 def _ns(x: Vector, knots: Array | None, ends: Array, intercept: Any) -> Matrix:
-    """The cubic B-splines without curvature at the ends, continued as straight lines."""
+    """Natural cubic splines: zero second derivative at the boundary knots, and linear beyond them."""
     spline, values = _b_splines(knots, ends, 3, flag(intercept)), numbers(x)
     spline.c = np.ascontiguousarray(spline.c @ np.linalg.qr(spline(ends, 2).T, "complete")[0][:, 2:])
     inside = np.clip(values, *ends)

@@ -1,4 +1,4 @@
-"""Names to what they mean: a column, else a key of `env`, else an error. Nothing is read from the caller's frame."""
+"""Name resolution: a column, else a key of `env`, else an error. Nothing is read from the caller's frame."""
 
 import copy
 import hashlib
@@ -17,7 +17,7 @@ from formulabench.rlang.evaluator import BUILT_IN, unknown_function
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Literal, Name, Node, Supplied
 
-_SHORT = 1_000  # a vector up to this long is written into the expression
+_MAX_INLINE_LENGTH = 1_000  # a vector up to this length is inlined in the expression
 
 
 class Binder:
@@ -62,7 +62,7 @@ class Binder:
         return node.map(self)
 
     def member(self, frame: str, column: Name, node: Node) -> Node:
-        """`d$x`: of the frame `d` in env, or else of the data."""
+        """Resolve `d$x` as a column of the frame `d` in env, or else of the data."""
         if frame in self.env:
             if not isinstance(owner := self.env[frame], pd.DataFrame | Mapping) or column.name not in owner:
                 raise FormulaBenchError(f"{frame} in env has no column {column.name!r}.", node.span)
@@ -85,7 +85,7 @@ class Binder:
         if not isinstance(vector, values.VECTORS):
             raise FormulaBenchError(f"{name} must be a number, text or a vector of them, not {type(given).__name__}.")
         per_row = index is not None and values.length(vector) == len(index) > 1
-        if not per_row and values.length(vector) <= _SHORT and not isinstance(vector, values.Matrix):
+        if not per_row and values.length(vector) <= _MAX_INLINE_LENGTH and not isinstance(vector, values.Matrix):
             return values.to_literal(vector)
         if not per_row:
             self.source.in_memory(f"A long vector such as {name}", "Make it a column.")
@@ -97,10 +97,10 @@ class Binder:
 def _aligned(name: str, given: Any, index: pd.Index) -> Any:
     if given.index.equals(index):
         return given
-    theirs, ours = given.index.isin(index), index.isin(given.index)
-    if not theirs.any() and len(given) != len(index):
-        return given  # not about the rows at all: knots, say
-    if not given.index.is_unique or not (theirs.all() or ours.all()):
+    in_data, in_given = given.index.isin(index), index.isin(given.index)
+    if not in_data.any() and len(given) != len(index):
+        return given  # not per-row values: knots, for example
+    if not given.index.is_unique or not (in_data.all() or in_given.all()):
         raise FormulaBenchError(
             f"The index of {name} does not match the data's, so its values cannot be aligned with the rows. "
             "If they are in the order of the rows, pass .to_numpy()."

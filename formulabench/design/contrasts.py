@@ -1,4 +1,4 @@
-"""How a factor's levels become columns. patsy makes the matrices; the column names are R's."""
+"""Contrast matrices for factors. patsy makes the matrices; the column names are R's."""
 
 import functools
 import itertools
@@ -16,17 +16,17 @@ from formulabench.rlang.tree import Call, Literal, Name, Node
 from formulabench.rlang.values import Array, Matrix, columns_of, labels, spell_label, whole
 
 _SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
-_SPELLINGS = {
-    **{spelling: name for name in _SCHEMES for spelling in (name, f"contr.{name}", name.title())},
+_ALIASES = {
+    **{alias: name for name in _SCHEMES for alias in (name, f"contr.{name}", name.title())},
     "Diff": "diff",
     "contr.sdif": "diff",
 }
-_OF_PATSY = ("code_without_intercept", "column_suffixes")
+_PATSY_ATTRIBUTES = ("code_without_intercept", "column_suffixes")
 
 
 @dataclass(frozen=True)
 class Scheme:
-    """A contrast by name. `base` is the reference level: its label, or its place counted from 0."""
+    """A contrast by name. `base` is the reference level: its label, or its index from 0."""
 
     name: str
     base: str | int = 0
@@ -35,14 +35,14 @@ class Scheme:
 
 @dataclass(frozen=True, eq=False)
 class Resized:
-    """What R's `C()` makes of a contrast: its first `count` columns or, without a count, a full set."""
+    """A contrast as R's `C()` resizes it: its first `count` columns or, without a count, a full set."""
 
     contrast: Any
     count: int | None
 
 
 def read_contrast(given: Any, env: dict[str, Any]) -> Any:
-    """A scheme from R's or patsy's spelling. A matrix or a patsy contrast passes as it is."""
+    """A scheme from its R or patsy name. A matrix or a patsy contrast is returned unchanged."""
     node = parse(given) if isinstance(given, str) else given
     if not isinstance(node, Node):
         return given
@@ -50,17 +50,17 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
         return read_contrast(node.value, env)
     if isinstance(node, Name) and node.name in env:
         return read_contrast(env[node.name], {})
-    spelling = node.name if isinstance(node, Name) else node.function if isinstance(node, Call) else node.text
-    if spelling in ("c", "cbind"):
+    alias = node.name if isinstance(node, Name) else node.function if isinstance(node, Call) else node.text
+    if alias in ("c", "cbind"):
         vector = constant(node, env)
         names = vector.names if isinstance(vector, Matrix) and any(vector.names) else None
         matrix = np.column_stack(columns_of(vector))
         return pd.DataFrame(matrix, [""] * len(matrix), names) if names else matrix
-    if spelling not in _SPELLINGS:
-        raise unknown("contrast", spelling, [f"contr.{name}" for name in _SCHEMES], node.span)
-    name, from_r = _SPELLINGS[spelling], spelling.startswith("contr.")
-    formals = ["reference"] if spelling == "Treatment" else ["n", "base"][: from_r + (spelling == "contr.treatment")]
-    given = match_arguments(spelling, formals, getattr(node, "arguments", ()))[0]
+    if alias not in _ALIASES:
+        raise unknown("contrast", alias, [f"contr.{name}" for name in _SCHEMES], node.span)
+    name, from_r = _ALIASES[alias], alias.startswith("contr.")
+    formals = ["reference"] if alias == "Treatment" else ["n", "base"][: from_r + (alias == "contr.treatment")]
+    given = match_arguments(alias, formals, getattr(node, "arguments", ()))[0]
     if name == "treatment" and from_r and given:
         return Scheme(name, whole(constant(given.get("base", Literal(1.0))), 1, 10**6) - 1, "n" in given)
     if "reference" in given:
@@ -73,10 +73,10 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = Fals
     if contrast is None:
         contrast = Scheme("poly" if ordered else "treatment")
     if isinstance(contrast, Scheme):
-        return _named(contrast, levels)
+        return _scheme_matrix(contrast, levels)
     if isinstance(contrast, Resized):
         return _resized(*contrast_matrix(contrast.contrast, levels, ordered), contrast.count)
-    if isinstance(contrast, type) or any(hasattr(contrast, name) for name in _OF_PATSY):
+    if isinstance(contrast, type) or any(hasattr(contrast, name) for name in _PATSY_ATTRIBUTES):
         from patsy.contrasts import code_contrast_matrix
 
         coded = code_contrast_matrix(False, list(levels), contrast)
@@ -105,7 +105,7 @@ def _resized(matrix: Array, names: tuple[str, ...], count: int | None) -> tuple[
     return matrix[:, :wanted], names[:wanted]
 
 
-def _many_polynomials(count: int) -> Array:
+def _high_degree_polynomials(count: int) -> Array:
     """The orthonormal polynomials on equally spaced points, as the eigenvectors of their recurrence."""
     k = np.arange(1.0, count)
     vectors = np.linalg.eigh(np.diag(k * np.sqrt((count**2 - k**2) / (4 * k**2 - 1)), -1))[1]
@@ -113,7 +113,7 @@ def _many_polynomials(count: int) -> Array:
 
 
 @functools.lru_cache(32)
-def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
+def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
     import patsy
 
     count, indices = len(levels), list(range(len(levels)))
@@ -132,7 +132,7 @@ def _named(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, .
     if scheme.name == "poly":
         names = tuple(f".{'LQC'[k - 1]}" if k <= 3 else f"^{k}" for k in range(1, count))
         if count >= 20:  # from here, the powers that patsy and R start from lose too many digits
-            return _many_polynomials(count), names
+            return _high_degree_polynomials(count), names
     matrix = getattr(patsy, scheme.name.title())().code_without_intercept(indices).matrix
-    # A zero that is off by a rounding would make a column of noise, where the truth is an aliased one.
+    # Rounding error in a zero entry would turn an aliased column into a column of noise.
     return np.where(np.abs(matrix) < 1e-15, 0, matrix), names

@@ -13,7 +13,7 @@ from formulabench.design.learners import FROZEN, LEARNERS, Learned, finite_range
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.functions import as_numeric
-from formulabench.rlang.operators import MAX_LEVELS, crossed
+from formulabench.rlang.operators import MAX_LEVELS, cross_factors
 from formulabench.rlang.values import (
     Array,
     Factor,
@@ -48,28 +48,28 @@ class Levels(NamedTuple):
     @classmethod
     def merged(cls, parts: Sequence["Levels"]) -> "Levels":
         """The levels of a column from those of its parts."""
-        fullest = max(parts, key=lambda part: len(part.declared))
+        longest = max(parts, key=lambda part: len(part.declared))
         if len(parts) == 1:
-            return fullest
-        declared: Sequence[str] = fullest.declared
-        if len(every := {level for part in parts for level in part.declared}) > len(declared):
-            if fullest.ordered:
+            return longest
+        declared: Sequence[str] = longest.declared
+        if len(all_levels := {level for part in parts for level in part.declared}) > len(declared):
+            if longest.ordered:
                 raise FormulaBenchError(
-                    f"The partitions order different categories: {listing(sorted(every))}. "
+                    f"The partitions order different categories: {listing(sorted(all_levels))}. "
                     "Give the whole order, as in ordered(x, levels=c(...))."
                 )
-            declared = sorted(every, key=collation_key)
-            if fullest.kind != "text" and pd.to_numeric(pd.Series(declared), errors="coerce").notna().all():
-                declared = sorted(every, key=float)
+            declared = sorted(all_levels, key=collation_key)
+            if longest.kind != "text" and pd.to_numeric(pd.Series(declared), errors="coerce").notna().all():
+                declared = sorted(all_levels, key=float)
         used = {level for part in parts for level in part.used}
-        return fullest._replace(declared=tuple(declared), used=tuple(level for level in declared if level in used))
+        return longest._replace(declared=tuple(declared), used=tuple(level for level in declared if level in used))
 
 
 def _levels(x: Any) -> Levels:
     return Levels.merged(over(x, Levels.of))
 
 
-def _fixed(x: Any, levels: Sequence[str], ordered: bool, **more: Any) -> Learned:
+def _with_levels(x: Any, levels: Sequence[str], ordered: bool, **more: Any) -> Learned:
     return Learned(".factor", [x], {"levels": tuple(levels), "ordered": ordered, **more})
 
 
@@ -83,7 +83,10 @@ def code_by(x: Vector, levels: Sequence[str], rows: Array | None = None) -> Fact
 
 @FROZEN.add(".factor")
 def _factor(x: Vector, levels: Any, ordered: Any, names: Any = None, closed: Any = True, gaps: Any = False) -> Factor:
-    """If `closed`, any other level is an error, and else NA. With `gaps`, NA is a level."""
+    """Code `x` by fixed levels. An unseen level is an error if `closed`, and otherwise NA. With `gaps`, NA is a level.
+
+    Saved models contain these argument names, so renaming one changes the file format.
+    """
     known = [] if levels is None else labels(levels)
     coded = code_by(x, known) if flag(closed) else as_factor(x).relevel(known)
     named = factor_of(coded.codes, known if names is None else labels(names), flag(ordered))
@@ -107,13 +110,13 @@ def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = (), o
         if len(names) not in (1, len(known)):
             raise FormulaBenchError(f"There are {len(names)} labels for {len(known)} levels ({listing(known)}).")
         more["names"] = tuple(names if len(names) == len(known) else (f"{names[0]}{i + 1}" for i in range(len(known))))
-    return _fixed(x, known, found.ordered if ordered is None else flag(ordered), **more)
+    return _with_levels(x, known, found.ordered if ordered is None else flag(ordered), **more)
 
 
 @LEARNERS.add("as.factor")
 def as_factor_(x: Any) -> Learned:
     found = _levels(x)
-    return _fixed(x, found.declared if found.kind == "factor" else found.used, found.ordered)
+    return _with_levels(x, found.declared if found.kind == "factor" else found.used, found.ordered)
 
 
 LEARNERS.add("ordered", "as.ordered")(lambda x, levels=None, labels=None: factor(x, levels, labels, ordered=True))
@@ -136,16 +139,16 @@ def relevel(x: Any, ref: Any) -> Learned:
     first = labels(ref)[0] if isinstance(ref, Factor) else levels[whole(ref, 1, len(levels)) - 1]
     if first not in levels:
         raise unknown("level", first, levels)
-    return _fixed(x, sorted(levels, key=lambda level: level != first), False)
+    return _with_levels(x, sorted(levels, key=lambda level: level != first), False)
 
 
-def pin(x: Any) -> Any:
-    """A factor with its levels fixed, for where their order matters. Any other vector is returned as it is."""
+def freeze_levels(x: Any) -> Any:
+    """Fix a factor's levels, for operations that depend on their order. Any other vector is returned unchanged."""
     return as_factor_(x) if any(over(x, lambda part: isinstance(part, Factor) and not part.text)) else x
 
 
-LEARNERS.add("as.numeric", "as.double", "unclass")(lambda x: Learned(".numeric", [pin(x)], {}))
-LEARNERS.add("as.integer")(lambda x: Learned("trunc", [Learned(".numeric", [pin(x)], {})], {}))
+LEARNERS.add("as.numeric", "as.double", "unclass")(lambda x: Learned(".numeric", [freeze_levels(x)], {}))
+LEARNERS.add("as.integer")(lambda x: Learned("trunc", [Learned(".numeric", [freeze_levels(x)], {})], {}))
 FROZEN.add(".numeric")(as_numeric)
 
 
@@ -157,12 +160,12 @@ def interaction(*xs: Any, drop: Any = False, sep: Any = None, lex_order: Any = F
 
 @FROZEN.add(".interaction")
 def _interaction(*factors: Factor, sep: Any, lexical: Any = False) -> Factor:
-    mark = labels(sep)[0]
-    joined = functools.reduce(functools.partial(crossed, joint=mark), factors)
+    separator = labels(sep)[0]
+    joined = functools.reduce(functools.partial(cross_factors, separator=separator), factors)
     if flag(lexical):
         return joined
     first_fastest = itertools.product(*(factor.levels for factor in reversed(factors)))
-    return joined.relevel(tuple(dict.fromkeys(mark.join(reversed(combo)) for combo in first_fastest)))
+    return joined.relevel(tuple(dict.fromkeys(separator.join(reversed(combo)) for combo in first_fastest)))
 
 
 @LEARNERS.add("cut")

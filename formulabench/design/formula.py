@@ -10,7 +10,7 @@ from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in, substituted
 
 MAX_TERMS = 5_000
-_MAX_PAIRS = 2_000_000  # tried in one product, of which most may be repeats
+_MAX_PAIRS = 2_000_000  # pairs of terms in one product, most of which may be duplicates
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 _DOT = Name(".")
 
@@ -22,7 +22,7 @@ class Formula:
     """A formula with its terms expanded and in R's order."""
 
     response: Node | None
-    right: Node  # as written, with `.` spelled out
+    right: Node  # as written, with `.` expanded
     variables: tuple[Node, ...]  # of the right side, in order of appearance; also those that were subtracted
     terms: tuple[tuple[Node, ...], ...]
     intercept: bool
@@ -79,16 +79,16 @@ def _sides(formula: str | Node) -> tuple[Node | None, Node]:
     raise FormulaBenchError("A formula has one '~', as in y ~ x.", node.span)
 
 
-def _fill_dots(node: Node, meaning: Node, bare: bool = True) -> Node:
-    """Replace the dots among the terms, in brackets where the sum would otherwise come apart."""
+def _fill_dots(node: Node, replacement: Node, bare: bool = True) -> Node:
+    """Replace the dots among the terms, in parentheses where operator precedence requires them."""
     if node == _DOT:
-        return meaning if bare else Call("(", [meaning])
+        return replacement if bare else Call("(", [replacement])
     if isinstance(node, Chain):
         added = [node.operators[0] in "+-", *(symbol == "+" for symbol in node.operators)]
-        children = [_fill_dots(child, meaning, bare) for child, bare in zip(node.children, added, strict=True)]
+        children = [_fill_dots(child, replacement, bare) for child, bare in zip(node.children, added, strict=True)]
         return Chain(children, node.operators, node.span)
     if isinstance(node, Call) and node.function in ("(", "-", "+"):
-        return node.map(lambda child: _fill_dots(child, meaning, node.function == "("))
+        return node.map(lambda child: _fill_dots(child, replacement, node.function == "("))
     return node
 
 
@@ -98,14 +98,14 @@ def _expand(response: Node | None, right: Node) -> Formula:
     variables = list(algebra.bits)
     offsets = [v for v in variables if isinstance(v, Call) and v.function == "offset"]
     offset_bits = sum(algebra.bits[v] for v in offsets)
-    alone = algebra.bits[response] if response else 0  # as in R, the response is no predictor of itself
-    ordered = sorted((mask for mask in masks if not mask & offset_bits and mask != alone), key=int.bit_count)
-    terms = tuple(tuple(variables[i] for i in _places(mask)) for mask in ordered)
+    response_bit = algebra.bits[response] if response else 0  # as in R, the response is dropped from the terms
+    ordered = sorted((mask for mask in masks if not mask & offset_bits and mask != response_bit), key=int.bit_count)
+    terms = tuple(tuple(variables[i] for i in _set_bits(mask)) for mask in ordered)
     named = tuple(v for v in variables if not algebra.bits[v] & offset_bits)
     return Formula(response, right, named, terms, algebra.intercept, tuple(offsets))
 
 
-def _places(mask: int) -> Iterable[int]:
+def _set_bits(mask: int) -> Iterable[int]:
     while mask:
         yield (lowest := mask & -mask).bit_length() - 1
         mask ^= lowest
@@ -161,11 +161,11 @@ class _Algebra:
                 left = _cross(left, _union(right), node)
             else:
                 left = _power(left, operand, node)
-            _check(len(left) <= MAX_TERMS and len(self.bits) <= 2 * MAX_TERMS, node)
+            _check_size(len(left) <= MAX_TERMS and len(self.bits) <= 2 * MAX_TERMS, node)
         return left
 
 
-def _check(small_enough: bool, node: Node) -> None:
+def _check_size(small_enough: bool, node: Node) -> None:
     if not small_enough:
         raise FormulaBenchError(f"The formula has more than {MAX_TERMS:,} terms. Use fewer interactions.", node.span)
 
@@ -175,11 +175,11 @@ def _union(terms: Terms) -> Terms:
 
 
 def _cross(left: Terms, right: Terms, node: Node) -> Terms:
-    _check(len(left) * len(right) <= _MAX_PAIRS, node)
+    _check_size(len(left) * len(right) <= _MAX_PAIRS, node)
     out: Terms = {}
     for a in left:
         out.update((a | b, None) for b in right)
-        _check(len(out) <= MAX_TERMS, node)
+        _check_size(len(out) <= MAX_TERMS, node)
     return out
 
 

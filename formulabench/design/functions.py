@@ -1,4 +1,4 @@
-"""The whole table of functions, and the freezing of those that learn.
+"""The full table of formula functions, and the freezing of those that learn from the data.
 
 Freezing rewrites an expression so that it no longer depends on whole columns: `x - mean(x)` becomes `x - 3.217`, and
 `scale(x)` becomes `.scale(x, center = 3.217, scale = 0.978)`. The result is still R text, so it can be saved.
@@ -9,8 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.design import bases, factors  # noqa: F401  (they fill the tables)
-from formulabench.design.learners import FROZEN, LEARNERS, Feed, Learned
+from formulabench.design import bases, factors  # noqa: F401  (importing them registers their functions)
+from formulabench.design.learners import FROZEN, LEARNERS, DataArgument, Learned
 from formulabench.rlang.calls import Function, Functions
 from formulabench.rlang.evaluator import Evaluator
 from formulabench.rlang.functions import BASE
@@ -25,25 +25,27 @@ def _apply(result: Any) -> Any:
     return FUNCTIONS[result.function]([*((None, _apply(x)) for x in result.data), *state])
 
 
-def _at_once(learner: Function) -> Function:
+def _learn_and_apply(learner: Function) -> Function:
     """Learn from the values, and apply the result to the same values."""
     return Function(learner.name, functools.wraps(learner.run)(lambda *a, **k: _apply(learner.run(*a, **k))))
 
 
-FUNCTIONS: Functions = Functions({**BASE, **FROZEN, **{name: _at_once(learner) for name, learner in LEARNERS.items()}})
+FUNCTIONS: Functions = Functions(
+    {**BASE, **FROZEN, **{name: _learn_and_apply(learner) for name, learner in LEARNERS.items()}}
+)
 
 
-def _as_node(result: Any, like: Node) -> Node:
-    if isinstance(result, Feed):
+def _as_node(result: Any, original: Node) -> Node:
+    if isinstance(result, DataArgument):
         return result.node
     if not isinstance(result, Learned):
         return to_literal(result)
     state = [Argument(name, to_literal(from_python(value))) for name, value in result.state.items()]
-    return Call(result.function, [*(_as_node(x, like) for x in result.data), *state], like.span)
+    return Call(result.function, [*(_as_node(x, original) for x in result.data), *state], original.span)
 
 
 def _across_rows(node: Node) -> str | None:
-    """The name of one of R's operations whose result for one row depends on other rows."""
+    """The name of the node's operation, if its result for one row depends on other rows."""
     match node:
         case Chain():
             return "%in%" if "%in%" in node.operators and reads_rows(node.children[-1]) else None
@@ -55,19 +57,19 @@ def _across_rows(node: Node) -> str | None:
 
 
 def across_rows(expr: Node) -> str | None:
-    """The first such operation in a frozen expression. On other rows, it would mean something else."""
+    """The first operation in a frozen expression that is not row-wise, and so cannot be applied to new rows."""
     return next(filter(None, map(_across_rows, expr.walk())), None)
 
 
 class _Freezer(Evaluator):
-    """Calls learners with feeds in place of the arguments that read the data."""
+    """Calls learners, passing each argument that reads the data as an unevaluated `DataArgument`."""
 
     def __init__(self, source: Any) -> None:
         super().__init__(lambda node: getattr(node, "value", None), {**FUNCTIONS, **LEARNERS})
         self.source = source
 
     def __call__(self, node: Node) -> Any:
-        return Feed(node, self.source) if reads_rows(node) else Evaluator(self.lookup, FUNCTIONS)(node)
+        return DataArgument(node, self.source) if reads_rows(node) else Evaluator(self.lookup, FUNCTIONS)(node)
 
     def freeze(self, node: Node) -> Node:
         node = node.map(self.freeze)
@@ -82,15 +84,15 @@ class _Freezer(Evaluator):
             rows = self.source.in_memory(f"{name} of a column", "Compute it as a column first.")
             if name == "Indexing" and length(value := rows.evaluate(node)) == 1 < rows.count:
                 return to_literal(value)  # x[1] is learned, as mean(x) is
-        ranked = isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=")
-        if ranked and any(isinstance(child, Literal) and isinstance(child.value, str) for child in node.children):
-            return node.map(self.pinned)
+        inequality = isinstance(node, Chain) and node.operators[0] in ("<", ">", "<=", ">=")
+        if inequality and any(isinstance(child, Literal) and isinstance(child.value, str) for child in node.children):
+            return node.map(self.with_frozen_levels)
         if isinstance(node, Chain) and node.operators[0] == ":":  # of two factors, whose levels set those of the result
-            return node.map(self.pinned)
+            return node.map(self.with_frozen_levels)
         return node
 
-    def pinned(self, node: Node) -> Node:
-        return _as_node(factors.pin(self(node)), node) if reads_rows(node) else node
+    def with_frozen_levels(self, node: Node) -> Node:
+        return _as_node(factors.freeze_levels(self(node)), node) if reads_rows(node) else node
 
 
 def freeze(expr: Node, source: Any) -> Node:

@@ -1,4 +1,4 @@
-"""Factors that are too wide, or that were never meant to be factors."""
+"""Checks for factors with too many levels, and for numeric columns that were read as text."""
 
 from collections.abc import Sequence
 
@@ -13,9 +13,9 @@ from formulabench.rlang.tree import Call, Name, Node, names_in
 
 MAX_COLUMNS = 10_000  # the R factor alone is then 800 MB
 _MANY_LEVELS = 15  # text with fewer distinct values is a factor, even if they look like numbers
-_DRESSED_NUMBER = r"\s*-?[$€£]?-?\d[\d,]*(?:\.\d+)?\s*%?\s*"  # such as $1,200, 3,5 or 12%
-_QUICK_ROWS = 25_000  # levels for this many rows are spelled and sorted well within a second
-_PROBE = 2_000  # rows, of which a twentieth or more repeat a value unless there are over 20,000 levels
+_FORMATTED_NUMBER = r"\s*-?[$€£]?-?\d[\d,]*(?:\.\d+)?\s*%?\s*"  # such as $1,200, 3,5 or 12%
+_QUICK_ROWS = 25_000  # levels for this many rows are labelled and sorted well within a second
+_SAMPLE_ROWS = 2_000  # at least 5% of this many rows repeat a value, unless there are over 20,000 levels
 
 
 def check_width(count: int, what: str) -> None:
@@ -32,10 +32,10 @@ def check_levels(written: Node, levels: Sequence[str], text: bool, rows: int) ->
 
 
 def _refuse_misread_numbers(written: Node, levels: pd.Series, rows: int) -> None:
-    odd = levels[pd.to_numeric(levels, errors="coerce").isna()]
-    words = (~odd.str.fullmatch(_DRESSED_NUMBER)).sum()
-    if words <= len(levels) / 5 and (len(odd) or len(levels) > rows / 2):
-        cause = f"because of {listing(map(repr, odd), 3)}. Correct that, and" if len(odd) else "so"
+    non_numeric = levels[pd.to_numeric(levels, errors="coerce").isna()]
+    words = (~non_numeric.str.fullmatch(_FORMATTED_NUMBER)).sum()
+    if words <= len(levels) / 5 and (len(non_numeric) or len(levels) > rows / 2):
+        cause = f"because of {listing(map(repr, non_numeric), 3)}. Correct that, and" if len(non_numeric) else "so"
         raise FormulaBenchError(
             f"{written} holds numbers but is text, {cause} convert it with as.numeric({written}). "
             f"If its {len(levels):,} values are levels, write factor({written}).",
@@ -55,8 +55,8 @@ def refuse_vast_factors(plan: Plan, source: Source) -> None:
                 text = True
             case _:
                 continue
-        probe = source.column(name).iloc[:: source.count // _PROBE]
-        if probe.nunique() < 0.95 * probe.count() or (text and not any(isinstance(cell, str) for cell in probe)):
+        sample = source.column(name).iloc[:: source.count // _SAMPLE_ROWS]
+        if sample.nunique() < 0.95 * sample.count() or (text and not any(isinstance(cell, str) for cell in sample)):
             continue
         plain = names_in(*(expr for expr in plan.exprs.values() if isinstance(expr, Name)))
         present = np.logical_and.reduce([source.column(each).notna() for each in (name, *plain)])

@@ -1,7 +1,7 @@
 """Jobs that share their passes over the data.
 
 Each job runs on a thread of its own, as plain sequential code. When it asks for a pass, it waits; once every job is
-waiting or done, one pass serves them all. So five GLMs read the data once per iteration, and IRLS knows nothing of it.
+waiting or done, one pass serves them all. So five GLMs read the data once per iteration, with no change to IRLS.
 """
 
 import contextvars
@@ -11,20 +11,20 @@ from concurrent.futures import CancelledError, Future, wait
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-Serve = Callable[[list[Any]], list[Any]]  # requests to their results, of which any may be an exception
+Serve = Callable[[list[Any]], list[Any]]  # maps requests to results, any of which may be an exception
 
-_AT_ONCE = 64  # jobs
-_PATIENCE = 1.0  # seconds that a request waits for company
-_current: contextvars.ContextVar["_Round | None"] = contextvars.ContextVar("round", default=None)
+_MAX_JOBS = 64  # that run at once
+_MAX_WAIT = 1.0  # seconds that a request waits for those of other jobs
+_current: contextvars.ContextVar["_JobGroup | None"] = contextvars.ContextVar("job_group", default=None)
 
 
-class _Round:
+class _JobGroup:
     def __init__(self) -> None:
         self.lock, self.running, self.cancelled = threading.Lock(), 1, False
         self.waiting: list[tuple[Serve, Any, Future[Any]]] = []
 
     def pause(self, *requests: tuple[Serve, Any, Future[Any]]) -> None:
-        """This thread stops, with a request or for good. The last one to stop serves all that wait."""
+        """Mark this thread as waiting (with a request) or finished. The last one to pause serves all requests."""
         with self.lock:
             self.waiting += requests
             self.running -= 1
@@ -34,10 +34,10 @@ class _Round:
 
     def serve_waiting(self) -> None:
         with self.lock:
-            due, self.waiting = self.waiting, []
-            self.running += len(due)
-        for serve in dict.fromkeys(serve for serve, _, _ in due):
-            asked = [(request, future) for server, request, future in due if server == serve]
+            pending, self.waiting = self.waiting, []
+            self.running += len(pending)
+        for serve in dict.fromkeys(serve for serve, _, _ in pending):
+            asked = [(request, future) for server, request, future in pending if server == serve]
             try:
                 if self.cancelled:
                     raise CancelledError
@@ -54,7 +54,7 @@ def ask(serve: Serve, request: Any) -> Any:
         return _unwrap(serve([request])[0])
     answer: Future[Any] = Future()
     current.pause((serve, request, answer))
-    while not wait([answer], _PATIENCE).done:  # the others may be stuck behind a lock that this thread holds
+    while not wait([answer], _MAX_WAIT).done:  # the others may be stuck behind a lock that this thread holds
         current.serve_waiting()
     return _unwrap(answer.result())
 
@@ -69,9 +69,11 @@ def together(jobs: Sequence[Callable[[], T]]) -> list[T]:
     """The results of the jobs, which may themselves run jobs together."""
     if len(jobs) < 2:
         return [job() for job in jobs]
-    if len(jobs) > _AT_ONCE:
-        return [result for at in range(0, len(jobs), _AT_ONCE) for result in together(jobs[at : at + _AT_ONCE])]
-    current, results = _current.get() or _Round(), dict[int, Any]()
+    if len(jobs) > _MAX_JOBS:
+        return [
+            result for start in range(0, len(jobs), _MAX_JOBS) for result in together(jobs[start : start + _MAX_JOBS])
+        ]
+    current, results = _current.get() or _JobGroup(), dict[int, Any]()
 
     def run(position: int) -> None:
         _current.set(current)
@@ -82,7 +84,7 @@ def together(jobs: Sequence[Callable[[], T]]) -> list[T]:
         with current.lock:
             results[position] = result
             last = len(results) == len(jobs)
-        if last:  # its turn passes back to the caller
+        if last:  # the caller resumes, and takes over this job's share of `running`
             finished.set()
         else:
             current.pause()

@@ -15,7 +15,7 @@ from formulabench.rlang.values import Array
 
 class Selection(NamedTuple):
     subset: Node | None = None
-    complete: frozenset[Node] = frozenset()  # only expressions that do have missing values
+    complete: frozenset[Node] = frozenset()  # must not be missing; lists only expressions that have missing values
 
     @property
     def reads(self) -> list[Node | None]:
@@ -30,14 +30,14 @@ class Selection(NamedTuple):
             raise FormulaBenchError("subset must be a condition, or row numbers.", self.subset.span)
         if part.partial and not (isinstance(index, values.Logical) and reads_rows(self.subset)):
             raise FormulaBenchError("The rows of a Dask DataFrame have no numbers. Give a condition.", self.subset.span)
-        if part.origin is None or isinstance(index, values.Logical) or _found_among_rows(self.subset):
+        if part.origin is None or isinstance(index, values.Logical) or _uses_which(self.subset):
             return positions(index, part.count)
         position = np.full(len(part.given_index), -1)  # row numbers count the rows as given, before any were excluded
         position[part.origin] = np.arange(part.count)
         return (picks := position[positions(index, len(position))])[picks >= 0]
 
     def rows(self, part: Dataset) -> Array | None:
-        """The indices of the rows that count, or None for all."""
+        """The indices of the complete rows in the subset, or None for all."""
 
         def find() -> Array | None:
             chosen = self.chosen(part)
@@ -49,29 +49,29 @@ class Selection(NamedTuple):
         return part.cached(self, find) if self.subset or self.complete else None
 
 
-def _found_among_rows(subset: Node) -> bool:
+def _uses_which(subset: Node) -> bool:
     return any(isinstance(node, Call) and node.function.startswith("which") for node in subset.walk())
 
 
 def any_missing(part: Dataset, exprs: Iterable[Node]) -> Array:
-    gaps = np.zeros(part.count, bool)
+    missing = np.zeros(part.count, bool)
     for expr in exprs:
-        gaps |= values.missing(part.value(expr))
-    return gaps
+        missing |= values.missing(part.value(expr))
+    return missing
 
 
 def complete_for(part: Dataset, exprs: Iterable[Node]) -> Selection:
     """The rows on which all the expressions have a value."""
-    return Selection(None, frozenset(expr for expr in exprs if not is_whole(part, expr)))
+    return Selection(None, frozenset(expr for expr in exprs if not all_finite(part, expr)))
 
 
-def is_whole(part: Dataset, expr: Node) -> bool:
-    """Is every value present and finite?"""
-    if (found := part.shared.get(("whole", expr))) is None:
+def all_finite(part: Dataset, expr: Node) -> bool:
+    """True if no value is missing or infinite."""
+    if (found := part.shared.get(("all_finite", expr))) is None:
         value = part.value(expr)
         if isinstance(value, values.Factor):
             found = value.codes.min(initial=0) >= 0
         else:
             found = all(np.isfinite(column).all() for column in values.columns_of(value))
-        part.shared["whole", expr] = found
+        part.shared["all_finite", expr] = found
     return found

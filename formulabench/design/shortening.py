@@ -15,21 +15,21 @@ from formulabench.rlang.tree import Call, Name, Node, reads_rows, shown
 from formulabench.rlang.values import Matrix, length, to_python
 
 
-def _cuts(node: Node) -> bool:
+def _may_shorten(node: Node) -> bool:
     return isinstance(node, Call) and node.function in ("[", "diff", "head", "tail") and reads_rows(node)
 
 
 def shortened(plan: Plan, source: Source) -> tuple[Plan, Source]:
-    """The plan and its data on the rows of the response, if that has fewer than the data."""
+    """If the response is shorter than the data, a plan and data of that length. Otherwise, the arguments unchanged."""
     response = plan.exprs[plan.formula.variables[0]]
-    if not isinstance(source, Dataset) or not any(map(_cuts, response.walk())):
+    if not isinstance(source, Dataset) or not any(map(_may_shorten, response.walk())):
         return plan, source
     if (count := length(source.evaluate(response))) == source.count:
         return plan, source
     columns: dict[str, Any] = {}
 
     def as_column(node: Node) -> Node:
-        if _cuts(node) and length(value := source.evaluate(node)) == count and not isinstance(value, Matrix):
+        if _may_shorten(node) and length(value := source.evaluate(node)) == count and not isinstance(value, Matrix):
             columns[shown(node)] = to_python(value)
             return Name(shown(node), node.span)
         if not node.children and reads_rows(node):

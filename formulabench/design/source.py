@@ -1,4 +1,4 @@
-"""Where the rows are. Everything above reads them through `Source.over`, and so works on data in parts."""
+"""Data sources. Higher layers read rows through `Source.over`, so they also work on partitioned data."""
 
 import abc
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
@@ -17,14 +17,14 @@ T = TypeVar("T")
 U = TypeVar("U")
 Each = Callable[[Callable[[T], Any]], list[Any]]  # runs a function on every part, and returns the results in order
 
-_INLINED = 200  # characters; a column that is assigned from itself in a loop would grow without end
-_RECENT = 16  # computed per-row values that a data set keeps
+_MAX_INLINE_TEXT = 200  # characters; a column that is assigned from itself in a loop would grow without limit
+_CACHE_SIZE = 16  # computed per-row values that a data set keeps
 
 
 class Source(abc.ABC):
     """A snapshot of some data."""
 
-    cut_from: "Source | None" = None  # the user's data, where this holds only the pieces that a formula cut from it
+    cut_from: "Source | None" = None  # the user's data, if this source holds shortened variables (see shortening.py)
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
@@ -38,11 +38,11 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None]) -> Each[T]:
-        """A way to run functions on `build(part)` for every part. `reads` are the expressions that they evaluate."""
+        """Return a function that maps work over `build(part)` for every part. The work evaluates only `reads`."""
 
     @abc.abstractmethod
     def map_partitions(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None]) -> Any:
-        """The Series or DataFrames that `build` makes of the parts, joined. Lazy where the data is."""
+        """The Series or DataFrames that `build` makes of the parts, concatenated. Lazy if the data is lazy."""
 
     @abc.abstractmethod
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
@@ -50,7 +50,7 @@ class Source(abc.ABC):
 
     @abc.abstractmethod
     def in_memory(self, purpose: str, advice: str = "") -> "Dataset":
-        """All the rows at once, or a refusal that names the purpose."""
+        """All the rows in memory. If that is not possible, raise an error that names `purpose`."""
 
     @abc.abstractmethod
     def _with_column(self, name: str, expr: Node) -> Self: ...
@@ -58,15 +58,16 @@ class Source(abc.ABC):
     def assign(self, name: str, expr: Node) -> Self:
         """A new source with one more column, or one replaced. The expression must be frozen."""
         out = self._with_column(name, expr)
-        every = {**self.assigned, name: expr}
-        if (old := self.assigned.get(name)) and len(old.text) < _INLINED:  # what used the old column spells it out
-            every = {key: substituted(e, Name(name), Call("(", [old])) for key, e in every.items()}
-        out.assigned = {key: e for key, e in every.items() if name not in names_in(e) and not across_rows(e)}
+        definitions = {**self.assigned, name: expr}
+        if (old := self.assigned.get(name)) and len(old.text) < _MAX_INLINE_TEXT:
+            # Inline the old definition wherever the replaced column was used.
+            definitions = {key: substituted(e, Name(name), Call("(", [old])) for key, e in definitions.items()}
+        out.assigned = {key: e for key, e in definitions.items() if name not in names_in(e) and not across_rows(e)}
         out.shared = {} if name in self.column_indices else dict(self.shared)
         return out
 
     def with_assigned(self, reads: Iterable[Node | None], assigned: Mapping[str, Node]) -> Self:
-        """With those of the assigned columns that are read, but absent."""
+        """A source with the `assigned` columns that `reads` needs and this source lacks."""
         out = self
         for name in names_in(*reads):
             if name not in out.column_indices and name in assigned:
@@ -74,7 +75,7 @@ class Source(abc.ABC):
         return out
 
     def column(self, name: str) -> Any:
-        """As it is stored."""
+        """The column as stored, without conversion to an R vector."""
         return self.frame[self._labels[self.column_indices[name][0]]]
 
     def check_column(self, name: Name) -> None:
@@ -138,10 +139,10 @@ class Dataset(Source):
         return out
 
     def cached(self, key: Hashable, compute: Callable[[], T]) -> T:
-        """Remember the last few per-row values: enough to serve one fit, without a copy for every model."""
+        """Cache the last few per-row values: enough to serve one fit, without a copy for every model."""
         found = self._recent.pop(key, self)
         self._recent[key] = found = compute() if found is self else found
-        for stale in list(self._recent)[:-_RECENT]:
+        for stale in list(self._recent)[:-_CACHE_SIZE]:
             self._recent.pop(stale, None)
         return found
 

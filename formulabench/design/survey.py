@@ -1,4 +1,4 @@
-"""One look at the data before a fit: the rows that count, the levels among them, and whatever is wrong."""
+"""One pass over the data before a fit, to find the usable rows, their levels, and missing or infinite values."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -7,23 +7,23 @@ from typing import NamedTuple
 import numpy as np
 
 from formulabench.design.factors import Levels
-from formulabench.design.rows import Selection, any_missing, is_whole
+from formulabench.design.rows import Selection, all_finite, any_missing
 from formulabench.design.source import Dataset
 from formulabench.engine.threads import parallel
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node, names_in
 
-Shape = Levels | tuple[str, ...]  # of a factor, or the column names of numbers
+Shape = Levels | tuple[str, ...]  # a factor's levels, or a numeric variable's column names
 _THREADED_ROWS = 100_000
 
 
 class Survey(NamedTuple):
     chosen: int  # rows in the subset
-    complete: int  # of those
+    complete: int  # of those, with no missing value
     weighted: int  # of those, with a weight above zero
     gaps: Counter[Node]  # missing values, by expression
-    made_up: Counter[Node]  # of those, the ones that the expression made itself, as log(-1) does
+    made_up: Counter[Node]  # of those, the ones that the expression itself produced, as log(-1) does
     infinite: set[Node]
     shapes: dict[Node, Shape]
 
@@ -32,19 +32,19 @@ def survey(
     part: Dataset, exprs: Sequence[Node], shaped: Sequence[Node], subset: Node | None, weights: Node | None
 ) -> Survey:
     found = {expr: part.value(expr) for expr in shaped}
-    checks = (parallel if part.count > _THREADED_ROWS else map)(lambda expr: is_whole(part, expr), exprs)
-    flawed = [expr for expr, whole in zip(exprs, checks, strict=True) if not whole]
+    checks = (parallel if part.count > _THREADED_ROWS else map)(lambda expr: all_finite(part, expr), exprs)
+    non_finite = [expr for expr, finite in zip(exprs, checks, strict=True) if not finite]
     chosen = Selection(subset).rows(part)
     within = slice(None) if chosen is None else chosen
-    gaps, made_up = Counter[Node](), Counter[Node]()
-    for expr in flawed:
-        absent = values.missing(part.value(expr))
-        gaps[expr] = int(absent[within].sum())
+    missing, undefined = Counter[Node](), Counter[Node]()
+    for expr in non_finite:
+        is_missing = values.missing(part.value(expr))
+        missing[expr] = int(is_missing[within].sum())
         if expr.children and "NA" not in (node.text for node in expr.walk()):
-            made_up[expr] = int((absent & ~any_missing(part, map(Name, names_in(expr))))[within].sum())
-    rows = Selection(subset, frozenset(+gaps)).rows(part)
+            undefined[expr] = int((is_missing & ~any_missing(part, map(Name, names_in(expr))))[within].sum())
+    rows = Selection(subset, frozenset(+missing)).rows(part)
     kept, count = (slice(None), part.count) if rows is None else (rows, len(rows))
-    infinite = {expr for expr in flawed if _infinite(part.value(expr), kept)}
+    infinite = {expr for expr in non_finite if _infinite(part.value(expr), kept)}
     weighted = count
     if weights is not None:
         prior = values.numbers(part.value(weights))[kept]
@@ -52,7 +52,8 @@ def survey(
             raise FormulaBenchError(f"Weights cannot be negative, and one is {prior.min():g}.", weights.span)
         weighted = int(np.count_nonzero(prior))
     shapes = {expr: _shape(value, rows) for expr, value in found.items()}
-    return Survey(part.count if chosen is None else len(chosen), count, weighted, +gaps, +made_up, infinite, shapes)
+    in_subset = part.count if chosen is None else len(chosen)
+    return Survey(in_subset, count, weighted, +missing, +undefined, infinite, shapes)
 
 
 def _infinite(value: values.Vector, kept: slice | values.Array) -> bool:
@@ -80,6 +81,6 @@ def combine(parts: Sequence[Survey]) -> Survey:
         if 0 < len(factors) < len(seen):
             raise FormulaBenchError(f"{expr} is a number in some partitions and a factor in others.", expr.span)
         shapes[expr] = Levels.merged(factors) if factors else seen[0]
-    chosen, complete, weighted, gaps, made_up, infinite, _ = zip(*parts, strict=True)
+    chosen, complete, weighted, missing, undefined, infinite, _ = zip(*parts, strict=True)
     counts = sum(chosen), sum(complete), sum(weighted)
-    return Survey(*counts, sum(gaps, Counter()), sum(made_up, Counter()), set().union(*infinite), shapes)
+    return Survey(*counts, sum(missing, Counter()), sum(undefined, Counter()), set().union(*infinite), shapes)

@@ -1,1 +1,1 @@
-"""R text to a tree, back to text, and to column values. No statistics."""
+"""Parsing, deparsing and evaluating R expressions. No statistics."""

@@ -15,7 +15,7 @@ DOTS = "..."
 def match_arguments(
     function: str, formals: Sequence[str], arguments: Iterable[tuple[str | None, T]]
 ) -> tuple[dict[str, T], list[tuple[str | None, T]]]:
-    """The arguments by formal name, and those that fall to `...`."""
+    """The arguments by formal name, and those that go to `...`."""
     leading = formals[: formals.index(DOTS)] if DOTS in formals else formals
     matched: dict[str, T] = {}
     inexact, unnamed, dots = [], [], []
@@ -53,7 +53,7 @@ class Function:
 
     name: str
     run: Callable[..., Any]
-    rowwise: bool = True  # does a row of the result depend on the same row of the arguments alone?
+    rowwise: bool = True  # True if each row of the result depends only on the same row of the arguments
 
     @functools.cached_property
     def parameters(self) -> dict[str, inspect.Parameter]:

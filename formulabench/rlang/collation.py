@@ -5,7 +5,7 @@ As in the Unicode collation algorithm, letters are compared first, then accents,
 
 import unicodedata
 
-_MARKS = {mark: rank for rank, mark in enumerate("\t\n\r _-–—,;:!?.'‘’\"“”()[]{}§@*/\\&#%`^°+±÷×<=>|~−≤≥¢$£¥€")}
+_PUNCTUATION = {mark: rank for rank, mark in enumerate("\t\n\r _-–—,;:!?.'‘’\"“”()[]{}§@*/\\&#%`^°+±÷×<=>|~−≤≥¢$£¥€")}
 _ACCENTS = {
     accent: rank for rank, accent in enumerate("\u0301\u0300\u0306\u0302\u030c\u030a\u0308\u030b\u0303\u0307", 1)
 }
@@ -21,7 +21,7 @@ def collation_key(text: str) -> tuple[list[int], list[int], list[bool], str]:
             continue
         lower = character.lower()
         for base in _VARIANTS.get(lower, lower):
-            letters.append(0x110000 + ord(base) if base.isalnum() else _MARKS.get(base, ord(base)))
+            letters.append(0x110000 + ord(base) if base.isalnum() else _PUNCTUATION.get(base, ord(base)))
             accents.append(0)
             cases.append(character != lower)
         if lower in _VARIANTS:

@@ -1,4 +1,4 @@
-"""A tree to its value, by a fixed table of functions. Nothing here can reach Python's `eval`."""
+"""Evaluation of a syntax tree, with a fixed table of functions. Nothing here can reach Python's `eval`."""
 
 import contextlib
 import math
@@ -39,7 +39,7 @@ class Evaluator:
 
     @contextlib.contextmanager
     def blaming(self, node: Node) -> Iterator[None]:
-        """The innermost node that fails takes the carets."""
+        """Give an error this node's span, unless an inner node has already set one."""
         try:
             yield
         except FormulaBenchError as error:

@@ -1,4 +1,4 @@
-"""The functions of base R that need no knowledge of the whole column. `design.functions` adds those that do."""
+"""The functions of base R that learn nothing from the data. `design.functions` adds those that do."""
 
 import functools
 from collections.abc import Callable
@@ -10,7 +10,7 @@ import pandas as pd
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.calls import Functions
-from formulabench.rlang.operators import SYNTAX, aligned, as_date, checked_length, crossed, elementwise
+from formulabench.rlang.operators import SYNTAX, as_date, checked_length, cross_factors, elementwise, recycle_all
 from formulabench.rlang.sequences import SEQUENCES
 from formulabench.rlang.values import (
     Array,
@@ -23,7 +23,7 @@ from formulabench.rlang.values import (
     length,
     number,
     numbers,
-    truth,
+    truth_values,
 )
 
 BASE = Functions(SEQUENCES)
@@ -66,10 +66,12 @@ BASE.add("np.power")(lambda x, y: elementwise(np.power, x, y))
 BASE.add("atan2")(lambda y, x: elementwise(np.arctan2, y, x))
 BASE.add("is.na")(lambda x: Logical(values.missing(x).astype(float)))
 BASE.add("is.finite")(lambda x: Logical(np.isfinite(numbers(x)).astype(float)))
-BASE.add("as.logical")(lambda x: Logical(truth(x)))
+BASE.add("as.logical")(lambda x: Logical(truth_values(x)))
 BASE.add("as.character")(lambda x: values.as_text(as_factor(x)))
 BASE.add("as.Date")(as_date)
-BASE.add("xor")(lambda x, y: Logical(numbers(elementwise(lambda a, b: np.abs(truth(a) - truth(b)), x, y))))
+BASE.add("xor")(
+    lambda x, y: Logical(numbers(elementwise(lambda a, b: np.abs(truth_values(a) - truth_values(b)), x, y)))
+)
 BASE.add("complete.cases")(lambda *xs: Logical(1.0 - np.logical_or.reduce([values.missing(x) for x in xs])))
 BASE.add("findInterval")(lambda x, vec: np.digitize(numbers(x), numbers(vec)) + np.where(values.missing(x), np.nan, 0))
 
@@ -84,9 +86,9 @@ def log(x: Vector, base: Any = None) -> Vector:
 
 @BASE.add("round", "np.round")
 def round_(x: Vector, digits: Any = 0) -> Vector:
-    """The nearer of the two candidates, as doubles, and in a tie the even one. So 0.15 gives 0.1, unlike in NumPy."""
-    places = int(np.clip(number(digits), -300, 300))
-    scale = 10.0**places
+    """Round to the nearer candidate as a double, with ties to even. So 0.15 gives 0.1, unlike in NumPy."""
+    decimals = int(np.clip(number(digits), -300, 300))
+    scale = 10.0**decimals
 
     def nearest(v: Array) -> Array:
         down, up = np.floor(v * scale), np.ceil(v * scale)
@@ -94,7 +96,7 @@ def round_(x: Vector, digits: Any = 0) -> Vector:
         chosen = np.where((below < above) | ((below == above) & (down % 2 == 0)), down, up)
         return np.where(np.abs(chosen) < 2**53, chosen / scale, v)  # past that, there is nothing to round
 
-    return elementwise(nearest if places > 0 else lambda v: v.round(places), x)
+    return elementwise(nearest if decimals > 0 else lambda v: v.round(decimals), x)
 
 
 @BASE.add("pmin", "np.minimum")
@@ -117,16 +119,16 @@ def as_numeric(x: Vector) -> Array:
     return numbers(_codes_as_numbers(x))
 
 
-def _common(vectors: list[Vector]) -> tuple[list[Array], Callable[[Array], Vector]]:
-    """Vectors as arrays of their highest type, and the way back from such an array."""
+def _to_common_type(vectors: list[Vector]) -> tuple[list[Array], Callable[[Array], Vector]]:
+    """Coerce vectors to arrays of their highest type. Also returns a function from such an array to a vector."""
     if any(isinstance(x, Factor) for x in vectors):
         factors = [as_factor(x) for x in vectors]
         levels = tuple(dict.fromkeys(level for factor in factors for level in factor.used()))
 
-        def back(codes: Array) -> Vector:
+        def to_vector(codes: Array) -> Vector:
             return values.as_text(Factor(np.nan_to_num(codes, nan=-1).astype(np.intp), levels))
 
-        return [factor.relevel(levels).codes for factor in factors], back
+        return [factor.relevel(levels).codes for factor in factors], to_vector
     kinds = {type(x) for x in vectors}
     return [numbers(x) for x in vectors], kinds.pop() if kinds in ({Logical}, {values.Dates}) else np.asarray
 
@@ -135,23 +137,23 @@ def _common(vectors: list[Vector]) -> tuple[list[Array], Callable[[Array], Vecto
 def ifelse(test: Vector, yes: Vector, no: Vector) -> Vector:
     condition = numbers(test)
     branches = [x if length(x) == 1 else values.recycle(x, len(condition)) for x in (yes, no)]
-    (first, second), back = _common(branches)
-    return back(np.where(np.isnan(condition), np.nan, np.where(condition != 0, first, second)))
+    (first, second), to_vector = _to_common_type(branches)
+    return to_vector(np.where(np.isnan(condition), np.nan, np.where(condition != 0, first, second)))
 
 
 @BASE.add("c", rowwise=False)
 def combine(*parts: Vector | None) -> Vector | None:
-    arrays, back = _common([x for x in parts if x is not None])
+    arrays, to_vector = _to_common_type([x for x in parts if x is not None])
     checked_length(sum(map(len, arrays)))
-    return back(np.concatenate(arrays)) if arrays else None
+    return to_vector(np.concatenate(arrays)) if arrays else None
 
 
 @BASE.add("paste")
 def paste(first: Vector, *more: Vector, sep: Any = None) -> Factor:
-    joint = " " if sep is None else values.labels(sep)[0]
+    separator = " " if sep is None else values.labels(sep)[0]
     joined, *others = (values.with_missing_level(as_factor(x)) for x in (first, *more))
     for other in others:
-        joined = crossed(joined, other, joint)
+        joined = cross_factors(joined, other, separator)
         joined = joined.relevel(joined.used())
     return values.as_text(joined)
 
@@ -163,7 +165,7 @@ def cbind(names: list[str], vectors: list[Vector]) -> Matrix:
     """Vectors side by side. The evaluator supplies the names, since R takes them from the text of the call."""
     if not vectors:
         raise FormulaBenchError("cbind() needs at least one column.")
-    count = max(map(length, aligned(*vectors)))
+    count = max(map(length, recycle_all(*vectors)))
     full = [_codes_as_numbers(values.recycle(x, count)) for x in vectors]
     parts = [
         x if isinstance(x, Matrix) else Matrix((numbers(x),), (name,)) for name, x in zip(names, full, strict=True)

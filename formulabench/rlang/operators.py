@@ -1,4 +1,4 @@
-"""R's operators, with its recycling and its logic of NA."""
+"""R's operators, with its recycling rule and its three-valued logic."""
 
 import functools
 from collections.abc import Callable
@@ -24,11 +24,11 @@ from formulabench.rlang.values import (
     numbers,
     recycle,
     take,
-    truth,
+    truth_values,
 )
 
-MAX_LENGTH = 50_000_000  # of a vector that R text makes up
-MAX_LEVELS = 1_000_000  # of a factor that it makes up
+MAX_LENGTH = 50_000_000  # of a vector that an R expression creates
+MAX_LEVELS = 1_000_000  # of a factor that an R expression creates
 
 
 def checked_length(count: float) -> int:
@@ -37,7 +37,7 @@ def checked_length(count: float) -> int:
     return int(count)
 
 
-def aligned(*vectors: Vector) -> list[Vector]:
+def recycle_all(*vectors: Vector) -> list[Vector]:
     """Recycled to one length. Single values are left for NumPy to broadcast."""
     lengths = [length(x) for x in vectors]
     count = max(lengths) if all(lengths) else 0
@@ -46,10 +46,10 @@ def aligned(*vectors: Vector) -> list[Vector]:
 
 def elementwise(function: Callable[..., Array], *vectors: Vector) -> Vector:
     """Apply a NumPy function. A matrix keeps its shape."""
-    together = aligned(*vectors)
-    if (shape := next((x for x in together if isinstance(x, Matrix)), None)) is None:
-        return function(*map(numbers, together))
-    columns = [x.columns if isinstance(x, Matrix) else [numbers(x)] * len(shape.columns) for x in together]
+    recycled = recycle_all(*vectors)
+    if (shape := next((x for x in recycled if isinstance(x, Matrix)), None)) is None:
+        return function(*map(numbers, recycled))
+    columns = [x.columns if isinstance(x, Matrix) else [numbers(x)] * len(shape.columns) for x in recycled]
     if len(set(map(len, columns))) > 1:
         raise FormulaBenchError("The matrices have different numbers of columns.")
     return Matrix(tuple(map(function, *columns)), shape.names)
@@ -60,13 +60,13 @@ def _power(x: Array, y: Array) -> Array:
 
 
 def _compare(test: np.ufunc, x: Vector, y: Vector) -> Logical:
-    x, y = aligned(x, y)
+    x, y = recycle_all(x, y)
     a, b = _ranks(x, y, test not in (np.equal, np.not_equal))
     return Logical(np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b)))
 
 
 def _ranks(x: Vector, y: Vector, in_order: bool) -> list[Array]:
-    """Two vectors as numbers that compare as they do."""
+    """Convert two vectors to numbers that have the same order and ties."""
     if not isinstance(x, Factor) and not isinstance(y, Factor):
         return [numbers(x), numbers(y)]
     if isinstance(x, Dates) or isinstance(y, Dates):
@@ -90,12 +90,12 @@ def as_date(x: Vector) -> Dates:
 
 
 def _logic(decisive: bool, x: Vector, y: Vector) -> Logical:
-    """`&` is decided by one FALSE, and `|` by one TRUE, even beside an NA."""
-    a, b = map(truth, aligned(x, y))
+    """`&` is decided by one FALSE, and `|` by one TRUE, even if the other operand is NA."""
+    a, b = map(truth_values, recycle_all(x, y))
     return Logical(np.where((a == decisive) | (b == decisive), float(decisive), a * b))
 
 
-def _within(x: Vector, table: Vector) -> Logical:
+def _is_in(x: Vector, table: Vector) -> Logical:
     if isinstance(x, Factor) or isinstance(table, Factor):
         factor = as_factor(x)
         wanted = set(as_factor(table).used())
@@ -108,19 +108,20 @@ def colon(first: Any, last: Any) -> Array:
     return start + np.sign(distance) * np.arange(checked_length(abs(distance) + 1 + 1e-10), dtype=float)
 
 
-def crossed(slow: Factor, fast: Factor, joint: str = ":") -> Factor:
+def cross_factors(slow: Factor, fast: Factor, separator: str = ":") -> Factor:
     """A factor with a level for each pair of levels."""
     if (count := len(slow.levels) * len(fast.levels)) > MAX_LEVELS:
-        raise FormulaBenchError(f"That makes {count:,} levels, and the limit is {MAX_LEVELS:,}.")
-    if count * sum(max(map(len, names), default=0) for names in (slow.levels, fast.levels, [joint])) > 200 * MAX_LEVELS:
+        raise FormulaBenchError(f"This would make {count:,} levels, and the limit is {MAX_LEVELS:,}.")
+    longest_label = sum(max(map(len, names), default=0) for names in (slow.levels, fast.levels, [separator]))
+    if count * longest_label > 200 * MAX_LEVELS:
         raise FormulaBenchError(f"The names of these {count:,} levels would be too long. Use shorter labels.")
-    a, b = (as_factor(x).codes for x in aligned(slow, fast))
+    a, b = (as_factor(x).codes for x in recycle_all(slow, fast))
     codes = np.where((a < 0) | (b < 0), -1, a.astype(np.intp) * len(fast.levels) + b)
-    return factor_of(codes, [one + joint + other for one in slow.levels for other in fast.levels])
+    return factor_of(codes, [one + separator + other for one in slow.levels for other in fast.levels])
 
 
 def _colon_or_cross(x: Vector, y: Vector) -> Vector:
-    return crossed(x, y) if isinstance(x, Factor) and isinstance(y, Factor) else colon(x, y)
+    return cross_factors(x, y) if isinstance(x, Factor) and isinstance(y, Factor) else colon(x, y)
 
 
 def positions(index: Vector, count: int) -> Array:
@@ -168,13 +169,13 @@ BINARY: dict[str, Callable[[Any, Any], Any]] = {
     **{symbol: functools.partial(elementwise, function) for symbol, function in _ARITHMETIC.items()},
     **{symbol: functools.partial(_compare, test) for symbol, test in _TESTS.items()},
     **{symbol: functools.partial(_logic, symbol[0] == "|") for symbol in ("&", "&&", "|", "||")},
-    "%in%": _within,
+    "%in%": _is_in,
     ":": _colon_or_cross,
 }
 SYNTAX: dict[str, Callable[..., Any]] = {
     "(": lambda x: x,
     "+": lambda x: elementwise(np.positive, x),
     "-": lambda x: elementwise(np.negative, x),
-    "!": lambda x: Logical(1 - truth(x)),
+    "!": lambda x: Logical(1 - truth_values(x)),
     "[": _index,
 }

@@ -1,4 +1,4 @@
-"""Tokens to a tree, by precedence climbing over the table in R's `?Syntax`."""
+"""The parser: precedence climbing over the table in R's `?Syntax`."""
 
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.rlang.tokens import Token, tokenize
@@ -14,16 +14,18 @@ from formulabench.rlang.tree import (
     Literal,
     Name,
     Node,
+    deparse_number,
     spell_name,
-    spell_number,
 )
 
-_RANKS = ["=", "<- <<-", "-> ->>", "~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "% |>", ":", "sign", "^"]
-_RANK = {operator: rank for rank, group in enumerate(_RANKS, 1) for operator in group.split()}
-_PREFIX = {"-": _RANK["sign"], "+": _RANK["sign"], "!": _RANK.pop("!"), "~": _RANK["~"]}
-_FROM_THE_RIGHT = {"=", "<-", "<<-", "^"}
-_ARGUMENT = _RANK["="]  # inside a call, `=` names an argument
-_SPACES = " Put a name with spaces in `backticks`."
+_OPERATOR_GROUPS = [
+    "=", "<- <<-", "-> ->>", "~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "% |>", ":", "sign", "^"
+]  # fmt: skip
+_PRECEDENCE = {operator: level for level, group in enumerate(_OPERATOR_GROUPS, 1) for operator in group.split()}
+_PREFIX = {"-": _PRECEDENCE["sign"], "+": _PRECEDENCE["sign"], "!": _PRECEDENCE.pop("!"), "~": _PRECEDENCE["~"]}
+_RIGHT_ASSOCIATIVE = {"=", "<-", "<<-", "^"}
+_ARGUMENT = _PRECEDENCE["="]  # inside a call, `=` names an argument
+_SPACES_HINT = " Put a name with spaces in `backticks`."
 
 
 def parse(source: str) -> Node:
@@ -39,24 +41,24 @@ def parse_script(source: str) -> list[Node]:
     return _Parser(source, brackets=0).statements("end")
 
 
-def _rank(token: Token) -> int:
-    return _RANK.get("%" if token.kind[0] == "%" else token.kind, 0)
+def _precedence(token: Token) -> int:
+    return _PRECEDENCE.get("%" if token.kind[0] == "%" else token.kind, 0)
 
 
 class _Parser:
     def __init__(self, source: str, brackets: int) -> None:
-        self.source, self.tokens, self.at = source, tokenize(source), 0
-        self.brackets = brackets  # inside brackets, a line break means nothing
+        self.source, self.tokens, self.position = source, tokenize(source), 0
+        self.brackets = brackets  # inside brackets, a line break is ignored
         self.depth = self.last_end = 0
 
     def peek(self, across_lines: bool = False) -> Token:
-        while (across_lines or self.brackets) and self.tokens[self.at].kind == "\n":
-            self.at += 1
-        return self.tokens[self.at]
+        while (across_lines or self.brackets) and self.tokens[self.position].kind == "\n":
+            self.position += 1
+        return self.tokens[self.position]
 
     def take(self) -> Token:
         token = self.peek(across_lines=True)
-        self.at += token.kind != "end"
+        self.position += token.kind != "end"
         self.last_end = token.end
         return token
 
@@ -69,18 +71,18 @@ class _Parser:
         found = "the text ends" if token.kind == "end" else f"found {token.text!r}"
         hint = ""
         if token.kind == "name":
-            hint = " R's 'and', 'or' and 'in' are &, | and %in%." if token.text in ("and", "or", "in") else _SPACES
+            hint = " R's 'and', 'or' and 'in' are &, | and %in%." if token.text in ("and", "or", "in") else _SPACES_HINT
         span = Span(self.source, token.start, token.end)
         return FormulaBenchError(f"Syntax error: expected {wanted}, but {found}.{hint}", span)
 
-    def since(self, start: int) -> Span:
+    def span_from(self, start: int) -> Span:
         return Span(self.source, start, self.last_end)
 
     def statements(self, closer: str) -> list[Node]:
         outside, self.brackets, nodes = self.brackets, 0, []
         while (token := self.peek()).kind != closer:
             if token.kind in ("\n", ";"):
-                self.at += 1
+                self.position += 1
                 continue
             nodes.append(self.expression())
             if self.peek().kind not in ("\n", ";", closer):
@@ -90,18 +92,18 @@ class _Parser:
         return nodes
 
     def expression(self, above: int = 0) -> Node:
-        """The longest expression whose operators all rank above `above`."""
+        """The longest expression whose operators all have a precedence higher than `above`."""
         start = self.peek(across_lines=True).start
         self.depth += 1
         if self.depth > MAX_DEPTH:
             raise FormulaBenchError(TOO_DEEP, Span(self.source, start, start + 1))
         node = self.postfix(self.operand(), start)
-        while (rank := _rank(self.peek())) > above:
+        while (precedence := _precedence(self.peek())) > above:
             operands, operators = [node], []
-            while _rank(self.peek()) == rank:
+            while _precedence(self.peek()) == precedence:
                 operators.append(self.take().kind)
-                operands.append(self.expression(rank - (operators[-1] in _FROM_THE_RIGHT)))
-            node = Chain(operands, operators, self.since(start))
+                operands.append(self.expression(precedence - (operators[-1] in _RIGHT_ASSOCIATIVE)))
+            node = Chain(operands, operators, self.span_from(start))
         self.depth -= 1
         return node
 
@@ -111,36 +113,36 @@ class _Parser:
             digits = text.removesuffix("L")
             value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
             integer = text.endswith("L") and value < 2**31
-            return Literal(value, self.since(start), f"{spell_number(value)}L" if integer else None)
+            return Literal(value, self.span_from(start), f"{deparse_number(value)}L" if integer else None)
         if kind == "string":
-            return Literal(text, self.since(start))
+            return Literal(text, self.span_from(start))
         if kind == "name" and text in CONSTANTS:
-            return Literal(CONSTANTS[text], self.since(start), text)
+            return Literal(CONSTANTS[text], self.span_from(start), text)
         if kind == "name" and text in RESERVED:
-            return Call(text, self.control(token), self.since(start))
+            return Call(text, self.control(token), self.span_from(start))
         if kind in ("name", "backticks"):
             return self.named(text, start)
         if kind in _PREFIX:
-            return Call(kind, [self.expression(_PREFIX[kind])], self.since(start))
+            return Call(kind, [self.expression(_PREFIX[kind])], self.span_from(start))
         if kind == "(":
-            return Call("(", [self.enclosed()], self.since(start))
+            return Call("(", [self.enclosed()], self.span_from(start))
         if kind == "{":
-            return Call("{", self.statements("}"), self.since(start))
+            return Call("{", self.statements("}"), self.span_from(start))
         if kind == "[":  # a Python list, as in patsy's C(x, levels=[1, 2])
-            return Call("c", self.arguments("]"), self.since(start))
+            return Call("c", self.arguments("]"), self.span_from(start))
         raise self.unexpected(token, "a name or a value")
 
     def named(self, name: str, start: int) -> Node:
-        """A name, or a call of it. Either may follow a package's."""
+        """A name, or a call of it. Either may have a package prefix."""
         package = ""
         if self.peek().kind in ("::", ":::"):
             package = spell_name(name) + self.take().kind
             name = self.expect("name", "backticks").text
         is_syntax = name in RESERVED or (spell_name(name) != name and not name[0].isalnum())  # such as `+`
         if self.peek().kind != "(" or is_syntax:
-            return Name(name, self.since(start), package)
+            return Name(name, self.span_from(start), package)
         self.take()
-        return Call(name, self.arguments(")"), self.since(start), package=package)
+        return Call(name, self.arguments(")"), self.span_from(start), package=package)
 
     def enclosed(self) -> Node:
         self.brackets += 1
@@ -150,7 +152,7 @@ class _Parser:
         return node
 
     def control(self, keyword: Token) -> list[Argument | Node]:
-        """What follows `if`, `for` and the like."""
+        """The parts that follow a keyword such as `if` or `for`."""
         if keyword.text in ("break", "next"):
             return []
         if keyword.text == "repeat":
@@ -166,11 +168,11 @@ class _Parser:
             if (word := self.take())[:2] != ("name", "in"):
                 raise self.unexpected(word, "'in'")
         parts += [self.enclosed(), self.expression()]
-        before = self.at
+        before = self.position
         if keyword.text == "if" and self.peek(across_lines=True)[:2] == ("name", "else"):
             self.take()
             return [*parts, self.expression()]
-        self.at = before
+        self.position = before
         return parts
 
     def postfix(self, node: Node, start: int) -> Node:
@@ -178,12 +180,12 @@ class _Parser:
             token = self.take()
             if kind in "$@":
                 field = self.expect("name", "backticks", "string")
-                node = Call(kind, [node, Name(field.text, self.since(field.start))], self.since(start))
+                node = Call(kind, [node, Name(field.text, self.span_from(field.start))], self.span_from(start))
             elif kind != "(":
                 indices = self.arguments("]")
                 if kind == "[[":
                     self.expect("]")
-                node = Call(kind, [node, *indices], self.since(start))
+                node = Call(kind, [node, *indices], self.span_from(start))
             else:
                 raise self.unexpected(token, "an operator")
         return node
@@ -192,13 +194,13 @@ class _Parser:
         self.brackets += 1
         found: list[Argument] = []
         while True:
-            name, before = None, self.at
+            name, before = None, self.position
             first = self.take()
             if first.kind in ("name", "backticks", "string") and first.text and self.peek().kind == "=":
                 name = first.text
                 self.take()
             else:
-                self.at = before
+                self.position = before
             found.append(Argument(name, EMPTY if self.peek().kind in (",", closer) else self.expression(_ARGUMENT)))
             if self.expect(",", closer).kind == closer:
                 self.brackets -= 1

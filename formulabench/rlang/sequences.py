@@ -1,4 +1,4 @@
-"""The functions of base R that make a sequence, or that work along one. None treats a row by itself."""
+"""The functions of base R that create or transform a sequence. None is row-wise."""
 
 import functools
 from typing import Any
@@ -48,8 +48,8 @@ def diff(x: Vector, lag: Any = 1) -> Array:
 def rank(x: Vector) -> Array:
     """As in R, missing values come last, in their order."""
     ranks = pd.Series(numbers(x)).rank().to_numpy()
-    gaps = np.isnan(ranks)
-    return np.where(gaps, (~gaps).sum() + gaps.cumsum(), ranks)
+    missing = np.isnan(ranks)
+    return np.where(missing, (~missing).sum() + missing.cumsum(), ranks)
 
 
 @add("gl")
@@ -90,5 +90,5 @@ def rep(x: Vector, times: Any = 1, length_out: Any = None, each: Any = 1) -> Vec
     if len(counts) not in (1, len(rows)) or not (counts >= 0).all():
         raise FormulaBenchError("In rep(), 'times' must be one count, or one for each value.")
     checked_length(counts.sum() * (len(rows) if len(counts) == 1 else 1))
-    whole = counts.astype(np.intp)
-    return take(x, np.tile(rows, whole[0]) if len(counts) == 1 else np.repeat(rows, whole))
+    repeats = counts.astype(np.intp)
+    return take(x, np.tile(rows, repeats[0]) if len(counts) == 1 else np.repeat(rows, repeats))

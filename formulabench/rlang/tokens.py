@@ -1,4 +1,4 @@
-"""R text to tokens."""
+"""The tokenizer for R text."""
 
 import re
 from typing import NamedTuple
@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 # Python's power; and the tilde, minus and star of a formula that was copied from a book.
-_SAME_AS = {"**": "^", "\u223c": "~", "\u2212": "-", "\u2217": "*"}
+_ALIASES = {"**": "^", "\u223c": "~", "\u2212": "-", "\u2217": "*"}
 _ESCAPE = re.compile(r"\\(?:[xuU]\{([0-9a-fA-F]{1,5})\}|u([0-9a-fA-F]{1,4})|x([0-9a-fA-F]{1,2})|(.))", re.DOTALL)
 
 
@@ -49,10 +49,10 @@ def tokenize(source: str) -> list[Token]:
         kind = str(match.lastgroup)
         text, (start, end) = match[kind], match.span(kind)
         if kind == "stray":
-            problem = f"The quote {text} is never closed." if text in "\"'`" else f"R has no use for {text!r} here."
+            problem = f"The quote {text} is never closed." if text in "\"'`" else f"{text!r} is not valid R here."
             raise FormulaBenchError(f"{problem} Put an unusual column name in `backticks`.", Span(source, start, end))
         if kind == "symbol":
-            kind = _SAME_AS.get(text, text)
+            kind = _ALIASES.get(text, text)
         elif kind in ("string", "backticks"):
             text = _ESCAPE.sub(_unescape, text[1:-1])
         tokens.append(Token(kind, text, start, end))

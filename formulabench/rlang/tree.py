@@ -1,8 +1,8 @@
 """The syntax tree of R text.
 
-A node carries its own text, spelled as R's `deparse` would, and that text is its identity. So coefficient names,
-cache keys and saved recipes are all one string. A run of operators of one rank is a flat `Chain`, which keeps the
-tree of a 1,500-term formula two levels deep.
+A node carries its own text, as R's `deparse` would write it, and that text is its identity. So coefficient names,
+cache keys and saved recipes are all one string. A run of operators of equal precedence is a flat `Chain`, which
+keeps the tree of a 1,500-term formula two levels deep.
 """
 
 import math
@@ -15,12 +15,12 @@ from formulabench.errors import FormulaBenchError, Span
 MAX_DEPTH = 120  # R itself stops at 50 open brackets
 TOO_DEEP = f"The expression is nested more than {MAX_DEPTH} deep. Compute a part of it as a column first."
 # Accents and vowel signs are parts of letters, which `\w` leaves out.
-_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17d3\u3099\u309a"
-NAME = rf"(?:[^\W\d_]|\.(?!\d))[\w.{_MARKS}]*"
+_COMBINING_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17d3\u3099\u309a"
+NAME = rf"(?:[^\W\d_]|\.(?!\d))[\w.{_COMBINING_MARKS}]*"
 CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NaN": math.nan, "NA": math.nan}
 CONSTANTS |= {"NA_real_": math.nan, "NA_integer_": math.nan, "NA_character_": math.nan}
 RESERVED = {"if", "else", "for", "in", "while", "repeat", "function", "break", "next", *CONSTANTS}
-_TIGHT = {"^", ":", "/", "%%", "%/%", "::", ":::"}
+_UNSPACED = {"^", ":", "/", "%%", "%/%", "::", ":::"}
 _ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
 _is_name = re.compile(NAME).fullmatch
 
@@ -36,7 +36,7 @@ def spell_name(name: str) -> str:
     return name if _is_name(name) and name not in RESERVED else quote(name, "`")
 
 
-def spell_number(x: float, digits: int = 15) -> str:
+def deparse_number(x: float, digits: int = 15) -> str:
     """A number as R writes it: the fewest digits, and scientific only where that is shorter."""
     if not math.isfinite(x):
         return "NA" if math.isnan(x) else "Inf" if x > 0 else "-Inf"
@@ -47,7 +47,7 @@ def spell_number(x: float, digits: int = 15) -> str:
     return min(fixed, f"{mantissa}e{exponent}", key=len)
 
 
-def _spell(value: Scalar | tuple[Scalar, ...]) -> str:
+def _deparse_value(value: Scalar | tuple[Scalar, ...]) -> str:
     match value:
         case None:
             return "NULL"
@@ -56,9 +56,9 @@ def _spell(value: Scalar | tuple[Scalar, ...]) -> str:
         case str():
             return quote(value)
         case tuple():
-            return _spell(value[0]) if len(value) == 1 else f"c({', '.join(map(_spell, value))})"
-    text = spell_number(value)
-    return text if not math.isfinite(value) or float(text) == value else spell_number(value, 17)
+            return _deparse_value(value[0]) if len(value) == 1 else f"c({', '.join(map(_deparse_value, value))})"
+    text = deparse_number(value)
+    return text if not math.isfinite(value) or float(text) == value else deparse_number(value, 17)
 
 
 class Node:
@@ -95,7 +95,7 @@ class Literal(Node):
     __slots__ = ("value",)
 
     def __init__(self, value: Scalar | tuple[Scalar, ...], span: Span | None = None, text: str | None = None) -> None:
-        super().__init__(text or _spell(value), span)
+        super().__init__(text or _deparse_value(value), span)
         self.value = value
 
 
@@ -108,7 +108,7 @@ class Name(Node):
 
 
 class Supplied(Node):
-    """A long vector from Python, standing in for a name. `digest` tells two of one name apart."""
+    """A long vector from Python, standing in for a name. `digest` distinguishes vectors with the same name."""
 
     __slots__ = ("name", "per_row", "value")
 
@@ -118,13 +118,13 @@ class Supplied(Node):
 
 
 class Chain(Node):
-    """Operands joined by binary operators of one rank, to be applied from the left."""
+    """Operands joined by binary operators of equal precedence, to be applied from the left."""
 
     __slots__ = ("operators",)
 
     def __init__(self, operands: Sequence[Node], operators: Sequence[str], span: Span | None = None) -> None:
         pairs = zip(operators, operands[1:], strict=True)
-        tail = (f"{op}{node.text}" if op in _TIGHT else f" {op} {node.text}" for op, node in pairs)
+        tail = (f"{op}{node.text}" if op in _UNSPACED else f" {op} {node.text}" for op, node in pairs)
         super().__init__(operands[0].text + "".join(tail), span, operands)
         self.operators = tuple(operators)
 
@@ -137,11 +137,11 @@ class Argument(NamedTuple):
     value: Node
 
 
-EMPTY = Node("", None)  # the gap in d[1, ]
+EMPTY = Node("", None)  # the empty argument in d[1, ]
 
 
 class Call(Node):
-    """A function call. As in R, so are brackets, `$`, unary operators, `if` and `for`.
+    """A function call. As in R, brackets, `$`, unary operators, `if` and `for` are calls too.
 
     `target` is the user's own Python function, where the name was found in `env`. `package` is a prefix such as
     "splines::", which only shows in the text: there is one table of functions.
@@ -159,7 +159,7 @@ class Call(Node):
     ) -> None:
         self.arguments = tuple(Argument(None, item) if isinstance(item, Node) else item for item in arguments)
         self.function, self.target, self.package = function, target, package
-        text = package + _spell_call(function, self.arguments) + (f"#{id(target):x}" if target else "")
+        text = package + _deparse_call(function, self.arguments) + (f"#{id(target):x}" if target else "")
         super().__init__(text, span, [value for _, value in self.arguments])
 
     def map(self, change: Callable[[Node], Node]) -> Node:
@@ -167,7 +167,7 @@ class Call(Node):
         return Call(self.function, arguments, self.span, self.target, self.package)
 
 
-def _spell_call(function: str, arguments: Sequence[Argument]) -> str:
+def _deparse_call(function: str, arguments: Sequence[Argument]) -> str:
     parts = [value.text if name is None else f"{spell_name(name)} = {value.text}" for name, value in arguments]
     match function, parts:
         case "(", [inner]:
@@ -196,7 +196,7 @@ def _spell_call(function: str, arguments: Sequence[Argument]) -> str:
 
 
 def shown(node: Node) -> str:
-    """The text, without the marks that tell apart Python values and functions of one name."""
+    """The text, without the suffixes that distinguish Python values and functions with the same name."""
     return re.sub(r"#[0-9a-f]{8,}", "", node.text)
 
 
@@ -209,7 +209,7 @@ def substituted(node: Node, old: Node, new: Node) -> Node:
 
 
 def reads_rows(node: Node) -> bool:
-    """Does the node read any column?"""
+    """True if the node reads any column."""
     return any(isinstance(part, Name) or (isinstance(part, Supplied) and part.per_row) for part in node.walk())
 
 

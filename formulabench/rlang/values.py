@@ -1,4 +1,4 @@
-"""R's vectors, and the way to them from Python's.
+"""R's vectors, and their conversion from and to Python values.
 
 Numbers are a plain float array with NaN for NA, so small integers never overflow. A scalar is a vector of length one.
 """
@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.collation import collation_key
-from formulabench.rlang.tree import Literal, spell_number
+from formulabench.rlang.tree import Literal, deparse_number
 
 Array = NDArray[Any]
 _DAY = pd.Timedelta(days=1)
@@ -42,8 +42,8 @@ class Factor:
         """The same labels coded by other levels. A label that is not among them becomes NA."""
         if tuple(levels) == self.levels:
             return self
-        place = {level: code for code, level in enumerate(levels)}
-        recode = np.array([*(place.get(level, -1) for level in self.levels), -1], np.min_scalar_type(-len(levels) - 1))
+        lookup = {level: code for code, level in enumerate(levels)}
+        recode = np.array([*(lookup.get(level, -1) for level in self.levels), -1], np.min_scalar_type(-len(levels) - 1))
         return replace(self, codes=recode[self.codes], levels=tuple(levels))
 
     def used(self, rows: Array | None = None) -> tuple[str, ...]:
@@ -117,7 +117,7 @@ def missing(x: Vector) -> Array:
 
 
 def numbers(x: Any) -> Array:
-    """A vector where R wants numbers. Python's own numbers pass too, as the defaults of arguments."""
+    """Coerce a vector to a numeric array. Python numbers are accepted too, since argument defaults use them."""
     match x:
         case np.ndarray():
             return x
@@ -131,12 +131,16 @@ def numbers(x: Any) -> Array:
             kind = "text" if x.text else "a factor"
             example = f" (such as {x.levels[-1]!r})" if x.levels else ""
             raise FormulaBenchError(f"This needs numeric values, but got {kind}{example}. as.numeric() converts.")
-    found = {"NoneType": "NULL", "Matrix": "a matrix", "Feed": "one value for each row, where constants are needed"}
+    found = {
+        "NoneType": "NULL",
+        "Matrix": "a matrix",
+        "DataArgument": "one value for each row, where constants are needed",
+    }
     raise FormulaBenchError(f"This needs a numeric vector, but got {found.get(type(x).__name__, type(x).__name__)}.")
 
 
-def truth(x: Any) -> Array:
-    """0, 1 or NaN."""
+def truth_values(x: Any) -> Array:
+    """Coerce to logical values, stored as 0, 1 or NaN."""
     return np.sign(np.abs(numbers(x)))
 
 
@@ -197,8 +201,8 @@ def spell_label(value: object) -> str:
         case bool() | np.bool_():
             return str(value).upper()
         case float() | np.floating() | int() | np.integer():  # 100000 and 1e5 must name one level
-            long_code = 1e15 <= abs(float(value)) < 2**64  # every digit of it counts
-            return str(int(value)) if long_code else spell_number(float(value))
+            long_code = 1e15 <= abs(float(value)) < 2**64  # an identifier, in which every digit matters
+            return str(int(value)) if long_code else deparse_number(float(value))
         case pd.Timestamp():
             return str(value).removesuffix(" 00:00:00")
     return str(value)
@@ -258,8 +262,8 @@ def to_python(x: Any) -> Any:
     """An R vector as an array that pandas takes for a column."""
     match x:
         case Logical():
-            gaps = np.isnan(x.values)
-            return pd.arrays.BooleanArray(x.values == 1, gaps) if gaps.any() else x.values == 1
+            is_missing = np.isnan(x.values)
+            return pd.arrays.BooleanArray(x.values == 1, is_missing) if is_missing.any() else x.values == 1
         case Dates():
             return pd.to_datetime(x.values, unit="D").round("ms").array
         case Factor():

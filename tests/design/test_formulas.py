@@ -41,7 +41,7 @@ TERMS = [
     "factor(gear, levels = rev(levels(factor(gear))))", "factor(ifelse(wt > 4, NA, am), exclude = NULL)",
     "addNA(cut(wt, c(1, 3, 4)))", "complete.cases(ifelse(wt > 4, NA, 1))",
 ]  # fmt: skip
-ALONG_THE_ROWS = [
+NOT_ROW_WISE = [
     "rank(ifelse(wt > 4, NA, wt))", "c(NA, head(mpg, -1))", "c(NA, NA, diff(wt, 2))", "cumsum(wt)", "rev(wt)",
     "seq(along = wt)",
 ]  # fmt: skip
@@ -65,7 +65,7 @@ def test_updates_are_those_of_r(r, change):
     assert [str(read_formula("y ~ a * b + c").update(change))] == r(f"deparse(update(y ~ a * b + c, {change}))")
 
 
-@pytest.mark.parametrize("term", [*TERMS, *ALONG_THE_ROWS, "gl(4, 8)", 'gl(2, 1, 32, labels = c("b", "a"))'])
+@pytest.mark.parametrize("term", [*TERMS, *NOT_ROW_WISE, "gl(4, 8)", 'gl(2, 1, 32, labels = c("b", "a"))'])
 def test_functions_give_the_coefficients_of_r(r, cars, term):
     assert_close(fb.coef(fb.lm(f"mpg ~ {term}", cars)), r(f"library(splines); coef(lm(mpg ~ {term}, mtcars))"), 1e-7)
 
@@ -73,14 +73,14 @@ def test_functions_give_the_coefficients_of_r(r, cars, term):
 @pytest.mark.parametrize(
     "term", [t for t in TERMS if not any(word in t for word in ("seq(", "rep(", "1:32", "c(1, 2)"))]
 )
-def test_what_is_learned_is_reused_for_new_rows(cars, term):
+def test_learned_transforms_are_reused_for_new_rows(cars, term):
     fit = fb.lm(f"mpg ~ {term}", cars)
     rows = fb.fitted(fit).index[[0, 5]]
     assert_close(fb.predict(fit, cars.loc[rows]), fb.fitted(fit)[rows])
 
 
-@pytest.mark.parametrize("term", ALONG_THE_ROWS)
-def test_what_looks_across_rows_is_refused_for_new_rows(cars, term):
+@pytest.mark.parametrize("term", NOT_ROW_WISE)
+def test_terms_that_are_not_row_wise_are_refused_for_new_rows(cars, term):
     with pytest.raises(fb.FormulaBenchError, match="across the rows"):
         fb.predict(fb.lm(f"mpg ~ {term}", cars), cars.head(3))
     wb = fb.Workbench(cars)
@@ -110,17 +110,17 @@ def test_polynomial_contrasts_stay_exact_for_many_levels(r):
     assert (np.diff(np.sign(x[40:80, -1])) != 0).all()  # the highest degree changes sign at every step
 
 
-def test_long_codes_stay_apart(cars):
+def test_long_numeric_ids_stay_distinct_levels(cars):
     fit = fb.lm("mpg ~ factor(id)", cars.assign(id=10**15 + cars.am.astype(int)))
     assert fit.xlevels == {"factor(id)": ["1000000000000000", "1000000000000001"]}
     with pytest.raises(fb.FormulaBenchError, match="text"):
         fb.lm("mpg ~ factor(id)", cars.assign(id=2**60 + 100 * cars.carb.astype(int)))
 
 
-@pytest.mark.parametrize("spell", ["{:,}".format, "${}.50".format, "{},5".format, "{}%".format])
-def test_dressed_numbers_are_not_taken_for_levels(cars, spell):
+@pytest.mark.parametrize("formatter", ["{:,}".format, "${}.50".format, "{},5".format, "{}%".format])
+def test_formatted_numbers_are_not_taken_for_levels(cars, formatter):
     with pytest.raises(fb.FormulaBenchError, match="holds numbers"):
-        fb.lm("mpg ~ x", cars.assign(x=(100 * cars.hp.astype(int)).map(spell)))
+        fb.lm("mpg ~ x", cars.assign(x=(100 * cars.hp.astype(int)).map(formatter)))
 
 
 def test_typeset_formulas_and_names_in_any_script(cars):
@@ -180,7 +180,7 @@ def test_text_sorts_as_in_an_english_locale(r):
         pl.from_pandas,
     ],
 )
-def test_every_kind_of_column_gives_one_fit(cars, convert):
+def test_every_kind_of_column_gives_the_same_fit(cars, convert):
     d = pd.DataFrame({"y": cars.mpg, "count": cars.carb, "flag": cars.am == 1, "text": cars.cyl.map("c{}".format)})
     d["day"] = pd.Timestamp("2020-01-01") + pd.to_timedelta(cars.hp, "D")
     d.loc["Valiant", ["count", "text", "day"]] = None
@@ -255,7 +255,7 @@ def test_na_exclude_pads_results():
         ("mpg ~ ifelse(am, NA, wt)", {"na_action": "fail"}, "missing"),
     ],
 )
-def test_mistakes_are_named(cars, formula, options, words):
+def test_errors_name_the_mistake(cars, formula, options, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         fb.lm(formula, cars, **options)
 

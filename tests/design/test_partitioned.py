@@ -42,7 +42,7 @@ def partitioned(d, cuts):
     return dd.from_map(lambda i: d.iloc[edges[i] : edges[i + 1]], range(len(edges) - 1), meta=d.iloc[:0])
 
 
-def bench(data):
+def workbench(data):
     wb = fb.Workbench(data)
     wb.assign(high="y > mean(y)")
     wb.register(LINEAR, weights="u")
@@ -50,7 +50,7 @@ def bench(data):
     return wb
 
 
-def assert_same_answers(ours, theirs):
+def assert_same_results(ours, theirs):
     for name, fit in ours.pick().fits.items():
         assert_close(fb.summary(fit).coefficients.iloc[:, :2], fb.summary(theirs[name]).coefficients.iloc[:, :2], 1e-9)
     assert_close(ours.anova(*LINEAR).iloc[:, :5], theirs.anova(*LINEAR).iloc[:, :5], 1e-9)
@@ -59,9 +59,9 @@ def assert_same_answers(ours, theirs):
 
 
 @pytest.mark.parametrize("cuts", [[], [0, 1, 1, 700, 2999], [500, 1000, 1500, 2000, 2500]])
-def test_a_cluster_gives_the_answers_of_memory(cluster, rows, cuts):
+def test_a_cluster_gives_the_same_results_as_data_in_memory(cluster, rows, cuts):
     with Client(cluster):
-        assert_same_answers(bench(partitioned(rows, cuts)), bench(rows))
+        assert_same_results(workbench(partitioned(rows, cuts)), workbench(rows))
 
 
 def test_a_worker_that_dies_changes_nothing(cluster, rows, tmp_path):
@@ -85,7 +85,7 @@ def test_models_share_their_passes(rows):
     wb = fb.Workbench(partitioned(rows, [1000]))
     wb.register({"a": "y ~ x", "b": "y ~ x + f", "c": "y ~ x * f + u"})
     wb.anova()
-    assert wb.source.passes == 2  # the levels, and the triangle
+    assert wb.source.passes == 2  # the levels, and the R factor
     wb.register({"g1": "I(y > 0) ~ x", "g2": "I(y > 0) ~ x + f", "g3": "I(y > 0) ~ u"}, family="binomial")
     wb.AIC("g*")
     assert wb.source.passes <= 2 + max(wb[name].iter for name in wb.names("g*")) + 5
@@ -115,7 +115,7 @@ def test_results_per_row_are_lazy(rows):
         ("y ~ x", {"weights": np.ones(3000)}, "column"),
     ],
 )
-def test_what_needs_all_the_rows_is_refused_by_name(rows, formula, options, words):
+def test_terms_that_need_all_the_rows_are_refused_by_name(rows, formula, options, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         fb.lm(formula, partitioned(rows, [1000]), **options)
 
@@ -128,11 +128,11 @@ def folder(rows, tmp_path):
 
 
 def test_a_folder_of_parquet_files_is_data(rows, folder):
-    assert_same_answers(bench(folder), bench(rows))
+    assert_same_results(workbench(folder), workbench(rows))
 
 
 @pytest.mark.parametrize("damage", [lambda whole: whole[:-20], lambda whole: whole[:4] + bytes(200) + whole[204:]])
-def test_a_damaged_file_is_named_and_the_workbench_lives_on(rows, folder, damage):
+def test_a_damaged_file_is_named_and_the_workbench_stays_usable(rows, folder, damage):
     wb, file = fb.Workbench(dd.read_parquet(folder)), folder / "part1.parquet"
     wb.register("m", "y ~ x")
     whole = file.read_bytes()
@@ -150,7 +150,7 @@ def test_only_the_columns_in_use_are_read_and_their_types_must_agree(rows, folde
         fb.lm("y ~ u", folder)
 
 
-def test_whole_numbers_in_the_first_file_do_not_cut_the_fractions_of_the_next(rows, folder):
+def test_integers_in_the_first_file_do_not_truncate_the_floats_of_the_next(rows, folder):
     rows.iloc[:1000].assign(u=2).to_parquet(folder / "part0.parquet")
     same = rows.assign(u=rows.u.mask(rows.index < 1000, 2))
     assert_close(fb.coef(fb.lm("y ~ u", folder)), fb.coef(fb.lm("y ~ u", same)))
@@ -172,7 +172,7 @@ def test_jobs_that_wait_for_each_other_do_not_hang(rows):
     assert fit.design.source.together([job, job]) == [len(rows)] * 2
 
 
-def test_an_order_is_not_guessed_from_partitions_that_each_know_a_part():
+def test_a_level_order_is_not_guessed_when_partitions_have_different_levels():
     parts = [
         pd.DataFrame({"y": [1.0, 2, 4, 7], "o": pd.Categorical(levels * 2, levels, ordered=True)})
         for levels in (["lo", "mid"], ["mid", "hi"])

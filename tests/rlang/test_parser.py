@@ -6,7 +6,7 @@ from hypothesis import given, settings, strategies as st
 import formulabench as fb
 from formulabench.rlang.parser import parse, parse_script
 
-PIECES = [
+TOKENS = [
     *(
         "x",
         "wt",
@@ -29,7 +29,7 @@ PIECES = [
     *"+-*/^:~()()(),=<>!&|$[]{};\n ",
     *("**", "%in%", "<-", "==", "[[", "::", "if", "else", "for", "in", "function", "cut", "ns", "I", "rep", "NULL"),
 ]
-soup = st.lists(st.sampled_from(PIECES), max_size=14).map(" ".join)
+random_tokens = st.lists(st.sampled_from(TOKENS), max_size=14).map(" ".join)
 atoms = st.sampled_from(["wt", "cyl", "am > 0", "0", "2", "-1", "1e9", "NA", "NULL", '"a"', "TRUE", "c(1, 3)", "`a b`"])
 calls = [
     "log",
@@ -77,7 +77,7 @@ def shape(node):
 
 
 @settings(max_examples=600)
-@given(st.one_of(st.text(max_size=30), soup, expressions))
+@given(st.one_of(st.text(max_size=30), random_tokens, expressions))
 def test_any_text_is_refused_or_parses_and_prints_back(text):
     try:
         nodes = parse_script(text)
@@ -90,24 +90,24 @@ def test_any_text_is_refused_or_parses_and_prints_back(text):
 
 @pytest.mark.filterwarnings("ignore::formulabench.FormulaBenchWarning")
 @settings(max_examples=500)
-@given(st.one_of(soup, expressions))
+@given(st.one_of(random_tokens, expressions))
 def test_any_formula_is_fitted_or_refused(text):
     with contextlib.suppress(fb.FormulaBenchError):
         assert fb.lm(f"mpg ~ {text}", fb.data("mtcars").assign(**{"a b": "x"})).nobs > 0
 
 
-SPELLINGS = [
+DEPARSE_CASES = [
     "I(x**2)+a/b%in%c", "f(a=1,`b c`='d')", "-a:b^-2", "x[1,]$y[[2]]", "100000+1e5+123456+0.0001+1e-15+0x10+3L",
     "!a&b|c>=2", "a%%b%/%c", "y~.-1", "`if`+`a`+é.1", '"tab\\t"',
 ]  # fmt: skip
 
 
-@pytest.mark.parametrize("text", SPELLINGS)
-def test_text_is_spelled_as_r_spells_it(r, text):
+@pytest.mark.parametrize("text", DEPARSE_CASES)
+def test_text_is_deparsed_as_in_r(r, text):
     assert [parse(text).text] == r(f"deparse(quote({text}))")
 
 
-def test_a_syntax_error_points_at_its_place():
+def test_a_syntax_error_points_at_its_position():
     with pytest.raises(fb.FormulaBenchError, match=r"backticks`.\n    y ~ car weight\n            \^\^\^\^\^\^$"):
         parse("y ~ car weight")
 
