@@ -1,4 +1,4 @@
-"""Files and bundled data to DataFrames."""
+"""Reading files and bundled data sets as DataFrames."""
 
 from formulabench.datasets.catalogue import data, data_names as data_names
 from formulabench.datasets.reading import read_data

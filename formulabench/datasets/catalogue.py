@@ -16,7 +16,7 @@ _BUNDLED = Path(__file__).parent / "bundled"
 
 @functools.cache
 def _index() -> dict[str, Any]:
-    return {**json.loads((_BUNDLED / "index.json").read_text(encoding="utf-8")), "housing": housing.ABOUT}
+    return {**json.loads((_BUNDLED / "index.json").read_text(encoding="utf-8")), "housing": housing.METADATA}
 
 
 def data_names(package: str | None = None) -> list[str]:
@@ -47,8 +47,8 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     return housing.housing() if name == "housing" else _bundled(name, _index()[name])
 
 
-def _bundled(name: str, about: dict[str, Any]) -> pd.DataFrame:
-    types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(about["factors"]).items()}
-    if not about["row_names"]:
+def _bundled(name: str, metadata: dict[str, Any]) -> pd.DataFrame:
+    types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(metadata["factors"]).items()}
+    if not metadata["row_names"]:
         return pd.read_csv(_BUNDLED / f"{name}.csv", dtype=types)
     return pd.read_csv(_BUNDLED / f"{name}.csv", dtype={0: "str", **types}, index_col=0)

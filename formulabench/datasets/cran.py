@@ -11,13 +11,15 @@ from tempfile import TemporaryDirectory
 
 import pandas as pd
 
-from formulabench.datasets.delimited import UNPACK
-from formulabench.datasets.download import by_hand, download, keep, kept
+from formulabench.datasets.delimited import DECOMPRESSORS
+from formulabench.datasets.download import download, download_to_cache, find_cached, manual_download_hint
 from formulabench.datasets.rfiles import read_objects
 from formulabench.errors import FormulaBenchError, unknown
 
 MIRROR = "https://cloud.r-project.org"
-_DATA_FILE = re.compile(r"(?P<name>.+)\.(?P<kind>rda|rdata|tab|txt|csv|r)(?P<packing>\.(?:gz|bz2|xz))?", re.IGNORECASE)
+_DATA_FILE = re.compile(
+    r"(?P<name>.+)\.(?P<kind>rda|rdata|tab|txt|csv|r)(?P<compression>\.(?:gz|bz2|xz))?", re.IGNORECASE
+)
 
 
 def package_names(package: str) -> list[str]:
@@ -32,7 +34,7 @@ def package_data(name: str, package: str) -> pd.DataFrame:
     kind = file["kind"].lower()
     if kind == "r":
         raise FormulaBenchError(f"{package} makes {name} by running R code. In R, write it to a file with saveRDS().")
-    content = UNPACK[file["packing"].lower()](content) if file["packing"] else content
+    content = DECOMPRESSORS[file["compression"].lower()](content) if file["compression"] else content
     if kind in ("rda", "rdata"):
         objects = read_objects(content, ".rda")
         if name not in objects:
@@ -40,7 +42,7 @@ def package_data(name: str, package: str) -> pd.DataFrame:
         if not isinstance(objects[name], pd.DataFrame):
             raise FormulaBenchError(f"{name} in {package} is not a data frame, and only those can be read.")
         return objects[name]
-    # As R's help for data() has it: a header, and white space or semicolons.
+    # As R's help for data() specifies: a header, and white space or semicolons.
     separator = ";" if kind == "csv" else r"\s+"
     return pd.read_csv(io.BytesIO(content), sep=separator, comment="#", keep_default_na=False, na_values=["NA", ""])
 
@@ -68,7 +70,7 @@ def _contents(archive: Path) -> dict[str, tuple[re.Match[str], bytes]]:
 def _archive(package: str) -> Path:
     if not isinstance(package, str) or not re.fullmatch(r"[A-Za-z][A-Za-z0-9.]*", package):
         raise FormulaBenchError(f"{package!r} is not the name of an R package.")
-    if found := kept(f"{package}_*.tar.gz"):
+    if found := find_cached(f"{package}_*.tar.gz"):
         return found
     folder = os.environ.get("FORMULABENCH_CRAN", MIRROR).rstrip("/") + "/src/contrib"
     entry = _entry(package, folder)
@@ -80,7 +82,7 @@ def _archive(package: str) -> Path:
             raise FormulaBenchError("Its checksum differs from the one in the index.")
         _contents(path)
 
-    return keep("/".join(filter(None, [folder, entry.get("Path"), name])), name, check)
+    return download_to_cache("/".join(filter(None, [folder, entry.get("Path"), name])), name, check)
 
 
 def _entry(package: str, folder: str) -> dict[str, str]:
@@ -90,11 +92,11 @@ def _entry(package: str, folder: str) -> dict[str, str]:
         download(f"{folder}/PACKAGES", Path(scratch, "PACKAGES"), wanted)
         records = re.split(r"\n\s*\n", Path(scratch, "PACKAGES").read_text(encoding="utf-8", errors="replace"))
     entries = [dict(re.findall(r"^(Package|Version|Path|MD5sum): *(\S+)", record, re.MULTILINE)) for record in records]
-    # R's recommended packages are listed again, with a Path, for versions of R to come. The plain entry wins.
+    # R's recommended packages are listed again, with a Path, for future versions of R. The plain entry wins.
     entries.sort(key=lambda entry: "Path" not in entry)
     listed = {e["Package"]: e for e in entries if "Package" in e and re.fullmatch(r"[\d.-]+", e.get("Version", ""))}
     if package not in listed:
         raise FormulaBenchError(
-            f"{unknown('CRAN package', package, listed)} If CRAN has archived it: {by_hand(wanted)}"
+            f"{unknown('CRAN package', package, listed)} If CRAN has archived it: {manual_download_hint(wanted)}"
         )
     return listed[package]

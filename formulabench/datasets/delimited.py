@@ -1,4 +1,4 @@
-"""CSV and its relatives. pandas parses the plain numbers, and leaves every other column as text."""
+"""CSV and other delimited text. pandas parses the plain numbers, and leaves every other column as text."""
 
 import bz2
 import csv
@@ -14,8 +14,8 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from formulabench.datasets.layout import SAMPLE, cleaned, find_header
-from formulabench.datasets.numerals import marks_in
+from formulabench.datasets.layout import SAMPLE_ROWS, cleaned, find_header
+from formulabench.datasets.numerals import decimal_marks_in
 from formulabench.datasets.options import Options
 from formulabench.errors import FormulaBenchError
 
@@ -28,7 +28,7 @@ def _unzip(content: bytes) -> bytes:
         return archive.read(files[0])
 
 
-UNPACK: dict[str, Callable[[bytes], bytes]] = {
+DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
     ".gz": gzip.decompress,
     ".bz2": bz2.decompress,
     ".xz": lzma.decompress,
@@ -37,14 +37,14 @@ UNPACK: dict[str, Callable[[bytes], bytes]] = {
 
 
 def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.DataFrame, list[str], set[str]]:
-    """The body, the names of its columns, and the decimal marks that it may have. `spaced` lets spaces separate."""
+    """The body, the names of its columns, and the decimal marks that it may have. `spaced` allows space separators."""
     content = _as_utf8(content, options.encoding)
     stated = re.match(rb'"?sep=(.)"?\s*?\n', content)  # as Excel reads it
     skip = {*options.skip, *([1] if stated else [])}
     sep = options.sep or (stated[1].decode() if stated else _separator(content, spaced))
     if sep == " ":
         content = re.sub(rb" +\n", b"\n", content.replace(b"\t", b" ") + b"\n")
-    top = {n: [*map(cleaned, row)] for n, row in itertools.islice(_rows(content, sep, skip), SAMPLE)}
+    top = {n: [*map(cleaned, row)] for n, row in itertools.islice(_rows(content, sep, skip), SAMPLE_ROWS)}
     header = find_header(top, options)
     sample = {number: row for number, row in top.items() if number > header}
     names = top[header] if header else [f"V{i + 1}" for i in range(len(next(iter(sample.values()))))]
@@ -57,7 +57,7 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.D
     width = max([len(names), *map(len, sample.values())])
     names = [*names, *[""] * (width - len(names))]
     columns = itertools.zip_longest(*sample.values(), fillvalue="")
-    shown = [marks_in(cells) for name, cells in zip(names, columns, strict=False) if name not in options.text]
+    shown = [decimal_marks_in(cells) for name, cells in zip(names, columns, strict=False) if name not in options.text]
     marks = {options.decimal} if options.decimal else set().union(*shown)
     skip.update(range(1, header + 1))
     try:
@@ -81,13 +81,13 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.D
         raise
     if len(body) + len(skip) <= content.count(b"\n"):  # some cell has several lines
         _check_quotes(content, sep)
-    # pandas pads a short row, which then ends in a gap. A count of the separators usually rules that out.
+    # pandas pads a short row, which then ends in a missing value. A count of the separators usually rules that out.
     if body[max(i for i, name in enumerate(names) if name)].hasnans:
         unquoted = re.sub(rb'"[^"]*"', b"", content).split(b"\n", header)[-1]
         if options.skip or unquoted.count(sep.encode()) != len(body) * (width - 1):
             _check_rows(_rows(content, sep, skip), names, sep)
     body.index = pd.RangeIndex(1, len(body) + len(skip) + 1).difference(list(skip))[: len(body)]
-    # With no sign either way, a point is a decimal point; but semicolons come from where it groups thousands.
+    # Without evidence, "." is the decimal mark, except with semicolons: those locales use "." to group thousands.
     return body, names, marks or ({".", ","} if sep == ";" else set())
 
 
@@ -112,34 +112,34 @@ def _rows(content: bytes, sep: str, skip: set[int]) -> Iterator[tuple[int, list[
 
 
 def _separator(content: bytes, spaced: bool) -> str:
-    """The one that gives most rows one width. Commas come late, since they also turn up inside numbers."""
+    """The separator that gives the most rows the same width. Commas lose ties, since they also occur in numbers."""
 
     def agreeing(sep: str) -> int:
         widths = Counter(len(row) for _, row in itertools.islice(_rows(content[: 1 << 17], sep, set()), 100))
         return max((count for width, count in widths.items() if width > 1), default=0)
 
     counts: dict[str, float] = {sep: agreeing(sep) for sep in "\t;|,"}
-    counts[" "] = agreeing(" ") / 2 if spaced else 0  # spaces turn up everywhere
+    counts[" "] = agreeing(" ") / 2 if spaced else 0  # halved, since spaces are common inside cells
     return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
 
 
 def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: str) -> None:
-    """A lost or stray separator moves every later cell of its row into the wrong column."""
+    """Refuse a row of the wrong width: a missing or extra separator shifts its later cells into the wrong columns."""
     named = max(i for i, name in enumerate(names, 1) if name)
     for number, row in rows:
         if len(row) < named or any(row[len(names) :]):
             raise FormulaBenchError(
                 f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
-                f"{named}. Mend it, leave it out with skip=[{number}], or give the right sep= or header=."
+                f"{named}. Correct it, leave it out with skip=[{number}], or give the right sep= or header=."
             )
 
 
 def _check_quotes(content: bytes, sep: str) -> None:
-    """A quote that is left open swallows the rows below it, as far as the next one."""
+    """Refuse an unclosed quote, which would absorb the rows below it up to the next quote."""
     text = re.sub(f'" +(?={re.escape(sep)}|$)', '"', content.decode(), flags=re.MULTILINE)
     reader, line = csv.reader(io.StringIO(text), delimiter=sep, skipinitialspace=True, strict=True), 1
     try:
         for _ in reader:
             line = reader.line_num + 1
     except csv.Error:
-        raise FormulaBenchError(f"Line {line} opens a quote that does not end with its field. Mend it.") from None
+        raise FormulaBenchError(f"Line {line} opens a quote that does not end with its field. Correct it.") from None

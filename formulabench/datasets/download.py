@@ -1,4 +1,4 @@
-"""Files that are downloaded once, and where they are kept."""
+"""Downloading files, and caching them."""
 
 import os
 from collections.abc import Callable
@@ -14,8 +14,8 @@ def cache() -> Path:
     return Path(pooch.os_cache("formulabench"))
 
 
-def kept(pattern: str) -> Path | None:
-    """A file from the folder in FORMULABENCH_DATA, or else from the cache. Of several, the one that came last."""
+def find_cached(pattern: str) -> Path | None:
+    """A file from the folder in FORMULABENCH_DATA, or else from the cache. The newest, if several match."""
 
     def within(folder: str | Path | None) -> Path | None:
         return max(Path(folder).expanduser().glob(pattern), key=os.path.getmtime, default=None) if folder else None
@@ -24,22 +24,22 @@ def kept(pattern: str) -> Path | None:
 
 
 def download(url: str, target: Path, wanted: str) -> None:
-    """`wanted` names the file that the user can fetch by other means."""
+    """Download `url` to `target`. On failure, the error tells the user to fetch `wanted` manually."""
     import pooch
 
     try:
         pooch.HTTPDownloader(chunk_size=1 << 16)(url, target, None)
-    except OSError as error:  # those of requests too
+    except OSError as error:  # the errors of `requests` are OSErrors too
         status = getattr(getattr(error, "response", None), "status_code", None)
         cause = f"HTTP {status}" if status else type(error).__name__
-        raise FormulaBenchError(f"Could not download {url} ({cause}). {by_hand(wanted)}") from error
+        raise FormulaBenchError(f"Could not download {url} ({cause}). {manual_download_hint(wanted)}") from error
 
 
-def by_hand(wanted: str) -> str:
+def manual_download_hint(wanted: str) -> str:
     return f"Put {wanted} in {cache()}, or in a folder that the environment variable FORMULABENCH_DATA names."
 
 
-def keep(url: str, name: str, check: Callable[[Path], object]) -> Path:
+def download_to_cache(url: str, name: str, check: Callable[[Path], object]) -> Path:
     """Download into the cache. A file that fails its check, such as a network's sign-in page, is not kept."""
     try:
         cache().mkdir(parents=True, exist_ok=True)
@@ -48,7 +48,9 @@ def keep(url: str, name: str, check: Callable[[Path], object]) -> Path:
             try:
                 check(Path(scratch, name))
             except FormulaBenchError as error:
-                raise FormulaBenchError(f"{url} did not give the expected file. {by_hand(name)}") from error
+                raise FormulaBenchError(
+                    f"{url} did not give the expected file. {manual_download_hint(name)}"
+                ) from error
             return Path(scratch, name).replace(cache() / name)
     except OSError as error:
-        raise FormulaBenchError(f"Cannot write to the cache: {error}. {by_hand(name)}") from error
+        raise FormulaBenchError(f"Cannot write to the cache: {error}. {manual_download_hint(name)}") from error

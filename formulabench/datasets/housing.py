@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from formulabench.datasets.download import keep, kept
+from formulabench.datasets.download import download_to_cache, find_cached
 from formulabench.datasets.reading import read_data
 from formulabench.errors import FormulaBenchError
 
@@ -14,7 +14,7 @@ COLUMNS = [
     "NetIncome", "Value", "ValuePerSqFt", "Boro",
 ]  # fmt: skip
 ROWS = 2626
-ABOUT = {
+METADATA = {
     "title": "New York Condominium Valuations, 2011-12 (downloaded on first use)",
     "source": "NYC Open Data, as distributed with Jared Lander's R for Everyone.",
     "rows": ROWS,
@@ -23,7 +23,7 @@ ABOUT = {
 
 
 def housing() -> pd.DataFrame:
-    return _read(kept("housing.csv") or keep(URL, "housing.csv", _read))
+    return _read(find_cached("housing.csv") or download_to_cache(URL, "housing.csv", _read))
 
 
 def _read(path: Path) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""Where the table is in a sheet or a text file: its header, its row names, and its empty rows and columns.
+"""Locating the table in a sheet or a text file: its header, its row names, and its empty rows and columns.
 
 Rows are counted from 1, as a spreadsheet shows them.
 """
@@ -14,18 +14,18 @@ import pandas as pd
 from formulabench.datasets.options import Options
 from formulabench.errors import FormulaBenchError
 
-SAMPLE = 1000  # rows from which the layout is judged
+SAMPLE_ROWS = 1000  # rows from which the layout is judged
 _is_number = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?").fullmatch
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff\xad")
 
 
 def cleaned(cell: str) -> str:
-    """Without the differences that cannot be seen: stray, no-break and zero-width spaces, and accents stored apart."""
+    """Remove invisible differences: surrounding, no-break and zero-width spaces, and decomposed accents."""
     return unicodedata.normalize("NFC", cell).translate(_INVISIBLE).strip()
 
 
 def find_header(rows: Mapping[int, Sequence[str]], options: Options) -> int:
-    """The row of the column names, or 0 for none. `rows` are the first that have anything in them."""
+    """The row of the column names, or 0 for none. `rows` are the first non-empty rows."""
     if not rows:
         raise FormulaBenchError("It is empty.")
     if options.header is not None:
@@ -38,8 +38,8 @@ def find_header(rows: Mapping[int, Sequence[str]], options: Options) -> int:
     # A title leaves most of its row empty. Notes on a narrow table may not, but a full row of words below them wins.
     header = next(n for n in rows if len(filled[n]) > widest / 2 or (widest == 2 and filled[n] == {1}))
     full = next(number for number in rows if len(filled[number]) == widest)
-    has_gaps = any(cell in options.na or cell.upper() == "N/A" for cell in rows[full] if cell)
-    if rows[header][0] and not numeric[full] and not has_gaps and len(numeric.get(full + 1, ())) > 1:
+    has_missing = any(cell in options.na or cell.upper() == "N/A" for cell in rows[full] if cell)
+    if rows[header][0] and not numeric[full] and not has_missing and len(numeric.get(full + 1, ())) > 1:
         header = full
     below = [numeric[number] for number in rows if number > header]
     if below and numeric[header] and numeric[header] >= set.intersection(*below):
@@ -51,17 +51,17 @@ def find_header(rows: Mapping[int, Sequence[str]], options: Options) -> int:
 
 
 def without_rows(body: pd.DataFrame, unwanted: Any) -> pd.DataFrame:
-    """Where the gaps in those rows had made floats of integers, they are integers again."""
-    return body[~unwanted].apply(_whole_again) if 0 < unwanted.sum() < len(body) else body[~unwanted]
+    """Drop rows. A column that was float only because of missing values in them becomes integer again."""
+    return body[~unwanted].apply(_restore_integers) if 0 < unwanted.sum() < len(body) else body[~unwanted]
 
 
-def _whole_again(column: pd.Series) -> pd.Series:
-    whole = column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53)).all()
-    return column.astype(np.int64) if whole else column
+def _restore_integers(column: pd.Series) -> pd.Series:
+    integral = column.dtype.kind == "f" and ((column % 1 == 0) & (column.abs() < 2**53)).all()
+    return column.astype(np.int64) if integral else column
 
 
-def label(body: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.Series | None]:
-    """Name the columns, drop nameless empty ones, and set apart R's row names."""
+def name_columns(body: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.Series | None]:
+    """Name the columns, drop nameless empty ones, and split off R's row names."""
     kept = [i for i, name in enumerate(names) if name or body.iloc[:, i].notna().any()]
     body = body.iloc[:, kept].set_axis([names[i] or f"V{i + 1}" for i in kept], axis="columns")
     if len(kept) > 1 and not names[kept[0]] and (first := body.iloc[:, 0]).is_unique and first.notna().all():
@@ -70,7 +70,7 @@ def label(body: pd.DataFrame, names: Sequence[str]) -> tuple[pd.DataFrame, pd.Se
 
 
 def refuse_second_header(body: pd.DataFrame, names: Sequence[str]) -> None:
-    """Files that were joined end to end, or pages of a printout, repeat it."""
+    """Refuse a repeated header row, as in concatenated files or the pages of a printout."""
     named = [i for i, name in enumerate(names) if name]
     for i in named:
         body = body[body.iloc[:, i] == names[i]]

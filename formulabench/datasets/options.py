@@ -1,4 +1,4 @@
-"""What the user has settled about a file, and how to ask about the rest."""
+"""The options of `read_data`, and the errors that ask for one."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -41,10 +41,10 @@ class Options:
         if self.header is not None and (not isinstance(self.header, int) or self.header < 0):
             raise FormulaBenchError("header must be the row of the column names, counted from 1, or False.")
         if not (pd.api.types.is_list_like(self.skip) and all(isinstance(row, int) and row > 0 for row in self.skip)):
-            raise FormulaBenchError("skip must be a list of rows, counted from 1. header= passes over a title.")
+            raise FormulaBenchError("skip must be a list of rows, counted from 1. To skip a title, use header=.")
 
 
-def doubt(column: pd.Series, cells: Collection[object], problem: str) -> FormulaBenchError:
+def cell_error(column: pd.Series, cells: Collection[object], problem: str) -> FormulaBenchError:
     """The error for the first of some cells. A column is indexed by its rows in the file until it has been read."""
     row = column.isin(cells).idxmax()
     return FormulaBenchError(f"Row {row}, column {column.name!r}: {str(column[row])[:60]!r} {problem}")

@@ -1,4 +1,4 @@
-"""A folder of Parquet files as a Dask DataFrame, and what is wrong with the files behind such a frame."""
+"""A folder of Parquet files as a Dask DataFrame, and checks of the files that such a frame reads."""
 
 import os
 from collections.abc import Iterator, Sequence
@@ -41,7 +41,7 @@ def _opened(file: Path) -> Iterator[Any]:
 
 
 def check_files(frame: Any, columns: Sequence[str]) -> None:
-    """Dask casts every file to the types of the first, which would turn numbers into levels without a word."""
+    """Check that types agree: Dask casts each file to the first's types, which can silently turn numbers to levels."""
     for files in _files_behind(frame):
         _check(files, columns)
 

@@ -1,4 +1,4 @@
-"""A file as a DataFrame: read rightly, or refused with the cell in doubt and the option that settles it."""
+"""Reading a file as a DataFrame. If it is ambiguous, the error names the cell and the option that resolves it."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.datasets import layout
 from formulabench.datasets.cells import read_column
-from formulabench.datasets.delimited import UNPACK, read_delimited
+from formulabench.datasets.delimited import DECOMPRESSORS, read_delimited
 from formulabench.datasets.options import Options, choose_table
 from formulabench.datasets.rfiles import read_objects
 from formulabench.datasets.sheets import read_labelled, read_sheet
@@ -25,7 +25,7 @@ _FORMATS = {
     "SPSS": (".sav", ".zsav"),
     "R": (".rda", ".rdata", ".rds"),
 }
-_MOST_DOUBTS = 5  # columns that one message asks about
+_MAX_ERRORS = 5  # columns that one error message reports
 
 
 def read_data(
@@ -46,12 +46,12 @@ def read_data(
 ) -> pd.DataFrame:
     """Read CSV or TSV (compressed too), Excel, Parquet, Stata, SPSS, or R's `.rda` or `.rds`, by the extension.
 
-    A text file or a sheet may be as people really save it. Where it could be read in two ways, the error names the
-    cell and the option that settles it. Rows are counted from 1, as a spreadsheet shows them.
+    A text file or a sheet may be untidy, with titles, totals or formatted numbers. Where it could be read in two ways,
+    the error names the cell and the option that resolves it. Rows are counted from 1, as a spreadsheet shows them.
 
     - `sep`, `encoding`: of a text file. `decimal`: "." or ",".
     - `header`: the row of the column names, or False. `skip`: rows to leave out.
-    - `totals`: "drop" or "keep" the rows that seem to sum up others.
+    - `totals`: "drop" or "keep" the rows that seem to be totals of others.
     - `na`: what means missing, besides an empty cell. `dates`: "dmy", "mdy" or "ymd".
     - `case`: "merge" or "keep" labels that differ only in case.
     - `text`: columns to keep as text. `numbers`: columns to read as numbers, dropping their unit.
@@ -67,18 +67,18 @@ def read_data(
     na, text, numbers = map(_texts, (na, text, numbers))
     options = Options(sep, decimal, encoding, header, skip, totals, na, dates, case, text, numbers, table)
     file = as_path(path)
-    packing = file.suffix.lower() if file.suffix.lower() in UNPACK else ""
-    extension = (file.with_suffix("") if packing else file).suffix.lower() or (packing and ".csv")
+    compression = file.suffix.lower() if file.suffix.lower() in DECOMPRESSORS else ""
+    extension = (file.with_suffix("") if compression else file).suffix.lower() or (compression and ".csv")
     kind = next((kind for kind, known in _FORMATS.items() if extension in known), None)
     try:
         if file.is_dir():
             raise FormulaBenchError("It is a folder. For one of Parquet files, give its path to Workbench() or lm().")
         if not file.exists():
             raise FormulaBenchError("There is no such file.")
-        if not kind or (packing and kind != "text"):
+        if not kind or (compression and kind != "text"):
             known = " ".join(extension for group in _FORMATS.values() for extension in group)
-            raise FormulaBenchError(f"Its extension {extension + packing!r} is unknown. Save it as one of: {known}")
-        return _read(file, kind, extension, packing, options)
+            raise FormulaBenchError(f"Its extension {extension + compression!r} is unknown. Save it as one of: {known}")
+        return _read(file, kind, extension, compression, options)
     except FormulaBenchError as error:
         raise FormulaBenchError(f"Cannot read {path}. {error.message}") from None
     except OSError as error:
@@ -91,13 +91,13 @@ def _texts(given: Any) -> list[str]:
     return list(map(str, given)) if pd.api.types.is_list_like(given) else [] if given is None else [str(given)]
 
 
-def _read(file: Path, kind: str, extension: str, packing: str, options: Options) -> pd.DataFrame:
+def _read(file: Path, kind: str, extension: str, compression: str, options: Options) -> pd.DataFrame:
     match kind:
         case "text":
-            content = UNPACK[packing](file.read_bytes()) if packing else file.read_bytes()
-            return _tidied(*read_delimited(content, options, spaced=extension not in (".csv", ".tsv")), options)
+            content = DECOMPRESSORS[compression](file.read_bytes()) if compression else file.read_bytes()
+            return _parse_table(*read_delimited(content, options, spaced=extension not in (".csv", ".tsv")), options)
         case "Excel":
-            return _tidied(*read_sheet(file, options), options)
+            return _parse_table(*read_sheet(file, options), options)
         case "Parquet":
             require("pyarrow", "parquet")
             return pd.read_parquet(file)
@@ -109,37 +109,39 @@ def _read(file: Path, kind: str, extension: str, packing: str, options: Options)
     return read_labelled(file)
 
 
-def _tidied(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> pd.DataFrame:
+def _parse_table(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> pd.DataFrame:
     for name in {*options.text, *options.numbers}.difference(names):
         raise unknown("column", name, names)
     layout.refuse_second_header(body, names)
     body = layout.without_rows(body, body.isna().all(axis="columns"))
-    frame, doubts = _typed(body, names, marks, options)
+    frame, errors = _convert_columns(body, names, marks, options)
     totals = [] if options.totals == "keep" else total_rows(body, frame.select_dtypes("number"))
     if totals and not options.totals:
         rows = f"Rows {listing(totals)} seem" if len(totals) > 1 else f"Row {totals[0]} seems"
-        raise FormulaBenchError(f'{rows} to sum up other rows. Give totals="drop" or, for data, totals="keep".')
+        raise FormulaBenchError(f'{rows} to total other rows. Give totals="drop" or, for data, totals="keep".')
     if totals:
-        frame, doubts = _typed(layout.without_rows(body, body.index.isin(totals)), names, marks, options)
+        frame, errors = _convert_columns(layout.without_rows(body, body.index.isin(totals)), names, marks, options)
     elif options.totals == "drop":
-        warn("No row seems to sum up the others, so none was dropped. To leave one out, use skip=.")
-    if doubts:
-        raise FormulaBenchError("\n".join(doubts[:_MOST_DOUBTS]))
+        warn("No row seems to be a total, so none was dropped. To leave one out, use skip=.")
+    if errors:
+        raise FormulaBenchError("\n".join(errors[:_MAX_ERRORS]))
     return frame
 
 
-def _typed(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> tuple[pd.DataFrame, list[str]]:
-    """The values, and the doubts about the columns that are still as they were written."""
-    body, row_names = layout.label(body, names)
-    columns, doubts = [], []
+def _convert_columns(
+    body: pd.DataFrame, names: list[str], marks: set[str], options: Options
+) -> tuple[pd.DataFrame, list[str]]:
+    """The converted columns, and an error message for each ambiguous column, which is left unconverted."""
+    body, row_names = layout.name_columns(body, names)
+    columns, errors = [], []
     for _, column in body.items():
         try:
             columns.append(read_column(column, marks, options))
         except FormulaBenchError as error:
             columns.append(column)
-            doubts.append(error.message)
+            errors.append(error.message)
     frame = pd.concat(columns, axis="columns")
-    # Rows that R or pandas merely counted are counted from 0, like those of any other file.
+    # Row names that are just R's or pandas' row numbers become the default index, as for any other file.
     if row_names is None or any(np.array_equal(row_names, np.arange(len(frame)) + first) for first in (0, 1)):
-        return frame.reset_index(drop=True), doubts
-    return frame.set_axis(pd.Index(row_names.infer_objects().array)), doubts
+        return frame.reset_index(drop=True), errors
+    return frame.set_axis(pd.Index(row_names.infer_objects().array)), errors

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pandas as pd
 
-from formulabench.datasets.layout import SAMPLE, cleaned, find_header
-from formulabench.datasets.numerals import marks_in
+from formulabench.datasets.layout import SAMPLE_ROWS, cleaned, find_header
+from formulabench.datasets.numerals import decimal_marks_in
 from formulabench.datasets.options import Options, choose_table
 from formulabench.errors import listing, require, warn
 
@@ -18,9 +18,9 @@ def read_sheet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str], s
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which hold no data
 
         def cells(name: str, rows: int | None = None) -> pd.DataFrame:
-            gaps = ["", *options.na]
+            na_values = ["", *options.na]
             return pd.read_excel(
-                book, name, header=None, nrows=rows, dtype=object, keep_default_na=False, na_values=gaps
+                book, name, header=None, nrows=rows, dtype=object, keep_default_na=False, na_values=na_values
             )
 
         def is_table(name: str) -> bool:
@@ -32,11 +32,11 @@ def read_sheet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str], s
         tables = names if options.table or len(names) == 1 else [*filter(is_table, names)] or names
         grid = cells(choose_table("sheet", tables, options.table))
     grid = grid.set_axis(grid.index + 1).drop(list(options.skip), errors="ignore")
-    top = grid.dropna(how="all").head(SAMPLE).dropna(how="all", axis="columns")
+    top = grid.dropna(how="all").head(SAMPLE_ROWS).dropna(how="all", axis="columns")
     header = find_header({number: _texts(row) for number, *row in top.itertuples()}, options)
     names = _texts(grid.loc[header].tolist()) if header else [f"V{i + 1}" for i in range(grid.shape[1])]
     texts = ([cleaned(x) for x in column.loc[header + 1 :] if isinstance(x, str)] for _, column in top.items())
-    return grid.loc[header + 1 :], names, set().union(*map(marks_in, texts))
+    return grid.loc[header + 1 :], names, set().union(*map(decimal_marks_in, texts))
 
 
 def _texts(row: list[object]) -> list[str]:
@@ -47,9 +47,9 @@ def read_labelled(path: Path) -> pd.DataFrame:
     """A column whose values all have labels becomes a factor, with its levels in the order of their codes."""
     pyreadstat = require("pyreadstat", "spss")
     read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    frame, about = read(path, dates_as_pandas_datetime=True)
+    frame, metadata = read(path, dates_as_pandas_datetime=True)
     frame, partial = frame.infer_objects().replace("", None).infer_objects(), []
-    for name, labels in about.variable_value_labels.items():
+    for name, labels in metadata.variable_value_labels.items():
         used = sorted(frame[name].dropna().unique())
         if all(code in labels for code in used) and len({labels[code] for code in used}) == len(used):
             frame[name] = pd.Categorical(frame[name], used).rename_categories(labels)

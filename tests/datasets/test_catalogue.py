@@ -20,15 +20,15 @@ RDA = (Path(__file__).parent / "files" / "two.rda").read_bytes()
 
 @pytest.fixture(autouse=True)
 def site(tmp_path, monkeypatch):
-    """A folder served on loopback, in place of every address that data comes from. `asked` lists the requests."""
+    """A folder served on loopback, in place of every address that data comes from. `requests` lists the requests."""
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def log_request(self, *_):
-            server.asked.append(self.path)
+            server.requests.append(self.path)
 
     (tmp_path / "site/src/contrib").mkdir(parents=True)
     server = http.server.HTTPServer(("127.0.0.1", 0), functools.partial(Handler, directory=tmp_path / "site"))
-    server.asked, server.folder, address = [], tmp_path / "site", f"http://127.0.0.1:{server.server_port}"
+    server.requests, server.folder, address = [], tmp_path / "site", f"http://127.0.0.1:{server.server_port}"
     monkeypatch.setattr(pooch, "os_cache", lambda name: tmp_path / "cache")
     monkeypatch.setattr(housing, "URL", f"{address}/housing.csv")
     monkeypatch.setenv("FORMULABENCH_CRAN", address)
@@ -91,14 +91,14 @@ def test_housing_is_downloaded_once(site):
     write_housing(site.folder)
     assert fb.data("housing").columns[[1, -1]].tolist() == ["Class", "Boro"]
     assert len(fb.data("housing")) == 2626
-    assert site.asked == ["/housing.csv"]
+    assert site.requests == ["/housing.csv"]
 
 
 def test_the_users_folder_comes_first(site, tmp_path, monkeypatch):
     write_housing(tmp_path)
     monkeypatch.setenv("FORMULABENCH_DATA", str(tmp_path))
     assert fb.data("housing").shape == (2626, 13)
-    assert not site.asked
+    assert not site.requests
 
 
 def test_a_failed_or_wrong_download_is_not_kept(site, tmp_path):
@@ -116,7 +116,7 @@ def test_a_cran_package_is_downloaded_once(site):
     assert fb.data("other", package="trials").to_dict() == {"x": {0: 1.5, 1: 2}}
     assert fb.data("plots", package="trials")["block"].to_dict() == {"a": "None", "b": "I"}
     assert fb.data(package="trials").index.tolist() == ["counts", "made", "other", "plots", "trial"]
-    assert site.asked == ["/src/contrib/PACKAGES", "/src/contrib/trials_1.2-3.tar.gz"]
+    assert site.requests == ["/src/contrib/PACKAGES", "/src/contrib/trials_1.2-3.tar.gz"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,7 @@ def test_a_cran_package_is_downloaded_once(site):
         ("made", "trials", "running R code"),
     ],
 )
-def test_what_a_package_cannot_give(site, name, package, message):
+def test_unavailable_package_data_is_refused(site, name, package, message):
     publish(site)
     with pytest.raises(fb.FormulaBenchError, match=message):
         fb.data(name, package=package)

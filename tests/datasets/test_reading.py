@@ -32,8 +32,8 @@ EXPECTED = pd.DataFrame(
 EUROPEAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
-def dated(spelling):
-    return re.sub(r"\d{4}-\d\d-\d\d", lambda day: f'"{pd.Timestamp(day[0]):{spelling}}"', CLEAN)
+def dated(date_format):
+    return re.sub(r"\d{4}-\d\d-\d\d", lambda day: f'"{pd.Timestamp(day[0]):{date_format}}"', CLEAN)
 
 
 @pytest.fixture
@@ -67,16 +67,16 @@ SAME = {
     "typographic digits": CLEAN.replace("-0.25", "−０.25"),  # noqa: RUF001
     "money": CLEAN.replace("1234", "$1234").replace("-0.25", "-$0.25"),
     "R's row numbers": "".join(f'"{i or ""}",{line}\n' for i, line in enumerate(CLEAN.splitlines())),
-    **{f"missing as {gap}": CLEAN.replace(",,", f",{gap},") for gap in ["NA", "n/a", "NaN", ".", "#DIV/0!"]},
+    **{f"missing as {na}": CLEAN.replace(",,", f",{na},") for na in ["NA", "n/a", "NaN", ".", "#DIV/0!"]},
     **{f: dated(f) for f in ["%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%Y/%m/%d", "%d %b %Y", "%B %d, %Y", "%d-%b-%y"]},
     **{f: dated(f) for f in ["%A, %B %d, %Y", "%a %d %b %Y", "%b. %dth, %Y", "%dth of %B %Y"]},
     "zero-width spaces": CLEAN.replace("None", "None\u200b"),
-    "two date spellings": CLEAN.replace("2024-02-01", "1 Feb 2024 00:00"),
+    "two date formats": CLEAN.replace("2024-02-01", "1 Feb 2024 00:00"),
 }
 
 
 @pytest.mark.parametrize("name", SAME)
-def test_a_file_as_people_save_it_reads_as_the_clean_one(read, name):
+def test_an_untidy_file_reads_as_the_clean_one(read, name):
     frame = read(SAME[name])
     pd.testing.assert_frame_equal(frame, EXPECTED, check_dtype=False)
     assert [frame[column].dtype.kind for column in ("day", "price", "ok")] == ["M", "f", "b"]
@@ -126,9 +126,9 @@ AMBIGUOUS = [
 ]
 
 
-@pytest.mark.parametrize(("content", "place", "options", "values"), AMBIGUOUS, ids=range(len(AMBIGUOUS)))
-def test_a_doubt_names_its_cell_and_the_option_that_settles_it(read, content, place, options, values):
-    with pytest.raises(fb.FormulaBenchError, match=re.escape(place)) as caught:
+@pytest.mark.parametrize(("content", "location", "options", "values"), AMBIGUOUS, ids=range(len(AMBIGUOUS)))
+def test_an_ambiguity_names_its_cell_and_the_option_that_resolves_it(read, content, location, options, values):
+    with pytest.raises(fb.FormulaBenchError, match=re.escape(location)) as caught:
         read(content)
     assert f"{next(iter(options))}=" in str(caught.value)
     frame = read(content, **options)
@@ -160,7 +160,7 @@ def test_labels_stay_labels(read, labels):
     assert read("x,y\n" + "".join(f"{label},1\n" for label in labels))["x"].tolist() == labels
 
 
-def test_a_label_alone_is_no_total(read):
+def test_a_label_alone_is_not_a_total(read):
     rng = np.random.default_rng(1)
     for size in [30, 300] * 10:
         labels = rng.choice(["Total knee", "Partial knee", "Hip", ""], size)
