@@ -7,23 +7,23 @@ from collections.abc import Sequence
 from typing import Any
 
 from formulabench.errors import require
-from formulabench.tables.grid import Grid, Numeric, lines_of, titled
+from formulabench.tables.grid import Grid, Numeric, lines_of, split_title
 
-_NOTES_WIDTH = 60  # characters, at the least
+_NOTES_WIDTH = 60  # the minimum, in characters
 _NUMBER = re.compile(r"([(\[]?)-?\d+(\.\d+)?(e[-+]\d+)?([*)\],]*)( *)")
 
 
 def _number_format(cell: str) -> str:
     """The format in which Excel shows the number as the cell does, with its brackets and stars."""
     if not (found := _NUMBER.fullmatch(cell)):
-        return "0.0E+00"  # it shows as a bound
+        return "0.0E+00"  # the cell is a bound, such as <2e-16
     before, decimals, exponent, after, padding = found.groups("")
     digits = "0" + re.sub(r"\d", "0", decimals) + ("E+00" if exponent else "")
     before, after = (f'"{marks}"' if marks else "" for marks in (before, after))
     return ";".join(before + sign + digits + after + "_0" * len(padding) for sign in ("", "-"))
 
 
-def _ends(cell: str) -> list[str]:
+def _split_interval(cell: str) -> list[str]:
     """An interval takes two cells, one above the other."""
     if isinstance(cell, Numeric) and len(cell.values) > 1:
         return [Numeric(text, x) for text, x in zip(cell.split(" "), cell.values, strict=True)]
@@ -31,7 +31,7 @@ def _ends(cell: str) -> list[str]:
 
 
 class _Sheet:
-    """Written from the top down."""
+    """Writes a worksheet, row by row."""
 
     def __init__(self, sheet: Any, grid: Grid) -> None:
         from openpyxl.styles import Alignment, Font, Side
@@ -39,7 +39,7 @@ class _Sheet:
         self.sheet, self.grid, self.row = sheet, grid, 0
         self.widths = [min(width + 3, 100) for width in grid.widths]
         self.rule, self.bold = Side("thin"), Font(name="Calibri", size=11, bold=True)
-        self.sides = {side: Alignment(side.replace("point", "right")) for side in (*grid.align, "left", "center")}
+        self.sides = {side: Alignment(side.replace("decimal", "right")) for side in (*grid.align, "left", "center")}
         self.sides["wrapped"] = Alignment("left", "top", wrap_text=True)
 
     def put(self, column: int, text: str, side: str) -> Any:
@@ -62,8 +62,8 @@ class _Sheet:
         return cell
 
     def line(self, texts: list[str]) -> list[Any]:
-        """The cells of the last row that it takes."""
-        for row in itertools.zip_longest(*map(_ends, texts), fillvalue=""):
+        """Write one row of the grid, which may take two rows of the sheet. Returns the cells of the last."""
+        for row in itertools.zip_longest(*map(_split_interval, texts), fillvalue=""):
             self.row += 1
             cells = [self.put(column, text, self.grid.align[column]) for column, text in enumerate(row)]
         return cells
@@ -90,7 +90,7 @@ def workbook(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> Any:
     openpyxl = require("openpyxl", "excel")
     book = openpyxl.Workbook()
     sheet, out = book.active, _Sheet(book.active, grid)
-    title, lines = titled(heading)
+    title, lines = split_title(heading)
     if title:
         out.paragraph(title).font = out.bold
     for line in lines:

@@ -1,4 +1,4 @@
-"""Any table, in any format."""
+"""The public functions that render and export tables."""
 
 import io
 import re
@@ -70,8 +70,8 @@ def to_latex(table: Any) -> str:
     return as_table(table).to_latex()
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet that opens a CSV file runs text that starts like a formula, unless an apostrophe comes first."""
+def _escape_formula(value: Any) -> Any:
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula when it opens the CSV file."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-+=@]", value) else value
 
 
@@ -81,9 +81,9 @@ def _csv(table: Table) -> str:
     frame = pd.DataFrame(table).set_axis(range(len(names)), axis=1)
     cells = frame.rename_axis([None] * table.index.nlevels).reset_index()
     for position in cells.select_dtypes(exclude="number"):
-        cells[position] = cells[position].astype(object).map(_inert)
-    header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]
-    return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so that either break in a cell is quoted
+        cells[position] = cells[position].astype(object).map(_escape_formula)
+    header = [_escape_formula("" if name is None else name) for name in [*table.index.names, *names]]
+    return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so a cell with CR or LF is quoted
 
 
 TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
@@ -94,7 +94,7 @@ TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
     "csv": _csv,
 }
 _EXTENSIONS = {".txt": "text", ".md": "markdown", ".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
-# With the most rows and columns: for Excel, what a sheet holds; for Word, hundreds of pages.
+# Each writer with its row and column limits: for Excel, what a sheet holds; for Word, hundreds of pages.
 _DOCUMENTS = {".xlsx": (excel.workbook, 1_000_000, 16_000), ".docx": (word.document, 20_000, 1_000)}
 
 

@@ -5,10 +5,10 @@ import unicodedata
 from collections.abc import Sequence
 
 from formulabench.errors import FormulaBenchError
-from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, titled
+from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, split_title
 from formulabench.tables.render import columns
 
-_LINES = 52  # of small type, on the page of the standard classes
+_PAGE_LINES = 52  # of small type, on the page of the standard classes
 _NOTES_WIDTH = r"\ifdim\wd0<.5\linewidth.5\linewidth\else\wd0\fi"  # that of the table, or half the line
 _GREEK = {
     letter: rf"$\{name.title() if letter.isupper() else name}$"
@@ -38,14 +38,14 @@ def escape(text: str) -> str:
 def _cell(cell: str, side: str) -> str:
     if not isinstance(cell, Numeric):
         return escape(cell)
-    body, tail, room = cell.hanging()
+    body, tail, tail_width = cell.split_suffix()
     if not any(map(str.isdigit, body)):
         body = escape(body).replace("-", "$-$")
     else:
         body = "$" + re.sub(r"e\+?(-?)0*(\d+)", r"{\\times}10^{\1\2}\\,", body) + "$"
     tail = f"$^{{{tail}}}$" if "*" in tail else tail
-    if side == "point":
-        return rf"{body}\makebox[{room / 2:g}em][l]{{{tail}}}"
+    if side == "decimal":
+        return rf"{body}\makebox[{tail_width / 2:g}em][l]{{{tail}}}"
     return body + tail if side == "center" or body else tail
 
 
@@ -58,12 +58,13 @@ def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
     from tabulate import DataRow, simple_separated_format
 
     form = simple_separated_format(" & ")._replace(datarow=DataRow("", " & ", r" \\"))
-    kinds = (
-        r"p{.5\linewidth}" if side == "left" and width > WRAPPED else side[0].replace("p", "r")
+    column_spec = (
+        r"p{.5\linewidth}" if side == "left" and width > WRAP_WIDTH else side.replace("decimal", "right")[0]
         for side, width in zip(grid.align, grid.widths, strict=True)
     )
     header = [
-        _centred(name) if side == "point" else escape(name) for name, side in zip(grid.header, grid.align, strict=True)
+        _centred(name) if side == "decimal" else escape(name)
+        for name, side in zip(grid.header, grid.align, strict=True)
     ]
     cells = [list(map(_cell, row, grid.align)) for row in grid.rows]
     names, *body = columns([header, *cells], grid.align, form).split("\n")
@@ -74,11 +75,11 @@ def _panel(grid: Grid) -> tuple[str, list[str], list[str]]:
         body.insert(grid.foot, r"\midrule")
     above = " & ".join(_centred(label, count) for label, _, count in grid.spans)
     rules = " ".join(rf"\cmidrule(lr){{{at + 1}-{at + count}}}" for label, at, count in grid.spans if label)
-    return "".join(kinds), [r"\toprule", *([above + r" \\", rules] if above else []), names, r"\midrule"], body
+    return "".join(column_spec), [r"\toprule", *([above + r" \\", rules] if above else []), names, r"\midrule"], body
 
 
 def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), label: str | None = None) -> str:
-    title, lines = titled(heading)
+    title, lines = split_title(heading)
     if label is not None and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
         raise FormulaBenchError(f"A LaTeX label may hold letters, digits and _ : . / - only. Got {label!r}.")
     caption = rf"\caption{{{escape(title)}}}" if title or label else ""
@@ -86,17 +87,17 @@ def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), la
         caption += rf"\label{{{label}}}"
     notes = lines_of([*lines, grid.legend, *notes])
     below = r"\footnotesize\raggedright " + "\\par\n".join(map(escape, notes)) if notes else ""
-    panels = grid.panels(110, 2, WRAPPED)
+    panels = grid.panels(110, 2, WRAP_WIDTH)
     height = len(panels) * (len(grid.rows) + 3) + sum(1 + len(note) // 85 for note in notes)
-    if height > _LINES:
+    if height > _PAGE_LINES:
         return _long(panels, caption, below)
-    return _float(panels, caption, below, small=height > 0.75 * _LINES)
+    return _float(panels, caption, below, small=height > 0.75 * _PAGE_LINES)
 
 
 def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:
     tabulars = [
-        "\n".join([rf"\begin{{tabular}}{{{kinds}}}", *head, *body, r"\bottomrule", r"\end{tabular}"])
-        for kinds, head, body in map(_panel, panels)
+        "\n".join([rf"\begin{{tabular}}{{{column_spec}}}", *head, *body, r"\bottomrule", r"\end{tabular}"])
+        for column_spec, head, body in map(_panel, panels)
     ]
     stack = tabulars[0] if len(panels) == 1 else r"\shortstack[l]{" + "\\\\[1ex]\n".join(tabulars) + "}"
     lines = [
@@ -118,9 +119,9 @@ def _long(panels: list[Grid], caption: str, below: str) -> str:
     size = r"\footnotesize" if narrow else r"\scriptsize"
     lines = [r"% In the preamble: \usepackage{booktabs, longtable}", rf"\begingroup{size}\setlength\tabcolsep{{3pt}}"]
     lines.append(r"\setlength\LTleft{-1in plus 1fill}\setlength\LTright{-1in plus 1fill}")
-    for at, (kinds, head, body) in enumerate(map(_panel, panels)):
+    for at, (column_spec, head, body) in enumerate(map(_panel, panels)):
         top = caption + r" \\" if caption and not at else ""
-        lines += [rf"\begin{{longtable}}{{{kinds}}}", top, *head, r"\endfirsthead", *head, r"\endhead"]
+        lines += [rf"\begin{{longtable}}{{{column_spec}}}", top, *head, r"\endfirsthead", *head, r"\endhead"]
         lines += [r"\bottomrule", r"\endfoot", *body, r"\end{longtable}"]
         lines.append("" if top else r"\addtocounter{table}{-1}")  # a longtable takes a number even without a caption
     return "\n".join(filter(None, [*lines, below and rf"\noindent{below}\par", r"\endgroup"]))

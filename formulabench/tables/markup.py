@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 
-from formulabench.tables.grid import WRAPPED, Grid, Numeric, lines_of, one_line, titled
+from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, one_line, split_title
 from formulabench.tables.render import columns
 
 _MARKUP = re.compile(
@@ -27,10 +27,10 @@ def markdown_text(cell: str) -> str:
 
 def markdown(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = ()) -> str:
     """A pipe table. It has no spanning cells, so a group's label goes before the name of each of its columns."""
-    title, lines = titled(heading)
+    title, lines = split_title(heading)
     labels = zip(grid.groups or [""] * len(grid.header), grid.header, strict=True)
     header = [markdown_text(f"{group}: {name}" if group and name else name) for group, name in labels]
-    align = [side.replace("point", "center") for side in grid.align]  # a reader of Markdown drops the padding
+    align = [side.replace("decimal", "center") for side in grid.align]  # Markdown renderers drop the padding
     body = columns([list(map(markdown_text, row)) for row in grid.rows], align, "pipe", header)
     above, below = (list(map(markdown_text, lines_of(texts))) for texts in (lines, [grid.legend, *notes]))
     parts = [title and f"**{markdown_text(title)}**", "  \n".join(above), body, "  \n".join(below)]
@@ -43,12 +43,12 @@ def html(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), wid
     def paragraph(lines: Sequence[str], style: str = "") -> str:
         return f'<p style="margin:.4em 0;{style}">{"<br>".join(map(escape, lines))}</p>' if any(lines) else ""
 
-    title, lines = titled(heading)
+    title, lines = split_title(heading)
     parts = [
         '<div class="formulabench tex2jax_ignore mathjax_ignore">',  # or a notebook would read `d$x + d$y` as maths
         paragraph([title], "font-weight:bold"),
         paragraph(lines),
-        *(_html_panel(panel) for panel in grid.panels(width, 2, WRAPPED) if grid.rows or any(grid.header)),
+        *(_html_panel(panel) for panel in grid.panels(width, 2, WRAP_WIDTH) if grid.rows or any(grid.header)),
         paragraph(lines_of([grid.legend, *notes]), "font-size:.9em;max-width:60em"),
         "</div>",
     ]
@@ -58,15 +58,15 @@ def html(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), wid
 def _cell(tag: str, content: str, side: str) -> str:
     """`tag` is "td", or for a header its scope: "col" or "row"."""
     shown = escape(content)
-    if side == "point" and isinstance(content, Numeric):
-        body, tail, room = content.hanging()
-        shown = f'{escape(body)}<span style="display:inline-block;width:{room:g}ch;text-align:left">{tail}</span>'
-    if side in ("point", "center") and isinstance(content, Numeric):  # elsewhere, a number may be pasted into code
+    if side == "decimal" and isinstance(content, Numeric):
+        body, tail, tail_width = content.split_suffix()
+        shown = f'{escape(body)}<span style="display:inline-block;width:{tail_width:g}ch;text-align:left">{tail}</span>'
+    if side in ("decimal", "center") and isinstance(content, Numeric):  # elsewhere, a number may be pasted into code
         shown = re.sub(r"(?<![a-z])-", "−", shown)
-    style = f"{_PADDING};text-align:" + side.replace("point", "center" if tag == "col" else "right")
+    style = f"{_PADDING};text-align:" + side.replace("decimal", "center" if tag == "col" else "right")
     if tag == "row":
         style += ";font-weight:normal"
-    if len(content) <= WRAPPED:
+    if len(content) <= WRAP_WIDTH:
         style += ";white-space:nowrap"
     return f'<td style="{style}">{shown}</td>' if tag == "td" else f'<th scope="{tag}" style="{style}">{shown}</th>'
 

@@ -1,4 +1,4 @@
-"""Numbers to text, with the digits that R would show."""
+"""Formatting numbers with the digits that R would show."""
 
 import math
 from collections.abc import Iterable
@@ -30,12 +30,12 @@ def format_p(values: Iterable[float], digits: int = 4, gap: str = "NA") -> list[
     """Small p-values share a scientific format and the rest a fixed one. The very smallest show as a bound."""
     p = np.array(list(values), float)
     out = np.full(len(p), gap, object)
-    edge = 1e-4 if digits > 1 else 1e-3
-    for group in (p >= edge, (p < edge) & (p >= P_FLOOR)):
+    cutoff = 1e-4 if digits > 1 else 1e-3
+    for group in (p >= cutoff, (p < cutoff) & (p >= P_FLOOR)):
         out[group] = format_together(p[group], digits)
-    room = max(map(len, out[p >= P_FLOOR]), default=math.inf)
-    shown = max(1, digits - 2 if digits + 4 <= room else int(room) - 7)
-    tight = shown == 1 and (room <= 6 or room == math.inf)
+    width = max(map(len, out[p >= P_FLOOR]), default=math.inf)
+    shown = max(1, digits - 2 if digits + 4 <= width else int(width) - 7)
+    tight = shown == 1 and (width <= 6 or width == math.inf)
     out[p < P_FLOOR] = ("<" if tight else "< ") + format_number(P_FLOOR, shown)
     return list(out)
 
@@ -45,7 +45,7 @@ def stars(p: float) -> str:
 
 
 def zap(values: Iterable[float], digits: int) -> list[float]:
-    """Round away what is negligible beside the largest value."""
+    """Round so that values negligible beside the largest become zero, as R's `zapsmall` does."""
     values = [float(x) for x in values]
     largest = max((abs(x) for x in values if math.isfinite(x)), default=0)
     decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits

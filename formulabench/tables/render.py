@@ -19,7 +19,7 @@ def columns(rows: Sequence[Sequence[str]], align: Sequence[str], form: Any, head
     """Cells padded into columns, in one of tabulate's formats."""
     from tabulate import tabulate
 
-    sides = ["right" if side == "point" else side for side in align]
+    sides = ["right" if side == "decimal" else side for side in align]
     return tabulate(
         rows, header, form, colalign=sides if rows else None, disable_numparse=True, preserve_whitespace=True
     )

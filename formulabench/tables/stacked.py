@@ -1,7 +1,7 @@
 """Models side by side, with each estimate above its error or interval.
 
 The frame holds numbers only. Its rows are labelled by a term and a statistic: "estimate", "stars" (their count),
-"std_error", "statistic", "p_value", "conf_low" or "conf_high". A row of the foot has "" for its statistic.
+"std_error", "statistic", "p_value", "conf_low" or "conf_high". A footer row has "" for its statistic.
 """
 
 import itertools
@@ -11,16 +11,16 @@ from collections.abc import Iterable, Mapping
 import numpy as np
 import pandas as pd
 
-from formulabench.tables.grid import Grid, Numeric, after_units, one_line
-from formulabench.tables.styles import column_labels
+from formulabench.tables.grid import Grid, Numeric, fraction_width, one_line
+from formulabench.tables.layouts import column_labels
 
 LEVELS = ["term", "statistic"]
 _ON_ONE_SCALE = ("estimate", "std_error", "conf_low", "conf_high")
-_MOST_DECIMALS = 7  # beyond these, zeros are harder to count than an exponent is to read
+_MAX_DECIMALS = 7  # beyond these, zeros are harder to count than an exponent is to read
 
 
-def suits(frame: pd.DataFrame) -> bool:
-    """Does it still have this shape, after whatever pandas has done to it?"""
+def has_layout(frame: pd.DataFrame) -> bool:
+    """True if the frame still has this layout, which pandas operations may have changed."""
     numeric = all(dtype.kind == "f" for dtype in frame.dtypes)
     return numeric and not frame.empty and list(frame.index.names) == LEVELS and frame.index.is_unique
 
@@ -30,25 +30,25 @@ def grid_of(frame: pd.DataFrame, digits: int | None) -> Grid:
     rows: list[list[str]] = []
     foot = None
     entries = zip(frame.index, frame.to_numpy(float, na_value=np.nan).tolist(), strict=True)
-    for (term, at_foot), run in itertools.groupby(entries, lambda entry: (entry[0][0], entry[0][1] == "")):
+    for (term, in_footer), run in itertools.groupby(entries, lambda entry: (entry[0][0], entry[0][1] == "")):
         block = {statistic: values for (_, statistic), values in run}
-        if at_foot:
+        if in_footer:
             foot = len(rows) if foot is None else foot
-            rows.append([one_line(term), *_measures(term, block[""], digits)])
+            rows.append([one_line(term), *_footer_cells(term, block[""], digits)])
             continue
         stacks = [_stack(dict(zip(block, values, strict=True)), digits) for values in zip(*block.values(), strict=True)]
         rows += [["" if at else one_line(term), *cells] for at, cells in enumerate(zip(*stacks, strict=True))]
     groups, names = (["", *labels] for labels in zip(*column_labels(frame), strict=True))
-    align = "center" if "conf_low" in frame.index.get_level_values(1) else "point"
-    if align == "point":
-        rows = _lined_up(rows)
+    align = "center" if "conf_low" in frame.index.get_level_values(1) else "decimal"
+    if align == "decimal":
+        rows = _align_decimals(rows)
     return Grid(names, rows, ["left", *[align] * frame.shape[1]], "", 1, groups if any(groups) else (), foot or None)
 
 
 def _decimals(values: Iterable[float], digits: int) -> int:
-    """As many as asked for or, where a value would show as zero, enough for two of its digits."""
+    """The requested decimals or, if a value would show as zero, enough for two significant digits."""
     needed = (1 - math.floor(math.log10(abs(x))) for x in values if x and not round(x, digits))
-    return max((count for count in needed if count <= _MOST_DECIMALS), default=digits)
+    return max((count for count in needed if count <= _MAX_DECIMALS), default=digits)
 
 
 def _number(x: float, decimals: int) -> str:
@@ -74,13 +74,13 @@ def _stack(values: Mapping[str, float], digits: int) -> list[str]:
             case "p_value" if x < 10.0**-p_decimals:
                 cell = Numeric(f"(<{10.0**-p_decimals:.{p_decimals}f})", x)
             case _:
-                indices = {"std_error": decimals, "p_value": p_decimals}.get(name, _decimals([x], digits))
-                cell = Numeric(f"({_number(x, indices)})", x)
+                shown = {"std_error": decimals, "p_value": p_decimals}.get(name, _decimals([x], digits))
+                cell = Numeric(f"({_number(x, shown)})", x)
         cells.append("" if np.isnan(cell.values).all() else cell)
     return cells
 
 
-def _measures(label: str, values: list[float], digits: int) -> list[str]:
+def _footer_cells(label: str, values: list[float], digits: int) -> list[str]:
     finite = [x for x in values if math.isfinite(x)]
     if all(x.is_integer() for x in finite):
         digits = 0
@@ -89,13 +89,13 @@ def _measures(label: str, values: list[float], digits: int) -> list[str]:
     return ["" if math.isnan(x) else Numeric(_number(x, _decimals([x], digits)), x) for x in values]
 
 
-def _lined_up(rows: list[list[str]]) -> list[list[str]]:
-    """Pad the numbers on the right, so that the points in each column are in line."""
-    room = [max(map(after_units, column)) for column in zip(*rows, strict=True)]
+def _align_decimals(rows: list[list[str]]) -> list[list[str]]:
+    """Pad the numbers on the right, so that the decimal points in each column line up."""
+    widths = [max(map(fraction_width, column)) for column in zip(*rows, strict=True)]
     return [
         [
-            Numeric(cell + " " * (most - after_units(cell)), *cell.values) if isinstance(cell, Numeric) else cell
-            for cell, most in zip(row, room, strict=True)
+            Numeric(cell + " " * (width - fraction_width(cell)), *cell.values) if isinstance(cell, Numeric) else cell
+            for cell, width in zip(row, widths, strict=True)
         ]
         for row in rows
     ]

@@ -1,4 +1,4 @@
-"""The one table type."""
+"""The table type: a DataFrame with a heading, notes and R's number formats."""
 
 import shutil
 from collections.abc import Iterable
@@ -8,9 +8,9 @@ import pandas as pd
 
 from formulabench.tables import latex, markup, render, stacked
 from formulabench.tables.grid import Grid
-from formulabench.tables.styles import grid_of
+from formulabench.tables.layouts import grid_of
 
-SHOWN_ROWS = 200  # at the prompt; a rendered table has them all
+MAX_PRINTED_ROWS = 200  # at the prompt; a rendered table has them all
 
 
 class Table(pd.DataFrame):  # type: ignore[misc]
@@ -24,7 +24,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "na_rep", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see styles.py), or "models" (see stacked.py)
+    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see layouts.py), or "models" (see stacked.py)
     digits: int | None = None
     na_rep: str = "NA"  # how a missing value shows
     latex_label: str | None = None
@@ -56,7 +56,9 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         """The cells as text."""
         if self.layout != "models":
             return grid_of(self, self.layout, self.digits, self.na_rep)
-        return stacked.grid_of(self, self.digits) if stacked.suits(self) else grid_of(self, "frame", None, self.na_rep)
+        if stacked.has_layout(self):
+            return stacked.grid_of(self, self.digits)
+        return grid_of(self, "frame", None, self.na_rep)
 
     def to_text(self) -> str:
         """See `fb.to_text`."""
@@ -74,19 +76,19 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         """See `fb.to_latex`."""
         return latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n"
 
-    def _shown(self) -> "Table":
-        if len(self) <= SHOWN_ROWS or self.layout == "models":  # its foot must show
+    def _truncated(self) -> "Table":
+        if len(self) <= MAX_PRINTED_ROWS or self.layout == "models":  # its footer must show
             return self
-        top = self.head(SHOWN_ROWS)
-        top.notes = (f"... and {len(self) - SHOWN_ROWS:,} more rows.", *self.notes)
+        top = self.head(MAX_PRINTED_ROWS)
+        top.notes = (f"... and {len(self) - MAX_PRINTED_ROWS:,} more rows.", *self.notes)
         return top
 
     def __repr__(self) -> str:
-        table = self._shown()
+        table = self._truncated()
         return render.text(table.grid(), table.heading, table.notes, shutil.get_terminal_size((200, 24)).columns)
 
     def _repr_html_(self) -> str:
-        table = self._shown()
+        table = self._truncated()
         return markup.html(table.grid(), table.heading, table.notes)
 
     def _repr_latex_(self) -> None:

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from typing import Any
 
 from formulabench.errors import require
-from formulabench.tables.grid import WRAPPED, Grid, Numeric, after_units, lines_of, titled
+from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, fraction_width, lines_of, split_title
 
-_LINE = 468  # between the margins
+_TEXT_WIDTH = 468  # between the margins
 
 
 def document(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> Any:
     docx = require("docx", "word")
-    out, points, panels = docx.Document(), docx.shared.Pt, grid.panels(115, 2, WRAPPED)
+    out, points, panels = docx.Document(), docx.shared.Pt, grid.panels(115, 2, WRAP_WIDTH)
     widest = max(sum(panel.widths) + 2 * len(panel.widths) for panel in panels)
-    size = max(8, min(11, int(_LINE / (0.52 * widest))))  # a character takes about half its height
+    size = max(8, min(11, int(_TEXT_WIDTH / (0.52 * widest))))  # a character takes about half its height
     normal, page = out.styles["Normal"], out.sections[0]
     page.left_margin = page.right_margin = points(72)
     normal.font.name, normal.font.size = "Times New Roman", points(size)
     normal.paragraph_format.space_after, normal.paragraph_format.line_spacing = points(1), 1
-    title, lines = titled(heading)
+    title, lines = split_title(heading)
     for line in filter(None, [title, *lines]):
         paragraph = out.add_paragraph()
         paragraph.add_run(line).bold = line is title
@@ -35,7 +35,7 @@ def document(grid: Grid, heading: Sequence[str], notes: Sequence[str]) -> Any:
 def _widths(grid: Grid, size: int) -> list[float]:
     """A table may reach a little into the margins. Beyond that, its widest column wraps."""
     widths = [size * (0.6 if side == "left" else 0.5) * n + 12 for n, side in zip(grid.widths, grid.align, strict=True)]
-    if 0 < (excess := sum(widths) - _LINE - 36) < max(widths) - 72:
+    if 0 < (excess := sum(widths) - _TEXT_WIDTH - 36) < max(widths) - 72:
         widths[widths.index(max(widths))] -= excess
     return widths
 
@@ -45,7 +45,7 @@ def _fill(table: Any, grid: Grid, size: int) -> None:
     from docx.shared import Pt
 
     widths = _widths(grid, size)
-    table.autofit, table.alignment = False, WD_TABLE_ALIGNMENT.CENTER if sum(widths) > _LINE else None
+    table.autofit, table.alignment = False, WD_TABLE_ALIGNMENT.CENTER if sum(widths) > _TEXT_WIDTH else None
     for column, width in zip(table.columns, widths, strict=True):
         column.width = Pt(width)
     above = table.add_row().cells if grid.groups else []
@@ -65,12 +65,12 @@ def _write(cell: Any, text: str, side: str, size: int) -> None:
     from docx.shared import Pt
 
     paragraph = cell.paragraphs[0]
-    if side == "point" and isinstance(text, Numeric):  # Word lines a cell up on its decimal tab
-        body, _, room = text.hanging()
-        after = Pt(0.5 * size * (room + after_units(body) + 2) + 2)
+    if side == "decimal" and isinstance(text, Numeric):  # Word lines a cell up on its decimal tab
+        body, _, tail_width = text.split_suffix()
+        after = Pt(0.5 * size * (tail_width + fraction_width(body) + 2) + 2)
         paragraph.paragraph_format.tab_stops.add_tab_stop(cell.width - after, WD_TAB_ALIGNMENT.DECIMAL)
     else:
-        paragraph.alignment = WD_ALIGN_PARAGRAPH[side.replace("point", "center").upper()]
+        paragraph.alignment = WD_ALIGN_PARAGRAPH[side.replace("decimal", "center").upper()]
     paragraph.add_run(text.strip().replace("-", "−") if isinstance(text, Numeric) else text)
 
 
@@ -80,7 +80,7 @@ def _rule(cell: Any, **edges: bool) -> None:
 
 
 def _element(tag: str, content: str = "") -> Any:
-    """For what python-docx has no call for."""
+    """A raw XML element, for features that python-docx lacks."""
     from docx.oxml import ns, parse_xml
 
     return parse_xml(f"<w:{tag} {ns.nsdecls('w')}>{content}</w:{tag}>")

@@ -10,15 +10,15 @@ import pytest
 
 import formulabench as fb
 
-ODD = [
+SPECIAL = [
     "<script>alert(1)</script>", "a|b", "*a* _b_ `c`", "[x](y)", "=1+1", "@SUM(A1)", "- wt", "$a$ & 5% #1 {x}",
     "\\input{x}", "a~b~c^d", "&amp;", "1. one", "# h", "β ≥ é²", "[a]", "---", "#N/A",
 ]  # fmt: skip
 
 
 @pytest.fixture
-def odd():
-    return fb.Table.of(dict.fromkeys(ODD[:8], ODD), ODD, heading=[ODD[0], "", *ODD], notes=ODD)
+def special():
+    return fb.Table.of(dict.fromkeys(SPECIAL[:8], SPECIAL), SPECIAL, heading=[SPECIAL[0], "", *SPECIAL], notes=SPECIAL)
 
 
 @pytest.fixture
@@ -45,24 +45,24 @@ def assert_stays_text(html, table):
     page = Page(html)
     assert page.tags <= {"div", "p", "br", "strong", "table", "thead", "tbody", "tr", "th", "td"}
     cells = [cell for row in table.itertuples() for cell in row]
-    assert page.texts == [ODD[0], *ODD, *table.columns, *cells, *ODD]
+    assert page.texts == [SPECIAL[0], *SPECIAL, *table.columns, *cells, *SPECIAL]
 
 
-def test_names_stay_text_in_html(odd):
-    assert_stays_text(odd.to_html(), odd)
-    assert odd.to_html().isascii()
+def test_names_stay_text_in_html(special):
+    assert_stays_text(special.to_html(), special)
+    assert special.to_html().isascii()
 
 
-def test_names_stay_text_in_markdown(odd):
+def test_names_stay_text_in_markdown(special):
     reader = pytest.importorskip("markdown_it").MarkdownIt().enable(["table", "strikethrough"])
-    assert_stays_text(reader.render(odd.to_markdown()), odd)
+    assert_stays_text(reader.render(special.to_markdown()), special)
 
 
-def test_names_stay_text_in_excel(odd, tmp_path):
-    book = pytest.importorskip("openpyxl").load_workbook(fb.export(odd, tmp_path / "t.xlsx"))
+def test_names_stay_text_in_excel(special, tmp_path):
+    book = pytest.importorskip("openpyxl").load_workbook(fb.export(special, tmp_path / "t.xlsx"))
     cells = [cell for row in book.active.iter_rows() for cell in row if cell.value is not None]
     assert {cell.data_type for cell in cells} == {"s"}
-    assert {cell.value for cell in cells} == set(ODD)
+    assert {cell.value for cell in cells} == set(SPECIAL)
 
 
 def test_csv_has_every_digit_and_no_formula(tmp_path):
@@ -105,13 +105,13 @@ def test_word_has_the_title_groups_cells_and_notes(wb, tmp_path):
 
 
 @pytest.mark.skipif(not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="LaTeX is not installed")
-def test_latex_compiles_and_loses_nothing_off_the_page(wb, odd, tmp_path):
+def test_latex_compiles_and_loses_nothing_off_the_page(wb, special, tmp_path):
     tables = [
         wb.model_table(title="A & B", label="tab:a_b", groups={"Both": "*"}, statistic=["std_error", "p_value"]),
         wb.model_table(statistic="conf_int"),
         wb.anova(),
         fb.Table(np.full((2, 40), np.pi)),
-        odd,
+        special,
         fb.Table.of({"x": -np.arange(150.0)}, [f"row{at}x" for at in range(150)], heading=["Long"]),
     ]
     body = "".join(table.to_latex() + "\\clearpage\n" for table in tables)

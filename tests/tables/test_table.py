@@ -64,7 +64,7 @@ def test_a_wide_table_wraps_at_the_prompt_but_not_in_a_file(monkeypatch):
     assert len(table.to_text().splitlines()) == 2
 
 
-def test_a_long_table_is_cut_at_the_prompt_but_not_in_a_file():
+def test_a_long_table_is_truncated_at_the_prompt_but_not_in_a_file():
     table = fb.Table({"x": range(1000)})
     assert "800 more rows" in repr(table) and "800 more rows" in table._repr_html_()
     assert len(table.to_markdown().splitlines()) == 1002

@@ -1,4 +1,4 @@
-"""The digits of a scorecard, and of R's three kinds of table: a data frame, coefficients, an analysis of variance."""
+"""Cell formats for a scorecard, and for R's three kinds of table: data frame, coefficients and ANOVA."""
 
 import math
 from typing import Any
@@ -17,31 +17,31 @@ _SCORE_DECIMALS = {  # by name and by label
 _STATISTICS = ("F", "Cp", "Chisq")
 
 
-def grid_of(frame: pd.DataFrame, style: str, digits: int | None, na_rep: str) -> Grid:
-    digits = digits or DIGITS[style]
+def grid_of(frame: pd.DataFrame, layout: str, digits: int | None, na_rep: str) -> Grid:
+    digits = digits or DIGITS[layout]
     levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
     header = [_plain(level.name, "") if len(levels) > 1 else "" for level in levels]
     columns = [[_plain(label, "") for label in level] for level in levels]
     align, groups, legend = ["left"] * len(levels), [""] * len(levels), ""
-    paired = _estimates(frame, digits, na_rep) if style == "coefficients" else {}
+    paired = _estimates(frame, digits, na_rep) if layout == "coefficients" else {}
     for position, (group, name) in enumerate(column_labels(frame)):
         column = frame.iloc[:, position]
         header.append(name)
         groups.append(group)
         if column.dtype.kind not in "fiu":
-            cells = [_mixed(value, digits, "" if style == "anova" else na_rep) for value in column]
+            cells = [_mixed(value, digits, "" if layout == "anova" else na_rep) for value in column]
             numbers = column.dtype.kind == "b" or any(isinstance(cell, Numeric) for cell in cells)
             columns.append(cells)
             align.append("right" if numbers else "left")
             continue
         values = column.to_numpy(float, na_value=np.nan)
         if column.dtype.kind == "f":
-            cells = paired.get(position) or _numbers(name, values, style, digits, na_rep)
+            cells = paired.get(position) or _numbers(name, values, layout, digits, na_rep)
         else:
             cells = [_plain(value, na_rep) for value in column]
         columns.append([Numeric(cell, x) for cell, x in zip(cells, values.tolist(), strict=True)])
         align.append("right")
-        if style in ("coefficients", "anova") and name.startswith("Pr(") and (values < 0.1).any():
+        if layout in ("coefficients", "anova") and name.startswith("Pr(") and (values < 0.1).any():
             header.append("")
             groups.append(group)
             align.append("left")
@@ -73,17 +73,17 @@ def _mixed(value: Any, digits: int, na_rep: str) -> str:
     return Numeric(str(value), float(value)) if pd.api.types.is_integer(value) else _plain(value, na_rep)
 
 
-def _numbers(name: str, values: np.ndarray, style: str, digits: int, na_rep: str) -> list[str]:
+def _numbers(name: str, values: np.ndarray, layout: str, digits: int, na_rep: str) -> list[str]:
     test_digits = max(1, min(5, digits - 1))
-    if style == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
+    if layout == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
         return [na_rep if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
-    if style in ("frame", "scores"):
+    if layout in ("frame", "scores"):
         return format_together(values, digits, na_rep)
     if name.startswith("Pr("):
         return format_p(values, test_digits, na_rep)
     if name in _STATISTICS or name.endswith(" value"):
         return format_together([round(float(x), test_digits) for x in values], digits, na_rep)
-    if style == "anova":
+    if layout == "anova":
         return format_together(zap(values, digits), digits, na_rep)
     return format_together(values, digits, na_rep)
 
