@@ -3,7 +3,6 @@
 import functools
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -218,4 +217,4 @@ def _cut(x: Vector, breaks: Array, right: Any, lowest: Any, names: Any, ordered:
     codes[codes == len(breaks) - 1] = -1
     if flag(lowest):
         codes[values == breaks[0 if flag(right) else -1]] = 0 if flag(right) else len(breaks) - 2
-    return replace(factor_of(codes, labels(names)), ordered=flag(ordered))
+    return factor_of(codes, labels(names), flag(ordered))

@@ -13,6 +13,7 @@ import pandas as pd
 
 from formulabench.tables.grid import Grid, Numeric, fraction_width, one_line
 from formulabench.tables.layouts import column_labels
+from formulabench.tables.numbers import format_number
 
 LEVELS = ["term", "statistic"]
 _ON_ONE_SCALE = ("estimate", "std_error", "conf_low", "conf_high")
@@ -53,7 +54,7 @@ def _decimals(values: Iterable[float], digits: int) -> int:
 
 def _number(x: float, decimals: int) -> str:
     if not math.isfinite(x):
-        return "NA" if math.isnan(x) else str(x).title()
+        return format_number(x)
     return f"{x:.1e}" if abs(x) >= 1e12 or (x and not round(x, decimals)) else f"{x + 0.0:.{decimals}f}"
 
 
