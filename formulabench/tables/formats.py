@@ -4,7 +4,7 @@ import io
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -47,7 +47,7 @@ def to_markdown(table: Any) -> str:
     | 0  |      1 |      8.3 |
     | 1  |      2 |     10.3 |
     """
-    return as_table(table).to_markdown()
+    return cast(str, as_table(table).to_markdown())
 
 
 def to_html(table: Any) -> str:
@@ -56,7 +56,7 @@ def to_html(table: Any) -> str:
     >>> "<table" in fb.to_html(fb.data("BOD"))
     True
     """
-    return as_table(table).to_html()
+    return cast(str, as_table(table).to_html())
 
 
 def to_latex(table: Any) -> str:
@@ -67,7 +67,7 @@ def to_latex(table: Any) -> str:
     \begin{table}[htbp]
     ...
     """
-    return as_table(table).to_latex()
+    return cast(str, as_table(table).to_latex())
 
 
 def _escape_formula(value: Any) -> Any:

@@ -1,16 +1,38 @@
 """The table type: a DataFrame with a heading, notes and R's number formats."""
 
+import inspect
 import shutil
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import IO, Any, ClassVar, TypeVar
 
 import pandas as pd
 
+from formulabench.files import PathLike, write_file
 from formulabench.tables import latex, markup, render, stacked
 from formulabench.tables.grid import Grid
 from formulabench.tables.layouts import grid_of
 
+F = TypeVar("F", bound=Callable[..., Any])
+Destination = PathLike | IO[str] | None
+
 MAX_PRINTED_ROWS = 200  # at the prompt; a rendered table has them all
+
+
+def _with_pandas_signature(method: F) -> F:
+    """Make `help()` and completion list the options of the DataFrame method, whichever pandas is installed."""
+    vars(method)["__signature__"] = inspect.signature(getattr(pd.DataFrame, method.__name__))
+    return method
+
+
+def _return_or_write(text: str, buf: Destination) -> str | None:
+    """As in pandas: return the text if `buf` is None, and otherwise write it to that buffer or path."""
+    if buf is None:
+        return text
+    if hasattr(buf, "write"):
+        buf.write(text)
+    else:
+        write_file(buf, text)
+    return None
 
 
 class Table(pd.DataFrame):  # type: ignore[misc]
@@ -64,17 +86,29 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         """See `fb.to_text`."""
         return render.text(self.grid(), self.heading, self.notes) + "\n"
 
-    def to_markdown(self) -> str:
-        """See `fb.to_markdown`."""
-        return markup.markdown(self.grid(), self.heading, self.notes) + "\n"
+    @_with_pandas_signature
+    def to_markdown(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_markdown`, returned or written to `buf`. With any other option, pandas' own output."""
+        if options:
+            return pd.DataFrame(self).to_markdown(buf, **options)
+        return _return_or_write(markup.markdown(self.grid(), self.heading, self.notes) + "\n", buf)
 
-    def to_html(self) -> str:
-        """See `fb.to_html`."""
-        return markup.html(self.grid(), self.heading, self.notes) + "\n"
+    @_with_pandas_signature
+    def to_html(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_html`, returned or written to `buf`. With any other option, pandas' own output."""
+        if options:
+            return pd.DataFrame(self).to_html(buf, **options)
+        return _return_or_write(markup.html(self.grid(), self.heading, self.notes) + "\n", buf)
 
-    def to_latex(self) -> str:
-        """See `fb.to_latex`."""
-        return latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n"
+    @_with_pandas_signature
+    def to_latex(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_latex`, returned or written to `buf`. With any other option, pandas' own output.
+
+        Unlike in pandas, `escape` is on by default, since names such as `I(x^2)` and `log_income` are text, not LaTeX.
+        """
+        if options:
+            return pd.DataFrame(self).to_latex(buf, **{"escape": True, **options})
+        return _return_or_write(latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n", buf)
 
     def _truncated(self) -> "Table":
         if len(self) <= MAX_PRINTED_ROWS or self.layout == "models":  # its footer must show
