@@ -1,10 +1,10 @@
-"""Any table, in any format."""
+"""The public functions that render and export tables."""
 
 import io
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import pandas as pd
 
@@ -50,7 +50,7 @@ def to_markdown(table: Any) -> str:
     | 0  |      1 |      8.3 |
     | 1  |      2 |     10.3 |
     """
-    return as_table(table).to_markdown()
+    return cast(str, as_table(table).to_markdown())
 
 
 @checks_options
@@ -60,7 +60,7 @@ def to_html(table: Any) -> str:
     >>> "<table" in fb.to_html(fb.data("BOD"))
     True
     """
-    return as_table(table).to_html()
+    return cast(str, as_table(table).to_html())
 
 
 @checks_options
@@ -72,11 +72,11 @@ def to_latex(table: Any) -> str:
     \begin{table}[htbp]
     ...
     """
-    return as_table(table).to_latex()
+    return cast(str, as_table(table).to_latex())
 
 
-def _inert(value: Any) -> Any:
-    """A spreadsheet that opens a CSV file runs text that starts like a formula, unless an apostrophe comes first."""
+def _escape_formula(value: Any) -> Any:
+    """Prefix an apostrophe to text that a spreadsheet would run as a formula when it opens the CSV file."""
     return f"'{value}" if isinstance(value, str) and re.match(r"\s*[-+=@]", value) else value
 
 
@@ -86,9 +86,9 @@ def _csv(table: Table) -> str:
     frame = pd.DataFrame(table).set_axis(range(len(names)), axis=1)
     cells = frame.rename_axis([None] * table.index.nlevels).reset_index()
     for position in cells.select_dtypes(exclude="number"):
-        cells[position] = cells[position].astype(object).map(_inert)
-    header = [_inert("" if name is None else name) for name in [*table.index.names, *names]]
-    return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so that either break in a cell is quoted
+        cells[position] = cells[position].astype(object).map(_escape_formula)
+    header = [_escape_formula("" if name is None else name) for name in [*table.index.names, *names]]
+    return cells.to_csv(header=header, index=False, lineterminator="\r\n")  # so a cell with CR or LF is quoted
 
 
 TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
@@ -99,7 +99,7 @@ TEXT_FORMATS: dict[str, Callable[[Table], str]] = {
     "csv": _csv,
 }
 _EXTENSIONS = {".txt": "text", ".md": "markdown", ".html": "html", ".htm": "html", ".tex": "latex", ".csv": "csv"}
-# With the most rows and columns: for Excel, what a sheet holds; for Word, hundreds of pages.
+# Each writer with its row and column limits: for Excel, what a sheet holds; for Word, hundreds of pages.
 _DOCUMENTS = {".xlsx": (excel.workbook, 1_000_000, 16_000), ".docx": (word.document, 20_000, 1_000)}
 
 

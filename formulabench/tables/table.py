@@ -1,16 +1,38 @@
-"""The one table type."""
+"""The table type: a DataFrame with a heading, notes and R's number formats."""
 
+import inspect
 import shutil
-from collections.abc import Iterable
-from typing import Any, ClassVar
+from collections.abc import Callable, Iterable
+from typing import IO, Any, ClassVar, TypeVar
 
 import pandas as pd
 
+from formulabench.files import PathLike, write_file
 from formulabench.tables import latex, markup, render, stacked
 from formulabench.tables.grid import Grid
-from formulabench.tables.styles import grid_of
+from formulabench.tables.layouts import grid_of
 
-SHOWN_ROWS = 200  # at the prompt; a rendered table has them all
+F = TypeVar("F", bound=Callable[..., Any])
+Destination = PathLike | IO[str] | None
+
+MAX_PRINTED_ROWS = 200  # at the prompt; a rendered table has them all
+
+
+def _with_pandas_signature(method: F) -> F:
+    """Make `help()` and completion list the options of the DataFrame method, whichever pandas is installed."""
+    vars(method)["__signature__"] = inspect.signature(getattr(pd.DataFrame, method.__name__))
+    return method
+
+
+def _return_or_write(text: str, buf: Destination) -> str | None:
+    """As in pandas: return the text if `buf` is None, and otherwise write it to that buffer or path."""
+    if buf is None:
+        return text
+    if hasattr(buf, "write"):
+        buf.write(text)
+    else:
+        write_file(buf, text)
+    return None
 
 
 class Table(pd.DataFrame):  # type: ignore[misc]
@@ -24,7 +46,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "na_rep", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see styles.py), or "models" (see stacked.py)
+    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see layouts.py), or "models" (see stacked.py)
     digits: int | None = None
     na_rep: str = "NA"  # how a missing value shows
     latex_label: str | None = None
@@ -56,37 +78,51 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         """The cells as text."""
         if self.layout != "models":
             return grid_of(self, self.layout, self.digits, self.na_rep)
-        return stacked.grid_of(self, self.digits) if stacked.suits(self) else grid_of(self, "frame", None, self.na_rep)
+        if stacked.has_layout(self):
+            return stacked.grid_of(self, self.digits)
+        return grid_of(self, "frame", None, self.na_rep)
 
     def to_text(self) -> str:
         """See `fb.to_text`."""
         return render.text(self.grid(), self.heading, self.notes) + "\n"
 
-    def to_markdown(self) -> str:
-        """See `fb.to_markdown`."""
-        return markup.markdown(self.grid(), self.heading, self.notes) + "\n"
+    @_with_pandas_signature
+    def to_markdown(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_markdown`, returned or written to `buf`. With any other option, pandas' own output."""
+        if options:
+            return pd.DataFrame(self).to_markdown(buf, **options)
+        return _return_or_write(markup.markdown(self.grid(), self.heading, self.notes) + "\n", buf)
 
-    def to_html(self) -> str:
-        """See `fb.to_html`."""
-        return markup.html(self.grid(), self.heading, self.notes) + "\n"
+    @_with_pandas_signature
+    def to_html(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_html`, returned or written to `buf`. With any other option, pandas' own output."""
+        if options:
+            return pd.DataFrame(self).to_html(buf, **options)
+        return _return_or_write(markup.html(self.grid(), self.heading, self.notes) + "\n", buf)
 
-    def to_latex(self) -> str:
-        """See `fb.to_latex`."""
-        return latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n"
+    @_with_pandas_signature
+    def to_latex(self, buf: Destination = None, **options: Any) -> str | None:
+        """The text of `fb.to_latex`, returned or written to `buf`. With any other option, pandas' own output.
 
-    def _shown(self) -> "Table":
-        if len(self) <= SHOWN_ROWS or self.layout == "models":  # its foot must show
+        Unlike in pandas, `escape` is on by default, since names such as `I(x^2)` and `log_income` are text, not LaTeX.
+        """
+        if options:
+            return pd.DataFrame(self).to_latex(buf, **{"escape": True, **options})
+        return _return_or_write(latex.latex(self.grid(), self.heading, self.notes, self.latex_label) + "\n", buf)
+
+    def _truncated(self) -> "Table":
+        if len(self) <= MAX_PRINTED_ROWS or self.layout == "models":  # its footer must show
             return self
-        top = self.head(SHOWN_ROWS)
-        top.notes = (f"... and {len(self) - SHOWN_ROWS:,} more rows.", *self.notes)
+        top = self.head(MAX_PRINTED_ROWS)
+        top.notes = (f"... and {len(self) - MAX_PRINTED_ROWS:,} more rows.", *self.notes)
         return top
 
     def __repr__(self) -> str:
-        table = self._shown()
+        table = self._truncated()
         return render.text(table.grid(), table.heading, table.notes, shutil.get_terminal_size((200, 24)).columns)
 
     def _repr_html_(self) -> str:
-        table = self._shown()
+        table = self._truncated()
         return markup.html(table.grid(), table.heading, table.notes)
 
     def _repr_latex_(self) -> None:
