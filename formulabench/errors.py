@@ -85,6 +85,14 @@ def listing(items: Iterable[object], most: int = 8) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
 
 
+def series(items: Iterable[str], joint: str = "and") -> str:
+    """The items as a sentence lists them: a, b and c."""
+    *most, last = items
+    if len(most) > 7:
+        return listing([*most, last])
+    return f"{', '.join(most)} {joint} {last}" if most else last
+
+
 def unknown(kind: str, name: object, known: Iterable[object], span: Span | None = None) -> FormulaBenchError:
     """The error for a name that is not known, with the nearest one that is."""
     names = {str(item).lower(): str(item) for item in known}

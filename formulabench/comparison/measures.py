@@ -147,11 +147,15 @@ class Measures:
             return normal_log_likelihood(self.fit.design, self.by_deviance.rounding)
         return self.fit.log_likelihood
 
-    def spare(self, more: float = 0) -> float:
-        """The rows beyond the parameters, and beyond `more`."""
+    @property
+    def counted(self) -> float:
         if np.isnan(self.p):
             raise Blank("its parameters cannot be counted")
-        if self.n - self.p - more <= 0:
+        return self.p
+
+    def spare(self, more: float = 0) -> float:
+        """The rows beyond the parameters, and beyond `more`."""
+        if self.n - self.counted - more <= 0:
             raise Blank("there are too few rows for so many parameters")
         return self.n - self.p - more
 

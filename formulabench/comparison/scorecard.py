@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.collection.model_list import ModelList, as_model_list
@@ -74,7 +75,8 @@ def _default_columns(comparison: Comparison) -> list[str]:
     likelihood = ["AICc", "delta_AICc", "weight", "BIC"] if ranks else ["QAIC"] * suits("QAIC")
     power = ["box_cox"] * any(m.scale.power != 1 for m in models)
     validation = dict.fromkeys(["validation_RMSE", validation_statistic(comparison).name])
-    held_out = [] if comparison.held_out.rows is None else filter(suits, validation)
+    held_out = [] if comparison.held_out.rows is None else list(filter(suits, validation))
+    held_out += ["cv"] * (comparison.held_out.rows is None and any(np.isnan(m.p) for m in models))
     return ["n", "parameters", *power, *filter(suits, fit), *likelihood, *held_out]
 
 

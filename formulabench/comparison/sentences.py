@@ -10,7 +10,7 @@ from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.voting import Vote, likelihoods_abstain
 from formulabench.engine.columns import Array
-from formulabench.errors import listing
+from formulabench.errors import series
 from formulabench.models.abilities import overdispersion_notes
 
 AS_GOOD, DISCARD = 2, 10  # Burnham and Anderson's rules of thumb for a difference in AICc
@@ -21,15 +21,20 @@ ILL_CONDITIONED = 1e8
 SERIAL = 0.5  # Durbin-Watson's distance from 2, which must also be three of its standard errors
 
 
-def series(items: Iterable[str], joint: str = "and") -> str:
-    *most, last = items
-    if len(most) > 7:
-        return listing([*most, last])
-    return f"{', '.join(most)} {joint} {last}" if most else last
-
-
 def _label(criterion: str) -> str:
     return STATISTICS[criterion].label.replace("Validation", "validation").replace("Cross", "cross")
+
+
+def _why_outvoted(comparison: Comparison, result: Vote, backed: bool) -> Iterator[str]:
+    """Why a model wins that has no more votes than another."""
+    if result.decisive:
+        yield "The validation rows decide."
+    elif "AICc" in result.votes and len(ranked := comparison.ranked) < len(comparison.fits) and not result.named:
+        yield f"AICc and BIC rank only {series(ranked)}. The error on new rows sets those against the rest."
+    elif result.named or len(comparison.fits) == 2:
+        yield "The vote is tied, and no model in the tie has fewer parameters."
+    elif backed:
+        yield "It wins when the models are compared in pairs."
 
 
 def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterator[str]:
@@ -48,18 +53,10 @@ def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterat
     if supporters:
         dissent = (f"{series(labels)} prefer{'s' * (len(labels) == 1)} {name}" for name, labels in supporters.items())
         yield f"The criteria disagree: {'; '.join(dissent)}."
-    if winner and any(len(labels) >= len(backing) for labels in supporters.values()):
-        if result.decisive:
-            yield "The validation rows decide."
-        elif "AICc" in result.votes and len(comparison.ranked) < len(comparison.fits) and not result.named:
-            ranked = series(comparison.ranked)
-            yield f"AICc and BIC rank only {ranked}. The error on new rows sets their best against the rest."
-        elif backing:
-            yield (
-                "The vote is tied, so fewer parameters decide."
-                if result.named or len(comparison.fits) == 2
-                else "It wins when the models are compared in pairs."
-            )
+    if empty := [name for name in supporters if name in result.without_signal]:
+        yield f"The terms of {series(empty)} explain nothing. Try that transform or family with those of {winner}."
+    elif winner and any(len(labels) >= len(backing) for labels in supporters.values()):
+        yield from _why_outvoted(comparison, result, bool(backing))
     for criterion, reason in result.abstentions.items():
         yield f"No vote for {criterion}: {reason}."
     if chosen:

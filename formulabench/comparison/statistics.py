@@ -156,7 +156,7 @@ _BINARY: dict[str, Any] = {
 
 _BUILT_IN = [
     Statistic("n", "Observations", None, lambda m, _: m.n),
-    Statistic("parameters", "Parameters", None, lambda m, _: m.p, lambda m: m.p >= 0, "parameters that can be counted"),
+    Statistic("parameters", "Parameters", None, lambda m, _: m.counted),
     Statistic("RSS", "Residual sum of squares", "lower", lambda m, _: m.rss, **_ERRORS),
     Statistic("SST", "Total sum of squares", None, lambda m, _: m.sst, **_ERRORS),
     Statistic("RMSE", "RMSE", "lower", lambda m, _: np.sqrt(m.rss / m.spare()), **_ERRORS),

@@ -2,22 +2,26 @@
 
 By default the models meet in pairs, and each pair is judged as if no other model were there: by the validation rows if
 there are any, and else by the majority of AICc, BIC and the error on new rows, as far as both have them. So adding a
-model never changes the order of the others.
+model never changes the order of any two others.
 """
 
 import functools
 from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.collection.validity import has_likelihood
 from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError, listing
+from formulabench.inference.nested import overall_p_value
 from formulabench.models.fit import Fit
 from formulabench.models.losses import SQUARED
 
 _TIE = 1e-10  # the digits that the engine vouches for, so two ways to write one model always tie
+WEAK, STRONG = 1e-3, 1e-6  # p-values of all of a model's terms together
 
 
 class Vote(NamedTuple):
@@ -26,6 +30,7 @@ class Vote(NamedTuple):
     abstentions: dict[str, str]  # and why the others have none
     decisive: str | None = None  # the criterion that outweighs the rest
     named: bool = False  # True if the user named the criteria
+    without_signal: Sequence[str] = ()  # the models that cannot win for that reason
 
 
 def _simplicity(fit: Fit) -> tuple[bool, float]:
@@ -141,13 +146,29 @@ def _consensus(comparison: Comparison) -> Vote:
     return Vote(_majority(comparison, votes), votes, abstentions)
 
 
+def _better(comparison: Comparison, holder: str, challenger: str) -> str:
+    return _consensus(comparison.among(holder, challenger)).winner or holder
+
+
 def _champion(comparison: Comparison, names: list[str]) -> str:
     """From the simplest up, each model meets the best so far."""
+    ordered = sorted(names, key=lambda name: _simplicity(comparison.fits[name]))
+    return functools.reduce(functools.partial(_better, comparison), ordered)
 
-    def better(holder: str, challenger: str) -> str:
-        return _consensus(comparison.among(holder, challenger)).winner or holder
 
-    return functools.reduce(better, sorted(names, key=lambda name: _simplicity(comparison.fits[name])))
+def _without_signal(fits: dict[str, Fit]) -> list[str]:
+    """The models whose terms explain nothing, where those of a model with other errors plainly do.
+
+    Such a model can still have the higher likelihood, for the shape of its errors alone.
+    """
+    errors = {
+        name: (fit.scale.shape, fit.loss, fit.likelihood and fit.likelihood.distribution) for name, fit in fits.items()
+    }
+    if len(set(errors.values())) == 1:
+        return []
+    p = {name: overall_p_value(fit) for name, fit in fits.items()}
+    strong = {errors[name] for name in fits if p[name] < STRONG and not _crowded(fits[name])}
+    return [name for name in fits if p[name] > WEAK and strong - {errors[name]}]
 
 
 def _group_champion(comparison: Comparison, names: list[str]) -> str:
@@ -167,8 +188,16 @@ def vote(comparison: Comparison, by: Any = None) -> Vote:
     result, fits = _consensus(comparison), comparison.fits
     if len(fits) == 1 or not result.votes:
         return result._replace(winner=next(iter(fits)) if len(fits) == 1 else None)
-    # Models that the likelihood can rank meet first, so that no outsider comes between them.
-    grouped = {name for group in comparison.groups for name in group}
-    groups = [*comparison.groups, *([name] for name in fits if name not in grouped)]
-    eligible = filter(None, ([name for name in group if not _crowded(fits[name])] for group in groups))
-    return result._replace(winner=_champion(comparison, [_group_champion(comparison, names) for names in eligible]))
+    if not result.decisive:
+        result = result._replace(without_signal=_without_signal(fits))
+    eligible = {name: None for name, fit in fits.items() if not _crowded(fit) and name not in result.without_signal}
+    # Models that a likelihood can rank meet first, so that no other comes between them.
+    groups = [names for group in comparison.groups if (names := [name for name in group if name in eligible])]
+    champions = {_group_champion(comparison, names): names for names in groups}
+    others = [name for name in eligible if not has_likelihood(fits[name])]
+    if not (champions and others):
+        return result._replace(winner=_champion(comparison, [*champions, *others]))
+    holder, challenger = _champion(comparison, list(champions)), _champion(comparison, others)
+    # Three models can beat each other in a circle. Then the one with only its error to go by gives way.
+    wins = all(_better(comparison, name, challenger) == challenger for name in champions[holder])
+    return result._replace(winner=challenger if wins else holder)

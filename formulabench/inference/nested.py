@@ -13,8 +13,11 @@ from formulabench.design.recipe import Frame, Term
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
+from formulabench.errors import FormulaBenchError
+from formulabench.inference.covariance import whitened
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, LeastSquares, refusal
+from formulabench.models.distributions import f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.shared_factors import shared_r_factor, target
@@ -114,3 +117,19 @@ def _by_refitting(fit: Fit, design: Design, steps: Sequence[Step], score: bool) 
         rao, left = rao_score(small, large) if score else np.nan, deviance_of(large)
         rows.append((large.rank - small.rank, max(deviance_of(small) - left, 0), left, rao))
     return rows
+
+
+def overall_p_value(fit: Fit) -> float:
+    """Of all the terms together, allowing for any overdispersion: by the deviance, or else by Wald. NaN for neither."""
+    parameters, scale = fit.parameters, fit.overdispersion or 1
+    if not any(term.variables for term in fit.recipe.terms):
+        return 1.0
+    if isinstance(fit, Deviance):
+        dispersion, df = dispersion_of(fit)
+        return float(f_test(max(fit.explained, 0), fit.rank - fit.recipe.intercept, scale * dispersion, df)[1])
+    slopes = np.array([bool(term and term.variables) for term in parameters.terms], bool) & ~parameters.aliased
+    try:
+        z = whitened(parameters.estimates[slopes], parameters.scaled_factor()[slopes]) if slopes.any() else np.zeros(0)
+    except FormulaBenchError:  # it has no covariance, or a singular one
+        return np.nan
+    return float(f_test(z @ z, len(z), scale, parameters.df)[1])

@@ -11,7 +11,7 @@ from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
-from formulabench.errors import FormulaBenchError, listing
+from formulabench.errors import FormulaBenchError, series
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
 
@@ -137,15 +137,16 @@ def is_linear_model(fit: Fit) -> bool:
 
 def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> list[str]:
     """Where models are `compared`, a term that one lacks may be the cause, so all of its distribution must agree."""
-    if not (flagged := {name: fit for name, fit in fits.items() if fit.overdispersion}):
-        return []
-    if compared:
+    flagged = {name: fit for name, fit in fits.items() if fit.overdispersion}
+    if flagged and compared:
         sound = {fit.likelihood.distribution for fit in fits.values() if fit.likelihood and not fit.overdispersion}
         flagged = {name: fit for name, fit in flagged.items() if fit.likelihood.distribution not in sound}
-    least = min((fit.overdispersion or 0 for fit in flagged.values()), default=0)
+    if not flagged:
+        return []
+    least = min(fit.overdispersion or 0 for fit in flagged.values())
     verb, bound = ("is", "") if len(flagged) == 1 else ("are", " or more")
     note = (
-        f"{listing(flagged)} {verb} overdispersed (dispersion {least:.3g}{bound}), so errors and p-values are too "
+        f"{series(flagged)} {verb} overdispersed (dispersion {least:.3g}{bound}), so errors and p-values are too "
         "small, and AIC and BIC favour too many terms. Use a quasi family, or for counts glm_nb()."
     )
-    return [note] if flagged else []
+    return [note]

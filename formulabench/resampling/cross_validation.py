@@ -10,7 +10,7 @@ from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.validity import on_one_scale, share_weights
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, listing
+from formulabench.errors import FormulaBenchError, listing, series
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
 from formulabench.resampling.cv_models import CVModels, cv_models_of, outcome_of, with_searches
@@ -79,7 +79,7 @@ class CrossValidation:
             yield 'Beside a model of the mean, medians are judged by squared error. See loss="absolute" too.'
         masses = {name: fit.loss for name, fit in fits.items() if fit.likelihood and fit.likelihood.measure == "mass"}
         if loss != LIKELIHOOD and len(set(masses.values())) > 1:
-            yield f"This loss sees only means. To judge the distributions, cross-validate {listing(masses)} alone."
+            yield f"This loss sees only means. To judge the distributions, cross-validate {series(masses)} alone."
 
 
 def _sorted_out(models: tuple[Any, ...]) -> tuple[list[Any], dict[str, Search], list[str]]:

@@ -21,7 +21,7 @@ from formulabench.engine.r_factor import householder, merge
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models import losses
-from formulabench.models.estimate import Estimate, observe
+from formulabench.models.estimate import Estimate, FittedRows, observe
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
@@ -80,13 +80,18 @@ class Predictor(NamedTuple):
         if rows.frame.count:
             columns = [in_original_units(self.scale, rows.mu)]
             with np.errstate(all="ignore"):
-                if self.likelihood:
-                    logs = estimate.log_density(rows)
-                    if self.likelihood.measure == "density":
-                        logs = logs + log_jacobians(rows, self.scale, self.likelihood.weights_are)
-                    columns.append(np.where(np.isnan(logs), -np.inf, logs))
+                columns += [self._log_densities(rows, self.likelihood)] if self.likelihood else []
             out[slice(None) if rows.frame.rows is None else rows.frame.rows] = np.column_stack(columns)
         return out
+
+    def _log_densities(self, rows: FittedRows, likelihood: Likelihood) -> Array:
+        try:
+            logs = self.estimate.log_density(rows)
+        except FormulaBenchError:  # its predictions still stand, for any other loss
+            return np.full(rows.frame.count, -np.inf)
+        if likelihood.measure == "density":
+            logs = logs + log_jacobians(rows, self.scale, likelihood.weights_are)
+        return np.where(np.isnan(logs), -np.inf, logs)
 
 
 def width_of(recipe: Recipe) -> int:
@@ -168,7 +173,9 @@ class Sums(NamedTuple):
         se, delta_se = (
             np.array([norm(each) for each in x.T]) * scale for x in (deviations, deviations - deviations[:, [best]])
         )
-        return {"loss": means, "se": se, "delta": means - means[best], "delta_se": delta_se}
+        delta = means - means[best]
+        same = delta + delta_se < 1e-9 * np.abs(means[best])  # one model, fitted in two ways
+        return {"loss": means, "se": se, "delta": np.where(same, 0, delta), "delta_se": np.where(same, 0, delta_se)}
 
 
 def _long_run_norm(x: Array) -> float:

@@ -54,7 +54,6 @@ class ModelEstimate(Estimate):
     model: Any
     kept: Array  # the columns that the model was given
     shape: tuple[int, ...]  # of its parameters
-    options: Mapping[str, Any]
 
     types: ClassVar[tuple[str, ...]] = ("response",)
 
@@ -76,9 +75,8 @@ class ModelEstimate(Estimate):
         if self.recipe.categorical:
             return super().log_density(rows)
         with reported(f"{type(self.model).__name__} gives no density for new rows", quiet=True):
-            unchecked = {"check_rank": False} if "check_rank" in _arguments(type(self.model)) else {}
-            model = type(self.model)(rows.y, rows.x[:, self.kept], **self._offset(rows), **self.options, **unchecked)
-            return model.loglikeobs(self._their(None))
+            law = self.model.get_distribution(self._their(None), exog=rows.x[:, self.kept], **self._offset(rows))
+            return law.logpmf(rows.y) if hasattr(law, "logpmf") else law.logpdf(rows.y)
 
 
 class HazardEstimate(ModelEstimate):
@@ -129,11 +127,6 @@ class StatsmodelsFit(ForeignFit):
             rows = self.rows("")
             self.deviance = self.family.deviance(rows.observed, rows.mu)
 
-    @property
-    def _model_options(self) -> dict[str, Any]:
-        given = {name: x for name, x in self.spec.settings.items() if name in _arguments(self.spec.model)}
-        return given | ({"family": their_family(given["family"])} if "family" in given else {})
-
     def _per_row(self, data: Observed) -> dict[str, Any]:
         """The weights, the offset and the options that have a value for each row, as the class takes them."""
         takes, frame, given = _arguments(self.spec.model), self.design.frame(""), {}
@@ -151,11 +144,13 @@ class StatsmodelsFit(ForeignFit):
         return given
 
     def _fitted(self, x: pd.DataFrame, data: Observed) -> Any:
-        model_class, given = self.spec.model, self._model_options | self._per_row(data)
+        model_class, settings = self.spec.model, self.spec.settings
+        given = {name: settings[name] for name in _arguments(model_class) if name in settings} | self._per_row(data)
+        given |= {"family": their_family(given["family"])} if "family" in given else {}
         y = pd.Series(data.y - (data.offset if data.offset is not None and self.ancestors & _LINEAR else 0))
         if "OrderedModel" in self.ancestors:  # whose thresholds are then named by the levels
             y = pd.Series(pd.Categorical.from_codes(y.astype(int), self.recipe.response.levels, ordered=True))
-        options = {name: value for name, value in self.spec.settings.items() if name not in given}
+        options = {name: value for name, value in settings.items() if name not in given}
         if "disp" in options_of(model_class.fit):  # an optimiser, which prints, and by default stops early
             options = {"disp": 0, "maxiter": 1000, **options}
         with reported(f"{self.kind} could not be fitted"):
@@ -198,7 +193,7 @@ class StatsmodelsFit(ForeignFit):
             survival = self.response == "survival"
             link = LINKS["log" if survival else "identity"]
             chosen = HazardEstimate if survival else ModelEstimate
-            return chosen(recipe, parameters, result.model, kept, shape, self._model_options, link=link)
+            return chosen(recipe, parameters, result.model, kept, shape, link=link)
         if self.spec.name in ("OLS", "WLS"):
             family = GAUSSIAN
         if family is None:

@@ -1,6 +1,5 @@
 """Trends in a series, and their forecasts."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
@@ -8,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design, learn
-from formulabench.design.recipe import Term
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
@@ -73,10 +71,8 @@ class Trend(Forecast):
         )
 
     def refit(self, design: Design) -> Fit:
-        return type(self)(self._spec, design, self.timeline, self.series.name)
-
-    def with_terms(self, terms: Sequence[Term]) -> Fit:
-        return self.spec
+        spec = self._spec if design.recipe.names == self.recipe.names else self.spec
+        return type(self)(spec, design, self.timeline, self.series.name)
 
     @property
     def description(self) -> str:
