@@ -134,7 +134,9 @@ class Comparison:
 
     def read_rows(self) -> None:
         """Make every model's pass over the rows now, so that data in parts is read once for them all."""
-        self.model_list.together([functools.partial(getattr, m, "tally") for m in self.measures.values() if m.centred])
+        self.model_list.together(
+            [functools.partial(getattr, m, "row_sums") for m in self.measures.values() if m.centred]
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -31,7 +31,7 @@ def or_blank(compute: Callable[..., T], *arguments: Any) -> T:
         raise Blank(error.message.rstrip(".")) from None
 
 
-class Tally(NamedTuple):
+class RowSums(NamedTuple):
     """Sums over the rows that have weight. Errors are in the original units."""
 
     weight: float
@@ -52,8 +52,8 @@ class Tally(NamedTuple):
     first: float  # residual
     last: float
 
-    def plus(self, later: "Tally") -> "Tally":
-        both = Tally(*np.add(self, later))
+    def plus(self, later: "RowSums") -> "RowSums":
+        both = RowSums(*np.add(self, later))
         step = self.total / self.weight - later.total / later.weight
         return both._replace(
             spread=both.spread + step**2 * self.weight * later.weight / both.weight,
@@ -65,7 +65,7 @@ class Tally(NamedTuple):
 
 
 @one_blas_thread  # its products are too small to share out
-def _tally(rows: FittedRows, scale: Scale, weighted: bool, press: bool) -> Tally | None:
+def _row_sums(rows: FittedRows, scale: Scale, weighted: bool, press: bool) -> RowSums | None:
     prior = rows.observed.weights if rows.frame.count else np.zeros(0)
     if prior is not None and not prior.any():
         return None
@@ -86,7 +86,7 @@ def _tally(rows: FittedRows, scale: Scale, weighted: bool, press: bool) -> Tally
             z, leverage = rows.y[used], rows.leverage[used]
             missed = y - scale.inverse(z - leave_one_out(z - mu, leverage))
             deleted, unit_leverage = product(missed, missed), int(np.count_nonzero(leverage >= 1))
-        return Tally(
+        return RowSums(
             weight=weight,
             total=total,
             spread=product(centred, centred),
@@ -122,19 +122,19 @@ class Measures:
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
     @cached_property
-    def tally(self) -> Tally:
-        work = functools.partial(_tally, scale=self.scale, weighted=self.weighted, press=self.smoother)
-        return functools.reduce(Tally.plus, filter(None, self.fit.reduce(work)))
+    def row_sums(self) -> RowSums:
+        work = functools.partial(_row_sums, scale=self.scale, weighted=self.weighted, press=self.smoother)
+        return functools.reduce(RowSums.plus, filter(None, self.fit.reduce(work)))
 
     @property
     def rss(self) -> float:
-        return np.float64(self.fit.deviance if self._own_units else self.tally.squares)
+        return np.float64(self.fit.deviance if self._own_units else self.row_sums.squares)
 
     @property
     def sst(self) -> float:
         if self._own_units and self.by_deviance:
             return np.float64(self.by_deviance.null_deviance)
-        return self.tally.spread + (0 if self.intercept else self.tally.total**2 / self.tally.weight)
+        return self.row_sums.spread + (0 if self.intercept else self.row_sums.total**2 / self.row_sums.weight)
 
     @property
     def exact(self) -> bool:
@@ -163,13 +163,13 @@ class Measures:
     def press(self) -> float:
         if not self.smoother:
             raise Blank("leaving a row out has no exact shortcut in this kind of model; see cv")
-        if self.tally.unit_leverage:
+        if self.row_sums.unit_leverage:
             raise Blank("a row has a leverage of 1, so the other rows cannot predict it")
-        return self.tally.press
+        return self.row_sums.press
 
     @property
     def mape_problem(self) -> str | None:
-        return mape_problem(self.tally.smallest, self.tally.size / self.n, 0 < self.tally.positive < self.n)
+        return mape_problem(self.row_sums.smallest, self.row_sums.size / self.n, 0 < self.row_sums.positive < self.n)
 
     @cached_property
     def mean_loss(self) -> float:
@@ -187,7 +187,7 @@ class Measures:
     @property
     def durbin_watson(self) -> float:
         self.spare()
-        return self.tally.jumps / self.tally.pearson
+        return self.row_sums.jumps / self.row_sums.pearson
 
     @property
     def auc(self) -> float:

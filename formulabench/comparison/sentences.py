@@ -64,7 +64,7 @@ def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterat
 
 
 def how_sure(comparison: Comparison, kept: Container[str | None]) -> Iterator[str]:
-    """`kept` holds the best and the chosen model. If AICc would discard one of them, it is not the judge."""
+    """`kept` holds the best and the chosen model. If AICc would discard one of them, it says nothing."""
     if len(comparison.measures) == 1 or likelihoods_abstain(comparison):
         return
     deltas = dict(zip(comparison.measures, STATISTICS["delta_AICc"].column(comparison), strict=True))

@@ -46,9 +46,9 @@ def _away_from_zero(comparison: Comparison) -> str | None:
 
 
 def _mape(m: Measures, _: Comparison) -> float:
-    if not m.tally.smallest:
+    if not m.row_sums.smallest:
         raise Blank("a response is zero")
-    return 100 * m.tally.relative / m.n
+    return 100 * m.row_sums.relative / m.n
 
 
 def _f(m: Measures) -> tuple[float, int]:
@@ -99,7 +99,7 @@ def _weight(m: Measures, comparison: Comparison) -> float:
 
 def _dispersion(m: Measures, _: Comparison) -> float:
     spare = m.spare()
-    return m.fit.parameters.dispersion if m.fit.family.estimates_dispersion else m.tally.pearson / spare
+    return m.fit.parameters.dispersion if m.fit.family.estimates_dispersion else m.row_sums.pearson / spare
 
 
 def _is_quasi(m: Measures) -> bool:
@@ -150,7 +150,7 @@ _R2: dict[str, Any] = {**_SQUARES, "conflict": _same_baseline}
 _TEST: dict[str, Any] = {"applies": lambda m: m.least_squares, "needs": "least squares", "conflict": _same_test}
 _GLM: dict[str, Any] = {"applies": lambda m: bool(m.by_deviance), "needs": "lm() or glm()"}
 _BINARY: dict[str, Any] = {
-    "applies": lambda m: m.fit.response == "binomial" and not m.tally.fractions,
+    "applies": lambda m: m.fit.response == "binomial" and not m.row_sums.fractions,
     "needs": "a binomial model of a yes-or-no response",
 }
 
@@ -177,8 +177,8 @@ _BUILT_IN = [
     Statistic("DW", "Durbin-Watson", None, lambda m, _: m.durbin_watson, **_SQUARES),
     Statistic("cond", "Condition number", "lower", _condition, lambda m: bool(len(m.fit.parameters)), "coefficients"),
     Statistic("MAPE", "MAPE", "lower", _mape, **_ERRORS, conflict=_away_from_zero),
-    Statistic("MAD", "MAD", "lower", lambda m, _: m.tally.absolute / m.n, **_ERRORS),
-    Statistic("MSD", "MSD", "lower", lambda m, _: m.tally.plain_squares / m.n, **_ERRORS),
+    Statistic("MAD", "MAD", "lower", lambda m, _: m.row_sums.absolute / m.n, **_ERRORS),
+    Statistic("MSD", "MSD", "lower", lambda m, _: m.row_sums.plain_squares / m.n, **_ERRORS),
     Statistic("check_loss", "Check loss", "lower", lambda m, _: m.mean_loss, lambda m: bool(m.fit.tau), "a quantile"),
     Statistic(
         "box_cox",
@@ -192,7 +192,7 @@ _BUILT_IN = [
     Statistic("dispersion", "Dispersion", None, _dispersion, **_GLM),
     Statistic("pseudo_R2", "Pseudo-R²", "higher", _pseudo_r2, **_GLM, conflict=_same_test),
     Statistic("QAIC", "QAIC", "lower", _qaic, _is_quasi, "a quasi family", _same_deviance, "AIC"),
-    Statistic("Brier", "Brier score", "lower", lambda m, _: m.rss / m.tally.weight, **_BINARY),
+    Statistic("Brier", "Brier score", "lower", lambda m, _: m.rss / m.row_sums.weight, **_BINARY),
     Statistic("AUC", "AUC", "higher", lambda m, _: m.auc, **_BINARY),
     Statistic(
         "validation_RMSE",

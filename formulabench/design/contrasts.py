@@ -13,7 +13,7 @@ from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Literal, Name, Node
-from formulabench.rlang.values import Array, Matrix, columns_of, labels, spell_label, whole
+from formulabench.rlang.values import Array, Matrix, columns_of, labels, level_label, whole
 
 _SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
 _ALIASES = {
@@ -82,8 +82,8 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = Fals
         coded = code_contrast_matrix(False, list(levels), contrast)
         matrix, names = coded.matrix, tuple(coded.column_suffixes)
     else:
-        if isinstance(contrast, pd.DataFrame) and {*map(spell_label, contrast.index)} == set(levels):
-            contrast = contrast.rename(index=spell_label).loc[list(levels)]
+        if isinstance(contrast, pd.DataFrame) and {*map(level_label, contrast.index)} == set(levels):
+            contrast = contrast.rename(index=level_label).loc[list(levels)]
         try:
             matrix = np.array(contrast, float).reshape(len(contrast), -1)
         except (TypeError, ValueError):

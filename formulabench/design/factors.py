@@ -72,7 +72,7 @@ def _with_levels(x: Any, levels: Sequence[str], ordered: bool, **more: Any) -> L
     return Learned(".factor", [x], {"levels": tuple(levels), "ordered": ordered, **more})
 
 
-def code_by(x: Vector, levels: Sequence[str], rows: Array | None = None) -> Factor:
+def encode_factor(x: Vector, levels: Sequence[str], rows: Array | None = None) -> Factor:
     """A vector coded by known levels. Any other level among `rows` is an error."""
     given = as_factor(x)
     if not (known := set(levels)).issuperset(given.levels) and (new := [v for v in given.used(rows) if v not in known]):
@@ -87,7 +87,7 @@ def _factor(x: Vector, levels: Any, ordered: Any, names: Any = None, closed: Any
     Saved models contain these argument names, so renaming one changes the file format.
     """
     known = [] if levels is None else labels(levels)
-    coded = code_by(x, known) if flag(closed) else as_factor(x).relevel(known)
+    coded = encode_factor(x, known) if flag(closed) else as_factor(x).relevel(known)
     named = factor_of(coded.codes, known if names is None else labels(names), flag(ordered))
     return with_missing_level(named) if flag(gaps) else named
 

@@ -9,7 +9,7 @@ from formulabench.design.contrasts import Scheme, contrast_matrix
 from formulabench.design.factors import Levels
 from formulabench.design.formula import Formula
 from formulabench.design.functions import freeze
-from formulabench.design.limits import check_levels, check_width, refuse_vast_factors
+from formulabench.design.limits import check_level_counts, check_levels, check_width
 from formulabench.design.plan import Plan
 from formulabench.design.recipe import INTERCEPT, Frame, Recipe, Term, Variable
 from formulabench.design.rows import Selection
@@ -65,7 +65,7 @@ class Design:
 
 def learn(plan: Plan, source: Source) -> Design:
     """As in R, transforms are learned on all rows, and levels on the rows that count."""
-    refuse_vast_factors(plan, source)
+    check_level_counts(plan, source)
     formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
     calls = [expr for expr in reads if expr.children]
     frozen = {expr: expr for expr in reads}
@@ -90,19 +90,21 @@ def learn(plan: Plan, source: Source) -> Design:
         outcome = replace(outcome, levels=shape.used if len(shape.used) > 1 else shape.declared)
     extras = {name: frozen[expr] for name, expr in plan.extras.items()}
     recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, source.assigned)
-    selection = Selection(subset, frozenset(found.gaps))
+    selection = Selection(subset, frozenset(found.missing))
     omitted = found.chosen - found.complete
     return Design(source, plan, recipe, selection, variables, found.complete, found.weighted, omitted)
 
 
 def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:
-    missing = listing(f"{written[expr]} ({count:,})" for expr, count in found.gaps.most_common()) if found.gaps else ""
+    missing = (
+        listing(f"{written[expr]} ({count:,})" for expr, count in found.missing.most_common()) if found.missing else ""
+    )
     if not found.chosen:
         raise FormulaBenchError("The subset leaves no rows." if plan.subset else "The data has no rows.")
     if not found.complete:
-        hint = " Summaries such as mean() need na.rm=TRUE." if any("NA" in expr.text for expr in found.gaps) else ""
+        hint = " Summaries such as mean() need na.rm=TRUE." if any("NA" in expr.text for expr in found.missing) else ""
         raise FormulaBenchError(f"No row is complete. Values are missing in: {missing}.{hint}")
-    if found.gaps and plan.na_action == "fail":
+    if found.missing and plan.na_action == "fail":
         raise FormulaBenchError(f'Values are missing in: {missing}. To leave those rows out, use na_action="omit".')
     if not found.weighted:
         raise FormulaBenchError("Every weight is zero.")
@@ -112,7 +114,7 @@ def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Nod
             f"{written[expr]} has infinite values. Leave them out with subset=, or change the term.",
             expr.span,
         )
-    for expr, count in found.made_up.items():
+    for expr, count in found.undefined.items():
         warn(f"{written[expr]} is not defined for {count:,} of the rows, which are left out.")
 
 

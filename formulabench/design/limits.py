@@ -43,7 +43,7 @@ def _refuse_misread_numbers(written: Node, levels: pd.Series, rows: int) -> None
         )
 
 
-def refuse_vast_factors(plan: Plan, source: Source) -> None:
+def check_level_counts(plan: Plan, source: Source) -> None:
     """Count the values of a column that may have a level for every row, before the slow work of naming them."""
     if not isinstance(source, Dataset) or source.count <= _QUICK_ROWS:
         return

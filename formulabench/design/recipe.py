@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from formulabench.design.factors import code_by
+from formulabench.design.factors import encode_factor
 from formulabench.design.rows import Selection, any_missing
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array, Coded, Columns, Numbers
@@ -30,7 +30,7 @@ class Variable:
 @dataclass(frozen=True, eq=False)
 class Term:
     variables: tuple[Variable, ...] = ()
-    full: tuple[bool, ...] = ()  # does the variable get a column for every level, in place of its contrasts?
+    full: tuple[bool, ...] = ()  # True where a variable has a column for every level, and not its contrasts
 
     @property
     def label(self) -> str:
@@ -146,7 +146,7 @@ class Frame:
         value = self.part.value(variable.expr)
         try:
             if variable.levels is not None:
-                return code_by(value, variable.levels, self.rows).codes
+                return encode_factor(value, variable.levels, self.rows).codes
             if not self.count:  # a column without values may be of any type
                 return Numbers((np.empty(0),) * len(variable.names))
             columns = values.columns_of(value)

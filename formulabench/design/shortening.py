@@ -39,5 +39,5 @@ def shortened(plan: Plan, source: Source) -> tuple[Plan, Source]:
     exprs = {variable: as_column(expr) for variable, expr in plan.exprs.items()}
     weights, offset, subset = (node and as_column(node) for node in (plan.weights, plan.offset, plan.subset))
     short = Dataset(pd.DataFrame(columns))
-    short.cut_from = source
+    short.shortened_from = source
     return replace(plan, exprs=exprs, weights=weights, offset=offset, subset=subset), short

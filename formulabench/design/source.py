@@ -24,7 +24,9 @@ _CACHE_SIZE = 16  # computed per-row values that a data set keeps
 class Source(abc.ABC):
     """A snapshot of some data."""
 
-    cut_from: "Source | None" = None  # the user's data, if this source holds shortened variables (see shortening.py)
+    shortened_from: "Source | None" = (
+        None  # the user's data, if this source holds shortened variables (see shortening.py)
+    )
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame

@@ -22,8 +22,8 @@ class Survey(NamedTuple):
     chosen: int  # rows in the subset
     complete: int  # of those, with no missing value
     weighted: int  # of those, with a weight above zero
-    gaps: Counter[Node]  # missing values, by expression
-    made_up: Counter[Node]  # of those, the ones that the expression itself produced, as log(-1) does
+    missing: Counter[Node]  # missing values, by expression
+    undefined: Counter[Node]  # of those, the ones that the expression itself produced, as log(-1) does
     infinite: set[Node]
     shapes: dict[Node, Shape]
 

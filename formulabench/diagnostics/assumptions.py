@@ -82,7 +82,7 @@ def _regress(
         weights = rows.observed.weights
         if weights is not None and not weighted:
             weights = weights > 0
-        return r_factor_of(rows.frame.columns(terms).beside(*further(rows)), weights)
+        return r_factor_of(rows.frame.columns(terms).with_columns(*further(rows)), weights)
 
     return solve(merge(design.over(lambda frame: FittedRows(frame, estimate), fit.design.reads)(of_part)))
 

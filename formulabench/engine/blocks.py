@@ -171,11 +171,11 @@ class Layout:
         local = [chunk.to_local(coefficients) for chunk in self.chunks]
         return self._fill(lambda loaded, i: loaded.times(local[i]))
 
-    def squared_norms(self, root: Array) -> Array:
-        """The squared norm of each row of X @ root. With a covariance factor: leverages, or prediction variances."""
-        local = [chunk.to_local(root) for chunk in self.chunks]
+    def squared_norms(self, matrix: Array) -> Array:
+        """The squared norm of each row of X @ matrix. With a covariance factor: leverages, or prediction variances."""
+        local = [chunk.to_local(matrix) for chunk in self.chunks]
         dense = len(self.chunks[0].centre)
-        if dense >= root.shape[1]:
+        if dense >= matrix.shape[1]:
             return self._fill(lambda loaded, i: _sums_of_squares(loaded.times(local[i])))
         # The dense columns span a subspace of dimension `dense`. In its orthogonal complement, a row's norm depends
         # only on the coded terms.

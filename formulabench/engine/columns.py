@@ -107,7 +107,7 @@ class Columns:
         count = len(range(self.count)[indices]) if isinstance(indices, slice) else len(indices)
         return Columns([tuple(map(copy, term)) for term in self.terms], count)
 
-    def beside(self, *further: Array) -> "Columns":
+    def with_columns(self, *further: Array) -> "Columns":
         """Append numeric columns, each with one value per selected row."""
         return Columns([*self.compact().terms, *((Numbers((column,)),) for column in further)], self.count)
 

@@ -14,7 +14,7 @@ import numpy as np
 from formulabench.engine.blocks import Block, Layout
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed
-from formulabench.engine.r_factor import DIGITS, Reduction, Weighing, merge, r_factor_of, reduce
+from formulabench.engine.r_factor import DIGITS, BlockWeights, Reduction, merge, r_factor_of, reduce
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
 from formulabench.engine.threads import one_blas_thread, parallel
 from formulabench.errors import FormulaBenchError
@@ -26,7 +26,7 @@ STEP_DIGITS = 5  # enough for intermediate steps, since each corrects the last; 
 class Control(NamedTuple):
     maxit: int = 25
     epsilon: float = 1e-8
-    careful: bool = False  # also halve a step that raises the deviance, which R does not
+    monotone: bool = False  # also halve a step that raises the deviance, which R does not
 
 
 class Part:
@@ -57,12 +57,12 @@ class Part:
             return Reduction(np.zeros((self.layout.width + 1,) * 2), 0.0, np.inf)
         predict = self.predictor(family, coefficients)
 
-        def weigh(block: Block) -> Weighing:
+        def weigh(block: Block) -> BlockWeights:
             data, (eta, mu) = self.observed[block], predict(block)
             sqrt_weights, target = working(family, data, eta, mu)
             if coefficients is None:  # no coefficients give the starting eta, so use the full working response
                 target += sqrt_weights * (eta if data.offset is None else eta - data.offset)
-            return Weighing(sqrt_weights, target, _deviance(family, data, mu))
+            return BlockWeights(sqrt_weights, target, _deviance(family, data, mu))
 
         return reduce(self.layout, weigh, digits)
 
@@ -83,7 +83,7 @@ Each = Callable[[Callable[[Part], Any]], list[Any]]
 def working(family: Family, data: Observed, eta: Array, mu: Array) -> tuple[Array, Array]:
     """The square roots of the working weights, and the working residuals scaled by them."""
     sd = np.sqrt(family.variance(mu))
-    sqrt_weights, target = sd if family.canonical else family.link.slope(eta, mu) / sd, data.y - mu
+    sqrt_weights, target = sd if family.canonical else family.link.mu_eta(eta, mu) / sd, data.y - mu
     target /= sd
     if data.weights is None:
         return sqrt_weights, target
@@ -100,7 +100,7 @@ def total(each: Each, measure: Callable[..., Any], family: Family, *coefficients
 
 
 @dataclass(frozen=True, eq=False)
-class Iterated:
+class IRLSResult:
     coefficients: Array
     previous: Array | None  # the coefficients at which the last weights were computed; None for the starting values
     solution: Solution  # of the last step
@@ -108,7 +108,7 @@ class Iterated:
     iterations: int
     converged: bool
     boundary: bool  # True if the last step was halved
-    strayed: bool  # True if the deviance ended above an earlier value, or kept oscillating
+    unstable: bool  # True if the deviance ended above an earlier value, or kept oscillating
     diverging: Array  # a mask of the coefficients that tend to infinity
 
 
@@ -117,7 +117,7 @@ class NoValidStart(FormulaBenchError):
 
 
 @one_blas_thread
-def irls(each: Each, family: Family, control: Control, start: Array | None = None, floor: float = 0.1) -> Iterated:
+def irls(each: Each, family: Family, control: Control, start: Array | None = None, floor: float = 0.1) -> IRLSResult:
     """Fit a GLM. `floor` is added to the deviance in the stopping rule."""
 
     tolerance = min(LM_TOLERANCE, GLM_TOLERANCE * control.epsilon / 1e-8)
@@ -143,7 +143,7 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     if len(current.r_factor) == 1:  # no columns, so nothing to iterate
         empty = np.zeros(0)
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, empty))
-        return Iterated(empty, empty, solve_step(current, empty), deviance, 0, True, False, False, empty)
+        return IRLSResult(empty, empty, solve_step(current, empty), deviance, 0, True, False, False, empty)
     for iteration in range(1, control.maxit + 1):
         if not math.isfinite(current.total + current.r_factor.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
@@ -154,13 +154,13 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         effects = current.r_factor[:-1, -1]
         last = iteration == control.maxit or negligible(effects @ effects, current.total)
         proposed = None if last else evaluate(new)
-        max_deviance = current.total * (1 + control.epsilon) if control.careful and old is not None else np.inf
+        max_deviance = current.total * (1 + control.epsilon) if control.monotone and old is not None else np.inf
         while not (deviance := proposed.total if proposed else deviance_at(new)) < max_deviance:
             if old is None or (halvings := halvings + 1) > _MAX_HALVINGS:
                 raise NoValidStart(f"The fit left the valid range of {family}. Give start=, or try another link.")
             new, proposed = (new + old) / 2, None
         deviances.append(deviance)
-        converged = negligible(deviance - current.total, deviance) and not (control.careful and halvings)
+        converged = negligible(deviance - current.total, deviance) and not (control.monotone and halvings)
         if converged or iteration == control.maxit:
             break
         current, old, previous_solution = proposed or evaluate(new), new, solution
@@ -171,17 +171,17 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     # Near a maximum the weights are stable. A diverging coefficient's variance grows about e-fold at each step.
     diverging = solution.variances > 1.5 * (previous_solution or solution).variances
     oscillating = not converged and deviances != sorted(deviances, reverse=True)
-    strayed = oscillating or not negligible((deviances[-1] - min(deviances)) / 100, deviance)
-    return Iterated(new, old, solution, deviance, iteration, converged, halvings > 0, strayed, diverging & converged)
+    unstable = oscillating or not negligible((deviances[-1] - min(deviances)) / 100, deviance)
+    return IRLSResult(new, old, solution, deviance, iteration, converged, halvings > 0, unstable, diverging & converged)
 
 
-def flat_start(each: Each, family: Family, mean: float) -> Array:
+def constant_mean_start(each: Each, family: Family, mean: float) -> Array:
     """The coefficients that come closest to giving every row the same mean, despite any offset."""
 
     def of_part(part: Part) -> Array:
         columns, offset = part.layout.columns, part.data.offset
         with np.errstate(all="ignore"):
             target = family.link(np.full(columns.count, mean)) - (0 if offset is None else offset)
-        return r_factor_of(columns.beside(target), part.data.weights)
+        return r_factor_of(columns.with_columns(target), part.data.weights)
 
     return solve(merge(each(of_part))).coefficients

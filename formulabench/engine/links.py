@@ -25,7 +25,7 @@ class Link:
         """The mean; NaN where the linear predictor is not valid."""
         return eta
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         """d mu / d eta."""
         return np.ones_like(eta)
 
@@ -38,7 +38,7 @@ class Log(Link):
         mu = np.exp(eta)
         return np.maximum(mu, EPSILON, out=mu)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return mu
 
 
@@ -53,7 +53,7 @@ class Logit(Link):
         odds /= 1 + odds
         return odds
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return mu * (1 - mu)
 
 
@@ -68,7 +68,7 @@ class Probit(Link):
 
         return np.clip(ndtr(eta), EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return np.maximum(np.exp(-0.5 * eta**2) / np.sqrt(2 * np.pi), EPSILON)
 
 
@@ -79,7 +79,7 @@ class Cauchit(Link):
     def inverse(self, eta: Array) -> Array:
         return np.clip(np.arctan2(1, -eta) / np.pi, EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return np.maximum(1 / (np.pi * (1 + eta**2)), EPSILON)
 
 
@@ -90,7 +90,7 @@ class CLogLog(Link):
     def inverse(self, eta: Array) -> Array:
         return np.clip(-np.expm1(-np.exp(eta)), EPSILON, 1 - EPSILON)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return np.maximum(np.exp(eta - np.exp(eta)), EPSILON)
 
 
@@ -104,12 +104,12 @@ class Power(Link):
     def inverse(self, eta: Array) -> Array:
         return 1 / eta if self.exponent == -1 else np.where(eta > 0, eta, np.nan) ** (1 / self.exponent)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return mu / (self.exponent * eta)
 
 
 @dataclass(frozen=True)
-class Borrowed(Link):
+class StatsmodelsLink(Link):
     """A link of statsmodels that R does not have."""
 
     link: Any = None
@@ -120,7 +120,7 @@ class Borrowed(Link):
     def inverse(self, eta: Array) -> Array:
         return self.link.inverse(eta)
 
-    def slope(self, eta: Array, mu: Array) -> Array:
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
         return self.link.inverse_deriv(eta)
 
 

@@ -20,7 +20,7 @@ EPSILON = float(np.finfo(float).eps)
 DIGITS = 10  # accurate digits required of any reported result
 
 
-class Weighing(NamedTuple):
+class BlockWeights(NamedTuple):
     """The weights, target and scalar summand of one block in one pass."""
 
     sqrt_weights: Array | None = None
@@ -68,7 +68,7 @@ def cholesky(products: Array) -> tuple[Array, float]:
 
 
 @one_blas_thread
-def reduce(layout: Layout, weigh: Callable[[Block], Weighing], digits: float = DIGITS) -> Reduction:
+def reduce(layout: Layout, weigh: Callable[[Block], BlockWeights], digits: float = DIGITS) -> Reduction:
     """The R factor of the weighted rows, in one pass. The layout must have at least one row."""
 
     @np.errstate(all="ignore")  # a step may overflow, which its caller sees in the result
@@ -96,7 +96,7 @@ def reduce(layout: Layout, weigh: Callable[[Block], Weighing], digits: float = D
     return Reduction(merged, total, min_accuracy)
 
 
-def _by_qr(layout: Layout, weigh: Callable[[Block], Weighing], failed: dict[int, Array]) -> dict[int, Array]:
+def _by_qr(layout: Layout, weigh: Callable[[Block], BlockWeights], failed: dict[int, Array]) -> dict[int, Array]:
     """The R factors of the chunks whose cross-products failed the accuracy check."""
     coding = layout.chunks[0].coding
     within = WithinTransform(coding, failed[0]) if coding else None
@@ -122,7 +122,7 @@ def r_factor_of(columns: Columns, weights: Array | None = None) -> Array:
         return np.zeros((columns.width, columns.width))
     sqrt_weights = None if weights is None else np.sqrt(weights)
 
-    def weigh(block: Block) -> Weighing:
-        return Weighing(None if sqrt_weights is None else sqrt_weights[block.indices])
+    def weigh(block: Block) -> BlockWeights:
+        return BlockWeights(None if sqrt_weights is None else sqrt_weights[block.indices])
 
     return reduce(Layout(columns), weigh).r_factor

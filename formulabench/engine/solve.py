@@ -19,7 +19,7 @@ class Solution:
     r_factor: Array  # of those columns
     effects: Array  # Q'y for those columns, as in R's effects()
     rss: float
-    whole: Array  # the R factor of all the columns
+    full_r_factor: Array  # the R factor of all the columns
 
     @property
     def rank(self) -> int:
@@ -57,9 +57,9 @@ class Solution:
         if self.rank == self.width:
             return np.zeros((self.width, 0))
         aliased = np.setdiff1d(np.arange(self.width), self.kept)
-        on_kept = self.cov_factor @ ((self.whole @ self.cov_factor).T @ self.whole[:, aliased])
+        on_kept = self.cov_factor @ ((self.full_r_factor @ self.cov_factor).T @ self.full_r_factor[:, aliased])
         out = np.eye(self.width)[:, aliased] - on_kept
-        norms = np.linalg.norm(self.whole[:, aliased], axis=0)
+        norms = np.linalg.norm(self.full_r_factor[:, aliased], axis=0)
         return out / np.where(norms > 0, norms, 1e-6)
 
     def with_aliased(self, values: Array) -> Array:

@@ -6,7 +6,7 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.engine.families import NegativeBinomial, Observed, Poisson
-from formulabench.engine.irls import Control, Each, Iterated, irls, total
+from formulabench.engine.irls import Control, Each, IRLSResult, irls, total
 
 MAX_THETA = 1e7  # beyond this the model equals the Poisson, to the precision of the score equation
 
@@ -41,7 +41,7 @@ def _maximise_theta(each: Each, family: NegativeBinomial, coefficients: Array) -
 
 def estimate_theta(
     each: Each, family: NegativeBinomial, control: Control, start: Array | None
-) -> tuple[NegativeBinomial, Iterated, float]:
+) -> tuple[NegativeBinomial, IRLSResult, float]:
     """The family at the estimated theta, the fit with it, and theta's standard error."""
     fit = irls(each, Poisson("poisson", family.link, 1), control, start)
     weight, squares = total(each, _moments, family, fit.coefficients)

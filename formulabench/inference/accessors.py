@@ -255,4 +255,4 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
     }
     if data is not None:
         data = as_source(data).with_assigned([*new.variables, *new.offsets, *spec.plan.reads], source.assigned)
-    return fit_model(new, (source.cut_from or source) if data is None else data, **(arguments | changes))
+    return fit_model(new, (source.shortened_from or source) if data is None else data, **(arguments | changes))

@@ -56,7 +56,7 @@ def nested(a: Fit, b: Fit) -> bool:
     def together(one: Frame, other: Frame) -> Array:
         offsets = [0 if (x := frame.numbers(r.offset)) is None else x for frame, r in ((one, outer), (other, inner))]
         shift = np.zeros(one.count) + offsets[0] - offsets[1]  # the larger must be able to make up the difference
-        terms = [*one.columns(outer.terms).compact().terms, *other.columns(inner.terms).beside(shift).terms]
+        terms = [*one.columns(outer.terms).compact().terms, *other.columns(inner.terms).with_columns(shift).terms]
         return r_factor_of(Columns(terms, one.count), one.numbers(outer.weights))
 
     r_factor = merge(over_both(large, small, together))
@@ -75,7 +75,7 @@ def rao_score(small: Fit, large: Fit) -> float:
 
     def of_part(one: Frame, other: Frame) -> Array:
         rows = FittedRows(one, estimate)
-        return r_factor_of(other.columns(recipe.terms).beside(rows.residuals("working")), rows.working_weights)
+        return r_factor_of(other.columns(recipe.terms).with_columns(rows.residuals("working")), rows.working_weights)
 
     effects = solve(merge(over_both(small, large, of_part)), tolerance=GLM_TOLERANCE).effects[recipe.intercept :]
     return float(effects @ effects)

@@ -11,7 +11,7 @@ from formulabench.design.learning import Design
 from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Observed, Poisson, Proportion
-from formulabench.engine.irls import Control, Each, Iterated, NoValidStart, Part
+from formulabench.engine.irls import Control, Each, IRLSResult, NoValidStart, Part
 from formulabench.engine.r_factor import EPSILON
 from formulabench.engine.solve import GLM_TOLERANCE
 from formulabench.engine.threads import cached_property
@@ -36,7 +36,7 @@ from formulabench.options import checks_options, real_number
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
 from formulabench.rlang.values import from_python, numbers
-from formulabench.tables.numbers import format_number, format_together
+from formulabench.tables.numbers import format_column, format_number
 
 OVERDISPERSED, _SIGNIFICANT = (
     1.25,
@@ -85,7 +85,7 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
     eta, mu = fit
     pearson = 0.0
     if before:
-        scaled = engine.working(family, data, *before[0])[0] * (data.y - mu) / family.link.slope(eta, mu)
+        scaled = engine.working(family, data, *before[0])[0] * (data.y - mu) / family.link.mu_eta(eta, mu)
         pearson = scaled @ scaled
     elif not (data.binary and data.trials is None and isinstance(family, Proportion)):  # which cannot be overdispersed
         pearson = data.total((data.y - mu) ** 2 / family.variance(mu))
@@ -156,16 +156,16 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
         if df > 0 and pearson > OVERDISPERSED * df and chisq_tail(pearson, df) < _SIGNIFICANT:
             self.overdispersion = float(pearson / df)
 
-    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, Iterated]:
+    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, IRLSResult]:
         control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
         if family.estimates_dispersion:  # R's fixed 0.1 would stop at once on a response in tiny units
             floor *= np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1
         with contextlib.suppress(NoValidStart):
-            if not (result := engine.irls(each, family, control, start, floor)).strayed:
+            if not (result := engine.irls(each, family, control, start, floor)).unstable:
                 return family, result
         # R's path gave up or ran away. One that sets out from the mean, and goes only downhill, does neither.
-        flat = engine.flat_start(each, family, mean)
-        return family, engine.irls(each, family, control._replace(careful=True), flat, floor)
+        flat = engine.constant_mean_start(each, family, mean)
+        return family, engine.irls(each, family, control._replace(monotone=True), flat, floor)
 
     def _warn(self, edge: bool) -> None:
         name = self.family.name
@@ -199,7 +199,9 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
         result = self.result
         if not self.converged or self.boundary or result.diverging.any():
             return False
-        move = result.solution.whole @ (result.coefficients - (0 if result.previous is None else result.previous))
+        move = result.solution.full_r_factor @ (
+            result.coefficients - (0 if result.previous is None else result.previous)
+        )
         return result.previous is None or bool(move @ move <= 1e-6 * (self.deviance + 0.1))
 
     @cached_property
@@ -295,7 +297,7 @@ class GeneralizedSummary(Summary):
         return self.fit.per_row(lambda rows: rows.residuals("deviance"))
 
     def after(self) -> list[str]:
-        deviances = format_together([self.null_deviance, self.deviance], 5)
+        deviances = format_column([self.null_deviance, self.deviance], 5)
         size, room = max(map(len, deviances)), len(str(self.df_null))
         return [
             f"(Dispersion parameter for {self.family.title} family taken to be {format_number(self.dispersion)})",

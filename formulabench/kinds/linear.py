@@ -26,7 +26,7 @@ from formulabench.models.shared_factors import least_squares_factor, normal_log_
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Summary, named_vector
 from formulabench.options import checks_options
-from formulabench.tables.numbers import format_number, format_p, zap
+from formulabench.tables.numbers import format_number, format_p, zapsmall
 
 
 class LinearFit(SavesLinear, LeastSquares, kind="lm"):
@@ -119,7 +119,7 @@ class LinearSummary(Summary):
 
     @property
     def residuals(self) -> Any:
-        """Times the roots of any weights."""
+        """Times the square roots of any weights."""
         return self.fit.per_row(lambda rows: rows.residuals("pearson"))
 
     def before(self) -> list[str]:
@@ -129,7 +129,7 @@ class LinearSummary(Summary):
         rows = fit.rows("Residuals")
         title = "Weighted Residuals:" if fit.design.recipe.weights and np.ptp(rows.prior_weights) else "Residuals:"
         if fit.df_residual > 5:
-            quartiles = zap(np.quantile(rows.residuals("pearson"), [0, 0.25, 0.5, 0.75, 1]), 5)
+            quartiles = zapsmall(np.quantile(rows.residuals("pearson"), [0, 0.25, 0.5, 0.75, 1]), 5)
             return [title, named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles), ""]
         if fit.df_residual > 0:
             return [title, named_vector(rows.frame.index, rows.residuals("pearson")), ""]

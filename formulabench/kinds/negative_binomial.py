@@ -7,7 +7,7 @@ from typing import Any
 from formulabench.design.recipe import Term
 from formulabench.engine.columns import Array
 from formulabench.engine.families import EstimatedNegativeBinomial, Family, NegativeBinomial
-from formulabench.engine.irls import Each, Iterated
+from formulabench.engine.irls import Each, IRLSResult
 from formulabench.engine.theta import MAX_THETA, estimate_theta
 from formulabench.engine.threads import cached_property
 from formulabench.kinds.generalized import R_OPTIONS, GeneralizedFit, GeneralizedSummary
@@ -34,7 +34,7 @@ class NegativeBinomialFit(GeneralizedFit, kind="glm_nb"):
         family = EstimatedNegativeBinomial("negative.binomial", read_link(link), 1)
         return super().configure(env, family, start, maxit, epsilon)
 
-    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, Iterated]:
+    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, IRLSResult]:
         assert isinstance(family, NegativeBinomial)
         family, result, self.SE_theta = estimate_theta(each, family, self.spec.settings["control"], start)
         self.theta = family.theta

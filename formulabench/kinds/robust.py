@@ -12,7 +12,7 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array
-from formulabench.engine.r_factor import EPSILON, Weighing, reduce
+from formulabench.engine.r_factor import EPSILON, BlockWeights, reduce
 from formulabench.engine.solve import solve
 from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.kinds.saving import SavesLinear
@@ -105,7 +105,9 @@ class RobustFit(SavesLinear, kind="rlm"):
 def _step(layout: Layout, prior: Array, robust: Array, residuals: Array) -> Array:
     """The weighted regression of the residuals. Both weights are square roots; the residuals hold the prior one."""
     sqrt_weights, target = prior * robust, robust * residuals
-    return solve(reduce(layout, lambda b: Weighing(sqrt_weights[b.indices], target[b.indices])).r_factor).coefficients
+    return solve(
+        reduce(layout, lambda b: BlockWeights(sqrt_weights[b.indices], target[b.indices])).r_factor
+    ).coefficients
 
 
 def _spread(norm: Any, u: Array, rank: int) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.engine.families import Family
-from formulabench.engine.links import Borrowed, Link
+from formulabench.engine.links import Link, StatsmodelsLink
 from formulabench.errors import FormulaBenchError
 from formulabench.models.families import read_family
 from formulabench.rlang import values
@@ -35,7 +35,7 @@ def digest(plain: Any) -> str:
 
 
 def write_family(family: Family) -> str:
-    if isinstance(family.link, Borrowed):
+    if isinstance(family.link, StatsmodelsLink):
         raise FormulaBenchError(f"The link {family.link.name} is Python code. Use one of R's links.")
     return repr(family)
 
@@ -109,13 +109,13 @@ class Codec:
                 return {"expression": self.write_expression(value)}
             case Family():
                 return {"family": write_family(value)}
-            case Link() if not isinstance(value, Borrowed):
+            case Link() if not isinstance(value, StatsmodelsLink):
                 return value.name
             case np.ndarray() | pd.Series() | pd.Index() | pd.Categorical():
                 return {"vector": _write_vector(values.from_python(value))}
             case pd.DataFrame():
                 columns = {str(key): self.write(name, column) for key, column in value.items()}
-                return {"table": {"rows": [*map(values.spell_label, value.index)], "columns": columns}}
+                return {"table": {"rows": [*map(values.level_label, value.index)], "columns": columns}}
         if callable(value):
             raise FormulaBenchError(f"{name} is Python code, such as your own function. Use R text, or a column.")
         raise FormulaBenchError(f"{name} is a {type(value).__name__}. Give it as R text, numbers or a matrix.")

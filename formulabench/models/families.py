@@ -6,7 +6,7 @@ from typing import Any
 
 from formulabench.engine import families as base
 from formulabench.engine.families import Family
-from formulabench.engine.links import LINKS, Borrowed, Link, Power
+from formulabench.engine.links import LINKS, Link, Power, StatsmodelsLink
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.options import checks_options
 from formulabench.rlang.calls import Functions
@@ -193,7 +193,7 @@ def _from_text(node: Node, env: Mapping[str, Any]) -> Family:
 
 def _from_statsmodels(family: Any) -> Family:
     theirs, name = family.link, type(family.link).__name__.lower()
-    link = LINKS.get({"cauchy": "cauchit"}.get(name, name)) or Borrowed(name, theirs)
+    link = LINKS.get({"cauchy": "cauchit"}.get(name, name)) or StatsmodelsLink(name, theirs)
     link = power(theirs.power) if hasattr(theirs, "power") else link
     match kind := type(family).__name__:
         case "NegativeBinomial":

@@ -77,5 +77,5 @@ class FamilyEstimate(LinearEstimate):
             case "pearson":
                 return raw * np.sqrt(rows.prior_weights / self.family.variance(rows.mu))
             case "working":
-                return raw / self.link.slope(rows.eta, rows.mu)
+                return raw / self.link.mu_eta(rows.eta, rows.mu)
         return raw

@@ -115,7 +115,7 @@ def predict_from(
             ends = [scale.inverse(estimate.link.inverse(end) if linked else end) for end in ends]
             out |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
         if se_fit:
-            slope = np.abs(estimate.link.slope(rows.eta, rows.mu)) if linked else 1
+            slope = np.abs(estimate.link.mu_eta(rows.eta, rows.mu)) if linked else 1
             out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(variances)
         return out
 

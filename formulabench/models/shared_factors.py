@@ -35,7 +35,7 @@ def target(design: Design) -> Term:
 
 
 def _rows(design: Design) -> Hashable:
-    return "triangles", design.selection, design.recipe.weights
+    return "R factors", design.selection, design.recipe.weights
 
 
 def shared_r_factor(design: Design, terms: Sequence[Term]) -> Shared:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.models.parameters import Parameters
 from formulabench.tables import Table, render
-from formulabench.tables.numbers import format_together
+from formulabench.tables.numbers import format_column
 
 
 class Printout:
@@ -21,7 +21,7 @@ class Printout:
 
 def named_vector(names: Sequence[Any], values: Any, digits: int = 4, gap: int = 1) -> str:
     """Names above values, wrapped as R wraps them."""
-    names, cells = [str(name) for name in names], format_together(values, digits)
+    names, cells = [str(name) for name in names], format_column(values, digits)
     width = max(map(len, [*names, *cells]), default=1)
     step = max(1, shutil.get_terminal_size((200, 24)).columns // (width + gap))
     rows = (texts[at : at + step] for at in range(0, len(names), step) for texts in (names, cells))

@@ -17,7 +17,7 @@ from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.operators import checked_length
 from formulabench.rlang.values import Factor, Logical, from_python, numbers
-from formulabench.tables.numbers import format_together, zap
+from formulabench.tables.numbers import format_column, zapsmall
 
 _NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
 
@@ -98,7 +98,7 @@ def _cells(facts: pd.Series) -> list[str]:
     if facts.dtype.kind != "f":
         return list(facts)
     count = len(_NUMBERS) if facts.index[0] == _NUMBERS[0] else 0
-    return [*format_together(zap(facts.iloc[:count], 7), 4), *(f"{x:.0f}" for x in facts.iloc[count:])]
+    return [*format_column(zapsmall(facts.iloc[:count], 7), 4), *(f"{x:.0f}" for x in facts.iloc[count:])]
 
 
 def summary(x: Any) -> Any:

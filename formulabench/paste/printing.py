@@ -10,16 +10,16 @@ import pandas as pd
 from formulabench.paste import objects
 from formulabench.paste.objects import UNNAMED, RMatrix, labels_of, names_of, size
 from formulabench.rlang import values
-from formulabench.rlang.tree import quote, spell_name
+from formulabench.rlang.tree import deparse_name, quote
 from formulabench.rlang.values import Factor, Logical
-from formulabench.tables.numbers import format_together
+from formulabench.tables.numbers import format_column
 
 MAX_PRINTED = 99_999  # values, as in R
 
 
 def cells(x: Any, digits: int, quoted: bool = False) -> list[str]:
     if isinstance(x, np.ndarray):
-        return format_together(x, digits)
+        return format_column(x, digits)
     if not isinstance(x, Factor):
         return values.labels(x)
     quoted &= x.text
@@ -83,7 +83,7 @@ def printed(x: Any, digits: int = 7, path: str = "") -> str:
     if x is None:
         return "NULL"
     if isinstance(x, dict):
-        paths = [path + (f"${spell_name(key)}" if isinstance(key, str) else f"[[{key + 1}]]") for key in x]
+        paths = [path + (f"${deparse_name(key)}" if isinstance(key, str) else f"[[{key + 1}]]") for key in x]
         entries = (f"{at}\n{printed(item, digits, at)}\n" for at, item in zip(paths, x.values(), strict=True))
         return "\n".join(entries) or "list()"
     if type(x) in (pd.DataFrame, RMatrix):

@@ -10,7 +10,7 @@ from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 from formulabench.search.bootstrap import Stability
 from formulabench.search.results import Path, Ranking
-from formulabench.tables.numbers import format_together
+from formulabench.tables.numbers import format_column
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +52,7 @@ def _terms(models: np.ndarray, values: np.ndarray, labels: list[str], name: str,
     rows, columns = models[:, used].nonzero()
     axes.bar(columns, 0.85, 0.85, rows - 0.425, color=style.BLUE)
     style.name_ticks(axes.xaxis, [labels[term] for term in used], rotation=60, ha="right", rotation_mode="anchor")
-    style.name_ticks(axes.yaxis, format_together(values, 5))
+    style.name_ticks(axes.yaxis, format_column(values, 5))
     axes.set_ylim(len(models) - 0.5, -0.5)
     style.label(axes, "Terms of the best models", y=name)
     return figure

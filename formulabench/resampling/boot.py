@@ -26,7 +26,7 @@ from formulabench.resampling.scores import Predictor
 from formulabench.resampling.shortcuts import MAX_LEVERAGE, fold_coefficients, same_in_every_fold
 from formulabench.resampling.splits import Split
 from formulabench.rng import sample
-from formulabench.tables.numbers import format_together
+from formulabench.tables.numbers import format_column
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,7 @@ class CrossValidated:
     delta: Array  # the estimate of the cost, and the same adjusted for training on fewer rows
 
     def __repr__(self) -> str:
-        return f"$K\n[1] {self.K}\n\n$delta\n[1] {' '.join(format_together(self.delta))}"
+        return f"$K\n[1] {self.K}\n\n$delta\n[1] {' '.join(format_column(self.delta))}"
 
 
 def _even(wanted: Any, n: int) -> int:

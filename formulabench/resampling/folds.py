@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.binding import Binder
-from formulabench.design.factors import Levels, code_by
+from formulabench.design.factors import Levels, encode_factor
 from formulabench.design.functions import freeze
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
@@ -56,7 +56,7 @@ def _coded(name: str, given: Any, rows: Source) -> Folds:
         raise FormulaBenchError(f"{name} is missing for some rows. Fill it in, or leave those rows out of the data.")
     if len(levels := Levels.merged(found).used) < 2:
         raise FormulaBenchError(f"{name} has only one value, so it does not divide the rows.")
-    return Folds(per_part(rows, lambda part: code_by(part.value(node), levels).codes), len(levels), reads=(node,))
+    return Folds(per_part(rows, lambda part: encode_factor(part.value(node), levels).codes), len(levels), reads=(node,))
 
 
 def _merged(fine: Folds, table: Array, forward: bool = False) -> Folds:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from formulabench.design.factors import code_by
+from formulabench.design.factors import encode_factor
 from formulabench.design.recipe import Variable
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
@@ -66,7 +66,7 @@ def _cells(factors: Sequence[Variable], part: Dataset) -> Array:
     cells = np.zeros(part.count, np.intp)
     for variable in factors:
         levels = variable.levels or ()
-        cells = cells * (len(levels) + 1) + code_by(part.value(variable.expr), levels).codes + 1
+        cells = cells * (len(levels) + 1) + encode_factor(part.value(variable.expr), levels).codes + 1
     return cells
 
 

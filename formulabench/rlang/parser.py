@@ -14,8 +14,8 @@ from formulabench.rlang.tree import (
     Literal,
     Name,
     Node,
+    deparse_name,
     deparse_number,
-    spell_name,
 )
 
 _OPERATOR_GROUPS = [
@@ -136,9 +136,9 @@ class _Parser:
         """A name, or a call of it. Either may have a package prefix."""
         package = ""
         if self.peek().kind in ("::", ":::"):
-            package = spell_name(name) + self.take().kind
+            package = deparse_name(name) + self.take().kind
             name = self.expect("name", "backticks").text
-        is_syntax = name in RESERVED or (spell_name(name) != name and not name[0].isalnum())  # such as `+`
+        is_syntax = name in RESERVED or (deparse_name(name) != name and not name[0].isalnum())  # such as `+`
         if self.peek().kind != "(" or is_syntax:
             return Name(name, self.span_from(start), package)
         self.take()

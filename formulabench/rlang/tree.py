@@ -31,7 +31,7 @@ def quote(text: str, mark: str = '"') -> str:
     return mark + text.translate(_ESCAPES).replace(mark, "\\" + mark) + mark
 
 
-def spell_name(name: str) -> str:
+def deparse_name(name: str) -> str:
     """A name as R writes it: in backticks unless it is syntactic."""
     return name if _is_name(name) and name not in RESERVED else quote(name, "`")
 
@@ -103,7 +103,7 @@ class Name(Node):
     __slots__ = ("name",)
 
     def __init__(self, name: str, span: Span | None = None, package: str = "") -> None:
-        super().__init__(package + spell_name(name), span)
+        super().__init__(package + deparse_name(name), span)
         self.name = name
 
 
@@ -168,7 +168,7 @@ class Call(Node):
 
 
 def _deparse_call(function: str, arguments: Sequence[Argument]) -> str:
-    parts = [value.text if name is None else f"{spell_name(name)} = {value.text}" for name, value in arguments]
+    parts = [value.text if name is None else f"{deparse_name(name)} = {value.text}" for name, value in arguments]
     match function, parts:
         case "(", [inner]:
             return f"({inner})"
@@ -192,7 +192,7 @@ def _deparse_call(function: str, arguments: Sequence[Argument]) -> str:
             return f"repeat {body}"
         case "break" | "next", []:
             return function
-    return f"{spell_name(function)}({', '.join(parts)})"
+    return f"{deparse_name(function)}({', '.join(parts)})"
 
 
 def shown(node: Node) -> str:

@@ -175,10 +175,10 @@ def as_factor(x: Any) -> Factor:
             return Factor(np.where(np.isnan(x.values), -1, x.values).astype(np.int8), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize(numbers(x), sort=True)
     if isinstance(x, Dates):
-        return factor_of(codes, [spell_label(day) for day in pd.to_datetime(distinct, unit="D").round("ms")])
+        return factor_of(codes, [level_label(day) for day in pd.to_datetime(distinct, unit="D").round("ms")])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
         raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
-    return factor_of(codes, [spell_label(value) for value in distinct])
+    return factor_of(codes, [level_label(value) for value in distinct])
 
 
 def factor_of(codes: Array, names: Sequence[str], ordered: bool = False) -> Factor:
@@ -196,7 +196,7 @@ def as_text(x: Factor) -> Factor:
     return Factor(x.codes, x.levels, text=True).relevel(sorted(x.levels, key=collation_key))
 
 
-def spell_label(value: object) -> str:
+def level_label(value: object) -> str:
     match value:
         case bool() | np.bool_():
             return str(value).upper()
@@ -234,7 +234,7 @@ def matrix_of(frame: pd.DataFrame) -> Matrix:
 def _from_column(column: pd.Series) -> Vector:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return factor_of(column.array.codes, [spell_label(level) for level in dtype.categories.tolist()], dtype.ordered)
+        return factor_of(column.array.codes, [level_label(level) for level in dtype.categories.tolist()], dtype.ordered)
     if isinstance(dtype, pd.PeriodDtype):
         return _from_column(column.dt.start_time)
     kind = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else dtype.kind
@@ -255,7 +255,7 @@ def _from_column(column: pd.Series) -> Vector:
         raise FormulaBenchError("Each cell must hold one number, date or piece of text.") from None
     if kind == "c":
         raise FormulaBenchError("Complex numbers cannot be modelled. Use their real and imaginary parts.")
-    return as_text(factor_of(codes, [spell_label(value) for value in distinct.tolist()]))
+    return as_text(factor_of(codes, [level_label(value) for value in distinct.tolist()]))
 
 
 def to_python(x: Any) -> Any:

@@ -23,7 +23,7 @@ class WarmStarts:
             def r_factor(rows: FittedRows) -> Array:
                 offset = rows.observed.offset
                 target = rows.eta + rows.residuals("working") - (0 if offset is None else offset)
-                return r_factor_of(rows.frame.columns(terms).beside(target), rows.working_weights)
+                return r_factor_of(rows.frame.columns(terms).with_columns(target), rows.working_weights)
 
             each = space.design.over(lambda frame: FittedRows(frame, estimate))
             self.working = merge(each(r_factor))

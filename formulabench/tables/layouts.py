@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.tables.grid import Grid, Numeric, one_line
-from formulabench.tables.numbers import STARS_LEGEND, format_number, format_p, format_together, stars, zap
+from formulabench.tables.numbers import STARS_LEGEND, format_column, format_number, format_p, stars, zapsmall
 
 DIGITS = {"frame": 7, "coefficients": 4, "anova": 5, "scores": 4}
 _SCORE_DECIMALS = {  # by name and by label
@@ -78,14 +78,14 @@ def _numbers(name: str, values: np.ndarray, layout: str, digits: int, na_rep: st
     if layout == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
         return [na_rep if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
     if layout in ("frame", "scores"):
-        return format_together(values, digits, na_rep)
+        return format_column(values, digits, na_rep)
     if name.startswith("Pr("):
         return format_p(values, test_digits, na_rep)
     if name in _STATISTICS or name.endswith(" value"):
-        return format_together([round(float(x), test_digits) for x in values], digits, na_rep)
+        return format_column([round(float(x), test_digits) for x in values], digits, na_rep)
     if layout == "anova":
-        return format_together(zap(values, digits), digits, na_rep)
-    return format_together(values, digits, na_rep)
+        return format_column(zapsmall(values, digits), digits, na_rep)
+    return format_column(values, digits, na_rep)
 
 
 def _estimates(frame: pd.DataFrame, digits: int, na_rep: str) -> dict[int, list[str]]:
@@ -95,5 +95,5 @@ def _estimates(frame: pd.DataFrame, digits: int, na_rep: str) -> dict[int, list[
     values = frame.iloc[:, indices].to_numpy(float, na_value=np.nan).T.ravel()
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     decimals = max(1, digits - 1 - math.floor(math.log10(sizes.min()))) if len(sizes) else digits
-    cells = format_together([round(float(x), decimals) for x in values], digits, na_rep)
+    cells = format_column([round(float(x), decimals) for x in values], digits, na_rep)
     return {at: cells[i * len(frame) : (i + 1) * len(frame)] for i, at in enumerate(indices)}

@@ -9,7 +9,7 @@ P_FLOOR = float(np.finfo(float).eps)
 STARS_LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
 
 
-def format_together(values: Iterable[float], digits: int = 7, gap: str = "NA") -> list[str]:
+def format_column(values: Iterable[float], digits: int = 7, gap: str = "NA") -> list[str]:
     """One format for all the values: the narrowest in which each shows `digits` significant digits, if it has them."""
     values = [float(x) + 0.0 for x in values]
     decimals = figures = 0
@@ -23,7 +23,7 @@ def format_together(values: Iterable[float], digits: int = 7, gap: str = "NA") -
 
 
 def format_number(x: float, digits: int = 7) -> str:
-    return format_together([x], digits)[0]
+    return format_column([x], digits)[0]
 
 
 def format_p(values: Iterable[float], digits: int = 4, gap: str = "NA") -> list[str]:
@@ -32,7 +32,7 @@ def format_p(values: Iterable[float], digits: int = 4, gap: str = "NA") -> list[
     out = np.full(len(p), gap, object)
     cutoff = 1e-4 if digits > 1 else 1e-3
     for group in (p >= cutoff, (p < cutoff) & (p >= P_FLOOR)):
-        out[group] = format_together(p[group], digits)
+        out[group] = format_column(p[group], digits)
     width = max(map(len, out[p >= P_FLOOR]), default=math.inf)
     shown = max(1, digits - 2 if digits + 4 <= width else int(width) - 7)
     tight = shown == 1 and (width <= 6 or width == math.inf)
@@ -44,7 +44,7 @@ def stars(p: float) -> str:
     return next((mark for limit, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p <= limit), "")
 
 
-def zap(values: Iterable[float], digits: int) -> list[float]:
+def zapsmall(values: Iterable[float], digits: int) -> list[float]:
     """Round so that values negligible beside the largest become zero, as R's `zapsmall` does."""
     values = [float(x) for x in values]
     largest = max((abs(x) for x in values if math.isfinite(x)), default=0)

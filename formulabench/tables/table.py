@@ -1,6 +1,7 @@
 """The table type: a DataFrame with a heading, notes and R's number formats."""
 
 import inspect
+import re
 import shutil
 from collections.abc import Callable, Iterable
 from typing import IO, Any, ClassVar, TypeVar
@@ -33,6 +34,10 @@ def _return_or_write(text: str, buf: Destination) -> str | None:
     else:
         write_file(buf, text)
     return None
+
+
+def _escaped(value: Any) -> Any:
+    return re.sub(r"[|<\\]", r"\\\g<0>", value) if isinstance(value, str) else value
 
 
 class Table(pd.DataFrame):  # type: ignore[misc]
@@ -90,7 +95,10 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     def to_markdown(self, buf: Destination = None, **options: Any) -> str | None:
         """The text of `fb.to_markdown`, returned or written to `buf`. With any other option, pandas' own output."""
         if options:
-            return pd.DataFrame(self).to_markdown(buf, **options)
+            frame = pd.DataFrame(self)
+            if options.get("tablefmt", "pipe") in ("pipe", "github"):  # where the bars of Pr(>|t|) would end a cell
+                frame = frame.map(_escaped).rename(index=_escaped, columns=_escaped)
+            return frame.to_markdown(buf, **options)
         return _return_or_write(markup.markdown(self.grid(), self.heading, self.notes) + "\n", buf)
 
     @_with_pandas_signature

@@ -266,7 +266,7 @@ def test_a_level_for_every_row_is_refused_before_any_is_named(monkeypatch):
     d.loc[59_001, "text"] = "n/a"
     assert fb.lm("y ~ boxed", d).rank == 2
     assert fb.lm("y ~ factor(x)", d, subset="1:5").rank == 5
-    monkeypatch.setattr("formulabench.rlang.values.spell_label", None)
+    monkeypatch.setattr("formulabench.rlang.values.level_label", None)
     with pytest.raises(fb.FormulaBenchError, match="59,999 columns"):
         fb.lm("y ~ factor(x)", d)
     with pytest.raises(fb.FormulaBenchError, match="because of 'n/a'"):

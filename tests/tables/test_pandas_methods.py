@@ -64,8 +64,6 @@ def test_bad_arguments_are_refused(table, name, tmp_path):
 @pytest.mark.parametrize(
     ("name", "options"),
     [
-        ("to_markdown", {"index": False}),
-        ("to_markdown", {"index": True}),
         ("to_markdown", {"tablefmt": "grid"}),
         ("to_html", {"index": False, "classes": "wide"}),
         ("to_html", {"escape": False}),
@@ -102,3 +100,16 @@ def test_to_excel_writes_the_plain_frame(table, frame, tmp_path):
     pytest.importorskip("openpyxl")
     table.to_excel(tmp_path / "t.xlsx")
     pd.testing.assert_frame_equal(pd.read_excel(tmp_path / "t.xlsx", index_col=0), frame)
+
+
+def test_markdown_with_options_keeps_text_as_text():
+    plain = pd.DataFrame({"a_b": [1.5], "label": ["x"]})
+    for index in (False, True):
+        assert fb.Table(plain).to_markdown(index=index) == plain.to_markdown(index=index)
+    lines = fb.Table({"Pr(>|t|)": [0.5], "label": ["<b>"]}).to_markdown(index=False).splitlines()
+    assert [cell.strip() for line in lines[::2] for cell in line[1:-1].split(" | ")] == [
+        r"Pr(>\|t\|)",
+        "label",
+        "0.5",
+        r"\<b>",
+    ]

@@ -26,7 +26,7 @@ from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import specify
 from formulabench.options import checks_options
-from formulabench.rlang.tree import spell_name
+from formulabench.rlang.tree import deparse_name
 
 _LINKS = {"identity": "Identity", "log": "Log", "logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
 _LINKS |= {"cauchit": "Cauchy", "sqrt": "Sqrt", "inverse": "InversePower", "1/mu^2": "InverseSquared"}
@@ -194,7 +194,7 @@ def _left_sides(model: Any) -> Iterator[_Side]:
         yield _Side(formula.partition("~")[0], {})
     y = np.asarray(model.data.orig_endog, float).reshape(len(model.endog), -1)
     columns = dict(zip(map(str, np.atleast_1d(model.data.ynames)), y.T, strict=True))
-    names = [spell_name(name) for name in columns]
+    names = [deparse_name(name) for name in columns]
     yield _Side(names[0] if len(names) == 1 or (y.sum(axis=1) == 1).all() else f"cbind({', '.join(names)})", columns)
 
 
@@ -203,7 +203,7 @@ def _right_sides(model: Any, used: Array) -> Iterator[_Side]:
 
     if not hasattr(model, "formula"):  # fitted to arrays, so each column is a term
         columns = dict(zip(map(str, model.data.xnames), model.exog.T, strict=True))
-        yield _Side(_sum_of(["" if (x == 1).all() else spell_name(name) for name, x in columns.items()]), columns)
+        yield _Side(_sum_of(["" if (x == 1).all() else deparse_name(name) for name, x in columns.items()]), columns)
         return
     yield _Side(str(model.formula).partition("~")[2], {})
     info = getattr(model.data, "model_spec", None) or model.data.design_info  # its name before statsmodels 0.15
@@ -231,7 +231,7 @@ def _as_patsy_saw_it(info: Any, data: Any, used: Array) -> _Side:
             if coded.matrix.shape[0] > coded.matrix.shape[1]:
                 labels = [suffix.removeprefix("[T.").strip("[]") for suffix in coded.column_suffixes]
                 contrasts[factor.name()] = pd.DataFrame(coded.matrix, columns=labels)
-    terms = [":".join(spell_name(factor.name()) for factor in term.factors) for term in info.terms]
+    terms = [":".join(deparse_name(factor.name()) for factor in term.factors) for term in info.terms]
     return _Side(_sum_of(terms), columns, contrasts)
 
 

@@ -22,7 +22,7 @@ class Timeline(NamedTuple):
 
     @classmethod
     def of(cls, index: pd.Index, indices: Array, unit: Any) -> "Timeline":
-        """From each label's place, counted in some unit. The step is the largest multiple of it that meets them all."""
+        """From each label's position, in some unit. The step is the largest multiple of it that meets them all."""
         stride = int(np.gcd.reduce(indices - indices[0]))
         return cls((indices - indices[0]) / stride + 1, index[-1], unit * stride, index.name)
 
@@ -65,6 +65,11 @@ def in_order(series: pd.Series) -> tuple[pd.Series, Timeline]:
         unit = index.freq.base if isinstance(index, pd.PeriodIndex) else 1
         return series, Timeline.of(index, index.astype("int64").to_numpy(), unit)
     t = np.arange(1.0, len(series) + 1)
-    if index.dtype.kind in "iuf" and ordered and (gaps := np.diff(index))[0] > 0 and np.allclose(gaps, gaps[0], atol=0):
-        return series, Timeline(t, index[-1], gaps[0], index.name)
+    if (
+        index.dtype.kind in "iuf"
+        and ordered
+        and (steps := np.diff(index))[0] > 0
+        and np.allclose(steps, steps[0], atol=0)
+    ):
+        return series, Timeline(t, index[-1], steps[0], index.name)
     return series, Timeline(t, len(t), 1, "t", labelled=False)
