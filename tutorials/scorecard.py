@@ -50,7 +50,7 @@ print(wb.compare("both", "log", "gallons"))
 # %% [markdown]
 # ## Rows that you have kept back
 #
-# Give a workbench validation rows, and their error takes the third vote.
+# Give a workbench validation rows, and the error on them decides.
 
 # %%
 kept = cars.iloc[::4]
