@@ -72,7 +72,7 @@ def _ties(fit: Fit) -> _Ties:
 def density_problem(a: Fit, b: Fit) -> str | None:
     """Why two densities of one response, on different scales or of different distributions, cannot be ranked."""
     alike = a.likelihood.distribution == b.likelihood.distribution
-    if alike and a.scale.steps == b.scale.steps:
+    if (alike and a.scale.steps == b.scale.steps) or {a.likelihood.measure, b.likelihood.measure} != {"density"}:
         return None
     if not np.isfinite(log_jacobian(a) + log_jacobian(b)):
         return "a transform has no density at some responses, as a root has none at zero"

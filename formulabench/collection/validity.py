@@ -98,11 +98,8 @@ def likelihood_problem(fits: Mapping[str, Fit]) -> str | None:
     return next(filter(None, (_measure_problem(f"{a} and {b}", fits[a], fits[b]) for a, b in pairs)), None)
 
 
-def ranking_problem(fits: Mapping[str, Fit], a: str, b: str) -> str | None:
-    """Why the likelihoods of two models cannot be ranked in the response's original units, if they cannot."""
-    one, other = fits[a], fits[b]
-    problem = _measure_problem(f"{a} and {b}", one, other)
-    return problem or (density_problem(one, other) if one.likelihood.measure == "density" else None)
+def _rankable(a: Fit, b: Fit) -> bool:
+    return not (_measure_problem("", a, b) or density_problem(a, b))
 
 
 def likelihood_groups(fits: Mapping[str, Fit]) -> list[list[str]]:
@@ -112,7 +109,7 @@ def likelihood_groups(fits: Mapping[str, Fit]) -> list[list[str]]:
         sorts.setdefault(_sort_of(fits[name]), []).append(name)
     groups: list[list[list[str]]] = []
     for names in sorts.values():
-        suits = (group for group in groups if not any(ranking_problem(fits, each[0], names[0]) for each in group))
+        suits = (group for group in groups if all(_rankable(fits[each[0]], fits[names[0]]) for each in group))
         if (group := next(suits, None)) is None:
             groups.append(group := [])
         group.append(names)

@@ -96,6 +96,7 @@ class Comparison:
         self.weighted = share_weights(self.fits)
         self.measures = {name: self._measures_of(name, self.weighted) for name in self.fits}
         self.cells: dict[tuple[Statistic, str], float | Blank] = {}
+        self.columns: dict[Statistic, Array] = {}
         self._found: dict[str, Any] = {}
 
     def among(self, *names: str) -> "Comparison":
@@ -169,8 +170,10 @@ class Statistic:
         return cell
 
     def column(self, comparison: Comparison) -> Array:
-        cells = (self._cell(comparison, m) for m in comparison.measures.values())
-        return np.array([np.nan if isinstance(cell, Blank) else cell for cell in cells])
+        if self not in comparison.columns:
+            cells = (self._cell(comparison, m) for m in comparison.measures.values())
+            comparison.columns[self] = np.array([np.nan if isinstance(cell, Blank) else cell for cell in cells])
+        return comparison.columns[self]
 
     def blanks(self, comparison: Comparison) -> dict[str, str]:
         """The models for which it is blank, and why."""

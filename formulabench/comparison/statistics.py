@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.collection.jacobian import log_jacobian
-from formulabench.collection.validity import has_likelihood, ranking_problem
+from formulabench.collection.jacobian import density_problem, log_jacobian
+from formulabench.collection.validity import has_likelihood
 from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.errors import FormulaBenchError, one_of, unknown
@@ -70,8 +70,8 @@ def _log_likelihood(m: Measures, comparison: Comparison) -> float:
     if not has_likelihood(m.fit):
         raise Blank("some responses are impossible under the model, as fractions are for counts")
     if m.name not in (ranked := comparison.ranked):
-        problems = (ranking_problem(comparison.fits, other, m.name) for other in ranked)
-        raise Blank(comparison.likelihood_problem or next(filter(None, problems), "its likelihood is of another kind"))
+        problems = (density_problem(comparison.fits[other], m.fit) for other in ranked)
+        raise Blank(next(filter(None, problems), comparison.likelihood_problem) or "its likelihood is of another kind")
     if m.fit.likelihood.measure == "density":
         m.spare()
     jacobian = 0 if m.scale.plain else log_jacobian(m.fit)

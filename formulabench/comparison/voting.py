@@ -138,7 +138,7 @@ def _consensus(comparison: Comparison) -> Vote:
         ask(STATISTICS["BIC"])
     agreed = len(votes) == 2 and len(set(votes.values())) == 1 and len(comparison.ranked) == len(comparison.fits)
     third = _error_statistic(comparison)
-    known = comparison.whole and any(statistic is third for statistic, _ in comparison.cells)
+    known = comparison.whole and third in comparison.columns
     if third.name != "cv" or known or not (agreed or len(comparison.fits) == 1):  # refitting is costly
         ask(third)
     if third.name.startswith("validation") and third.name in votes:
