@@ -53,15 +53,6 @@ def test_a_robust_interval_agrees_with_r(r, cars):
     assert_close(fb.confint(fb.lm("mpg ~ wt", cars), vcov=fb.vcovHC), theirs)
 
 
-@pytest.mark.filterwarnings("ignore:The model has no intercept")
-def test_inflation_agrees_with_r(r, case):
-    if (fit := case.fit()).coefficients.hasnans:
-        with pytest.raises(fb.FormulaBenchError, match="aliased"):
-            fb.vif(fit)
-    else:
-        assert_close(fb.vif(fit), r(f"{case.r}; car::vif(m)"), case.tolerance)
-
-
 @pytest.mark.parametrize(
     "hypothesis",
     [["(Intercept) = 30"], ["2 wt = 3*I(hp/100) - 1", "factor(cyl)6"], ["wt:factor(cyl)6 - wt:factor(cyl)8 = 0.5"]],

@@ -1,0 +1,1 @@
+from tests.diagnostics.conftest import case  # noqa: F401
