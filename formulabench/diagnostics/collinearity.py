@@ -8,7 +8,7 @@ import pandas as pd
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError, warn
-from formulabench.inference.covariance import without_aliases
+from formulabench.inference.covariance import refuse_aliased
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, needing
 from formulabench.options import checks_options
@@ -26,7 +26,7 @@ def vif(model: Any) -> Any:
     """
     fit = needing(Deviance, as_fit(model), "vif()")
     recipe, solution = fit.design.recipe, fit.solution
-    without_aliases(fit, "vif()")
+    refuse_aliased(fit, "vif()")
     if len(terms := recipe.terms[recipe.intercept :]) < 2:
         raise FormulaBenchError("vif() needs a model with at least two terms.")
     if not recipe.intercept:

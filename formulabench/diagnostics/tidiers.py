@@ -26,17 +26,15 @@ from formulabench.tables import Table
 _PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se.fit"}
 
 
-def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], dict[str, Any]], tests: bool = True) -> Table:
+def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], dict[str, Any]], robust: bool = False) -> Table:
     """The rows of one fit; or those of several, with a column of their names."""
     model_list = as_model_list(*models)
     if model_list.loose and len(model_list.fits) == 1:
         (fit,) = model_list.fits.values()
-        return Table.of(describe(fit), notes=caveats(fit, None if tests else True))
+        return Table.of(describe(fit), notes=caveats(fit, robust))
     frames = [pd.DataFrame({"model": name, **describe(fit)}) for name, fit in model_list.fits.items()]
-    return Table.of(
-        pd.concat(frames, ignore_index=True),
-        notes=[*model_list.notes, *overdispersion_notes(model_list.fits if tests else {})],
-    )
+    notes = model_list.notes if robust else [*model_list.notes, *overdispersion_notes(model_list.fits)]
+    return Table.of(pd.concat(frames, ignore_index=True), notes=notes)
 
 
 @checks_options
@@ -70,7 +68,7 @@ def tidy(
         components = [label.component for label in parameters.labels or ()]
         return ({"component": components} if any(components) else {}) | {"term": parameters.names} | columns
 
-    return _stacked(models, describe, tests=vcov is None)
+    return _stacked(models, describe, robust=vcov is not None)
 
 
 @checks_options

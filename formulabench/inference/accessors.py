@@ -78,7 +78,7 @@ def vcov(model: Any) -> pd.DataFrame:
     wt                 -1.01  0.31
     """
     parameters = as_fit(model).parameters
-    factor, aliased = parameters.scaled_factor(), 0 * parameters.estimates
+    factor, aliased = parameters.scaled_factor(), np.where(parameters.aliased, np.nan, 0)
     return pd.DataFrame(factor @ factor.T + aliased + aliased[:, None], parameters.names, parameters.names)
 
 
@@ -165,10 +165,11 @@ def sigma(model: Any) -> float:
     3.046
     """
     fit = as_fit(model)
-    variance = fit.parameters.dispersion if fit.estimate.error_variance is None else fit.estimate.error_variance
-    if fit.estimate.error_variance is None and not (fit.parameters.asymptotic or fit.parameters.dispersion != 1):
-        raise refusal(fit, "sigma()", "an error variance or a dispersion, as lm() and glm() have")
-    return float(np.sqrt(variance))
+    if fit.estimate.error_variance is not None:
+        return float(np.sqrt(fit.estimate.error_variance))
+    if fit.parameters.asymptotic or fit.parameters.dispersion != 1:
+        return float(np.sqrt(fit.parameters.dispersion))
+    raise refusal(fit, "sigma()", "an error variance or a dispersion, as lm() and glm() have")
 
 
 class LogLik(float):
@@ -249,10 +250,8 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
             f"The fit's {min(stale)} were values for its own rows. Give {min(stale)}= for the new data."
         )
     gains_family = changes.get("family") is not None and "family" not in spec.kind.options(spec.model)
-    arguments = {
-        "model": None if gains_family else spec.model,
-        **(spec.arguments if formula is None else spec.arguments_for(new)),
-    }
+    kept = spec.arguments if formula is None else spec.arguments_for(new)
+    arguments = {"model": None if gains_family else spec.model, **kept, **changes}
     if data is not None:
         data = as_source(data).with_assigned([*new.variables, *new.offsets, *spec.plan.reads], source.assigned)
-    return fit_model(new, (source.shortened_from or source) if data is None else data, **(arguments | changes))
+    return fit_model(new, (source.shortened_from or source) if data is None else data, **arguments)

@@ -52,11 +52,9 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     test = one_of("test", test or "none", ["Chisq", "LRT", "none", *["F", "Rao", "Cp"] * by_family])
     if others:
         return _between(model_list, test, dispersion)
-    return (
-        _linear_terms(first, model_list)
-        if isinstance(first, LeastSquares)
-        else _terms(first, model_list, test, dispersion)
-    )
+    if isinstance(first, LeastSquares):
+        return _linear_terms(first, model_list)
+    return _terms(first, model_list, test, dispersion)
 
 
 def _drops(values: Any) -> Array:
@@ -74,13 +72,14 @@ def _tests(
     if test == "Cp":
         return {"Cp": np.array([fit.deviance + 2 * scale * fit.rank for fit in fits])}
     if test == "Rao":
-        scores = [rao_score(a, b) if a.rank < b.rank else -rao_score(b, a) for a, b in itertools.pairwise(fits)]
-        return {"Rao": np.array([np.nan, *scores]), "Pr(>Chi)": chisq_test(np.array([np.nan, *scores]), df, scale)}
+        pairs = itertools.pairwise(fits)
+        scores = np.array([np.nan, *(rao_score(a, b) if a.rank < b.rank else -rao_score(b, a) for a, b in pairs)])
+        return {"Rao": scores, "Pr(>Chi)": chisq_test(scores, df, scale)}
     return {} if test == "none" else {"Pr(>Chi)": chisq_test(drop, df, scale)}
 
 
 def _linear_terms(fit: LeastSquares, model_list: ModelList) -> Table:
-    recipe, solution = fit.design.recipe, fit.solution
+    recipe, solution = fit.recipe, fit.solution
     owners, size = recipe.assign[solution.kept], len(recipe.terms)
     counts, squares = np.bincount(owners, minlength=size), np.bincount(owners, solution.effects**2, size)
     shown = [at for at, term in enumerate(recipe.terms) if term.variables and counts[at]]
@@ -94,7 +93,7 @@ def _linear_terms(fit: LeastSquares, model_list: ModelList) -> Table:
 
 
 def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None) -> Table:
-    recipe = fit.design.recipe
+    recipe = fit.recipe
     counts = range(recipe.intercept, len(recipe.terms))
     jobs = [functools.partial(fit.with_terms, recipe.terms[:count]) for count in counts]
     fits = [*fit.design.source.together(jobs), fit]
@@ -107,18 +106,16 @@ def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None)
         *("Analysis of Deviance Table", "", f"Model: {model}", ""),
         *(f"Response: {recipe.response.label}", "", "Terms added sequentially (first to last)", ""),
     ]
-    held = (
-        [f"{name.title()} is held at the full model's estimate." for name in fit.likelihood.ancillary]
-        if has_ancillary(fit)
-        else []
-    )
+    ancillary = fit.likelihood.ancillary if fit.likelihood else ()
+    held = [f"{name.title()} is held at the full model's estimate." for name in ancillary]
     labels = ["NULL", *(term.label for term in recipe.terms if term.variables)]
     return Table.of(columns, labels, heading=heading, notes=[*held, *model_list.notes], layout="anova")
 
 
 def _between(model_list: ModelList, test: str, dispersion: float | None) -> Table:
     fits = list(model_list.fits.values())
-    left, deviances = np.array([fit.df_residual for fit in fits]), np.array([deviance_of(fit, False) for fit in fits])
+    left = np.array([fit.df_residual for fit in fits])
+    deviances = np.array([deviance_of(fit, held=False) for fit in fits])
     df, drop, first = _drops(left), _drops(deviances), fits[0]
     if isinstance(first, Deviance) and not has_ancillary(first):
         linear = all(isinstance(fit, LeastSquares) for fit in fits)
@@ -128,9 +125,8 @@ def _between(model_list: ModelList, test: str, dispersion: float | None) -> Tabl
         columns |= _tests(test, fits, df, drop, fits[left.argmin()], dispersion)
     else:
         title = f"Likelihood ratio tests of {first.likelihood.distribution} Models"
-        columns = {
-            name: np.array([fit.likelihood.ancillary[name] for fit in fits]) for name in first.likelihood.ancillary
-        }
+        ancillary = first.likelihood.ancillary
+        columns = {name: np.array([fit.likelihood.ancillary[name] for fit in fits]) for name in ancillary}
         columns |= {"Resid. df": left, "2 x log-lik.": -deviances, "df": df, "LR stat.": drop}
         columns["Pr(Chi)"] = chisq_test(drop, df)
     labels = [f"Model {position + 1}" for position in range(len(fits))] if model_list.loose else list(model_list.fits)
@@ -161,8 +157,9 @@ def drop_in_deviance(*models: Any) -> Table:
     left, estimated = [fit.df_residual for fit in fits], dispersion_of(fits[0])[1] < np.inf
     scales = [dispersion_of(max(pair, key=lambda fit: fit.rank)) for pair in itertools.pairwise(fits)]
     within = [nested(*pair) for pair in itertools.pairwise(fits)]
+    df = _drops(left)
     with np.errstate(all="ignore"):
-        df, drop = _drops(left), _drops([deviance_of(fit, False) for fit in fits]) / [np.nan, *(s for s, _ in scales)]
+        drop = _drops([deviance_of(fit, held=False) for fit in fits]) / [np.nan, *(scale for scale, _ in scales)]
     tails = [f_test(drop[i], df[i], 1, df_scale)[1] for i, (_, df_scale) in enumerate(scales, 1)]
     steps = zip(itertools.pairwise(names), drop[1:], df[1:], strict=True)
     preferred = [None if np.isnan(gain) else new if gain >= 2 * added else old for (old, new), gain, added in steps]

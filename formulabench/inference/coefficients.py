@@ -17,7 +17,7 @@ from formulabench.options import check_options, checks_options, options_of
 from formulabench.tables import Table
 
 
-def _reference(fit: Fit, vcov: Any, df: float | None) -> Parameters:
+def _parameters(fit: Fit, vcov: Any, df: float | None) -> Parameters:
     """R's `confint` and `coeftest` take the normal distribution for every GLM, whatever its dispersion."""
     if not len(parameters := with_vcov(fit, vcov)) and fit.recipe.names:
         raise FormulaBenchError(f"A fit by {fit.kind}() has no coefficients. Use predict() or plot_fits().")
@@ -45,7 +45,7 @@ def interval_method(fit: Fit, method: str | None, vcov: Any) -> str:
 
 def limits_of(fit: Fit, indices: Array, level: float, method: str | None, vcov: Any, df: float | None = None) -> Array:
     """The lower and upper limits of some parameters."""
-    parameters = _reference(fit, vcov, df)
+    parameters = _parameters(fit, vcov, df)
     if isinstance(fit, Intervals) and interval_method(fit, method, vcov) != "Wald":
         return fit.limits(indices, level, parameters.df)
     return parameters.limits(level)[indices]
@@ -75,9 +75,9 @@ def confint(
     fit = fit.at(**options)
     own, indices = interval_method(fit, method, vcov) != "Wald", _indices(parm, fit.parameters)
     limits, names = limits_of(fit, indices, level, method, vcov, df), pd.Index(fit.parameters.names)[indices]
-    notes = caveats(fit, vcov)
-    if (endless := np.isinf(limits).any(axis=1)).any():
-        notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[endless])}.")
+    notes = caveats(fit, robust=vcov is not None)
+    if (unbounded := np.isinf(limits).any(axis=1)).any():
+        notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[unbounded])}.")
     if own and (lost := (fit.parameters.errors[indices] > 0) & np.isnan(limits).any(axis=1)).any():
         notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
     if fit.parameters.asymptotic and not fit.has_rows:
@@ -112,7 +112,7 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    parameters = _reference(fit := as_fit(model), vcov, df)
+    parameters = _parameters(fit := as_fit(model), vcov, df)
     heading = [f"{'z' if parameters.df == np.inf else 't'} test of coefficients:", ""]
-    table = parameters.table(heading=heading, notes=caveats(fit, vcov), digits=5)
+    table = parameters.table(heading=heading, notes=caveats(fit, robust=vcov is not None), digits=5)
     return table if vcov is None else table[~parameters.aliased]

@@ -13,7 +13,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters, factorised
 
 
-def without_aliases(fit: Fit, purpose: str) -> None:
+def refuse_aliased(fit: Fit, purpose: str) -> None:
     if aliased := list(pd.Index(fit.parameters.names)[fit.parameters.aliased]):
         raise FormulaBenchError(
             f"{purpose} is not defined with aliased coefficients: {listing(aliased)}. Take their terms out."
@@ -46,16 +46,18 @@ def with_vcov(fit: Fit, vcov: Any) -> Parameters:
 
 def covariance_factor(fit: Fit, vcov: Any) -> Array:
     """F, where F @ F.T is the covariance."""
-    if (factor := fit.parameters.scaled_factor() if vcov is None else factorised(_given(fit, vcov))) is None:
+    if vcov is None:
+        return fit.parameters.scaled_factor()
+    if (factor := factorised(_given(fit, vcov))) is None:
         raise FormulaBenchError(
             "vcov is no covariance matrix: it gives some combination a negative or missing variance."
         )
     return factor
 
 
-def caveats(fit: Fit, robust: Any = None) -> list[str]:
-    """For a table of tests. Overdispersion does not matter to one with a `robust` covariance, or its own scale."""
-    return [*fit.caveats(), *overdispersion_notes({"The fit": fit} if robust is None else {})]
+def caveats(fit: Fit, robust: bool) -> list[str]:
+    """For a table of tests. They are `robust` to overdispersion if they have their own covariance or scale."""
+    return fit.caveats() if robust else [*fit.caveats(), *overdispersion_notes({"The fit": fit})]
 
 
 def whitened(differences: Array, factor: Array) -> Array:

@@ -9,7 +9,7 @@ from pandas.api.types import is_list_like
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.inference.covariance import caveats, covariance_factor, whitened
-from formulabench.inference.sandwich import adjusted
+from formulabench.inference.sandwich import read_white_adjust
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import LeastSquares
 from formulabench.models.distributions import chisq_test, f_test
@@ -52,7 +52,7 @@ def linearHypothesis(
     0.192
     """
     fit = as_fit(model)
-    vcov = adjusted(fit, vcov, white_adjust)
+    vcov = read_white_adjust(fit, vcov, white_adjust)
     parameters, names, estimates = fit.parameters, fit.parameters.names, fit.parameters.estimates
     test = one_of("test", test or ("Chisq" if parameters.large_sample_df == np.inf else "F"), ["F", "Chisq"])
     if parameters.aliased.all():
@@ -63,19 +63,19 @@ def linearHypothesis(
     z = whitened(matrix @ np.nan_to_num(estimates) - constants, matrix @ covariance_factor(fit, vcov))
     chisq, df, left = z @ z, len(z), fit.df_residual
     statistic, p = f_test(chisq, df, 1, left) if test == "F" else (chisq, chisq_test(chisq, df))
-    columns = {"Res.Df": [left + df, left], "Df": [np.nan, df]}
+    columns = {"Res.Df": [left + df, left]}
     if isinstance(fit, LeastSquares) and vcov is None:
         squares = chisq * parameters.dispersion
-        rss = {"Res.Df": columns["Res.Df"], "RSS": [fit.deviance + squares, fit.deviance]}
-        columns = rss | columns | {"Sum of Sq": [np.nan, squares]}
-    columns |= {test: [np.nan, statistic], f"Pr(>{test})": [np.nan, p]}
+        columns |= {"RSS": [fit.deviance + squares, fit.deviance], "Df": [np.nan, df], "Sum of Sq": [np.nan, squares]}
+    columns |= {"Df": [np.nan, df], test: [np.nan, statistic], f"Pr(>{test})": [np.nan, p]}
     heading = [
         "Linear hypothesis test:",
         *(_spell(row, constant, names) for row, constant in zip(matrix, constants, strict=True)),
         *("", "Model 1: restricted model", f"Model 2: {fit.formula}", ""),
         *(() if vcov is None else ("Note: Coefficient covariance matrix supplied.", "")),
     ]
-    return Hypothesis.of(columns, [1, 2], heading=heading, notes=caveats(fit, vcov), layout="anova")
+    notes = caveats(fit, robust=vcov is not None)
+    return Hypothesis.of(columns, [1, 2], heading=heading, notes=notes, layout="anova")
 
 
 @np.errstate(all="ignore")
@@ -113,11 +113,9 @@ def _with_plain_names(text: str, parameters: Parameters) -> str:
     def plain(match: re.Match[str]) -> str:
         if match["other"]:
             raise unknown("coefficient", match["other"], names)
-        return (
-            f"b{parameters.index(spellings[match['name']])}_"
-            if match["name"]
-            else match["number"] + " * " * bool(match["times"])
-        )
+        if match["name"]:
+            return f"b{parameters.index(spellings[match['name']])}_"
+        return match["number"] + " * " * bool(match["times"])
 
     number = rf"(?P<number>{_NUMBER})(?P<times>\s*(?={known}))?"  # as in R, "2 wt" is a product
     return re.sub(rf"(?P<name>{known})(?![\w.:])|{number}|(?P<other>[^\s()=+*/,-][^\s=+*/,-]*)", plain, text)

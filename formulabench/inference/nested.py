@@ -25,7 +25,7 @@ from formulabench.models.shared_factors import shared_r_factor, target
 Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
 
-def tested(model: Any, purpose: str) -> Fit:
+def testable(model: Any, purpose: str) -> Fit:
     """A fit that can be tested against its submodels, or else a refusal."""
     if not has_nested_tests(fit := as_fit(model)):
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
@@ -33,19 +33,19 @@ def tested(model: Any, purpose: str) -> Fit:
 
 
 def deviance_of(fit: Fit, held: bool = True) -> float:
-    """The deviance; or -2 log L for a fit without a family's, or whose theta is not `held` the same for all."""
+    """What nested tests compare: the family's deviance, or else -2 log L. With a theta, only if that is `held`."""
     return fit.deviance if isinstance(fit, Deviance) and (held or not has_ancillary(fit)) else -2 * fit.log_likelihood
 
 
 def dispersion_of(fit: Fit) -> tuple[float, float]:
-    """What a drop in that is divided by, and its degrees of freedom."""
+    """The scale of a drop in deviance, and its degrees of freedom: infinite where it is known."""
     return (fit.parameters.dispersion, fit.parameters.df) if isinstance(fit, Deviance) else (1.0, np.inf)
 
 
 def nested(a: Fit, b: Fit) -> bool:
     """True if the smaller of two models lies within the larger: by column space, however they are written."""
     small, large = sorted((a, b), key=lambda fit: fit.rank)
-    inner, outer = small.design.recipe, large.design.recipe
+    inner, outer = small.recipe, large.recipe
     if same_selection(a, b) and inner.offset == outer.offset:
         have = {term.key for term in outer.terms}
         if not (extra := [term for term in inner.terms if term.key not in have]):
@@ -71,7 +71,7 @@ def _spans(r_factor: Array, basis: Array, others: Array) -> bool:
 
 def rao_score(small: Fit, large: Fit) -> float:
     """What the larger model's columns explain of the smaller one's working residuals."""
-    estimate, recipe = small.estimate, large.design.recipe
+    estimate, recipe = small.estimate, large.recipe
 
     def of_part(one: Frame, other: Frame) -> Array:
         rows = FittedRows(one, estimate)

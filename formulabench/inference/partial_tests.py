@@ -7,9 +7,9 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
-from formulabench.inference.covariance import caveats, covariance_factor, whitened, without_aliases
-from formulabench.inference.nested import Step, dispersion_of, gains, tested
-from formulabench.inference.sandwich import adjusted
+from formulabench.inference.covariance import caveats, covariance_factor, refuse_aliased, whitened
+from formulabench.inference.nested import Step, dispersion_of, gains, testable
+from formulabench.inference.sandwich import read_white_adjust
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, LeastSquares
 from formulabench.models.distributions import chisq_test, f_test
@@ -44,44 +44,36 @@ def Anova(
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    fit = as_fit(model) if test_statistic == "Wald" else tested(model, 'Anova() without test_statistic="Wald"')
-    vcov = adjusted(fit, vcov, white_adjust)
+    fit = as_fit(model) if test_statistic == "Wald" else testable(model, 'Anova() without test_statistic="Wald"')
+    vcov = read_white_adjust(fit, vcov, white_adjust)
     terms, linear = fit.design.recipe.terms, isinstance(fit, LeastSquares)
     if str(type) not in ("2", "3", "II", "III"):
         raise FormulaBenchError(f"type must be 2 or 3, not {type!r}. For type I, the terms in order, use anova().")
-    third = str(type) in ("3", "III") or not any(term.variables for term in terms)
+    type_3 = str(type) in ("3", "III") or not any(term.variables for term in terms)
     tests = ["F"] if linear else ["LR", "Wald", *["F"] * isinstance(fit, Deviance)] if vcov is None else ["Wald"]
     test = one_of("test_statistic", test_statistic or tests[0], tests)
-    if third:
-        without_aliases(fit, "A type III test")
-    chosen = [term for term in terms if term.variables or (third and (linear or test == "Wald"))]
-    steps = [([t for t in terms if t is not term and (third or not term.within(t))], term) for term in chosen]
+    if type_3:
+        refuse_aliased(fit, "A type III test")
+    chosen = [term for term in terms if term.variables or (type_3 and (linear or test == "Wald"))]
+    steps = [([t for t in terms if t is not term and (type_3 or not term.within(t))], term) for term in chosen]
     by_wald = test == "Wald" or vcov is not None
-    columns = _wald(fit, steps, test, vcov) if by_wald else _refitted(fit, steps, test)
-    if third and test == "F" and not linear:
+    columns = _wald(fit, steps, test, vcov) if by_wald else _by_submodels(fit, steps, test)
+    if type_3 and test == "F" and not linear:
         columns = {name.replace("F value", "F values"): values for name, values in columns.items()}  # R's heading
     title = "Anova" if linear and not by_wald else "Analysis of Deviance"
-    heading = [
-        f"{title} Table (Type {'III' if third else 'II'} tests)",
-        "",
-        f"Response: {fit.design.recipe.response.label}",
-    ]
+    heading = [f"{title} Table (Type {'III' if type_3 else 'II'} tests)", "", f"Response: {fit.recipe.response.label}"]
     heading += ["Error estimate based on Pearson residuals", ""] * (test == "F" and not linear)
     labels = [term.label for term in chosen] + ["Residuals"] * (test == "F")
-    return Table.of(
-        columns,
-        labels,
-        heading=heading,
-        notes=[*_advice(fit, third), *caveats(fit, True if test == "F" else vcov)],
-        layout="anova",
-    )
+    notes = [*(_coding_advice(fit) if type_3 else ()), *caveats(fit, robust=test == "F" or vcov is not None)]
+    return Table.of(columns, labels, heading=heading, notes=notes, layout="anova")
 
 
-def _advice(fit: Fit, third: bool) -> list[str]:
-    crossed = (variable for term in fit.design.recipe.terms if len(term.variables) > 1 for variable in term.variables)
+def _coding_advice(fit: Fit) -> list[str]:
+    """A type III test of a main effect depends on the contrasts of the factors that it is crossed with."""
+    crossed = (variable for term in fit.recipe.terms if len(term.variables) > 1 for variable in term.variables)
     uneven = {v.label: None for v in crossed if v.contrast is not None and not np.allclose(v.contrast.sum(axis=0), 0)}
     note = f"The lower-order terms are tested at the reference level of {listing(uneven)}."
-    return [f'{note} For tests of averages, use "contr.sum".'] if third and uneven else []
+    return [f'{note} For tests of averages, use "contr.sum".'] if uneven else []
 
 
 def _f_columns(fit: Fit, drop: Array, df: Array, scale: float) -> list[Array]:
@@ -90,7 +82,7 @@ def _f_columns(fit: Fit, drop: Array, df: Array, scale: float) -> list[Array]:
     return [df, *f_test(np.append(drop, np.nan), df, scale, fit.df_residual)]
 
 
-def _refitted(fit: Fit, steps: Sequence[Step], test: str) -> dict[str, Array]:
+def _by_submodels(fit: Fit, steps: Sequence[Step], test: str) -> dict[str, Array]:
     found = gains(fit, fit.design, steps)
     drop = np.where(found.df > 0, found.drop, np.nan)
     with np.errstate(all="ignore"):
@@ -104,7 +96,7 @@ def _refitted(fit: Fit, steps: Sequence[Step], test: str) -> dict[str, Array]:
 
 
 def _wald(fit: Fit, steps: Sequence[Step], test: str, vcov: Any) -> dict[str, Array]:
-    without_aliases(fit, "A Wald test of each term")
+    refuse_aliased(fit, "A Wald test of each term")
     factor, owners, z = covariance_factor(fit, vcov), fit.parameters.terms, []
     for others, term in steps:  # the terms that are left out go first, so that this one is tested given that they are 0
         order = [*(t for t in fit.recipe.terms if t not in others and t is not term), term]

@@ -53,10 +53,8 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     (Intercept)         5.89 -1.74
     wt                 -1.74  0.54
     """
-    fit, type = (
-        needing(Deviance, as_fit(model), "vcovHC()"),
-        one_of("type", type, ["const", "HC", "HC0", "HC1", *_POWERS]),
-    )
+    fit = needing(Deviance, as_fit(model), "vcovHC()")
+    type = one_of("type", type, ["const", "HC", "HC0", "HC1", *_POWERS])
     if type == "const":
         return _sandwich(fit, np.eye(fit.rank) * fit.parameters.dispersion)
     mean = fit.rank / fit.nobs or 1
@@ -77,7 +75,7 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     return _sandwich(fit, half.T @ half * (fit.nobs / (fit.df_residual or np.nan) if type == "HC1" else 1))
 
 
-def adjusted(model: Any, vcov: Any, white_adjust: bool | str) -> Any:
+def read_white_adjust(model: Any, vcov: Any, white_adjust: bool | str) -> Any:
     """`vcov`, or the covariance that car's `white.adjust` stands for: "hc0" to "hc4", and "hc3" if it is true."""
     if not white_adjust:
         return vcov
@@ -101,15 +99,15 @@ def vcovCL(model: Any, cluster: Any = None, type: str | None = None, cadjust: bo
     fit = needing(Deviance, as_fit(model), "vcovCL()")
     type = one_of("type", type or ("HC1" if isinstance(fit, LeastSquares) else "HC0"), ["HC0", "HC1", "HC2", "HC3"])
     ways = [bind(fit, "cluster", way) for way in _ways(cluster, fit)]
+    small_sample = (fit.nobs - 1) / (fit.df_residual or np.nan) if type == "HC1" else 1
+    if not ways:  # every row is a cluster
+        return vcovHC(fit, "HC0" if type == "HC1" else type) * _adjustment(fit.nobs, type, cadjust) * small_sample
     meat = np.zeros((fit.rank, fit.rank))
     for size in range(1, len(ways) + 1):  # rows that share several clusters must count once: inclusion and exclusion
         for chosen in itertools.combinations(ways, size):
             scores = _cluster_scores(fit, chosen, type)
             meat -= (-1) ** size * scores.T @ scores * _adjustment(len(scores), type, cadjust)
-    if not ways:  # every row is a cluster
-        plain = vcovHC(fit, "HC0" if type == "HC1" else type) * _adjustment(fit.nobs, type, cadjust)
-    small_sample = (fit.nobs - 1) / (fit.df_residual or np.nan) if type == "HC1" else 1
-    return (_sandwich(fit, meat) if ways else plain) * small_sample
+    return _sandwich(fit, meat) * small_sample
 
 
 def _adjustment(count: int, type: str, cadjust: bool) -> float:
@@ -137,12 +135,12 @@ def _ways(cluster: Any, fit: Deviance) -> list[Any]:
 
 def _cluster_scores(fit: Deviance, ways: tuple[Node, ...], type: str) -> Array:
     """A row of summed scores for each cluster. HC2 and HC3 divide them by a power of I less the cluster's leverage."""
-    estimate, rank, levered = fit.estimate, fit.rank, type in ("HC2", "HC3")
+    estimate, rank, by_leverage = fit.estimate, fit.rank, type in ("HC2", "HC3")
     each = fit.design.over(lambda frame: FittedRows(frame, estimate), ways)
-    parts = each(functools.partial(_cluster_sums, ways=ways, levered=levered))
+    parts = each(functools.partial(_cluster_sums, ways=ways, by_leverage=by_leverage))
     sums = (parts[0] if len(parts) == 1 else pd.concat(parts).groupby(level=list(range(len(ways)))).sum()).to_numpy()
     sums = sums[sums[:, 0] > 0, 1:]
-    if not levered:
+    if not by_leverage:
         return sums
     leverages, axes = np.linalg.eigh(sums[:, rank:].reshape(len(sums), rank, rank))
     room = np.where(leverages < 1 - 1e-10, 1 - leverages, np.inf)  # along a cluster's own effect, its score is zero
@@ -150,19 +148,19 @@ def _cluster_scores(fit: Deviance, ways: tuple[Node, ...], type: str) -> Array:
     return np.einsum("gij,gj->gi", axes, along)
 
 
-def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], levered: bool) -> pd.DataFrame:
-    """By cluster: the weight, the scores and, if `levered`, the products of the columns."""
+def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], by_leverage: bool) -> pd.DataFrame:
+    """By cluster: the weight, the scores and, if `by_leverage`, the products of the columns."""
     keys = pd.DataFrame({i: values.to_python(present(rows.frame, "cluster", way)) for i, way in enumerate(ways)})
     groups, rank = keys.groupby(list(keys), sort=False), rows.estimate.parameters.unscaled_factor.shape[1]
     codes, scores, weights = groups.ngroup().to_numpy(), _scores(rows), rows.working_weights
-    if levered and groups.ngroups * rank**2 > MAX_CLUSTER_VALUES:
+    if by_leverage and groups.ngroups * rank**2 > MAX_CLUSTER_VALUES:
         raise FormulaBenchError(
             f'{groups.ngroups:,} clusters with {rank:,} coefficients are too many for HC2 and HC3. Use type="HC1".'
         )
-    sums = np.zeros((1 + rank + levered * rank**2, groups.ngroups))
+    sums = np.zeros((1 + rank + by_leverage * rank**2, groups.ngroups))
     np.add.at(sums[0], codes, rows.prior_weights)
     for indices, block in rows.projections(rows.estimate.parameters.unscaled_factor):
-        clusters, factors = codes[indices], [scores[indices], *(block * weights[indices] if levered else ())]
+        clusters, factors = codes[indices], [scores[indices], *(block * weights[indices] if by_leverage else ())]
         for total, (factor, column) in zip(sums[1:], itertools.product(factors, block), strict=True):
             np.add.at(total, clusters, factor * column)
     return pd.DataFrame(sums.T, groups.size().index)

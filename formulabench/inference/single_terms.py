@@ -12,7 +12,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.inference.accessors import extractAIC
 from formulabench.inference.covariance import caveats
-from formulabench.inference.nested import Gains, deviance_of, dispersion_of, gains, tested
+from formulabench.inference.nested import Gains, deviance_of, dispersion_of, gains, testable
 from formulabench.inference.variables import read_scope
 from formulabench.models.abilities import Deviance, LeastSquares
 from formulabench.models.distributions import chisq_test, f_test
@@ -40,8 +40,8 @@ def drop1(model: Any, scope: Any = None, *, test: str | None = None, scale: floa
     wt           1   118.204 301.26 77.752
     factor(cyl)  2    95.263 278.32 73.217
     """
-    fit = tested(model, "drop1()")
-    test, terms, own = _read_test(test, fit), fit.design.recipe.terms, _by_variables(fit.design)
+    fit = testable(model, "drop1()")
+    test, terms, own = _read_test(test, fit), fit.recipe.terms, _by_variables(fit.design)
     if scope is None:
         chosen = [term for term in own.values() if not any(term.within(other) for other in terms)]
     else:
@@ -63,7 +63,7 @@ def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k
     >>> fb.add1(fb.lm("mpg ~ wt + hp", fb.data("mtcars")), "~ .^2 + qsec").index.tolist()
     ['<none>', 'qsec', 'wt:hp']
     """
-    fit = tested(model, "add1()")
+    fit = testable(model, "add1()")
     test, formula, own = _read_test(test, fit), fit.design.plan.formula, _by_variables(fit.design)
     new = {_key(term): term for term in _terms_of(fit, scope) if _key(term) not in own}
     if not is_list_like(scope):
@@ -74,7 +74,7 @@ def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k
     base = fit if design.nobs == fit.nobs else fit.refit(design.with_formula(formula))
     # Each term is coded as it would be if it alone were added.
     added = [_by_variables(design.with_formula(formula.with_terms([*formula.terms, new[key]])))[key] for key in new]
-    terms = base.design.recipe.terms
+    terms = base.recipe.terms
     found = gains(base, design.with_terms([*terms, *added]), [(terms, term) for term in added], test == "Rao")
     table = _table(base, [label(term) for term in new.values()], found, 1, test, scale, k)
     if base is not fit:
@@ -104,6 +104,7 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
     """`sign` is 1 where the terms are added, and -1 where they are dropped."""
 
     def below_none(values: Array) -> Array:
+        """Blank in the first row, "<none>"."""
         return np.append(np.nan, values)
 
     real_number("scale", scale, lambda x: x >= 0, "a dispersion, or 0 to estimate it")
@@ -129,7 +130,7 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
             columns["Pr(>Chi)"] = chisq_test(statistic, df)
     heading = [f"Single term {'additions' if sign > 0 else 'deletions'}", "", "Model:", fit.formula]
     heading += ["", f"scale:  {scale:g}", ""] if scale else []
-    notes = caveats(fit, scale or None)
+    notes = caveats(fit, robust=bool(scale))
     if test == "F" and family and not family.estimates_dispersion:
         notes.append(f"The F test estimates a dispersion, which the {family.name} family does not have.")
     return Table.of(columns, ["<none>", *labels], heading=heading, notes=notes, layout="anova")
