@@ -14,7 +14,7 @@ from formulabench.inference.accessors import extractAIC
 from formulabench.inference.covariance import caveats
 from formulabench.inference.nested import Gains, deviance_of, dispersion_of, gains, testable
 from formulabench.inference.variables import read_scope
-from formulabench.models.abilities import Deviance, LeastSquares
+from formulabench.models.abilities import Deviance, LeastSquares, needing
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import step_criterion
@@ -109,6 +109,8 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
 
     real_number("scale", scale, lambda x: x >= 0, "a dispersion, or 0 to estimate it")
     family = fit.family if isinstance(fit, Deviance) else None
+    if scale:  # a likelihood ratio has no dispersion to divide by
+        needing(Deviance, fit, "scale=")
     linear, df, drop = isinstance(fit, LeastSquares), below_none(found.df), below_none(found.drop)
     deviance = np.append(deviance_of(fit), found.deviance + found.drop * (sign < 0))
     rank, dispersion = fit.rank + sign * np.nan_to_num(df), scale or dispersion_of(fit)[0]

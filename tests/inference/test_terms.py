@@ -1,4 +1,5 @@
 import pytest
+import statsmodels.api as sm
 
 import formulabench as fb
 from tests.checks import assert_close, assert_prints
@@ -98,3 +99,11 @@ def test_type_three_says_when_its_tests_are_at_a_reference_level():
 def test_bad_input_is_named(cars, ask, message):
     with pytest.raises(fb.FormulaBenchError, match=message):
         ask(fb.lm("mpg ~ wt", cars))
+
+
+def test_a_likelihood_ratio_is_not_divided_by_a_scale(cars):
+    fit = fb.fit_model("mpg ~ wt + hp", cars, sm.OLS)
+    with pytest.raises(fb.FormulaBenchError, match="scale= does not apply"):
+        fb.drop1(fit, test="Chisq", scale=5)
+    with pytest.raises(fb.FormulaBenchError, match="scale= does not apply"):
+        fb.add1(fit, "~ . + qsec", scale=5)
