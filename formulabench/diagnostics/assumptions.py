@@ -51,7 +51,7 @@ class HTest(Printout):
         return "\n".join([f"\t{self.method}", "", f"data:  {self.data_name}", ", ".join(parts), *ending])
 
 
-def linear(model: Any, purpose: str) -> Deviance:
+def linear_model(model: Any, purpose: str) -> Deviance:
     """A linear model that has residuals to test."""
     fit = as_fit(model)
     if not (isinstance(fit, Deviance) and fit.family.linear):
@@ -75,7 +75,7 @@ def in_sequence(fit: Fit, order_by: Any, purpose: str) -> tuple[FittedRows, Arra
 def _regress(
     fit: Fit, design: Design, terms: Sequence[Term], further: Callable[[FittedRows], list[Array]], weighted: bool = True
 ) -> Solution:
-    """The last of the further columns on the terms and the rest of them."""
+    """An auxiliary regression: of the last `further` column, on the terms and the other `further` columns."""
     estimate = fit.estimate
 
     def of_part(rows: FittedRows) -> Array:
@@ -96,11 +96,15 @@ def _gain(solution: Solution, known: int, purpose: str) -> tuple[float, int]:
 
 def _added_columns(fit: Fit, solution: Solution, method: str, symbol: str) -> HTest:
     """The F test of the columns after the model's own."""
-    squares, df = _gain(solution, len(fit.design.recipe.names), f"The {method}")
+    squares, df = _gain(solution, len(fit.recipe.names), f"The {method}")
     if (left := fit.nobs - solution.rank) < 1:
         raise FormulaBenchError(f"The {method} needs more than {solution.rank} rows. Use fewer terms or a lower order.")
     f, p = map(float, f_test(squares, df, solution.rss / left, left))
     return HTest(method, fit.name or fit.formula, symbol, f, {"df1": df, "df2": left}, p)
+
+
+def _chisq(fit: Fit, method: str, symbol: str, statistic: float, df: float) -> HTest:
+    return HTest(method, fit.name or fit.formula, symbol, statistic, {"df": df}, float(chisq_tail(statistic, df)))
 
 
 @checks_options
@@ -113,7 +117,7 @@ def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest
     data:  dist ~ speed
     BP = 3.2149, df = 1, p-value = 0.07297
     """
-    fit = linear(model, "bptest()")
+    fit = linear_model(model, "bptest()")
     design = fit.design if varformula is None else fit.widened(read_scope(fit, varformula))
     if design.nobs != fit.nobs:
         raise FormulaBenchError("varformula has missing values in rows of the fit. Refit it without those rows.")
@@ -121,8 +125,7 @@ def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest
     solution = _regress(fit, design, terms, lambda rows: [rows.residuals("pearson") ** 2 / variance], weighted=False)
     squares, df = _gain(solution, 1, "bptest()")
     statistic = fit.nobs * squares / (squares + solution.rss) if studentize else squares / 2
-    method = "studentized " * studentize + "Breusch-Pagan test"
-    return HTest(method, fit.name or fit.formula, "BP", statistic, {"df": df}, float(chisq_tail(statistic, df)))
+    return _chisq(fit, "studentized " * studentize + "Breusch-Pagan test", "BP", statistic, df)
 
 
 @checks_options
@@ -132,20 +135,20 @@ def bgtest(model: Any, order: int = 1, order_by: Any = None, type: str = "Chisq"
     >>> round(fb.bgtest(fb.lm("Employed ~ GNP", fb.data("longley")), order=2).p_value, 2)
     0.27
     """
-    fit, type = linear(model, "bgtest()"), one_of("type", type, ["Chisq", "F"])
+    fit, type = linear_model(model, "bgtest()"), one_of("type", type, ["Chisq", "F"])
     most = min(fit.df_residual - 1, max(1, MAX_LAGGED // fit.design.count))
     order = whole_number("order", order, 1, most, " with these rows")
     rows, indices = in_sequence(fit, order_by, "bgtest()")
     residuals, lags = rows.residuals("pearson")[indices], np.zeros((order, rows.frame.count))
     for lag, column in enumerate(lags, 1):
         column[indices[lag:]] = residuals[:-lag] / np.sqrt(rows.prior_weights[indices[lag:]])
-    solution = _regress(fit, fit.design, fit.design.recipe.terms, lambda _: [*lags, rows.residuals("response")])
+    solution = _regress(fit, fit.design, fit.recipe.terms, lambda _: [*lags, rows.residuals("response")])
     method = f"Breusch-Godfrey test for serial correlation of order up to {order}"
     test = _added_columns(fit, solution, method, "LM test")
     if type == "F":
         return test
     statistic, df = fit.nobs * float(solution.effects @ solution.effects) / fit.deviance, test.parameter["df1"]
-    return HTest(test.method, test.data_name, test.symbol, statistic, {"df": df}, float(chisq_tail(statistic, df)))
+    return _chisq(fit, method, test.symbol, statistic, df)
 
 
 @checks_options
@@ -157,8 +160,8 @@ def resettest(model: Any, power: int | Iterable[int] = (2, 3), type: str = "fitt
     >>> round(fb.resettest(fb.lm("mpg ~ wt", fb.data("mtcars"))).p_value, 3)
     0.013
     """
-    fit, type = linear(model, "resettest()"), one_of("type", type, ["fitted", "regressor", "princomp"])
-    recipe, powers = fit.design.recipe, sorted(set(power)) if isinstance(power, Iterable) else [power]
+    fit, type = linear_model(model, "resettest()"), one_of("type", type, ["fitted", "regressor", "princomp"])
+    recipe, powers = fit.recipe, sorted(set(power)) if isinstance(power, Iterable) else [power]
     if not all(k in range(2, 21) for k in powers):
         raise FormulaBenchError(f"power takes whole numbers from 2 to 20, such as [2, 3]. Got {power!r}.")
     numeric = [term for term in recipe.terms if len(term.variables) == 1 and term.variables[0].levels is None]

@@ -25,7 +25,7 @@ def vif(model: Any) -> Any:
     {'wt': 2.53, 'hp': 4.92, 'qsec': 2.87}
     """
     fit = needing(Deviance, as_fit(model), "vif()")
-    recipe, solution = fit.design.recipe, fit.solution
+    recipe, solution = fit.recipe, fit.solution
     refuse_aliased(fit, "vif()")
     if len(terms := recipe.terms[recipe.intercept :]) < 2:
         raise FormulaBenchError("vif() needs a model with at least two terms.")

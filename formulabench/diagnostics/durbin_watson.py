@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.diagnostics.assumptions import HTest, in_sequence, linear
+from formulabench.diagnostics.assumptions import HTest, in_sequence, linear_model
 from formulabench.engine.blocks import BLOCK_VALUES
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
@@ -30,7 +30,7 @@ def dwtest(model: Any, order_by: Any = None, alternative: str = "greater", exact
     >>> round(test.statistic, 4), round(test.p_value, 5)
     (1.6762, 0.09522)
     """
-    fit, alternative = linear(model, "dwtest()"), one_of("alternative", alternative, _ALTERNATIVES)
+    fit, alternative = linear_model(model, "dwtest()"), one_of("alternative", alternative, _ALTERNATIVES)
     if exact and fit.nobs > MAX_EXACT:
         raise FormulaBenchError(f"The exact test takes up to {MAX_EXACT:,} rows. With more, exact=False is as good.")
     if fit.df_residual < 2:
@@ -38,7 +38,8 @@ def dwtest(model: Any, order_by: Any = None, alternative: str = "greater", exact
     rows, order = in_sequence(fit, order_by, "dwtest()")
     residuals = rows.residuals("pearson")[order]
     statistic = float((np.diff(residuals) ** 2).sum() / (residuals @ residuals))
-    below, above = (_exact if (fit.nobs < 100 if exact is None else exact) else _normal)(rows, order, statistic)
+    exact = fit.nobs < 100 if exact is None else exact
+    below, above = (_exact if exact else _normal)(rows, order, statistic)
     p = {"greater": below, "less": above, "two.sided": 2 * min(below, above)}[alternative]
     claim = f"true autocorrelation is {_ALTERNATIVES[alternative]} 0"
     return HTest("Durbin-Watson test", fit.name or fit.formula, "DW", statistic, {}, float(p), claim)

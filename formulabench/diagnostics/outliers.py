@@ -17,7 +17,7 @@ from formulabench.tables import Table
 from formulabench.tables.numbers import format_number
 
 
-def _moves_fit(cook: Array, rank: int, df: float) -> Array:
+def _influential(cook: Array, rank: int, df: float) -> Array:
     """True where the row moves the coefficients beyond their 50% confidence region."""
     from scipy.special import fdtri
 
@@ -40,10 +40,10 @@ def influence_measures(model: Any) -> Any:
         large = [np.abs(column) > 1 for column in out.values()]
         out |= {"dffit": rows.dffits(), "cov.r": rows.covratio(), "cook.d": rows.cooks_distance(), "hat": rows.hat}
         large += [np.abs(out["dffit"]) > 3 * np.sqrt(rank / df), np.abs(1 - out["cov.r"]) > 3 * rank / df]
-        large += [_moves_fit(out["cook.d"], rank, df), rows.hat > 3 * rank / count]
+        large += [_influential(out["cook.d"], rank, df), rows.hat > 3 * rank / count]
         return out | {"inf": np.any(large, axis=0)}
 
-    table = measured(fit, "", measures)
+    table = measured(fit, "influence_measures()", measures)
     if not isinstance(fit.design.source, Dataset):
         return table
     return Table.of(table, heading=["Influence measures of", f"\t {fit.call} :", ""], digits=3)
@@ -66,9 +66,9 @@ def outliers(model: Any, threshold: float = 3) -> Table:
         with np.errstate(all="ignore"):
             each = deletion(rows)
             t, cook = each.rstudent(), each.cooks_distance()
-        far, moving, alone = np.abs(t) > threshold, _moves_fit(cook, rank, df), each.hat == 1
-        at = np.flatnonzero((far | moving) & noisy | alone)
-        kinds = [alone[at], far[at] & moving[at], far[at]]
+        far, influential, alone = np.abs(t) > threshold, _influential(cook, rank, df), each.hat == 1
+        at = np.flatnonzero((far | influential) & noisy | alone)
+        kinds = [alone[at], far[at] & influential[at], far[at]]
         reason = np.select(kinds, ["leverage of 1", "large residual, influential", "large residual"], "influential")
         columns = {"rstudent": t[at], "hat": each.hat[at], "cook.d": cook[at], "reason": reason}
         return pd.DataFrame(columns, rows.frame.index[at])
@@ -76,13 +76,8 @@ def outliers(model: Any, threshold: float = 3) -> Table:
     found = pd.concat(fit.reduce(of_part)).sort_values("rstudent", key=np.abs, ascending=False, kind="stable")
     left = np.inf if fit.parameters.asymptotic else df - 1
     found.insert(1, "Bonferroni p", np.minimum(1, fit.nobs * t_tails(found["rstudent"].to_numpy(), left)))
-    notes = [
-        f"Among {fit.nobs:,} rows with normal errors, chance alone puts about "
-        f"{format_number(float(f'{fit.nobs * t_tails(threshold, left):.2g}'))} beyond {threshold:g}.",
-        "No row was removed. To leave out a mistake, use wb.exclude(rows, reason=...)."
-        if len(found)
-        else "No outliers.",
-    ]
-    return Table.of(
-        found, heading=[f"Possible outliers of {fit.formula}", ""], notes=[*notes, *fit.caveats()], digits=4
-    )
+    expected = format_number(float(f"{fit.nobs * t_tails(threshold, left):.2g}"))
+    chance = f"Among {fit.nobs:,} rows with normal errors, chance alone puts about {expected} beyond {threshold:g}."
+    advice = "No row was removed. To leave out a mistake, use wb.exclude(rows, reason=...)."
+    notes = [chance, advice if len(found) else "No outliers.", *fit.caveats()]
+    return Table.of(found, heading=[f"Possible outliers of {fit.formula}", ""], notes=notes, digits=4)

@@ -23,6 +23,7 @@ from formulabench.options import checks_options
 from formulabench.rlang.tree import Name, names_in
 from formulabench.tables import Table
 
+_RATIOS = {"estimate", "conf.low", "conf.high"}  # the columns that are exponentiated
 _PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se.fit"}
 
 
@@ -53,18 +54,12 @@ def tidy(
         parameters = with_vcov(fit, vcov)
         columns = dict(zip(["estimate", "std.error", "statistic", "p.value"], parameters.tests().values(), strict=True))
         if conf_int:
-            limits = (
-                limits_of(fit, np.arange(len(parameters)), conf_level, None, vcov)
-                if len(parameters)
-                else np.zeros((0, 2))
-            )
+            every = np.arange(len(parameters))
+            limits = limits_of(fit, every, conf_level, None, vcov) if len(every) else np.zeros((0, 2))
             columns |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
-        with np.errstate(all="ignore"):
-            columns |= {
-                name: np.exp(columns[name])
-                for name in ("estimate", "conf.low", "conf.high")
-                if exponentiate and name in columns
-            }
+        if exponentiate:
+            with np.errstate(all="ignore"):
+                columns |= {name: np.exp(columns[name]) for name in columns.keys() & _RATIOS}
         components = [label.component for label in parameters.labels or ()]
         return ({"component": components} if any(components) else {}) | {"term": parameters.names} | columns
 
@@ -116,16 +111,11 @@ def augment(
     has_residuals = bool(fit.estimate.residual_types) and not fit.recipe.categorical
     predicted = fit.predict(newdata, type=type_predict, interval=interval, level=conf_level, se_fit=se_fit)
     predicted = (predicted.to_frame("fit") if predicted.ndim == 1 else predicted).rename(columns=_PREDICTED)
-    additive = (
-        has_residuals
-        and fit.residual_type == "response"
-        and fit.estimate.link == IDENTITY
-        and fit.response == "numeric"
-    )
     if newdata is not None:
+        additive = fit.response == "numeric" and fit.residual_type == "response" and fit.estimate.link == IDENTITY
         source, response = as_source(newdata, new=True), fit.recipe.response.expr
         out = source.frame.assign(**dict(predicted.items()))
-        if not additive or not {*names_in(response)} <= source.column_indices.keys():
+        if not (has_residuals and additive and {*names_in(response)} <= source.column_indices.keys()):
             return out
         return out.assign(**{".resid": on_new_rows(fit.estimate, source, lambda rows: rows.y - rows.mu, response)})
     source, selection = fit.design.source, fit.design.selection
@@ -135,10 +125,8 @@ def augment(
     shown = Selection(selection.subset) if fit.design.plan.na_action == "exclude" else selection
 
     def own_rows(part: Dataset) -> pd.DataFrame:
-        rows = shown.rows(part)
-        return part.frame.iloc[
-            slice(None) if rows is None else rows, [part.column_indices[each.name][0] for each in read]
-        ]
+        rows, columns = shown.rows(part), [part.column_indices[each.name][0] for each in read]
+        return part.frame.iloc[slice(None) if rows is None else rows, columns]
 
     def measures(rows: FittedRows) -> dict[str, Any]:
         out = {".resid": rows.residuals(residual)} if has_residuals else {}
