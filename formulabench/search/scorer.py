@@ -8,13 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import merge, r_factor_of
+from formulabench.engine.solve import solve
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
 from formulabench.models.abilities import WarmStart
+from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.search.criteria import Criterion, Totals
-from formulabench.search.space import Space
-from formulabench.search.warm_start import WarmStarts
+from formulabench.search.space import Space, columns_of
 
 _SLACK = 1e-6  # of a criterion's size, by which a bound may be off: a hundred times the tolerance of IRLS
 _PROBLEMS = {
@@ -47,7 +50,7 @@ class Scorer:
         self._examples: dict[str, str] = {}
         self._fits: dict[bytes, Fit] = {}  # the neighbours of the last step
         self._ceilings: list[tuple[Array, float]] = []  # columns, and the most likelihood that they allow
-        self._warm: WarmStarts | None = None
+        self._warm: _WarmStarts | None = None
 
     def scores(self, models: Array, order: Array | None = None, coefficients: Array | None = None) -> Scores:
         """`coefficients`, if given, is filled in: a row for each model, and a column for each of the space's."""
@@ -71,7 +74,7 @@ class Scorer:
         A GLM's errors come from its last weights, so they are R's to the last digit only without a `warm` start.
         """
         if warm and (self._warm is None or self._warm.reference is not self.reference):
-            self._warm = WarmStarts(self.space, self.reference)
+            self._warm = _WarmStarts(self.space, self.reference)
         fitter = self._warm if warm and self._warm else self.space.reference
 
         def attempt(model: Array) -> Fit | None:
@@ -145,3 +148,30 @@ class Scorer:
             f"Candidates that {_PROBLEMS[problem]}: {count:,}, such as {self._examples[problem]}."
             for problem, count in self._problems.items()
         ]
+
+
+class _WarmStarts:
+    """Starting a GLM from a model near it. It saves passes, and never changes where a fit ends.
+
+    One pass gives the reference's working response against every column, and so each model's first iteration.
+    """
+
+    def __init__(self, space: Space, reference: Fit) -> None:
+        self.space, self.reference, self.working = space, reference, None
+        if isinstance(reference, WarmStart) and reference.interior:
+            estimate, terms = reference.estimate, space.coded
+
+            def r_factor(rows: FittedRows) -> Array:
+                offset = rows.observed.offset
+                target = rows.eta + rows.residuals("working") - (0 if offset is None else offset)
+                return r_factor_of(rows.frame.columns(terms).with_columns(target), rows.working_weights)
+
+            each = space.design.over(lambda frame: FittedRows(frame, estimate))
+            self.working = merge(each(r_factor))
+
+    def refit(self, design: Design) -> Fit:
+        if isinstance(self.reference, WarmStart) and self.working is not None and design.recipe.terms:
+            start = solve(self.working, np.append(columns_of(design.recipe.terms, self.space.coded), -1)).coefficients
+            if (fit := self.reference.refit_from(design, start)) is not None:
+                return fit
+        return self.space.reference.refit(design)
