@@ -47,7 +47,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
         if (fit.estimate.link, fit.recipe.offset) != (fits[0].estimate.link, fits[0].recipe.offset):
             raise FormulaBenchError(f"{which} has another link or offset, so its coefficients cannot be averaged.")
     _check_coding(model_list.fits)
-    every = {term.key: term for fit in fits for term in fit.design.recipe.terms}
+    every = {term.key: term for fit in fits for term in fit.recipe.terms}
     terms = sorted(every.values(), key=lambda term: len(term.variables))
     owns = [{frozenset(term) for term in fit.design.plan.formula.terms} for fit in fits]
     labels = {frozenset(term): label(term) for fit in fits[::-1] for term in fit.design.plan.formula.terms}
@@ -104,5 +104,5 @@ def _of_fits(fits: Iterable[Fit], terms: Sequence[Term]) -> Iterator[Members]:
     for position, fit in enumerate(fits):
         parameters, columns = fit.parameters, columns_of(fit.recipe.terms, terms)
         kept = ~parameters.aliased
-        own = (each[kept][None] for each in (columns, parameters.estimates, parameters.scaled_factor()))
-        yield Members(np.array([position]), *own, fit.df_residual)  # type: ignore[call-arg, arg-type]
+        estimates, factor = parameters.estimates[None, kept], parameters.scaled_factor()[None, kept]
+        yield Members(np.array([position]), columns[None, kept], estimates, factor, fit.df_residual)

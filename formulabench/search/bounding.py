@@ -3,7 +3,7 @@
 The terms are decided one by one, the strongest first. A node of the tree is a model so far, with the R factor of the
 undecided columns and the response after regression on it. Taking the next column only strips the R factor's first row
 and column. The last diagonal entry is the residual with all that is undecided taken too, which no model below the node
-can beat; `_Floors` raises that for each number of terms taken. Nodes at one depth have R factors of one size, so they
+can beat; `_Bounds` raises that for each number of terms taken. Nodes at one depth have R factors of one size, so they
 advance together as one array.
 """
 
@@ -65,7 +65,7 @@ def _with_row(r_factors: Array, rows: Array) -> Array:
     return out
 
 
-class _Floors:
+class _Bounds:
     """The least residual that a node's models can have, for each number of further terms.
 
     Let the undecided coefficients have the covariance V in the full model, and choose c so that c * diag(V) exceeds V.
@@ -82,9 +82,9 @@ class _Floors:
         if not self.sharp:
             return np.broadcast_to(least, (len(widths), len(least)))
         if depth not in self._scales:
-            root = self.full.cov_factor[-sum(widths) :]
-            variances = (root**2).sum(axis=1, keepdims=True)
-            self._scales[depth] = variances * np.linalg.norm(root / np.sqrt(variances), 2) ** 2 * (1 + 1e-6)
+            factor = self.full.cov_factor[-sum(widths) :]
+            variances = (factor**2).sum(axis=1, keepdims=True)
+            self._scales[depth] = variances * np.linalg.norm(factor / np.sqrt(variances), 2) ** 2 * (1 + 1e-6)
         scales, starts, effects = self._scales[depth], np.cumsum([0, *widths[:-1]]), r_factors[:-1, -1]
         coefficients, products = effects.copy(), np.einsum("ijn,in->jn", r_factors[:-1, :-1], effects)
         for j in reversed(range(len(effects))):
@@ -102,13 +102,13 @@ class _Floors:
 
 
 def _order(scorer: LinearScorer, among: Candidates, top_k: TopK) -> list[int]:
-    """The terms as a forward search takes them, which also gives the leaders their first cutoffs.
+    """The terms as a forward search takes them, which also gives `top_k` its first cutoffs.
 
     Leaving a term out costs nothing while a near copy of it is undecided, so such a copy comes straight after it.
     """
     space, turns = among.space, greedy(scorer, among, top_k, forward=True)
     waiting, order = [*turns, *np.setdiff1d(np.flatnonzero(among.free), turns)], [*np.flatnonzero(among.forced)]
-    if not space.steady:  # a term's coding is known only when those before it are decided
+    if not space.fixed_coding:  # a term's coding is known only when those before it are decided
         return sorted(order + waiting)
     centred = scorer.r_factor[space.formula.intercept :, :-1]
     unit = centred / np.maximum(np.linalg.norm(centred, axis=0), 1e-300)
@@ -121,7 +121,7 @@ def _order(scorer: LinearScorer, among: Candidates, top_k: TopK) -> list[int]:
 
 
 def branch_and_bound(scorer: LinearScorer, among: Candidates, top_k: TopK) -> None:
-    """Leave the best of all the candidates with the leaders."""
+    """Fill `top_k` with the best of all the candidates."""
     space, order = among.space, _order(scorer, among, top_k)
     columns = [np.flatnonzero(space.owner == term) for term in (-1, *order)]
     r_factor = householder(scorer.r_factor[:, [*np.concatenate(columns), -1]])
@@ -129,7 +129,7 @@ def branch_and_bound(scorer: LinearScorer, among: Candidates, top_k: TopK) -> No
     for column in columns.pop(0):
         root = root.past(np.ones(1, bool), scorer.floor[column])
 
-    floors = _Floors(solve(r_factor), [len(each) for each in columns])
+    lower = _Bounds(solve(r_factor), [len(each) for each in columns])
 
     def losses(ranks: Array, rss: Array) -> Array:
         values = scorer.criterion.loss(scorer.of_squares(rss, ranks).value)
@@ -156,12 +156,12 @@ def branch_and_bound(scorer: LinearScorer, among: Candidates, top_k: TopK) -> No
         while pending:
             nodes, depth = pending.pop()
             further = np.arange(1, len(order) - depth + 1)[:, None]
-            bounds = losses(nodes.ranks + further * floors.sharp, floors.at(depth, nodes.r_factors))
+            least = losses(nodes.ranks + further * lower.sharp, lower.at(depth, nodes.r_factors))
             # A node lives if it might beat the cutoff of some size that it can still reach.
-            hopes = np.fmax.reduce(top_k.cutoffs[nodes.models.sum(axis=0) + further] - bounds)
-            alive = np.flatnonzero(hopes > 0)
+            slack = np.fmax.reduce(top_k.cutoffs[nodes.models.sum(axis=0) + further] - least)
+            alive = np.flatnonzero(slack > 0)
             if len(alive) > max(1, _NODE_VALUES // len(nodes.r_factors) ** 2):
-                halves = np.array_split(alive[np.argsort(hopes[alive])], 2)
+                halves = np.array_split(alive[np.argsort(slack[alive])], 2)
                 pending += [(nodes.where(half), depth) for half in halves]
             elif len(alive):
                 parts = list(children(nodes.where(alive), depth))

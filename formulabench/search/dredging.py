@@ -60,7 +60,7 @@ def dredge(
     if can_bound and top is not None and among.free.any():
         count = among.counted(limit_for(fit), "Give max_terms= or fixed=, or use step().")
         top_k = TopK(among, top, by_size=False)
-        branch_and_bound(LinearScorer(space, criterion, fit), among, top_k)
+        branch_and_bound(LinearScorer(space, criterion, fit), among, top_k)  # whose notes are not the table's
         kept = _best(scorer, [top_k.models], len(top_k.models), top)
     else:
         options = "top=, max_terms=" if can_bound else "max_terms="
@@ -93,7 +93,7 @@ def _best(scorer: Scorer, chunks: Iterable[Array], count: int, top: int | None) 
 def _table(scorer: Scorer, models: Array, coefficients: Array, scores: Scores, cut: bool) -> Ranking:
     space, name, fit, notes = scorer.space, scorer.criterion.name, scorer.reference, scorer.notes
     losses = scorer.criterion.loss(scores.value)
-    measures = {"df": (scores.rank + fit.likelihood_df - fit.rank), "logLik": scores.log_likelihood}
+    measures = {"df": scores.rank + fit.likelihood_df - fit.rank, "logLik": scores.log_likelihood}
     measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
     if name in CRITERIA:
         notes += overdispersion_notes({"The full model": fit})

@@ -74,7 +74,7 @@ def press(space: Space, r_factor: Array, columns: Array, scale: Scale) -> Array:
             return np.concatenate(sums)
 
         out[near] = sum(parallel(of_block, layout.blocks))
-        out[~near] = [squares(slice(None), layout.times(own), layout.squared_norms(root)) for own, root in far]
+        out[~near] = [squares(slice(None), layout.times(own), layout.squared_norms(factor)) for own, factor in far]
         return out
 
     return np.sum(space.design.over(lambda frame: frame)(of_part), axis=0)

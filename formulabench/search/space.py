@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.design.formula import Formula, read_formula
+from formulabench.design.formula import Formula, label, read_formula
 from formulabench.design.learning import Design, encode_terms
 from formulabench.design.recipe import INTERCEPT, Term
 from formulabench.engine.columns import Array
@@ -44,10 +44,10 @@ class Space:
         numbered = {variable: position for position, variable in enumerate(self.formula.variables)}
         for row, term in zip(holds, self.terms, strict=True):
             row[[numbered[variable] for variable in term]] = 1
-        # within[i, j]: is term i marginal to term j, as `a` is to `a:b`?
+        # within[i, j] is true if term i is marginal to term j, as `a` is to `a:b`.
         self.within = (holds @ holds.T == self.degrees[:, None]) & (self.degrees[:, None] < self.degrees)
         codings = [list(self._codings(term, marginal)) for term in self.terms]
-        self.steady = all(len(each) == 1 for each in codings)  # is every term coded one way in every model?
+        self.fixed_coding = all(len(each) == 1 for each in codings)  # True if no model recodes a term
         self.coded = [INTERCEPT] * self.formula.intercept + list(itertools.chain(*codings))
         owners = [-1] * self.formula.intercept + [position for position, each in enumerate(codings) for _ in each]
         self._widths = [term.width for term in self.coded]
@@ -89,7 +89,7 @@ class Space:
             found += read_formula(text if "~" in text else f"~{text}").terms
         for term in found:
             if frozenset(term) not in self.indices:
-                raise unknown("term", ":".join(variable.text for variable in term), self.labels)
+                raise unknown("term", label(term), self.labels)
         return self.marked(found)
 
     def with_margins(self, model: Array) -> Array:
@@ -103,26 +103,25 @@ class Space:
 
     def written(self, model: Array, order: Array | None = None) -> tuple[Written, ...]:
         """A model's terms. `order` ranks all the terms, where that differs from the largest formula."""
-        return tuple(
-            self.terms[position] for position in (model.nonzero()[0] if order is None else order[model[order]])
-        )
+        indices = model.nonzero()[0] if order is None else order[model[order]]
+        return tuple(self.terms[i] for i in indices)
 
     def columns(self, models: Array, order: Array | None = None) -> Array:
         """For each model, which columns of `coded` it has."""
         present = np.hstack([models, np.ones((len(models), 1), bool)])[:, self.owner]
-        if self.steady:
+        if self.fixed_coding:
             return present
-        relevant = models & self._sway
+        relevant = models & self._affects_coding
         _, firsts, pattern = np.unique(np.packbits(relevant, 1), axis=0, return_index=True, return_inverse=True)
         used = np.ones((len(firsts), len(self.coded)), bool)
-        for row, model in zip(used, relevant[firsts] | ~self._sway, strict=True):
+        for row, model in zip(used, relevant[firsts] | ~self._affects_coding, strict=True):
             terms = encode_terms(replace(self.formula, terms=self.written(model, order)), self.design.variables)
             keys = {(term.label, term.full) for term in terms}
             row[:] = [(term.label, term.full) in keys for term in self.coded]
         return np.repeat(used, self._widths, axis=1)[pattern] & present
 
     @functools.cached_property
-    def _sway(self) -> Array:
+    def _affects_coding(self) -> Array:
         """The terms that share a variable with a term that has a factor. No other can change a coding."""
         shared = {v for term in self.terms if any(self.design.variables[v].levels for v in term) for v in term}
         return np.array([not shared.isdisjoint(term) for term in self.terms])

@@ -72,7 +72,7 @@ def regsubsets(
         )
     else:
         greedy(scorer, among, top_k, method == "forward")
-    return _table(LinearScorer(space, _RSS, fit), top_k.models, largest)
+    return _table(LinearScorer(space, _RSS, fit), top_k.models, largest)  # a new scorer, for notes on these alone
 
 
 def _full_model(formula: Any, data: Any, options: dict[str, Any]) -> Fit:
