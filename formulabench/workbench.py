@@ -149,10 +149,8 @@ class Workbench(ModelSet):
         title = f"Workbench: {rows}, {len(self.source.columns)} columns, {len(self)} model{'s' * (len(self) != 1)}"
         specs = self.specs.values()
         columns = {"model": [spec.description for spec in specs], "formula": [str(spec.plan.formula) for spec in specs]}
-        notes = [] if self.specs else ['Add one with .register("name", "y ~ x").']
-        return Table.of(
-            columns if self.specs else {}, list(self), heading=[title], notes=[*notes, *self.exclusion_notes()]
-        )
+        hint = [] if specs else ['Add one with .register("name", "y ~ x").']
+        return Table.of(columns if specs else {}, list(self), heading=[title], notes=[*hint, *self.exclusion_notes()])
 
     def __repr__(self) -> str:
         return repr(self._overview())

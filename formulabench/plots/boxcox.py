@@ -16,9 +16,8 @@ def plot_profile(result: BoxCox, *, ax: Any = None) -> Any:
     lower, upper = result.interval
     marks = {result.power: result.maximum} | {end: result.cutoff for end in result.interval if np.isfinite(end)}
     marks = {x: y for x, y in marks.items() if result.x.min() <= x <= result.x.max()}
-    axes.plot(
-        *zip(*sorted((dict(zip(result.x, result.y, strict=True)) | marks).items()), strict=True), color=style.BLUE
-    )
+    profile = dict(zip(result.x, result.y, strict=True)) | marks
+    axes.plot(sorted(profile), [profile[x] for x in sorted(profile)], color=style.BLUE)
     for x in marks:
         axes.axvline(x, color=style.RED, linestyle="-" if x == result.power else ":", linewidth=1)
     axes.axhline(result.cutoff, color=style.GREY, linestyle=":", linewidth=1)

@@ -11,7 +11,7 @@ import pandas as pd
 
 from formulabench.collection.coefficients import Row, rows_of
 from formulabench.collection.model_list import as_model_list
-from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.design.recipe import INTERCEPT, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.abilities import overdispersion_notes
@@ -86,11 +86,8 @@ def multiplot(
     if standardize or not intercept:
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
     points = _renamed(points, new_names)
-    notes = [
-        *(model_list.key if len(model_list.fits) > 1 else []),
-        *_notes(points, model_list.fits, standardize),
-        *model_list.notes,
-    ]
+    key = model_list.key if len(model_list.fits) > 1 else []
+    notes = [*key, *_notes(points, model_list.fits, standardize), *model_list.notes]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
     terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
@@ -103,9 +100,8 @@ def multiplot(
     shown = list(points["model"].unique() if drop else model_list.fits)
     if not plot:
         indices = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
-        return Table.of(
-            points.iloc[np.lexsort(indices)][["model", "term", *VALUES]].reset_index(drop=True), notes=notes
-        )
+        ordered = points.iloc[np.lexsort(indices)].reset_index(drop=True)
+        return Table.of(ordered[["model", "term", *VALUES]], notes=notes)
     bars = " and ".join(f"{width:g}" for width in (inner_ci, outer_ci) if width)
     quantity = "Standardised estimate" if standardize else "Estimate"
     quantity += f" ± {bars} standard errors" if bars and np.isfinite(error).any() else ""
@@ -128,7 +124,7 @@ def _points(name: str, fit: Fit, rows: list[Row], standardize: bool, shorten: bo
     parameters, own = fit.parameters, {row.indices[name]: row for row in rows if name in row.indices}
     aligned, terms = [own[i] for i in range(len(own))], parameters.terms
     scale = _scales(fit) if standardize and len(parameters) else 1
-    spellings = [[{v.label, *names_in(v.expr)} for v in term.variables] if term else [set[str]()] for term in terms]
+    spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
     return pd.DataFrame(
         {
             "model": name,
@@ -146,13 +142,15 @@ def _points(name: str, fit: Fit, rows: list[Row], standardize: bool, shorten: bo
     )
 
 
+def _spellings(variable: Variable) -> set[str]:
+    """`log(wt)` may be named as that, or as `wt`."""
+    return {variable.label, *names_in(variable.expr)}
+
+
 def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
     """`SqFt:BoroQueens` as `SqFt:Queens`. A name that is no level, such as a contrast's `.L`, stays whole."""
     for variable in term.variables:
-        chosen = (
-            shorten if isinstance(shorten, bool) else {variable.label, *names_in(variable.expr)} & {*listed(shorten)}
-        )
-        if variable.levels and chosen:
+        if variable.levels and (shorten is True or _spellings(variable) & {*listed(shorten)}):
             levels = "|".join(map(re.escape, variable.levels))
             name = re.sub(f"(^|:){re.escape(variable.label)}(?=({levels})(:|$))", r"\1", name)
     return name
@@ -177,10 +175,8 @@ def _chosen(points: pd.DataFrame, coefficients: list[str], predictors: list[str]
     check_options(predictors, sorted(set().union(*points["variables"])), "predictor")
     if not coefficients and not predictors:
         return points
-    involved, named = (
-        ~points[column].map(set(names).isdisjoint)
-        for column, names in (("variables", predictors), ("spellings", coefficients))
-    )
+    involved = ~points["variables"].map(set(predictors).isdisjoint)
+    named = ~points["spellings"].map(set(coefficients).isdisjoint)
     exact = (points["order"] == 1) | ~points["labels"].map(set(predictors).isdisjoint)
     return points[named | (involved & exact if strict else involved)]
 

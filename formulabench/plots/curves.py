@@ -48,7 +48,7 @@ def plot_fits(
     if len(responses := list(dict.fromkeys(each.response for each in outcomes.values()))) > 1:
         raise FormulaBenchError(f"The models have different responses: {listing(responses)}. Pick models of one.")
     pool = pd.concat([each.own.data[each.own.kept["random"]] for each in outcomes.values()], ignore_index=True)
-    factors = columns_in(v.expr for fit in model_list.fits.values() for v in fit.design.recipe.variables if v.levels)
+    factors = columns_in(v.expr for fit in model_list.fits.values() for v in fit.recipe.variables if v.levels)
     numeric = [name for name in pool if pool[name].dtype.kind in "fM" and name not in factors]
     x = _along(pool, [name for name in numeric if name != by and name not in at], x, by, at)
     axes_of = [x] if by is None else [x, by]
@@ -150,9 +150,8 @@ def _curve(ax: "Axes", grid: pd.Series, band: Any, levels: pd.Index | None, posi
         return ax.plot(grid, centre, color=color, linestyle=style.dashes(position // 3 + 1), linewidth=1.6)[0]
     across = levels.get_indexer(grid) + (position - (count - 1) / 2) * min(0.15, 0.7 / count)
     ax.vlines(across, low, high, color, linewidth=1.6, zorder=2)
-    return ax.plot(
-        across, centre, color=color, marker=style.marker(position), linestyle="", markersize=7, mec="white", mew=0.6
-    )[0]
+    marker = style.marker(position)
+    return ax.plot(across, centre, color=color, marker=marker, linestyle="", markersize=7, mec="white", mew=0.6)[0]
 
 
 def _points(ax: "Axes", rows: pd.DataFrame, levels: pd.Index | None, color: str, marker: str) -> Any:

@@ -86,8 +86,8 @@ class _Panels:
         self.standard = self.standard if isinstance(fit, Deviance) else "Residuals"
 
     def notes(self) -> list[str]:
-        fixed = self.rows["label"][self.rows["hat"] == 1] if "hat" in self.rows else []
-        said = [f"A leverage of 1 leaves no standardised residual for: {listing(fixed, 5)}."] if len(fixed) else []
+        unit = self.rows["label"][self.rows["hat"] == 1] if "hat" in self.rows else []
+        said = [f"A leverage of 1 leaves no standardised residual for: {listing(unit, 5)}."] if len(unit) else []
         return [*self.sample.note(), *said]
 
     def _points(self, ax: "Axes", x: pd.Series, y: pd.Series, score: pd.Series, smoothed: bool = True) -> None:
@@ -126,14 +126,14 @@ class _Panels:
         style.label(ax, "Scale-Location", self.fitted, f"√|{self.standard}|")
 
     def cook(self, ax: "Axes") -> None:
-        position, cook = self.rows["place"], self.rows["cook"]
+        position, cook = self.rows["position"], self.rows["cook"]
         ax.vlines(position, 0, cook, style.BLUE, linewidth=1)
         scatter.name_extremes(ax, position, cook, self.rows["label"], cook, self.labelled)
         style.label(ax, "Cook's distance", "Row number", "Cook's distance")
 
     def leverage(self, ax: "Axes") -> None:
         hat, standard = self.rows["hat"].where(self.rows["hat"] < 1), self.rows["standard"]
-        factors = columns_in(v.expr for v in self.fit.design.recipe.variables if v.levels)
+        factors = columns_in(v.expr for v in self.fit.recipe.variables if v.levels)
         if factors and hat.max() - hat.min() < 1e-10 * hat.max():
             return self._levels(ax, list(factors))
         ax.update_datalim([(0, 0)])

@@ -64,9 +64,7 @@ class Look:
 
         try:
             Line2D([], [], color=to_rgba(self.zero_color), linestyle=style.dashes(self.zero_type))
-            return {
-                name: Line2D([], [], ms=5, **self.pen(position, len(models))) for position, name in enumerate(models)
-            }
+            return {name: Line2D([], [], ms=5, **self.pen(i, len(models))) for i, name in enumerate(models)}
         except ValueError as error:
             raise FormulaBenchError(
                 f"Colours, shapes and line types take matplotlib's names, and alpha 0 to 1. {error}"

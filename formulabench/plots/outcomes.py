@@ -38,11 +38,8 @@ class Outcomes(NamedTuple):
 
 def outcomes_of(model_list: ModelList, validation: Any) -> dict[str, Outcomes]:
     """`validation` is other data, or whether to use the workbench's."""
-    source = (
-        None
-        if validation is None or validation is False
-        else model_list.validation_rows(None if validation is True else validation)
-    )
+    wanted = validation is not None and validation is not False
+    source = model_list.validation_rows(None if validation is True else validation) if wanted else None
     jobs = [functools.partial(_outcomes, name, fit, source) for name, fit in model_list.fits.items()]
     return dict(zip(model_list.fits, model_list.together(jobs), strict=True))
 
@@ -64,15 +61,14 @@ def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
     except FormulaBenchError as error:
         advice = "To leave it out of the plot, give validation=False."
         raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message} {advice}") from error
-    response = fit.design.recipe.response.label if scale.plain else shown(scale.base)
+    response = fit.recipe.response.label if scale.plain else shown(scale.base)
     return Outcomes(own, held, scale, response.replace("`", ""))
 
 
 def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[FittedRows], dict[str, Array]]) -> Sample:
-    recipe = fit.design.recipe
+    recipe = fit.recipe
     recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
     estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
-
     each = source.with_assigned(reads, recipe.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
     return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
 
@@ -104,9 +100,8 @@ def _side_by_side(
         if x == "predicted":
             scatter.smooth(panel, rows[x][rows["random"]], rows[y][rows["random"]], color="#333333")
         captions = [f"{x.title()} {each.response}", "Residual" if residuals else f"{y.title()} {each.response}"]
-        style.label(
-            panel, name if len(outcomes) > 1 or not model_list.key else model_list.fits[name].formula, *captions
-        )
+        title = name if len(outcomes) > 1 or not model_list.key else model_list.fits[name].formula
+        style.label(panel, title, *captions)
         extremes.append((rows[x], rows[y], rows["label"], rows["residual"].abs()))
     if not residuals:
         for panel, (across, up, *_) in zip(axes, extremes, strict=True):

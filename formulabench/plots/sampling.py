@@ -74,7 +74,7 @@ def sample_rows(
         keep = np.flatnonzero(random | rare | _outermost(measures, extremes, ranked))
         indices = used[keep] if frame.rows is None else frame.rows[used[keep]]
         kept = {name: column[keep] for name, column in measures.items()}
-        kept |= {"label": frame.part.frame.index[indices].to_flat_index(), "place": keep + 1}
+        kept |= {"label": frame.part.frame.index[indices].to_flat_index(), "position": keep + 1}
         kept |= {"random": random[keep], "shown": (random | rare)[keep]}
         columns = columns_in(rows.estimate.recipe.predictors)
         data = {name: values.take(frame.part.value(node), indices) for name, node in columns.items()}
@@ -83,8 +83,8 @@ def sample_rows(
 
     parts, datas, sizes = zip(*each(of_part), strict=True)
     kept = pd.concat(parts, ignore_index=True)
-    kept["place"] += np.repeat(np.cumsum(sizes) - sizes, [len(part) for part in parts])
-    measures = {name: kept[name].to_numpy() for name in kept.columns.drop(["label", "place", "random", "shown"])}
+    kept["position"] += np.repeat(np.cumsum(sizes) - sizes, [len(part) for part in parts])
+    measures = {name: kept[name].to_numpy() for name in kept.columns.drop(["label", "position", "random", "shown"])}
     kept["shown"] |= _outermost(measures, extremes)
     return Sample(kept, pd.concat(datas, ignore_index=True), sum(sizes))
 
@@ -101,7 +101,7 @@ def _of_rare_levels(factors: list[Any], random: Array) -> Array:
 
 
 def _outermost(measures: Mapping[str, Array], extremes: int, ranked: str | None = None) -> Array:
-    """Which rows are among the lowest or highest of any measure?"""
+    """Marks the rows that are among the lowest or highest of any measure."""
     found = np.zeros(len(next(iter(measures.values()))), bool)
     for name, column in measures.items():
         depth = max(extremes, TAIL if name == ranked else 0)

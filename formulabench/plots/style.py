@@ -151,11 +151,8 @@ def log_scale(ax: "Axes", which: str, limits: tuple[float, float]) -> None:
 
     ax.set(**{f"{which}scale": "log"})
     axis, ratio = getattr(ax, f"{which}axis"), limits[1] / limits[0]
-    axis.set_major_locator(
-        ticker.MaxNLocator(6, steps=[1, 2, 5, 10])
-        if ratio < 8
-        else ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
-    )
+    by_decade = ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
+    axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if ratio < 8 else by_decade)
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
 

@@ -11,7 +11,7 @@ from formulabench.plots.dispatch import picture
 _MARKED = 200  # values; a longer series is a bare line
 
 
-def _places(index: pd.Index) -> Any:
+def _times(index: pd.Index) -> Any:
     if isinstance(index, pd.DatetimeIndex):
         return index.tz_localize(None)  # or the ticks would be in UTC
     return index.to_timestamp() if isinstance(index, pd.PeriodIndex) else index
@@ -25,14 +25,14 @@ def plot_trend(result: Forecast, h: int | None = None, *, level: float = 0.95, a
     series, timeline = result.series, result.timeline
     ahead = None if h == 0 else result.forecast(max(1, len(series) // 5) if h is None else h, level)
     figure, axes = style.panel(ax)
-    x = _places(series.index) if timeline.labelled else timeline.t
+    x = _times(series.index) if timeline.labelled else timeline.t
     marker = "o" if len(series) <= _MARKED else None
     shown: dict[str, Any] = {
         "Actual": axes.plot(x, series.to_numpy(), color=style.GREY, marker=marker, markersize=3, linewidth=0.8)[0],
         f"Fit ({result.kind})": axes.plot(x, result.fitted_values.to_numpy(), color=style.BLUE)[0],
     }
     if ahead is not None:
-        x = _places(ahead.index)
+        x = _times(ahead.index)
         shown["Forecast"] = axes.plot(x, ahead["fit"], "--", color=style.RED, marker=marker, markersize=3)[0]
         band = axes.fill_between(x, ahead["lwr"], ahead["upr"], color=style.RED, alpha=0.15)
         shown[f"{100 * level:g}% prediction interval"] = band

@@ -26,9 +26,9 @@ class Column(NamedTuple):
     exponentiated: bool
 
     def at(self, line: str, position: int | None) -> float:
-        return (
-            np.nan if position is None or np.isnan(self.values["estimate"][position]) else self.values[line][position]
-        )
+        if position is None or np.isnan(self.values["estimate"][position]):
+            return np.nan
+        return self.values[line][position]
 
 
 def column_of(
@@ -45,9 +45,8 @@ def column_of(
         with np.errstate(all="ignore"):
             numbers[:, [0, 4, 5]] = np.exp(numbers[:, [0, 4, 5]])
             numbers[:, 1] *= numbers[:, 0]
-    return Column(
-        fit, dict(zip(_LINES, numbers.T, strict=True)), errors, interval_method(fit, method, vcov), exponentiate
-    )
+    values = dict(zip(_LINES, numbers.T, strict=True))
+    return Column(fit, values, errors, interval_method(fit, method, vcov), exponentiate)
 
 
 def _covariance(fit: Fit, vcov: Any) -> tuple[str, Any]:
@@ -94,15 +93,9 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
         lines.append(f"In parentheses: {enclosed}.")
     if "conf_int" in beneath:
         how = _which({name: column.intervals for name, column in columns.items()}, count)
-        by = (
-            f", by {how}" if any(c.fit.parameters.asymptotic or c.intervals != "Wald" for c in columns.values()) else ""
-        )
-        lines.append(f"In brackets: {100 * level:g}% confidence intervals{by}.")
-    errors = {
-        name: column.errors
-        for name, column in columns.items()
-        if not column.fit.about_errors or column.errors != "classical"
-    }
+        exact = all(c.intervals == "Wald" and not c.fit.parameters.asymptotic for c in columns.values())
+        lines.append(f"In brackets: {100 * level:g}% confidence intervals{'' if exact else f', by {how}'}.")
+    errors = {name: c.errors for name, c in columns.items() if c.errors != "classical" or not c.fit.about_errors}
     if set(errors.values()) - {"classical"}:
         lines.append(f"Errors are {_which(errors, count)}.")
     return " ".join(lines)
@@ -113,10 +106,10 @@ def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int
     aliased, separated, remarks = {}, {}, []
     for name, (fit, values, *_) in columns.items():
         rows = {label: indices[name] for label, indices in shown.items() if name in indices}
-        endless = fit.parameters.status == "unbounded"
+        unbounded = fit.parameters.status == "unbounded"
         if labels := [label for label, at in rows.items() if np.isnan(values["estimate"][at])]:
             aliased[name] = listing(labels)
-        if labels := [label for label, at in rows.items() if endless[at]]:
+        if labels := [label for label, at in rows.items() if unbounded[at]]:
             separated[name] = listing(labels)
         remarks += [(name, note) for note in (fit.about_errors, *fit.selected) if note]
     lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}

@@ -46,10 +46,9 @@ def foot_of(model_list: ModelList, foot: list[str] | None) -> tuple[dict[str, li
     rows = {name: values for name, values in rows.items() if foot is not None or not np.isnan(values).all()}
     notes = []
     if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS and not np.isnan(rows[name]).all()]:
+        scored = [name for name, fit in model_list.fits.items() if fit.has_rows and fit.likelihood]
         try:
-            for_likelihoods(
-                as_they_are.only(name for name, fit in model_list.fits.items() if fit.has_rows and fit.likelihood)
-            )
+            for_likelihoods(as_they_are.only(scored))
         except FormulaBenchError:
             which = " and ".join(criteria)
             notes = [f"{which} cannot rank models that differ in response, rows or kind of likelihood."]

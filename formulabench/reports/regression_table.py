@@ -1,5 +1,6 @@
 """`model_table`: the numbers of several models in one table. `tables.stacked` lays them out."""
 
+import fnmatch
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -14,7 +15,7 @@ from formulabench.models.fit import Fit
 from formulabench.options import Names, checks_options, listed, whole_number
 from formulabench.reports.estimates import BENEATH, cautions, column_of, key
 from formulabench.reports.foot import foot_of
-from formulabench.reports.terms import arranged, models_named, rows_named
+from formulabench.reports.terms import arranged, rows_named
 from formulabench.tables import Table, stacked
 
 
@@ -130,7 +131,8 @@ def _named(fits: Mapping[str, Fit], names: Any) -> list[str]:
     """The models that some names or globs pick."""
     found = []
     for name in listed(names):
-        if not (matches := models_named(fits, name)):
+        matches = [name] if name in fits else [each for each in fits if fnmatch.fnmatchcase(each, name)]
+        if not matches:
             raise unknown("model", name, fits)
         found += matches
     return list(dict.fromkeys(found))

@@ -48,7 +48,7 @@ def _split(model_list: ModelList, key: Callable[[Fit], Hashable]) -> list[ModelL
 def _subject(fit: Fit) -> str:
     """Transforms of a response share its section, since the scorecard puts them on one scale."""
     scale, subset = fit.scale, fit.design.plan.subset
-    response = (fit.design.recipe.response.label if scale.plain else scale.base.text).replace("`", "")
+    response = (fit.recipe.response.label if scale.plain else scale.base.text).replace("`", "")
     response += f", {fit.predicts}" if fit.tau and fit.predicts != MEDIAN else ""
     return response if subset is None else f"{response}, where {subset.text.partition('#')[0]}"
 
@@ -85,10 +85,8 @@ def _tests(model_list: ModelList) -> list[Part]:
         method = (fit.family.name, fit.family.link.name) if isinstance(fit, Deviance) else fit.description
         return fit.recipe.response.expr, method
 
-    parts = []
-    for group in _split(
-        model_list.only(name for name, fit in model_list.fits.items() if has_nested_tests(fit)), comparable
-    ):
+    parts, testable = [], [name for name, fit in model_list.fits.items() if has_nested_tests(fit)]
+    for group in _split(model_list.only(testable), comparable):
         linear = all(isinstance(fit, LeastSquares) for fit in group.fits.values())
         test = anova if linear or len(group.fits) == 1 else drop_in_deviance
         whose = f" of {next(iter(group.fits))}" if len(group.fits) == 1 else ""
@@ -114,10 +112,9 @@ def _formulas(model_list: ModelList) -> Table:
 
 
 def _diagnostics(name: str, fit: Fit) -> Part:
-    part = _tried(f"Diagnostics of {name}", plots.plot, fit)
-    return part._replace(
-        lines=(*(summary.remarks() if isinstance(summary := fit.summary(), Summary) else fit.notes), *part.lines)
-    )
+    part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
+    remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
+    return part._replace(lines=(*remarks, *part.lines))
 
 
 def sections_of(

@@ -5,12 +5,7 @@ from collections.abc import Mapping
 
 from formulabench.collection.coefficients import Row, unquoted
 from formulabench.errors import FormulaBenchError, unknown
-from formulabench.models.fit import Fit
 from formulabench.options import Names, listed
-
-
-def models_named(fits: Mapping[str, Fit], pattern: str) -> list[str]:
-    return [pattern] if pattern in fits else [name for name in fits if fnmatch.fnmatchcase(name, pattern)]
 
 
 def rows_named(rows: list[Row], pattern: str) -> list[Row]:
@@ -32,7 +27,7 @@ def _matching(rows: list[Row], patterns: Names) -> list[Row]:
 def arranged(
     rows: list[Row], keep: Names, drop: Names, order: Names, rename: Mapping[str, str]
 ) -> dict[str, dict[str, int]]:
-    """For each label, its place in each model. Coefficients that are given one name share a row."""
+    """For each label, its index in each model. Coefficients that are given one name share a row."""
     dropped = set(_matching(rows, drop))
     kept = dict.fromkeys(row for row in (rows if keep is None else _matching(rows, keep)) if row not in dropped)
     if not isinstance(rename, Mapping):
