@@ -119,3 +119,21 @@ def test_a_trend_has_the_errors_of_r(r):
     assert_close(fb.coeftest(fb.trend(gnp, "s-curve")).iloc[:, :2], r(f"{code}; coef(summary(m))[, 1:2]"), 1e-4)
     assert fb.AIC(fb.trend(gnp, "s-curve")) == pytest.approx(r(f"{code}; AIC(m)"))
     assert fb.best({kind: fb.trend(gnp, kind) for kind in ("exponential", "linear")}).name == "linear"
+
+
+def test_columns_of_one_name_keep_their_own_rows(cars):
+    fit = fb.lm("mpg ~ cbind(wt, log(hp), log(disp))", cars)
+    assert len(fb.model_table(fit, foot=[])) == len(fb.model_table(fb.lm("mpg ~ wt + hp + disp", cars), foot=[]))
+    assert len(fb.multiplot(fit).axes[0].get_yticks()) >= 3
+
+
+def test_a_loaded_fit_says_what_the_live_one_did(cars, tmp_path):
+    fb.glm("breaks ~ wool", fb.data("warpbreaks"), "poisson").save(tmp_path / "counts")
+    fb.rq("mpg ~ wt", cars, tau=0.9).save(tmp_path / "upper")
+    assert "overdispersed" in str(fb.summary(fb.load(tmp_path / "counts")))
+    assert fb.load(tmp_path / "upper").description == "rq, tau = 0.9"
+
+
+def test_a_growth_factor_is_tested_against_one(cars):
+    row = fb.summary(fb.trend(cars.qsec, "exponential")).coefficients.loc["b1"]
+    assert row["t value"] == pytest.approx((row["Estimate"] - 1) / row["Std. Error"])

@@ -45,4 +45,8 @@ def rows_of(fits: Mapping[str, Fit]) -> list[Row]:
         if counts[row.name] > 1:  # level 1 of x beside a column called x1; or one factor under two codings
             by_term = row.term and of_term[row.name, min(row.terms)] == 1
             row.name += f" ({row.term.label if by_term and row.term else ', '.join(row.indices)})"
+    seen = Counter[str]()
+    for row in rows:  # the columns of one matrix may share a name
+        seen[row.name] += 1
+        row.name += f" [{seen[row.name]}]" * (seen[row.name] > 1)
     return rows

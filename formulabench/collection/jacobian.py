@@ -35,12 +35,9 @@ def log_jacobian(fit: Fit) -> float:
             log_jacobians(rows, scale, likelihood.weights_are)[rows.prior_weights > 0].sum() if rows.frame.count else 0
         )
 
-    if (
-        key := ("jacobian", design.selection, scale, fit.recipe.weights, likelihood.weights_are)
-    ) not in design.source.shared:
-        with np.errstate(all="ignore"):
-            design.source.shared[key] = sum(fit.reduce(of_part))
-    return design.source.shared[key]
+    key = ("jacobian", design.selection, scale, fit.recipe.weights, likelihood.weights_are)
+    with np.errstate(all="ignore"):
+        return design.source.once(key, lambda: sum(fit.reduce(of_part)))
 
 
 class _Ties(NamedTuple):
@@ -60,13 +57,14 @@ def _ties(fit: Fit) -> _Ties:
         nearest = others[np.abs(others).argmin()] if len(others) else np.inf
         return {end: int(np.count_nonzero(y == end)) for end in ends}, nearest
 
-    if (key := ("ties", design.selection, base, weights)) not in design.source.shared:
+    def count() -> _Ties:
         parts, nearest = zip(*design.over(lambda frame: frame)(of_part), strict=True)
         seen = [value for part in parts for value, count in part.items() if count]
         counts = {value: sum(part.get(value, 0) for part in parts) for value in (0.0, min(seen), max(seen))}
         value = max(counts, key=counts.__getitem__)
-        design.source.shared[key] = _Ties(value, counts[value], counts[0.0], min(nearest, key=abs))
-    return design.source.shared[key]
+        return _Ties(value, counts[value], counts[0.0], min(nearest, key=abs))
+
+    return design.source.once(("ties", design.selection, base, weights), count)
 
 
 def density_problem(a: Fit, b: Fit) -> str | None:

@@ -95,18 +95,11 @@ class ModelSet(Mapping[str, Fit]):
         self.given, self.validation, self.source = given, validation, _without(given, self.excluded)
         self.assignments += made
         self._forget([name for name, spec in self.specs.items() if columns.keys() & names_in(*spec.plan.reads)])
-        whole = {
-            key: fit
-            for key, fit in self._fits.items()
-            if fit.design.source == before and fit.response != "multivariate"
+        self._fits = {
+            (name, rows): fit.moved(self.source)
+            for (name, rows), fit in self._fits.items()
+            if fit.design.source == before and not columns.keys() & names_in(*rows)
         }
-        self._fits = {key: self._moved(fit) for key, fit in whole.items() if not columns.keys() & names_in(*key[1])}
-
-    def _moved(self, fit: Fit) -> Fit:
-        out = fit.named(fit.name)
-        out.design = replace(fit.design, source=self.source).with_recipe(assigned=self.source.assigned)
-        out.estimate = replace(fit.estimate, recipe=out.design.recipe)
-        return out
 
     @checks_options
     def exclude(self, rows: Any, reason: str = "") -> None:

@@ -53,7 +53,7 @@ def common_loss(fits: Mapping[str, Fit]) -> Loss | None:
         return None if None in losses else losses.pop()
     if all(fit.predicts == MEDIAN for fit in models):
         return ABSOLUTE
-    masses = all(has_likelihood(fit) and fit.likelihood.measure == "mass" for fit in models)
+    masses = all(has_likelihood(fit) and fit.discrete for fit in models)
     if masses and len(likelihood_groups(fits)) == 1:
         return LIKELIHOOD
     return POISSON_DEVIANCE if all(fit.response == "count" and fit.scale.plain for fit in models) else SQUARED

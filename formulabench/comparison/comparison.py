@@ -1,6 +1,6 @@
 """Several models on the same rows and scale: what their statistics are made from, and what a statistic is."""
 
-import copy
+import contextlib
 import functools
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ from formulabench.collection.validity import (
     on_one_scale,
     share_weights,
 )
-from formulabench.comparison.measures import Blank, Measures
+from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
@@ -55,12 +55,12 @@ class HeldOut:
             raise Blank(f"it cannot predict the validation data. {error.message.rstrip('.')}")
         if not self.validation.count:
             raise Blank("no validation row is complete")
-        return self.validation.mean(name, loss)
+        return or_blank(self.validation.mean, name, loss)
 
     @cached_property
     def _folds(self) -> CrossValidation | str:
         """Or why there are none."""
-        masses = {name for name, fit in self.fits.items() if fit.likelihood and fit.likelihood.measure == "mass"}
+        masses = {name for name, fit in self.fits.items() if fit.discrete}
         try:
             return CrossValidation(cv_models_of(self.fits), Scheme(self.folds), masses)
         except FormulaBenchError as error:
@@ -97,32 +97,31 @@ class Comparison:
         self.measures = {name: self._measures_of(name, self.weighted) for name in self.fits}
         self.cells: dict[tuple[Statistic, str], float | Blank] = {}
         self.columns: dict[Statistic, Array] = {}
-        self._found: dict[str, Any] = {}
 
     def among(self, *names: str) -> "Comparison":
         """Some of the models, as if the others were not there. Their rows stay, and nothing is computed again."""
-        out = copy.copy(self)
-        out.whole = False
+        out = object.__new__(Comparison)
+        out.model_list, out.held_out, out._measures_of, out.whole = (
+            self.model_list,
+            self.held_out,
+            self._measures_of,
+            False,
+        )
         out._take(names)
         return out
 
-    def _once(self, find: Callable[[dict[str, Fit]], Any]) -> Any:
-        if find.__name__ not in self._found:
-            self._found[find.__name__] = find(self.fits)
-        return self._found[find.__name__]
-
-    @property
+    @cached_property
     def loss(self) -> Loss | None:
-        return self._once(common_loss)
+        return common_loss(self.fits)
 
-    @property
+    @cached_property
     def likelihood_problem(self) -> str | None:
-        return self._once(likelihood_problem)
+        return likelihood_problem(self.fits)
 
-    @property
+    @cached_property
     def groups(self) -> list[list[str]]:
         """Of the models whose likelihoods can be ranked."""
-        return self._once(likelihood_groups)
+        return likelihood_groups(self.fits)
 
     @property
     def ranked(self) -> list[str]:
@@ -135,9 +134,12 @@ class Comparison:
 
     def read_rows(self) -> None:
         """Make every model's pass over the rows now, so that data in parts is read once for them all."""
-        self.model_list.together(
-            [functools.partial(getattr, m, "row_sums") for m in self.measures.values() if m.centred]
-        )
+
+        def read(m: Measures) -> None:
+            with contextlib.suppress(Blank):  # each statistic that needs the sums gives the reason
+                m.row_sums  # noqa: B018
+
+        self.model_list.together([functools.partial(read, m) for m in self.measures.values() if m.centred])
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Deviance, Leverage, is_linear_model
 from formulabench.models.estimate import IDENTITY, FittedRows, leave_one_out
 from formulabench.models.fit import Fit
-from formulabench.models.losses import MEAN, MEDIAN, SQUARED, check_loss, mape_problem
+from formulabench.models.losses import MEAN, MEDIAN, check_loss, mape_problem
 from formulabench.models.scales import Scale
 from formulabench.models.shared_factors import normal_log_likelihood
 
@@ -116,15 +116,14 @@ class Measures:
         self.by_deviance = fit if isinstance(fit, Deviance) else None
         self.least_squares = is_linear_model(fit)
         self.centred = fit.loss is not None and fit.predicts in (MEAN, MEDIAN)  # so that its errors mean something
-        additive = self.centred and fit.response == "numeric" and (fit.loss == SQUARED or fit.predicts == MEDIAN)
-        self.linear = self.least_squares or (additive and fit.estimate.link == IDENTITY)
+        self.linear = self.centred and fit.additive
         self.smoother = self.linear and isinstance(fit, Leverage)
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
     @cached_property
     def row_sums(self) -> RowSums:
         work = functools.partial(_row_sums, scale=self.scale, weighted=self.weighted, press=self.smoother)
-        return functools.reduce(RowSums.plus, filter(None, self.fit.reduce(work)))
+        return functools.reduce(RowSums.plus, filter(None, or_blank(self.fit.reduce, work)))
 
     @property
     def rss(self) -> float:

@@ -34,7 +34,7 @@ def _why_outvoted(comparison: Comparison, result: Vote, backed: bool) -> Iterato
     elif result.named or len(comparison.fits) == 2:
         yield "The vote is tied, and no model in the tie has fewer parameters."
     elif backed:
-        yield "It wins when the models are compared in pairs."
+        yield "It wins when the models are compared in pairs, each by the loss that suits the two."
 
 
 def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterator[str]:
@@ -49,7 +49,7 @@ def who_wins(comparison: Comparison, result: Vote, chosen: str | None) -> Iterat
     elif backing:
         yield f"{winner} is the best by {series(backing)}."
     else:
-        yield f"{winner} is the best when the models are compared in pairs."
+        yield f"{winner} is the best when the models are compared in pairs, each by the loss that suits the two."
     if supporters:
         dissent = (f"{series(labels)} prefer{'s' * (len(labels) == 1)} {name}" for name, labels in supporters.items())
         yield f"The criteria disagree: {'; '.join(dissent)}."

@@ -131,7 +131,7 @@ def _cv(m: Measures, comparison: Comparison) -> float:
     return comparison.held_out.cross_validated(m.name, _loss(comparison), comparison.weighted, comparison.whole)
 
 
-def _likely(name: str, label: str, compute: Compute, vote: str = "", better: str = "lower") -> Statistic:
+def _of_likelihood(name: str, label: str, compute: Compute, vote: str = "", better: str = "lower") -> Statistic:
     return Statistic(
         name,
         label,
@@ -150,7 +150,7 @@ _R2: dict[str, Any] = {**_SQUARES, "conflict": _same_baseline}
 _TEST: dict[str, Any] = {"applies": lambda m: m.least_squares, "needs": "least squares", "conflict": _same_test}
 _GLM: dict[str, Any] = {"applies": lambda m: bool(m.by_deviance), "needs": "lm() or glm()"}
 _BINARY: dict[str, Any] = {
-    "applies": lambda m: m.fit.response == "binomial" and not m.row_sums.fractions,
+    "applies": lambda m: m.centred and m.fit.response == "binomial" and not m.row_sums.fractions,
     "needs": "a binomial model of a yes-or-no response",
 }
 
@@ -170,10 +170,10 @@ _BUILT_IN = [
     Statistic("PRESS_R2", "PRESS R²", "higher", lambda m, _: 1 - m.press / m.sst, **_R2),
     Statistic("F", "F", "higher", lambda m, _: _f(m)[0], **_TEST),
     Statistic("p_value", "p-value of F", "lower", lambda m, _: f_tail(*_f(m), m.fit.df_residual), **_TEST),
-    _likely("neg2LogL", "−2 log L", lambda m, comparison: -2 * _log_likelihood(m, comparison)),
-    *(_likely(name, name, _criterion(name), name[:3]) for name in CRITERIA),
-    *(_likely(f"delta_{name}", f"Δ{name}", _delta(name), name[:3]) for name in CRITERIA),
-    _likely("weight", "Akaike weight", _weight, "AIC", "higher"),
+    _of_likelihood("neg2LogL", "−2 log L", lambda m, comparison: -2 * _log_likelihood(m, comparison)),
+    *(_of_likelihood(name, name, _criterion(name), name[:3]) for name in CRITERIA),
+    *(_of_likelihood(f"delta_{name}", f"Δ{name}", _delta(name), name[:3]) for name in CRITERIA),
+    _of_likelihood("weight", "Akaike weight", _weight, "AIC", "higher"),
     Statistic("DW", "Durbin-Watson", None, lambda m, _: m.durbin_watson, **_SQUARES),
     Statistic("cond", "Condition number", "lower", _condition, lambda m: bool(len(m.fit.parameters)), "coefficients"),
     Statistic("MAPE", "MAPE", "lower", _mape, **_ERRORS, conflict=_away_from_zero),

@@ -6,8 +6,9 @@ model never changes the order of any two others.
 """
 
 import functools
+import warnings
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,13 +16,13 @@ import numpy as np
 from formulabench.collection.validity import has_likelihood
 from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.statistics import STATISTICS, find_statistics
-from formulabench.errors import FormulaBenchError, listing
+from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing
 from formulabench.inference.nested import overall_p_value
 from formulabench.models.fit import Fit
 from formulabench.models.losses import SQUARED
 
 _TIE = 1e-10  # the digits that the engine vouches for, so two ways to write one model always tie
-WEAK, STRONG = 1e-3, 1e-6  # p-values of all of a model's terms together
+WEAK = 1e-3  # a p-value of all of a model's terms together
 
 
 class Vote(NamedTuple):
@@ -33,9 +34,10 @@ class Vote(NamedTuple):
     without_signal: Sequence[str] = ()  # the models that cannot win for that reason
 
 
-def _simplicity(fit: Fit) -> tuple[bool, float]:
+def _simplicity(fit: Fit) -> tuple[Any, ...]:
     """What breaks a tie."""
-    return bool(fit.overdispersion), np.nan_to_num(fit.likelihood_df, nan=np.inf)
+    npar, df = np.nan_to_num([fit.npar, fit.likelihood_df], nan=np.inf)
+    return bool(fit.overdispersion), npar, not fit.likelihood, df
 
 
 def _crowded(fit: Fit) -> bool:
@@ -110,11 +112,8 @@ def validation_statistic(comparison: Comparison) -> Statistic:
 
 def _error_statistic(comparison: Comparison) -> Statistic:
     """What stands for the error on new rows."""
-    held_out, validated = comparison.held_out, validation_statistic(comparison)
-    if held_out.rows is not None and validated.has_values(comparison):
-        in_pair = held_out.validation.failed.keys() & comparison.fits.keys() if not comparison.whole else ()
-        if not in_pair:  # a model that cannot predict those rows meets the others on the usual criteria
-            return validated
+    if comparison.held_out.rows is not None and (validated := validation_statistic(comparison)).has_values(comparison):
+        return validated
     if all(m.smoother for m in comparison.measures.values()):
         comparison.read_rows()
         if not STATISTICS["PRESS_RMSE"].blanks(comparison):
@@ -156,19 +155,45 @@ def _champion(comparison: Comparison, names: list[str]) -> str:
     return functools.reduce(functools.partial(_better, comparison), ordered)
 
 
-def _without_signal(fits: dict[str, Fit]) -> list[str]:
-    """The models whose terms explain nothing, where those of a model with other errors plainly do.
+def _have_other_errors(a: Fit, b: Fit) -> bool:
+    distributions = {fit.likelihood.distribution for fit in (a, b) if fit.likelihood}
+    return (a.scale.shape, a.predicts) != (b.scale.shape, b.predicts) or len(distributions) > 1
 
-    Such a model can still have the higher likelihood, for the shape of its errors alone.
+
+def _p_value_with(fit: Fit, rival: Fit) -> float:
+    """Of the rival's terms, under this model's transform and errors."""
+    formula = fit.design.plan.formula.with_terms(rival.design.plan.formula.terms)
+    with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
+        try:
+            return overall_p_value(fit.refit(fit.widened(formula, rival.spec.arguments.get("env"))))
+        except FormulaBenchError:
+            return np.nan
+
+
+def _without_signal(fits: dict[str, Fit]) -> list[str]:
+    """The models whose terms explain nothing, where those of a model with other errors would.
+
+    Such a model can still have the higher likelihood, for the shape of its errors alone. Both sets of terms are tested
+    under its own errors, since the rival's may be too narrow, as a Poisson's are for overdispersed counts.
     """
-    errors = {
-        name: (fit.scale.shape, fit.loss, fit.likelihood and fit.likelihood.distribution) for name, fit in fits.items()
-    }
-    if len(set(errors.values())) == 1:
-        return []
-    p = {name: overall_p_value(fit) for name, fit in fits.items()}
-    strong = {errors[name] for name in fits if p[name] < STRONG and not _crowded(fits[name])}
-    return [name for name in fits if p[name] > WEAK and strong - {errors[name]}]
+    sorts = {(fit.scale.shape, fit.kind, fit.likelihood and fit.likelihood.distribution) for fit in fits.values()}
+    terms = {name: frozenset(fit.design.plan.formula.labels) for name, fit in fits.items()} if len(sorts) > 1 else {}
+    p_values: dict[Hashable, float] = {}
+
+    def gives_way(name: str) -> bool:
+        fit = fits[name]
+        if not (own := overall_p_value(fit)) > WEAK:
+            return False
+        for other, rival in fits.items():
+            if terms[other] - terms[name] and _have_other_errors(fit, rival) and not _crowded(rival):
+                if (key := (fit.scale, fit.description, terms[other])) not in p_values:
+                    p_values[key] = _p_value_with(fit, rival)
+                if p_values[key] < min(WEAK, own**4):
+                    return True
+        return False
+
+    found = list(filter(gives_way, terms))
+    return found if len(found) < len(fits) else []
 
 
 def _group_champion(comparison: Comparison, names: list[str]) -> str:
@@ -193,11 +218,6 @@ def vote(comparison: Comparison, by: Any = None) -> Vote:
     eligible = {name: None for name, fit in fits.items() if not _crowded(fit) and name not in result.without_signal}
     # Models that a likelihood can rank meet first, so that no other comes between them.
     groups = [names for group in comparison.groups if (names := [name for name in group if name in eligible])]
-    champions = {_group_champion(comparison, names): names for names in groups}
+    champions = [_group_champion(comparison, names) for names in groups]
     others = [name for name in eligible if not has_likelihood(fits[name])]
-    if not (champions and others):
-        return result._replace(winner=_champion(comparison, [*champions, *others]))
-    holder, challenger = _champion(comparison, list(champions)), _champion(comparison, others)
-    # Three models can beat each other in a circle. Then the one with only its error to go by gives way.
-    wins = all(_better(comparison, name, challenger) == challenger for name in champions[holder])
-    return result._replace(winner=challenger if wins else holder)
+    return result._replace(winner=_champion(comparison, [*champions, *others] or list(result.votes.values())))

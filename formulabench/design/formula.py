@@ -43,6 +43,10 @@ class Formula:
         right = joined([*(joined(term, ":") for term in terms), *self.offsets] or [Literal(1.0)], "+")
         return _expand(self.response, right if self.intercept else Chain([right, Literal(1.0)], ["-"]))
 
+    def without(self, dropped: Sequence[Sequence[str]]) -> "Formula":
+        """Less every term that has all the variables of one of these, which are given by their labels."""
+        return self.with_terms(t for t in self.terms if not any({*labels} <= {v.text for v in t} for labels in dropped))
+
     def update(self, new: "str | Node") -> "Formula":
         """`new`, where a dot stands for the same side of this formula."""
         left, right = _sides(new)

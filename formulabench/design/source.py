@@ -76,6 +76,12 @@ class Source(abc.ABC):
                 out = out.with_assigned([assigned[name]], assigned).assign(name, assigned[name])
         return out
 
+    def once(self, key: Hashable, compute: Callable[[], T]) -> T:
+        """A small result that every model on these rows may use."""
+        if key not in self.shared:
+            self.shared[key] = compute()
+        return self.shared[key]
+
     def column(self, name: str) -> Any:
         """The column as stored, without conversion to an R vector."""
         return self.frame[self._labels[self.column_indices[name][0]]]

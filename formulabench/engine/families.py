@@ -24,6 +24,10 @@ class Observed(NamedTuple):
         weights, offset, trials = [None if x is None else x[indices] for x in self[1:4]]
         return Observed(self.y[indices], weights, offset, trials, self.binary)
 
+    @property
+    def less_offset(self) -> Array:
+        return self.y if self.offset is None else self.y - self.offset
+
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 

@@ -98,6 +98,10 @@ def _by_submodels(fit: Fit, steps: Sequence[Step], test: str) -> dict[str, Array
 def _wald(fit: Fit, steps: Sequence[Step], test: str, vcov: Any) -> dict[str, Array]:
     refuse_aliased(fit, "A Wald test of each term")
     factor, owners, z = covariance_factor(fit, vcov), fit.parameters.terms, []
+    if not any(owners):
+        raise FormulaBenchError(
+            f"The coefficients of {fit.call} belong to no term. Use summary() or linearHypothesis()."
+        )
     for others, term in steps:  # the terms that are left out go first, so that this one is tested given that they are 0
         order = [*(t for t in fit.recipe.terms if t not in others and t is not term), term]
         own = [i for t in order for i, owner in enumerate(owners) if owner is t]

@@ -78,7 +78,7 @@ class GaussianProcessFit(Leverage, kind="gp"):
                 f"and {width - recipe.intercept:,}. Fit a sample or fewer terms, or use lm() with ns()."
             )
         x, data = self.arrays()
-        y, inputs = data.y if data.offset is None else data.y - data.offset, np.flatnonzero(np.ptp(x, axis=0))
+        y, inputs = data.less_offset, np.flatnonzero(np.ptp(x, axis=0))
         if not inputs.size or not np.ptp(y):
             raise FormulaBenchError("gp() needs a response that varies, and at least one predictor that does.")
         centre, scale = x[:, inputs].mean(axis=0), x[:, inputs].std(axis=0)

@@ -20,8 +20,8 @@ from formulabench.kinds.profile_likelihood import profile_limits
 from formulabench.kinds.saving import SavesLinear
 from formulabench.kinds.separation import separation_notes
 from formulabench.kinds.statsmodels.conversion import as_result
-from formulabench.models.abilities import Intervals, WarmStart, overdispersion_notes
-from formulabench.models.distributions import chisq_tail, t_critical
+from formulabench.models.abilities import Intervals, WarmStart, overdispersion, overdispersion_notes
+from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, observe
 from formulabench.models.families import read_family
 from formulabench.models.fit import Fit
@@ -38,10 +38,6 @@ from formulabench.rlang.parser import parse
 from formulabench.rlang.values import from_python, numbers
 from formulabench.tables.numbers import format_column, format_number
 
-OVERDISPERSED, _SIGNIFICANT = (
-    1.25,
-    0.01,
-)  # Pearson's dispersion is flagged above the first, if its p is below the second
 _PATIENCE = 10  # iterations; a warm start that needs more is no better than R's
 R_OPTIONS = "weights subset na.action start !etastart !mustart offset control ?model ?x ?y contrasts maxit epsilon"
 
@@ -147,14 +143,11 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
         counted = totals.weight if family.weights_are == "frequencies" else self.nobs
         more = {"ml_dispersion": self.deviance / counted, "previous": result.previous}
         self.estimate = FamilyEstimate.of(parameters, solution.null_space, family, **more)
-        if not (family.estimates_dispersion or family.extra_parameters):
-            # Weights on rates are exposures, and on whole counts they are frequencies.
-            self._check_dispersion(pearson, (counted if self._terms > -np.inf else self.nobs) - self.rank)
+        # Weights on rates are exposures, and on whole counts they are frequencies.
+        self.overdispersion = overdispersion(
+            family, pearson, (counted if self._terms > -np.inf else self.nobs) - self.rank
+        )
         self._warn(bool(edge))
-
-    def _check_dispersion(self, pearson: float, df: float) -> None:
-        if df > 0 and pearson > OVERDISPERSED * df and chisq_tail(pearson, df) < _SIGNIFICANT:
-            self.overdispersion = float(pearson / df)
 
     def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, IRLSResult]:
         control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
@@ -231,6 +224,9 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
 
     def to_statsmodels(self) -> Any:
         return as_result(self)
+
+    def record(self) -> Record:
+        return {**super().record(), "notes": [*self.notes, *self.summary().caveats()]}
 
     def glance(self) -> dict[str, Any]:
         return {"null.deviance": self.null_deviance, "df.null": self.df_null}

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
-from typing import Any, NoReturn
+from typing import Any, NoReturn, Self
 
 import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Variable
+from formulabench.design.source import Source
 from formulabench.engine.r_factor import householder
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, unknown
@@ -64,6 +65,9 @@ class MultipleFit(Fit, Mapping[str, Fit]):
         shared_r_factor(design, self._terms)  # one pass for them all
         self._fits = {name: spec.kind(replace(spec, plan=d.plan), d).named(name) for name, d in designs.items()}
         self.rank = next(iter(self.values())).rank
+
+    def moved(self, source: Source) -> Self:
+        return type(self)(self.spec, replace(self.design, source=source).with_recipe(assigned=source.assigned))
 
     def __getitem__(self, name: str) -> Fit:
         if name not in self:

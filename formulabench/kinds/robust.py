@@ -62,7 +62,7 @@ class RobustFit(SavesLinear, kind="rlm"):
         frame, start = design.frame("rlm()"), least_squares_start(design, "rlm()")
         data, norm = observe(frame, design.recipe), _norm(spec.settings["psi"], spec.settings["k"])
         layout = Layout(frame.columns(design.recipe.terms), keep=True)
-        y = data.y if data.offset is None else data.y - data.offset
+        y = data.less_offset
         sqrt_weights = np.ones(frame.count) if data.weights is None else np.sqrt(data.weights)
         used = slice(None) if data.weights is None else sqrt_weights > 0
         coefficients, self.rank, self.iter, self.converged = start.coefficients, start.rank, 0, False

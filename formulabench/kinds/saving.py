@@ -41,7 +41,7 @@ class LoadedFit(Fit):
     """A fit that was loaded: its parameters and its predictions."""
 
     has_rows = False
-    design = spec = likelihood = deviance = property(_no_rows)
+    design = spec = likelihood = deviance = predicts = loss = property(_no_rows)
     formula = call = description = ""
 
     def __init__(self, record: Record) -> None:
@@ -49,7 +49,9 @@ class LoadedFit(Fit):
         self.name, self.kind, self.formula, self.call = (record[key] for key in ("name", "model", "formula", "call"))
         if self.kind not in KINDS:
             raise unknown("kind of model", self.kind, KINDS)
-        self.estimate, self.description = KINDS[self.kind].restore(parameters, record), self.kind
+        self.estimate = KINDS[self.kind].restore(parameters, record)
+        self.description = self.call.replace(f"(formula = {self.formula}", "").removesuffix(")")
+        self.response = self.family.response if self.family else "categorical" if self.recipe.categorical else "numeric"
         self.nobs, self.notes = record["nobs"], tuple(record["notes"])
         self.df_residual, self.about_errors = float(read_numbers(record["df_residual"])), KINDS[self.kind].about_errors
 

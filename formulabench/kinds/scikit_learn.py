@@ -9,6 +9,7 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
+from formulabench.engine.links import LINKS, Link
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.foreign import ForeignFit, reported
 from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows
@@ -21,7 +22,7 @@ _MEDIANS = {"HuberRegressor", "TheilSenRegressor", "RANSACRegressor"}  # they re
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor(Estimate):
+class EstimatorEstimate(Estimate):
     estimator: Any
     first: int  # of the columns that it takes
     classifies: bool
@@ -84,7 +85,9 @@ class ScikitLearnFit(ForeignFit):
             self.estimator.set_params(fit_intercept=False)
         (x, data), first = self.arrays(), int(recipe.intercept and len(recipe.names) > 1)
         self._fit(x[:, first:], data, classifies)
-        self.estimate = Predictor(self.recipe, self._coefficients(first), self.estimator, first, classifies)
+        self.estimate = EstimatorEstimate(
+            self.recipe, self._coefficients(first), self.estimator, first, classifies, link=self._link()
+        )
 
     def _fit(self, x: Array, data: Observed, classifies: bool) -> None:
         from sklearn.utils.validation import has_fit_parameter
@@ -100,6 +103,13 @@ class ScikitLearnFit(ForeignFit):
         with reported(f"{self.kind} could not be fitted"):
             self.estimator.fit(x, data.y.astype(int) if classifies else data.y, **weights)
 
+    def _link(self) -> Link:
+        """That between a linear estimator's coefficients and its predictions."""
+        name, options = type(self.estimator).__name__, self.estimator.get_params()
+        link = options.get("link", "auto")
+        by_power = name == "TweedieRegressor" and (link == "log" or (link == "auto" and options["power"] > 0))
+        return LINKS["log" if by_power or name in ("PoissonRegressor", "GammaRegressor") else "identity"]
+
     def _coefficients(self, first: int) -> Parameters:
         """Those of a linear estimator of one outcome."""
         slopes, names = np.ravel(getattr(self.estimator, "coef_", [])), self.recipe.names
@@ -114,7 +124,9 @@ class ScikitLearnFit(ForeignFit):
         """The quantile that it was asked for, if any."""
         if self.response != "numeric":
             return None
-        final = self.estimator[-1] if hasattr(self.estimator, "steps") else self.estimator
+        final = self.estimator
+        while not _has_own_loss(final) and (inner := _inner(final)) is not None:
+            final = inner
         options = final.get_params(deep=False)
         loss = options.get("loss", options.get("criterion", options.get("strategy")))
         if type(final).__name__ == "QuantileRegressor" or loss == "quantile":
@@ -125,6 +137,18 @@ class ScikitLearnFit(ForeignFit):
     def loss(self) -> Loss | None:
         """For probabilities, Brier's score: a forest can give a class none at all, which no logarithm forgives."""
         return super().loss if self.response == "numeric" else SQUARED
+
+
+def _has_own_loss(estimator: Any) -> bool:
+    return type(estimator).__name__ in _MEDIANS or "criterion" in estimator.get_params(deep=False)
+
+
+def _inner(estimator: Any) -> Any:
+    """The estimator that a pipeline, a search or an ensemble fits; None if it wraps none."""
+    if hasattr(estimator, "steps"):
+        return estimator[-1]
+    wrapped = (getattr(estimator, name, None) for name in ("best_estimator_", "regressor", "estimator"))
+    return next((each for each in wrapped if each is not None), None)
 
 
 ADAPTORS.append(ScikitLearnFit)

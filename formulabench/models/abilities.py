@@ -12,11 +12,13 @@ from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
 from formulabench.errors import FormulaBenchError, series
+from formulabench.models.distributions import chisq_tail
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
 
 A = TypeVar("A", bound="Ability")
 ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
+_OVERDISPERSED, _SIGNIFICANT = 1.25, 0.01  # a dispersion, and its p-value
 
 
 class Ability(Fit, abc.ABC):
@@ -133,6 +135,13 @@ class Forecast(Ability):
 def is_linear_model(fit: Fit) -> bool:
     """True for least squares with normal errors, whether by `lm` or by `glm`."""
     return isinstance(fit, Deviance) and fit.family.linear
+
+
+def overdispersion(family: Family, pearson: float, df: float) -> float | None:
+    """Pearson's dispersion, if the family fixes it at 1 and it is plainly more."""
+    fixed = not (family.estimates_dispersion or family.extra_parameters)
+    plainly = fixed and df > 0 and pearson > _OVERDISPERSED * df and chisq_tail(pearson, df) < _SIGNIFICANT
+    return float(pearson / df) if plainly else None
 
 
 def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> list[str]:

@@ -19,7 +19,7 @@ from formulabench.engine.families import Observed
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.files import PathLike
-from formulabench.models.estimate import Estimate, FittedRows, observe
+from formulabench.models.estimate import IDENTITY, Estimate, FittedRows, observe
 from formulabench.models.likelihood import Likelihood, criterion
 from formulabench.models.losses import (
     LIKELIHOOD,
@@ -61,7 +61,7 @@ class Fit(Printout):
     row_options: ClassVar[tuple[str, ...]] = ()  # its options that have a value for each row, in `recipe.extras`
     r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Binding` takes them
     hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
-    residual_type: ClassVar[str] = "response"  # the default of `residuals`
+    residual_type = "response"  # the default of `residuals`
     estimate_heading: ClassVar[str] = "Estimate"  # in `summary`
     about_errors = ""  # how the standard errors are made, if not in the classical way
     estimate: Estimate
@@ -141,7 +141,7 @@ class Fit(Printout):
             return check_loss(self._original_tau)
         if self.family is not None:
             return deviance_loss(self.family) if self.scale.plain else SQUARED
-        return LIKELIHOOD if self.likelihood and self.likelihood.measure == "mass" else SQUARED
+        return LIKELIHOOD if self.discrete else SQUARED
 
     @cached_property
     def rank(self) -> float:
@@ -186,6 +186,17 @@ class Fit(Printout):
     def family(self) -> Any:
         """None for a model that has none."""
         return getattr(self.estimate, "family", None)
+
+    @property
+    def additive(self) -> bool:
+        """True if the response is its linear predictor, or a like sum, plus an error."""
+        normal = self.family is None or self.family.normal
+        return self.response == "numeric" and self.estimate.link == IDENTITY and normal
+
+    @property
+    def discrete(self) -> bool:
+        """True if its likelihood is a probability mass."""
+        return self.likelihood is not None and self.likelihood.measure == "mass"
 
     @cached_property
     def scale(self) -> Scale:
@@ -331,6 +342,13 @@ class Fit(Printout):
     def named(self, name: str | None) -> Self:
         out = copy.copy(self)
         out.name = name
+        return out
+
+    def moved(self, source: Source) -> Self:
+        """The same fit, on a source that differs only in columns that it does not read."""
+        out = copy.copy(self)
+        out.design = replace(self.design, source=source).with_recipe(assigned=source.assigned)
+        out.estimate = replace(self.estimate, recipe=out.design.recipe)
         return out
 
     def refit(self, design: Design) -> "Fit":

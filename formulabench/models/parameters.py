@@ -35,6 +35,7 @@ class Parameters:
     labels: Sequence[Label] | None = None
     asymptotic: bool = False  # True if R takes the normal distribution everywhere but in `summary`, as for a GLM
     unbounded: Array | None = None  # marks those that have no finite estimate
+    null: Array | float = 0.0  # the value that each is tested against
     given_errors: Array | None = None  # standard errors that do not come from `cov_factor`
 
     @classmethod
@@ -130,7 +131,7 @@ class Parameters:
         """Wald's t tests or, for infinite `df`, z tests, under R's headings."""
         letter, errors = "z" if self.df == np.inf else "t", self.errors
         with np.errstate(all="ignore"):
-            ratios = self.estimates / errors
+            ratios = (self.estimates - self.null) / errors
         tests = {f"{letter} value": ratios, f"Pr(>|{letter}|)": t_tails(ratios, self.df)}
         return {"Estimate": self.estimates, "Std. Error": errors, **tests}
 
@@ -167,7 +168,7 @@ def _meanings(variable: Variable, full: bool) -> Sequence[Hashable]:
     """A dummy is its level and the reference level. Any other contrast depends on the whole coding."""
     levels, contrast = variable.levels, variable.contrast
     if levels is None or contrast is None or full:
-        return levels or variable.names
+        return levels or list(enumerate(variable.names))
     coded = np.count_nonzero(contrast, axis=1) > 0
     if np.count_nonzero(contrast) == contrast.shape[1] == coded.sum() == contrast.sum():
         reference = frozenset(itertools.compress(levels, ~coded))

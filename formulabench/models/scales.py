@@ -168,7 +168,7 @@ def scale_of(design: Design) -> Scale:
 
 
 def _goes_negative(design: Design, expr: Node) -> bool:
-    shared, key = design.source.shared, ("negative", design.selection, expr)
-    if key not in shared:
-        shared[key] = any(design.over(lambda frame: numbers(frame.value(expr)))(lambda x: (x < 0).any()))
-    return shared[key]
+    def look() -> bool:
+        return any(design.over(lambda frame: numbers(frame.value(expr)))(lambda x: (x < 0).any()))
+
+    return design.source.once(("negative", design.selection, expr), look)

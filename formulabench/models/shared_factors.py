@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.design.recipe import INTERCEPT, Frame, Term
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
 from formulabench.engine.r_factor import merge, r_factor_of
@@ -83,10 +83,13 @@ def log_weights(design: Design) -> float:
     """What the weights add to the log-likelihood of normal errors."""
     if (weights := design.recipe.weights) is None:
         return 0.0
-    if (key := ("log weights", design.selection, weights)) not in design.source.shared:
-        each = design.over(lambda frame: Observed(np.empty(0), frame.numbers(weights)))
-        design.source.shared[key] = sum(each(lambda data: GAUSSIAN.log_terms(data, data.y)))
-    return design.source.shared[key]
+
+    def of_part(frame: Frame) -> float:
+        return GAUSSIAN.log_terms(Observed(np.empty(0), frame.numbers(weights)), np.empty(0))
+
+    return design.source.once(
+        ("log weights", design.selection, weights), lambda: sum(design.over(lambda frame: frame)(of_part))
+    )
 
 
 def normal_log_likelihood(design: Design, rss: Any) -> Any:

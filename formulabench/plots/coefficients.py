@@ -15,7 +15,6 @@ from formulabench.design.recipe import INTERCEPT, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.abilities import overdispersion_notes
-from formulabench.models.estimate import IDENTITY
 from formulabench.models.fit import Fit
 from formulabench.models.shared_factors import shared_r_factor
 from formulabench.options import Names, check_options, listed, options_of
@@ -158,8 +157,7 @@ def _shortened(name: str, term: Term, shorten: bool | Names) -> str:
 
 def _scales(fit: Fit) -> Array:
     """Each column's standard deviation, over the response's in a linear model. The R factor already holds them."""
-    recipe, linear = fit.recipe, fit.response == "numeric" and fit.estimate.link == IDENTITY
-    linear = linear and (fit.family is None or fit.family.normal)
+    recipe, linear = fit.recipe, fit.additive
     terms = [INTERCEPT, *recipe.terms, *([Term.of(recipe.response.expr)] if linear else [])]
     shared = shared_r_factor(fit.design, terms)
     columns = shared.r_factor[:, shared.columns(terms)]

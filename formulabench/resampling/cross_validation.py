@@ -77,7 +77,7 @@ class CrossValidation:
                 yield f"{name} did not converge in {count:,} of the folds."
         if loss == SQUARED and {fit.predicts for fit in fits.values()} == {MEAN, MEDIAN}:
             yield 'Beside a model of the mean, medians are judged by squared error. See loss="absolute" too.'
-        masses = {name: fit.loss for name, fit in fits.items() if fit.likelihood and fit.likelihood.measure == "mass"}
+        masses = {name: fit.loss for name, fit in fits.items() if fit.discrete}
         if loss != LIKELIHOOD and len(set(masses.values())) > 1:
             yield f"This loss sees only means. To judge the distributions, cross-validate {series(masses)} alone."
 

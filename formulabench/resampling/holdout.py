@@ -131,9 +131,8 @@ def _missing_terms(model: CVModel, fit: Fit, split: Split, fold: int) -> list[La
 
 
 def _without(fit: Fit, dropped: list[Labels], training: Source) -> Fit:
-    formula = fit.design.plan.formula
-    terms = [term for term in formula.terms if not any({*labels} <= {v.text for v in term} for labels in dropped)]
-    return fit.on(training.with_assigned(fit.design.plan.reads, fit.recipe.assigned), formula.with_terms(terms))
+    plan = fit.design.plan
+    return fit.on(training.with_assigned(plan.reads, fit.recipe.assigned), plan.formula.without(dropped))
 
 
 def held_out(

@@ -56,7 +56,7 @@ class Split(NamedTuple):
 
 
 def grouping(labels: Array, count: int) -> tuple[Array, Array]:
-    """Places in the order of their labels, and the start of each label from 0 to `count`."""
+    """Indices in the order of their labels, and the start of each label from 0 to `count`."""
     order = np.argsort(labels.astype(np.min_scalar_type(-count - 1)), kind="stable")  # a radix sort, for small labels
     return order, np.cumsum(np.bincount(labels + 1, minlength=count + 1))
 

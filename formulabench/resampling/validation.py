@@ -1,4 +1,7 @@
-"""Losses on validation rows, which no model was fitted to."""
+"""Losses on validation rows, which no model was fitted to.
+
+As in cross-validation, a row with a level that a model has not seen is predicted by the model without that term.
+"""
 
 import functools
 from collections.abc import Mapping
@@ -6,68 +9,122 @@ from dataclasses import replace
 
 import numpy as np
 
-from formulabench.design.recipe import Frame
-from formulabench.design.rows import Selection
+from formulabench.design.learning import learn
+from formulabench.design.recipe import Frame, Variable
+from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
-from formulabench.errors import FormulaBenchError
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.fit import Fit
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
-from formulabench.models.prediction import new_rows, with_columns
+from formulabench.models.prediction import with_columns
 from formulabench.resampling.scores import Predictor, Sums, observed, width_of
 from formulabench.rlang.tree import Node
+from formulabench.rlang.values import as_factor
+
+Unseen = dict[Variable, Node]  # the factors that have new levels, each with an expression that can give those
+
+
+def _predictor(fit: Fit, densities: bool = False) -> Predictor:
+    estimate = replace(fit.estimate, recipe=replace(fit.recipe, weights=None))
+    return Predictor(estimate, fit.scale, fit.likelihood if densities else None)
+
+
+def _has_unseen(part: Dataset, factors: Unseen) -> Array:
+    found = np.zeros(part.count, bool)
+    for variable, expr in factors.items():
+        given = as_factor(part.value(expr))
+        found |= (given.codes >= 0) & (given.relevel(variable.levels or ()).codes < 0)
+    return found
+
+
+def _unseen_factors(part: Dataset, factors: Unseen) -> Unseen:
+    """Those of the factors, given as they were written, that have new levels here."""
+    found = {}
+    for variable, written in factors.items():
+        try:
+            if _has_unseen(part, {variable: variable.expr}).any():
+                found[variable] = variable.expr
+        except FormulaBenchError:  # a learned factor() refuses a new level
+            found[variable] = written
+    return found
 
 
 class Validation:
     """The rows are those that are complete for every model. `failed` says why a model cannot predict them."""
 
     def __init__(self, fits: Mapping[str, Fit], source: Source) -> None:
-        self.fits = fits
-        self._models = models = {
-            name: Predictor(replace(fit.estimate, recipe=replace(fit.recipe, weights=None)), fit.scale)
-            for name, fit in fits.items()
-        }
+        self.fits, self.remarks, self.failed = fits, list[str](), dict[str, FormulaBenchError]()
         reads = {name: [fit.scale.base, *fit.recipe.predictors] for name, fit in fits.items()}
         for name, fit in fits.items():
             source = with_columns(source, fit.estimate, reads[name], "validation data", name)
         self._each = source.over(lambda part: part, {expr: None for exprs in reads.values() for expr in exprs})
-
-        def check(part: Dataset) -> tuple[set[Node], dict[str, FormulaBenchError]]:
-            incomplete, errors = set[Node](), {}
-            for name, (estimate, scale, _) in models.items():
-                try:
-                    rows = new_rows(estimate, part, reads[name])
-                    observed(rows.frame, estimate.recipe, scale), rows.columns
-                    incomplete |= rows.frame.selection.complete
-                except FormulaBenchError as error:
-                    errors[name] = error
-            return incomplete, errors
-
-        incomplete, errors = zip(*self._each(check), strict=True)
-        self.failed = {name: error for each in errors for name, error in each.items()}
+        self._unseen: dict[str, Unseen] = {}
+        incomplete = set[Node]()
+        for name in fits:
+            try:
+                incomplete |= self._check(name, reads[name])
+            except FormulaBenchError as error:
+                self.failed[name] = error
         if len(self.failed) == len(fits):
-            name, error = next(iter(self.failed.items()))
-            raise FormulaBenchError(f"{name} cannot predict the validation data. {error.message}", error.span)
-        self._selection = selection = Selection(None, frozenset().union(*incomplete))
+            name, first = next(iter(self.failed.items()))
+            raise FormulaBenchError(f"{name} cannot predict the validation data. {first.message}", first.span)
+        self._selection = selection = Selection(None, frozenset(incomplete))
         total, self.count = np.sum(self._each(lambda part: (part.count, Frame(part, selection).count)), axis=0)
-        note = f"Validation uses the {self.count:,} of its {total:,} rows that are complete for every model."
-        self.remarks = [note] if 0 < self.count < total else []
+        if 0 < self.count < total:
+            self.remarks += [
+                f"Validation uses the {self.count:,} of its {total:,} rows that are complete for every model."
+            ]
+
+    def _check(self, name: str, reads: list[Node]) -> set[Node]:
+        """Find a model's unseen levels, and try its predictions. Returns the expressions that have missing values."""
+        fit, model = self.fits[name], _predictor(self.fits[name])
+        written = {node.text: expr for node, expr in fit.design.plan.exprs.items()}
+        factors = {v: written[v.label] for v in fit.recipe.variables if v.levels}
+        new = {
+            v.label: expr
+            for each in self._each(lambda part: _unseen_factors(part, factors))
+            for v, expr in each.items()
+        }
+        self._unseen[name] = unseen = {v: new[v.label] for v in factors if v.label in new}
+        reads = [next((expr for v, expr in unseen.items() if v.expr == node), node) for node in reads]
+
+        def check(part: Dataset) -> tuple[frozenset[Node], int, int]:
+            selection, lacking = complete_for(part, reads), _has_unseen(part, unseen)
+            observed(Frame(part, selection), model.estimate.recipe, model.scale)
+            model(part.take(np.flatnonzero(~lacking)) if unseen else part)
+            return selection.complete, int(lacking.sum()), part.count
+
+        incomplete, lacking, total = zip(*self._each(check), strict=True)
+        if 2 * sum(lacking) > sum(total):
+            raise FormulaBenchError(f"Most of those rows have a level of {listing(new)} that it has not seen.")
+        if unseen:
+            self.remarks += [
+                f"{name} has not seen the level of {listing(new)} in {sum(lacking):,} of the validation rows, and "
+                "predicts them without it."
+            ]
+        return set().union(*incomplete)
 
     def mean(self, name: str, loss: Loss) -> float:
         """Only a binomial's trials are weights, and for the squared error not even those."""
-        model, selection = self._models[name], self._selection
-        model = model._replace(likelihood=self.fits[name].likelihood if loss == LIKELIHOOD else None)
+        fit, unseen, selection = self.fits[name], self._unseen[name], self._selection
+        model = smaller = _predictor(fit, loss == LIKELIHOOD)
+        if unseen:
+            plan = fit.design.plan.with_formula(fit.design.plan.formula.without([[v.label] for v in unseen]))
+            smaller = _predictor(fit.refit(learn(plan, fit.design.source)), loss == LIKELIHOOD)
+
+        def predict(part: Dataset) -> Array:
+            out = smaller(part)
+            if unseen:
+                seen = np.flatnonzero(~_has_unseen(part, unseen))
+                out[seen] = model(part.take(seen))
+            return out
 
         def of_part(part: Dataset) -> Sums:
             part = part if (complete := selection.rows(part)) is None else part.take(complete)
             data = observed(Frame(part, Selection()), model.estimate.recipe, model.scale)
-            weights = np.ones(part.count) if data.trials is None else data.trials
-            repeat = (weights > 0, [model(part)])
-            return Sums.of(
-                loss,
-                data.y,
-                np.sign(weights) if loss == SQUARED else weights,
-                [repeat],
-                width_of(model.estimate.recipe),
-            )
+            trials = np.ones(part.count) if data.trials is None else data.trials
+            weights = np.sign(trials) if loss == SQUARED else trials
+            return Sums.of(loss, data.y, weights, [(trials > 0, [predict(part)])], width_of(model.estimate.recipe))
 
         return float(functools.reduce(Sums.plus, self._each(of_part)).means[0])

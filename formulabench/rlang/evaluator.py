@@ -97,6 +97,10 @@ def _call_python(node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
 
 
 def unknown_function(node: Call, functions: Mapping[str, Function]) -> FormulaBenchError:
+    if node.function == "Surv":
+        return FormulaBenchError(
+            'For a Cox model, make the time the response, and give model=sm.PHReg, status="the event".', node.span
+        )
     error = unknown("function", node.function, sorted(n for n in [*functions, "cbind"] if n[0].isalpha()), node.span)
     error.message += f" A function of your own goes in env={{{node.function!r}: ...}}."
     return error

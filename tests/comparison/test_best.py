@@ -188,13 +188,35 @@ def test_validation_rows_decide_and_the_winner_is_never_discarded():
     assert "discarded" not in f"{result}{fb.verdict(fits, by='validation_RMSE', validation=later)}"
 
 
-def test_a_model_that_cannot_predict_the_validation_rows_meets_the_others_without_them():
+@pytest.mark.parametrize("factor", ["f", "factor(f)", "relevel(factor(f), 'b')"])
+def test_validation_rows_with_a_new_level_are_predicted_without_the_term(factor):
     data = draw("normal", 0).assign(f=np.resize(list("ab"), N))
-    later = draw("normal", 1).assign(f=np.resize(list("abc"), N))
-    for right, winner in [("x + f", "factor"), ("f", "noise")]:
-        fits = {"noise": fb.lm("y ~ I(x + noise)", data), "factor": fb.lm(f"y ~ {right}", data)}
-        assert fb.best(fits, validation=later).name == winner
-        assert "no level 'c'" in " ".join(fb.compare(fits, validation=later).notes)
+    later = draw("normal", 1).assign(f=np.resize(["a", "b", "c", None], N))
+    fits = {"noise": fb.lm("y ~ noise", data), "factor": fb.lm(f"y ~ x * {factor}", data)}
+    seen, new = later[later.f.isin(["a", "b"])], later[later.f == "c"]
+    errors = pd.concat([seen.y - fits["factor"].predict(seen), new.y - fb.lm("y ~ x", data).predict(new)])
+    card = fb.compare(fits, validation=later)
+    assert card.loc["factor", "validation_RMSE"] == pytest.approx(np.sqrt(np.mean(errors**2)))
+    assert card.loc["factor", "choice"] == "best" and "in 100 of the validation rows" in " ".join(card.notes)
+    strangers = later.assign(f=np.resize(list("ccb"), N))
+    assert fb.best(fits, validation=strangers).name == "noise"
+    with pytest.raises(fb.FormulaBenchError, match="has not seen"):
+        fb.compare(fits["factor"], validation=strangers)
+
+
+def test_too_narrow_errors_do_not_bar_a_model_with_the_same_terms():
+    g = np.random.default_rng(3)
+    data = pd.DataFrame({"f": np.resize(list("abcd"), 150), "y": g.poisson(20 * g.gamma(1, 1, 150))})
+    rivals = {"zip": sm.ZeroInflatedPoisson, "poisson": sm.Poisson, "nb": "glm_nb"}
+    assert fb.best({name: fb.fit_model("y ~ f", data, model) for name, model in rivals.items()}).name == "nb"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_few_skewed_rows_do_not_hand_the_win_to_noise(seed):
+    g = np.random.default_rng(seed)
+    data = pd.DataFrame({"x": g.normal(size=40), "noise": g.normal(size=40)})
+    data["y"] = np.exp(1.5 * data.x + g.normal(size=40))
+    assert fb.best({"x": fb.lm("y ~ x", data), "noise": fb.lm("log(y) ~ noise", data)}).name == "x"
 
 
 def test_grouped_errors_are_clustered(r):

@@ -4,12 +4,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier, RandomForestRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC
+from statsmodels.discrete.conditional_models import ConditionalLogit
+from statsmodels.discrete.truncated_model import HurdleCountModel
+from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import formulabench as fb
 from tests.checks import assert_close
@@ -161,3 +166,59 @@ def test_python_models_are_never_saved(tmp_path):
         with pytest.raises(fb.FormulaBenchError, match="Python code"):
             owner.save(tmp_path / "saved.json")
     assert not list(tmp_path.iterdir())
+
+
+SPREAD = DATA.assign(count=np.random.default_rng(0).negative_binomial(1, 0.2, len(DATA)))
+
+
+def test_a_statsmodels_glm_has_a_dispersion_and_is_flagged_without_one():
+    ours, theirs = (fb.fit_model("count ~ x", SPREAD, model, family="quasipoisson") for model in ("glm", sm.GLM))
+    assert_close(fb.vcov(theirs), fb.vcov(ours), 1e-3)
+    assert_close(fb.weights(theirs, "working"), fb.weights(ours, "working"), 1e-3)
+    assert fb.sigma(theirs) == pytest.approx(fb.sigma(ours), 1e-3)
+    assert fb.fit_model("count ~ x", SPREAD, sm.Poisson).overdispersion == pytest.approx(fb.sigma(ours) ** 2, 1e-3)
+
+
+def test_the_columns_of_a_second_part_follow_the_rows():
+    fit = fb.fit_model("count ~ x", SPREAD, sm.ZeroInflatedPoisson, exog_infl="cbind(1, z)")
+    direct = sm.ZeroInflatedPoisson(SPREAD["count"], X.iloc[:, :2], sm.add_constant(SPREAD.z)).fit(maxiter=1000, disp=0)
+    assert list(fb.coef(fit).index) == ["inflate_(Intercept)", "inflate_z", "(Intercept)", "x"]
+    assert_close(fit.predict(SPREAD[::-1]).to_numpy(), direct.predict()[::-1], 1e-5)
+    with pytest.raises(fb.FormulaBenchError, match="takes a matrix"):
+        fb.fit_model("count ~ x", SPREAD, sm.ZeroInflatedPoisson, exog_infl="1 + z")
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_further_parameters_are_named_for_what_they_are():
+    hurdle = fb.fit_model("count ~ x", SPREAD, HurdleCountModel, dist="negbin")
+    assert list(fb.coef(hurdle).index) == ["zero:(Intercept)", "zero:x", "(Intercept)", "x", "alpha"]
+    ordered = fb.fit_model("f ~ x", DATA, OrderedModel)
+    assert list(fb.coef(ordered).index) == ["x", "a/b", "log(b/c - a/b)"]
+    counts = [fb.fit_model("count ~ x", SPREAD, model) for model in (sm.NegativeBinomial, "glm_nb")]
+    assert_close(*(fit.predict(SPREAD) for fit in counts), 1e-3)
+
+
+def test_refits_leave_a_gee_and_its_options_alone():
+    structure = sm.cov_struct.Exchangeable()
+    fit = fb.fit_model("y ~ x", DATA, sm.GEE, groups="id", cov_struct=structure)
+    correlation = fit.result.cov_struct.dep_params
+    fb.cross_validate(fit, k=3)
+    assert (fit.result.cov_struct.dep_params, structure.dep_params) == (correlation, 0)
+
+
+@pytest.mark.filterwarnings("ignore")
+def test_models_that_predict_no_row_are_ranked_by_no_loss():
+    small, large = (fb.fit_model(f"yes ~ {x}", DATA, ConditionalLogit, groups="id") for x in ("x", "x + z"))
+    assert fb.AIC(large) == pytest.approx(4 - 2 * large.result.llf) and fb.anova(small, large).notna().iloc[1].all()
+    for fit in (large, fb.fit_model("y ~ x", DATA, sm.tsa.ARIMA), fb.fit_model("y ~ x", DATA, sm.tsa.AutoReg, lags=1)):
+        assert fb.compare(fit)["n"].item() == len(DATA)
+        with pytest.raises(fb.FormulaBenchError, match="no loss"):
+            fb.cross_validate(fit)
+
+
+def test_a_wrapped_estimator_keeps_its_quantile_and_a_linear_one_its_link():
+    upper = GradientBoostingRegressor(loss="quantile", alpha=0.9, n_estimators=3)
+    for wrapped in (GridSearchCV(upper, {"max_depth": [1]}, cv=2), make_pipeline(TransformedTargetRegressor(upper))):
+        assert fb.fit_model("y ~ x", DATA, wrapped).tau == 0.9
+    assert fb.fit_model("y ~ x", DATA, RandomForestRegressor(2, criterion="absolute_error")).tau == 0.5
+    assert not fb.fit_model("count ~ x", DATA, PoissonRegressor()).additive

@@ -1,10 +1,12 @@
 """Any model class of statsmodels as a kind, fitted on our model matrix."""
 
 import contextlib
+import copy
+import itertools
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -16,7 +18,16 @@ from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.foreign import ForeignFit, reported
 from formulabench.kinds.statsmodels.conversion import DISCRETE, their_family
-from formulabench.models.estimate import Estimate, FittedRows, observe
+from formulabench.kinds.statsmodels.estimates import (
+    MATRICES,
+    LogLinearEstimate,
+    ModelEstimate,
+    RelativeEstimate,
+    SeriesEstimate,
+    matrix_option,
+)
+from formulabench.models.abilities import overdispersion
+from formulabench.models.estimate import Estimate, observe
 from formulabench.models.families import GAUSSIAN, read_family
 from formulabench.models.fitting import ADAPTORS
 from formulabench.models.likelihood import Likelihood
@@ -35,7 +46,20 @@ _MEASURES = {"DiscreteModel": "mass", "OrderedModel": "mass", "BetaModel": "dens
 _LINEAR = {"RegressionModel", "RLM", "MixedLM"}  # with additive errors
 _BY_FAMILY = {"OLS", "WLS", "GLM", *DISCRETE}  # these classes themselves maximise a family's likelihood
 _NO_INTERCEPT = {"PHReg", "OrderedModel", "_ConditionalModel"}  # a baseline or thresholds stand for it
-_OURS = {"endog", "exog", "missing", "hasconst", "offset", "exposure", "weights", "var_weights", "freq_weights"}
+_LOG_LINEAR = {"NegativeBinomial", "NegativeBinomialP", "GeneralizedPoisson"}
+_RATIOS = {"PHReg": "a relative hazard", "ConditionalLogit": "relative odds", "ConditionalPoisson": "a relative rate"}
+_OURS = {
+    "endog",
+    "exog",
+    "exog_vc",
+    "missing",
+    "hasconst",
+    "offset",
+    "exposure",
+    "weights",
+    "var_weights",
+    "freq_weights",
+}
 _COLUMN = re.compile(r"b(\d+)_")
 
 
@@ -47,50 +71,10 @@ def _arguments(model: Any) -> list[str]:
     return [*options_of(model.__init__), *["groups"] * ("_ConditionalModel" in _ancestors(model))]
 
 
-@dataclass(frozen=True, eq=False)
-class ModelEstimate(Estimate):
-    """It predicts through statsmodels' model, which holds the fitted rows."""
-
-    model: Any
-    kept: Array  # the columns that the model was given
-    shape: tuple[int, ...]  # of its parameters
-
-    types: ClassVar[tuple[str, ...]] = ("response",)
-
-    def _their(self, coefficients: Array | None) -> Array:
-        chosen = self.parameters.estimates if coefficients is None else coefficients
-        return chosen[: np.prod(self.shape)].reshape(self.shape, order="F")
-
-    def _offset(self, rows: FittedRows) -> dict[str, Any]:
-        return {"offset": rows.frame.numbers(self.recipe.offset)} if self.recipe.offset else {}
-
-    def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
-        if not rows.frame.count:
-            return np.zeros((0, len(self.recipe.response.levels or ())) if self.recipe.categorical else 0)
-        with reported(f"{self.model.__class__.__name__} cannot predict"):
-            x = rows.x[:, self.kept]
-            return np.asarray(self.model.predict(self._their(coefficients), exog=x, **self._offset(rows)), float)
-
-    def log_density(self, rows: FittedRows) -> Array:
-        if self.recipe.categorical:
-            return super().log_density(rows)
-        with reported(f"{type(self.model).__name__} gives no density for new rows", quiet=True):
-            law = self.model.get_distribution(self._their(None), exog=rows.x[:, self.kept], **self._offset(rows))
-            return law.logpmf(rows.y) if hasattr(law, "logpmf") else law.logpdf(rows.y)
-
-
-class HazardEstimate(ModelEstimate):
-    types, residual_types = ("link", "response"), ()
-
-    def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
-        eta = rows.plus_offset(rows.x[:, self.kept] @ self._their(coefficients))
-        return eta if type == "link" else np.exp(eta)
-
-
 class StatsmodelsFit(ForeignFit):
     """`result` is statsmodels' own, in which the columns are called b0_, b1_ and so on."""
 
-    row_options = ("groups", "time", "status", "entry", "strata")
+    row_options = ("groups", "time", "status", "entry", "strata", *MATRICES)
 
     @classmethod
     def claims(cls, model: Any, options: Mapping[str, Any]) -> bool:
@@ -112,6 +96,7 @@ class StatsmodelsFit(ForeignFit):
             family = spec.settings.get("family", GAUSSIAN)
         declared = next((kind for name, kind in _RESPONSES.items() if name in ancestors), "numeric")
         self.response = family.response if family else declared
+        self._ratio = next((what for name, what in _RATIOS.items() if name in ancestors), None)
         super().__init__(spec, design)
         (x, data), basis = self.arrays(), column_basis(design)
         if family and (needed := family.range_problem(data.y.min(), data.y.max())):
@@ -126,14 +111,27 @@ class StatsmodelsFit(ForeignFit):
         if self.family is not None:
             rows = self.rows("")
             self.deviance = self.family.deviance(rows.observed, rows.mu)
+        if "GLSAR" in ancestors:  # which loses its first rows
+            self.df_residual = int(self.result.df_resid)
+        if self._generalized:
+            self.residual_type = "deviance"
+
+    @property
+    def _generalized(self) -> bool:
+        return self.spec.name in ("GLM", *DISCRETE)
 
     def _per_row(self, data: Observed) -> dict[str, Any]:
         """The weights, the offset and the options that have a value for each row, as the class takes them."""
         takes, frame, given = _arguments(self.spec.model), self.design.frame(""), {}
         used = slice(None) if data.weights is None else np.asarray(observe(frame, self.recipe).weights) > 0
         for name, expr in self.recipe.extras.items():
-            value = frame.value(expr)
-            given[name] = (value.codes if isinstance(value, values.Factor) else values.numbers(value))[used]
+            if name in MATRICES:
+                given[name] = matrix_option(frame, name, expr)[used].reset_index(drop=True)
+            else:
+                value = frame.value(expr)
+                given[name] = (value.codes if isinstance(value, values.Factor) else values.numbers(value))[used]
+        if "time" in given and not (given["time"] % 1).any():  # some correlation structures index by it
+            given["time"] = given["time"].astype(int)
         if "status" in given:
             given["status"] = _events(given["status"])
         if data.weights is not None:
@@ -144,22 +142,27 @@ class StatsmodelsFit(ForeignFit):
         return given
 
     def _fitted(self, x: pd.DataFrame, data: Observed) -> Any:
-        model_class, settings = self.spec.model, self.spec.settings
+        model_class, settings = self.spec.model, copy.deepcopy(self.spec.settings)  # statsmodels writes in a cov_struct
         given = {name: settings[name] for name in _arguments(model_class) if name in settings} | self._per_row(data)
-        given |= {"family": their_family(given["family"])} if "family" in given else {}
-        y = pd.Series(data.y - (data.offset if data.offset is not None and self.ancestors & _LINEAR else 0))
+        options = {name: value for name, value in settings.items() if name not in given}
+        if family := given.get("family"):
+            given["family"] = their_family(family)
+            if family.name.startswith("quasi") and "scale" in options_of(model_class.fit):
+                options.setdefault("scale", "X2")
+        if "trend" in _arguments(model_class):  # the formula says whether there is an intercept
+            given.setdefault("trend", "n")
+        y = pd.Series(data.less_offset if self.ancestors & _LINEAR else data.y)
         if "OrderedModel" in self.ancestors:  # whose thresholds are then named by the levels
             y = pd.Series(pd.Categorical.from_codes(y.astype(int), self.recipe.response.levels, ordered=True))
-        options = {name: value for name, value in settings.items() if name not in given}
         if "disp" in options_of(model_class.fit):  # an optimiser, which prints, and by default stops early
             options = {"disp": 0, "maxiter": 1000, **options}
         with reported(f"{self.kind} could not be fitted"):
-            model = model_class(y, x, **given)
+            model = model_class(y, exog=x, **given)
             # Its fit() would leave the autocorrelation of a GLSAR at zero.
             estimates_rho = "GLSAR" in self.ancestors and isinstance(given.get("rho", 1), int)
             result = model.iterative_fit(100, 1e-8, **options) if estimates_rho else model.fit(**options)
         report = getattr(result, "mle_retvals", None) or {}
-        self.converged = bool(getattr(result, "converged", report.get("converged", True)))
+        self.converged = bool(np.all(getattr(result, "converged", report.get("converged", True))))
         return result
 
     def _parameters(self, kept: Array, aliased: Array) -> tuple[Parameters, tuple[int, ...]]:
@@ -168,9 +171,16 @@ class StatsmodelsFit(ForeignFit):
         theirs = getattr(result, "fe_params", result.params)  # a mixed model's others are ratios of variances
         estimates = np.ravel(theirs, "F")
         names = list(getattr(theirs, "index", (f"b{j}_" for j in kept)))
+        if "HurdleCountModel" in self.ancestors:  # whose two parts lose the names of their columns
+            zero, columns = sum(name.startswith("zm_") for name in names), [f"b{j}_" for j in kept]
+            names = [f"zero:{name}" for name in (*columns, "alpha")][:zero] + [*columns, "alpha"][: len(names) - zero]
+        if "OrderedModel" in self.ancestors:  # whose thresholds after the first are logarithms of steps
+            names[len(kept) + 1 :] = [f"log({b} - {a})" for a, b in itertools.pairwise(names[len(kept) :])]
         parts = [f"{level}:" for level in (recipe.response.levels or ())[1:]] if np.ndim(theirs) > 1 else [""]
 
         def label(name: str, part: str) -> Label:
+            if name.startswith("zero:") and not part:
+                return label(name.removeprefix("zero:"), "zero:")
             column = int(found[1]) if (found := _COLUMN.fullmatch(name)) else None
             return Label(part + _COLUMN.sub(lambda each: recipe.names[int(each[1])], name), column, part[:-1])
 
@@ -182,7 +192,10 @@ class StatsmodelsFit(ForeignFit):
         df = float(result.df_resid) if getattr(result, "use_t", False) else np.inf
         linear = self.ancestors & _LINEAR or self.spec.name in DISCRETE or "family" in _arguments(self.spec.model)
         if linear and len(labels) == len(recipe.names):
-            return Parameters.of(recipe, estimates[order], covariance[np.ix_(order, order)], df=df), np.shape(theirs)
+            scale = float(result.scale) if self.spec.name in _BY_FAMILY and 0 < result.scale < np.inf else 1.0
+            more = {"df": df, "dispersion": scale, "asymptotic": self._generalized}
+            unscaled = covariance[np.ix_(order, order)] / scale
+            return Parameters.of(recipe, estimates[order], unscaled, **more), np.shape(theirs)
         return Parameters.of(recipe, estimates, covariance, df=df, labels=labels), np.shape(theirs)
 
     def _estimate(
@@ -190,16 +203,19 @@ class StatsmodelsFit(ForeignFit):
     ) -> Estimate:
         recipe, result = self.recipe, self.result
         if parameters.labels is not None:
-            survival = self.response == "survival"
-            link = LINKS["log" if survival else "identity"]
-            chosen = HazardEstimate if survival else ModelEstimate
+            chosen = SeriesEstimate if "TimeSeriesModel" in self.ancestors else ModelEstimate
+            chosen = RelativeEstimate if self._ratio else LogLinearEstimate if self.kind in _LOG_LINEAR else chosen
+            link = LINKS["log" if "link" in chosen.types else "identity"]
             return chosen(recipe, parameters, result.model, kept, shape, link=link)
         if self.spec.name in ("OLS", "WLS"):
             family = GAUSSIAN
         if family is None:
             return LinearEstimate(recipe, parameters, null_space)
         variance = float(result.scale) if family.linear and self.spec.name in _BY_FAMILY else None
-        return FamilyEstimate(recipe, parameters, null_space, family, link=family.link, error_variance=variance)
+        last = np.nan_to_num(parameters.estimates)
+        return FamilyEstimate(
+            recipe, parameters, null_space, family, previous=last, link=family.link, error_variance=variance
+        )
 
     def _likelihood(self, data: Observed) -> Likelihood | None:
         """Only where it is known to be of all the rows, and to keep its meaning whatever the terms."""
@@ -213,6 +229,9 @@ class StatsmodelsFit(ForeignFit):
             return Likelihood(
                 float(result.llf), self.rank, f"partial likelihood ({events}, ties = {result.model.ties})", "Cox"
             )
+        if self._ratio:
+            given = f"likelihood given the totals of {self.recipe.extras['groups'].text}"
+            return Likelihood(float(result.model.loglike(np.asarray(result.params))), self.rank, given, self.kind)
         measure = next((measure for name, measure in _MEASURES.items() if name in self.ancestors), None)
         if getattr(result, "reml", False):
             self.notes += ("It is fitted by REML, which cannot rank different terms. For AIC, give reml=False.",)
@@ -227,6 +246,8 @@ class StatsmodelsFit(ForeignFit):
         mu, weight = rows.mu[rows.prior_weights > 0], data.total(np.ones(self.nobs))
         deviance = family.deviance(data, mu)
         counted = weight if family.weights_are == "frequencies" else self.nobs
+        if not (data.binary and family.response == "binomial" and data.trials is None):
+            self.overdispersion = overdispersion(family, np.sum(rows.residuals("pearson") ** 2), counted - self.rank)
         assert isinstance(self.estimate, FamilyEstimate)
         self.estimate = replace(self.estimate, ml_dispersion=deviance / counted)
         return Likelihood.of(
@@ -235,11 +256,15 @@ class StatsmodelsFit(ForeignFit):
 
     @property
     def predicts(self) -> str:
-        return "a relative hazard" if self.response == "survival" else super().predicts
+        return self._ratio or ("a series" if "TimeSeriesModel" in self.ancestors else super().predicts)
 
     @property
     def loss(self) -> Loss | None:
-        return None if self.response == "survival" else super().loss
+        return None if self._ratio or "TimeSeriesModel" in self.ancestors else super().loss
+
+    @property
+    def weights(self) -> Any:
+        return self.per_row(lambda rows: rows.working_weights) if self._generalized else super().weights
 
     @property
     def about_errors(self) -> str:  # type: ignore[override]

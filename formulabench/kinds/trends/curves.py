@@ -36,6 +36,7 @@ class Trend(Forecast):
     """A model of y in t = 1, 2, ... This base is the straight line; the others change the curve."""
 
     kind, form, size, written = "linear", "{} + {} * t", 2, "y ~ t"
+    null: Any = 0.0  # the values of the coefficients at which they have no effect
     parameters: Parameters = None  # type: ignore[assignment]
 
     def __init__(self, spec: Spec, design: Design, timeline: Timeline, label: Any) -> None:
@@ -45,9 +46,13 @@ class Trend(Forecast):
         present = self.series.notna().to_numpy()
         y = self.series.to_numpy()[present]
         estimates, jacobian = self._fit(self._t[present], y)
-        fitted, labels = self.estimate.parameters, [Label(f"b{j}") for j in range(self.size)]
+        fitted, labels = self.estimate.parameters, [Label(f"b{j}", component=self.kind) for j in range(self.size)]
         self.parameters = replace(
-            fitted, estimates=estimates, cov_factor=jacobian @ fitted.unscaled_factor, labels=labels
+            fitted,
+            estimates=estimates,
+            cov_factor=jacobian @ fitted.unscaled_factor,
+            labels=labels,
+            null=np.array(self.null),
         )
         self.likelihood = Likelihood.of(GAUSSIAN, normal_log_likelihood(design, self.deviance), self.size)
         errors, sizes = np.abs(self.residuals.to_numpy()[present]), np.abs(y)
@@ -107,6 +112,7 @@ class Quadratic(Trend):
 
 class Exponential(Trend):
     kind, form, written = "exponential", "{} * {}^t", "log(y) ~ t"
+    null, about_errors = (0, 1), "The growth factor b1 is tested against 1."
 
     def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
         estimates = np.exp(super()._fit(t, y)[0])
@@ -137,6 +143,7 @@ class SCurveEstimate(Estimate):
 
 class Saturating(Trend):
     kind, form, size = "s-curve", "1 / ({} + {} * {}^t)", 3
+    null, about_errors = (0, 0, 1), "The growth factor b2 is tested against 1."
 
     def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
         """Near its estimate, the curve is a linear model in its own gradient, and that model gives the covariance."""
