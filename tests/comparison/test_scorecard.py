@@ -202,7 +202,7 @@ def test_validation_uses_the_rows_that_every_model_can_predict(cars):
 
 
 def test_bad_validation_data_is_refused(cars):
-    for held, words in [(cars.drop(columns="wt"), "no column 'wt'"), (cars.assign(cyl=5), "no level '5'")]:
+    for held, words in [(cars.drop(columns="wt"), "no column 'wt'"), (cars.assign(cyl=5), "has not seen")]:
         with pytest.raises(fb.FormulaBenchError, match=f"validation data.*{words}"):
             bench(cars, {"m": "mpg ~ wt + factor(cyl)"}, held).compare()
 
