@@ -17,7 +17,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.fit import Fit
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
-from formulabench.models.prediction import with_columns
+from formulabench.models.prediction import new_rows, with_columns
 from formulabench.resampling.scores import Predictor, Sums, observed, width_of
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import as_factor
@@ -77,8 +77,8 @@ class Validation:
             ]
 
     def _check(self, name: str, reads: list[Node]) -> set[Node]:
-        """Find a model's unseen levels, and try its predictions. Returns the expressions that have missing values."""
-        fit, model = self.fits[name], _predictor(self.fits[name])
+        """Find a model's unseen levels, and try its columns. Returns the expressions that have missing values."""
+        fit = self.fits[name]
         written = {node.text: expr for node, expr in fit.design.plan.exprs.items()}
         factors = {v: written[v.label] for v in fit.recipe.variables if v.levels}
         new = {
@@ -91,8 +91,8 @@ class Validation:
 
         def check(part: Dataset) -> tuple[frozenset[Node], int, int]:
             selection, lacking = complete_for(part, reads), _has_unseen(part, unseen)
-            observed(Frame(part, selection), model.estimate.recipe, model.scale)
-            model(part.take(np.flatnonzero(~lacking)) if unseen else part)
+            rows = new_rows(fit.estimate, part.take(np.flatnonzero(~lacking)) if unseen else part, reads)
+            observed(rows.frame, replace(fit.recipe, weights=None), fit.scale), rows.columns
             return selection.complete, int(lacking.sum()), part.count
 
         incomplete, lacking, total = zip(*self._each(check), strict=True)
