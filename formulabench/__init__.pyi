@@ -20,6 +20,15 @@ from .diagnostics.influence import (
 )
 from .diagnostics.outliers import influence_measures as influence_measures, outliers as outliers
 from .diagnostics.tidiers import augment as augment, glance as glance, tidy as tidy
+from .effects.contrasts import contrast as contrast, pairs as pairs
+from .effects.margins import (
+    avg_comparisons as avg_comparisons,
+    avg_predictions as avg_predictions,
+    avg_slopes as avg_slopes,
+    datagrid as datagrid,
+)
+from .effects.means import emmeans as emmeans, emtrends as emtrends
+from .effects.tukey import TukeyHSD as TukeyHSD
 from .errors import FormulaBenchError as FormulaBenchError, FormulaBenchWarning as FormulaBenchWarning
 from .inference.accessors import (
     coef as coef,
@@ -44,11 +53,14 @@ from .inference.accessors import (
 )
 from .inference.anova import anova as anova, drop_in_deviance as drop_in_deviance
 from .inference.coefficients import coeftest as coeftest, confint as confint, confint_default as confint_default
+from .inference.delta_method import deltaMethod as deltaMethod
 from .inference.linear_hypothesis import linearHypothesis as linearHypothesis
+from .inference.model_tests import lrtest as lrtest, waldtest as waldtest
 from .inference.partial_tests import Anova as Anova
-from .inference.sandwich import vcovCL as vcovCL, vcovHC as vcovHC
+from .inference.sandwich import NeweyWest as NeweyWest, vcovCL as vcovCL, vcovHC as vcovHC
 from .inference.single_terms import add1 as add1, drop1 as drop1
 from .kinds import (
+    aov as aov,
     boxcox as boxcox,
     fit_model as fit_model,
     from_statsmodels as from_statsmodels,

@@ -8,7 +8,7 @@ from formulabench.collection.model_set import ModelSet
 from formulabench.comparison import criteria, scorecard
 from formulabench.errors import FormulaBenchError
 from formulabench.files import PathLike
-from formulabench.inference import anova
+from formulabench.inference import accessors, anova
 from formulabench.kinds.saving import LoadedFit
 from formulabench.models.fit import Fit
 from formulabench.models.records import Record, read_record
@@ -51,11 +51,11 @@ class Workbench(ModelSet):
 
     def summary(self, name: str, **options: Any) -> Any:
         """See `fb.summary`."""
-        return self[name].summary(**options)
+        return accessors.summary(self[name], **options)
 
     def predict(self, name: str, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
-        return self[name].predict(newdata, **options)
+        return accessors.predict(self[name], newdata, **options)
 
     def anova(self, *names: str, **options: Any) -> Table:
         """See `fb.anova`."""

@@ -1,15 +1,17 @@
 """The one way to pass models: fits, a dict or list of them, a workbench, or statsmodels results."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import fnmatch
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Protocol, TypeVar
 
 from formulabench.design.as_source import as_source
 from formulabench.design.source import Source
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, unknown
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.fit import Fit
+from formulabench.options import listed
 from formulabench.rlang.tree import Node
 
 T = TypeVar("T")
@@ -99,3 +101,14 @@ def _loose(models: tuple[Any, ...]) -> ModelList:
             name += f" ({position})"
         fits[name] = fit if given is None or fit.name == name else fit.named(name)
     return ModelList(fits, loose=all(given is None for given, _ in pairs))
+
+
+def models_named(names: Collection[str], patterns: Any) -> list[str]:
+    """The models that some names or globs pick, in the order asked for."""
+    found = []
+    for pattern in listed(patterns):
+        matches = [pattern] if pattern in names else [name for name in names if fnmatch.fnmatchcase(name, pattern)]
+        if not matches:
+            raise unknown("model", pattern, names)
+        found += matches
+    return list(dict.fromkeys(found))

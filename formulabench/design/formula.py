@@ -12,6 +12,7 @@ from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, na
 MAX_TERMS = 5_000
 _MAX_PAIRS = 2_000_000  # pairs of terms in one product, most of which may be duplicates
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
+SPECIALS = {"Error": "aov"}  # calls that stand among the terms and are none, with the fitter that reads each
 _DOT = Name(".")
 
 Terms = dict[int, None]  # an ordered set
@@ -27,6 +28,7 @@ class Formula:
     terms: tuple[tuple[Node, ...], ...]
     intercept: bool
     offsets: tuple[Node, ...]
+    specials: tuple[Call, ...] = ()  # such as Error(block), which only some kinds of model read
 
     def __str__(self) -> str:
         return f"{self.response} ~ {self.right}" if self.response else f"~{self.right}"
@@ -39,8 +41,8 @@ class Formula:
         return [label(term) for term in self.terms]
 
     def with_terms(self, terms: Iterable[Sequence[Node]]) -> "Formula":
-        """The same response, intercept and offsets with other terms, written out as R's `update` would."""
-        right = joined([*(joined(term, ":") for term in terms), *self.offsets] or [Literal(1.0)], "+")
+        """The same response, intercept, offsets and specials with other terms, written out as R's `update` would."""
+        right = joined([*(joined(term, ":") for term in terms), *self.offsets, *self.specials] or [Literal(1.0)], "+")
         return _expand(self.response, right if self.intercept else Chain([right, Literal(1.0)], ["-"]))
 
     def without(self, dropped: Sequence[Sequence[str]]) -> "Formula":
@@ -101,12 +103,15 @@ def _expand(response: Node | None, right: Node) -> Formula:
     masks = algebra.terms(right, True)
     variables = list(algebra.bits)
     offsets = [v for v in variables if isinstance(v, Call) and v.function == "offset"]
-    offset_bits = sum(algebra.bits[v] for v in offsets)
+    crossed = functools.reduce(operator.or_, (mask for mask in masks if mask.bit_count() > 1), 0)
+    calls = (v for v in variables if isinstance(v, Call) and v.function in SPECIALS)
+    specials = tuple(call for call in calls if algebra.bits[call] in masks and not algebra.bits[call] & crossed)
+    offset_bits = sum(algebra.bits[v] for v in (*offsets, *specials))
     response_bit = algebra.bits[response] if response else 0  # as in R, the response is dropped from the terms
     ordered = sorted((mask for mask in masks if not mask & offset_bits and mask != response_bit), key=int.bit_count)
     terms = tuple(tuple(variables[i] for i in _set_bits(mask)) for mask in ordered)
     named = tuple(v for v in variables if not algebra.bits[v] & offset_bits)
-    return Formula(response, right, named, terms, algebra.intercept, tuple(offsets))
+    return Formula(response, right, named, terms, algebra.intercept, tuple(offsets), specials)
 
 
 def _set_bits(mask: int) -> Iterable[int]:
@@ -136,8 +141,8 @@ class _Algebra:
                 return {} if node.function == "-" else inside
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
-                    "'|' writes a random effect, and mixed models are not supported. Add the group as a factor. "
-                    "For a logical 'or', write I(a | b).",
+                    "'|' writes a random effect, which this fitter does not take. Use aov() with Error(group), "
+                    "cluster=, or model=sm.MixedLM with groups=. For a logical 'or', write I(a | b).",
                     node.span,
                 )
             case Chain() if _OPERATORS.issuperset(node.operators):

@@ -1,6 +1,6 @@
 """What a model asks of the data, with every name checked. Making a plan reads no rows."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -47,6 +47,7 @@ def make_plan(
     formula: str | Node | Formula,
     source: Source,
     extras: Mapping[str, Any] | None = None,
+    specials: Callable[[Formula], Mapping[str, Node]] = lambda _: {},
     *,
     weights: Any = None,
     offset: Any = None,
@@ -77,7 +78,8 @@ def make_plan(
             "Row numbers in subset could count from 0 or from 1. Give a boolean mask, such as "
             'subset=data.index.isin(rows), or R\'s row numbers as subset="train", env={"train": rows}.'
         )
-    given = {"weights": weights, "offset": offset, "subset": subset, **(extras or {})}
+    extras = {**(extras or {}), **specials(formula)}
+    given = {"weights": weights, "offset": offset, "subset": subset, **extras}
     bound = {name: bind.argument(name, value) for name, value in given.items() if value is not None}
     offsets = [Call("(", [node]) for node in (*map(bind, formula.offsets), bound.get("offset")) if node]
     na_action = str(na_action).removeprefix("na.").removeprefix("na_")
@@ -89,7 +91,7 @@ def make_plan(
         offset=joined(offsets, "+") if offsets else None,
         subset=bound.get("subset"),
         na_action=one_of("na_action", na_action, ["omit", "exclude", "fail"]),
-        extras={name: bound[name] for name in extras or ()},
+        extras={name: bound[name] for name in extras},
         supplied={name: node for name, node in bound.items() if not isinstance(given[name], str | Node)},
     )
 

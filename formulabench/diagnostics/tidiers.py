@@ -13,11 +13,12 @@ from formulabench.design.source import Dataset, Source
 from formulabench.diagnostics.influence import Deletion
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.coefficients import limits_of
-from formulabench.inference.covariance import caveats, with_vcov
+from formulabench.inference.covariance import caveats, notes_on_errors, with_vcov
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, overdispersion_notes
+from formulabench.models.abilities import Deviance
 from formulabench.models.estimate import IDENTITY, FittedRows
 from formulabench.models.fit import Fit
+from formulabench.models.parameters import Parameters
 from formulabench.models.prediction import on_new_rows
 from formulabench.options import checks_options
 from formulabench.rlang.tree import Name, names_in
@@ -27,22 +28,30 @@ _RATIOS = {"estimate", "conf.low", "conf.high"}  # the columns that are exponent
 _PREDICTED = {"fit": ".fitted", "lwr": ".lower", "upr": ".upper", "se_fit": ".se.fit"}
 
 
-def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], dict[str, Any]], robust: bool = False) -> Table:
+def _stacked(models: tuple[Any, ...], describe: Callable[[Fit], tuple[dict[str, Any], Parameters | None]]) -> Table:
     """The rows of one fit; or those of several, with a column of their names."""
     model_list = as_model_list(*models)
-    if model_list.loose and len(model_list.fits) == 1:
-        (fit,) = model_list.fits.values()
-        return Table.of(describe(fit), notes=caveats(fit, robust))
-    frames = [pd.DataFrame({"model": name, **describe(fit)}) for name, fit in model_list.fits.items()]
-    notes = model_list.notes if robust else [*model_list.notes, *overdispersion_notes(model_list.fits)]
+    fits, found = model_list.fits, {name: describe(fit) for name, fit in model_list.fits.items()}
+    if model_list.loose and len(fits) == 1:
+        ((columns, parameters),) = found.values()
+        return Table.of(columns, notes=caveats(next(iter(fits.values())), parameters))
+    frames = [pd.DataFrame({"model": name, **columns}) for name, (columns, _) in found.items()]
+    notes = [*model_list.notes, *notes_on_errors(fits, {name: each for name, (_, each) in found.items() if each})]
     return Table.of(pd.concat(frames, ignore_index=True), notes=notes)
 
 
 @checks_options
 def tidy(
-    *models: Any, conf_int: bool = False, conf_level: float = 0.95, exponentiate: bool = False, vcov: Any = None
+    *models: Any,
+    conf_int: bool = False,
+    conf_level: float = 0.95,
+    exponentiate: bool = False,
+    vcov: Any = None,
+    cluster: Any = None,
 ) -> Table:
-    """A row for each coefficient. `exponentiate` gives odds or rate ratios, and `vcov` is as for `coeftest`.
+    """A row for each coefficient.
+
+    `exponentiate` gives odds or rate ratios, and `vcov` and `cluster` are as for `summary`.
 
     >>> fb.tidy(fb.lm("mpg ~ wt", fb.data("mtcars"))).round(3)
       term        estimate std.error statistic p.value
@@ -50,20 +59,20 @@ def tidy(
     1 wt            -5.344     0.559    -9.559       0
     """
 
-    def describe(fit: Fit) -> dict[str, Any]:
-        parameters = with_vcov(fit, vcov)
+    def describe(fit: Fit) -> tuple[dict[str, Any], Parameters]:
+        parameters = with_vcov(fit, vcov, cluster)
         columns = dict(zip(["estimate", "std.error", "statistic", "p.value"], parameters.tests().values(), strict=True))
         if conf_int:
             every = np.arange(len(parameters))
-            limits = limits_of(fit, every, conf_level, None, vcov) if len(every) else np.zeros((0, 2))
+            limits = limits_of(fit, every, conf_level, None, parameters) if len(every) else np.zeros((0, 2))
             columns |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
         if exponentiate:
             with np.errstate(all="ignore"):
                 columns |= {name: np.exp(columns[name]) for name in columns.keys() & _RATIOS}
         components = [label.component for label in parameters.labels or ()]
-        return ({"component": components} if any(components) else {}) | {"term": parameters.names} | columns
+        return ({"component": components} if any(components) else {}) | {"term": parameters.names} | columns, parameters
 
-    return _stacked(models, describe, robust=vcov is not None)
+    return _stacked(models, describe)
 
 
 @checks_options
@@ -74,7 +83,7 @@ def glance(*models: Any) -> Table:
       r.squared    sigma      AIC nobs
     0 0.7528328 3.045882 166.0294   32
     """
-    return _stacked(models, lambda fit: {name: [value] for name, value in _measures(fit).items()})
+    return _stacked(models, lambda fit: ({name: [value] for name, value in _measures(fit).items()}, None))
 
 
 def _measures(fit: Fit) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from formulabench.design.as_source import as_source
 from formulabench.design.formula import read_formula
 from formulabench.design.learning import learn
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.covariance import with_errors
 from formulabench.kinds import as_fit, fit_model
 from formulabench.models.abilities import LeastSquares, refusal
 from formulabench.models.fit import Fit
@@ -25,7 +26,9 @@ from formulabench.tables.numbers import format_number
 def summary(model: Any, **options: Any) -> Any:
     """The coefficients with their tests, and the measures of fit. It prints as R's does.
 
-    For a GLM, `dispersion` is taken as known, in place of the family's or the estimated one.
+    `vcov` is "HC0" to "HC5", "NeweyWest", a matrix, or a function of the fit. `cluster` is a column, or a formula of
+    several; its tests have one degree of freedom fewer than there are clusters. For a GLM, `dispersion` is taken as
+    known, in place of the family's or the estimated one.
 
     >>> s = fb.summary(fb.lm("mpg ~ wt", fb.data("mtcars")))
     >>> s.coefficients
@@ -37,7 +40,7 @@ def summary(model: Any, **options: Any) -> Any:
     >>> round(s.adj_r_squared, 4)
     0.7446
     """
-    return as_fit(model).summary(**options)
+    return with_errors(as_fit(model), options.pop("vcov", None), options.pop("cluster", None)).summary(**options)
 
 
 @functools.singledispatch
@@ -53,19 +56,19 @@ def coef(model: Any, **options: Any) -> Any:
     return as_fit(model).at(**options).coefficients
 
 
-def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
+def predict(model: Any, newdata: Any = None, *, vcov: Any = None, cluster: Any = None, **options: Any) -> Any:
     """Predictions for new rows, or for the fitted ones: a Series, or with intervals or errors a DataFrame.
 
     `type` is "link", "response", "original" to undo a transform of the response such as log(y), or "terms" for a
     column for each term; for categories, "class" or "probs". The other options are `interval` ("confidence" or
-    "prediction"), `level`, `se_fit`, and the `weights` of new rows.
+    "prediction"), `level`, `se_fit`, the `weights` of new rows, and `vcov` and `cluster` as for `summary`.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.predict(fit, {"wt": [3]}, interval="prediction").round(2)
          fit    lwr    upr
     0  21.25  14.93  27.57
     """
-    return as_fit(model).predict(newdata, **options)
+    return with_errors(as_fit(model), vcov, cluster).predict(newdata, **options)
 
 
 @checks_options

@@ -12,6 +12,7 @@ from formulabench.collection.validity import for_tests, has_ancillary
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
+from formulabench.kinds import sums_of_squares
 from formulabench.models.abilities import Deviance, LeastSquares
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
@@ -79,17 +80,8 @@ def _tests(
 
 
 def _linear_terms(fit: LeastSquares, model_list: ModelList) -> Table:
-    recipe, solution = fit.recipe, fit.solution
-    owners, size = recipe.assign[solution.kept], len(recipe.terms)
-    counts, squares = np.bincount(owners, minlength=size), np.bincount(owners, solution.effects**2, size)
-    shown = [at for at, term in enumerate(recipe.terms) if term.variables and counts[at]]
-    df, total = np.append(counts[shown], fit.df_residual), np.append(squares[shown], fit.deviance)
-    f, p = f_test(np.append(total[:-1], np.nan), df, *dispersion_of(fit))
-    with np.errstate(all="ignore"):
-        columns = {"Df": df, "Sum Sq": total, "Mean Sq": total / df, "F value": f, "Pr(>F)": p}
-    heading = ["Analysis of Variance Table", "", f"Response: {recipe.response.label}"]
-    labels = [*(recipe.terms[at].label for at in shown), "Residuals"]
-    return Table.of(columns, labels, heading=heading, notes=model_list.notes, layout="anova")
+    heading = ["Analysis of Variance Table", "", f"Response: {fit.recipe.response.label}"]
+    return sums_of_squares(fit.recipe, fit.solution, fit.df_residual, heading=heading, notes=model_list.notes)
 
 
 def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None) -> Table:

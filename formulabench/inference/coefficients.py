@@ -17,11 +17,13 @@ from formulabench.options import check_options, checks_options, options_of
 from formulabench.tables import Table
 
 
-def _parameters(fit: Fit, vcov: Any, df: float | None) -> Parameters:
+def _on_df(fit: Fit, parameters: Parameters, df: float | None) -> Parameters:
     """R's `confint` and `coeftest` take the normal distribution for every GLM, whatever its dispersion."""
-    if not len(parameters := with_vcov(fit, vcov)) and fit.recipe.names:
+    if not len(parameters) and fit.recipe.names:
         raise FormulaBenchError(f"A fit by {fit.kind}() has no coefficients. Use predict() or plot_fits().")
-    return replace(parameters, df=parameters.large_sample_df if df is None else df if df > 0 else np.inf)
+    if df is None:
+        return replace(parameters, df=parameters.large_sample_df)
+    return replace(parameters, df=df if df > 0 else np.inf, satterthwaite=None)
 
 
 def _indices(parm: Any, parameters: Parameters) -> Array:
@@ -35,18 +37,20 @@ def _indices(parm: Any, parameters: Parameters) -> Array:
     return np.array([parameters.index(name) for name in wanted], np.intp)
 
 
-def interval_method(fit: Fit, method: str | None, vcov: Any) -> str:
+def interval_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
     """In words: the fit's own method, or "Wald"."""
-    chosen = one_of("method", str(method or ("profile" if vcov is None else "wald")).lower(), ["profile", "wald"])
-    if chosen == "profile" and vcov is not None:
+    chosen = one_of("method", str(method or ("wald" if parameters.method else "profile")).lower(), ["profile", "wald"])
+    if chosen == "profile" and parameters.method != fit.parameters.method:
         raise FormulaBenchError('A profile interval comes from the likelihood, and has no use for vcov. Use "wald".')
     return fit.interval_method if chosen == "profile" and isinstance(fit, Intervals) else "Wald"
 
 
-def limits_of(fit: Fit, indices: Array, level: float, method: str | None, vcov: Any, df: float | None = None) -> Array:
-    """The lower and upper limits of some parameters."""
-    parameters = _parameters(fit, vcov, df)
-    if isinstance(fit, Intervals) and interval_method(fit, method, vcov) != "Wald":
+def limits_of(
+    fit: Fit, indices: Array, level: float, method: str | None, parameters: Parameters, df: float | None = None
+) -> Array:
+    """The lower and upper limits of some of the `parameters`, which are the fit's with any other errors."""
+    parameters = _on_df(fit, parameters, df)
+    if isinstance(fit, Intervals) and interval_method(fit, method, parameters) != "Wald":
         return fit.limits(indices, level, parameters.df)
     return parameters.limits(level)[indices]
 
@@ -58,13 +62,14 @@ def confint(
     *,
     method: str | None = None,
     vcov: Any = None,
+    cluster: Any = None,
     df: float | None = None,
     **options: Any,
 ) -> Table:
     """Confidence intervals for the coefficients, or for those that `parm` names.
 
-    For a GLM the `method` is "profile" (of the likelihood) or "wald". With `vcov`, a matrix or a function such as
-    `vcovHC`, they are Wald intervals from that covariance. `df` is as for `coeftest`.
+    For a GLM the `method` is "profile" (of the likelihood) or "wald". With `vcov` or `cluster`, as for `summary`,
+    they are Wald intervals from that covariance. `df` is as for `coeftest`.
 
     >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
                 2.5 % 97.5 %
@@ -72,10 +77,10 @@ def confint(
     wt          -7.70  -1.83
     """
     check_options(options, [*options_of(confint), *options_of(type(fit := as_fit(model)).at)])
-    fit = fit.at(**options)
-    own, indices = interval_method(fit, method, vcov) != "Wald", _indices(parm, fit.parameters)
-    limits, names = limits_of(fit, indices, level, method, vcov, df), pd.Index(fit.parameters.names)[indices]
-    notes = caveats(fit, robust=vcov is not None)
+    parameters = with_vcov(fit := fit.at(**options), vcov, cluster)
+    own, indices = interval_method(fit, method, parameters) != "Wald", _indices(parm, fit.parameters)
+    limits, names = limits_of(fit, indices, level, method, parameters, df), pd.Index(fit.parameters.names)[indices]
+    notes = caveats(fit, parameters)
     if (unbounded := np.isinf(limits).any(axis=1)).any():
         notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[unbounded])}.")
     if own and (lost := (fit.parameters.errors[indices] > 0) & np.isnan(limits).any(axis=1)).any():
@@ -98,10 +103,11 @@ def confint_default(model: Any, parm: Any = None, level: float = 0.95) -> Table:
 
 
 @checks_options
-def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
-    """Tests of the coefficients with another covariance: a matrix, or a function of the fit such as `vcovHC`.
+def coeftest(model: Any, vcov: Any = None, df: float | None = None, *, cluster: Any = None) -> Table:
+    """Tests of the coefficients with another covariance, as `summary` takes it.
 
-    They are t tests on `df` degrees of freedom, or z tests for a GLM and where `df` is 0 or infinite.
+    They are t tests on `df` degrees of freedom, or z tests for a GLM and where `df` is 0 or infinite. As in
+    lmtest, `df` is by default the residual one, even for clusters.
 
     >>> fb.coeftest(fb.lm("mpg ~ wt", fb.data("mtcars")), vcov=fb.vcovHC)
     t test of coefficients:
@@ -111,8 +117,13 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None) -> Table:
     wt          -5.34447    0.73811 -7.2408 4.636e-08 ***
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
+    Errors are robust HC3.
     """
-    parameters = _parameters(fit := as_fit(model), vcov, df)
+    given, own = with_vcov(fit := as_fit(model), vcov, cluster), fit.parameters.large_sample_df
+    clustered = given.df != own and given is not fit.parameters
+    parameters, notes = _on_df(fit, given, own if clustered and df is None else df), caveats(fit, given)
+    if clustered and df is None:
+        notes.append(f"With few clusters, these p-values are too small. Give df={given.df}, or use summary().")
     heading = [f"{'z' if parameters.df == np.inf else 't'} test of coefficients:", ""]
-    table = parameters.table(heading=heading, notes=caveats(fit, robust=vcov is not None), digits=5)
-    return table if vcov is None else table[~parameters.aliased]
+    table = parameters.table(heading=heading, notes=notes, digits=5)
+    return table if given is fit.parameters else table[~parameters.aliased]

@@ -8,12 +8,12 @@ from pandas.api.types import is_list_like
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
-from formulabench.inference.covariance import caveats, covariance_factor, whitened
+from formulabench.inference.covariance import caveats, denominator_df, with_vcov
 from formulabench.inference.sandwich import read_white_adjust
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import LeastSquares
 from formulabench.models.distributions import chisq_test, f_test
-from formulabench.models.parameters import Parameters
+from formulabench.models.parameters import Parameters, whitened
 from formulabench.options import checks_options
 from formulabench.tables import Table
 
@@ -40,31 +40,32 @@ def linearHypothesis(
     *,
     test: str | None = None,
     vcov: Any = None,
+    cluster: Any = None,
     white_adjust: bool | str = False,
 ) -> Table:
     """Test linear restrictions together: text such as "wt = 2 * hp", a list of them, or a matrix with its `rhs`.
 
-    `test` is "F" (the default) or "Chisq" (the default for a GLM), and `vcov` and `white_adjust` are as for `Anova`.
-    The table also has `statistic` and `p_value`.
+    `test` is "F" (the default) or "Chisq" (the default for a GLM), and `vcov`, `cluster` and `white_adjust` are as
+    for `Anova`. The table also has `statistic` and `p_value`.
 
     >>> fit = fb.lm("mpg ~ wt + factor(cyl)", fb.data("mtcars"))
     >>> round(fb.linearHypothesis(fit, "factor(cyl)6 = factor(cyl)8").p_value, 3)
     0.192
     """
     fit = as_fit(model)
-    vcov = read_white_adjust(fit, vcov, white_adjust)
-    parameters, names, estimates = fit.parameters, fit.parameters.names, fit.parameters.estimates
+    parameters = with_vcov(fit, read_white_adjust(fit, vcov, white_adjust), cluster)
+    names, estimates, own = parameters.names, parameters.estimates, parameters is fit.parameters
     test = one_of("test", test or ("Chisq" if parameters.large_sample_df == np.inf else "F"), ["F", "Chisq"])
     if parameters.aliased.all():
         raise FormulaBenchError(f"{fit.call} has no coefficients to test.")
     matrix, constants = _read_hypothesis(hypothesis, rhs, parameters)
     if aliased := [names[i] for i in np.flatnonzero(parameters.aliased & matrix.any(axis=0))]:
         raise FormulaBenchError(f"The hypothesis is about {listing(aliased)}, which is aliased and has no estimate.")
-    z = whitened(matrix @ np.nan_to_num(estimates) - constants, matrix @ covariance_factor(fit, vcov))
-    chisq, df, left = z @ z, len(z), fit.df_residual
+    z = whitened(matrix @ np.nan_to_num(estimates) - constants, parameters.factor_of(matrix))
+    chisq, df, left = z @ z, len(z), denominator_df(fit, parameters, matrix)
     statistic, p = f_test(chisq, df, 1, left) if test == "F" else (chisq, chisq_test(chisq, df))
     columns = {"Res.Df": [left + df, left]}
-    if isinstance(fit, LeastSquares) and vcov is None:
+    if isinstance(fit, LeastSquares) and own:
         squares = chisq * parameters.dispersion
         columns |= {"RSS": [fit.deviance + squares, fit.deviance], "Df": [np.nan, df], "Sum of Sq": [np.nan, squares]}
     columns |= {"Df": [np.nan, df], test: [np.nan, statistic], f"Pr(>{test})": [np.nan, p]}
@@ -72,9 +73,9 @@ def linearHypothesis(
         "Linear hypothesis test:",
         *(_spell(row, constant, names) for row, constant in zip(matrix, constants, strict=True)),
         *("", "Model 1: restricted model", f"Model 2: {fit.formula}", ""),
-        *(() if vcov is None else ("Note: Coefficient covariance matrix supplied.", "")),
+        *(() if own else ("Note: Coefficient covariance matrix supplied.", "")),
     ]
-    notes = caveats(fit, robust=vcov is not None)
+    notes = caveats(fit, parameters)
     return Hypothesis.of(columns, [1, 2], heading=heading, notes=notes, layout="anova")
 
 

@@ -14,7 +14,6 @@ from formulabench.engine.columns import Array, Columns
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
 from formulabench.errors import FormulaBenchError
-from formulabench.inference.covariance import whitened
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, LeastSquares, refusal
 from formulabench.models.distributions import f_test
@@ -127,9 +126,7 @@ def overall_p_value(fit: Fit) -> float:
     if isinstance(fit, Deviance):
         dispersion, df = dispersion_of(fit)
         return float(f_test(max(fit.explained, 0), fit.rank - fit.recipe.intercept, scale * dispersion, df)[1])
-    slopes = np.array([bool(term and term.variables) for term in parameters.terms], bool) & ~parameters.aliased
     try:
-        z = whitened(parameters.estimates[slopes], parameters.scaled_factor()[slopes]) if slopes.any() else np.zeros(0)
+        return float(f_test(*parameters.overall_test(), scale, parameters.df)[1])
     except FormulaBenchError:  # it has no covariance, or a singular one
         return np.nan
-    return float(f_test(z @ z, len(z), scale, parameters.df)[1])

@@ -1,4 +1,4 @@
-"""Sandwich covariances, for errors of unequal variance or in clusters."""
+"""Sandwich covariances, for errors of unequal variance, in clusters or in series."""
 
 import functools
 import itertools
@@ -10,15 +10,18 @@ import pandas as pd
 
 from formulabench.design.formula import read_formula
 from formulabench.engine.columns import Array
-from formulabench.engine.r_factor import merge, r_factor_of
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.engine.r_factor import r_factor_of
+from formulabench.errors import FormulaBenchError, one_of, series
+from formulabench.inference.scores import whitened_scores, with_scores, working_scores
 from formulabench.inference.variables import bind, present
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares, needing
+from formulabench.models.abilities import LeastSquares
 from formulabench.models.estimate import FittedRows
-from formulabench.options import checks_options
+from formulabench.models.fit import Fit
+from formulabench.models.linear_predictor import FamilyEstimate
+from formulabench.options import checks_options, whole_number
 from formulabench.rlang import values
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Node, names_in, shown
 
 MAX_CLUSTER_VALUES = 10**8  # HC2 and HC3 hold a square of products for each cluster
 
@@ -30,18 +33,16 @@ _POWERS: dict[str, Callable[[Array, float], Any]] = {
     "HC4m": lambda ratio, top: np.minimum(ratio, 1) + np.minimum(ratio, 1.5),
     "HC5": lambda ratio, top: np.minimum(ratio, max(4, 0.7 * top)) / 2,
 }
+HC_TYPES = ("HC0", "HC1", *_POWERS)
 
 
-def _scores(rows: FittedRows) -> Array:
-    """Each row's score is this, times its row of the design."""
-    return rows.working_weights * rows.residuals("working")
-
-
-def _sandwich(fit: Deviance, meat: Array) -> pd.DataFrame:
-    """From the meat in the basis X @ cov_factor, where the bread is the identity and no digits cancel."""
-    kept = fit.solution.kept
-    factor, names = fit.parameters.unscaled_factor[kept], fit.coefficients.index[kept]
-    return pd.DataFrame(factor @ meat @ factor.T, names, names)
+def _sandwich(fit: Fit, meat: Array, method: str, **about: Any) -> pd.DataFrame:
+    """From the meat in whitened coordinates, where the bread is the identity and no digits cancel."""
+    kept = ~fit.parameters.aliased
+    factor, names = fit.parameters.unscaled_factor[kept], pd.Index(fit.parameters.names)[kept]
+    out = pd.DataFrame(factor @ meat @ factor.T, names, names)
+    out.attrs = {"method": method, **about}
+    return out
 
 
 @checks_options
@@ -53,15 +54,17 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     (Intercept)         5.89 -1.74
     wt                 -1.74  0.54
     """
-    fit = needing(Deviance, as_fit(model), "vcovHC()")
-    type = one_of("type", type, ["const", "HC", "HC0", "HC1", *_POWERS])
+    type = one_of("type", type, ["const", "HC", *HC_TYPES])
+    fit = with_scores(model, "vcovHC()", type)
     if type == "const":
-        return _sandwich(fit, np.eye(fit.rank) * fit.parameters.dispersion)
+        return _sandwich(fit, np.eye(fit.parameters.unscaled_factor.shape[1]) * fit.parameters.dispersion, "classical")
     mean = fit.rank / fit.nobs or 1
     top = max(fit.reduce(lambda rows: rows.leverage.max(initial=0))) / mean if type == "HC5" else 0
 
-    def of_part(rows: FittedRows) -> Array:
-        squares = _scores(rows) ** 2
+    def of_part(rows: FittedRows) -> Any:
+        if not isinstance(rows.estimate, FamilyEstimate):
+            return sum(block @ block.T for _, block in whitened_scores(rows))
+        squares = working_scores(rows) ** 2
         if type in _POWERS:
             if (alone := rows.leverage == 1).any():
                 raise FormulaBenchError(
@@ -69,10 +72,11 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
                     'alone decides a coefficient. Use type="HC1", or merge its level with another.'
                 )
             squares /= (1 - rows.leverage) ** _POWERS[type](rows.leverage / mean, top)
-        return r_factor_of(rows.columns, squares)
+        half = r_factor_of(rows.columns, squares) @ rows.estimate.parameters.unscaled_factor
+        return half.T @ half
 
-    half = merge(fit.reduce(of_part)) @ fit.parameters.unscaled_factor
-    return _sandwich(fit, half.T @ half * (fit.nobs / (fit.df_residual or np.nan) if type == "HC1" else 1))
+    small_sample = fit.nobs / (fit.df_residual or np.nan) if type == "HC1" else 1
+    return _sandwich(fit, np.sum(fit.reduce(of_part), axis=0) * small_sample, f"robust {type}")
 
 
 def read_white_adjust(model: Any, vcov: Any, white_adjust: bool | str) -> Any:
@@ -86,28 +90,44 @@ def read_white_adjust(model: Any, vcov: Any, white_adjust: bool | str) -> Any:
 
 
 @checks_options
-def vcovCL(model: Any, cluster: Any = None, type: str | None = None, cadjust: bool = True) -> pd.DataFrame:
+def vcovCL(
+    model: Any, cluster: Any = None, type: str | None = None, cadjust: bool = True, fix: bool = False
+) -> pd.DataFrame:
     """The covariance of the coefficients where errors are correlated within clusters.
 
     `cluster` is a column, a formula such as "~ firm + year", or values for each row. `type` is "HC0" to "HC3": by
-    default "HC1" for a linear model and "HC0" for a GLM. `cadjust` multiplies by G / (G - 1) for G clusters.
+    default "HC1" for a linear model and "HC0" for a GLM. `cadjust` multiplies by G / (G - 1) for G clusters. `fix`
+    sets the negative eigenvalues that several ways of clustering can give to zero.
 
     >>> fit = fb.lm("weight ~ Time", fb.data("ChickWeight"))
     >>> round(float(fb.vcovCL(fit, "Chick").loc["Time", "Time"]), 3)
     0.281
     """
-    fit = needing(Deviance, as_fit(model), "vcovCL()")
-    type = one_of("type", type or ("HC1" if isinstance(fit, LeastSquares) else "HC0"), ["HC0", "HC1", "HC2", "HC3"])
+    default = "HC1" if isinstance(fit := as_fit(model), LeastSquares) else "HC0"
+    type = one_of("type", type or default, HC_TYPES[:4])
+    fit = with_scores(fit, "vcovCL()", type)
     ways = [bind(fit, "cluster", way) for way in _ways(cluster, fit)]
     small_sample = (fit.nobs - 1) / (fit.df_residual or np.nan) if type == "HC1" else 1
     if not ways:  # every row is a cluster
         return vcovHC(fit, "HC0" if type == "HC1" else type) * _adjustment(fit.nobs, type, cadjust) * small_sample
-    meat = np.zeros((fit.rank, fit.rank))
+    meat: Any = 0
+    counts: list[int] = []
     for size in range(1, len(ways) + 1):  # rows that share several clusters must count once: inclusion and exclusion
         for chosen in itertools.combinations(ways, size):
             scores = _cluster_scores(fit, chosen, type)
             meat -= (-1) ** size * scores.T @ scores * _adjustment(len(scores), type, cadjust)
-    return _sandwich(fit, meat) * small_sample
+            counts.append(len(scores))
+    by = series(f"{_name(way)} ({count:,} clusters)" for way, count in zip(ways, counts, strict=False))
+    method = f"clustered by {by}" + f", of type {type}" * (type != default)
+    out = _sandwich(fit, meat * small_sample, method, clusters=min(counts))
+    if fix:
+        sizes, axes = np.linalg.eigh(out)
+        out.iloc[:] = axes * np.maximum(sizes, 0) @ axes.T
+    return out
+
+
+def _name(way: Node) -> str:
+    return shown(way) if names_in(way) else "the values given"
 
 
 def _adjustment(count: int, type: str, cadjust: bool) -> float:
@@ -118,7 +138,7 @@ def _adjustment(count: int, type: str, cadjust: bool) -> float:
     return (count / (count - 1)) ** (bool(cadjust) - (type in ("HC2", "HC3")))
 
 
-def _ways(cluster: Any, fit: Deviance) -> list[Any]:
+def _ways(cluster: Any, fit: Fit) -> list[Any]:
     """The variables that the rows are clustered by."""
     columns = fit.design.source.column_indices
     if isinstance(cluster, str) and cluster not in columns:
@@ -133,9 +153,9 @@ def _ways(cluster: Any, fit: Deviance) -> list[Any]:
     return [] if cluster is None else [cluster]
 
 
-def _cluster_scores(fit: Deviance, ways: tuple[Node, ...], type: str) -> Array:
+def _cluster_scores(fit: Fit, ways: tuple[Node, ...], type: str) -> Array:
     """A row of summed scores for each cluster. HC2 and HC3 divide them by a power of I less the cluster's leverage."""
-    estimate, rank, by_leverage = fit.estimate, fit.rank, type in ("HC2", "HC3")
+    estimate, rank, by_leverage = fit.estimate, fit.parameters.unscaled_factor.shape[1], type in ("HC2", "HC3")
     each = fit.design.over(lambda frame: FittedRows(frame, estimate), ways)
     parts = each(functools.partial(_cluster_sums, ways=ways, by_leverage=by_leverage))
     sums = (parts[0] if len(parts) == 1 else pd.concat(parts).groupby(level=list(range(len(ways)))).sum()).to_numpy()
@@ -152,15 +172,64 @@ def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], by_leverage: bool) -
     """By cluster: the weight, the scores and, if `by_leverage`, the products of the columns."""
     keys = pd.DataFrame({i: values.to_python(present(rows.frame, "cluster", way)) for i, way in enumerate(ways)})
     groups, rank = keys.groupby(list(keys), sort=False), rows.estimate.parameters.unscaled_factor.shape[1]
-    codes, scores, weights = groups.ngroup().to_numpy(), _scores(rows), rows.working_weights
+    codes = groups.ngroup().to_numpy()
     if by_leverage and groups.ngroups * rank**2 > MAX_CLUSTER_VALUES:
         raise FormulaBenchError(
             f'{groups.ngroups:,} clusters with {rank:,} coefficients are too many for HC2 and HC3. Use type="HC1".'
         )
     sums = np.zeros((1 + rank + by_leverage * rank**2, groups.ngroups))
     np.add.at(sums[0], codes, rows.prior_weights)
-    for indices, block in rows.projections(rows.estimate.parameters.unscaled_factor):
-        clusters, factors = codes[indices], [scores[indices], *(block * weights[indices] if by_leverage else ())]
-        for total, (factor, column) in zip(sums[1:], itertools.product(factors, block), strict=True):
-            np.add.at(total, clusters, factor * column)
+    for indices, block in whitened_scores(rows):
+        for total, column in zip(sums[1:], block, strict=False):
+            np.add.at(total, codes[indices], column)
+    for indices, block in rows.projections(rows.estimate.parameters.unscaled_factor) if by_leverage else ():
+        pairs = itertools.product(block * rows.working_weights[indices], block)
+        for total, (one, other) in zip(sums[1 + rank :], pairs, strict=True):
+            np.add.at(total, codes[indices], one * other)
     return pd.DataFrame(sums.T, groups.size().index)
+
+
+@checks_options
+def NeweyWest(
+    model: Any, lag: int | None = None, order_by: Any = None, prewhite: bool = True, adjust: bool = False
+) -> pd.DataFrame:
+    """The covariance of the coefficients where errors are correlated in the order of the rows, or of `order_by`.
+
+    By default, `lag` is chosen as by Newey and West (1994). `prewhite` first removes a VAR(1) from the scores, and
+    `adjust` multiplies by n / (n - p).
+
+    >>> fit = fb.lm("Employed ~ GNP", fb.data("longley"))
+    >>> round(float(fb.coeftest(fit, fb.NeweyWest(fit, lag=2)).loc["GNP", "Std. Error"]), 4)
+    0.0017
+    """
+    from statsmodels.stats.sandwich_covariance import S_hac_simple
+
+    fit = with_scores(model, "NeweyWest()")
+    rows, width = fit.rows("NeweyWest()"), fit.parameters.unscaled_factor.shape[1]
+    scores, recolour = np.empty((rows.frame.count, width)), np.eye(width)
+    for indices, block in whitened_scores(rows):
+        scores[indices] = block.T
+    order = np.flatnonzero(rows.prior_weights > 0)
+    if order_by is not None:
+        times = values.to_python(present(rows.frame, "order_by", bind(fit, "order_by", order_by)))
+        order = order[pd.Series(times).iloc[order].argsort(kind="stable")]
+    scores = scores[order]
+    if prewhite:
+        if len(scores) <= width + 1:
+            raise FormulaBenchError("There are too few rows to prewhiten the scores. Give prewhite=False.")
+        slopes = np.linalg.lstsq(scores[:-1], scores[1:])[0]
+        scores, recolour = scores[1:] - scores[:-1] @ slopes, np.linalg.inv(recolour - slopes)
+    lag = _bandwidth(fit, scores, prewhite) if lag is None else whole_number("lag", lag, 0, len(scores) - 1)
+    meat = recolour.T @ S_hac_simple(scores, lag) @ recolour * (fit.nobs / (fit.df_residual or np.nan) if adjust else 1)
+    return _sandwich(fit, meat, f"Newey-West, with lag {lag}")
+
+
+def _bandwidth(fit: Fit, scores: Array, prewhite: bool) -> int:
+    """For Bartlett's kernel, from the autocovariances of the sum of the slopes' scores."""
+    kept = ~fit.parameters.aliased
+    slopes = np.array([term is None or bool(term.variables) for term in fit.parameters.terms], float)[kept]
+    total = scores @ np.linalg.lstsq(fit.parameters.unscaled_factor[kept], slopes if slopes.any() else slopes + 1)[0]
+    lags = np.arange(1, int((3 if prewhite else 4) * (fit.nobs / 100) ** (2 / 9)) + 1)
+    products = np.array([total[lag:] @ total[:-lag] for lag in lags])
+    ratio = 2 * lags @ products / (total @ total + 2 * products.sum() or np.inf)
+    return min(int(1.1447 * (ratio**2 * fit.nobs) ** (1 / 3)), len(scores) - 1)

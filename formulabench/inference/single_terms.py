@@ -132,7 +132,7 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
             columns["Pr(>Chi)"] = chisq_test(statistic, df)
     heading = [f"Single term {'additions' if sign > 0 else 'deletions'}", "", "Model:", fit.formula]
     heading += ["", f"scale:  {scale:g}", ""] if scale else []
-    notes = caveats(fit, robust=bool(scale))
+    notes = caveats(fit, scaled=bool(scale))
     if test == "F" and family and not family.estimates_dispersion:
         notes.append(f"The F test estimates a dispersion, which the {family.name} family does not have.")
     return Table.of(columns, ["<none>", *labels], heading=heading, notes=notes, layout="anova")

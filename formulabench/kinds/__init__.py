@@ -1,6 +1,7 @@
 """The kinds of model. Importing one enters it for `model=`, and nothing outside this folder asks which it has."""
 
 from formulabench.kinds import scikit_learn  # noqa: F401
+from formulabench.kinds.analysis_of_variance import aov, sums_of_squares
 from formulabench.kinds.box_cox import BoxCox, boxcox
 from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
@@ -14,6 +15,6 @@ from formulabench.kinds.statsmodels.conversion import as_fit, from_statsmodels, 
 from formulabench.models.fitting import fit_model
 
 __all__ = [
-    "BoxCox", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm", "ridge",
-    "rlm", "rq", "to_statsmodels",
+    "BoxCox", "aov", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm",
+    "ridge", "rlm", "rq", "sums_of_squares", "to_statsmodels",
 ]  # fmt: skip

@@ -14,7 +14,7 @@ from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Intervals
 from formulabench.models.distributions import t_critical
-from formulabench.models.estimate import IDENTITY, FittedRows
+from formulabench.models.estimate import IDENTITY, Estimate, FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import LinearEstimate
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
@@ -40,7 +40,7 @@ class AveragedEstimate(LinearEstimate):
     each: Array  # a row of coefficients for each model
     weights: Array
 
-    residual_types = ("response",)
+    residual_types, jacobian = ("response",), Estimate.jacobian
 
     def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
         one = super().predict

@@ -307,7 +307,10 @@ class GeneralizedSummary(Summary):
         ]
 
     def caveats(self) -> list[str]:
-        return [*super().caveats(), *overdispersion_notes({} if self._known else {"The fit": self.fit})]
+        return [
+            *super().caveats(),
+            *overdispersion_notes({} if self._known or self._parameters.method else {"The fit": self.fit}),
+        ]
 
     def remarks(self) -> list[str]:
         return [*super().remarks(), *separation_notes(self.fit)]

@@ -91,7 +91,7 @@ class LinearFit(SavesLinear, LeastSquares, kind="lm"):
         return LinearSummary(self)
 
     def glance(self) -> dict[str, Any]:
-        summary, (f, df) = self.summary(), self.overall_f()
+        summary, (f, df) = LinearSummary(self), self.overall_f()
         f, slopes = (f, df) if df else (np.nan, np.nan)
         test = {"statistic": f, "p.value": f_tail(f, slopes, self.df_residual), "df": slopes}
         return {"r.squared": summary.r_squared, "adj.r.squared": summary.adj_r_squared, "sigma": summary.sigma, **test}
@@ -115,7 +115,7 @@ class LinearSummary(Summary):
                 total = np.float64(fit.null_deviance)
                 self.r_squared = float(fit.explained / total)
                 self.adj_r_squared = float(1 - self.dispersion / (total / fit.df_null))
-            self.fstatistic = pd.Series([f, slopes, fit.df_residual], ["value", "numdf", "dendf"])
+            self.fstatistic = pd.Series([f, slopes, fit.parameters.df], ["value", "numdf", "dendf"])
 
     @property
     def residuals(self) -> Any:

@@ -85,8 +85,13 @@ class Deviance(Leverage):
         return np.nan
 
     def overall_f(self) -> tuple[float, int]:
-        """The F statistic of all the terms, and its first degrees of freedom."""
+        """The F statistic of all the terms, and its first degrees of freedom. With robust errors, it is Wald's."""
         slopes = self.rank - self.recipe.intercept
+        if self.parameters.method and slopes:
+            try:
+                return self.parameters.overall_test()[0] / slopes, slopes
+            except FormulaBenchError:  # there are more slopes than clusters
+                return np.nan, slopes
         with np.errstate(all="ignore"):
             return float(np.float64(self.explained) / slopes / self.deviance * (self.df_residual or np.nan)), slopes
 

@@ -10,20 +10,20 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 
 
-def t_tails(t: Any, df: float) -> Any:
+def t_tails(t: Any, df: Any) -> Any:
     """The two-sided p-value."""
     from scipy import special
 
-    return 2 * (special.ndtr(-np.abs(t)) if df == np.inf else special.stdtr(df, -np.abs(t)))
+    return 2 * (special.ndtr(-np.abs(t)) if np.all(df == np.inf) else special.stdtr(df, -np.abs(t)))
 
 
-def t_critical(level: float, df: float) -> float:
+def t_critical(level: float, df: Any) -> Any:
     """The half-width of a central interval, in standard errors."""
     from scipy import special
 
     if isinstance(level, str) or not 0 < level < 1:
         raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
-    return float(-special.ndtri((1 - level) / 2) if df == np.inf else -special.stdtrit(df, (1 - level) / 2))
+    return -special.ndtri((1 - level) / 2) if np.all(df == np.inf) else -special.stdtrit(df, (1 - level) / 2)
 
 
 def chisq_tail(x: Any, df: Any) -> Any:

@@ -3,7 +3,7 @@
 import abc
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from formulabench.rlang import values
 
 IDENTITY = LINKS["identity"]
 RESIDUAL_TYPES = ("deviance", "pearson", "working", "response")
-_STEP = 1e-4  # in standard errors: a central difference then has about eight digits
+STEP = 1e-4  # in standard errors: a central difference then has about eight digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,9 +47,23 @@ class Estimate(abc.ABC):
     def variances(self, rows: "FittedRows", type: str = "link") -> Array:
         """Of the predictions, in units of the dispersion: here by the delta method."""
         factor, centre = self.parameters.scaled_factor(), np.nan_to_num(self.parameters.estimates)
-        ends = ([self.predict(rows, type, centre + side * step) for side in (1, -1)] for step in _STEP * factor.T)
+        ends = ([self.predict(rows, type, centre + side * step) for side in (1, -1)] for step in STEP * factor.T)
         squares = sum(((high - low) ** 2 for high, low in ends), np.zeros(1))
-        return squares / (2 * _STEP) ** 2 / (self.parameters.dispersion or 1)
+        return squares / (2 * STEP) ** 2 / (self.parameters.dispersion or 1)
+
+    def jacobian(self, rows: "FittedRows", type: str, weights: Any) -> Array:
+        """The derivatives of `weights @ predictions`, along a last axis: here by central differences."""
+        centre, errors = np.nan_to_num(self.parameters.estimates), self.parameters.errors
+        out = np.zeros((weights.shape[0], *rows.mu.shape[1:], len(centre)))
+        for j in np.flatnonzero(errors > 0):
+            step = np.eye(len(centre))[j] * (size := STEP * min(errors[j], 1 + abs(centre[j])))
+            high, low = (self.predict(rows, type, centre + side * step) for side in (1, -1))
+            out[..., j] = weights @ (high - low) / (2 * size)
+        return out
+
+    def estimable(self, combinations: Array) -> Array:
+        """For each row of combinations of the parameters, whether the data can tell its value."""
+        return np.ones(len(combinations), bool)
 
     def working_weights(self, rows: "FittedRows") -> Array:
         return rows.prior_weights

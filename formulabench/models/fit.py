@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import pandas as pd
 
-from formulabench.design.formula import Formula
+from formulabench.design.formula import SPECIALS, Formula
 from formulabench.design.learning import Design, learn
 from formulabench.design.plan import make_plan
 from formulabench.design.recipe import Frame, Recipe, Term
@@ -38,6 +38,7 @@ from formulabench.models.scales import Scale, scale_of
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout, Summary, named_vector
 from formulabench.options import check_options, checks_options, options_of
+from formulabench.rlang.tree import Node
 
 T = TypeVar("T")
 KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
@@ -97,6 +98,13 @@ class Fit(Printout):
     @classmethod
     def configure(cls, env: Mapping[str, Any]) -> dict[str, Any]:
         """Check the options of this kind, which a subclass adds as keyword arguments."""
+        return {}
+
+    @classmethod
+    def read_specials(cls, formula: Formula) -> dict[str, Node]:
+        """The variables in the specials of a formula, to be kept in `recipe.extras`. By default they are refused."""
+        for call in formula.specials:
+            raise FormulaBenchError(f"{call.function}() in a formula needs {SPECIALS[call.function]}().", call.span)
         return {}
 
     @classmethod
@@ -342,6 +350,14 @@ class Fit(Printout):
     def named(self, name: str | None) -> Self:
         out = copy.copy(self)
         out.name = name
+        return out
+
+    def with_parameters(self, parameters: Parameters) -> Self:
+        """The same fit, for summaries and predictions with other errors."""
+        if self.parameters is not self.estimate.parameters:
+            raise FormulaBenchError(f"{self.call} takes no other covariance. Fit it with lm().")
+        out = copy.copy(self)
+        out.estimate = replace(self.estimate, parameters=parameters)
         return out
 
     def moved(self, source: Source) -> Self:

@@ -31,6 +31,13 @@ class LinearEstimate(Estimate):
     def variances(self, rows: FittedRows, type: str = "link") -> Array:
         return rows.layout.squared_norms(self.parameters.unscaled_factor)
 
+    def jacobian(self, rows: FittedRows, type: str, weights: Any) -> Array:
+        return (weights if type == "link" else weights * self.link.mu_eta(rows.eta, rows.mu)) @ rows.x
+
+    def estimable(self, combinations: Array) -> Array:
+        sizes = np.abs(combinations) @ np.abs(self.null_space)
+        return (np.abs(combinations @ self.null_space) <= 1e-6 * sizes + 1e-9).all(axis=1)
+
     def by_term(self, rows: FittedRows) -> dict[str, Array]:
         coefficients, assign = np.nan_to_num(self.parameters.estimates), self.recipe.assign
         terms = [(at, term) for at, term in enumerate(self.recipe.terms) if term.variables]

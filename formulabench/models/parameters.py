@@ -1,7 +1,7 @@
 """A model's table of parameters, their Wald tests, and what makes two of them the same one."""
 
 import itertools
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -9,10 +9,13 @@ import numpy as np
 
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import householder
 from formulabench.engine.threads import cached_property
-from formulabench.errors import FormulaBenchError, unknown
+from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.distributions import t_critical, t_tails
 from formulabench.tables import Table
+
+FIX = "With two-way clusters, vcovCL(fit, cluster, fix=True) mends that."
 
 
 class Label(NamedTuple):
@@ -37,6 +40,9 @@ class Parameters:
     unbounded: Array | None = None  # marks those that have no finite estimate
     null: Array | float = 0.0  # the value that each is tested against
     given_errors: Array | None = None  # standard errors that do not come from `cov_factor`
+    indefinite: Array | None = None  # a covariance that has no factor, as two-way clusters can give
+    method: str = ""  # how the errors were found, if not from the model: "robust HC1"
+    satterthwaite: Callable[[Array], Array] | None = None  # the df of each row of combinations, where they differ
 
     @classmethod
     def of(cls, recipe: Recipe, estimates: Array, covariance: Array, **more: Any) -> "Parameters":
@@ -87,6 +93,8 @@ class Parameters:
 
     @property
     def unscaled_factor(self) -> Array:
+        if self.indefinite is not None:
+            raise FormulaBenchError(f"The covariance gives some combination a negative or missing variance. {FIX}")
         if self.cov_factor is None:
             raise FormulaBenchError("This fit has no covariance of its coefficients. Judge it with cross_validate().")
         return self.cov_factor
@@ -94,6 +102,17 @@ class Parameters:
     def scaled_factor(self) -> Array:
         """F, where F @ F.T is the covariance."""
         return self.unscaled_factor * np.sqrt(self.dispersion)
+
+    def factor_of(self, combinations: Array) -> Array:
+        """F, where F @ F.T is the covariance of some linear combinations, one in each row."""
+        factor = None if self.indefinite is None else factorised(combinations @ self.indefinite @ combinations.T)
+        return combinations @ self.scaled_factor() if factor is None else factor
+
+    def df_of(self, combinations: Array | None = None) -> Any:
+        """For tests of linear combinations; by default, of the parameters."""
+        if self.satterthwaite is None:
+            return self.df
+        return self.satterthwaite(np.eye(len(self)) if combinations is None else combinations)
 
     def by_column(self) -> Array:
         """The coefficient of each column of the design; NaN where it has none, or several."""
@@ -119,9 +138,29 @@ class Parameters:
         columns = [key for term in self.recipe.terms for key in _column_keys(term)]
         return [(component, name if j is None else columns[j]) for name, j, component in self.described]
 
-    def with_errors(self, errors: Array) -> "Parameters":
-        """With standard errors from another covariance, which holds in large samples."""
-        return replace(self, given_errors=errors, cov_factor=None, df=self.large_sample_df)
+    def with_covariance(self, covariance: Array, method: str, df: float | None = None) -> "Parameters":
+        """With another covariance, which holds in large samples unless it has `df` of its own."""
+        scale = self.dispersion if 0 < self.dispersion < np.inf else 1.0
+        factor = factorised(covariance / scale)
+        with np.errstate(invalid="ignore"):
+            errors = np.sqrt(covariance.diagonal())
+        out = replace(self, cov_factor=factor, dispersion=scale, given_errors=errors, method=method, satterthwaite=None)
+        out = replace(out, df=df, asymptotic=False) if df else replace(out, df=self.large_sample_df)
+        return replace(out, indefinite=covariance) if factor is None else out
+
+    def caveats(self) -> list[str]:
+        """How the errors were found, and which have none."""
+        negative = (
+            () if self.indefinite is None else list(itertools.compress(self.names, self.indefinite.diagonal() < 0))
+        )
+        problem = [f"The variance is negative for {listing(negative)}. {FIX}"] if negative else []
+        return [f"Errors are {self.method}.", *problem] if self.method else []
+
+    def overall_test(self) -> tuple[float, int]:
+        """Wald's statistic for all the terms together, and its degrees of freedom."""
+        slopes = np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased
+        z = whitened(self.estimates[slopes], self.factor_of(np.eye(len(self))[slopes])) if slopes.any() else np.zeros(0)
+        return float(z @ z), len(z)
 
     @property
     def large_sample_df(self) -> float:
@@ -132,7 +171,7 @@ class Parameters:
         letter, errors = "z" if self.df == np.inf else "t", self.errors
         with np.errstate(all="ignore"):
             ratios = (self.estimates - self.null) / errors
-        tests = {f"{letter} value": ratios, f"Pr(>|{letter}|)": t_tails(ratios, self.df)}
+        tests = {f"{letter} value": ratios, f"Pr(>|{letter}|)": t_tails(ratios, self.df_of())}
         return {"Estimate": self.estimates, "Std. Error": errors, **tests}
 
     def table(self, **look: Any) -> Table:
@@ -140,7 +179,7 @@ class Parameters:
 
     def limits(self, level: float) -> Array:
         """Wald's intervals, as two columns."""
-        return self.estimates[:, None] + t_critical(level, self.df) * np.outer(self.errors, [-1, 1])
+        return self.estimates[:, None] + np.outer(t_critical(level, self.df_of()) * self.errors, [-1, 1])
 
 
 def factorised(covariance: Array) -> Array | None:
@@ -153,6 +192,19 @@ def factorised(covariance: Array) -> Array | None:
     if sizes.min(initial=0) <= -1e-8:
         return None
     return errors[:, None] * axes * np.sqrt(np.where(sizes > 1e-14 * sizes.max(initial=0), sizes, 0))
+
+
+def whitened(differences: Array, factor: Array) -> Array:
+    """Independent z values, each for one difference after those before it. Their squares add up to Wald's statistic."""
+    from scipy.linalg import solve_triangular
+
+    r_factor = householder(factor.T)
+    if not (np.abs(r_factor.diagonal()) > 1e-10 * np.linalg.norm(factor, axis=1)).all():
+        raise FormulaBenchError(
+            "The hypothesis cannot be tested, because its covariance is singular. One restriction may repeat the "
+            "others, or there may be too few rows or clusters."
+        )
+    return solve_triangular(r_factor, differences, trans="T")
 
 
 def _column_keys(term: Term) -> Iterable[Hashable]:

@@ -9,7 +9,7 @@ from formulabench.design.plan import Plan, make_plan
 from formulabench.options import options_of
 from formulabench.rlang.tree import Node, shown
 
-PLAN_OPTIONS = options_of(make_plan)[3:]  # those that every kind takes
+PLAN_OPTIONS = options_of(make_plan)[4:]  # those that every kind takes
 
 
 @dataclass(frozen=True, eq=False)

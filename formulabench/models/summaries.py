@@ -56,11 +56,11 @@ class Summary(Printout):
     def after(self) -> list[str]:
         df = self.fit.df_residual
         degrees = [f"Residual degrees of freedom: {round(df, 2):,}"] if np.isfinite(df) else []
-        method = render.wrap([self.fit.about_errors]) if self.fit.about_errors else []
+        method = render.wrap([self.fit.about_errors]) if self.fit.about_errors and not self._parameters.method else []
         return [*self.fit.footer()[1:], *degrees, *self.omitted(), *method]
 
     def caveats(self) -> list[str]:
-        return self.fit.caveats()
+        return [*self.fit.caveats(), *self._parameters.caveats()]
 
     def remarks(self) -> list[str]:
         return list(dict.fromkeys([*self.caveats(), *self.fit.notes]))

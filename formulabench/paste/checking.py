@@ -21,8 +21,8 @@ _EFFECTS = {
     "options": (OPTIONS,),
 }
 # These draw no random numbers. Of any other function that is not supported, that cannot be known.
-_DRAW_NONE = """abline aes all any aov axis barplot boxplot class curve density dev.off diff function geom_histogram
-geom_line geom_point geom_smooth ggplot glimpse hist install.packages labs legend lines lrtest matlines mtext pairs pdf
+_DRAW_NONE = """abline aes all any axis barplot boxplot class curve density dev.off diff function geom_histogram
+geom_line geom_point geom_smooth ggplot glimpse hist install.packages labs legend lines matlines mtext pairs pdf
 png points qqline qqnorm rowSums setdiff setwd shapiro.test solve sprintf str t.test text theme theme_bw title within
 xtabs""".split()  # noqa: SIM905
 ONLY_MODELS = "plot() draws models only. Draw data in Python, from the variables that are returned"

@@ -102,7 +102,7 @@ for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "df
 bind("influence.measures", "model")(delegate(fb.influence_measures))
 bind("rstandard", "model type")(delegate(fb.rstandard))
 bind("vcovHC", "x type")(delegate(fb.vcovHC, plain))
-bind("vcovCL", "x cluster type cadjust")(delegate(fb.vcovCL, plain))
+bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, plain))
 bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), plain))
 bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
 bind("dwtest", "formula order.by alternative !iterations exact")(delegate(fb.dwtest))
@@ -123,3 +123,49 @@ def coeftest(session: Session, x: Any, dots: Arguments, vcov: Any = None, df: An
     elif dots:
         raise FormulaBenchError("Further arguments of coeftest() go to a function given as vcov.")
     return fb.coeftest(x, to_user(vcov), to_option(df))
+
+
+bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, plain))
+
+
+@bind("deltaMethod", "object g. vcov. level rhs")
+def delta_method(object: Any, g: Any, **given: Any) -> Any:
+    return delegate(fb.deltaMethod)(object=object, g=g, **given)
+
+
+@bind("waldtest", "object ... vcov test")
+def waldtest(session: Session, object: Any, dots: Any, vcov: Any = None, test: Any = None) -> Any:
+    def covariance(fit: Any) -> Any:
+        with session.inside({".model": fit}):
+            return to_user(session(Call(vcov.name, [Name(".model")])))
+
+    given = covariance if isinstance(vcov, FunctionName) else to_user(vcov)
+    return fb.waldtest(object, *_models_or_terms(dots), vcov=given, test=to_option(test) or "F")
+
+
+@bind("lrtest", "object ...")
+def lrtest(object: Any, dots: Any) -> Any:
+    return fb.lrtest(object, *_models_or_terms(dots))
+
+
+def _models_or_terms(dots: Any) -> list[Any]:
+    return [x if isinstance(x, fb.Fit) else str(to_option(x)) for _, x in dots]
+
+
+bind = binder("Means and effects")
+_AVERAGES = "by newdata type wts vcov conf_level"
+bind("TukeyHSD", "x which ordered conf.level")(delegate(fb.TukeyHSD, lambda tables: tables))
+bind("emmeans lsmeans", "object specs by at weights type offset level adjust vcov.")(delegate(fb.emmeans, lambda x: x))
+bind("emtrends", "object specs var by at weights level adjust vcov.")(delegate(fb.emtrends, lambda x: x))
+bind("contrast", "object method by adjust")(delegate(fb.contrast))
+bind("pairs", "x reverse by adjust")(delegate(fb.pairs))
+bind("avg_slopes", f"model variables {_AVERAGES}")(delegate(fb.avg_slopes))
+bind("avg_predictions", f"model variables {_AVERAGES}")(delegate(fb.avg_predictions))
+bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.avg_comparisons))
+
+
+@bind("datagrid", "... model")
+def datagrid(dots: Any, model: Any = None) -> Any:
+    if model is None:
+        raise FormulaBenchError("datagrid() needs its model, as in datagrid(x = 1:3, model = m).")
+    return to_r(fb.datagrid(model, {name: to_option(x) for name, x in dots}))

@@ -14,8 +14,9 @@ from formulabench.collection.model_list import as_model_list
 from formulabench.design.recipe import INTERCEPT, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
-from formulabench.models.abilities import overdispersion_notes
+from formulabench.inference.covariance import errors_by_model, notes_on_errors
 from formulabench.models.fit import Fit
+from formulabench.models.parameters import Parameters
 from formulabench.models.shared_factors import shared_r_factor
 from formulabench.options import Names, check_options, listed, options_of
 from formulabench.plots.dot_whisker import VALUES, Look, draw
@@ -44,6 +45,8 @@ def multiplot(
     sort: str = "natural",
     decreasing: bool = False,
     standardize: bool = False,
+    vcov: Any = None,
+    cluster: Any = None,
     trans: Callable[[Array], Array] | None = None,
     drop: bool = False,
     plot: bool = True,
@@ -53,7 +56,8 @@ def multiplot(
     """Draw the coefficients of any models together, with thick and thin bars of 1 and 2 standard errors.
 
     `coefficients` picks by name, and `predictors` by variable (with its interactions, unless `strict`). `standardize`
-    puts all on one scale, and `trans=np.exp` gives ratios. With `plot=False`, the numbers come back as a table.
+    puts all on one scale, and `trans=np.exp` gives ratios. `vcov` and `cluster` are as for `model_table`. With
+    `plot=False`, the numbers come back as a table.
     The look takes the options of R's coefplot package, such as `point_size`, `single=False` for a panel per model, and
     `by="model"` for a panel per coefficient; docs/plots.md lists them.
 
@@ -75,8 +79,8 @@ def multiplot(
         if not len(names := listed(names)) == len(set(names)) == len(model_list.fits):
             raise FormulaBenchError(f"names= needs a different name for each of the {len(model_list.fits)} models.")
         model_list = replace(model_list, fits=dict(zip(names, model_list.fits.values(), strict=True)), loose=False)
-    rows = rows_of(model_list.fits)
-    each = [_points(name, fit, rows, standardize, shorten) for name, fit in model_list.fits.items()]
+    rows, errors = rows_of(model_list.fits), errors_by_model(model_list.fits, vcov, cluster)
+    each = [_points(name, fit, errors[name], rows, standardize, shorten) for name, fit in model_list.fits.items()]
     points = pd.concat([own for own in each if len(own)] or each, ignore_index=True)
     new_names = {} if new_names is None else dict(new_names)
     check_options([*new_names, *listed(intercept_name)], points["term"], "coefficient")
@@ -86,7 +90,12 @@ def multiplot(
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
     points = _renamed(points, new_names)
     key = model_list.key if len(model_list.fits) > 1 else []
-    notes = [*key, *_notes(points, model_list.fits, standardize), *model_list.notes]
+    notes = [
+        *key,
+        *_notes(points, model_list.fits, standardize),
+        *notes_on_errors(model_list.fits, errors),
+        *model_list.notes,
+    ]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
     terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
@@ -118,9 +127,11 @@ def coefplot(model: Any, **options: Any) -> Any:
     return multiplot(model, **options)
 
 
-def _points(name: str, fit: Fit, rows: list[Row], standardize: bool, shorten: bool | Names) -> pd.DataFrame:
+def _points(
+    name: str, fit: Fit, parameters: Parameters, rows: list[Row], standardize: bool, shorten: bool | Names
+) -> pd.DataFrame:
     """`rows` line up the coefficients of all the models."""
-    parameters, own = fit.parameters, {row.indices[name]: row for row in rows if name in row.indices}
+    own = {row.indices[name]: row for row in rows if name in row.indices}
     aligned, terms = [own[i] for i in range(len(own))], parameters.terms
     scale = _scales(fit) if standardize and len(parameters) else 1
     spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
@@ -209,6 +220,5 @@ def _notes(points: pd.DataFrame, fits: Mapping[str, Fit], standardize: bool) -> 
     notes += [
         f"{name}, fitted by {fit.kind}, has no coefficients." for name, fit in fits.items() if not len(fit.parameters)
     ]
-    notes += overdispersion_notes(fits)
     meaning = "Per standard deviation of each column; in a linear model, in standard deviations of the response."
     return [meaning, *notes] if standardize else notes

@@ -13,7 +13,8 @@ from formulabench.models.scales import Scale
 from formulabench.options import checks_options
 from formulabench.plots import scatter, style
 from formulabench.plots.outcomes import notes_on, outcomes_of
-from formulabench.plots.sampling import Sample, columns_in
+from formulabench.plots.sampling import Sample
+from formulabench.rlang.tree import columns_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -14,7 +14,8 @@ from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.plots import scatter, style
 from formulabench.plots.dispatch import picture
-from formulabench.plots.sampling import EXTREMES, Sample, columns_in, sample_rows
+from formulabench.plots.sampling import EXTREMES, Sample, sample_rows
+from formulabench.rlang.tree import columns_in
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

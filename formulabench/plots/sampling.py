@@ -5,7 +5,7 @@ one pass is enough, whether or not the data fits in memory.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from formulabench.design.source import Each
 from formulabench.engine.columns import Array
 from formulabench.models.estimate import FittedRows
 from formulabench.rlang import values
-from formulabench.rlang.tree import Name, Node, Supplied
+from formulabench.rlang.tree import columns_in
 
 SIZE = 5_000  # more points than this only darken a panel
 EXTREMES = 10  # kept at each end of each measure
@@ -45,12 +45,6 @@ class Sample(NamedTuple):
         between = TAIL + (np.arange(len(middle)) + 0.5) / len(middle) * (self.total - 2 * TAIL) + 0.5
         ranks = np.concatenate([tail, between, self.total - TAIL + tail])
         return pd.concat([rows[:TAIL], middle, rows[-TAIL:]]), ranks, self.total
-
-
-def columns_in(exprs: Iterable[Node]) -> dict[str, Node]:
-    """The columns that expressions read, and the Python vectors that stand in for columns."""
-    nodes = (node for expr in exprs for node in expr.walk())
-    return {n.name: n for n in nodes if isinstance(n, Name) or (isinstance(n, Supplied) and n.per_row)}
 
 
 def sample_rows(

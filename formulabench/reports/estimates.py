@@ -6,22 +6,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.columns import Array
-from formulabench.errors import listing, one_of, prefixed
+from formulabench.errors import listing, prefixed
 from formulabench.inference.coefficients import interval_method, limits_of
-from formulabench.inference.covariance import with_vcov
-from formulabench.inference.sandwich import vcovHC
 from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.fit import Fit
+from formulabench.models.parameters import Parameters
 
 BENEATH = {"std_error": "standard errors", "statistic": "t or z values", "p_value": "p-values", "conf_int": None}
 _LINES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
-_ERRORS = ["classical", "HC0", "HC1", "HC2", "HC3", "HC4", "HC4m", "HC5"]
 
 
 class Column(NamedTuple):
     fit: Fit
     values: dict[str, Array]  # for each line, a value for each coefficient
-    errors: str  # how they were found
+    parameters: Parameters  # with the errors on show
     intervals: str
     exponentiated: bool
 
@@ -32,30 +30,20 @@ class Column(NamedTuple):
 
 
 def column_of(
-    name: str, fit: Fit, shown: list[int], vcov: Any, level: float | None, method: Any, exponentiate: bool
+    name: str, fit: Fit, shown: list[int], parameters: Parameters, level: float | None, method: Any, exponentiate: bool
 ) -> Column:
     """With a `level` there are intervals, but only for the coefficients `shown`, since profiles are costly."""
     numbers = np.full((len(fit.parameters), len(_LINES)), np.nan)
     with prefixed(f"In {name}:"):
-        errors, vcov = _covariance(fit, vcov) if len(numbers) else ("classical", None)
-        numbers[:, :4] = np.column_stack(list(with_vcov(fit, vcov).tests().values()))
+        numbers[:, :4] = np.column_stack(list(parameters.tests().values()))
         if level is not None and shown:
-            numbers[shown, 4:] = limits_of(fit, np.array(shown), level, method, vcov)
+            numbers[shown, 4:] = limits_of(fit, np.array(shown), level, method, parameters)
     if exponentiate:
         with np.errstate(all="ignore"):
             numbers[:, [0, 4, 5]] = np.exp(numbers[:, [0, 4, 5]])
             numbers[:, 1] *= numbers[:, 0]
     values = dict(zip(_LINES, numbers.T, strict=True))
-    return Column(fit, values, errors, interval_method(fit, method, vcov), exponentiate)
-
-
-def _covariance(fit: Fit, vcov: Any) -> tuple[str, Any]:
-    if vcov is None or isinstance(vcov, str):
-        kind = one_of("vcov", vcov or "classical", _ERRORS)
-        return (kind, None) if kind == "classical" else (f"robust {kind}", vcovHC(fit, kind))
-    if vcov is vcovHC:
-        return _covariance(fit, "HC3")
-    return "from a supplied covariance", vcov(fit) if callable(vcov) else vcov
+    return Column(fit, values, parameters, interval_method(fit, method, parameters), exponentiate)
 
 
 def _holders(facts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
@@ -95,7 +83,11 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
         how = _which({name: column.intervals for name, column in columns.items()}, count)
         exact = all(c.intervals == "Wald" and not c.fit.parameters.asymptotic for c in columns.values())
         lines.append(f"In brackets: {100 * level:g}% confidence intervals{'' if exact else f', by {how}'}.")
-    errors = {name: c.errors for name, c in columns.items() if c.errors != "classical" or not c.fit.about_errors}
+    errors = {
+        name: c.parameters.method or "classical"
+        for name, c in columns.items()
+        if c.parameters.method or not c.fit.about_errors
+    }
     if set(errors.values()) - {"classical"}:
         lines.append(f"Errors are {_which(errors, count)}.")
     return " ".join(lines)
@@ -104,15 +96,16 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
 def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int]]) -> list[str]:
     """The estimates on show that are missing or mean nothing, and how a model was chosen or its errors found."""
     aliased, separated, remarks = {}, {}, []
-    for name, (fit, values, *_) in columns.items():
+    for name, (fit, values, parameters, *_) in columns.items():
         rows = {label: indices[name] for label, indices in shown.items() if name in indices}
         unbounded = fit.parameters.status == "unbounded"
         if labels := [label for label, at in rows.items() if np.isnan(values["estimate"][at])]:
             aliased[name] = listing(labels)
         if labels := [label for label, at in rows.items() if unbounded[at]]:
             separated[name] = listing(labels)
-        remarks += [(name, note) for note in (fit.about_errors, *fit.selected) if note]
+        about = "" if parameters.method else fit.about_errors
+        remarks += [(name, note) for note in (about, *parameters.caveats()[1:], *fit.selected) if note]
     lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}
     notes = [f"{what}: {_which(found, len(columns))}." for what, found in lists.items() if found]
-    notes += overdispersion_notes({name: c.fit for name, c in columns.items() if c.errors == "classical"})
+    notes += overdispersion_notes({name: c.fit for name, c in columns.items() if not c.parameters.method})
     return notes + [f"{', '.join(names)}: {note}" for note, names in _holders(remarks).items()]

@@ -1,6 +1,7 @@
 """The measures of fit under a table of models. They are the scorecard's, but each on its model's own rows and scale."""
 
 import functools
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,10 @@ from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError
+from formulabench.inference.covariance import denominator_df
+from formulabench.models.abilities import Deviance
+from formulabench.models.distributions import f_tail
+from formulabench.models.parameters import Parameters
 from formulabench.models.scales import Scale
 
 _DEFAULT = ["n", "R2", "deviance", "AIC", "BIC"]
@@ -18,7 +23,7 @@ _RELATIVE = ("delta_AIC", "delta_AICc", "delta_BIC", "weight", "QAIC")  # these 
 _LIKELIHOODS = {"AIC", "AICc", "BIC", "neg2LogL"}
 
 
-def _alone(model_list: ModelList, name: str, wanted: list[str], default: bool) -> list[float]:
+def _alone(model_list: ModelList, name: str, errors: Parameters, wanted: list[str], default: bool) -> list[float]:
     fit = model_list.fits[name]
     if not fit.has_rows or fit.response == "multivariate":
         return [fit.nobs if each == "n" else np.nan for each in wanted]
@@ -28,15 +33,21 @@ def _alone(model_list: ModelList, name: str, wanted: list[str], default: bool) -
     skipped = list(_RELATIVE)
     if default:  # which has R² or the deviance, not both
         skipped += ["deviance"] if measures.least_squares else ["R2"]
-    return [np.nan if each in skipped else STATISTICS[each].column(comparison)[0] for each in wanted]
+    found = {each: np.nan if each in skipped else STATISTICS[each].column(comparison)[0] for each in wanted}
+    if errors.method and isinstance(fit, Deviance) and measures.least_squares:
+        f, df = fit.with_parameters(errors).overall_f()
+        found |= {"F": f, "p_value": f_tail(f, df, denominator_df(fit, errors))}
+    return [found[each] for each in wanted]
 
 
-def foot_of(model_list: ModelList, foot: list[str] | None) -> tuple[dict[str, list[float]], list[str]]:
+def foot_of(
+    model_list: ModelList, errors: Mapping[str, Parameters], foot: list[str] | None
+) -> tuple[dict[str, list[float]], list[str]]:
     """The rows by their labels, and what must be said of them."""
     if foot == []:
         return {}, []
     wanted = [statistic.name for statistic in find_statistics(foot or _DEFAULT)]
-    jobs = [functools.partial(_alone, model_list, name, wanted, foot is None) for name in model_list.fits]
+    jobs = [functools.partial(_alone, model_list, name, errors[name], wanted, foot is None) for name in model_list.fits]
     columns = model_list.together(jobs)
     rows = {name: list(values) for name, values in zip(wanted, zip(*columns, strict=True), strict=True)}
     as_they_are = replace(model_list, owner=None)  # with no owner to refit them, models on different rows are refused

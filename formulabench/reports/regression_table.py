@@ -1,16 +1,15 @@
 """`model_table`: the numbers of several models in one table. `tables.stacked` lays them out."""
 
-import fnmatch
 import functools
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from formulabench.collection.coefficients import rows_of
-from formulabench.collection.model_list import as_model_list
-from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.collection.model_list import as_model_list, models_named
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.covariance import by_model, errors_by_model, is_by_model
 from formulabench.models.fit import Fit
 from formulabench.options import Names, checks_options, listed, whole_number
 from formulabench.reports.estimates import BENEATH, cautions, column_of, key
@@ -26,6 +25,7 @@ def model_table(
     level: float = 0.95,
     method: str = "profile",
     vcov: Any = None,
+    cluster: Any = None,
     exponentiate: bool | Names = False,
     keep: Names = None,
     drop: Names = None,
@@ -42,8 +42,8 @@ def model_table(
     """Any models side by side, as a paper shows them. `export` writes the table to a file.
 
     Beneath each estimate goes the `statistic`: "std_error", "statistic", "p_value", "conf_int" (at `level`, by
-    `confint`'s `method`), a list of these, or None. `vcov` is "HC0" to "HC5", a matrix or a function of the fit, or a
-    list or dict of those by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names
+    `confint`'s `method`), a list of these, or None. `vcov` and `cluster` are as for `summary`, or a dict of those
+    by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names
     statistics of the scorecard, and `groups` maps a heading to the models under it.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
@@ -68,14 +68,14 @@ def model_table(
     fits, limits = model_list.fits, _star_limits(stars)
     digits = whole_number("digits", digits, 0, 15)
     beneath = [one_of("statistic", name.replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
-    ratios = list(fits) if exponentiate is True else _named(fits, exponentiate)
-    vcovs = _by_model(fits, vcov)
+    ratios = list(fits) if exponentiate is True else models_named(fits, exponentiate)
+    errors = errors_by_model(fits, vcov, cluster)
     wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
     interval = (level if "conf_int" in beneath else None, "wald" if wald else None)
     shown = arranged(rows_of(fits), keep, drop, order, rename or {})
     indices = {name: [row[name] for row in shown.values() if name in row] for name in fits}
     jobs = [
-        functools.partial(column_of, name, fit, indices[name], vcovs.get(name), *interval, name in ratios)
+        functools.partial(column_of, name, fit, indices[name], errors[name], *interval, name in ratios)
         for name, fit in fits.items()
     ]
     columns = dict(zip(fits, model_list.together(jobs), strict=True))
@@ -88,7 +88,7 @@ def model_table(
         for term, row in shown.items()
         for line in lines
     }
-    measures, warnings = foot_of(model_list, None if foot is None or foot is True else listed(foot))
+    measures, warnings = foot_of(model_list, errors, None if foot is None or foot is True else listed(foot))
     rows |= {(name, ""): values for name, values in measures.items()}
     if not rows:
         raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
@@ -117,27 +117,6 @@ def _star_limits(stars: bool | Iterable[float]) -> list[float]:
     return sorted(limits, reverse=True)
 
 
-def _by_model(fits: Mapping[str, Fit], vcov: Any) -> dict[str, Any]:
-    if isinstance(vcov, Mapping):
-        return {name: each for names, each in vcov.items() for name in _named(fits, names)}
-    if not isinstance(vcov, list | tuple) or any(np.ndim(each) == 1 for each in vcov):  # those are rows of a matrix
-        return dict.fromkeys(fits, vcov)
-    if len(vcov) != len(fits):
-        raise FormulaBenchError(f"vcov lists {len(vcov)} kinds of error for {len(fits)} models. Give one for each.")
-    return dict(zip(fits, vcov, strict=True))
-
-
-def _named(fits: Mapping[str, Fit], names: Any) -> list[str]:
-    """The models that some names or globs pick."""
-    found = []
-    for name in listed(names):
-        matches = [name] if name in fits else [each for each in fits if fnmatch.fnmatchcase(each, name)]
-        if not matches:
-            raise unknown("model", name, fits)
-        found += matches
-    return list(dict.fromkeys(found))
-
-
 def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapping[str, Fit]) -> pd.DataFrame:
     """With the models of each group together, where its first model was."""
     if not groups:
@@ -146,7 +125,7 @@ def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapp
         raise FormulaBenchError('groups takes a dict of headings and models, such as {"Linear": ["m1", "m2"]}.')
     above: dict[str, str] = {}
     for heading, names in groups.items():
-        for name in _named(fits, names):
+        for name in models_named(fits, names):
             if above.setdefault(name, str(heading)) != str(heading):
                 raise FormulaBenchError(f"{name} is under both {above[name]!r} and {heading!r}. Give it one group.")
     runs = {name: [each for each in above if above[each] == above.get(name)] or [name] for name in fits}
@@ -159,7 +138,7 @@ def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapp
     rows, out = rows_of(fits), dict(options)
 
     def own(names: Any) -> list[str]:
-        return [name for name in _named(everyone, names) if name in fits]
+        return [name for name in models_named(everyone, names) if name in fits]
 
     for option in ("keep", "drop", "order"):
         if out.get(option) is not None:
@@ -168,5 +147,7 @@ def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapp
         out["exponentiate"] = own(out.get("exponentiate"))
     out["rename"] = {old: new for old, new in (out.get("rename") or {}).items() if rows_named(rows, old)}
     out["groups"] = {heading: found for heading, names in (out.get("groups") or {}).items() if (found := own(names))}
-    out["vcov"] = {name: each for name, each in _by_model(everyone, out.get("vcov")).items() if name in fits}
+    out["vcov"] = {name: each for name, each in by_model(everyone, out.get("vcov")).items() if name in fits}
+    if is_by_model(cluster := out.get("cluster")):
+        out["cluster"] = {name: each for name, each in by_model(everyone, cluster).items() if name in fits}
     return out

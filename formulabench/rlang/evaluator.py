@@ -96,11 +96,16 @@ def _call_python(node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
     return matrix_of(result) if isinstance(result, pd.DataFrame) else from_python(result)
 
 
+_ELSEWHERE = {
+    "Surv": 'For a Cox model, make the time the response, and give model=sm.PHReg, status="the event".',
+    "Error": "Error() stands alone among the terms of aov(), as in y ~ a * b + Error(block / a).",
+    **dict.fromkeys(["s", "te"], "That writes a smooth for gam(). Use a spline such as ns(x, 4), or gp()."),
+}
+
+
 def unknown_function(node: Call, functions: Mapping[str, Function]) -> FormulaBenchError:
-    if node.function == "Surv":
-        return FormulaBenchError(
-            'For a Cox model, make the time the response, and give model=sm.PHReg, status="the event".', node.span
-        )
+    if node.function in _ELSEWHERE:
+        return FormulaBenchError(_ELSEWHERE[node.function], node.span)
     error = unknown("function", node.function, sorted(n for n in [*functions, "cbind"] if n[0].isalpha()), node.span)
     error.message += f" A function of your own goes in env={{{node.function!r}: ...}}."
     return error

@@ -7,7 +7,7 @@ keeps the tree of a 1,500-term formula two levels deep.
 
 import math
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from formulabench.errors import FormulaBenchError, Span
@@ -216,3 +216,9 @@ def reads_rows(node: Node) -> bool:
 def names_in(*nodes: Node | None) -> list[str]:
     """The names that the nodes read, in order of appearance."""
     return list(dict.fromkeys(n.name for node in nodes if node for n in node.walk() if isinstance(n, Name)))
+
+
+def columns_in(exprs: Iterable[Node]) -> dict[str, Node]:
+    """The columns that expressions read, and the Python vectors that stand in for columns."""
+    nodes = (node for expr in exprs for node in expr.walk())
+    return {n.name: n for n in nodes if isinstance(n, Name) or (isinstance(n, Supplied) and n.per_row)}

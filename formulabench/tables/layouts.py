@@ -9,7 +9,7 @@ import pandas as pd
 from formulabench.tables.grid import Grid, Numeric, one_line
 from formulabench.tables.numbers import STARS_LEGEND, format_column, format_number, format_p, stars, zapsmall
 
-DIGITS = {"frame": 7, "coefficients": 4, "anova": 5, "scores": 4}
+DIGITS = {"frame": 7, "coefficients": 4, "anova": 5, "scores": 4, "estimates": 4}
 _SCORE_DECIMALS = {  # by name and by label
     **dict.fromkeys(["weight", "Akaike weight"], 3),
     **dict.fromkeys(["AIC", "AICc", "BIC", "QAIC", "neg2LogL", "−2 log L"], 1),
@@ -77,7 +77,11 @@ def _numbers(name: str, values: np.ndarray, layout: str, digits: int, na_rep: st
     test_digits = max(1, min(5, digits - 1))
     if layout == "scores" and (decimals := _SCORE_DECIMALS.get(name.removeprefix("delta_").removeprefix("Δ"))):
         return [na_rep if math.isnan(x) else f"{x:.{decimals}f}" for x in values]
-    if layout in ("frame", "scores"):
+    if layout == "estimates" and name == "p.value":
+        return [na_rep if math.isnan(x) else "<0.0001" if x < 1e-4 else f"{x:.4f}" for x in values]
+    if name == "p adj":
+        return [na_rep if math.isnan(x) else f"{x:.{digits}f}" for x in values]
+    if layout in ("frame", "scores", "estimates"):
         return format_column(values, digits, na_rep)
     if name.startswith("Pr("):
         return format_p(values, test_digits, na_rep)

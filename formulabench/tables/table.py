@@ -51,7 +51,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
     _metadata: ClassVar[list[str]] = ["heading", "notes", "layout", "digits", "na_rep", "latex_label"]
     heading: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
-    layout: str = "frame"  # or "coefficients", "anova" or "scores" (see layouts.py), or "models" (see stacked.py)
+    layout: str = "frame"  # or "coefficients", "anova", "scores" or "estimates" (see layouts.py), or "models"
     digits: int | None = None
     na_rep: str = "NA"  # how a missing value shows
     latex_label: str | None = None

@@ -75,6 +75,7 @@ class StatsmodelsFit(ForeignFit):
     """`result` is statsmodels' own, in which the columns are called b0_, b1_ and so on."""
 
     row_options = ("groups", "time", "status", "entry", "strata", *MATRICES)
+    about_errors = "Standard errors are those of statsmodels."
 
     @classmethod
     def claims(cls, model: Any, options: Mapping[str, Any]) -> bool:
@@ -106,6 +107,8 @@ class StatsmodelsFit(ForeignFit):
         self.tau = self.result.q if "QuantReg" in ancestors else 0.5 if "RLM" in ancestors else None
         with reported(f"{self.kind} gives no table of parameters"), np.errstate(all="ignore"):
             parameters, shape = self._parameters(kept, np.setdiff1d(np.arange(basis.width), basis.kept))
+        if (method := getattr(self.result, "cov_type", "nonrobust")) != "nonrobust":
+            parameters = replace(parameters, method=f"those of statsmodels ({method})")
         self.estimate = self._estimate(parameters, basis.null_space, family, kept, shape)
         self.likelihood = self._likelihood(data)
         if self.family is not None:
@@ -265,11 +268,6 @@ class StatsmodelsFit(ForeignFit):
     @property
     def weights(self) -> Any:
         return self.per_row(lambda rows: rows.working_weights) if self._generalized else super().weights
-
-    @property
-    def about_errors(self) -> str:  # type: ignore[override]
-        method = getattr(self.result, "cov_type", "nonrobust")
-        return f"Standard errors are those of statsmodels{'' if method == 'nonrobust' else f' ({method})'}."
 
 
 def _events(status: Array) -> Array:

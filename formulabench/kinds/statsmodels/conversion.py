@@ -42,6 +42,8 @@ def as_fit(model: Any) -> Fit:
     """One model, as a fit."""
     if is_model(model):
         return model if isinstance(model, Fit) else from_statsmodels(model)
+    if hasattr(type(model), "as_fit"):  # means or effects
+        return model.as_fit()
     hint = ""
     if isinstance(model, Mapping):
         hint = f" Pick one by its name, such as [{next(iter(model), 'name')!r}]."

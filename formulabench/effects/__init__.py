@@ -1,0 +1,1 @@
+"""What a model says: adjusted means, their contrasts, and marginal effects."""

@@ -1,0 +1,159 @@
+"""The columns of data that a model's predictions follow from, and the values that each takes."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.limits import MAX_COLUMNS
+from formulabench.design.recipe import Recipe
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, unknown
+from formulabench.rlang import values
+from formulabench.rlang.tree import Call, Chain, Name, Node, columns_in
+from formulabench.rlang.values import Factor, Vector
+
+
+def parents(recipe: Recipe, name: str) -> dict[str, Node]:
+    """The columns that an assigned column is computed from."""
+    found = columns_in([recipe.assigned[name]]) if name in recipe.assigned else {}
+    return {} if name in found else found
+
+
+def ancestors(recipe: Recipe, name: str) -> dict[str, Node]:
+    found = parents(recipe, name)
+    return found | {key: node for parent in found for key, node in ancestors(recipe, parent).items()}
+
+
+def inputs(recipe: Recipe) -> dict[str, Node]:
+    """The columns that the model reads, and those that they were assigned from."""
+    read = columns_in(recipe.predictors)
+    return read | {key: node for name in read for key, node in ancestors(recipe, name).items()}
+
+
+def free_inputs(recipe: Recipe, focal: Collection[str] = ()) -> list[str]:
+    """The columns that can be set apart from each other. Beside `age`, a column `age2` of its squares cannot."""
+    read, known = columns_in(recipe.predictors), inputs(recipe)
+    for name in set(focal) - known.keys():
+        raise unknown("predictor", name, known)
+
+    def resolved(name: str) -> list[str]:
+        if name in focal or ancestors(recipe, name).keys().isdisjoint([*focal, *read]):
+            return [name]
+        return [each for parent in parents(recipe, name) for each in resolved(parent)]
+
+    return list(dict.fromkeys([*(each for name in read for each in resolved(name)), *focal]))
+
+
+def _uses(recipe: Recipe, name: str, exprs: Iterable[Node]) -> Iterator[Node]:
+    """The nodes of some expressions, and of the assigned columns in them, whose values depend on a column."""
+    for expr in exprs:
+        for other in columns_in([expr]):
+            if name in ancestors(recipe, other):
+                yield from _uses(recipe, name, [recipe.assigned[other]])
+        for node in expr.walk():
+            if any(name == other or name in ancestors(recipe, other) for other in columns_in([node])):
+                yield node
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """Its values are labels for a factor, and otherwise numbers."""
+
+    name: str
+    like: Vector  # of its type
+    counts: pd.Series | None  # of each value, in order, if the model takes it for a factor or it has only two
+    mean: float = np.nan
+    sd: float = np.nan
+    low: float = np.nan
+    high: float = np.nan
+    coded: bool = True  # True if the model takes it for a factor or an indicator, which has no slope
+    stepped: bool = False  # True if the model cuts it into classes
+    singular: bool = False  # True if the model is steep at zero, as a logarithm is
+
+    @property
+    def levels(self) -> list[Any]:
+        """Or for a covariate, its mean."""
+        return [self.mean] if self.counts is None else self.counts.index.tolist()
+
+    @property
+    def typical(self) -> Any:
+        return self.mean if self.counts is None else self.counts.idxmax()
+
+    def read(self, given: Any) -> list[Any]:
+        """The user's values for it."""
+        given = list(given) if pd.api.types.is_list_like(given) else [given]
+        if isinstance(self.like, Factor):
+            for label in set(labels := list(map(values.level_label, given))).difference(self.like.levels):
+                raise unknown(f"level of {self.name}", label, self.like.levels)
+            return labels
+        try:
+            vector = pd.to_datetime(given) if isinstance(self.like, values.Dates) else pd.to_numeric(given)
+            numbers = values.numbers(values.from_python(vector))
+        except (ValueError, TypeError):
+            numbers = np.full(1, np.nan)
+        if not (given and np.isfinite(numbers).all()):
+            raise FormulaBenchError(f"{self.name} takes numbers, or for a date its text. Got {given!r:.80}.")
+        return numbers.tolist()
+
+    def vector(self, given: Sequence[Any] | Array) -> Vector:
+        if isinstance(self.like, Factor):
+            return replace(self.like, codes=pd.Index(self.like.levels).get_indexer(given))
+        numbers = np.asarray(given, float)
+        return numbers if isinstance(self.like, np.ndarray) else type(self.like)(numbers)  # type: ignore[call-arg,arg-type]
+
+    def shown(self, given: Sequence[Any] | Array) -> Any:
+        """As a column of a table."""
+        vector = self.vector(given)
+        if isinstance(vector, np.ndarray) and self.counts is not None and not (vector % 1).any():
+            return vector.astype(int)
+        return values.to_python(replace(vector, text=False) if isinstance(vector, Factor) else vector)
+
+
+def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, tuple[Any, ...]]:
+    """What `describe` needs of one part of the rows."""
+    factors = [variable.expr for variable in recipe.variables if variable.levels]
+
+    def of(name: str, vector: Vector) -> tuple[Any, ...]:
+        if isinstance(vector, values.Matrix):
+            raise FormulaBenchError(f"{name} is a matrix. Give its columns as columns of the data.")
+        like = values.take(vector, np.zeros(0, int))
+        if isinstance(vector, Factor):
+            return like, pd.Series(np.bincount(vector.codes + 1, minlength=len(vector.levels) + 1)[1:], vector.levels)
+        x = (x := values.numbers(vector))[~np.isnan(x)]
+        low, high, mean = x.min(initial=np.inf), x.max(initial=-np.inf), x.sum() / max(len(x), 1)
+        counted = any(_uses(recipe, name, factors)) or ((x == low) | (x == high)).all()
+        counts = pd.Series(x).value_counts().iloc[: MAX_COLUMNS + 2] if counted else None
+        return like, counts, len(x), mean, ((x - mean) ** 2).sum(), low, high
+
+    return {name: of(name, vector) for name, vector in vectors.items()}
+
+
+def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Column:
+    likes, each, *moments = zip(*parts, strict=True)
+    like, tables = likes[0], [counts for counts in each if counts is not None]
+    counts = pd.concat(tables).groupby(level=0, sort=False).sum() if len(tables) == len(each) else None
+    if isinstance(like, Factor) and counts is not None:
+        known = next((v.levels for v in recipe.variables if v.levels and v.expr == Name(name)), None)
+        like = replace(like, levels=tuple(counts.index))
+        like = values.as_text(like) if like.text else like
+        levels = known or [level for level in like.levels if counts[level]]
+        return Column(
+            name, like.relevel(list(dict.fromkeys([*like.levels, *levels]))), counts.reindex(levels, fill_value=0)
+        )
+    n, means, squares, lows, highs = map(np.array, moments)
+    mean = n @ means / n.sum()
+    sd = np.sqrt((squares.sum() + n @ (means - mean) ** 2) / max(n.sum() - 1, 1))
+    widths = [len(v.levels) for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
+    counts = counts.sort_index() if counts is not None and len(counts) <= max([2, *widths]) else None
+    singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))
+    coded = counts is not None and bool(widths or set(counts.index) <= {0, 1})
+    return Column(name, like, counts, mean, sd, lows.min(), highs.max(), coded, bool(widths) and not coded, singular)
+
+
+def _is_singular(node: Node) -> bool:
+    if isinstance(node, Chain):
+        return not {"/", "^"}.isdisjoint(node.operators) and not node.text.endswith(("^2", "^3"))
+    return isinstance(node, Call) and node.function in ("log", "log2", "log10", "sqrt")

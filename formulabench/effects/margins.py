@@ -1,0 +1,375 @@
+"""Marginal effects: predictions, their differences and their slopes, averaged over the rows."""
+
+import functools
+import itertools
+import math
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design.binding import Binder
+from formulabench.design.functions import freeze
+from formulabench.design.recipe import Frame
+from formulabench.effects.columns import Column, free_inputs
+from formulabench.effects.counterfactuals import Counterfactual, Population, group_sums, slopes, totals
+from formulabench.effects.means import MAX_GRID, MAX_MEANS
+from formulabench.effects.quantities import Estimates, Quantities, for_each_model, spelled
+from formulabench.engine.columns import Array
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.covariance import large_sample_df, with_vcov
+from formulabench.inference.variables import bind, present
+from formulabench.kinds import as_fit
+from formulabench.models.fit import Fit
+from formulabench.models.scales import read_scale
+from formulabench.options import Names, checks_options, listed, real_number
+from formulabench.rlang import values
+from formulabench.rlang.collation import collation_key
+from formulabench.rlang.tree import Name, columns_in
+
+Work = Callable[[Counterfactual, Any], Array]  # from a block of rows, and the matrix that sums them, to totals
+_HEADINGS = {name: name for name in ("estimate", "std.error", "statistic", "p.value", "conf.low", "conf.high")}
+
+
+class Comparison(NamedTuple):
+    """A difference of means, on some scale."""
+
+    label: str
+    scale: Callable[[Array], tuple[Array, Array]]  # its values and slopes
+    ratio: bool = False  # True if the difference is shown as its exponential
+
+
+_COMPARISONS = {
+    "difference": Comparison("{} - {}", lambda x: (x, np.ones_like(x))),
+    "ratio": Comparison("mean({}) / mean({})", lambda x: (np.log(np.abs(x)), 1 / x), ratio=True),
+    "lnratio": Comparison("ln(mean({}) / mean({}))", lambda x: (np.log(x), 1 / x)),
+    "lnor": Comparison("ln(odds({}) / odds({}))", lambda x: (np.log(x / (1 - x)), 1 / (x * (1 - x)))),
+}
+
+
+class Averages:
+    """Means over some rows, within the groups of `by`."""
+
+    def __init__(self, fit: Fit, newdata: Any, by: Names, type: str | None, wts: Any) -> None:
+        newdata = datagrid(fit) if isinstance(newdata, str) and newdata == "mean" else newdata
+        self.fit, self.population, estimate = fit, Population(fit, newdata), fit.estimate
+        types = ["response", "probs"] if fit.recipe.categorical else ["response", *estimate.types, "original"]
+        self.asked = one_of("type", type or "response", dict.fromkeys(types))
+        self.type = "response" if self.asked in ("probs", "original") else self.asked
+        self.scale = read_scale(fit.recipe.response.expr) if self.asked == "original" else None
+        self.columns = (Population(fit) if fit.has_rows else self.population).columns()
+        source = self.population.source
+
+        def bound(option: str, given: Any) -> Any:
+            if newdata is None:
+                return bind(fit, option, given)
+            named = isinstance(given, str) and given in source.column_indices
+            return freeze(Binder(source).argument(option, Name(given) if named else given), source)
+
+        self.by, self.wts = {name: bound("by", name) for name in listed(by)}, None if wts is None else bound("wts", wts)
+
+    def predictions(self, rows: Counterfactual, weights: Any) -> Array:
+        return totals(self.fit.estimate, rows, self.type, weights, self.scale)
+
+    def slopes(self, column: Column, rows: Counterfactual, weights: Any) -> Array:
+        return slopes(self.fit.estimate, rows, column, self.type, weights, self.scale)
+
+    def setting(self, change: Callable[[Counterfactual], Mapping[str, values.Vector]]) -> Work:
+        return lambda rows, weights: self.predictions(rows.setting(change(rows)), weights)
+
+    def fixing(self, **given: Any) -> Work:
+        return self.setting(lambda _: {name: self.columns[name].vector([value]) for name, value in given.items()})
+
+    def of(self, works: list[Work]) -> tuple[pd.DataFrame, Array]:
+        """The groups, and the mean totals: by work, outcome and group."""
+        by, wts = self.by, self.wts
+
+        def of_part(rows: Counterfactual, frame: Frame) -> tuple[pd.DataFrame, Array, Any] | None:
+            if not rows.count:
+                return None
+            keys = pd.DataFrame(
+                {name: _plain(present(frame, name, node)) for name, node in by.items()}, range(rows.count)
+            )
+            groups, codes = _groups(keys, len(works))
+            weights = np.ones(rows.count) if wts is None else values.numbers(present(frame, "wts", wts))
+            if weights.min() < 0:
+                raise FormulaBenchError("wts must not be negative.")
+            sums: Any = 0
+            for at, block in rows.blocks():
+                matrix = group_sums(codes[at], len(groups), weights[at])
+                sums += np.stack([work(block, matrix) for work in works], axis=1)
+            return groups, np.bincount(codes, weights), sums
+
+        if not (parts := list(filter(None, self.population.each(of_part, [*by.values(), *filter(None, [wts])])))):
+            raise FormulaBenchError("No row of the new data is complete.")
+        keys, weights, sums = zip(*parts, strict=True)
+        groups, codes = _groups(pd.concat(keys, ignore_index=True), len(works))
+        found = np.zeros((len(groups), *sums[0].shape[1:]))
+        np.add.at(found, codes, np.concatenate(sums))
+        with np.errstate(invalid="ignore"):
+            return groups, np.moveaxis(found, 0, 2) / np.bincount(codes, np.concatenate(weights))[:, None]
+
+    def table(
+        self,
+        what: str,
+        labels: pd.DataFrame,
+        names: list[str],
+        groups: pd.DataFrame,
+        found: Array,
+        null: float,
+        **options: Any,
+    ) -> Estimates:
+        """`found` has the totals by label, outcome and group."""
+        fit, parameters = self.fit, with_vcov(self.fit, options["vcov"], options["cluster"])
+        if fit.recipe.categorical:
+            levels = fit.recipe.response.levels or ()
+            groups = pd.DataFrame({"group": pd.Categorical(levels, levels)}).merge(
+                groups, how="cross", suffixes=("", ".by")
+            )
+        which, within = np.divmod(np.arange(len(labels) * len(groups)), len(groups))
+        shown = pd.concat(
+            [labels.iloc[which].reset_index(drop=True), groups.iloc[within].reset_index(drop=True)], axis=1
+        )
+        places = spelled(groups)
+        names = [
+            ", ".join(filter(None, (names[i], places[j]))) or "overall" for i, j in zip(which, within, strict=True)
+        ]
+        notes = [f"On the scale of the {fit.estimate.link.name} link."] * (
+            self.type == "link" and fit.estimate.link.name != "identity"
+        )
+        if self.asked == "response" and not fit.recipe.categorical and not read_scale(fit.recipe.response.expr).plain:
+            notes.append(f'In the units of {fit.recipe.response.label}. To undo that transform, give type="original".')
+        notes += ["Ratios are tested against 1."] * (null == 1)
+        df, flat = functools.partial(large_sample_df, fit, parameters), found.reshape(len(shown), -1)
+        quantities = Quantities(fit, parameters, what, shown, names, flat, df, notes, options["conf_level"], null)
+        return Estimates.showing(
+            quantities, _HEADINGS | ({"df": "df"} if np.isfinite(quantities.tests["df"]).any() else {})
+        )
+
+
+def _plain(vector: values.Vector) -> Any:
+    column = values.to_python(vector)
+    return column.astype(int) if isinstance(vector, np.ndarray) and not (vector % 1).any() else column
+
+
+def _groups(keys: pd.DataFrame, each: int) -> tuple[pd.DataFrame, Array]:
+    """The distinct rows in order, and each row's index among them."""
+    codes = keys.groupby(list(keys), observed=True).ngroup().to_numpy() if keys.shape[1] else np.zeros(len(keys), int)
+    if len(first := np.unique(codes, return_index=True)[1]) * each > MAX_MEANS:
+        raise FormulaBenchError(
+            f"That makes {len(first) * each:,} means, and the limit is {MAX_MEANS:,}. Use fewer groups."
+        )
+    return keys.iloc[first].reset_index(drop=True), codes
+
+
+def _requests(fit: Fit, variables: Any) -> dict[str, Any]:
+    """Each variable with what is asked of it. By default they are all the predictors, but for those of an offset."""
+    if variables is None:
+        in_terms = columns_in(variable.expr for variable in fit.recipe.variables)
+        only_offset = columns_in(fit.recipe.predictors).keys() - in_terms.keys()
+        variables = [name for name in free_inputs(fit.recipe) if name not in only_offset]
+    requests = dict(variables) if isinstance(variables, Mapping) else dict.fromkeys(listed(variables))
+    free_inputs(fit.recipe, requests)
+    return requests
+
+
+class Effect(NamedTuple):
+    term: str
+    contrast: str
+    high: Work
+    low: Work | None = None
+
+
+def _of_levels(averages: Averages, column: Column, asked: Any, label: str) -> list[Effect]:
+    levels = column.levels if asked is None or isinstance(asked, str) else column.read(asked)
+    method = (
+        one_of(f"comparison of {column.name}", asked, ["reference", "sequential", "pairwise"])
+        if isinstance(asked, str)
+        else ""
+    )
+    pairs = {"sequential": itertools.pairwise(levels), "pairwise": itertools.combinations(levels, 2)}
+    works = {level: averages.fixing(**{column.name: level}) for level in levels}
+    names = dict(zip(levels, spelled(pd.DataFrame({column.name: column.shown(levels)}), names=False), strict=True))
+    chosen = pairs.get(method, ((levels[0], level) for level in levels[1:]))
+    return [Effect(column.name, label.format(names[b], names[a]), works[b], works[a]) for a, b in chosen]
+
+
+def _of_covariate(averages: Averages, column: Column, asked: Any, label: str) -> list[Effect]:
+    name, mean, sd = column.name, column.mean, column.sd
+    if isinstance(asked, str):
+        spans = {
+            "sd": ("(x - sd/2)", "(x + sd/2)"),
+            "2sd": ("(x - sd)", "(x + sd)"),
+            "iqr": ("Q1", "Q3"),
+            "minmax": ("Min", "Max"),
+        }
+        low, high = spans[one_of(f"comparison of {name}", asked, spans)]
+        ends = {
+            "sd": (mean - sd / 2, mean + sd / 2),
+            "2sd": (mean - sd, mean + sd),
+            "minmax": (column.low, column.high),
+        }
+        a, b = ends[asked] if asked in ends else Population(averages.fit).quantiles(name, [0.25, 0.75])
+        return [Effect(name, label.format(high, low), averages.fixing(**{name: b}), averages.fixing(**{name: a}))]
+    step = real_number(f"The step in {name}", 1 if asked is None else asked, np.isfinite, "a number, or two values")
+    moved = averages.setting(lambda rows: {name: column.vector(values.numbers(rows.value(Name(name))) + step)})
+    return [Effect(name, f"{step:+g}", moved, averages.predictions)]
+
+
+def _effects(averages: Averages, variables: Any, comparison: Comparison, derivatives: bool) -> list[Effect]:
+    found: list[Effect] = []
+    for name, asked in sorted(_requests(averages.fit, variables).items(), key=lambda item: collation_key(item[0])):
+        column = averages.columns[name]
+        step = isinstance(asked, int | float) and not isinstance(column.like, values.Factor)
+        if pd.api.types.is_list_like(asked) or (column.coded and not step):
+            found += _of_levels(averages, column, asked, comparison.label)
+        elif derivatives:
+            found.append(Effect(name, "dY/dX", functools.partial(averages.slopes, column)))
+        else:
+            found += _of_covariate(averages, column, asked, comparison.label)
+    if not found:
+        raise FormulaBenchError("There is nothing to compare: the model has no predictor with two values.")
+    return found
+
+
+def _compared(averages: Averages, variables: Any, comparison: Comparison, what: str, **options: Any) -> Estimates:
+    effects = _effects(averages, variables, comparison, derivatives=what == "average slopes")
+    works = list(dict.fromkeys(work for effect in effects for work in (effect.high, effect.low) if work))
+    groups, means = averages.of(works)
+    with np.errstate(all="ignore"):
+        scaled, slope = comparison.scale(means[..., :1])
+        rescaled = dict(zip(works, np.concatenate([scaled, slope * means[..., 1:]], axis=-1), strict=True))
+        found = np.array([rescaled[high] - (rescaled[low] if low else 0) for *_, high, low in effects])
+        if comparison.ratio:
+            high, low = (
+                means[[works.index(each) for each in side], ..., :1] for side in list(zip(*effects, strict=True))[2:]
+            )
+            found = np.concatenate([high / low, high / low * found[..., 1:]], axis=-1)
+    labels = pd.DataFrame([effect[:2] for effect in effects], columns=["term", "contrast"])
+    names = [term if contrast == "dY/dX" else f"{term} ({contrast})" for term, contrast, *_ in effects]
+    return averages.table(what, labels, names, groups, found, float(comparison.ratio), **options)
+
+
+@for_each_model
+@checks_options
+def avg_slopes(
+    model: Any,
+    variables: Names = None,
+    *,
+    by: Names = None,
+    newdata: Any = None,
+    type: str | None = None,
+    wts: Any = None,
+    vcov: Any = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
+) -> Any:
+    """The mean slope of the prediction in each of the `variables`; for a factor, its differences from the first level.
+
+    The mean is over the fitted rows or `newdata`, weighted by `wts`, within each group of `by`. `type` is that of
+    `predict`, by default "response". `vcov` and `cluster` are as for `summary`.
+
+    >>> fit = fb.glm("am ~ wt + hp", fb.data("mtcars"), "binomial")
+    >>> fb.avg_slopes(fit, "wt")
+      term contrast estimate std.error statistic p.value conf.low conf.high
+    0 wt   dY/dX     -0.3596   0.05715    -6.293 <0.0001  -0.4716   -0.2476
+    Confidence level: 0.95.
+    """
+    averages, errors = (
+        Averages(model, newdata, by, type, wts),
+        {"vcov": vcov, "cluster": cluster, "conf_level": conf_level},
+    )
+    names = None if variables is None else listed(variables)
+    return _compared(averages, names, _COMPARISONS["difference"], "average slopes", **errors)
+
+
+@for_each_model
+@checks_options
+def avg_comparisons(
+    model: Any,
+    variables: Any = None,
+    *,
+    comparison: str = "difference",
+    by: Names = None,
+    newdata: Any = None,
+    type: str | None = None,
+    wts: Any = None,
+    vcov: Any = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
+) -> Any:
+    """The change in the mean prediction when a variable is changed in every row. See `avg_slopes` for the options.
+
+    A factor goes from its first level to each other, and a number rises by 1. A dict of `variables` gives other
+    changes: two values, a step, "sd", "2sd", "iqr" or "minmax"; for a factor, "sequential" or "pairwise". `comparison`
+    is "difference", "ratio", "lnratio" or "lnor".
+
+    >>> fit = fb.glm("case ~ spontaneous + induced", fb.data("infert"), "binomial")
+    >>> fb.avg_comparisons(fit, {"spontaneous": [0, 2]}, comparison="ratio")["estimate"].round(2).item()
+    3.71
+    """
+    chosen = _COMPARISONS[one_of("comparison", str(comparison).removesuffix("avg"), _COMPARISONS)]
+    averages, errors = (
+        Averages(model, newdata, by, type, wts),
+        {"vcov": vcov, "cluster": cluster, "conf_level": conf_level},
+    )
+    return _compared(averages, variables, chosen, "average comparisons", **errors)
+
+
+@for_each_model
+@checks_options
+def avg_predictions(
+    model: Any,
+    variables: Any = None,
+    *,
+    by: Names = None,
+    newdata: Any = None,
+    type: str | None = None,
+    wts: Any = None,
+    vcov: Any = None,
+    cluster: Any = None,
+    conf_level: float = 0.95,
+) -> Any:
+    """The mean prediction, with every row set to each value of the `variables`. See `avg_slopes` for the options.
+
+    The values are a factor's levels and a number's five-number summary, or those that a dict gives.
+
+    >>> fit = fb.glm("am ~ wt + factor(vs)", fb.data("mtcars"), "binomial")
+    >>> fb.avg_predictions(fit, {"wt": [2.5, 3.5]})["estimate"].round(2).tolist()
+    [0.88, 0.13]
+    """
+    averages, settings = Averages(model, newdata, by, type, wts), {}
+    for name, asked in (_requests(model, variables) if variables is not None else {}).items():
+        column = averages.columns[name]
+        if asked is None and column.counts is None:
+            settings[name] = np.unique(Population(model).quantiles(name, [0, 0.25, 0.5, 0.75, 1])).tolist()
+        else:
+            settings[name] = column.levels if asked is None else column.read(asked)
+    grid = _crossed(settings, MAX_MEANS)
+    groups, found = averages.of([averages.fixing(**row) for row in grid.to_dict("records") or [{}]])
+    labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
+    errors = {"vcov": vcov, "cluster": cluster, "conf_level": conf_level}
+    return averages.table("average predictions", labels, spelled(labels), groups, found, 0, **errors)
+
+
+def _crossed(settings: Mapping[str, list[Any]], limit: int) -> pd.DataFrame:
+    """Every combination, with the last varying fastest."""
+    if (size := math.prod(map(len, settings.values()))) > limit:
+        raise FormulaBenchError(f"The grid would have {size:,} rows, and the limit is {limit:,}. Give fewer values.")
+    return pd.DataFrame(itertools.product(*settings.values()), range(size), list(settings))
+
+
+def datagrid(model: Any, at: Mapping[str, Any] | None = None, /, **given: Any) -> pd.DataFrame:
+    """Rows for `newdata`: every combination of the values given, with each other predictor at its mean or commonest.
+
+    >>> fb.datagrid(fb.lm("mpg ~ wt + hp + factor(cyl)", fb.data("mtcars")), wt=[2, 3])
+             hp  cyl   wt
+    0  146.6875    8  2.0
+    1  146.6875    8  3.0
+    """
+    fit, given = as_fit(model), {**(at or {}), **given}
+    free, columns = free_inputs(fit.recipe, given), Population(fit).columns()
+    settings = {name: [columns[name].typical] for name in free if name not in given}
+    grid = _crossed(settings | {name: columns[name].read(each) for name, each in given.items()}, MAX_GRID)
+    return pd.DataFrame({name: columns[name].shown(grid[name]) for name in grid}, grid.index)
