@@ -64,7 +64,7 @@ class BackTransform(NamedTuple):
 
 def back_transform(fit: Fit) -> BackTransform:
     estimate, family = fit.estimate, fit.family.name.removeprefix("quasi") if fit.family else ""
-    link = estimate.link if "link" in estimate.types and not fit.recipe.categorical else IDENTITY
+    link = estimate.link if estimate.types[0] == "link" and not fit.recipe.categorical else IDENTITY
     return BackTransform(link, fit.scale, {"poisson": "rate", "binomial": "prob"}.get(family, "response"))
 
 

@@ -176,7 +176,7 @@ def _on_grid(
     """The labels, totals and notes. The categories of a response are one more factor, which is never averaged over."""
     outcome = fit.recipe.response.label if fit.estimate.recipe.categorical else None
     estimate, shown = _with_offset(fit, offset), [name for name in (*specs.primary, *specs.by) if name != outcome]
-    type = "link" if "link" in estimate.types and not outcome else "response"
+    type = "response" if outcome else estimate.types[0]
     grid = Grid(fit, estimate.recipe, shown, at or {}, slope)
 
     def work(rows: Counterfactual, shares: Any) -> Array:

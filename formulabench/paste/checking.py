@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from formulabench.design.formula import SPECIALS
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.replacing import REPLACEMENTS
@@ -12,7 +13,7 @@ from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
 
 SYNTAX = ("(", "{", "if", "for", "~", "$", "[", "[[")
 EVERYTHING, ATTACHED = "every variable", "the attached data"
-_IN_MODELS = ("C", "Q", "mu", "power")  # which only formulas and families read
+_IN_MODELS = ("C", "Q", "mu", "power", *SPECIALS)  # which only formulas and families read
 _EFFECTS = {
     **dict.fromkeys(["sample", "sample.int", "runif", "rnorm", "cv.glm", "set.seed"], (RANDOM,)),
     **dict.fromkeys(["load", "source", "assign", "eval", "evalq", "list2env", "rm"], (EVERYTHING, RANDOM)),

@@ -51,6 +51,7 @@ MODELS = {  # the response, and the options of `register`
     "lm": ("y", {}),
     "log lm": ("log(y)", {}),
     "box-cox": ("y", {"box_cox": "auto"}),
+    "aov": ("y", {"model": "aov"}),
     "responses": ("cbind(y, amount)", {}),
     "logistic": ("yes", {"family": "binomial"}),
     "poisson": ("count", {"family": "poisson"}),
@@ -90,6 +91,11 @@ def smaller(fit):
     return {"small": fb.update(fit, ". ~ . - z"), "large": fit}
 
 
+def table(found):
+    """Several responses give one for each."""
+    return next(iter(found.values())) if isinstance(found, dict) else found
+
+
 def registered(fit):
     wb = fb.Workbench(fit.design.source.frame)
     wb.register("m", fit)
@@ -103,9 +109,20 @@ ONE += (
 ONE += (
     "formula glance hatvalues influence_measures logLik model_matrix model_table nobs outliers predict resettest resid "
 )
-ONE += "residuals rstandard rstudent sigma tidy vcov vcovCL vcovHC vif weights"
+ONE += "residuals rstandard rstudent sigma tidy vcov vcovCL vcovHC vif weights NeweyWest lrtest waldtest"
 CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "add1": lambda fit: fb.add1(fit, "~ . + I(x^2)", test="Chisq"),
+    "avg_comparisons": lambda fit: table(fb.avg_comparisons(fit, "f")),
+    "avg_predictions": lambda fit: table(fb.avg_predictions(fit)),
+    "avg_slopes": lambda fit: table(fb.avg_slopes(fit, "x", by="f")),
+    "clustered": lambda fit: fb.tidy(fit, cluster="id"),
+    "contrast": lambda fit: table(fb.contrast(fb.emmeans(fit, "f"))),
+    "datagrid": lambda fit: fb.datagrid(fit, x=0),
+    "deltaMethod": lambda fit: fb.deltaMethod(fit, f"2 * `{[*fit.parameters.names, 'x'][0]}`"),
+    "emmeans": lambda fit: table(fb.emmeans(fit, "f", type="response")),
+    "emtrends": lambda fit: table(fb.emtrends(fit, "f", "x")),
+    "pairs": lambda fit: table(fb.pairs(fb.emmeans(fit, "f"))),
+    "TukeyHSD": lambda fit: fb.TukeyHSD(fit)["f"],
     "augment": lambda fit: fb.augment(fit).drop(columns="keep", errors="ignore"),
     "best": lambda fit: fb.best(smaller(fit)).name,
     "compare all": lambda fit: fb.compare(smaller(fit), statistics="all", validation=AWKWARD.tail(30)),
@@ -135,7 +152,7 @@ PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot"
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
 }
-NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic binomial data export fit_model
+NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic aov binomial data export fit_model
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
@@ -233,10 +250,17 @@ def copies_are_the_same_model(fit, answers):
     assert_same(fb.predict(pickle.loads(pickle.dumps(fit)), CLEAN), fb.predict(fit, CLEAN))
 
 
+def effects_are_differences_of_predictions(fit, answers):
+    a, b, c = (np.asarray(fb.predict(fit, CLEAN.assign(f=level), type="response")).mean(axis=0) for level in "abc")
+    assert_close(answers("avg_comparisons")["estimate"].to_numpy(), np.ravel([b - a, c - a], "F"), 1e-6)
+    assert_close(answers("avg_predictions")["estimate"].to_numpy(), np.asarray(answers("fitted")).mean(axis=0), 1e-6)
+
+
 TRUTHS = [
     errors_agree, intervals_hold_the_estimates, fitted_values_are_predictions, residuals_are_what_is_left,
     criteria_follow_from_the_likelihood, densities_add_up_to_the_likelihood, a_test_of_one_term_is_the_same_everywhere,
     cross_validation_is_plain_refitting, a_loaded_fit_predicts_the_same, copies_are_the_same_model,
+    effects_are_differences_of_predictions,
 ]  # fmt: skip
 
 
@@ -249,7 +273,7 @@ def owed(fit):
     names = {"coef", "fitted", "formula", "model_table", "nobs", "predict", "summary", "tidy", "update", "Workbench"}
     if fit.response == "multivariate":
         return names | {"confint", "vcov", "residuals"}
-    names |= {"glance", "augment", "compare", "AIC"} | (
+    names |= {"glance", "augment", "compare", "AIC", "emmeans", "pairs", "avg_slopes", "avg_predictions"} | (
         {"cross_validate", "best", "compare all"} if fit.loss else set()
     )
     names |= {"vcov", "confint", "coeftest", "linearHypothesis"} if fit.parameters.cov_factor is not None else set()
