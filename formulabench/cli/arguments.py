@@ -102,6 +102,7 @@ def _modelling(parser: argparse.ArgumentParser) -> None:
     add("--totals", choices=["drop", "keep"], help="for rows that seem to sum up others")
     add("--na", action="append", metavar="TEXT", help="what means missing (default: NA); may be repeated")
     add("--dates", choices=["dmy", "mdy", "ymd"], help="the order of day, month and year")
+    add("--since", type=int, metavar="YEAR", help="the earliest year that a two-digit year can mean")
     add("--case", choices=["merge", "keep"], help="for labels that differ only in case")
     add("--text", action="append", metavar="COLUMN", help="keep it as text; may be repeated")
     add("--numbers", action="append", metavar="COLUMN", help="read it as numbers, less its unit; may be repeated")

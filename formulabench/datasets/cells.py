@@ -2,9 +2,10 @@
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_string_dtype
 
 from formulabench.datasets.dates import as_dates
-from formulabench.datasets.layout import cleaned
+from formulabench.datasets.layout import QUOTED_NA, Grid, cleaned
 from formulabench.datasets.numerals import as_numbers
 from formulabench.datasets.options import Options, cell_error
 
@@ -14,25 +15,27 @@ _LOGICALS = {"true": True, "false": False}
 _MAX_LEVELS = 100  # more labels than this, if they rarely repeat, are names or free text
 
 
-def read_column(column: pd.Series, marks: set[str], options: Options) -> pd.Series:
-    """`marks` are the decimal marks that the file may have."""
+def read_column(column: pd.Series, grid: Grid, options: Options) -> pd.Series:
     if column.name not in options.text and (typed := column.infer_objects()).dtype.kind != "O":
         return typed
-    as_text = column.astype("str")
+    as_text = column.astype(str).where(column.notna())
     codes, distinct = pd.factorize(as_text)
     cells = pd.Series(distinct, distinct)
-    cells = cells.str.strip() if cells.str.isascii().all() else cells.map(cleaned)
-    cells = cells[~cells.isin(["", *options.na])]
+    cells = cells.str.strip() if all(map(str.isascii, distinct.tolist())) else cells.map(cleaned)
+    missing = cells.isin(["", *options.na]) & (cells.index != QUOTED_NA)
+    cells, absent = cells[~missing], cells.index[missing & (cells == "NA")]
     if column.name in options.text:
         values = cells
     else:
         exact = as_text[column.map(type) == float] if column.dtype == object else as_text[:0]  # noqa: E721
-        values = _values(as_text, cells, exact, marks, options)
+        values = _values(as_text, cells, exact, grid, options)
+    if len(absent) and not options.na_given and is_string_dtype(values) and values.str.fullmatch(grid.like_na).all():
+        raise cell_error(as_text, absent, "could be a label. If it is, give na=[]; if it means missing, na=['NA'].")
     out = pd.Series(values.reindex(distinct).array.take(codes, allow_fill=True), column.index, name=column.name)
     return out.astype(bool) if out.dtype == "boolean" and not out.hasnans else out
 
 
-def _values(column: pd.Series, cells: pd.Series, exact: pd.Series, marks: set[str], options: Options) -> pd.Series:
+def _values(column: pd.Series, cells: pd.Series, exact: pd.Series, grid: Grid, options: Options) -> pd.Series:
     lower = cells.str.lower()
     given = ~lower.isin(_NA_STRINGS)
     if not given.any():
@@ -43,7 +46,7 @@ def _values(column: pd.Series, cells: pd.Series, exact: pd.Series, marks: set[st
         return lower.map(_LOGICALS).astype("boolean")
     if (dates := as_dates(column, cells[given], options)) is not None:
         return dates
-    if (numbers := as_numbers(column, cells[given], exact, marks, options)) is not None:
+    if (numbers := as_numbers(column, cells[given], exact, grid, options)) is not None:
         return numbers
     return _labels(column, cells, lower, options)
 

@@ -39,21 +39,26 @@ def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series
     readings = {order: _read(plain, iso_dates.dt.as_unit("us"), order) for order in orders}
     most = max(reading.count() for reading in readings.values())
     (order, dates), *others = ((order, reading) for order, reading in readings.items() if reading.count() == most)
-    text_hint = f"to keep the column as text, text=[{column.name!r}]."
+    text_hint = f"to keep the column as text, {options.adding('text', column.name)}."
     if not most and not options.dates:
         return None
     if dates.hasnans:
         unread = cells[dates.isna()]
-        advice = f"If it means missing, give na={[*options.na, unread.iloc[0]]}; {text_hint}"
+        advice = f"If it means missing, give {options.adding('na', unread.iloc[0])}; {text_hint}"
         raise cell_error(column, unread.index, f"is not a date in the order {order}, like the others. {advice}")
     for other, reading in others:
         if (differ := reading != dates).any():
             problem = f'does not show which part is the day or the month. Give dates="{order}" or dates="{other}"; or '
             raise cell_error(column, cells.index[differ], problem + text_hint)
-    # strptime puts the years 00 to 68 in this century, which is wrong for a date of birth.
-    late = cells[dates.dt.year > 2040]
-    if len(short := late[~late.str.contains(r"\d{4}")]):
-        raise cell_error(column, short.index, f"does not show its century. Write the years in full; or {text_hint}")
+    short = dates[~cells.str.contains(r"^[^:]*\d{4}")]
+    if since := options.since:
+        return dates.mask(
+            dates.index.isin(short.index), short.map(lambda day: day.replace(year=since + (day.year - since) % 100))
+        )
+    # strptime puts the years 00 to 68 in this century. One that is still to come could as well be a date of birth.
+    if len(late := short[short.dt.year > (now := datetime.now().year)]):
+        advice = f"Give the earliest year possible: since={now - 99} for dates in the past, or since=2000; or "
+        raise cell_error(column, late.index, f"does not show its century. {advice}{text_hint}")
     return dates
 
 

@@ -2,6 +2,7 @@
 
 import bz2
 import csv
+import functools
 import gzip
 import io
 import itertools
@@ -14,10 +15,12 @@ from pathlib import PurePath
 
 import pandas as pd
 
-from formulabench.datasets.layout import SAMPLE_ROWS, cleaned, find_header
-from formulabench.datasets.numerals import decimal_marks_in
+from formulabench.datasets import layout
+from formulabench.datasets.numerals import decimal_marks
 from formulabench.datasets.options import Options
 from formulabench.errors import FormulaBenchError
+
+_is_amount = re.compile(r"[-+$€£]*[\d.,]*\d").fullmatch
 
 
 def _unzip(content: bytes) -> bytes:
@@ -36,48 +39,50 @@ DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 }
 
 
-def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.DataFrame, list[str], set[str]]:
-    """The body, the names of its columns, and the decimal marks that it may have. `spaced` allows space separators."""
+def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Grid:
+    """`spaced` allows spaces to separate the columns."""
     content = _as_utf8(content, options.encoding)
     stated = re.match(rb'"?sep=(.)"?\s*?\n', content)  # as Excel reads it
     skip = {*options.skip, *([1] if stated else [])}
-    sep = options.sep or (stated[1].decode() if stated else _separator(content, spaced))
+    sep = options.sep or (stated[1].decode() if stated else _separator(content, spaced, skip))
     if sep == " ":
         content = re.sub(rb" +\n", b"\n", content.replace(b"\t", b" ") + b"\n")
-    top = {n: [*map(cleaned, row)] for n, row in itertools.islice(_rows(content, sep, skip), SAMPLE_ROWS)}
-    header = find_header(top, options)
-    sample = {number: row for number, row in top.items() if number > header}
-    names = top[header] if header else [f"V{i + 1}" for i in range(len(next(iter(sample.values()))))]
-    # write.table() has no name above its row names. Between commas, that could be a decimal comma instead.
-    longer = all(len(row) == len(names) + 1 for row in sample.values()) and any(row[-1] for row in sample.values())
-    if longer and (sep != "," or content.startswith(b'"')):
-        names = ["", *names]
-    _check_rows(iter(sample.items()), names, sep)
-
-    width = max([len(names), *map(len, sample.values())])
-    names = [*names, *[""] * (width - len(names))]
-    columns = itertools.zip_longest(*sample.values(), fillvalue="")
-    shown = [decimal_marks_in(cells) for name, cells in zip(names, columns, strict=False) if name not in options.text]
-    marks = {options.decimal} if options.decimal else set().union(*shown)
-    skip.update(range(1, header + 1))
+    header, names, sample = _read_top(content, sep, skip, options)
+    width, skip = len(names), {*skip, *range(1, header + 1)}
+    columns = [*itertools.zip_longest(*sample, fillvalue="")]
+    numeric = [cells for name, cells in zip(names, columns, strict=False) if name not in options.text]
+    marks = {options.decimal} if options.decimal else decimal_marks(numeric, "." if sep == "," else ".,")
+    if sep == "," and marks and not options.decimal:  # a file with these separators seldom has decimal commas
+        marks.add(".")
+    # R quotes its labels, and leaves a missing value bare.
+    edge = b"[\n " + re.escape(sep.encode()) + b"]"
+    like_na = ".*" if b'"NA"' in content else "" if content.startswith(b'"') else "[A-Z]{2}"
+    if like_na == ".*" and not options.na_given and re.search(rb"NA(?<=%bNA)(%b|$)" % (edge, edge), content):
+        content, like_na = content.replace(b'"NA"', f'"{layout.QUOTED_NA}"'.encode()), ""
+    worded = {
+        i
+        for i, cells in enumerate(columns)
+        if any(c and c not in options.na and not layout.is_number(c) for c in cells)
+    }
+    parse = functools.partial(
+        pd.read_csv,
+        sep=sep,
+        header=None,
+        names=range(width),
+        skiprows=[number - 1 for number in skip],
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        keep_default_na=False,
+        na_values={i: ["", *(na for na in options.na if na != "NA" or i not in worded)] for i in range(width)},
+        # Until one mark is certain, a character that no number has keeps 1.234 as text.
+        decimal=min(marks) if len(marks) == 1 else "\a",
+        low_memory=False,
+    )
+    as_text = {i: str for i, name in enumerate(names) if name in options.text}
     try:
-        body = pd.read_csv(
-            io.BytesIO(content),
-            sep=sep,
-            header=None,
-            names=range(width),
-            skiprows=[number - 1 for number in skip],
-            skip_blank_lines=False,
-            skipinitialspace=True,
-            keep_default_na=False,
-            na_values=["", *options.na],
-            dtype={i: "str" for i, name in enumerate(names) if name in options.text},
-            # Until one mark is certain, a character that no number has keeps 1.234 as text.
-            decimal=min(marks) if len(marks) == 1 else "\a",
-            low_memory=False,
-        )
+        body = parse(io.BytesIO(content), dtype=as_text)
     except pd.errors.ParserError:
-        _check_rows(_rows(content, sep, skip), names, sep)
+        _check_rows(_rows(content, sep, skip), names, sep, options)
         raise
     if len(body) + len(skip) <= content.count(b"\n"):  # some cell has several lines
         _check_quotes(content, sep)
@@ -85,10 +90,38 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> tuple[pd.D
     if body[max(i for i, name in enumerate(names) if name)].hasnans:
         unquoted = re.sub(rb'"[^"]*"', b"", content).split(b"\n", header)[-1]
         if options.skip or unquoted.count(sep.encode()) != len(body) * (width - 1):
-            _check_rows(_rows(content, sep, skip), names, sep)
+            _check_rows(_rows(content, sep, skip), names, sep, options)
+    # Columns that may hold labels such as 007, "1.10" or a long ID are read again, as they were written.
+    padded = re.findall(rb'0(?<=(?:%b|")0)\d+(?=%b|"|$)' % (edge, edge), b"\n" + content)
+    codes = {cell.decode() for cell in {*padded, *re.findall(rb'"(\d+\.\d*0)"', content)}}
+    numbers, values = body.select_dtypes("number"), [*map(float, codes)]
+    if again := [i for i, column in numbers.items() if (column.isin(values) | (column.abs() >= 2**53)).any()]:
+        body = parse(io.BytesIO(content), dtype=as_text | dict.fromkeys(again, str))
     body.index = pd.RangeIndex(1, len(body) + len(skip) + 1).difference(list(skip))[: len(body)]
+    # A row of NA is a gap in the data, and so is an empty row of a single column. Other empty rows are layout.
+    if width > 1 and (empty := body.isna().all(axis="columns")).any():
+        body = layout.without_rows(body, empty & ~body.index.isin([n for n, _ in _rows(content, sep, skip)]))
     # Without evidence, "." is the decimal mark, except with semicolons: those locales use "." to group thousands.
-    return body, names, marks or ({".", ","} if sep == ";" else set())
+    return layout.Grid(body, names, marks or ({".", ","} if sep == ";" else set()), codes, like_na)
+
+
+def _read_top(content: bytes, sep: str, skip: set[int], options: Options) -> tuple[int, list[str], list[list[str]]]:
+    """The row of the header, a name for every column, and the first rows of data."""
+    top = {n: [*map(layout.cleaned, row)] for n, row in itertools.islice(_rows(content, sep, skip), layout.SAMPLE_ROWS)}
+    first = options.header or min(top, default=0)
+    # A header that was typed by hand may have spaces where the rows have tabs.
+    if len(below := top.get(first + 1, [])) > 1 and len(typed := layout.words(top.get(first, []))) == len(below):
+        top[first] = typed if options.header or (sep == "\t" and layout.has_values(below, options)) else top[first]
+    header = layout.find_header(top, options)
+    sample = {number: row for number, row in top.items() if number > header}
+    names = top[header] if header else [f"V{i + 1}" for i in range(len(next(iter(sample.values()))))]
+    # write.table() has no name above its row names. Between commas, that could be a decimal comma instead.
+    rows = [*sample.values()]
+    longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows)
+    if longer and len({row[0] for row in rows}) == len(rows) and (sep != "," or content.startswith(b'"')):
+        names = ["", *names]
+    _check_rows(iter(sample.items()), names, sep, options)
+    return header, [*names, *[""] * (max(map(len, rows), default=0) - len(names))], rows
 
 
 def _as_utf8(content: bytes, encoding: str) -> bytes:
@@ -102,7 +135,14 @@ def _as_utf8(content: bytes, encoding: str) -> bytes:
         raise FormulaBenchError(f"Line {line} is not {error.encoding.upper()}. {advice}") from None
     if (position := text.find("\0")) >= 0:  # pandas would end the cell there
         raise FormulaBenchError(f"Line {text.count(chr(10), 0, position) + 1} has a NUL character. {advice}")
-    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").encode()
+    return (
+        text.removeprefix("\ufeff")
+        .replace("\r\r\n", "\n")
+        .replace("\r\n", "\n")
+        .replace("\r", "\n")
+        .rstrip("\n")
+        .encode()
+    )
 
 
 def _rows(content: bytes, sep: str, skip: set[int]) -> Iterator[tuple[int, list[str]]]:
@@ -111,27 +151,37 @@ def _rows(content: bytes, sep: str, skip: set[int]) -> Iterator[tuple[int, list[
     return ((n, row) for n, row in enumerate(reader, 1) if n not in skip and any(map(str.strip, row)))
 
 
-def _separator(content: bytes, spaced: bool) -> str:
+def _separator(content: bytes, spaced: bool, skip: set[int]) -> str:
     """The separator that gives the most rows the same width. Commas lose ties, since they also occur in numbers."""
 
     def agreeing(sep: str) -> int:
-        widths = Counter(len(row) for _, row in itertools.islice(_rows(content[: 1 << 17], sep, set()), 100))
+        widths: Counter[int] = Counter()
+        for _, row in itertools.islice(_rows(content[: 1 << 17], sep, skip), 100):
+            # Spaces are common inside cells, so they count half beside another separator.
+            rival = sep == " " and any(re.search("[\t;|,]", cell) and not _is_amount(cell) for cell in row)
+            widths[len(row) - (sep == " " and not row[-1])] += 1 if rival else 2
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    counts: dict[str, float] = {sep: agreeing(sep) for sep in "\t;|,"}
-    counts[" "] = agreeing(" ") / 2 if spaced else 0  # halved, since spaces are common inside cells
+    counts = {sep: agreeing(sep) for sep in "\t;|," + " " * spaced}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
 
 
-def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: str) -> None:
+def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: str, options: Options) -> None:
     """Refuse a row of the wrong width: a missing or extra separator shifts its later cells into the wrong columns."""
     named = max(i for i, name in enumerate(names, 1) if name)
-    for number, row in rows:
-        if len(row) < named or any(row[len(names) :]):
-            raise FormulaBenchError(
-                f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
-                f"{named}. Correct it, leave it out with skip=[{number}], or give the right sep= or header=."
+    wrong = ((place, n, row) for place, (n, row) in enumerate(rows) if len(row) < named or any(row[len(names) :]))
+    for place, number, row in wrong:
+        other = [mark for mark in "\t;|, " if mark != sep and (mark in "".join(row) or sep == "\t" and mark == " ")]
+        raise FormulaBenchError(
+            f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
+            f"{named}. Correct it, or leave it out with {options.adding('skip', number)}."
+            + (
+                f" If it holds the names, give header={number}."
+                if place < 3 and not layout.has_values(row, options)
+                else ""
             )
+            + (f" If the separator is wrong, give sep={other[0]!r}." if other else "")
+        )
 
 
 def _check_quotes(content: bytes, sep: str) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
+from formulabench.datasets.layout import Grid
 from formulabench.datasets.options import Options, cell_error
 
 _TO_ASCII = str.maketrans("−０１２３４５６７８９．", "-0123456789.")  # noqa: RUF001
@@ -17,65 +18,81 @@ _PATTERNS = {
 }
 _CURRENCY = "[$€£¥₹]"
 _FORMATTED = re.compile(r"(?P<before>[^\w.,]*)(?P<number>[.,]?\d(?:[\d., '’]*\d)?) ?(?P<after>\D{0,8})")
+_is_choices = re.compile(r"[1-9]\d?(,[1-9]\d?)*").fullmatch  # as a survey writes them: 1,3
 _FEW = 5  # distinct cells: more words than this are not typos; over twice as many amounts are not factor levels
 
 
-def decimal_marks_in(cells: Iterable[str]) -> set[str]:
-    """The decimal marks that the cells show unambiguously, if they are mostly numbers."""
-    distinct = {re.sub(_CURRENCY, "", cell).strip() for cell in set(cells) if cell}
-    point, comma = ({*filter(re.compile(_PATTERNS[mark]).fullmatch, distinct)} for mark in ".,")
-    if 2 * len(point | comma) <= len(distinct):
-        return set()
-    return {mark for mark, evidence in ((".", point - comma), (",", comma - point)) if evidence}
+def decimal_marks(columns: Iterable[Iterable[str]], in_doubt: str = ".,") -> set[str]:
+    """The decimal marks that columns of numbers prove; `in_doubt` if the only sign is commas that could part choices."""
+    proven, choices = set(), False
+    for cells in columns:
+        distinct = {re.sub(_CURRENCY, "", cell).strip() for cell in set(cells) if cell}
+        point, comma = ({*filter(re.compile(_PATTERNS[mark]).fullmatch, distinct)} for mark in ".,")
+        if comma - point and all(map(_is_choices, comma | point)):
+            choices = True
+        elif 2 * len(point | comma) > len(distinct):
+            proven |= {mark for mark, evidence in ((".", point - comma), (",", comma - point)) if evidence}
+    return proven or set(in_doubt if choices else ())
 
 
-def as_numbers(
-    column: pd.Series, cells: pd.Series, exact: pd.Series, marks: set[str], options: Options
-) -> pd.Series | None:
-    """The values of a column's distinct `cells`, or None if they are text.
-
-    `exact` are the cells that a sheet holds as true numbers, and `marks` the decimal marks of the rest of the file.
-    """
+def as_numbers(column: pd.Series, cells: pd.Series, exact: pd.Series, grid: Grid, options: Options) -> pd.Series | None:
+    """The values of a column's distinct `cells`, or None if they are text. A sheet holds the `exact` ones as numbers."""
     name, forced = column.name, column.name in options.numbers
     if not cells.str.contains(r"\d|[０-９]").any() and not forced:  # noqa: RUF001
         return None
-    plain = cells if cells.str.isascii().all() else cells.str.translate(_TO_ASCII)
+    plain = cells if all(map(str.isascii, cells.tolist())) else cells.str.translate(_TO_ASCII)
     if len({*plain[plain.str.contains(_CURRENCY)].str.extract(f"({_CURRENCY})")[0]}) == 1:
         plain = plain.str.replace(f" ?{_CURRENCY} ?", "", regex=True)
     plain = _without_units(plain) if forced else plain
     matches = {mark: plain.str.fullmatch(pattern) for mark, pattern in _PATTERNS.items()}
+    as_text, as_number = options.adding("text", name), options.adding("numbers", name)
     if not (numeric := matches["."] | matches[","]).all():
         if not forced and _is_text(column, cells, numeric):
             return None
-        non_numeric = cells[~numeric]
+        odd = cells[~numeric]
+        unit = "" if forced or not re.search(r"\d", odd.iloc[0]) else f"to drop a unit or read (5) as -5, {as_number}; "
         problem = (
-            f"is not a plain number. If it means missing, give na={[*options.na, non_numeric.iloc[0]]}; "
-            f"to drop a unit or read (5) as -5, numbers=[{name!r}]; to keep the column as text, text=[{name!r}]."
+            f"is not a plain number. If it means missing, give {options.adding('na', odd.iloc[0])}; "
+            f"{unit}to keep the column as text, {as_text}."
         )
-        if (row := (column == non_numeric.index[0]).idxmax()) == column.index[0]:
-            problem += f" If the row holds units, give skip=[{row}]; if the column names, header={row}."
+        if (row := int((column == odd.index[0]).idxmax())) == column.index[0]:
+            problem += f" If the row holds units, give {options.adding('skip', row)}; if the names, header={row}."
         elif row == column.index[-1]:
-            problem += f" If the row is a footnote, give skip=[{row}]."
-        raise cell_error(column, non_numeric.index, problem)
+            problem += f" If the row is a footnote, give {options.adding('skip', row)}."
+        raise cell_error(column, odd.index, problem)
     known = cells.index.isin(exact)
-    values = _read(column, plain[~known], {mark: match[~known] for mark, match in matches.items()}, marks, options)
-    return pd.concat([values, cells[known].astype(float)]) if known.any() else values
+    values = _read(column, plain[~known], {mark: match[~known] for mark, match in matches.items()}, grid.marks, options)
+    values = pd.concat([values, cells[known].astype(float)]) if known.any() else values
+    # Labels differ by their zeros, or in digits that a float does not hold.
+    spelled = values[~cells.duplicated() & cells.str.fullmatch(r"[\d.]+([eE]\d+)?")].astype(float)
+    same = spelled[spelled.duplicated(keep=False)]
+    if not forced and len(lost := same[cells[same.index].isin(grid.codes) | (same.abs() >= 2**53)]):
+        other = same.index[same == lost.iloc[0]].drop(lost.index[0])[0]
+        problem = f"is the same number as {other!r}. If they are labels, give {as_text}; if numbers, {as_number}."
+        raise cell_error(column, lost.index[:1], problem)
+    return values
 
 
 def _read(
     column: pd.Series, plain: pd.Series, matches: dict[str, pd.Series], marks: set[str], options: Options
 ) -> pd.Series:
-    mark = options.decimal or max(matches, key=lambda mark: matches[mark].sum())
+    marks = {options.decimal} if options.decimal else marks
+    mark = min(marks) if len(marks) == 1 else max(matches, key=lambda mark: matches[mark].sum())
     if not matches[mark].all():
-        problem = f"is not a number if the decimal mark is {mark!r}. Correct it, or give text=[{column.name!r}]."
-        raise cell_error(column, plain.index[~matches[mark]], problem)
-    if not options.decimal and matches["."].all() and matches[","].all():
-        ambiguous = plain.str.contains("[.,]" if marks else ",")
-        if len(marks) != 1 and ambiguous.any():
-            problem = 'could have a decimal mark or a thousands mark. Give decimal="." or decimal=",".'
-            raise cell_error(column, plain.index[ambiguous], problem)
-        mark = min(marks, default=".")
-    return plain.str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True).str.replace(mark, ".").astype(float)
+        other = [f'decimal="{mark}"' for mark in matches if matches[mark].all() and not options.decimal]
+        advice = f"Correct it, or give {' or '.join([*other, options.adding('text', column.name)])}."
+        raise cell_error(
+            column, plain.index[~matches[mark]], f"is not a number if the decimal mark is {mark!r}. {advice}"
+        )
+    if (
+        len(marks) != 1
+        and (matches["."] & matches[","]).all()
+        and (either := plain.str.contains("[.,]" if marks else ",")).any()
+    ):
+        problem = 'could have a decimal mark or a thousands mark. Give decimal="." or decimal=",".'
+        raise cell_error(column, plain.index[either], problem)
+    digits = plain.str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True).str.replace(mark, ".")
+    return pd.to_numeric(digits) if digits.str.fullmatch("[0-9]{1,19}").all() else digits.astype(float)
 
 
 def _without_units(cells: pd.Series) -> pd.Series:

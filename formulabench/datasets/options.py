@@ -31,6 +31,8 @@ class Options:
     text: Collection[str]
     numbers: Collection[str]
     table: str | None
+    since: int | None
+    na_given: bool
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -42,6 +44,12 @@ class Options:
             raise FormulaBenchError("header must be the row of the column names, counted from 1, or False.")
         if not (pd.api.types.is_list_like(self.skip) and all(isinstance(row, int) and row > 0 for row in self.skip)):
             raise FormulaBenchError("skip must be a list of rows, counted from 1. To skip a title, use header=.")
+        if self.since is not None and not (isinstance(self.since, int) and 1000 <= self.since <= 9000):
+            raise FormulaBenchError("since must be a year, such as 1930.")
+
+    def adding(self, name: str, *values: object) -> str:
+        """Advice to extend a list. It repeats what was given, or following it would undo earlier advice."""
+        return f"{name}={[*getattr(self, name), *values]}"
 
 
 def cell_error(column: pd.Series, cells: Collection[object], problem: str) -> FormulaBenchError:

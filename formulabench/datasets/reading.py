@@ -39,12 +39,13 @@ def read_data(
     header: int | None = None,
     skip: Collection[int] = (),
     totals: str | None = None,
-    na: str | Collection[str] = "NA",
+    na: str | Collection[str] | None = None,
     dates: str | None = None,
     case: str | None = None,
     text: str | Collection[str] = (),
     numbers: str | Collection[str] = (),
     table: str | None = None,
+    since: int | None = None,
 ) -> pd.DataFrame:
     """Read CSV or TSV (compressed too), Excel, Parquet, Stata, SPSS, or R's `.rda` or `.rds`, by the extension.
 
@@ -54,7 +55,8 @@ def read_data(
     - `sep`, `encoding`: of a text file. `decimal`: "." or ",".
     - `header`: the row of the column names, or False. `skip`: rows to leave out.
     - `totals`: "drop" or "keep" the rows that seem to be totals of others.
-    - `na`: what means missing, besides an empty cell. `dates`: "dmy", "mdy" or "ymd".
+    - `na`: what means missing, besides an empty cell. By default NA does, unless it could be a label.
+    - `dates`: "dmy", "mdy" or "ymd". `since`: the earliest year that a two-digit year can mean.
     - `case`: "merge" or "keep" labels that differ only in case.
     - `text`: columns to keep as text. `numbers`: columns to read as numbers, dropping their unit.
     - `table`: the sheet, or the data frame of an `.rda` file.
@@ -66,8 +68,10 @@ def read_data(
     0  None     1.5
     1  High     NaN
     """
-    na, text, numbers = map(_texts, (na, text, numbers))
-    options = Options(sep, decimal, encoding, header, skip, totals, na, dates, case, text, numbers, table)
+    gaps, text, numbers = map(_texts, ("NA" if na is None else na, text, numbers))
+    options = Options(
+        sep, decimal, encoding, header, skip, totals, gaps, dates, case, text, numbers, table, since, na is not None
+    )
     file = as_path(path)
     compression = file.suffix.lower() if file.suffix.lower() in DECOMPRESSORS else ""
     extension = (file.with_suffix("") if compression else file).suffix.lower() or (compression and ".csv")
@@ -97,9 +101,9 @@ def _read(file: Path, kind: str, extension: str, compression: str, options: Opti
     match kind:
         case "text":
             content = DECOMPRESSORS[compression](file.read_bytes()) if compression else file.read_bytes()
-            return _parse_table(*read_delimited(content, options, spaced=extension not in (".csv", ".tsv")), options)
+            return _parse_table(read_delimited(content, options, spaced=extension not in (".csv", ".tsv")), options)
         case "Excel":
-            return _parse_table(*read_sheet(file, options), options)
+            return _parse_table(read_sheet(file, options), options)
         case "Parquet":
             require("pyarrow", "parquet")
             return pd.read_parquet(file)
@@ -111,18 +115,18 @@ def _read(file: Path, kind: str, extension: str, compression: str, options: Opti
     return read_labelled(file)
 
 
-def _parse_table(body: pd.DataFrame, names: list[str], marks: set[str], options: Options) -> pd.DataFrame:
+def _parse_table(grid: layout.Grid, options: Options) -> pd.DataFrame:
+    body, names = grid.body, grid.names
     for name in {*options.text, *options.numbers}.difference(names):
         raise unknown("column", name, names)
-    layout.refuse_second_header(body, names)
-    body = layout.without_rows(body, body.isna().all(axis="columns"))
-    frame, errors = _convert_columns(body, names, marks, options)
+    layout.refuse_second_header(body, names, options)
+    frame, errors = _convert_columns(body, grid, options)
     totals = [] if options.totals == "keep" else total_rows(body, frame.select_dtypes("number"))
     if totals and not options.totals:
         rows = f"Rows {listing(totals)} seem" if len(totals) > 1 else f"Row {totals[0]} seems"
         raise FormulaBenchError(f'{rows} to total other rows. Give totals="drop" or, for data, totals="keep".')
     if totals:
-        frame, errors = _convert_columns(layout.without_rows(body, body.index.isin(totals)), names, marks, options)
+        frame, errors = _convert_columns(layout.without_rows(body, body.index.isin(totals)), grid, options)
     elif options.totals == "drop":
         warn("No row seems to be a total, so none was dropped. To leave one out, use skip=.")
     if errors:
@@ -130,15 +134,13 @@ def _parse_table(body: pd.DataFrame, names: list[str], marks: set[str], options:
     return frame
 
 
-def _convert_columns(
-    body: pd.DataFrame, names: list[str], marks: set[str], options: Options
-) -> tuple[pd.DataFrame, list[str]]:
+def _convert_columns(body: pd.DataFrame, grid: layout.Grid, options: Options) -> tuple[pd.DataFrame, list[str]]:
     """The converted columns, and an error message for each ambiguous column, which is left unconverted."""
-    body, row_names = layout.name_columns(body, names)
+    body, row_names = layout.name_columns(body, grid.names)
     columns, errors = [], []
     for _, column in body.items():
         try:
-            columns.append(read_column(column, marks, options))
+            columns.append(read_column(column, grid, options))
         except FormulaBenchError as error:
             columns.append(column)
             errors.append(error.message)

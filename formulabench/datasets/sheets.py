@@ -2,41 +2,75 @@
 
 import warnings
 from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import iterparse
 
 import pandas as pd
 
-from formulabench.datasets.layout import SAMPLE_ROWS, cleaned, find_header
-from formulabench.datasets.numerals import decimal_marks_in
+from formulabench.datasets.layout import SAMPLE_ROWS, Grid, cleaned, find_header
+from formulabench.datasets.numerals import decimal_marks
 from formulabench.datasets.options import Options, choose_table
-from formulabench.errors import listing, require, warn
+from formulabench.errors import FormulaBenchError, listing, require, warn
 
 
-def read_sheet(path: Path, options: Options) -> tuple[pd.DataFrame, list[str], set[str]]:
-    """The body, the names of its columns, and the decimal marks that its text may have."""
-    require("openpyxl", "excel")
+def read_sheet(path: Path, options: Options) -> Grid:
+    openpyxl = require("openpyxl", "excel")
     with warnings.catch_warnings(), pd.ExcelFile(path, engine="openpyxl") as book:
         warnings.simplefilter("ignore", UserWarning)  # about styles and extensions, which hold no data
 
         def cells(name: str, rows: int | None = None) -> pd.DataFrame:
-            na_values = ["", *options.na]
-            return pd.read_excel(
-                book, name, header=None, nrows=rows, dtype=object, keep_default_na=False, na_values=na_values
-            )
+            return pd.read_excel(book, name, header=None, nrows=rows, dtype=object, na_filter=False)
 
         def is_table(name: str) -> bool:
-            top = cells(name, 50)
-            has_values = top.map(lambda cell: pd.notna(cell) and not isinstance(cell, str)).any(axis=None)
-            return bool(has_values and (top.count() > 2).sum() > 1)
+            """Notes are one column of sentences, none of which repeats."""
+            columns = [filled for _, column in cells(name, 50).items() if len(filled := column[column != ""]) > 2]
+            return len(columns) > 1 or any(not c.is_unique or {*map(type, c)} != {str} for c in columns)
 
         names = book.sheet_names
         tables = names if options.table or len(names) == 1 else [*filter(is_table, names)] or names
-        grid = cells(choose_table("sheet", tables, options.table))
-    grid = grid.set_axis(grid.index + 1).drop(list(options.skip), errors="ignore")
+        grid = cells(name := choose_table("sheet", tables, options.table))
+        merged, uncomputed = _merged_and_uncomputed(book.book, name)
+    grid = grid.set_axis(grid.index + 1)
+    empty = grid.map(lambda cell: isinstance(cell, str) and not cleaned(cell))
+    ranges = [*map(openpyxl.utils.range_boundaries, merged)]
+    ranges = [(a - 1, first, b - 1, last) for a, first, b, last in ranges if a <= grid.shape[1] and first <= len(grid)]
+    grid = grid.mask(empty)
+    for left, first, _, last in ranges:
+        grid.loc[first:last, left] = grid.loc[first, left]
+    grid = grid[~empty.all(axis="columns") | (grid.shape[1] == 1)].drop(list(options.skip), errors="ignore")
     top = grid.dropna(how="all").head(SAMPLE_ROWS).dropna(how="all", axis="columns")
     header = find_header({number: _texts(row) for number, *row in top.itertuples()}, options)
+    for cell in uncomputed:
+        if (row := openpyxl.utils.coordinate_to_tuple(cell)[0]) >= header and row not in options.skip:
+            raise FormulaBenchError(f"Cell {cell} has a formula without its value. Open the file in Excel and save it.")
+    for left, first, right, last in ranges:
+        if first > header and right - left + 1 < top.shape[1]:  # one across the table is a heading
+            for column in grid.columns[left + 1 : right + 1]:
+                grid.loc[first:last, column] = grid.loc[first:last, left]
     names = _texts(grid.loc[header].tolist()) if header else [f"V{i + 1}" for i in range(grid.shape[1])]
-    texts = ([cleaned(x) for x in column.loc[header + 1 :] if isinstance(x, str)] for _, column in top.items())
-    return grid.loc[header + 1 :], names, set().union(*map(decimal_marks_in, texts))
+    body = grid.loc[header + 1 :]
+    body = body.mask(body.isin(pd.to_numeric(pd.Series(options.na, dtype=object), errors="coerce").tolist()))
+    texts = [[cleaned(x) for x in column if isinstance(x, str)] for _, column in body.items()]
+    marks = decimal_marks(
+        cells[:SAMPLE_ROWS] for name, cells in zip(names, texts, strict=True) if name not in options.text
+    )
+    return Grid(body, names, marks, set().union(*texts))
+
+
+def _merged_and_uncomputed(book: Any, name: str) -> tuple[list[str], list[str]]:
+    """The merged ranges of a sheet, and its formulas without values. openpyxl shows neither while it streams values."""
+    merged, formulas = [], {}
+    with book[name]._get_source() as source:
+        for _, element in iterparse(source):
+            if element.tag.endswith("}mergeCell"):
+                merged.append(element.attrib["ref"])
+            elif element.tag.endswith("}row"):
+                for cell in element.iterfind("*/{*}f/.."):
+                    formulas[cell.get("r", "A1")] = cell.findtext("{*}v") or cell.get("t") == "str"
+                element.clear()
+    # XlsxWriter stores 0 for every formula, and asks Excel to compute them on opening.
+    zeros = {*formulas.values()} == {"0"} and b'fullCalcOnLoad="1"' in book._archive.read("xl/workbook.xml")
+    return merged, [cell for cell, value in formulas.items() if zeros or not value]
 
 
 def _texts(row: list[object]) -> list[str]:

@@ -18,11 +18,13 @@ def total_rows(cells: pd.DataFrame, numbers: pd.DataFrame) -> list[int]:
     values = np.where(np.isfinite(values), values, 0)
     found = np.zeros(len(cells), bool)
     for _, column in cells.select_dtypes(exclude=["number", "bool"]).items():
-        labels = pd.Series(column.dropna().unique()).astype("str")
+        labels = pd.Series(column.dropna().unique()).astype(str)
         found |= _subtotals(column.isin(labels[labels.str.contains(_TOTAL_LABEL, case=False)]).to_numpy(), values)
-        found |= _subtotals(column.isna().to_numpy(), values, minimum=2)
+        found |= _subtotals((column.isna() | column.isin(["NA"])).to_numpy(), values, minimum=2)
         found[-1] |= bool(_SUMMARY.fullmatch(str(last := column.iloc[-1]).strip())) and (column == last).sum() == 1
-    found[-1] |= _is_grand_total(values[-1], values[:-1][~found[:-1]], has_missing=cells.iloc[-1].isna().any())
+    found[-1] |= _is_grand_total(
+        values[-1], values[:-1][~found[:-1]], any(pd.isna(cell) or cell == "NA" for cell in cells.iloc[-1])
+    )
     return list(cells.index[found])
 
 

@@ -43,26 +43,41 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
     """Logical if every cell is, else numbers if every cell is, else text. A blank is missing, except in text."""
     if column.dtype.kind in "fiu":
         return column.astype(float)
-    cells = column.astype("str").replace("", None)
+    cells = column.astype(object).mask(column == "")
     if (cells.isin(list(_TRUTH)) | cells.isna()).all():
         return cells.map(_TRUTH).astype("boolean")
     try:
-        return pd.to_numeric(cells.str.strip().str.replace(decimal, ".").replace("NaN", None)).astype(float)
+        return pd.to_numeric(cells.str.strip().str.replace(decimal, ".").mask(lambda cell: cell == "NaN")).astype(float)
     except ValueError:
         return column
+
+
+def _double_quoted(content: str, quotes: str, sep: str, comment: str) -> str:
+    """pandas knows one kind of quote, and R several. Between spaces R escapes one by a backslash, else by doubling."""
+    start = rf"(?<![^\n{re.escape(sep)}]) *" if sep else r"(?<!\S)"
+    escape = r"(?P=quote){2}" if sep else r"\\(?P=quote)"
+    field = rf"{start}(?P<quote>[{re.escape(quotes)}])(?P<text>(?:{escape}|(?!(?P=quote)).)*+)(?P=quote)"
+
+    def requote(found: re.Match[str]) -> str:
+        if not (quote := found["quote"]):
+            return found[0]
+        return '"' + found["text"].replace((quote if sep else "\\") + quote, quote).replace('"', '""') + '"'
+
+    return re.sub(field + (rf"|{re.escape(comment)}[^\n]*" if comment else ""), requote, content, flags=re.DOTALL)
 
 
 def _read(session: Session, file: Any = None, text: Any = None, row_names: Any = None, **given: Any) -> pd.DataFrame:
     option = {name: to_user(value, whole=True) for name, value in given.items()}
     content = _fetch(session, to_user(file)) if text is None else "\n".join(texts(text))
-    rest = content.split("\n", option.get("skip", 0))[-1].encode()
+    rest = content.split("\n", option.get("skip", 0))[-1]
+    if option["quote"] not in ("", '"'):
+        rest = _double_quoted(rest, option["quote"], option["sep"], option["comment_char"])
 
     def parse(**more: Any) -> pd.DataFrame:
         return pd.read_csv(
-            io.BytesIO(rest),
+            io.StringIO(rest),
             sep=option["sep"] or r"\s+",
             comment=option["comment_char"] or None,
-            quotechar=option["quote"][:1] or '"',
             quoting=csv.QUOTE_MINIMAL if option["quote"] else csv.QUOTE_NONE,
             decimal=option["dec"],
             low_memory=False,
@@ -91,7 +106,7 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
 _SIGNATURE = """file header sep quote dec !numerals row.names col.names na.strings nrows skip check.names comment.char
 stringsAsFactors text"""
 _read_csv = functools.partial(_read, header=True, sep=",", quote='"', dec=".", comment_char="")
-bind("read.table", _SIGNATURE)(functools.partial(_read, sep="", quote='"', dec=".", comment_char="#"))
+bind("read.table", _SIGNATURE)(functools.partial(_read, sep="", quote="\"'", dec=".", comment_char="#"))
 bind("read.csv", _SIGNATURE)(_read_csv)
 bind("read.csv2", _SIGNATURE)(functools.partial(_read_csv, sep=";", dec=","))
 bind("read.delim", _SIGNATURE)(functools.partial(_read_csv, sep="\t"))
