@@ -162,7 +162,7 @@ def _separator(content: bytes, spaced: bool, skip: set[int]) -> str:
             widths[len(row) - (sep == " " and not row[-1])] += 1 if rival else 2
         return max((count for width, count in widths.items() if width > 1), default=0)
 
-    counts = {sep: agreeing(sep) for sep in "\t;|," + " " * spaced}
+    counts = {sep: agreeing(sep) for sep in ("\t;| ," if spaced else "\t;|,")}
     return max(counts, key=counts.__getitem__) if any(counts.values()) else ","
 
 

@@ -108,7 +108,11 @@ def _is_text(column: pd.Series, cells: pd.Series, numeric: pd.Series) -> bool:
     parts = some.str.extract(f"^{_FORMATTED.pattern}$")
     units = parts["after"].dropna()
     # Signs, brackets or one unit around a number. "Age 5" and "5 Main Street" are words.
-    formatted = (parts["after"] == units.mode().iloc[0]) | ~parts["after"].str.contains(r"\w") if len(units) else False
+    formatted = (
+        (parts["after"] == units.mode().iloc[0]) | ~parts["after"].str.contains(r"\w", na=False)
+        if len(units)
+        else False
+    )
     share = float(np.mean(formatted & parts["number"].notna()))
     amounts = int(numeric.sum()) + share * (~numeric).sum()
     words = len(cells) - amounts

@@ -70,7 +70,7 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     option = {name: to_user(value, whole=True) for name, value in given.items()}
     content = _fetch(session, to_user(file)) if text is None else "\n".join(texts(text))
     rest = content.split("\n", option.get("skip", 0))[-1]
-    if option["quote"] not in ("", '"'):
+    if len(option["quote"]) > 1:
         rest = _double_quoted(rest, option["quote"], option["sep"], option["comment_char"])
 
     def parse(**more: Any) -> pd.DataFrame:
@@ -78,6 +78,7 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
             io.StringIO(rest),
             sep=option["sep"] or r"\s+",
             comment=option["comment_char"] or None,
+            quotechar=option["quote"] if len(option["quote"]) == 1 else '"',
             quoting=csv.QUOTE_MINIMAL if option["quote"] else csv.QUOTE_NONE,
             decimal=option["dec"],
             low_memory=False,

@@ -6,6 +6,7 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import openpyxl
 import pandas as pd
 import pyreadstat
 import pytest
@@ -23,7 +24,7 @@ far east,2024-03-15,40,,TRUE
 EXPECTED = pd.DataFrame(
     {
         "site": ["None", "Zürich", "far east"],
-        "day": pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-15"]),
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", "2024-03-15"]).as_unit("us"),
         "dose": [1, 2, 40],
         "price": [1234.5, -0.25, np.nan],
         "ok": [True, False, True],
@@ -90,7 +91,26 @@ AMBIGUOUS = [
     ("x;y\n" + "8;1\n" * 1200 + "1.000;2\n", "Row 1202", {"decimal": ","}, [8] * 1200 + [1000]),
     ("x\n01/01/2024\n01/02/2024\n", "Row 3", {"dates": "dmy"}, list(pd.to_datetime(["2024-01-01", "2024-02-01"]))),
     ("x\n24/01/31\n", "'24/01/31'", {"dates": "ymd"}, [pd.Timestamp("2024-01-31")]),
-    ("x\n1/31/55\n", "century", {"text": "x"}, ["1/31/55"]),
+    ("x\n1/31/68\n", "century", {"text": "x"}, ["1/31/68"]),
+    ("x\n15/03/65\n21/07/99\n", "Row 2", {"since": 1930}, list(pd.to_datetime(["1965-03-15", "1999-07-21"]))),
+    ('q,x\n"1,2",1.512\n3,2.250\n', "Row 2, column 'q'", {"text": "q"}, [1.512, 2.25]),
+    ('q,x\n"0,1",1.512\n3,2.250\n', "Row 2, column 'x'", {"decimal": ".", "text": "q"}, [1.512, 2.25]),
+    ("q;x\n1,2;1.512\n3;2.250\n", "Row 2, column 'x'", {"decimal": ".", "text": "q"}, [1.512, 2.25]),
+    ('x,y\n"1,5",1\n3,2\n', "Row 2, column 'x'", {"decimal": ","}, [1.5, 3]),
+    ("x\n007\n8\n7\n", "'007' is the same number as '7'", {"text": "x"}, ["007", "8", "7"]),
+    ("x\n" + "7\n" * 1200 + "07", "Row 1202", {"numbers": "x"}, [7] * 1201),
+    ('"x","y"\n"1.1",1\n"1.10",2\n', "'1.10' is the same number", {"text": "x"}, ["1.1", "1.10"]),
+    (f"x\n{10**18 + 1}\n{10**18 + 2}\n", "Row 2", {"text": "x"}, [str(10**18 + 1), str(10**18 + 2)]),
+    (f"x\n{10**18 + 1}\n{10**18 + 2}\n", "Row 2", {"numbers": "x"}, [10**18 + 1, 10**18 + 2]),
+    (f"x\n{10**21 + 1}\n{10**21 + 2}\n", "Row 2", {"text": "x"}, [str(10**21 + 1), str(10**21 + 2)]),
+    ("x\nZA\nNA\n", "Row 3, column 'x': 'NA'", {"na": []}, ["ZA", "NA"]),
+    ('x\n"low"\n"NA"\n', "Row 3, column 'x': 'NA'", {"na": "NA"}, ["low", np.nan]),
+    ("x,y,z,\nA,ND,ND,redo\nB,1,2,\nC,3,4,\n", "Row 1 or 2", {"header": 1, "na": "ND"}, ["A", "B", "C"]),
+    ("x,y,,,\n1,2,a,b,c\n3,4,,,\n5,6,,,\n", "Row 1 or 2", {"header": 1}, [1, 3, 5]),
+    ("x y\na\tu\nb\tv\n", "Row 1 or 2", {"header": 1}, ["a", "b"]),
+    ("x,y\na;u\nb;v\n", "Row 1 or 2", {"header": 1}, ["a", "b"]),
+    ("Trial,2024\nx,y\na,u\n", "Row 1 has numbers", {"header": 2}, ["a"]),
+    ("Trial 7, final\nx,y,z\na,u,v\n", "Row 2 has 3 fields", {"header": 2}, ["a"]),
     ("x\n2024-01-31\n2024-02-01\nsoon\n", "Row 4", {"text": "x"}, ["2024-01-31", "2024-02-01", "soon"]),
     ("x\nyes\nYes\nno\nyes\n", "Row 3, column 'x': 'Yes'", {"case": "merge"}, ["yes", "yes", "no", "yes"]),
     ("x\nAA\nAa\n", "'Aa'", {"case": "keep"}, ["AA", "Aa"]),
@@ -136,6 +156,46 @@ def test_an_ambiguity_names_its_cell_and_the_option_that_resolves_it(read, conte
         assert frame.to_dict("list") == {"V1": [1, 3], "V2": [2, 4]}
     else:
         pd.testing.assert_series_equal(frame["x"], pd.Series(values, name="x"), check_dtype=False)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "g n x\na\tNA\t2.5\nb\t1310\t3\n",
+        "g n x\na NA 2.5\nb 1,310 3\n",
+        "Field trial of two crops, sown in spring\ng     n x\na 1,250 2.5\nb 1,310 3\n",
+        "Trial\n\ng n x\na 1,250 2.5\nb 1,310 3\n",
+        "Field trial 7\n\ng\tn\tx\na\t1,250\t2.5\nb\t1,310\t3\n",
+    ],
+)
+def test_spaced_columns(read, content):
+    frame = read(content, "data.dat")
+    assert (list(frame), frame["x"].tolist(), frame["n"][1]) == (["g", "n", "x"], [2.5, 3], 1310)
+
+
+def test_advice_keeps_the_options_that_were_given(read):
+    with pytest.raises(fb.FormulaBenchError, match=re.escape("skip=[2, 4]")):
+        read("x,y\n1\n2,3\n4\n5,6\n", skip=[2])
+
+
+def test_a_gap_keeps_its_place_in_a_series(read):
+    for content in "x,y\n1,2\nNA,NA\n\n,\n3,4\n", "x,y\n1,a\nNA,NA\n3,b\n", "x\n1\nNA\n3\n", "x\n1\n\n3\n\n":
+        np.testing.assert_array_equal(read(content)["x"], [1, np.nan, 3])
+
+
+def test_r_quotes_the_label_na_and_not_a_missing_value(read):
+    frame = read('"","x","y"\n"ZA","ZA",1\n"NA","NA",NA\n"BW",NA,3\n')
+    assert frame["x"].dropna().to_dict() == {"ZA": "ZA", "NA": "NA"}
+    assert read('"x"\n"ZA"\nNA\n')["x"].isna().tolist() == [False, True]
+
+
+def test_padded_numbers_are_integers(read):
+    pd.testing.assert_frame_equal(read("x,y\n01,1\n12,2\n"), pd.DataFrame({"x": [1, 12], "y": [1, 2]}))
+
+
+def test_two_digit_years_fall_in_the_hundred_from_since(read):
+    assert read("x\n15/03/25\n21/07/99\n21/07/1890\n", since=1920)["x"].dt.year.tolist() == [1925, 1999, 1890]
+    assert read("x\n15/03/01\n21/07/99\n")["x"].dt.year.tolist() == [2001, 1999]
 
 
 def test_one_column_shows_the_decimal_mark_of_another(read):
@@ -225,6 +285,89 @@ def test_excel_finds_its_table(tmp_path):
     with pytest.raises(fb.FormulaBenchError, match="2 sheets: trial, mixed. Choose one with table="):  # noqa: RUF043
         fb.read_data(path)
     assert fb.read_data(path, table="mixed")["x"].tolist() == [1.234, 2.5, 1000.5]
+
+
+@pytest.fixture
+def sheet(tmp_path):
+    def sheet(rows, merged=(), **options):
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for cells in merged:
+            book.active.merge_cells(cells)
+        book.save(tmp_path / "book.xlsx")
+        return fb.read_data(tmp_path / "book.xlsx", **options)
+
+    return sheet
+
+
+def test_a_merged_cell_stands_for_all_that_it_covers(sheet):
+    rows = [["Trial"], ["g", "score"], [None, "pre", "post"], ["a", 1, 2], [None, 3, 5], ["b", 7], ["c", 1, 4]]
+    found = sheet(rows, ["A1:C1", "A2:A3", "B2:C2", "A4:A5", "B6:C6"])
+    assert found.to_dict("list") == {"g": ["a", "a", "b", "c"], "pre": [1, 3, 7, 1], "post": [2, 5, 7, 4]}
+
+
+def test_a_formula_without_its_value_is_refused(sheet):
+    rows = [["=TODAY()"], ["x", "y"], [1, 2], [3, "=A4*2"]]
+    with pytest.raises(fb.FormulaBenchError, match="Cell B4 has a formula"):
+        sheet(rows)
+    assert sheet(rows, skip=[4]).to_dict("list") == {"x": [1], "y": [2]}
+
+
+@pytest.mark.parametrize(
+    ("stored", "value"),
+    [("><f>A2*2</f><v>2</v>", 2), (' t="str"><f>""</f><v/>', np.nan), ("><f>A2*2</f><v>0</v>", None)],
+)
+def test_the_stored_value_of_a_formula_is_read_unless_it_is_a_placeholder(sheet, tmp_path, stored, value):
+    sheet([["x", "y"], [1, 99]])
+    with zipfile.ZipFile(tmp_path / "book.xlsx") as old, zipfile.ZipFile(tmp_path / "new.xlsx", "w") as new:
+        for name in old.namelist():
+            new.writestr(name, old.read(name).replace(b' t="n"><v>99</v>', stored.encode()))
+    if value is None:
+        with pytest.raises(fb.FormulaBenchError, match="Cell B2 has a formula"):
+            fb.read_data(tmp_path / "new.xlsx")
+    else:
+        np.testing.assert_equal(fb.read_data(tmp_path / "new.xlsx")["y"][0], value)
+
+
+@pytest.mark.parametrize("labels", [["007", "07"], ["1.10", "1.1"], ["1E5", "100000"], [7, "07"]])
+def test_text_cells_that_spell_one_number_are_not_merged(sheet, labels):
+    rows = [["x"], *zip(labels, strict=True)]
+    with pytest.raises(fb.FormulaBenchError, match=re.escape("text=['x']")):
+        sheet(rows)
+    assert sheet(rows, text=["x"])["x"].tolist() == [*map(str, labels)]
+
+
+def test_a_sheet_keeps_its_gaps(sheet):
+    found = sheet([["x", "y"], [1, "a"], ["NA", "NA"], [], [-9, "b"], ["#N/A", "#N/A"], [4, "c"]], na=["NA", -9])
+    np.testing.assert_array_equal(found["x"], [1, np.nan, np.nan, np.nan, 4])
+
+
+def test_a_codebook_is_not_taken_for_the_answers(tmp_path):
+    with pd.ExcelWriter(tmp_path / "book.xlsx") as book:
+        pd.DataFrame({"ill": ["yes", "no"] * 3}).to_excel(book, sheet_name="answers", index=False)
+        pd.DataFrame({"code": [1, 2, 3], "meaning": [*"abc"]}).to_excel(book, sheet_name="codebook", index=False)
+    with pytest.raises(fb.FormulaBenchError, match="answers, codebook"):
+        fb.read_data(tmp_path / "book.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "names"),
+    [
+        (
+            "a b\n'Ann Lee' 1\n\"Bo' Ek\" 2\nO'Neil 3 # it's\n'#4 \"x\"' 4",
+            "",
+            ["Ann Lee", "Bo' Ek", "O'Neil", '#4 "x"'],
+        ),
+        ("a b\n'x\\'y' 1\n\"p\\\"q\" 2", "", ["x'y", 'p"q']),
+        ("a,b\n'x,''y',1\nz,2", ", sep = ','", ["x,'y", "z"]),
+        ("a b\n'x' 1\n\"y\" 2", ', quote = "\'"', ["x", '"y"']),
+        ("a b\n'x' 1", ", quote = ''", ["'x'"]),
+    ],
+)
+def test_read_table_takes_either_quote(tmp_path, content, options, names):
+    (path := tmp_path / "data.txt").write_text(content)
+    assert fb.run_r(f"d <- read.table('{path.as_posix()}', header = TRUE{options})")["d"]["a"].tolist() == names
 
 
 @pytest.mark.parametrize(("name", "write"), [("a.dta", pyreadstat.write_dta), ("a.sav", pyreadstat.write_sav)])
