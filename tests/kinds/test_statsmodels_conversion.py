@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import statsmodels.api as sm
+import statsmodels.formula
 import statsmodels.formula.api as smf
 
 import formulabench as fb
@@ -34,13 +35,13 @@ RESULTS = {
     "xor": lambda d: smf.ols("mpg ~ I(whole ^ 2)", d).fit(),
     "level order": lambda d: smf.ols("mpg ~ size * wt", d).fit(),
     "contrasts": lambda d: smf.ols("mpg ~ C(size, Sum) + C(gear, Treatment(4)) + C(am > 0, Helmert) * wt", d).fit(),
+    "slopes only": lambda d: smf.ols("mpg ~ size + size:halved(wt)", d).fit(),
     "spline": lambda d: smf.ols("mpg ~ 0 + size + cr(wt, 3, constraints='center')", d).fit(),
     "caller": lambda d: smf.ols("halved(mpg) ~ ELSEWHERE * halved(gaps)", d).fit(),
     "arrays": lambda d: sm.OLS(d.mpg.to_numpy(), sm.add_constant(d[["wt", "hp"]].to_numpy())).fit(),
     "true or false": lambda d: smf.glm("manual ~ wt", d, family=BINOMIAL).fit(),
-    "two columns": lambda d: smf.glm("carb + gear ~ gaps", d, family=BINOMIAL).fit(),
+    "two columns": lambda d: smf.glm("carb + gear ~ gaps", d, family=sm.families.Binomial()).fit(),  # it keeps n
     "exposure": lambda d: smf.glm("carb ~ gaps", d, family=POISSON, exposure=d.gear, offset=d.wt / 9).fit(),
-    "frequencies": lambda d: smf.glm("carb ~ wt", d, family=POISSON, freq_weights=d.gear).fit(),
     "quasi": lambda d: smf.glm("carb ~ wt", d, family=POISSON).fit(scale="X2"),
     "gamma": lambda d: smf.glm(
         "hp ~ wt", d, family=sm.families.Gamma(sm.families.links.Log()), var_weights=d.gear
@@ -50,8 +51,20 @@ RESULTS = {
 }
 
 
+@pytest.fixture(params=["patsy", "formulaic"])
+def engine(request, monkeypatch):
+    pytest.importorskip(request.param)
+    if hasattr(statsmodels.formula, "options"):
+        monkeypatch.setattr(statsmodels.formula.options, "formula_engine", request.param)
+    elif request.param != "patsy":
+        pytest.skip("statsmodels has a choice of engines from 0.15")
+    return request.param
+
+
 @pytest.mark.parametrize("name", RESULTS)
-def test_a_result_becomes_the_same_model(d, name):
+def test_a_result_becomes_the_same_model(d, name, engine):
+    if (name, engine) == ("repeated labels", "formulaic"):
+        pytest.skip("statsmodels itself cannot fit this")
     result = RESULTS[name](d)
     fit = fb.from_statsmodels(result)
     assert_close(np.sort(fb.coef(fit)), np.sort(result.params), 1e-5)  # IRLS stops by R's rule
@@ -59,15 +72,37 @@ def test_a_result_becomes_the_same_model(d, name):
     assert_close(fb.fitted(fit), result.predict(), 1e-5)
 
 
+@pytest.mark.parametrize("formula", ["carb ~ scale(wt) + size", "carb ~ gaps + ELSEWHERE"])
+@pytest.mark.parametrize("family", [POISSON, sm.families.Gaussian()])
+def test_frequencies_count_as_rows(d, formula, family, engine):
+    counts = d.gear - 3 + d.vs  # some are zero
+    result = smf.glm(formula, d, family=family, freq_weights=counts, offset=d.wt / 9).fit()
+    fit = fb.from_statsmodels(result)
+    assert (fb.nobs(fit), fit.df_residual) == (result.model.wnobs, result.df_resid)
+    assert_close(np.sort(fb.coef(fit)), np.sort(result.params), 1e-5)
+    assert_close(np.sort(fit.standard_errors), np.sort(result.bse), 1e-3)
+    if family is POISSON:
+        assert_close(fb.BIC(fit), result.bic_llf, 1e-7)
+
+
+def test_results_with_the_same_frequencies_are_compared(d):
+    results = [smf.glm(f, d, family=POISSON, freq_weights=d.gear).fit() for f in ("carb ~ wt", "carb ~ wt + hp")]
+    assert fb.anova(*results)["Resid. Df"].tolist() == [result.df_resid for result in results]
+
+
 def test_other_likelihoods_agree(d):
     for result in (smf.probit("am ~ wt", d).fit(disp=0), smf.negativebinomial("hp ~ wt", d).fit(disp=0, maxiter=200)):
         assert_close(fb.logLik(result), result.llf, 1e-6)
 
 
-def test_a_result_keeps_its_terms_and_predicts(d):
+def test_a_result_keeps_its_terms_and_predicts(d, engine):
     result = smf.glm("manual ~ np.log(wt) + C(vs)", d, family=BINOMIAL).fit()
     assert_close(fb.predict(result, d.head(), type="response"), result.predict(d.head()), 1e-6)
     assert list(fb.drop1(RESULTS["level order"](d)).index) == ["<none>", "size:wt"]
+
+
+def test_a_response_that_patsy_turned_round_is_another_response(d):
+    result = smf.glm("manual ~ np.log(wt) + C(vs)", d, family=BINOMIAL).fit()
     with pytest.raises(fb.FormulaBenchError, match="different responses"):
         fb.anova(result, fb.glm("manual ~ 1", d, "binomial"))
 
@@ -85,7 +120,8 @@ def edited_later(d):
         (lambda d: smf.ols("mpg ~ wt", d).fit(cov_type="HC3"), "cov_type='HC3'"),
         (lambda d: smf.ols("mpg ~ wt", d).fit_regularized(alpha=1), "penalty"),
         (lambda d: smf.glm("carb ~ wt + hp", d, family=POISSON).fit_constrained("hp = 0"), "constrained"),
-        (lambda d: smf.glm("mpg ~ wt", d, freq_weights=d.gear).fit(), "freq_weights"),
+        (lambda d: smf.glm("mpg ~ wt", d, freq_weights=d.wt).fit(), "whole numbers"),
+        (lambda d: smf.glm("mpg ~ wt", d, freq_weights=d.gear * 1e6).fit(), "at most 10,000,000"),
         (lambda d: smf.glm("mpg ~ wt", d).fit(scale=2.0), "scale=2.0"),
         (lambda d: smf.quantreg("mpg ~ wt", d).fit(), "QuantReg"),
         (lambda d: smf.ols("mpg ~ C(am):C(vs)", d).fit(), "interaction"),

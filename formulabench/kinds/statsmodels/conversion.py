@@ -9,6 +9,7 @@ import contextlib
 import itertools
 import warnings
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,6 +32,7 @@ from formulabench.rlang.tree import deparse_name
 _LINKS = {"identity": "Identity", "log": "Log", "logit": "Logit", "probit": "Probit", "cloglog": "CLogLog"}
 _LINKS |= {"cauchit": "Cauchy", "sqrt": "Sqrt", "inverse": "InversePower", "1/mu^2": "InverseSquared"}
 DISCRETE = {"Logit": "binomial", "Probit": 'binomial("probit")', "Poisson": "poisson"}
+_MAX_REPEATED_ROWS = 10_000_000
 
 
 def is_model(model: Any) -> bool:
@@ -129,9 +131,24 @@ def from_statsmodels(result: Any) -> Fit:
     else:
         raise FormulaBenchError(
             "R's rules do not give the columns of this statsmodels model. Its data has changed since the fit, a "
-            "reference level has no rows, or patsy codes an interaction in its own way. Fit it with lm() or glm()."
+            "reference level has no rows, or an interaction is coded unlike R. Fit it with lm() or glm()."
         )
-    return _checked(spec.kind(spec, design), result)
+    rows = _repeated_rows(model)
+    if not np.array_equal(rows, np.arange(design.count)):
+        weights = np.broadcast_to(model.var_weights, design.count)[rows]
+        design = replace(design, source=source.take(rows), count=len(rows), nobs=int(np.count_nonzero(weights)))
+    return _checked(spec.kind(spec, design), result, rows)
+
+
+def _repeated_rows(model: Any) -> Array:
+    """Each row's index, as often as `freq_weights` say. R's weights would not count in BIC or the df."""
+    counts = np.broadcast_to(getattr(model, "freq_weights", 1), len(model.endog))
+    if (counts % 1 != 0).any() or (counts < 0).any() or counts.sum() > max(len(counts), _MAX_REPEATED_ROWS):
+        raise FormulaBenchError(
+            f"freq_weights count rows, so they must be whole numbers that sum to at most {_MAX_REPEATED_ROWS:,}. "
+            "For weights as R means them, which do not count in BIC or the df, give var_weights."
+        )
+    return np.repeat(np.arange(len(counts)), counts.astype(int))
 
 
 def _readings(model: Any) -> Iterator[tuple[str, Dataset, dict[str, Any]]]:
@@ -165,7 +182,7 @@ def _read_options(result: Any) -> tuple[str, dict[str, Any]]:
             "errors, give vcov=vcovHC to coeftest() or confint()."
         )
     offsets = [x for part in ("offset", "exposure") if (x := getattr(model, part, None)) is not None]
-    weights = model.weights if name == "WLS" else model.var_weights * model.freq_weights if name == "GLM" else 1
+    weights = model.weights if name == "WLS" else model.var_weights if name == "GLM" else 1
     options = {
         "weights": np.asarray(weights) if np.any(weights != 1) else None,
         "offset": sum(offsets) if offsets else None,
@@ -181,11 +198,6 @@ def _read_family(result: Any) -> Family:
         family = (families.quasipoisson if family.name == "poisson" else families.quasibinomial)(family.link)
     elif scale is not None and str(scale).lower() != "x2":
         raise FormulaBenchError(f'The statsmodels result has scale={scale!r}. Only the default and "X2" carry over.')
-    if family.estimates_dispersion and np.any(result.model.freq_weights != 1):
-        raise FormulaBenchError(
-            "freq_weights count as further rows when statsmodels estimates a dispersion, and R's weights do not. "
-            "Repeat the rows instead."
-        )
     return family
 
 
@@ -210,6 +222,8 @@ def _right_sides(model: Any, used: Array) -> Iterator[_Side]:
     if isinstance(info, DesignInfo):
         with contextlib.suppress(PatsyError, IndexError):
             yield _as_patsy_saw_it(info, model.data.frame, used)
+    else:
+        yield _as_formulaic_saw_it(info, model.exog)
 
 
 def _as_patsy_saw_it(info: Any, data: Any, used: Array) -> _Side:
@@ -235,6 +249,30 @@ def _as_patsy_saw_it(info: Any, data: Any, used: Array) -> _Side:
     return _Side(_sum_of(terms), columns, contrasts)
 
 
+def _as_formulaic_saw_it(spec: Any, x: Array) -> _Side:
+    """As for patsy. formulaic does not keep the caller's variables, so each factor is read from its main effect."""
+    from scipy.spatial.distance import cdist
+
+    columns, contrasts = {}, {}
+    blocks = {tuple(map(str, term.factors)): x[:, indices] for term, indices in spec.term_indices.items()}
+    states = {str(factor): state for factor, state in spec.factor_contrasts.items()}
+    terms = []
+    for factors, block in blocks.items():
+        if factors == ("1",):
+            terms.append("")
+        elif len(factors) > 1 and all((factor,) in blocks for factor in factors):
+            terms.append(":".join(map(deparse_name, factors)))
+        else:  # a main effect, or an interaction that lacks one and so stands as it is
+            terms.append(deparse_name(name := ":".join(factors)))
+            columns[name] = block.ravel() if block.shape[1] == 1 else block
+            if state := states.get(name):
+                coding = state.get_coding_matrix(reduced_rank=block.shape[1] < len(state.levels))
+                codes = cdist(block, coding).argmin(axis=1)
+                columns[name] = pd.Categorical.from_codes(codes, [str(level) for level in state.levels])
+                contrasts[name] = state.get_coding_matrix().reset_index(drop=True)
+    return _Side(_sum_of(terms), columns, contrasts)
+
+
 def _sum_of(terms: list[str]) -> str:
     """A right side, where an empty term is the intercept."""
     return " + ".join(filter(None, terms if "" in terms else ["0", *terms])) or "1"
@@ -251,9 +289,9 @@ def _same_numbers(design: Design, model: Any) -> bool:
     return same and np.allclose(observe(frame, design.recipe).y, model.endog, 1e-12, 0)
 
 
-def _checked(fit: Deviance, result: Any) -> Fit:
+def _checked(fit: Deviance, result: Any, indices: Array) -> Fit:
     """Their estimates must be within a tenth of a standard error of the best, or they are of another model."""
-    rows, x = fit.rows(""), result.model.exog
+    rows, x = fit.rows(""), result.model.exog[indices]
     eta = x @ np.asarray(result.params)[: x.shape[1]] + (0 if rows.observed.offset is None else rows.observed.offset)
     with np.errstate(all="ignore"):
         excess = fit.family.deviance(rows.observed, fit.family.link.inverse(eta)) - fit.deviance
