@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
-from formulabench.datasets.parquet import check_files, explain_failure
+from formulabench.datasets.parquet import Files, with_sorted_levels
 from formulabench.design import lockstep
 from formulabench.design.source import Dataset, Each, Source
 from formulabench.engine.threads import one_blas_thread, single_threaded
@@ -31,9 +31,13 @@ class Partitioned(Source):
         self.stored, self.new = frame, new
         self.steps: Steps = ()  # run on the workers, so that Dask still reads only the columns in use
         self.passes = 0
+        self.files = Files(frame)
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Partitioned) and (self.stored._name, self.steps) == (other.stored._name, other.steps)
+        return isinstance(other, Partitioned) and self._identity() == other._identity()
+
+    def _identity(self) -> tuple[object, ...]:
+        return self.stored._name, self.steps, self.files.stamps
 
     def __hash__(self) -> int:
         return hash(self.stored._name)
@@ -43,6 +47,7 @@ class Partitioned(Source):
         return lambda work: lockstep.ask(self._serve, _Request(names, functools.partial(_compose, work, build)))
 
     def map_partitions(self, build: Callable[[Dataset], Any], reads: Iterable[Node | None]) -> Any:
+        self.files.check_unchanged()
         frame, steps = self._needed(names_in(*reads))
         work = functools.partial(_run, build, steps, self.new)
         return frame.map_partitions(work, meta=work(frame._meta))
@@ -70,8 +75,8 @@ class Partitioned(Source):
                 steps.append((name, expr))
         columns = [column for column in self.stored.columns if str(column) in wanted]
         if (key := ("checked", *columns)) not in self.shared:
-            check_files(self.stored, columns)
-            self.shared[key] = self.stored[columns]
+            self.files.check_types(columns)
+            self.shared[key] = with_sorted_levels(self.stored[columns])
         return self.shared[key], tuple(reversed(steps))
 
     def _serve(self, requests: list[_Request]) -> list[Any]:
@@ -82,14 +87,10 @@ class Partitioned(Source):
         work = functools.partial(_run, functools.partial(_attempt_all, [r.work for r in requests]), steps, self.new)
         task = dask.delayed(work, name=f"formulabench-{uuid.uuid4().hex}", pure=False)
         self.passes += 1
-        try:
+        with self.files.reading(list(frame.columns)):
             # Only simplified: optimizing would join partitions by how few columns are read, so passes would differ.
             partitions = frame.simplify().to_delayed(optimize_graph=False)
             parts = _compute([task(rows, number) for number, rows in enumerate(partitions)], f"Pass {self.passes}")
-        except FormulaBenchError:
-            raise
-        except Exception as error:
-            raise explain_failure(self.stored, list(frame.columns), error) from error
         return [next((r for r in each if isinstance(r, Exception)), list(each)) for each in zip(*parts, strict=True)]
 
 
