@@ -30,7 +30,7 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     """A data set, with R's level order and row names. Without a name, the list of them.
 
     The tables of R's `datasets` package are bundled. "housing" is downloaded on first use, and so is a CRAN package,
-    as in `data("Boston", package="MASS")`.
+    as in `data("Boston", package="MASS")`. A package's matrix or series comes as a frame too.
 
     >>> fb.data("mtcars").shape
     (32, 11)
@@ -53,4 +53,5 @@ def _bundled(name: str, metadata: dict[str, Any]) -> pd.DataFrame:
     types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(metadata["factors"]).items()}
     if not metadata["row_names"]:
         return pd.read_csv(_BUNDLED / f"{name}.csv", dtype=types)
-    return pd.read_csv(_BUNDLED / f"{name}.csv", dtype={0: "str", **types}, index_col=0)
+    frame = pd.read_csv(_BUNDLED / f"{name}.csv", dtype={0: "str", **types})  # index_col would make 001 a number
+    return frame.set_index(frame.columns[0]).rename_axis(None)

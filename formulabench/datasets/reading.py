@@ -7,14 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.datasets import layout
+from formulabench.datasets import layout, parquet, rfiles
 from formulabench.datasets.cells import read_column
 from formulabench.datasets.delimited import DECOMPRESSORS, read_delimited
-from formulabench.datasets.options import Options, choose_table
-from formulabench.datasets.rfiles import read_objects
+from formulabench.datasets.options import Options
 from formulabench.datasets.sheets import read_labelled, read_sheet
 from formulabench.datasets.totals import total_rows
-from formulabench.errors import FormulaBenchError, listing, require, unknown, warn
+from formulabench.errors import FormulaBenchError, listing, unknown, warn
 from formulabench.files import PathLike, as_path
 from formulabench.options import checks_options
 
@@ -101,13 +100,9 @@ def _read(file: Path, kind: str, extension: str, compression: str, options: Opti
         case "Excel":
             return _parse_table(*read_sheet(file, options), options)
         case "Parquet":
-            require("pyarrow", "parquet")
-            return pd.read_parquet(file)
+            return parquet.read_file(file)
         case "R":
-            found = read_objects(file.read_bytes(), extension)
-            objects = {file.stem: found} if extension == ".rds" else found
-            frames = [str(name) for name, value in objects.items() if isinstance(value, pd.DataFrame)]
-            return objects[choose_table("data frame", frames, options.table)]
+            return rfiles.read_table(file, options.table)
     return read_labelled(file)
 
 

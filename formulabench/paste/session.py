@@ -51,6 +51,19 @@ def assignment(node: Node) -> tuple[Sequence[Node], Node] | None:
     return (others, first) if node.operators[0] in ("->", "->>") else ([first], others[0])
 
 
+def package_object(name: str, package: str | None) -> Any:
+    """A data set as R holds it, since a script would index a vector or a matrix unlike its data frame."""
+    frame = datasets.data(name, package)
+    match frame.attrs.get("was"):
+        case "vector":
+            return from_python(frame[name]) if isinstance(frame.index, pd.RangeIndex) else frame[name]
+        case "matrix":
+            return objects.RMatrix(frame)
+        case "series" | "table" as kind:
+            raise FormulaBenchError(f"{name} is a {kind}. As a data frame, it is fb.data({name!r}, {package!r}).")
+    return frame
+
+
 class Session(Evaluator):
     """The state of a running script."""
 
@@ -89,7 +102,7 @@ class Session(Evaluator):
         name = node.name
         written = node.span.source[node.span.start : node.span.end] if node.span else name
         if (qualified := re.match(r"([\w.]+)\s*::", written)) and name not in BINDINGS:  # as in MASS::Boston
-            return datasets.data(name, qualified[1])
+            return package_object(name, qualified[1])
         for scope in self.scopes:
             if name in scope:
                 if scope is self.variables:
@@ -107,7 +120,7 @@ class Session(Evaluator):
         for package in [None, *reversed(self.packages)]:
             try:
                 if name in datasets.data_names(package) and (package or name != "housing"):  # which is not R's
-                    return datasets.data(name, package)
+                    return package_object(name, package)
             except FormulaBenchError as error:
                 failures.append(error.message)
         missing = unknown("name", name, [key for scope in self.scopes for key in scope if key not in STATE])

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from formulabench import datasets, rng
+from formulabench import rng
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste import indexing, objects
 from formulabench.paste.objects import Arguments, size, texts, to_user, vector
 from formulabench.paste.printing import cells
-from formulabench.paste.session import GENERATOR, QUIETERS, RANDOM, Session
+from formulabench.paste.session import GENERATOR, QUIETERS, RANDOM, Session, package_object
 from formulabench.paste.table import binder
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node
@@ -45,7 +45,7 @@ def data(session: Session, dots: Arguments, package: Any = None) -> None:
         if name in session.given:
             session.variables[name] = session.given[name]
         else:
-            session.variables[name] = datasets.data(name, source) if source else session.data_set(name, node)
+            session.variables[name] = package_object(name, source) if source else session.data_set(name, node)
 
 
 @bind("attach", "~what", silent=True)

@@ -245,7 +245,7 @@ def _from_column(column: pd.Series) -> Vector:
         values = column.to_numpy(float, na_value=np.nan)
         return Logical(values) if kind in ("b", "boolean") else values
     if kind in ("M", "date", "datetime", "datetime64"):
-        days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC")) / _DAY
+        days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")) / _DAY
         return Dates(days.to_numpy(float, na_value=np.nan))
     if kind in ("m", "timedelta"):
         return (pd.to_timedelta(column) / _DAY).to_numpy(float, na_value=np.nan)

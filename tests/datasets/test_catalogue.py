@@ -16,6 +16,7 @@ import formulabench as fb
 from formulabench.datasets import data_names, housing
 
 RDA = (Path(__file__).parent / "files" / "two.rda").read_bytes()
+SESSION = (Path(__file__).parent / "files" / "session.RData").read_bytes()
 
 
 @pytest.fixture(autouse=True)
@@ -44,26 +45,28 @@ def write_housing(folder, rows=2626):
     pd.DataFrame(np.ones((rows, 13), int)).add_prefix("c").to_csv(folder / "housing.csv", index=False)
 
 
-def publish(site, checksum=None):
-    files = {
-        "DESCRIPTION": b"Package: trials\n",
-        "data/two.rda": RDA,
-        "data/datalist": b"two: trial other counts\nplots\n",
-        "data/plots.tab.gz": gzip.compress(b"yield block\na 1.5 None\nb NA I\n"),
-        "data/made.R": b"made <- data.frame(x = 1)\n",
-    }
-    path = site.folder / "src/contrib/trials_1.2-3.tar.gz"
+TRIALS = {
+    "DESCRIPTION": b"Package: trials\nDepends: R (>= 4.4.0),\n    stats\n",
+    "data/two.rda": RDA,
+    "data/datalist": b"two: trial other counts\nplots\n",
+    "data/plots.tab.gz": gzip.compress(b"yield block\na 1.5 None\nb NA I\n"),
+    "data/made.R": b"made <- data.frame(x = 1)\n",
+}
+
+
+def publish(site, files=TRIALS, package="trials", checksum=None):
+    path = site.folder / f"src/contrib/{package}_1.2-3.tar.gz"
     with tarfile.open(path, "w:gz") as tar:
         for name, content in files.items():
-            member = tarfile.TarInfo(f"trials/{name}")
+            member = tarfile.TarInfo(f"{package}/{name}")
             member.size = len(content)
             tar.addfile(member, io.BytesIO(content))
-    (site.folder / "src/contrib/PACKAGES").write_text(
-        f"Package: trials\nVersion: 1.2-3\nDepends: R (>= 4.4.0),\n        stats\n"
-        f"MD5sum: {checksum or hashlib.md5(path.read_bytes()).hexdigest()}\n\n"
-        "Package: trials\nVersion: 1.3-0\nPath: 9.9.0/Recommended\n"
-    )
-    return path
+    with open(site.folder / "src/contrib/PACKAGES", "a") as index:
+        index.write(
+            f"Package: {package}\nVersion: 1.2-3\nDepends: R (>= 4.4.0),\n        stats\n"
+            f"MD5sum: {checksum or hashlib.md5(path.read_bytes()).hexdigest()}\n\n"
+            f"Package: {package}\nVersion: 1.3-0\nPath: 9.9.0/Recommended\n\n"
+        )
 
 
 @pytest.mark.parametrize("name", [name for name in data_names() if name != "housing"])
@@ -125,7 +128,7 @@ def test_a_cran_package_is_downloaded_once(site):
         ("trail", "trials", "Did you mean 'trial'"),
         ("trial", "Trials", "Did you mean 'trials'"),
         ("trial", "../trials", "not the name of an R package"),
-        ("counts", "trials", "not a data frame"),
+        ("two", "trials", "holds trial, other, counts"),
         ("made", "trials", "running R code"),
     ],
 )
@@ -133,6 +136,59 @@ def test_unavailable_package_data_is_refused(site, name, package, message):
     publish(site)
     with pytest.raises(fb.FormulaBenchError, match=message):
         fb.data(name, package=package)
+
+
+def test_objects_are_found_in_files_of_other_names(site):
+    publish(site, {"data/two.rda": RDA, "data/d.RData": SESSION, "data/broken.rda": RDA[:99]})
+    assert fb.data("other", package="trials")["x"].tolist() == [1.5, 2]
+    assert fb.data("series", package="trials")["time"].tolist() == [2020.25, 2020.5, 2020.75, 2021, 2021.25]
+    assert {"trial", "d", "grid", "broken"} <= set(fb.data(package="trials").index)
+    for name, words in ("fit", "not a data frame"), ("broken", "damaged"):
+        with pytest.raises(fb.FormulaBenchError, match=f"Cannot read {name} from trials.*{words}"):
+            fb.data(name, package="trials")
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_files_with_one_name_the_one_that_r_prefers_is_read(site, order):
+    files = {"other.rda": RDA, "other.txt": b"x\n9\n", "t.tab": b"x\n1\n", "t.txt": b"x\n2\n", "t.csv": b"x\n3\n"}
+    publish(site, {f"data/{name}": files[name] for name in list(files)[::order]})
+    assert [fb.data(name, package="trials")["x"][0] for name in ("other", "t")] == [1.5, 1]
+
+
+def test_a_text_table_is_read_as_r_reads_it(site):
+    publish(site, {"data/t.txt": b"who ok\n1 'bo ek' T\n2 'Cy Li' F # late\n", "data/bad.txt.gz": b"x"})
+    found = fb.data("t", package="trials")
+    assert found.to_dict() == {"who": {0: "bo ek", 1: "Cy Li"}, "ok": {0: True, 1: False}}
+    assert found["who"].cat.categories.tolist() == ["bo ek", "Cy Li"]
+    with pytest.raises(fb.FormulaBenchError, match="not a table"):
+        fb.data("bad", package="trials")
+
+
+def test_the_packages_that_one_depends_on_are_searched_after_it(site):
+    description = b"Depends: R (>= 3.5.0), stats,\n  trials (>= 1.0), gone\nImports: unused\n"
+    publish(site, {"DESCRIPTION": description, "data/plots.txt": b"x\n1\n"}, "front")
+    publish(site, TRIALS | {"DESCRIPTION": b"Depends: front\n"})
+    assert list(fb.data("plots", package="front")) == ["x"]
+    assert len(site.requests) == 2
+    assert len(fb.data("trial", package="front")) == 3
+    with pytest.warns(fb.FormulaBenchWarning, match="data sets of gone"):
+        assert "trial" in fb.data(package="front").index
+
+
+def test_a_table_that_r_code_makes_is_taken_from_extdata(site):
+    table = b'kind,mass\n"a, b",1\nc,NA\n'
+    files = {f"inst/extdata/{name}.csv": table for name in ("birds", "birds_raw", "example")}
+    publish(site, files | {"data/birds.R": b'delayedAssign("birds_raw", hidden)'})
+    assert fb.data(package="trials").index.tolist() == ["birds", "birds_raw"]
+    assert fb.data("birds", package="trials")["kind"].tolist() == ["a, b", "c"]
+
+
+def test_a_script_gets_a_vector_as_a_vector(site):
+    publish(site, {"data/two.rda": RDA, "data/d.RData": SESSION})
+    assert fb.data("counts", package="trials").to_dict("list") == {"counts": [1, 2, 3]}
+    assert fb.run_r("library(trials); n <- length(counts)")["n"] == 3
+    with pytest.raises(fb.FormulaBenchError, match="is a series"):
+        fb.run_r("trials::series")
 
 
 def test_a_package_must_match_its_checksum(site):
