@@ -21,6 +21,7 @@ _ALIASES = {
     "Diff": "diff",
     "contr.sdif": "diff",
 }
+_MAX_CACHED = 500  # levels; the matrix for 10,000 takes 800 MB
 _PATSY_ATTRIBUTES = ("code_without_intercept", "column_suffixes")
 
 
@@ -73,7 +74,7 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = Fals
     if contrast is None:
         contrast = Scheme("poly" if ordered else "treatment")
     if isinstance(contrast, Scheme):
-        return _scheme_matrix(contrast, levels)
+        return (_cached_matrix if len(levels) <= _MAX_CACHED else _scheme_matrix)(contrast, levels)
     if isinstance(contrast, Resized):
         return _resized(*contrast_matrix(contrast.contrast, levels, ordered), contrast.count)
     if isinstance(contrast, type) or any(hasattr(contrast, name) for name in _PATSY_ATTRIBUTES):
@@ -112,7 +113,6 @@ def _high_degree_polynomials(count: int) -> Array:
     return (vectors[1:] * np.sign(vectors[0])).T
 
 
-@functools.lru_cache(32)
 def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
     import patsy
 
@@ -136,3 +136,6 @@ def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tupl
     matrix = getattr(patsy, scheme.name.title())().code_without_intercept(indices).matrix
     # Rounding error in a zero entry would turn an aliased column into a column of noise.
     return np.where(np.abs(matrix) < 1e-15, 0, matrix), names
+
+
+_cached_matrix = functools.lru_cache(32)(_scheme_matrix)

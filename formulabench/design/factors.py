@@ -99,7 +99,7 @@ def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = (), o
         return plain._replace(state={**plain.state, "gaps": True})
     found = _levels(x) if levels is None or ordered is None else Levels((), (), False, "")
     known = list(found.used) if levels is None else labels(whole_column(levels, "Levels from a column"))
-    excluded = labels(exclude) if length(exclude) else []
+    excluded = set(labels(exclude) if length(exclude) else [])
     known = [level for level in known if level not in excluded]
     if len(set(known)) < len(known):
         raise FormulaBenchError("The levels must all differ.")
@@ -200,10 +200,11 @@ def cut(
 
 def _intervals(edges: Array, digits: int, right: bool, lowest: bool) -> list[str]:
     for shown in range(digits, 18):
-        ends = [f"{edge + 0.0:.{shown}g}" for edge in edges]
+        ends = [f"{edge + 0.0:.{shown}g}" for edge in edges.tolist()]
         if len(set(ends)) == len(ends):
             break
-    ends = [end.replace("-inf", "-Inf").replace("inf", " Inf" if "-inf" in ends else "Inf") for end in ends]
+    infinity = " Inf" if "-inf" in ends else "Inf"
+    ends = [end.replace("-inf", "-Inf").replace("inf", infinity) for end in ends]
     names = [f"({a},{b}]" if right else f"[{a},{b})" for a, b in itertools.pairwise(ends)]
     if lowest:
         names[0 if right else -1] = f"[{names[0 if right else -1][1:-1]}]"

@@ -126,7 +126,8 @@ class WithinTransform:
         first, last = (0, 0) if self.widest is None else coding.starts[self.widest : self.widest + 2]
         sums = np.hstack([products[first:last, :raw] @ coding.contrast_map, products[first:last, raw:]])
         sizes = np.maximum(products.diagonal()[first:last, None], np.finfo(float).tiny)
-        self.between, self.means = sums / np.sqrt(sizes), (sums / sizes)[:, self.columns].T
+        self.means = (sums[:, self.columns] / sizes).T
+        self.between = np.divide(sums, np.sqrt(sizes), out=sums)
 
     def weighted(self, block: CodedBlock, sqrt_weights: Array | None, target: Array | None) -> Array:
         count, terms = block.numbers.shape[1], self.coding.terms

@@ -42,7 +42,8 @@ def householder(rows: Array) -> Array:
     size = rows.shape[1]
     out = np.zeros((size, size))
     if rows.size:
-        out[: len(rows)] = np.triu(lapack.dgeqrf(rows, lwork=64 * size)[0][:size])
+        packed = lapack.dgeqrf(rows, lwork=64 * size)[0][:size]
+        np.copyto(out[: len(rows)], packed, where=~np.tri(len(packed), size, -1, dtype=bool))
     return out
 
 
@@ -89,17 +90,21 @@ def reduce(layout: Layout, weigh: Callable[[Block], BlockWeights], digits: float
         r_factor, accuracy = cholesky(coding.recode(products) if coding else products)
         if accuracy >= digits or not math.isfinite(total):
             r_factors[i], min_accuracy = r_factor, min(min_accuracy, accuracy)
-    if len(r_factors) < len(sums):
-        r_factors |= _by_qr(layout, weigh, {i: products for i, products in sums.items() if i not in r_factors})
+    if failed := [i for i in sums if i not in r_factors]:
+        coding = layout.chunks[0].coding
+        del r_factor  # for the widest designs, each of these takes 800 MB
+        within = WithinTransform(coding, products) if coding else None
+        del sums, products
+        r_factors |= _by_qr(layout, weigh, failed, within)
     factors = [chunk.to_design(r_factors[i]) for i, chunk in enumerate(layout.chunks)]
     merged = factors[0] if layout.chunks[0].design_map is None else householder(np.vstack(factors))
     return Reduction(merged, total, min_accuracy)
 
 
-def _by_qr(layout: Layout, weigh: Callable[[Block], BlockWeights], failed: dict[int, Array]) -> dict[int, Array]:
+def _by_qr(
+    layout: Layout, weigh: Callable[[Block], BlockWeights], failed: list[int], within: WithinTransform | None
+) -> dict[int, Array]:
     """The R factors of the chunks whose cross-products failed the accuracy check."""
-    coding = layout.chunks[0].coding
-    within = WithinTransform(coding, failed[0]) if coding else None
 
     @np.errstate(all="ignore")
     def factorise(block: Block) -> tuple[int, Array]:

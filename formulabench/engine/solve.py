@@ -10,6 +10,7 @@ from formulabench.engine.threads import cached_property, one_blas_thread
 
 LM_TOLERANCE = 1e-7  # as in R: a column is aliased if its residual norm is below this fraction of its norm
 GLM_TOLERANCE = 1e-11
+_PANEL = 64  # columns whose reflections are applied to the later ones at once, as a matrix product
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,10 +58,12 @@ class Solution:
         if self.rank == self.width:
             return np.zeros((self.width, 0))
         aliased = np.setdiff1d(np.arange(self.width), self.kept)
-        on_kept = self.cov_factor @ ((self.full_r_factor @ self.cov_factor).T @ self.full_r_factor[:, aliased])
-        out = np.eye(self.width)[:, aliased] - on_kept
-        norms = np.linalg.norm(self.full_r_factor[:, aliased], axis=0)
-        return out / np.where(norms > 0, norms, 1e-6)
+        full = self.full_r_factor
+        out = self.cov_factor @ -((full @ self.cov_factor).T @ full[:, aliased])
+        out[aliased, np.arange(len(aliased))] = 1
+        norms = np.sqrt(np.vecdot(full.T, full.T))[aliased]
+        out /= np.where(norms > 0, norms, 1e-6)
+        return out
 
     def with_aliased(self, values: Array) -> Array:
         """One value for every column, with NaN where it is aliased."""
@@ -83,11 +86,37 @@ def solve(
     full = r_factor[:width, :width]
     threshold = tolerance * np.sqrt(np.vecdot(full.T, full.T))
     kept = threshold.nonzero()[0] if among is None else among[threshold[among] > 0]
-    if len(kept) < width:
-        r_factor = householder(r_factor[:, [*kept, width]])
-    while len(aliased := (np.abs(r_factor.diagonal()[:-1]) < threshold[kept]).nonzero()[0]):
-        from scipy.linalg import qr_delete
-
-        r_factor = qr_delete(np.eye(len(r_factor)), r_factor, aliased[0], which="col", check_finite=False)[1][:-1]
-        kept = np.delete(kept, aliased[0])
+    if len(kept) < width or (np.abs(full.diagonal()) < threshold).any():
+        kept, r_factor = _without_aliased(r_factor, kept, threshold)
     return Solution(width, kept, r_factor[:-1, :-1], r_factor[:-1, -1], float(r_factor[-1, -1] ** 2), full)
+
+
+def _without_aliased(r_factor: Array, candidates: Array, threshold: Array) -> tuple[Array, Array]:
+    """The candidates that are not aliased with earlier ones, and the R factor of those and the last column.
+
+    This is QR from left to right, a panel of columns at a time. Below the first `len(kept)` rows, each column holds its
+    residual on the columns kept so far.
+    """
+    from scipy.linalg import lapack
+
+    height = np.flatnonzero(r_factor.any(axis=1)).max(initial=0) + 1  # wide data leaves most rows zero
+    work, kept = np.array(r_factor[:height], order="F"), list[int]()
+    for start in range(0, len(candidates), _PANEL):
+        panel = candidates[start : start + _PANEL]
+        rows, later = slice(len(kept), panel[-1] + 1), slice(panel[-1] + 1, None)
+        panel = panel[np.linalg.norm(work[rows, panel], axis=0) >= threshold[panel]]
+        while len(panel):
+            reflectors, scales = lapack.dgeqrf(work[rows, panel])[:2]
+            residuals = np.zeros(len(panel))
+            residuals[: len(scales)] = np.abs(reflectors.diagonal())
+            if not (aliased := residuals < threshold[panel]).any():
+                rest = work[rows, later]
+                work[rows, later] = lapack.dormqr("L", "T", reflectors, scales, rest, 64 * (rest.shape[1] + 65))[0]
+                work[rows, panel] = np.triu(reflectors)
+                kept += panel.tolist()
+                break
+            panel = np.delete(panel, aliased.argmax())
+    rank = len(kept)
+    out = np.zeros((rank + 1, rank + 1))
+    out[:rank], out[rank, rank] = work[:rank, [*kept, -1]], np.linalg.norm(work[rank:, -1])
+    return np.array(kept, np.intp), out

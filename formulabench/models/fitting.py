@@ -52,6 +52,11 @@ def _attempt(job: Callable[..., T], *arguments: Any) -> T | FormulaBenchError:
         return job(*arguments)
     except FormulaBenchError as error:
         return error
+    except MemoryError:
+        return FormulaBenchError(
+            "There is not enough memory for this model. What it needs grows with the square of its columns, to about "
+            "6 GB for 10,000. Merge levels, drop terms, or give many rows as a Dask DataFrame."
+        )
 
 
 def fit_many(specs: Mapping[K, Spec], source: Source) -> dict[K, Fit | FormulaBenchError]:
