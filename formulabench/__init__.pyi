@@ -5,6 +5,7 @@ from .comparison.scorecard import best as best, compare as compare, verdict as v
 from .comparison.statistics import add_statistic as add_statistic
 from .comparison.trends import trend_analysis as trend_analysis
 from .datasets import data as data, read_data as read_data
+from .design.new_data import as_assigned as as_assigned, as_raw as as_raw
 from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, resettest as resettest
 from .diagnostics.collinearity import vif as vif
 from .diagnostics.durbin_watson import dwtest as dwtest

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
+from formulabench.collection.assignments import Assignment, assign
+from formulabench.collection.exclusions import kept_rows, labels_of
 from formulabench.collection.model_list import ModelList, Rows
+from formulabench.collection.row_values import carried_over
 from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
-from formulabench.design.functions import freeze
+from formulabench.design.new_data import as_assigned
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, listing, prefixed, unknown
 from formulabench.kinds import as_fit, is_model
@@ -20,17 +22,19 @@ from formulabench.models.fitting import fit_many, specify
 from formulabench.models.spec import Spec
 from formulabench.options import checks_options
 from formulabench.rlang.tree import Node, names_in, reads_rows
-from formulabench.rlang.values import numbers
 
 
 class ModelSet(Mapping[str, Fit]):
     def __init__(self, data: Any, validation: Any = None, env: Mapping[str, Any] | None = None) -> None:
         self.given: Source = as_source(data)
         self.source = self.given  # less any excluded rows
-        self.validation: Source | None = None if validation is None else as_source(validation, new=True)
+        if isinstance(validation, Source) and validation.stage == "assigned":
+            raise FormulaBenchError("A workbench assigns to its validation rows itself. Give them as raw as the data.")
+        self.validation = None if validation is None else as_assigned(validation)  # it follows every assignment
+        self._raw = self.given, self.validation
         self.env = dict(env or {})
         self.specs: dict[str, Spec] = {}
-        self.assignments: list[tuple[str, Node]] = []  # frozen, in the order in which they were made
+        self.assignments: list[Assignment] = []  # in the order in which they were made
         self.excluded: dict[Any, str] = {}  # row label to reason
         self.statistics: Any = None  # the scorecard's columns, if not its default
         self.chosen: str | None = None
@@ -68,14 +72,16 @@ class ModelSet(Mapping[str, Fit]):
         if not is_model(formula):
             return specify(formula, self.source, model, **{**options, "env": env})
         fit = as_fit(formula)
-        arguments = {"env": env, **fit.spec.arguments, **options}
+        arguments, complete = carried_over(fit, self.source, options)
+        arguments = {"env": env, **arguments, **options}
         spec = specify(fit.design.plan.formula, self.source, fit.spec.model if model is None else model, **arguments)
         # It keeps the rows that it was chosen on, and whatever it has to say about how it was chosen.
-        complete = frozenset(e for e in fit.design.selection.complete if set(names_in(e)) <= set(self.source.columns))
         return replace(spec.needing(complete), notes=fit.spec.notes)
 
     def assign(self, **columns: Any) -> None:
         """Add or replace columns, from R text or Python values. Models that use them are fitted again.
+
+        Functions such as `mean` and `scale` learn from the rows in use, and learn again when those change.
 
         >>> wb = fb.Workbench(fb.data("mtcars"))
         >>> wb.assign(thrifty="mpg > 25", tons="wt / 2")
@@ -84,14 +90,11 @@ class ModelSet(Mapping[str, Fit]):
         """
         before, given, validation, made = self.source, self.given, self.validation, []
         for name, value in columns.items():
-            expr = freeze(Binder(given, self.env).argument(name, value), given)
-            given = given.assign(name, expr)
-            if validation is not None:
-                if not isinstance(value, str | Node) and reads_rows(expr):
-                    raise FormulaBenchError(f"Python values for {name} cannot reach the validation rows. Give R text.")
-                with prefixed("In the validation data:"):
-                    validation = validation.assign(name, expr)
-            made.append((name, expr))
+            written = Binder(given, self.env).argument(name, value)
+            if validation is not None and not isinstance(value, str | Node) and reads_rows(written):
+                raise FormulaBenchError(f"Python values for {name} cannot reach the validation rows. Give R text.")
+            given, validation, done = _assigned(given, validation, [Assignment(name, written)], self.excluded)
+            made += done
         self.given, self.validation, self.source = given, validation, _without(given, self.excluded)
         self.assignments += made
         self._forget([name for name, spec in self.specs.items() if columns.keys() & names_in(*spec.plan.reads)])
@@ -103,7 +106,7 @@ class ModelSet(Mapping[str, Fit]):
 
     @checks_options
     def exclude(self, rows: Any, reason: str = "") -> None:
-        """Leave rows out of every model, by their index labels or a boolean mask. Tables say so; `include` undoes it.
+        """Leave rows out of every model, by index labels, a mask or a 0/1 flag. Tables say so; `include` undoes it.
 
         >>> wb = fb.Workbench(fb.data("mtcars"))
         >>> wb.register("weight", "mpg ~ wt")
@@ -127,18 +130,16 @@ class ModelSet(Mapping[str, Fit]):
         self._set_excluded({label: reason for label, reason in self.excluded.items() if label not in back})
 
     def _labels(self, rows: Any) -> list[Any]:
-        given = self.given.in_memory("exclude()", "Filter the data instead.")
-        index, rows = given.frame.index, rows.index if isinstance(rows, pd.DataFrame) else rows
-        rows = rows if pd.api.types.is_list_like(rows) and not isinstance(rows, tuple) else [rows]
-        if pd.Series(list(rows)).dtype.kind == "b":
-            rows = index[numbers(given.value(Binder(given).argument("rows", rows))) == 1]
-        if absent := [label for label in rows if label not in index]:
-            raise FormulaBenchError(f"The data has no row labelled {listing(map(repr, absent))}.")
-        if not index.is_unique and (repeated := index[index.duplicated()].intersection(list(rows))).size:
-            raise FormulaBenchError(f"Several rows are labelled {repeated[0]!r}. Give the data a unique index first.")
-        return pd.Index(list(rows)).tolist()
+        return labels_of(rows, self.given.in_memory("exclude()", "Filter the data instead."))
 
     def _set_excluded(self, excluded: dict[Any, str]) -> None:
+        if excluded.keys() != self.excluded.keys():
+            self.rebuild([each._replace(frozen=None) if each.written else each for each in self.assignments], excluded)
+        self.excluded = excluded
+
+    def rebuild(self, assignments: Iterable[Assignment], excluded: dict[Any, str]) -> None:
+        """Start again from the data as it was given. An assignment that is not frozen learns from the rows in use."""
+        self.given, self.validation, self.assignments = _assigned(*self._raw, assignments, excluded)
         self.source, self.excluded, self._fits = _without(self.given, excluded), excluded, {}
 
     def _forget(self, names: Iterable[str]) -> None:
@@ -222,8 +223,23 @@ class ModelSet(Mapping[str, Fit]):
         return len(self.specs)
 
 
+def _assigned(
+    given: Source, validation: Source | None, assignments: Iterable[Assignment], excluded: Mapping[Any, str]
+) -> tuple[Source, Source | None, list[Assignment]]:
+    """The data and the validation rows after some assignments; and those, frozen."""
+    kept, made = kept_rows(given.in_memory("exclude()"), excluded) if excluded else None, []
+    for assignment in assignments:
+        with prefixed(f"In the assigned column {assignment.column}:"):
+            given, frozen = assign(given, assignment, kept)
+        if validation is not None:
+            with prefixed("In the validation data:"):
+                validation = validation.assign(assignment.column, frozen)
+        made.append(assignment._replace(frozen=frozen))
+    return given, validation, made
+
+
 def _without(given: Source, excluded: Mapping[Any, str]) -> Source:
     if not excluded:
         return given
     rows = given.in_memory("exclude()")
-    return rows.take(np.flatnonzero(~rows.frame.index.isin(list(excluded))))
+    return rows.take(kept_rows(rows, excluded))

@@ -27,7 +27,7 @@ def _used_rows(fit: Fit) -> Dataset:
 def _divided(rows: Dataset, column: str) -> dict[Any, Any]:
     """The indices of each group's rows. A row with no value is in none."""
     rows.check_column(Name(column))
-    codes, labels = pd.factorize(rows.frame.iloc[:, rows.column_indices[column][0]], sort=True)
+    codes, labels = pd.factorize(rows.column(column), sort=True)
     if len(labels) > MAX_GROUPS:
         raise FormulaBenchError(f"{column} makes {len(labels):,} groups, and the limit is {MAX_GROUPS:,}. Merge some.")
     order, edges = grouping(codes, len(labels))
@@ -44,7 +44,7 @@ def within_groups(
     rows = {name: _used_rows(fit) for name, fit in model_list.fits.items()}
     groups = {name: _divided(own, column) for name, own in rows.items()}
     held = None if validation is None else validation.in_memory("group_by=")
-    if held is not None and column not in held.column_indices:
+    if held is not None and not held.has(column):
         raise FormulaBenchError(f"The validation data has no column {column!r}, which group_by needs.")
     held_groups = {} if held is None else _divided(held, column)
     first = next(iter(rows))

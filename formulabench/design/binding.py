@@ -10,12 +10,13 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.functions import FUNCTIONS
+from formulabench.design.own_functions import OwnFunction
 from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.evaluator import BUILT_IN, unknown_function
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Literal, Name, Node, Supplied
+from formulabench.rlang.tree import Argument, Call, Literal, Name, Node, Supplied
 
 _MAX_INLINE_LENGTH = 1_000  # a vector up to this length is inlined in the expression
 
@@ -46,7 +47,7 @@ class Binder:
             case Name(name=name):
                 if name not in self.source.column_indices and name in self.env:
                     return self.supply(name, self.env[name])
-                if name not in self.source.column_indices and name in BUILT_IN:
+                if not self.source.has(name) and name in BUILT_IN:
                     return Literal(BUILT_IN[name])
                 self.source.check_column(node)
             case Call(
@@ -56,10 +57,19 @@ class Binder:
             case Call(function="Q", children=(Literal(value=str(name)),)):
                 return self(Name(name, node.span))
             case Call() if callable(self.env.get(node.function)):
-                return Call(node.function, node.arguments, node.span, self.env[node.function]).map(self)
+                return self.own_call(node, self.env[node.function])
             case Call() if not node.target and node.function not in FUNCTIONS and node.function != "cbind":
                 raise unknown_function(node, FUNCTIONS)
         return node.map(self)
+
+    def own_call(self, node: Call, function: Any) -> Node:
+        """A call of the user's own function, which is made now, so that later changes to the function reach nothing."""
+        arguments = [Argument(name, self(value)) for name, value in node.arguments]
+        if not isinstance(function, np.ufunc) and isinstance(self.source, Dataset):
+            held = OwnFunction(node.function, function)
+            self.source.evaluate(Call(node.function, arguments, node.span, held))
+            function = self.source.shared.setdefault((id(function), held.asked, held.answered), held)
+        return Call(node.function, arguments, node.span, function)
 
     def member(self, frame: str, column: Name, node: Node) -> Node:
         """Resolve `d$x` as a column of the frame `d` in env, or else of the data."""

@@ -2,7 +2,7 @@
 
 import functools
 import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 from formulabench.errors import FormulaBenchError
@@ -59,14 +59,16 @@ def label(term: Sequence[Node]) -> str:
     return ":".join(variable.text for variable in term)
 
 
-def read_formula(formula: "str | Node | Formula", columns: Sequence[str] = ()) -> Formula:
-    """Parse and expand a formula. A dot stands for the columns that the response does not use."""
+def read_formula(
+    formula: "str | Node | Formula", columns: Sequence[str] = (), related: Callable[[list[str]], set[str]] = set
+) -> Formula:
+    """Parse and expand a formula. A dot stands for the columns that are not `related` to those of the response."""
     if isinstance(formula, Formula):
         return formula
     response, right = _sides(formula)
     if _DOT in right.walk():
-        quoted = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]  # Q("name")
-        used = {*names_in(response), *quoted}
+        constants = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]
+        used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
         others: list[Node] = [Name(column) for column in columns if column not in used] or [Literal(1.0)]
         right = _fill_dots(right, joined(others, "+"))
     return _expand(response, right)

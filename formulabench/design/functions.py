@@ -5,6 +5,7 @@ Freezing rewrites an expression so that it no longer depends on whole columns: `
 """
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,21 @@ from formulabench.design.learners import FROZEN, LEARNERS, DataArgument, Learned
 from formulabench.rlang.calls import Function, Functions
 from formulabench.rlang.evaluator import Evaluator
 from formulabench.rlang.functions import BASE
-from formulabench.rlang.tree import EMPTY, Argument, Call, Chain, Literal, Node, reads_rows
-from formulabench.rlang.values import from_python, length, to_literal
+from formulabench.rlang.tree import EMPTY, Argument, Call, Chain, Literal, Name, Node, Supplied, reads_rows
+from formulabench.rlang.values import factor_of, from_python, length, to_literal
+
+
+def _state(value: Any) -> Any:
+    """What was learned, as a vector. Labels are only read in order, so they are spared the slow sorting of text."""
+    if isinstance(value, tuple) and value and isinstance(value[0], str):
+        return factor_of(np.arange(len(value)), value)
+    return from_python(value)
 
 
 def _apply(result: Any) -> Any:
     if not isinstance(result, Learned):
         return result
-    state = [(name, from_python(value)) for name, value in result.state.items()]
+    state = [(name, _state(value)) for name, value in result.state.items()]
     return FUNCTIONS[result.function]([*((None, _apply(x)) for x in result.data), *state])
 
 
@@ -35,12 +43,25 @@ FUNCTIONS: Functions = Functions(
 )
 
 
+class FormulaEvaluator(Evaluator):
+    """Evaluates with the full table of functions."""
+
+    def __init__(self, lookup: Callable[[Name | Supplied], Any]) -> None:
+        super().__init__(lookup, FUNCTIONS)
+
+    def call(self, node: Call) -> Any:
+        if node.target or node.function not in FROZEN:
+            return super().call(node)
+        values = [_state(x.value) if isinstance(x, Literal) else self(x) for x in node.children]
+        return self.apply(node, [(name, value) for (name, _), value in zip(node.arguments, values, strict=True)])
+
+
 def _as_node(result: Any, original: Node) -> Node:
     if isinstance(result, DataArgument):
         return result.node
     if not isinstance(result, Learned):
         return to_literal(result)
-    state = [Argument(name, to_literal(from_python(value))) for name, value in result.state.items()]
+    state = [Argument(name, to_literal(_state(value))) for name, value in result.state.items()]
     return Call(result.function, [*(_as_node(x, original) for x in result.data), *state], original.span)
 
 
@@ -69,7 +90,7 @@ class _Freezer(Evaluator):
         self.source = source
 
     def __call__(self, node: Node) -> Any:
-        return DataArgument(node, self.source) if reads_rows(node) else Evaluator(self.lookup, FUNCTIONS)(node)
+        return DataArgument(node, self.source) if reads_rows(node) else FormulaEvaluator(self.lookup)(node)
 
     def freeze(self, node: Node) -> Node:
         node = node.map(self.freeze)

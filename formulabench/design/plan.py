@@ -1,4 +1,4 @@
-"""What a model asks of the data, with every name checked. Making a plan reads no rows."""
+"""What a model asks of the data, with every name checked. Only the user's own functions read rows at this stage."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
@@ -55,7 +55,7 @@ def make_plan(
     na_action: str = "omit",
     env: Mapping[str, Any] | None = None,
 ) -> Plan:
-    formula, bind = read_formula(formula, source.columns), Binder(source, env)
+    formula, bind = read_formula(formula, source.columns, source.assigned.related), Binder(source, env)
     if formula.response is None:
         raise FormulaBenchError("The formula has no response. Write it before the '~'.", formula.right.span)
     exprs: dict[Node, Node] = {}

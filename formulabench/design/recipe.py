@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from formulabench.design.assigned import Assigned
 from formulabench.design.factors import encode_factor
 from formulabench.design.rows import Selection, any_missing
 from formulabench.design.source import Dataset
@@ -76,7 +77,7 @@ class Recipe:
     offset: Node | None = None
     weights: Node | None = None
     extras: Mapping[str, Node] = field(default_factory=dict)  # a kind's own values for each row, such as `groups`
-    assigned: Mapping[str, Node] = field(default_factory=dict)  # how to compute a workbench's assigned columns
+    assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
 
     @property

@@ -2,22 +2,21 @@
 
 import abc
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar
 
 import pandas as pd
 
-from formulabench.design.functions import FUNCTIONS, across_rows
+from formulabench.design.assigned import Assigned
+from formulabench.design.functions import FormulaEvaluator
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang import values
-from formulabench.rlang.evaluator import Evaluator
-from formulabench.rlang.tree import Call, Name, Node, Supplied, names_in, shown, substituted
+from formulabench.rlang.tree import Name, Node, Supplied, names_in, shown
 from formulabench.rlang.values import Array, Vector
 
 T = TypeVar("T")
 U = TypeVar("U")
 Each = Callable[[Callable[[T], Any]], list[Any]]  # runs a function on every part, and returns the results in order
 
-_MAX_INLINE_TEXT = 200  # characters; a column that is assigned from itself in a loop would grow without limit
 _CACHE_SIZE = 16  # computed per-row values that a data set keeps
 
 
@@ -27,6 +26,7 @@ class Source(abc.ABC):
     shortened_from: "Source | None" = (
         None  # the user's data, if this source holds shortened variables (see shortening.py)
     )
+    stage: Literal["raw", "assigned"] | None = None  # of new rows, where it is known (see new_data.py)
 
     def __init__(self, frame: Any) -> None:
         self.frame = frame
@@ -36,7 +36,9 @@ class Source(abc.ABC):
         for position, name in enumerate(self.columns):
             self.column_indices.setdefault(name, []).append(position)
         self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as R factors
-        self.assigned: dict[str, Node] = {}  # columns that can be computed again from the others as they now are
+        self.assigned = Assigned()
+        named = list(getattr(frame, "_meta", frame).index.names)  # Dask has them in its metadata
+        self.index_levels = [name for name in named if isinstance(name, str) and named.count(name) == 1]
 
     @abc.abstractmethod
     def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None]) -> Each[T]:
@@ -57,22 +59,18 @@ class Source(abc.ABC):
     @abc.abstractmethod
     def _with_column(self, name: str, expr: Node) -> Self: ...
 
-    def assign(self, name: str, expr: Node) -> Self:
-        """A new source with one more column, or one replaced. The expression must be frozen."""
-        out = self._with_column(name, expr)
-        definitions = {**self.assigned, name: expr}
-        if (old := self.assigned.get(name)) and len(old.text) < _MAX_INLINE_TEXT:
-            # Inline the old definition wherever the replaced column was used.
-            definitions = {key: substituted(e, Name(name), Call("(", [old])) for key, e in definitions.items()}
-        out.assigned = {key: e for key, e in definitions.items() if name not in names_in(e) and not across_rows(e)}
-        out.shared = {} if name in self.column_indices else dict(self.shared)
+    def assign(self, name: str, expr: Node, computed_as: Node | None = None) -> Self:
+        """A new source with one more column, or one replaced. `expr` is frozen, and is how other rows get it."""
+        out = self._with_column(name, computed_as or expr)
+        out.assigned, out.stage = self.assigned.then(name, expr, self.has(name)), self.stage
+        out.shared = {} if self.has(name) else dict(self.shared)
         return out
 
     def with_assigned(self, reads: Iterable[Node | None], assigned: Mapping[str, Node]) -> Self:
         """A source with the `assigned` columns that `reads` needs and this source lacks."""
         out = self
         for name in names_in(*reads):
-            if name not in out.column_indices and name in assigned:
+            if not out.has(name) and name in assigned:
                 out = out.with_assigned([assigned[name]], assigned).assign(name, assigned[name])
         return out
 
@@ -82,14 +80,20 @@ class Source(abc.ABC):
             self.shared[key] = compute()
         return self.shared[key]
 
+    def has(self, name: str) -> bool:
+        """True for a column, and for a named level of the index, which serves as one."""
+        return name in self.column_indices or name in self.index_levels
+
     def column(self, name: str) -> Any:
         """The column as stored, without conversion to an R vector."""
+        if name not in self.column_indices:
+            return pd.Series(self.frame.index.get_level_values(name), self.frame.index)
         return self.frame[self._labels[self.column_indices[name][0]]]
 
     def check_column(self, name: Name) -> None:
-        if name.name not in self.column_indices:
-            raise unknown("column", name.name, self.columns, name.span)
-        if len(self.column_indices[name.name]) > 1:
+        if not self.has(name.name):
+            raise unknown("column", name.name, [*self.columns, *self.index_levels], name.span)
+        if len(self.column_indices.get(name.name, ())) > 1:
             raise FormulaBenchError(
                 f"The data has duplicate columns named {name.name!r}. Rename or drop one.", name.span
             )
@@ -142,7 +146,7 @@ class Dataset(Source):
 
     def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
         out = type(self)(frame, self.new, self.partial)
-        out.assigned, out.number = self.assigned, self.number
+        out.assigned, out.stage, out.number = self.assigned, self.stage, self.number
         out.origin, out.given_index, out._columns = origin, self.given_index, dict(converted)
         return out
 
@@ -157,7 +161,7 @@ class Dataset(Source):
     def evaluate(self, expr: Node) -> Any:
         if isinstance(expr, Name):
             return self._lookup(expr)
-        return self.cached(expr, lambda: Evaluator(self._lookup, FUNCTIONS)(expr))
+        return self.cached(expr, lambda: FormulaEvaluator(self._lookup)(expr))
 
     def value(self, expr: Node) -> Vector:
         """An expression's value for each row."""
@@ -176,7 +180,7 @@ class Dataset(Source):
         if isinstance(node, Supplied):
             if not (node.per_row and self.new):
                 return values.take(node.value, self.origin) if node.per_row and self.origin is not None else node.value
-            if node.name not in self.column_indices:
+            if not self.has(node.name):
                 raise FormulaBenchError(f"{node.name} was given for the fitted rows. Make it a column of the new data.")
             node = Name(node.name)
         if node.name not in self._columns:

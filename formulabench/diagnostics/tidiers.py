@@ -115,7 +115,7 @@ def augment(
         additive = fit.response == "numeric" and fit.residual_type == "response" and fit.estimate.link == IDENTITY
         source, response = as_source(newdata, new=True), fit.recipe.response.expr
         out = source.frame.assign(**dict(predicted.items()))
-        if not (has_residuals and additive and {*names_in(response)} <= source.column_indices.keys()):
+        if not (has_residuals and additive and all(map(source.has, names_in(response)))):
             return out
         return out.assign(**{".resid": on_new_rows(fit.estimate, source, lambda rows: rows.y - rows.mu, response)})
     source, selection = fit.design.source, fit.design.selection
@@ -125,7 +125,7 @@ def augment(
     shown = Selection(selection.subset) if fit.design.plan.na_action == "exclude" else selection
 
     def own_rows(part: Dataset) -> pd.DataFrame:
-        rows, columns = shown.rows(part), [part.column_indices[each.name][0] for each in read]
+        rows, columns = shown.rows(part), [at[0] for each in read if (at := part.column_indices.get(each.name))]
         return part.frame.iloc[slice(None) if rows is None else rows, columns]
 
     def measures(rows: FittedRows) -> dict[str, Any]:

@@ -9,6 +9,7 @@ import pandas as pd
 from formulabench.design.as_source import as_source
 from formulabench.design.formula import read_formula
 from formulabench.design.learning import learn
+from formulabench.design.new_data import as_fitted
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit, fit_model
 from formulabench.models.abilities import LeastSquares, refusal
@@ -253,5 +254,5 @@ def update(model: Any, formula: Any = None, data: Any = None, **changes: Any) ->
     kept = spec.arguments if formula is None else spec.arguments_for(new)
     arguments = {"model": None if gains_family else spec.model, **kept, **changes}
     if data is not None:
-        data = as_source(data).with_assigned([*new.variables, *new.offsets, *spec.plan.reads], source.assigned)
+        data = as_fitted(as_source(data), [*new.variables, *new.offsets, *spec.plan.reads], source.assigned)
     return fit_model(new, (source.shortened_from or source) if data is None else data, **arguments)

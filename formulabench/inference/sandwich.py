@@ -120,8 +120,7 @@ def _adjustment(count: int, type: str, cadjust: bool) -> float:
 
 def _ways(cluster: Any, fit: Deviance) -> list[Any]:
     """The variables that the rows are clustered by."""
-    columns = fit.design.source.column_indices
-    if isinstance(cluster, str) and cluster not in columns:
+    if isinstance(cluster, str) and not fit.design.source.has(cluster):
         if not (variables := read_formula("~" + cluster.strip().removeprefix("~")).variables):
             raise FormulaBenchError(f'cluster={cluster!r} names no variable. Write it as in "~ firm + year".')
         return list(variables)

@@ -19,7 +19,7 @@ def bind(fit: Fit, name: str, given: Any) -> Node:
     """One more variable: a column's name, R text, or Python values."""
     source = fit.design.source
     if isinstance(given, str):
-        given = Name(given) if given in source.column_indices else given.strip().removeprefix("~")
+        given = Name(given) if source.has(given) else given.strip().removeprefix("~")
     elif isinstance(given, list | np.ndarray) and np.shape(given) == (fit.design.count,):  # for the fit's rows alone
         given = pd.Series(given, fit.design.frame(f"{name} from Python values").index)
     return freeze(Binder(source, fit.spec.arguments.get("env")).argument(name, given), source)

@@ -9,6 +9,7 @@ import pandas as pd
 from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
 from formulabench.design.functions import across_rows
+from formulabench.design.new_data import as_fitted
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
@@ -35,10 +36,14 @@ def new_rows(estimate: Estimate, part: Dataset, reads: Iterable[Node]) -> Fitted
 
 def with_columns(source: Source, estimate: Estimate, reads: list[Node], data: str, model: str) -> Source:
     """Other rows with the assigned columns that `reads` need; or a refusal that names the data and the model."""
-    source = source.with_assigned(reads, estimate.recipe.assigned)
+    assigned = estimate.recipe.assigned
+    source = as_fitted(source, reads, assigned)
     for name in names_in(*reads):
-        if name not in source.column_indices:
-            raise FormulaBenchError(f"The {data} has no column {name!r}, which {model} needs.")
+        if not source.has(name):
+            steps = assigned.leading_to([name])
+            computable = source.stage is None and steps and all(step.recipe for step in steps)
+            advice = " To compute it from rows like the original data, give fb.as_raw(rows)." if computable else ""
+            raise FormulaBenchError(f"The {data} has no column {name!r}, which {model} needs.{advice}")
         source.check_column(Name(name))
     return source
 

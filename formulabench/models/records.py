@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from formulabench.design.assigned import Assigned
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, prefixed
@@ -114,7 +115,7 @@ def _read_recipe(record: Record) -> Recipe:
         tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
         record["offset"] and read(record["offset"]),
         Name("weights") if record["weighted"] else None,
-        assigned={name: read(text) for name, text in record["assigned"].items()},
+        assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}),
         categorical="levels" in record["response"],
     )
 

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.collection.model_list import as_model_list
+from formulabench.design.new_data import as_assigned
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
 from formulabench.models.scales import Scale
@@ -138,7 +139,8 @@ def _has_band(fit: Fit, interval: str | None) -> bool:
 
 def _band(fit: Fit, scale: Scale, new: pd.DataFrame, interval: str | None, level: float) -> Any:
     """The prediction and the ends of its interval, as three rows, in the original units."""
-    found = fit.predict(new, type="response", interval=interval if _has_band(fit, interval) else None, level=level)
+    rows = as_assigned(new)
+    found = fit.predict(rows, type="response", interval=interval if _has_band(fit, interval) else None, level=level)
     centre, *ends = scale.inverse(np.broadcast_to(np.asarray(found).T, (3, len(new))))
     return centre, np.minimum(*ends), np.maximum(*ends)
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.collection.model_list import ModelList, as_model_list
+from formulabench.design.new_data import as_fitted
 from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
@@ -69,7 +70,7 @@ def _sample_new(fit: Fit, scale: Scale, source: Source, measure: Callable[[Fitte
     recipe = fit.recipe
     recipe = replace(recipe, response=replace(recipe.response, expr=scale.base), weights=None)
     estimate, reads = replace(fit.estimate, recipe=recipe), [scale.base, *recipe.predictors]
-    each = source.with_assigned(reads, recipe.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
+    each = as_fitted(source, reads, recipe.assigned).over(lambda part: new_rows(estimate, part, reads), reads)
     return sample_rows(each, sum(each(lambda rows: rows.frame.count)), measure)
 
 

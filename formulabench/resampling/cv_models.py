@@ -8,6 +8,7 @@ import numpy as np
 
 from formulabench.collection.same_rows import over_both, same_selection
 from formulabench.design.as_source import as_source
+from formulabench.design.new_data import as_fitted
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
@@ -107,7 +108,7 @@ def with_searches(given: CVModels | None, searches: Mapping[str, Search], data: 
     models = dict(given.models)
     for name, search in repeated.items():
         fit = search.fit
-        own = Dataset(rows.frame, new=True).with_assigned(fit.design.reads, fit.recipe.assigned)
+        own = as_fitted(Dataset(rows.frame, new=True), fit.design.reads, fit.recipe.assigned).in_memory(purpose)
         if not np.allclose(outcome_of(fit, own, False)(own)[0], given.outcome(rows)[0], rtol=1e-12, atol=0):
             raise FormulaBenchError(f"{name} has a different response from the other models. Give them all the same.")
         models[name] = CVModel(fit, own, search)

@@ -10,6 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from formulabench.design.learning import learn
+from formulabench.design.new_data import as_fitted
 from formulabench.design.recipe import Frame, Variable
 from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
@@ -56,6 +57,9 @@ class Validation:
     def __init__(self, fits: Mapping[str, Fit], source: Source) -> None:
         self.fits, self.remarks, self.failed = fits, list[str](), dict[str, FormulaBenchError]()
         reads = {name: [fit.scale.base, *fit.recipe.predictors] for name, fit in fits.items()}
+        if source.stage == "raw":  # all at once, since an assignment may read a column that a later one replaces
+            latest = max((fit.recipe.assigned for fit in fits.values()), key=lambda assigned: len(assigned.steps))
+            source = as_fitted(source, [expr for exprs in reads.values() for expr in exprs], latest)
         for name, fit in fits.items():
             source = with_columns(source, fit.estimate, reads[name], "validation data", name)
         self._each = source.over(lambda part: part, {expr: None for exprs in reads.values() for expr in exprs})

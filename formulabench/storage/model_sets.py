@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+from formulabench.collection.assignments import Assignment
+from formulabench.collection.exclusions import labels_of
 from formulabench.collection.model_set import ModelSet
 from formulabench.design.binding import Binder
 from formulabench.errors import FormulaBenchError, listing, prefixed, warn
@@ -21,7 +23,8 @@ from formulabench.storage.fingerprint import change, fingerprint
 
 def save_models(models: ModelSet, path: PathLike) -> None:
     codec, assignments, specs = Codec({}), [], {}
-    for name, expr in models.assignments:
+    for name, _, expr in models.assignments:
+        assert expr is not None
         with prefixed(f"Cannot save the column {name}."):
             assignments.append({"column": name, "expression": codec.write_expression(expr)})
     for name, spec in models.specs.items():
@@ -29,7 +32,10 @@ def save_models(models: ModelSet, path: PathLike) -> None:
             specs[name] = _write_spec(spec, models, codec)
     with prefixed("Cannot save the workbench."):
         env, statistics = _write_env(models.env, models, codec), codec.write("statistics", models.statistics)
-    reads = [*(expr for _, expr in models.assignments), *(e for spec in models.specs.values() for e in spec.plan.reads)]
+    reads = [
+        *(step.expr for step in models.given.assigned.steps if step.expr),
+        *(e for spec in models.specs.values() for e in spec.plan.reads),
+    ]
     fields = {
         "models": specs,
         "assignments": assignments,
@@ -83,9 +89,8 @@ def restore_models(models: ModelSet, record: Record) -> None:
     """Fill an empty model set. Every formula and option is checked against its data, as when it was first given."""
     codec = Codec(record["vectors"])
     models.env, models.statistics = codec.read({"dict": record["env"]}), codec.read(record["statistics"])
-    for assignment in record["assignments"]:
-        with prefixed(f"In the assigned column {assignment['column']}:"):
-            models.assign(**{assignment["column"]: codec.read_expression(assignment["expression"])})
+    excluded, gone = _excluded(models, {exclusion["row"]: exclusion["reason"] for exclusion in record["exclusions"]})
+    models.rebuild([_read_assignment(each, codec) for each in record["assignments"]], excluded)
     changed = change(record["data"], models.given)
     if changed and record["given_per_row"]:
         raise FormulaBenchError(
@@ -101,20 +106,24 @@ def restore_models(models: ModelSet, record: Record) -> None:
     models.chosen = record["chosen"] if record["chosen"] in models else None
     if changed:
         warn(f"The data has changed since the workbench was saved: {changed}. The models are fitted to it as it is.")
-    _exclude(models, {exclusion["row"]: exclusion["reason"] for exclusion in record["exclusions"]})
+    if gone:
+        warn(f"Rows that were excluded are no longer in the data: {listing(gone)}.")
     if record["validation"] and models.validation is None:
         warn("The workbench had validation data. To judge the models on it, give load() validation= too.")
     elif record["validation"] and models.validation and (changed := change(record["validation"], models.validation)):
         warn(f"The validation data has changed since the workbench was saved: {changed}.")
 
 
-def _exclude(models: ModelSet, reasons: dict[str, str]) -> None:
-    """Labels of any type are matched by their text."""
+def _read_assignment(plain: Record, codec: Codec) -> Assignment:
+    return Assignment(plain["column"], None, codec.read_expression(plain["expression"]))
+
+
+def _excluded(models: ModelSet, reasons: dict[str, str]) -> tuple[dict[Any, str], list[str]]:
+    """The reason for each label, matched by its text whatever its type; and the rows that the data lacks."""
     if not reasons:
-        return
-    labels = {str(label): label for label in models.given.in_memory("A workbench with exclusions").frame.index}
-    for reason in dict.fromkeys(reasons.values()):
-        if rows := [labels[row] for row, why in reasons.items() if why == reason and row in labels]:
-            models.exclude(rows, reason)
-    if gone := [row for row in reasons if row not in labels]:
-        warn(f"Rows that were excluded are no longer in the data: {listing(gone)}.")
+        return {}, []
+    rows = models.given.in_memory("A workbench with exclusions")
+    labels = {str(label): label for label in rows.frame.index}
+    excluded = {labels[row]: why for row, why in reasons.items() if row in labels}
+    labels_of(pd.Index(list(excluded)), rows)  # which refuses a label that several rows now have
+    return excluded, [row for row in reasons if row not in labels]
