@@ -176,7 +176,7 @@ def test_an_env_value_that_was_edited_is_refused(cars, path):
     ("kind", "edit", "message"),
     [
         ("fit", lambda text: text[:200], "damaged"),
-        ("fit", lambda text: text.replace('"version": 1', '"version": 2'), "newer"),
+        ("fit", lambda text: text.replace('"version": 1', '"version": 3'), "newer"),
         ("fit", lambda text: text.replace('"nobs": 3', '"nobs": 4'), "checksum"),
         ("fit", lambda text: "[1]", "not written by save"),
         ("workbench", lambda text: text.replace('"models"', '"modles"'), "damaged"),
@@ -220,3 +220,60 @@ def test_version_1_has_every_learned_function(cars):
     options = {"interval": "confidence", "type": "response"}
     expected = bench(cars, "more learned")["more learned"].predict(cars, **options)
     assert_close(fb.load(SAVED / "counts.v1.json").predict(cars, **options), expected)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda text: text.replace("rank(hp)", "rank(wt)"),
+        lambda text: text.replace("Maserati Bora", "Valiant"),
+        lambda text: text.replace('"checksum"', '"checksun"'),
+        lambda text: text.replace('"version": 2', '"version": 1').replace("log(", "exp("),
+    ],
+)
+def test_an_edited_workbench_is_refused(cars, path, edit):
+    path.write_text(edit((SAVED / "assigned.v2.json").read_text()))
+    with pytest.raises(fb.FormulaBenchError, match="checksum"):
+        fb.load(path, cars)
+
+
+def assigned(rows):
+    """The columns of assigned.v1.json and assigned.v2.json, as learned from some rows."""
+    return rows.assign(z=rows.hp - rows.hp.mean(), place=rows.hp.rank(), hp=np.log(rows.hp))
+
+
+def test_a_version_1_workbench_keeps_the_values_that_it_had(cars, path):
+    wb = fb.load(SAVED / "assigned.v1.json", cars)
+    wb.save(path)
+    for each in (wb, fb.load(path, cars)):
+        assert_frame_equal(each.data, assigned(cars).drop("Maserati Bora"))
+        each.exclude("Valiant")
+        assert_frame_equal(each.data, assigned(cars).drop(["Maserati Bora", "Valiant"]))
+
+
+def test_a_version_2_workbench_learns_again_when_its_rows_change(cars):
+    wb = fb.load(SAVED / "assigned.v2.json", cars)
+    assert_frame_equal(wb.data, assigned(cars.drop("Maserati Bora")))
+    wb.include()
+    assert_frame_equal(wb.data, assigned(cars))
+
+
+def test_a_version_2_fit_asks_whether_rows_are_raw(cars):
+    fit, rows = fb.load(SAVED / "fit.v2.json"), cars.drop("Maserati Bora")
+    expected = fb.fitted(fb.lm("mpg ~ z + hp", assigned(rows)))
+    with pytest.raises(fb.FormulaBenchError, match="replaced hp"):
+        fit.predict(assigned(rows))
+    assert_close(fit.predict(fb.as_raw(rows)), expected)
+    assert_close(fit.predict(fb.as_assigned(assigned(rows))), expected)
+
+
+@pytest.mark.parametrize("value", ["halve(hp)", 1234.5 + np.arange(32)])
+def test_a_saved_fit_knows_of_a_replacement_that_it_cannot_repeat(cars, path, value):
+    wb = fb.Workbench(cars, env={"halve": lambda x: x / 2})
+    wb.assign(hp=value)
+    wb.register("m", "mpg ~ hp")
+    wb["m"].save(path)
+    assert "1234.5" not in path.read_text()
+    assert_close(fb.load(path).predict(fb.as_assigned(wb.data)), fb.fitted(wb["m"]))
+    with pytest.raises(fb.FormulaBenchError, match="Compute it yourself"):
+        fb.load(path).predict(fb.as_raw(cars))

@@ -3,23 +3,23 @@
 import json
 from typing import Any
 
-from formulabench.design.assigned import Assigned
+from formulabench.design.assigned import Assigned, Step
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, prefixed
 from formulabench.files import PathLike, as_path, write_file
 from formulabench.models.codec import Codec, digest, read_numbers, write_numbers
 from formulabench.models.parameters import Label, Parameters
-from formulabench.rlang.tree import Name, Node, Supplied, names_in
+from formulabench.rlang.tree import Call, Name, Node, Supplied, names_in
 
-VERSION = 1
+VERSION = 2
 Record = dict[str, Any]
 _ENVELOPE = ("format", "version", "contains", "checksum")
 
 
 def write_record(path: PathLike, contains: str, fields: Record) -> None:
-    """A mark, the version, and one field to a line."""
-    record = {"format": "formulabench", "version": VERSION, "contains": contains, **fields}
+    """A mark, the version, one field to a line, and a checksum of the fields."""
+    record = {"format": "formulabench", "version": VERSION, "contains": contains, **fields, "checksum": digest(fields)}
     lines = (f" {json.dumps(key)}: {json.dumps(value, allow_nan=False)}" for key, value in record.items())
     write_file(path, "{\n" + ",\n".join(lines) + "\n}\n")
 
@@ -37,6 +37,10 @@ def read_record(path: PathLike) -> Record:
         raise FormulaBenchError(
             f"It has format version {version}, which is newer than this formulabench reads ({VERSION}). Upgrade it."
         )
+    fields = {key: value for key, value in record.items() if key not in _ENVELOPE}
+    unchecked = (version, record["contains"]) == (1, "workbench") and "checksum" not in record  # it had none
+    if not unchecked and record.get("checksum") != digest(fields):
+        raise FormulaBenchError("It is damaged or was edited: its checksum does not match. Save it again.")
     return record
 
 
@@ -60,7 +64,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
             **({} if "family" in own else {"labels": parameters.labels, "df": write_numbers(parameters.df)}),
             **own,
         }
-    write_record(path, "fit", {**record, "checksum": digest(record)})
+    write_record(path, "fit", record)
 
 
 def _as_columns(node: Node) -> Node:
@@ -79,6 +83,17 @@ def _write_recipe(recipe: Recipe) -> Record:
         if name in recipe.assigned and name not in assigned:
             assigned[name] = _as_columns(recipe.assigned[name])
             needed += names_in(assigned[name])
+
+    def written_step(step: Step) -> Record:
+        expr = step.recipe
+        plain = expr and not any(isinstance(node, Call) and node.target for node in expr.walk())
+        return {
+            "column": step.column,
+            "expression": written(expr) if expr and plain else None,
+            "replaces": step.replaces,
+        }
+
+    steps = recipe.assigned.leading_to(names_in(response.expr, *recipe.predictors))
     indices = {variable: i for i, variable in enumerate(recipe.variables)}
     levels = {"levels": response.levels} if recipe.categorical else {}
     return {
@@ -86,6 +101,7 @@ def _write_recipe(recipe: Recipe) -> Record:
         "weighted": recipe.weights is not None,
         "offset": recipe.offset and written(recipe.offset),
         "assigned": {name: written(expr) for name, expr in assigned.items() if name not in names_in(expr)},
+        "steps": [written_step(step) for step in steps],
         "variables": [
             {
                 "label": variable.label,
@@ -110,12 +126,16 @@ def _read_recipe(record: Record) -> Recipe:
         return Variable(*described, levels and tuple(levels), None if contrast is None else read_numbers(contrast))
 
     variables = list(map(variable, record["variables"]))
+    steps = [
+        Step(each["column"], each["expression"] and read(each["expression"]), each["replaces"])
+        for each in record.get("steps", [])  # version 1 has none
+    ]
     return Recipe(
         variable(record["response"]),
         tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
         record["offset"] and read(record["offset"]),
         Name("weights") if record["weighted"] else None,
-        assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}),
+        assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}, steps),
         categorical="levels" in record["response"],
     )
 
@@ -128,8 +148,6 @@ def read_matrix(record: Record, field: str) -> Array:
 
 def read_parameters(record: Record) -> Parameters:
     """Of a saved fit, with its recipe."""
-    if digest({key: value for key, value in record.items() if key not in _ENVELOPE}) != record["checksum"]:
-        raise FormulaBenchError("It is damaged or was edited: its checksum does not match. Save the fit again.")
     return Parameters(
         _read_recipe(record),
         read_numbers(record["coefficients"]),

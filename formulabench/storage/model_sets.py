@@ -23,19 +23,17 @@ from formulabench.storage.fingerprint import change, fingerprint
 
 def save_models(models: ModelSet, path: PathLike) -> None:
     codec, assignments, specs = Codec({}), [], {}
-    for name, _, expr in models.assignments:
-        assert expr is not None
+    for name, written, frozen in models.assignments:
         with prefixed(f"Cannot save the column {name}."):
-            assignments.append({"column": name, "expression": codec.write_expression(expr)})
+            texts = [expr and codec.write_expression(expr) for expr in (written, frozen)]
+            assignments.append({"column": name, "written": texts[0], "expression": texts[1]})
     for name, spec in models.specs.items():
         with prefixed(f"Cannot save the model {name}."):
             specs[name] = _write_spec(spec, models, codec)
     with prefixed("Cannot save the workbench."):
         env, statistics = _write_env(models.env, models, codec), codec.write("statistics", models.statistics)
-    reads = [
-        *(step.expr for step in models.given.assigned.steps if step.expr),
-        *(e for spec in models.specs.values() for e in spec.plan.reads),
-    ]
+    reads = [expr for each in models.assignments if (expr := each.written or each.frozen)]
+    reads += [expr for spec in models.specs.values() for expr in spec.plan.reads]
     fields = {
         "models": specs,
         "assignments": assignments,
@@ -115,7 +113,11 @@ def restore_models(models: ModelSet, record: Record) -> None:
 
 
 def _read_assignment(plain: Record, codec: Codec) -> Assignment:
-    return Assignment(plain["column"], None, codec.read_expression(plain["expression"]))
+    """Version 1 has only what an assignment had learned, which it then keeps."""
+    written = plain.get("written")
+    return Assignment(
+        plain["column"], written and codec.read_expression(written), codec.read_expression(plain["expression"])
+    )
 
 
 def _excluded(models: ModelSet, reasons: dict[str, str]) -> tuple[dict[Any, str], list[str]]:
