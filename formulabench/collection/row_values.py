@@ -10,7 +10,7 @@ from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError, series
 from formulabench.models.fit import Fit
 from formulabench.rlang import values
-from formulabench.rlang.tree import Name, Node, Supplied, names_in
+from formulabench.rlang.tree import Name, Node, Supplied, names_in, reads_rows
 
 
 def carried_over(fit: Fit, source: Source, options: Mapping[str, Any]) -> tuple[dict[str, Any], frozenset[Node]]:
@@ -20,6 +20,8 @@ def carried_over(fit: Fit, source: Source, options: Mapping[str, Any]) -> tuple[
     complete = [e for e in fit.design.selection.complete if all(map(source.has, names_in(e)))]
     supplied = {n.name: n for e in plan.reads for n in e.walk() if isinstance(n, Supplied) and n.per_row}
     supplied = {name: node for name, node in supplied.items() if name not in options}
+    if "subset" in arguments and isinstance(own, Dataset) and isinstance(source, Dataset):
+        arguments["subset"] = _renumbered(fit, own, source) or arguments["subset"]
     if not supplied or not isinstance(own, Dataset):
         return arguments, frozenset(complete)
     rows = source.in_memory(f"{min(supplied)} from Python values", "Name a column instead.")
@@ -50,6 +52,17 @@ def carried_over(fit: Fit, source: Source, options: Mapping[str, Any]) -> tuple[
     if "env" in arguments:
         arguments["env"] = in_env("env", arguments["env"])
     return arguments, frozenset(map(aligned, complete))
+
+
+def _renumbered(fit: Fit, own: Dataset, other: Dataset) -> Node | None:
+    """A subset of row numbers, as the numbers of those rows where they stand in another order."""
+    selection, index = fit.design.selection, other.given_index
+    if selection.subset is None or reads_rows(selection.subset) or index.equals(own.given_index):
+        return None
+    if not index.is_unique or not _same_rows(own, other, names_in(*fit.design.plan.reads)):
+        return None
+    indices = index.get_indexer(own.frame.index[selection.chosen(own)])
+    return values.to_literal(indices[indices >= 0] + 1.0)
 
 
 def _same_rows(own: Dataset, other: Dataset, names: list[str]) -> bool:

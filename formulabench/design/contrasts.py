@@ -21,6 +21,7 @@ _ALIASES = {
     "Diff": "diff",
     "contr.sdif": "diff",
 }
+MAX_DENSE_LEVELS = 2_000  # for contrasts with few zeros, whose products take time in the cube of this
 _MAX_CACHED = 500  # levels; the matrix for 10,000 takes 800 MB
 _PATSY_ATTRIBUTES = ("code_without_intercept", "column_suffixes")
 
@@ -126,6 +127,11 @@ def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tupl
             raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
         names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in indices if i != base % count)
         return patsy.Treatment(base % count).code_without_intercept(indices).matrix, names
+    if scheme.name != "sum" and count > MAX_DENSE_LEVELS:
+        raise FormulaBenchError(
+            f"These contrasts ({scheme.name}) take up to {MAX_DENSE_LEVELS:,} levels, and the factor has {count:,}. "
+            "Merge levels, or write C(x, contr.treatment)."
+        )
     names = tuple(str(k) for k in range(1, count))
     if scheme.name == "diff":
         names = tuple(f"{later}-{earlier}" for earlier, later in itertools.pairwise(levels))

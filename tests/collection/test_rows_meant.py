@@ -205,3 +205,9 @@ def test_a_named_level_of_the_index_serves_as_a_column(cars):
     slope = fb.coef(wb["m"])["hp"]
     wb.assign(hp="hp / 10")
     assert fb.coef(wb["m"])["hp"] == pytest.approx(10 * slope)
+
+
+def test_a_registered_fit_keeps_the_rows_that_it_numbered(cars):
+    wb, fit = fb.Workbench(cars.sort_values("wt")), fb.lm("mpg ~ wt", cars, subset="1:20")
+    wb.register("m", fit)
+    assert_close(fb.coef(wb["m"]), fb.coef(fit))

@@ -35,3 +35,8 @@ def test_a_lack_of_memory_is_named(cars, monkeypatch):
     monkeypatch.setattr("formulabench.kinds.linear.solve", fail)
     with pytest.raises(fb.FormulaBenchError, match="not enough memory"):
         fb.lm("mpg ~ wt", cars)
+
+
+def test_dense_contrasts_have_a_limit():
+    with pytest.raises(fb.FormulaBenchError, match="up to 2,000 levels"):
+        fb.lm("y ~ ordered(y)", {"y": np.arange(2001.0)})
