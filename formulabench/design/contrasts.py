@@ -21,6 +21,8 @@ _ALIASES = {
     "Diff": "diff",
     "contr.sdif": "diff",
 }
+MAX_DENSE_LEVELS = 2_000  # for contrasts with few zeros, whose products take time in the cube of this
+_MAX_CACHED = 500  # levels; the matrix for 10,000 takes 800 MB
 _PATSY_ATTRIBUTES = ("code_without_intercept", "column_suffixes")
 
 
@@ -73,7 +75,7 @@ def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = Fals
     if contrast is None:
         contrast = Scheme("poly" if ordered else "treatment")
     if isinstance(contrast, Scheme):
-        return _scheme_matrix(contrast, levels)
+        return (_cached_matrix if len(levels) <= _MAX_CACHED else _scheme_matrix)(contrast, levels)
     if isinstance(contrast, Resized):
         return _resized(*contrast_matrix(contrast.contrast, levels, ordered), contrast.count)
     if isinstance(contrast, type) or any(hasattr(contrast, name) for name in _PATSY_ATTRIBUTES):
@@ -112,7 +114,6 @@ def _high_degree_polynomials(count: int) -> Array:
     return (vectors[1:] * np.sign(vectors[0])).T
 
 
-@functools.lru_cache(32)
 def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tuple[str, ...]]:
     import patsy
 
@@ -126,6 +127,11 @@ def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tupl
             raise FormulaBenchError(f"There is no level {base + 1} to be the reference: the factor has {count}.")
         names = tuple(str(i + 1) if scheme.numbered else levels[i] for i in indices if i != base % count)
         return patsy.Treatment(base % count).code_without_intercept(indices).matrix, names
+    if scheme.name != "sum" and count > MAX_DENSE_LEVELS:
+        raise FormulaBenchError(
+            f"These contrasts ({scheme.name}) take up to {MAX_DENSE_LEVELS:,} levels, and the factor has {count:,}. "
+            "Merge levels, or write C(x, contr.treatment)."
+        )
     names = tuple(str(k) for k in range(1, count))
     if scheme.name == "diff":
         names = tuple(f"{later}-{earlier}" for earlier, later in itertools.pairwise(levels))
@@ -136,3 +142,6 @@ def _scheme_matrix(scheme: Scheme, levels: tuple[str, ...]) -> tuple[Array, tupl
     matrix = getattr(patsy, scheme.name.title())().code_without_intercept(indices).matrix
     # Rounding error in a zero entry would turn an aliased column into a column of noise.
     return np.where(np.abs(matrix) < 1e-15, 0, matrix), names
+
+
+_cached_matrix = functools.lru_cache(32)(_scheme_matrix)
