@@ -5,8 +5,11 @@ from .comparison.scorecard import best as best, compare as compare, verdict as v
 from .comparison.statistics import add_statistic as add_statistic
 from .comparison.trends import trend_analysis as trend_analysis
 from .datasets import data as data, read_data as read_data
-from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, resettest as resettest
+from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, ncvTest as ncvTest, resettest as resettest
+from .diagnostics.binned import binned_residuals as binned_residuals
 from .diagnostics.collinearity import vif as vif
+from .diagnostics.discrimination import roc as roc, roc_test as roc_test
+from .diagnostics.dispersion import dispersiontest as dispersiontest
 from .diagnostics.durbin_watson import dwtest as dwtest
 from .diagnostics.influence import (
     cooks_distance as cooks_distance,
@@ -78,6 +81,7 @@ from .models.families import (
 )
 from .paste import load_ipython_extension as load_ipython_extension, run_r as run_r
 from .plots import (
+    binnedplot as binnedplot,
     coefplot as coefplot,
     multiplot as multiplot,
     plot as plot,

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -23,15 +23,28 @@ from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.models.fit import Fit
-from formulabench.models.losses import Loss
+from formulabench.models.losses import SQUARED, Loss
 from formulabench.resampling.cross_validation import CrossValidation
 from formulabench.resampling.cv_models import cv_models_of
 from formulabench.resampling.folds import Scheme
+from formulabench.resampling.scores import AUC, Sums
 from formulabench.resampling.validation import Validation
 
 
 def _clause(sentence: str) -> str:
     return sentence[0].lower() + sentence[1:].rstrip(".")
+
+
+def _in_scorecard_units(sums: Sums, loss: Loss, fits: Collection[Fit]) -> tuple[float, str]:
+    """A cross-validated loss in the units of the like statistic of the fitted rows, and its name in words."""
+    if loss == AUC:
+        return 1 - sums.means[0], "AUC within folds"
+    brier = all(fit.response in ("binomial", "categorical") for fit in fits)  # which is a mean square itself
+    if loss == SQUARED and not brier:
+        return np.sqrt(sums.totals[1] / sums.rows), "root mean squared error"
+    if loss == SQUARED or all(fit.tau for fit in fits):
+        return sums.means[0], f"mean {loss.label}"
+    return sums.totals[1], f"total {loss.label}"
 
 
 class HeldOut:
@@ -72,14 +85,14 @@ class HeldOut:
         """If `described`, the remarks say how it was found."""
         if isinstance(result := self._folds, str):
             raise Blank(_clause(result))
-        sums = result.sums([name], loss, weighted)
+        sums = or_blank(result.sums, [name], loss, weighted)
+        value, units = _in_scorecard_units(sums, loss, self.fits.values())
         if described:
-            self.remarks |= dict.fromkeys(
-                [f"cv is by {_clause(result.title(loss, sums.rows))}.", *result.remarks(loss)]
-            )
+            column, title = "cv_AUC" if loss == AUC else "cv", _clause(result.title(units, sums.rows))
+            self.remarks |= dict.fromkeys([f"{column} is by {title}.", *result.remarks(loss)])
         if failure := result.failures([name], sums).get(name):
             raise Blank(_clause(failure))
-        return sums.means[0]
+        return value
 
 
 class Comparison:

@@ -6,11 +6,12 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from formulabench.diagnostics.discrimination import Ranking
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Deviance, Leverage, is_linear_model
-from formulabench.models.estimate import IDENTITY, FittedRows, leave_one_out
+from formulabench.models.estimate import FittedRows, leave_one_out
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEAN, MEDIAN, check_loss, mape_problem
 from formulabench.models.scales import Scale
@@ -190,9 +191,4 @@ class Measures:
 
     @property
     def auc(self) -> float:
-        """The chance that a success has a higher fitted value than a failure, with ties counting a half."""
-        rows = or_blank(self.fit.rows, "Ranking the fitted values")
-        indices = np.unique(rows.mu if rows.estimate.link == IDENTITY else rows.eta, return_inverse=True)[1]
-        weights = rows.prior_weights if self.weighted else rows.prior_weights > 0
-        successes, failures = (np.bincount(indices, weights * y) for y in (rows.y, 1 - rows.y))
-        return successes @ (np.cumsum(failures) - failures / 2) / (successes.sum() * failures.sum())
+        return Ranking.of_rows(or_blank(self.fit.rows, "Ranking the fitted values"), self.weighted).auc

@@ -82,7 +82,7 @@ def _default_columns(comparison: Comparison) -> list[str]:
 
 def _all_columns(comparison: Comparison) -> list[str]:
     """Everything that applies to any of the models, short of refitting them."""
-    left_out = {"cv", "validation_RMSE", "validation_loss"} if comparison.held_out.rows is None else {"cv"}
+    left_out = {"cv", "cv_AUC", *(["validation_RMSE", "validation_loss"] if comparison.held_out.rows is None else [])}
     left_out |= {"validation_loss"} - {validation_statistic(comparison).name}
     models = comparison.measures.values()
     return [name for name, each in STATISTICS.items() if name not in left_out and any(map(each.applies, models))]
@@ -96,7 +96,8 @@ def _card(comparison: Comparison, statistics: Any, by: Any, rate_r2: bool, sente
         names = _all_columns(comparison)
     else:
         names = [statistic.name for statistic in find_statistics(statistics)]
-    names += ["cv"] * (comparison.held_out.folds is not None)
+    if comparison.held_out.folds is not None:
+        names += ["cv", "cv_AUC"] if "AUC" in names else ["cv"]
     columns: dict[str, Any] = {name: STATISTICS[name].column(comparison) for name in names}
     said = _verdict(comparison, by, rate_r2)  # after the columns, so that a cross-validation among them can vote
     if statistics is None:

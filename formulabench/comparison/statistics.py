@@ -18,6 +18,7 @@ from formulabench.models.likelihood import CRITERIA, akaike_weights, criterion
 from formulabench.models.losses import SQUARED, Loss, deviance_loss
 from formulabench.models.shared_factors import column_basis
 from formulabench.options import checks_options
+from formulabench.resampling.scores import AUC
 
 Compute = Callable[[Measures, Comparison], Any]
 
@@ -131,6 +132,10 @@ def _cv(m: Measures, comparison: Comparison) -> float:
     return comparison.held_out.cross_validated(m.name, _loss(comparison), comparison.weighted, comparison.whole)
 
 
+def _cv_auc(m: Measures, comparison: Comparison) -> float:
+    return comparison.held_out.cross_validated(m.name, AUC, comparison.weighted, comparison.whole)
+
+
 def _of_likelihood(name: str, label: str, compute: Compute, vote: str = "", better: str = "lower") -> Statistic:
     return Statistic(
         name,
@@ -203,6 +208,7 @@ _BUILT_IN = [
     ),
     Statistic("validation_loss", "Validation loss", "lower", lambda m, c: c.held_out.validated(m.name, _loss(c))),
     Statistic("cv", "Cross-validated loss", "lower", _cv),
+    Statistic("cv_AUC", "Cross-validated AUC", "higher", _cv_auc, **_BINARY),
 ]
 STATISTICS = {statistic.name: statistic for statistic in _BUILT_IN}
 

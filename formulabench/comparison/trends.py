@@ -11,7 +11,7 @@ from formulabench.tables import Table
 
 
 @checks_options
-def trend_analysis(series: Any) -> Table:
+def trend_analysis(series: Any, season: int | None = None) -> Table:
     """MAPE, MAD and MSD of the four trends, where lower is better. One that cannot be fitted is blank, with the reason.
 
     >>> fb.trend_analysis(fb.data("longley")["GNP"])
@@ -22,10 +22,10 @@ def trend_analysis(series: Any) -> Table:
     s-curve     2.227  7.784  94.38
     Lowest MAPE: quadratic. Lowest MAD: quadratic. Lowest MSD: quadratic.
     """
-    fits, failures = {"linear": trend(series)}, []
+    fits, failures = {"linear": trend(series, season=season)}, []
     for kind in list(TRENDS)[1:]:
         try:
-            fits[kind] = trend(series, kind)
+            fits[kind] = trend(series, kind, season)
         except FormulaBenchError as error:
             failures.append(f"{kind} could not be fitted: {error.message}")
     scores = pd.DataFrame([[getattr(fit, name) for name in MEASURES] for fit in fits.values()], list(fits), MEASURES)

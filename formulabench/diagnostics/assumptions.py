@@ -5,7 +5,7 @@ A weighted fit is tested as the equal-variance model that it stands for: each ro
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,7 @@ from formulabench.models.abilities import Deviance, refusal
 from formulabench.models.distributions import chisq_tail, f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.summaries import Printout
+from formulabench.models.summaries import Printout, named_vector
 from formulabench.options import checks_options, whole_number
 from formulabench.rlang import values
 from formulabench.tables.numbers import format_number, format_p
@@ -41,6 +41,7 @@ class HTest(Printout):
     parameter: dict[str, float]
     p_value: float
     alternative: str = ""
+    estimate: dict[str, float] = field(default_factory=dict)
 
     def __repr__(self) -> str:
         p = format_p([self.p_value])[0]
@@ -48,7 +49,21 @@ class HTest(Printout):
         parts += [f"{name} = {value}" for name, value in self.parameter.items()]
         parts += [f"p-value {p if p.startswith('<') else f'= {p}'}"]
         ending = [f"alternative hypothesis: {self.alternative}"] if self.alternative else []
+        if self.estimate:
+            ending += ["sample estimates:", named_vector(list(self.estimate), list(self.estimate.values()), 7)]
         return "\n".join([f"\t{self.method}", "", f"data:  {self.data_name}", ", ".join(parts), *ending])
+
+
+class VarianceTest(HTest):
+    """It prints as car's does, and has its fields too. `data_name` holds the variance formula."""
+
+    ChiSquare = property(lambda self: self.statistic)
+    Df = property(lambda self: self.parameter["df"])
+    p = property(lambda self: self.p_value)
+
+    def __repr__(self) -> str:
+        numbers = f"Chisquare = {format_number(self.statistic)}, Df = {self.Df}, p = {format_p([self.p], 5)[0]}"
+        return f"{self.method}\nVariance formula: {self.data_name}\n{numbers}"
 
 
 def linear_model(model: Any, purpose: str) -> Deviance:
@@ -107,6 +122,18 @@ def _chisq(fit: Fit, method: str, symbol: str, statistic: float, df: float) -> H
     return HTest(method, fit.name or fit.formula, symbol, statistic, {"df": df}, float(chisq_tail(statistic, df)))
 
 
+def _variance_regression(fit: Fit, design: Design, along_fitted: bool = False) -> Solution:
+    """Of the squared residuals over their mean: on the design's terms, or else on the fitted values."""
+    if design.nobs != fit.nobs:
+        raise FormulaBenchError("The variance formula has missing values in rows of the fit. Refit it without those.")
+    terms, variance = () if along_fitted else design.recipe.terms[design.recipe.intercept :], fit.deviance / fit.nobs
+
+    def further(rows: FittedRows) -> list[Array]:
+        return [*([rows.mu] if along_fitted else []), rows.residuals("pearson") ** 2 / variance]
+
+    return _regress(fit, design, [INTERCEPT, *terms], further, weighted=False)
+
+
 @checks_options
 def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest:
     """Breusch and Pagan's test: does the variance follow the predictors, or the terms of `varformula`?
@@ -119,13 +146,27 @@ def bptest(model: Any, varformula: Any = None, studentize: bool = True) -> HTest
     """
     fit = linear_model(model, "bptest()")
     design = fit.design if varformula is None else fit.widened(read_scope(fit, varformula))
-    if design.nobs != fit.nobs:
-        raise FormulaBenchError("varformula has missing values in rows of the fit. Refit it without those rows.")
-    terms, variance = [INTERCEPT, *design.recipe.terms[design.recipe.intercept :]], fit.deviance / fit.nobs
-    solution = _regress(fit, design, terms, lambda rows: [rows.residuals("pearson") ** 2 / variance], weighted=False)
+    solution = _variance_regression(fit, design)
     squares, df = _gain(solution, 1, "bptest()")
     statistic = fit.nobs * squares / (squares + solution.rss) if studentize else squares / 2
     return _chisq(fit, "studentized " * studentize + "Breusch-Pagan test", "BP", statistic, df)
+
+
+@checks_options
+def ncvTest(model: Any, var_formula: Any = None) -> VarianceTest:
+    """The score test of constant variance: does it follow the fitted values, or the terms of `var_formula`?
+
+    >>> fb.ncvTest(fb.lm("mpg ~ wt + hp", fb.data("mtcars")))
+    Non-constant Variance Score Test
+    Variance formula: ~ fitted.values
+    Chisquare = 0.7012015, Df = 1, p = 0.40238
+    """
+    fit = linear_model(model, "ncvTest()")
+    scope = None if var_formula is None else read_scope(fit, var_formula)
+    solution = _variance_regression(fit, fit.widened(scope) if scope else fit.design, along_fitted=not scope)
+    squares, df = _gain(solution, 1, "ncvTest()")
+    shown, p = " + ".join(scope.labels) if scope else "fitted.values", float(chisq_tail(squares / 2, df))
+    return VarianceTest("Non-constant Variance Score Test", f"~ {shown}", "Chisquare", squares / 2, {"df": df}, p)
 
 
 @checks_options

@@ -1,7 +1,7 @@
 """Families: how the variance follows the mean, and the deviance and likelihood that go with that."""
 
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,9 @@ class Observed(NamedTuple):
 
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
+
+    def per_weight(self, value: float) -> Any:
+        return value if self.weights is None else value / self.weights
 
     def total(self, values: Array) -> float:
         """The weighted sum of one value for each row."""
@@ -122,6 +125,10 @@ class Family:
         """Each row's term of the log-likelihood, with its weight."""
         return np.full(len(mu), np.nan)
 
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array] | None:
+        """Each row's, as SciPy's, and the value that was drawn from it. None where only two moments are modelled."""
+        return None
+
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         """From the summed `log_terms`, the number of rows with any weight, and their total weight."""
         return terms
@@ -131,8 +138,13 @@ class Gaussian(Family):
     likelihood, extra_parameters, normal = "density", 1, True
 
     def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
-        variances = dispersion if data.weights is None else dispersion / data.weights
+        variances = data.per_weight(dispersion)
         return -0.5 * ((data.y - mu) ** 2 / variances + np.log(2 * np.pi * variances))
+
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        from scipy.stats import norm
+
+        return norm(mu, np.sqrt(data.per_weight(dispersion))), data.y
 
     def log_terms(self, data: Observed, mu: Array) -> float:
         return 0.0 if data.weights is None else 0.5 * float(np.log(data.weights[data.weights > 0]).sum())
@@ -154,6 +166,11 @@ class Gamma(Family):
         shape, ratio = 1 / np.float64(dispersion), data.y / mu
         return data.weighted(shape * (np.log(shape * ratio) - ratio) - np.log(data.y) - gammaln(shape))
 
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        from scipy.stats import gamma
+
+        return gamma(1 / data.per_weight(dispersion), scale=mu * data.per_weight(dispersion)), data.y
+
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         from scipy.special import gammaln
 
@@ -171,8 +188,18 @@ class InverseGaussian(Family):
         spread = np.log(2 * np.pi * dispersion * data.y**3) / 2
         return data.weighted(-self.half_deviances(data, mu) / dispersion - spread)
 
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        from scipy.stats import invgauss
+
+        return invgauss(mu * data.per_weight(dispersion), scale=1 / data.per_weight(dispersion)), data.y
+
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         return terms - weight / 2 * (np.log(2 * np.pi * deviance / weight) + 1)
+
+
+def fractional(counts: Array) -> Array:
+    """Marks the values that are not whole numbers, but for rounding."""
+    return np.abs(counts - np.rint(counts)) > 1e-7 * np.maximum(counts, 1)
 
 
 def _log_factorial(counts: Array) -> Array:
@@ -193,8 +220,13 @@ class Poisson(QuasiPoisson):
 
     def log_densities(self, data: Observed, mu: Array, dispersion: float) -> Array:
         logs = data.weighted(data.y * np.log(mu) - mu - _log_factorial(data.y))
-        logs[np.abs(data.y - np.rint(data.y)) > 1e-7 * np.maximum(data.y, 1)] = -np.inf  # a fraction has no probability
+        logs[fractional(data.y)] = -np.inf  # a fraction has no probability
         return logs
+
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        from scipy.stats import poisson
+
+        return poisson(mu), data.y
 
 
 class Proportion(Family):
@@ -248,6 +280,13 @@ class Binomial(Proportion):
         logs = ways + successes * np.log(mu) + (trials - successes) * np.log1p(-mu)
         return logs * weights / np.maximum(size, _TINY)
 
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        """The weight of a plain yes or no counts like rows, and that of a proportion is its trials."""
+        from scipy.stats import binom
+
+        size = data.trials if data.trials is not None else 1 if data.binary or data.weights is None else data.weights
+        return binom(np.rint(size), mu), size * data.y
+
 
 @dataclass(frozen=True, repr=False)
 class NegativeBinomial(Family):
@@ -280,6 +319,11 @@ class NegativeBinomial(Family):
         y, theta = data.y, self.theta
         ways = -betaln(y + 1, theta) - np.log(y + theta)
         return data.weighted(ways - theta * np.log1p(mu / theta) - y * np.log1p(theta / mu))
+
+    def distribution(self, data: Observed, mu: Array, dispersion: float) -> tuple[Any, Array]:
+        from scipy.stats import nbinom
+
+        return nbinom(self.theta, self.theta / (self.theta + mu)), data.y
 
 
 class EstimatedNegativeBinomial(NegativeBinomial):

@@ -58,7 +58,7 @@ def predict(model: Any, newdata: Any = None, **options: Any) -> Any:
 
     `type` is "link", "response", "original" to undo a transform of the response such as log(y), or "terms" for a
     column for each term; for categories, "class" or "probs". The other options are `interval` ("confidence" or
-    "prediction"), `level`, `se_fit`, and the `weights` of new rows.
+    "prediction"), `level`, `se_fit`, and the `weights` of new rows. `type="mean"` undoes a transform by smearing.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.predict(fit, {"wt": [3]}, interval="prediction").round(2)
@@ -93,13 +93,15 @@ def fitted(model: Any) -> Any:
 
 
 @checks_options
-def residuals(model: Any, type: str | None = None) -> Any:
+def residuals(model: Any, type: str | None = None, seed: int | None = 0) -> Any:
     """Residuals of a `type`: "response" (the default, but for a GLM "deviance"), "pearson", "working" or "partial".
+
+    "quantile" residuals are standard normal if the model is right. Those of counts are randomised, by `seed`.
 
     >>> round(float(fb.residuals(fb.lm("mpg ~ wt", fb.data("mtcars")))["Valiant"]), 2)
     -0.69
     """
-    return as_fit(model).residuals_of(type)
+    return as_fit(model).residuals_of(type, seed)
 
 
 resid, coefficients, fitted_values = residuals, coef, fitted

@@ -126,8 +126,8 @@ class MultipleFit(Fit, Mapping[str, Fit]):
     def residuals(self) -> Any:
         return self.residuals_of(None)
 
-    def residuals_of(self, type: str | None) -> Any:
-        return self.side_by_side(lambda fit: fit.residuals_of(type))
+    def residuals_of(self, type: str | None, seed: int | None = 0) -> Any:
+        return self.side_by_side(lambda fit: fit.residuals_of(type, seed))
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         return self.side_by_side(lambda fit: fit.predict(newdata, **options))

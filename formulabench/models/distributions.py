@@ -17,6 +17,15 @@ def t_tails(t: Any, df: float) -> Any:
     return 2 * (special.ndtr(-np.abs(t)) if df == np.inf else special.stdtr(df, -np.abs(t)))
 
 
+def z_tail(z: float, alternative: str) -> tuple[float, str]:
+    """The p-value against "less", "greater" or "two.sided", and R's words for that alternative."""
+    from scipy.special import ndtr
+
+    if alternative == "two.sided":
+        return float(t_tails(z, np.inf)), "not equal to"
+    return float(ndtr(z if alternative == "less" else -z)), f"{alternative} than"
+
+
 def t_critical(level: float, df: float) -> float:
     """The half-width of a central interval, in standard errors."""
     from scipy import special
@@ -24,6 +33,20 @@ def t_critical(level: float, df: float) -> float:
     if isinstance(level, str) or not 0 < level < 1:
         raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
     return float(-special.ndtri((1 - level) / 2) if df == np.inf else -special.stdtrit(df, (1 - level) / 2))
+
+
+def count_limits(mu: Any, variance: Any, mu_variance: Any, level: float) -> list[Any]:
+    """A prediction interval for a count that has this variance about a mean which is itself an estimate.
+
+    Under Jeffreys' prior a Poisson mean has a gamma posterior, so a new count is negative binomial. Any further
+    variance of the count widens that. The limits are whole numbers, so they cover more than `level` of small counts.
+    """
+    from scipy.stats import nbinom
+
+    mean = mu + mu_variance / (2 * mu)
+    excess = np.maximum(variance / mu - 1, 0) + mu_variance / mu  # of the variance over the mean, as a share of it
+    excess = np.maximum(excess, 1e-10)  # at 0 it is a Poisson, which this parameterisation cannot reach
+    return [nbinom.ppf(chance, mean / excess, 1 / (1 + excess)) for chance in ((1 - level) / 2, (1 + level) / 2)]
 
 
 def chisq_tail(x: Any, df: Any) -> Any:

@@ -1,19 +1,21 @@
 """What a fit has learned, apart from its rows; and what that says about any rows."""
 
 import abc
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 
 from formulabench.design.recipe import Frame, Recipe
 from formulabench.engine.blocks import Layout
 from formulabench.engine.columns import Array, Columns, Rows
-from formulabench.engine.families import Observed
+from formulabench.engine.families import Observed, fractional
 from formulabench.engine.links import LINKS, Link
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.families import GAUSSIAN
 from formulabench.models.parameters import Parameters
 from formulabench.rlang import values
 
@@ -43,6 +45,20 @@ class Estimate(abc.ABC):
         if not self.recipe.categorical:
             raise FormulaBenchError('The model gives no density for new rows. Use another loss, such as "squared".')
         return rows.observed.weighted(np.log(rows.mu[np.arange(len(rows.y)), rows.y.astype(int)]))
+
+    def distribution(self, rows: "FittedRows") -> tuple[Any, Array] | None:
+        """Each row's, as SciPy's, and the value that was drawn from it. Additive errors are taken to be normal."""
+        variance = self.error_variance
+        return None if variance is None else GAUSSIAN.distribution(rows.observed, rows.mu, variance)
+
+    @property
+    def counts(self) -> bool:
+        """True if the response is a count, with a `response_variance` that describes its scatter."""
+        return False
+
+    def response_variance(self, rows: "FittedRows") -> Array | None:
+        """Of a row with a weight of 1, where the model says how it follows the mean."""
+        return None
 
     def variances(self, rows: "FittedRows", type: str = "link") -> Array:
         """Of the predictions, in units of the dispersion: here by the delta method."""
@@ -153,10 +169,37 @@ class FittedRows:
         leverage = self.working_weights * self.estimate.variances(self)
         return np.where(leverage > 1 - 1e-10, 1.0, leverage)  # ten digits are certain, so this is 1
 
-    def residuals(self, type: str) -> Array:
+    def residuals(self, type: str, seed: int | None = 0) -> Array:
         if self.estimate.recipe.categorical or not self.estimate.residual_types:
             raise FormulaBenchError(
                 f"A model of {self.estimate.recipe.response.label} as categories or survival times has no residuals. "
                 "Use fitted() or cross_validate()."
             )
-        return self.estimate.residuals(self, one_of("type of residual", type, self.estimate.residual_types))
+        type = one_of("type of residual", type, (*self.estimate.residual_types, "quantile"))
+        return self._quantile_residuals(seed) if type == "quantile" else self.estimate.residuals(self, type)
+
+    @np.errstate(all="ignore")
+    def _quantile_residuals(self, seed: int | None) -> Array:
+        """Dunn and Smyth's (1996): normal scores of the responses, each count at a random place within its step."""
+        from scipy.special import ndtri
+
+        if (found := self.estimate.distribution(self)) is None:
+            raise FormulaBenchError(
+                "Quantile residuals need the whole distribution of the response, which this model does not give. Use "
+                'type="response", or a family that is not quasi.'
+            )
+        (law, y), used = found, self.prior_weights > 0
+        if hasattr(law, "pmf"):
+            if fractional(y[used]).any():
+                raise FormulaBenchError(
+                    "Quantile residuals need whole counts. Give an exposure as an offset, or trials as weights."
+                )
+            # The responses join the seed, so that no two partitions draw alike, nor like data simulated from it.
+            entropy = None if seed is None else [seed, zlib.crc32(self.y.tobytes())]
+            y, place = np.rint(y), np.random.default_rng(entropy).random(len(y))
+            mass = law.pmf(y)
+            below, above = law.cdf(y - 1) + place * mass, law.sf(y) + (1 - place) * mass
+        else:
+            below, above = law.cdf(y), law.sf(y)
+        tail = np.maximum(np.minimum(below, above), np.finfo(float).tiny)  # the nearer one, which keeps its digits
+        return np.where(used, np.sign(above - below) * ndtri(tail), np.nan)

@@ -20,6 +20,7 @@ from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.files import PathLike
 from formulabench.models.estimate import IDENTITY, Estimate, FittedRows, observe
+from formulabench.models.extrapolation import Ranges, ranges_of
 from formulabench.models.likelihood import Likelihood, criterion
 from formulabench.models.losses import (
     LIKELIHOOD,
@@ -35,9 +36,10 @@ from formulabench.models.parameters import Parameters
 from formulabench.models.prediction import categories, on_new_rows, predict_from
 from formulabench.models.records import Record, save_fit
 from formulabench.models.scales import Scale, scale_of
+from formulabench.models.smearing import Smear
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout, Summary, named_vector
-from formulabench.options import check_options, checks_options, options_of
+from formulabench.options import check_options, checks_options, options_of, whole_number
 
 T = TypeVar("T")
 KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
@@ -203,6 +205,22 @@ class Fit(Printout):
         """How the response comes from its original units."""
         return scale_of(self.design) if self.response in ("numeric", "count") else Scale(self.recipe.response.expr)
 
+    @cached_property
+    def ranges(self) -> Ranges:
+        """Of the numeric predictors, in the fitted rows."""
+        return ranges_of(self.design)
+
+    @cached_property
+    def smear(self) -> Smear | None:
+        """The errors that lead from its prediction to the mean in the original units; None if it is that already."""
+        if self.predicts == MEAN and not self.scale.shape:
+            return None
+        if not self.additive:
+            raise FormulaBenchError(
+                'type="mean" smears additive errors, as of lm(log(y) ~ x), which this model lacks. Use type="original".'
+            )
+        return Smear.of(self.reduce)
+
     @property
     def formula(self) -> str:
         return str(self.design.plan.formula)
@@ -261,12 +279,12 @@ class Fit(Printout):
         """The working residuals, as in R's field. `fb.residuals` has the other types."""
         return self.residuals_of("working" if "working" in self.estimate.residual_types else None)
 
-    def residuals_of(self, type: str | None) -> Any:
+    def residuals_of(self, type: str | None, seed: int | None = 0) -> Any:
         if type == "partial":
             effects = self._term_effects()
             return self.per_row(lambda rows: {term: x + rows.residuals("working") for term, x in effects(rows).items()})
-        chosen = type or self.residual_type
-        return self.per_row(lambda rows: rows.residuals(chosen))
+        chosen, seed = type or self.residual_type, None if seed is None else whole_number("seed", seed, 0)
+        return self.per_row(lambda rows: rows.residuals(chosen, seed))
 
     @property
     def y(self) -> Any:
@@ -297,11 +315,11 @@ class Fit(Printout):
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
         if options.get("type") != "terms":
-            return predict_from(self.estimate, self.per_row if newdata is None else newdata, **options)
+            return predict_from(self.estimate, self.per_row if newdata is None else newdata, self, **options)
         if len(options) > 1:
             raise FormulaBenchError('type="terms" takes no other options.')
         work = self._term_effects()
-        return self.per_row(work) if newdata is None else on_new_rows(self.estimate, newdata, work)
+        return self.per_row(work) if newdata is None else on_new_rows(self.estimate, newdata, work, None, self.ranges)
 
     def _term_effects(self) -> Callable[[FittedRows], dict[str, Array]]:
         """A function that gives each term's part of the linear predictor. With an intercept, the parts are centred."""

@@ -58,6 +58,16 @@ class FamilyEstimate(LinearEstimate):
     def log_density(self, rows: FittedRows) -> Array:
         return self.family.log_densities(rows.observed, rows.mu, self.ml_dispersion)
 
+    def distribution(self, rows: FittedRows) -> tuple[Any, Array] | None:
+        return self.family.distribution(rows.observed, rows.mu, self.parameters.dispersion)
+
+    @property
+    def counts(self) -> bool:
+        return self.family.response == "count"
+
+    def response_variance(self, rows: FittedRows) -> Array:
+        return self.parameters.dispersion * self.family.variance(rows.mu)
+
     def working_weights(self, rows: FittedRows) -> Array:
         """Those of the last iteration, which R uses for covariances and leverages."""
         family, link = self.family, self.link

@@ -1,7 +1,7 @@
 """Predictions, with their errors and intervals."""
 
 from collections.abc import Callable, Iterable
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import pandas as pd
@@ -12,13 +12,26 @@ from formulabench.design.functions import across_rows
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
+from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, warn
-from formulabench.models.distributions import t_critical
+from formulabench.models.distributions import count_limits, t_critical
 from formulabench.models.estimate import Estimate, FittedRows
+from formulabench.models.extrapolation import Ranges, warn_if_far
 from formulabench.models.scales import Scale, read_scale
+from formulabench.models.smearing import Smear
 from formulabench.options import checks_options
 from formulabench.rlang.tree import Name, Node, Supplied, names_in
 from formulabench.rlang.values import numbers
+
+
+class Fitted(Protocol):
+    """What prediction asks of the rows that an estimate was fitted to."""
+
+    @property
+    def ranges(self) -> Ranges: ...
+
+    @property
+    def smear(self) -> Smear | None: ...
 
 
 def new_rows(estimate: Estimate, part: Dataset, reads: Iterable[Node]) -> FittedRows:
@@ -43,7 +56,13 @@ def with_columns(source: Source, estimate: Estimate, reads: list[Node], data: st
     return source
 
 
-def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], Any], also: Node | None = None) -> Any:
+def on_new_rows(
+    estimate: Estimate,
+    newdata: Any,
+    work: Callable[[FittedRows], Any],
+    also: Node | None = None,
+    ranges: Ranges | None = None,
+) -> Any:
     """Per-row results on other data, NaN where a row is incomplete. `also` is one more expression that `work` reads."""
     reads = [*estimate.recipe.predictors, *([also] if also else [])]
 
@@ -51,7 +70,9 @@ def on_new_rows(estimate: Estimate, newdata: Any, work: Callable[[FittedRows], A
         rows = new_rows(estimate, part, reads)
         estimate.check(rows)
         with np.errstate(all="ignore"):
-            return rows.frame.labelled(work(rows), padded=True)
+            found = rows.frame.labelled(work(rows), padded=True)
+        warn_if_far(rows.frame, estimate.recipe, ranges or {})
+        return found
 
     source = with_columns(as_source(newdata, new=True), estimate, reads, "new data", "the model")
     return source.map_partitions(build, reads)
@@ -69,6 +90,8 @@ def categories(rows: FittedRows, type: str) -> Any:
 def predict_from(
     estimate: Estimate,
     newdata: Any,
+    fitted: Fitted,
+    /,
     *,
     type: str | None = None,
     interval: str | None = None,
@@ -78,16 +101,20 @@ def predict_from(
 ) -> Any:
     """`newdata` may also be a fit's `per_row`, for its own rows."""
     own, recipe = callable(newdata), estimate.recipe
-    types = ("class", "probs", "response") if recipe.categorical else (*estimate.types, "original")
-    type = one_of("type of prediction", type or types[0], types)
+    types = ("class", "probs", "response") if recipe.categorical else (*estimate.types, "original", "mean")
     interval = one_of("interval", interval or "none", ["none", "confidence", "prediction"])
+    of_count = interval == "prediction" and estimate.counts
+    type = one_of("type of prediction", type or ("response" if of_count else types[0]), types)
     if recipe.categorical and (se_fit or interval != "none"):
         raise FormulaBenchError("Predicted categories have no intervals. Leave out interval= and se_fit=.")
     critical = t_critical(level, estimate.parameters.df) if interval != "none" else 0.0
-    if interval == "prediction" and estimate.error_variance is None:
+    if interval == "prediction":
+        _check_prediction_interval(estimate, type, own)
+    smear = fitted.smear if type == "mean" else None
+    if smear and (se_fit or interval == "confidence"):
         raise FormulaBenchError(
-            "This model has no prediction intervals, which need a linear model or another with additive errors. Use "
-            'interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
+            'A smeared mean has no standard error or confidence interval here. Use type="original", or model the mean '
+            'itself, as with glm(..., family=Gamma("log")).'
         )
     if weights is not None and own:
         raise FormulaBenchError("weights= is for new rows. The fitted rows have their own.")
@@ -95,33 +122,62 @@ def predict_from(
     precision = recipe.weights if own else None
     if weights is not None:
         precision = Binder(newdata).argument("weights", weights)
-    if interval == "prediction" and recipe.weights and not precision:
+    if (interval == "prediction" or smear) and recipe.weights and not precision:
         warn("The fit is weighted, and each new row is taken to have a weight of 1. Give weights= to change that.")
-    scale = read_scale(recipe.response.expr) if type == "original" else Scale(recipe.response.expr)
-    type = "response" if type == "original" else type
+    undone = type in ("original", "mean")
+    scale = read_scale(recipe.response.expr) if undone else Scale(recipe.response.expr)
+    type = "response" if undone else type
     linked = type == "response" and "link" in estimate.types  # so that an interval is made on the link's scale
 
     def work(rows: FittedRows) -> Any:
         if recipe.categorical:
             return categories(rows, type)
-        out = {"fit": scale.inverse(estimate.predict(rows, type))}
+        predicted, precisions = estimate.predict(rows, type), _precisions(rows, precision, own)
+        out = {"fit": smear.mean(scale, predicted, precisions) if smear else scale.inverse(predicted)}
         if interval == "none" and not se_fit:
             return out["fit"]
-        centre = rows.eta if linked else estimate.predict(rows, type)
+        centre = rows.eta if linked else predicted
         variances = estimate.variances(rows, "link" if linked else type) * estimate.parameters.dispersion
-        if interval != "none":
-            noise = 0.0 if interval == "confidence" else estimate.error_variance / _precisions(rows, precision, own)
+        slope = np.abs(estimate.link.mu_eta(rows.eta, rows.mu)) if linked else 1
+        if of_count:
+            out |= _limits(scale, _count_ends(rows, slope**2 * variances, precisions, level))
+        elif interval != "none":
+            noise = 0.0 if interval == "confidence" else estimate.error_variance / precisions
             ends = [centre + side * critical * np.sqrt(variances + noise) for side in (-1, 1)]
-            ends = [scale.inverse(estimate.link.inverse(end) if linked else end) for end in ends]
-            out |= {"lwr": np.minimum(*ends), "upr": np.maximum(*ends)}
+            out |= _limits(scale, [estimate.link.inverse(end) if linked else end for end in ends])
         if se_fit:
-            slope = np.abs(estimate.link.mu_eta(rows.eta, rows.mu)) if linked else 1
             out["se_fit"] = slope / np.exp(scale.log_slope(out["fit"])) * np.sqrt(variances)
         return out
 
     if own:
         return newdata(work)
-    return on_new_rows(estimate, newdata, work, None if isinstance(precision, Supplied) else precision)
+    return on_new_rows(estimate, newdata, work, None if isinstance(precision, Supplied) else precision, fitted.ranges)
+
+
+def _check_prediction_interval(estimate: Estimate, type: str, own: bool) -> None:
+    if not estimate.counts and estimate.error_variance is None:
+        raise FormulaBenchError(
+            "This model has no prediction intervals, which need counts, or additive errors as in a linear model. Use "
+            'interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
+        )
+    if estimate.counts and type == "link":
+        raise FormulaBenchError('A new count has no interval on the scale of the link. Use type="response".')
+    if estimate.counts and own and estimate.recipe.weights:
+        raise FormulaBenchError(
+            "The weights of counts may be frequencies or exposures, and a prediction interval depends on which. Give "
+            "the rows as newdata, with weights=1 for frequencies, or the exposures as weights=."
+        )
+
+
+def _count_ends(rows: FittedRows, mu_variances: Array, exposures: Any, level: float) -> list[Array]:
+    """With exposures, the response is a rate: a count over its exposure."""
+    moments = exposures * rows.mu, exposures * rows.estimate.response_variance(rows), exposures**2 * mu_variances
+    return [end / exposures for end in count_limits(*moments, level)]
+
+
+def _limits(scale: Scale, ends: list[Array]) -> dict[str, Array]:
+    one, other = map(scale.inverse, ends)
+    return {"lwr": np.minimum(one, other), "upr": np.maximum(one, other)}
 
 
 def _precisions(rows: FittedRows, weights: Node | None, own: bool) -> Any:

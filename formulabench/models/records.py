@@ -51,6 +51,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
             "notes": [*fit.notes, *fit.caveats()],
             "nobs": int(fit.nobs),
             **_write_recipe(fit.recipe),
+            "ranges": {name: write_numbers(ends) for name, ends in fit.ranges.items()},
             "coefficients": write_numbers(parameters.estimates),
             "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
             "dispersion": write_numbers(parameters.dispersion),

@@ -20,7 +20,8 @@ ALL = slice(None)  # the gap in d[1, ]
 # The only attributes of models and results that a script can read.
 FIELDS = """adj.r.squared aic aliased anova coefficients converged cov.unscaled delta deviance df df.null df.residual
 dispersion fitted.values formula fstatistic GCV iter K linear.predictors null.deviance p.value parameter prior.weights
-r.squared rank residuals s SE.theta sigma statistic tau theta w weights x xlevels y""".split()  # noqa: SIM905
+r.squared rank residuals s SE.theta sigma statistic tau theta w weights x xlevels y
+ChiSquare Df p""".split()  # noqa: SIM905
 
 
 def places(index: Any, count: int, names: Callable[[], Sequence[str] | None]) -> Array:

@@ -1,6 +1,7 @@
 """Results to figures."""
 
 from formulabench.plots import boxcox, diagnostic, searches, trends  # noqa: F401  (they register with `plot`)
+from formulabench.plots.checks import binnedplot
 from formulabench.plots.coefficients import coefplot, multiplot
 from formulabench.plots.curves import plot_fits
 from formulabench.plots.dispatch import plot
@@ -8,3 +9,4 @@ from formulabench.plots.outcomes import plot_predicted, plot_residuals
 from formulabench.plots.scores import plot_scorecard
 
 __all__ = ["coefplot", "multiplot", "plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"]
+__all__ += ["binnedplot"]

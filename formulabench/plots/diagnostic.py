@@ -8,7 +8,7 @@ import pandas as pd
 
 from formulabench.diagnostics.influence import Deletion
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, listing
+from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.abilities import Deviance, needing
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -28,22 +28,26 @@ def plot_diagnostics(
     fit: Fit,
     which: int | Iterable[int] | None = None,
     *,
+    type: str | None = None,
     id_n: int | None = 3,
     add_smooth: bool = True,
     cook_levels: Sequence[float] = (0.5, 1),
     main: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    default = [1, 2, 3, 5] if isinstance(fit, Deviance) else [1, 2, 3]
+    quantile = type is not None and bool(one_of("type of residual to plot", type, ["quantile"]))
+    default = [1, 2] if quantile else [1, 2, 3, 5] if isinstance(fit, Deviance) else [1, 2, 3]
     asked = default if which is None else list(which) if isinstance(which, Iterable) else [which]
     if not asked or not all(number in range(1, 7) for number in asked):
         raise FormulaBenchError(f"which= takes panel numbers from 1 to 6, such as 1 or [1, 2]. Got {which!r}.")
+    if max(asked) > 3 and quantile:
+        raise FormulaBenchError("Quantile residuals have panels 1 to 3 only. Leave out type= for the others.")
     if max(asked) > 3:
         needing(Deviance, fit, "A plot of leverage or Cook's distance")
     if fit.df_residual <= 0:
         raise FormulaBenchError("The fit has no residual degrees of freedom, so it has no residuals to plot.")
     figure, axes = style.panels(len(asked), ax, (6, 4.4) if len(asked) == 1 else (4.4, 3.6))
-    panels = _Panels(fit, int(id_n or 0), add_smooth, cook_levels)
+    panels = _Panels(fit, int(id_n or 0), add_smooth, cook_levels, quantile)
     drawers = [panels.residuals, panels.quantiles, panels.spread, panels.cook, panels.leverage, panels.cook_leverage]
     for each, number in zip(axes, asked, strict=True):
         each.margins(0.05, 0.08)
@@ -75,15 +79,25 @@ def _sample(fit: Fit, generalized: bool, extremes: int) -> Sample:
     return sample_rows(fit.reduce, fit.nobs, measure, extremes, ranked="ordered")
 
 
+def _quantile_sample(fit: Fit, extremes: int) -> Sample:
+    def measure(rows: FittedRows) -> dict[str, Array]:
+        residuals = dict.fromkeys(["residual", "standard", "ordered"], rows.residuals("quantile"))
+        return {"fitted": rows.eta if fit.residual_type == "deviance" else rows.mu, **residuals}
+
+    return sample_rows(fit.reduce, fit.nobs, measure, extremes, ranked="ordered")
+
+
 class _Panels:
-    def __init__(self, fit: Fit, labelled: int, smoothed: bool, levels: Sequence[float]) -> None:
+    def __init__(self, fit: Fit, labelled: int, smoothed: bool, levels: Sequence[float], quantile: bool) -> None:
         self.fit, self.labelled, self.smoothed, self.levels = fit, labelled, smoothed, np.atleast_1d(levels)
-        self.generalized = fit.residual_type == "deviance"
-        self.sample = _sample(fit, self.generalized, max(labelled, EXTREMES))
+        self.quantile, self.generalized = quantile, fit.residual_type == "deviance" and not quantile
+        extremes = max(labelled, EXTREMES)
+        self.sample = _quantile_sample(fit, extremes) if quantile else _sample(fit, self.generalized, extremes)
         self.rows = self.sample.rows
-        self.fitted = "Linear predictor" if self.generalized else "Fitted values"
+        self.fitted = "Linear predictor" if fit.residual_type == "deviance" else "Fitted values"
+        self.raw = "Quantile residuals" if quantile else "Pearson residuals" if self.generalized else "Residuals"
         self.standard = "Std. Pearson residuals" if self.generalized else "Standardised residuals"
-        self.standard = self.standard if isinstance(fit, Deviance) else "Residuals"
+        self.standard = self.standard if isinstance(fit, Deviance) and not quantile else self.raw
 
     def notes(self) -> list[str]:
         unit = self.rows["label"][self.rows["hat"] == 1] if "hat" in self.rows else []
@@ -100,7 +114,7 @@ class _Panels:
     def residuals(self, ax: "Axes") -> None:
         self._points(ax, self.rows["fitted"], self.rows["residual"], self.rows["residual"].abs())
         scatter.guide(ax, (0, 0), 0)
-        style.label(ax, "Residuals vs Fitted", self.fitted, "Pearson residuals" if self.generalized else "Residuals")
+        style.label(ax, "Residuals vs Fitted", self.fitted, self.raw)
 
     def quantiles(self, ax: "Axes") -> None:
         """Against the normal; for a GLM, absolute values against the half-normal."""
@@ -113,7 +127,9 @@ class _Panels:
         offset = 3 / 8 if count <= 10 else 1 / 2  # as in R's ppoints
         x, y = pd.Series(theory((ranks - offset) / (count + 1 - 2 * offset)), rows.index), rows["ordered"]
         self._points(ax, x, y, y.abs(), smoothed=False)
-        if count > 1:
+        if self.quantile:  # which are standard normal, so a line through their quartiles would hide overdispersion
+            scatter.guide(ax, (0, 0), 1)
+        elif count > 1:
             (left, right), (low, high) = theory(np.array([0.25, 0.75])), y[rows["random"]].quantile([0.25, 0.75])
             scatter.guide(ax, (left, low), (high - low) / (right - left))
         kind, name = ("Half-normal", "|Std. deviance residuals|") if self.generalized else ("Normal", self.standard)

@@ -43,5 +43,5 @@ def plot_trend(result: Forecast, h: int | None = None, *, level: float = 0.95, a
     names = [None if name is None else str(name) for name in (timeline.name, series.name)]
     style.label(axes, result.equation, *names)
     style.legend(axes, shown, title=result.measures, title_fontsize="small", alignment="left")
-    style.footnote(figure, result.notes, ax)
+    style.footnote(figure, [*result.notes, *result.caveats()], ax)
     return figure

@@ -1,7 +1,8 @@
 """What a report says about the models of each response."""
 
+import contextlib
 import io
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -12,6 +13,9 @@ from formulabench.collection.model_list import ModelList
 from formulabench.collection.validity import has_nested_tests
 from formulabench.comparison.scorecard import compare
 from formulabench.comparison.statistics import STATISTICS
+from formulabench.diagnostics.assumptions import ncvTest
+from formulabench.diagnostics.discrimination import roc
+from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
 from formulabench.models.abilities import Deviance, LeastSquares
@@ -21,6 +25,7 @@ from formulabench.models.summaries import Summary
 from formulabench.reports.regression_table import model_table, narrowed
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
+from formulabench.tables.numbers import format_p
 
 
 class Part(NamedTuple):
@@ -111,10 +116,30 @@ def _formulas(model_list: ModelList) -> Table:
     return Table.of(pd.DataFrame(columns, list(model_list.fits)), notes=[*notes, *model_list.remarks])
 
 
-def _diagnostics(name: str, fit: Fit) -> Part:
+def _variance_tests(fit: Fit) -> Iterator[str]:
+    """A sentence for each test that applies. A quasi family has allowed for its dispersion already."""
+    for run in (ncvTest, dispersiontest) if fit.likelihood else ():
+        with contextlib.suppress(FormulaBenchError):
+            test = run(fit)
+            numbers = [f"{name} = {x:.3g}" for name, x in (test.estimate | {test.symbol: test.statistic}).items()]
+            yield f"{test.method}: {', '.join(numbers)}, p-value {format_p([test.p_value], 2)[0]}."
+
+
+def _diagnostics(name: str, fit: Fit) -> list[Part]:
+    """R's panels; and where those show mostly that the response is discrete or skewed, residuals that do not."""
     part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
     remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
-    return part._replace(lines=(*remarks, *part.lines))
+    parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
+    if fit.response == "binomial":
+        parts.append(_tried(f"Binned residuals of {name}", plots.binnedplot, fit))
+    elif fit.response in ("numeric", "count") and fit.likelihood and not fit.additive:
+        parts.append(_tried(f"Quantile residuals of {name}", plots.plot, fit, type="quantile"))
+    return parts
+
+
+def _discrimination(model_list: ModelList) -> list[Part]:
+    binomial = model_list.only(name for name, fit in model_list.fits.items() if fit.response == "binomial")
+    return [_tried("Discrimination", lambda: plots.plot(roc(binomial)))] if binomial.fits else []
 
 
 def sections_of(
@@ -126,6 +151,8 @@ def sections_of(
         verdict, scorecard = _scorecard(group, scoring)
         coefficients = _tried("Coefficients", plots.multiplot, group, standardize=True)
         parts = [Part("Models", table=_formulas(group)), scorecard, *_tests(group), estimates, coefficients]
-        parts += [_diagnostics(name, fit) for name, fit in group.fits.items() if diagnostics]
+        if diagnostics:
+            parts += _discrimination(group)
+            parts += [part for name, fit in group.fits.items() for part in _diagnostics(name, fit)]
         sections.append(Section(_subject(next(iter(group.fits.values()))), verdict, parts))
     return sections

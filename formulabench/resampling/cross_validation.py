@@ -9,14 +9,16 @@ import numpy as np
 from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.validity import on_one_scale, share_weights
 from formulabench.design.source import Dataset
+from formulabench.diagnostics.discrimination import check_yes_or_no
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, series
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
+from formulabench.resampling.auc import auc_columns, misordered_pairs
 from formulabench.resampling.cv_models import CVModels, cv_models_of, outcome_of, with_searches
 from formulabench.resampling.folds import Scheme
 from formulabench.resampling.holdout import held_out, splits_for
-from formulabench.resampling.scores import Clusters, Sums, read_loss, width_of
+from formulabench.resampling.scores import AUC, Clusters, Sums, read_loss, width_of
 from formulabench.resampling.searches import Search
 from formulabench.tables import Table
 
@@ -47,10 +49,17 @@ class CrossValidation:
 
         def of_part(part: Dataset) -> Sums:
             (y, weights), lost = outcome(part), np.broadcast_to(np.inf, (part.count, width))
-            scored = [(held(part) >= 0, [found(part) if found else lost for found in each]) for held, each in repeats]
+            weights = weights if weighted else np.sign(weights)
+            scored = [(held(part), [found(part) if found else lost for found in each]) for held, each in repeats]
             clusters = folds.clusters and Clusters(folds.clusters.labels(part), folds.clusters.count, folds.forward)
-            return Sums.of(loss, y, weights if weighted else np.sign(weights), scored, width, clusters)
+            if loss != AUC:
+                return Sums.of(loss, y, weights, [(held >= 0, each) for held, each in scored], width, clusters)
+            check_yes_or_no(first.fit, y, weights, "The AUC")
+            chances = [(held, [found[:, width - 1] for found in each]) for held, each in scored]
+            return misordered_pairs(y, weights, chances, clusters)
 
+        if loss == AUC:
+            return of_part(self.given.rows.in_memory("The AUC"))
         return functools.reduce(Sums.plus, self.given.rows.over(lambda part: part, self.splits[0].reads)(of_part))
 
     def failures(self, names: list[str], sums: Sums) -> dict[str, str]:
@@ -61,8 +70,8 @@ class CrossValidation:
             if count
         }
 
-    def title(self, loss: Loss, rows: int) -> str:
-        return f"{self.scheme.title(self.splits[0].folds, rows)}: mean {loss.label} on {rows:,} rows"
+    def title(self, measure: str, rows: int) -> str:
+        return f"{self.scheme.title(self.splits[0].folds, rows)}: {measure} on {rows:,} rows"
 
     def remarks(self, loss: Loss) -> Iterator[str]:
         fits = {name: model.fit for name, model in self.given.models.items()}
@@ -78,7 +87,7 @@ class CrossValidation:
         if loss == SQUARED and {fit.predicts for fit in fits.values()} == {MEAN, MEDIAN}:
             yield 'Beside a model of the mean, medians are judged by squared error. See loss="absolute" too.'
         masses = {name: fit.loss for name, fit in fits.items() if fit.discrete}
-        if loss != LIKELIHOOD and len(set(masses.values())) > 1:
+        if loss not in (LIKELIHOOD, AUC) and len(set(masses.values())) > 1:
             yield f"This loss sees only means. To judge the distributions, cross-validate {series(masses)} alone."
 
 
@@ -98,10 +107,10 @@ def _sorted_out(models: tuple[Any, ...]) -> tuple[list[Any], dict[str, Search], 
     return fits, searches, order
 
 
-def _conclusions(names: list[str], delta: Array, error: Array) -> Iterator[str]:
+def _conclusions(names: list[str], delta: Array, error: Array, loss: Loss) -> Iterator[str]:
     if np.isfinite(delta).sum() > 1:
         best = np.nanargmin(delta)
-        yield f"{names[best]} has the lowest loss."
+        yield f"{names[best]} has the {'highest AUC' if loss == AUC else 'lowest loss'}."
         if close := [name for at, name in enumerate(names) if at != best and delta[at] <= 2 * error[at]]:
             yield f"Within two standard errors of it: {listing(close)}."
 
@@ -125,8 +134,8 @@ def cross_validate(
     `groups` the rows that stay together, and `stratify` what to balance (True for the response); each is a column, or
     a value for each row. `rolling` predicts each block from the earlier ones: True for the order of the rows, or a
     column of times. `loss` is by default the one that suits all the models; or "squared", "absolute", "deviance",
-    "likelihood", "log", "misclassification", or a function of the responses and predictions that gives a value for
-    each row. A model may be a search: a function from rows of `data` to a fit, which is then repeated in every fold.
+    "likelihood", "log", "misclassification", "auc", or a function of the responses and predictions that gives a value
+    for each row. A model may be a search: a function from rows of `data` to a fit, which is repeated in every fold.
 
     >>> cars = fb.data("mtcars")
     >>> fb.cross_validate({"weight": fb.lm("mpg ~ wt", cars), "power": fb.lm("mpg ~ wt + hp", cars)}, k="loo")
@@ -158,7 +167,7 @@ def cross_validate(
     failures = [f"{name} could not be cross-validated. {why}" for name, why in result.failures(names, sums).items()]
     if len(failures) == len(names):
         raise FormulaBenchError(failures[0])
-    columns = sums.columns()
-    notes = [*_conclusions(names, columns["delta"], columns["delta_se"]), *result.remarks(measure), *failures]
-    heading = [result.title(measure, sums.rows), *model_list.key]
-    return Table.of(columns, names, heading=heading, notes=[*notes, *model_list.notes], digits=4, na_rep="")
+    columns = auc_columns(sums) if measure == AUC else sums.columns()
+    notes = [*_conclusions(names, columns["delta"], columns["delta_se"], measure), *result.remarks(measure)]
+    heading = [result.title(f"mean {measure.label}", sums.rows), *model_list.key]
+    return Table.of(columns, names, heading=heading, notes=[*notes, *failures, *model_list.notes], digits=4, na_rep="")

@@ -28,9 +28,10 @@ from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
 from formulabench.models.prediction import new_rows
 from formulabench.models.scales import Scale
 
+AUC = Loss("AUC within folds", NotImplemented)  # a measure of pairs of rows, which `auc.py` scores
 _LOSSES = {"squared": SQUARED, "absolute": losses.ABSOLUTE, "misclassification": losses.MISCLASSIFICATION}
-_LOSSES |= {"log": losses.LOG, "likelihood": LIKELIHOOD}
-_SYNONYMS = {"mse": "squared", "brier": "squared", "mae": "absolute"}
+_LOSSES |= {"log": losses.LOG, "likelihood": LIKELIHOOD, "auc": AUC}
+_SYNONYMS = {"auc": "auc", "mse": "squared", "brier": "squared", "mae": "absolute"}
 
 
 def read_loss(loss: Any, fits: Mapping[str, Fit]) -> Loss:
@@ -146,12 +147,17 @@ class Sums(NamedTuple):
                 total[at] += row_losses(loss, y[at], weights[at], predicted[at], width)
         failed = ~np.isfinite(sums)
         columns = np.vstack([times, np.where(failed, 0, sums)]) * (weights / np.maximum(times, 1))
+        return cls.of_columns(int(np.count_nonzero(times)), failed, columns, clusters)
+
+    @classmethod
+    def of_columns(cls, rows: int, failed: Array, columns: Array, clusters: Clusters | None) -> "Sums":
+        """From each row's weight, and below that its weighted loss under each model."""
         if clusters is None:
             spread = householder(columns.T)
         else:
             spread = np.column_stack([np.bincount(clusters.labels, column, clusters.size) for column in columns])
         ordered = None if clusters is None else clusters.ordered
-        return cls(int(np.count_nonzero(times)), failed.sum(axis=1), columns.sum(axis=1), spread, ordered)
+        return cls(rows, failed.sum(axis=1), columns.sum(axis=1), spread, ordered)
 
     def plus(self, other: "Sums") -> "Sums":
         spread = merge([self.spread, other.spread]) if self.ordered is None else self.spread + other.spread

@@ -1,10 +1,11 @@
 """A grid as a booktabs table: a float where it fits on a page, and a longtable where it does not."""
+# ruff: noqa: RUF001  (the look-alike characters here are meant)
 
 import re
 import unicodedata
 from collections.abc import Sequence
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, split_title
 from formulabench.tables.render import columns
 
@@ -15,7 +16,23 @@ _GREEK = {
     for letter in "αβγδεζηθικλμνξπρστυφχψωΓΔΘΛΞΠΣΥΦΨΩ"
     for name in [unicodedata.name(letter).split()[-1].lower().replace("lamda", "lambda")]
 }
-_SYMBOLS = {"<": "<", ">": ">", "|": "|", "~": r"\sim", "−": "-", "≤": r"\leq", "≥": r"\geq", "≠": r"\neq", "²": "^2"}
+_SYMBOLS = {"<": "<", ">": ">", "|": "|", "−": "-", "′": "'", "″": "''", "∗": "*", "∕": "/", "√": r"\surd"} | {
+    mark: "\\" + name
+    for mark, name in zip(
+        "~∼≈≃≅≡≤≥≠≪≫∓∞∝∈∉⊂∩∪∅∑∏∫∂∇∆∙⋅∘↔⇒⇔⊥ℓϵϑϕς",
+        "sim sim approx simeq cong equiv leq geq neq ll gg mp infty propto in notin subset cap cup emptyset "  # noqa: SIM905
+        "sum prod int partial nabla Delta bullet cdot circ leftrightarrow Rightarrow Leftrightarrow perp ell "
+        "epsilon vartheta phi varsigma".split(),
+        strict=True,
+    )
+}
+_LIKE_LATIN = dict(zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧο", "ABEZHIKMNOPTXo", strict=True))  # Greek letters that TeX has no names for
+_IN_T1 = "«»‹›‚„ÐðÞþĐđŊŋĄąĘęĮįŲųǪǫ"  # which the default encoding of fonts lacks
+# What LaTeX itself reads from UTF-8, with no package. tests/tables/test_latex.py compiles every one.
+_KNOWN = (
+    "\t\n -~\xa0-ĥĨ-ķĹ-ľŁ-ňŊ-ťŨ-žƒǄ-ǔǢǣǦ-ǫǰǴǵȘ-țȲȳȷˆˇ˘˙˜˝฿ḂḃḍḞ-ḡḥḰḱḷṃṅṇṛṣṭẎ-ẑẞỲỳ"
+    "‐-‖‘-‚“-„†-•…‰‱‹-※‽⁄₡₤₦₩₫€₱℃№℗℞℠™℧℮←-↓◦◯♪⟨⟩ﬀ-ﬆ"
+)
 _ESCAPES = str.maketrans(
     {
         **{mark: "\\" + mark for mark in "&%$#_{}"},
@@ -25,12 +42,21 @@ _ESCAPES = str.maketrans(
         "`": r"\textasciigrave{}",
         '"': r"\texttt{\char34}",
         **_GREEK,
+        **_LIKE_LATIN,
+        **{letter: rf"{{\fontencoding{{T1}}\selectfont {letter}}}" for letter in _IN_T1},
+        **dict.fromkeys("\u2009\u202f", r"\,"),  # thin spaces
     }
 )
 
 
+def _raised_or_lowered(found: re.Match[str]) -> str:
+    command = "textsuperscript" if found[1] else "textsubscript"
+    return rf"\{command}{{{unicodedata.normalize('NFKC', found[0]).translate(_ESCAPES)}}}"
+
+
 def escape(text: str) -> str:
     text = unicodedata.normalize("NFC", text).translate(_ESCAPES)
+    text = re.sub("([¹²³⁰ⁱ⁴-ⁿ]+)|[₀-₎ₐ-ₓₕ-ₜᵢ-ᵪⱼ]+", _raised_or_lowered, text)
     # `--` would be a dash, and a row that began with `[` or `*` would be an argument of the line break before it.
     return re.sub(r"(?<=-)(?=-)|^(?= *[\[*])", "{}", text)
 
@@ -89,9 +115,12 @@ def latex(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), la
     below = r"\footnotesize\raggedright " + "\\par\n".join(map(escape, notes)) if notes else ""
     panels = grid.panels(110, 2, WRAP_WIDTH)
     height = len(panels) * (len(grid.rows) + 3) + sum(1 + len(note) // 85 for note in notes)
-    if height > _PAGE_LINES:
-        return _long(panels, caption, below)
-    return _float(panels, caption, below, small=height > 0.75 * _PAGE_LINES)
+    small = height > 0.75 * _PAGE_LINES
+    text = _long(panels, caption, below) if height > _PAGE_LINES else _float(panels, caption, below, small)
+    if foreign := dict.fromkeys(re.findall(f"[^{_KNOWN}]", text)):
+        named = listing((f"{mark!r} (U+{ord(mark):04X} {unicodedata.name(mark, 'unnamed')})" for mark in foreign), 5)
+        warn(f"pdflatex cannot set {named}. Rename that, or use XeLaTeX or LuaLaTeX with a font that has it.")
+    return text
 
 
 def _float(panels: list[Grid], caption: str, below: str, small: bool) -> str:

@@ -108,6 +108,16 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "add1": lambda fit: fb.add1(fit, "~ . + I(x^2)", test="Chisq"),
     "augment": lambda fit: fb.augment(fit).drop(columns="keep", errors="ignore"),
     "best": lambda fit: fb.best(smaller(fit)).name,
+    "binned_residuals": fb.binned_residuals,
+    "cross-validated AUC": lambda fit: fb.cross_validate(fit, k=3, loss="auc"),
+    "dispersiontest": fb.dispersiontest,
+    "ncvTest": fb.ncvTest,
+    "predict a mean": lambda fit: fb.predict(fit, AWKWARD.head(), type="mean"),
+    "predict a new row": lambda fit: fb.predict(fit, AWKWARD.head(), interval="prediction"),
+    "quantile residuals": lambda fit: fb.residuals(fit, "quantile"),
+    "roc": lambda fit: fb.roc(fit).table,
+    "roc on new rows": lambda fit: fb.roc(fit, newdata=AWKWARD).curve,
+    "roc_test": lambda fit: fb.roc_test(smaller(fit)).p_value,
     "compare all": lambda fit: fb.compare(smaller(fit), statistics="all", validation=AWKWARD.tail(30)),
     "cross_validate": lambda fit: fb.cross_validate(fit, k=3),
     "cv_glm": lambda fit: fb.set_seed(1) or fb.cv_glm(CLEAN, fit, K=2).delta,
@@ -131,6 +141,8 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "Workbench": lambda fit: fb.coef(registered(fit)["m"]),
 }
 PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot", "plot_fits", "plot_scorecard"]} | {
+    "binnedplot": fb.binnedplot,
+    "plot of quantile residuals": lambda fit: fb.plot(fit, type="quantile"),
     "plot_predicted": lambda fit: fb.plot_predicted(fit, validation=AWKWARD.tail(30)),
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
@@ -254,6 +266,10 @@ def owed(fit):
     )
     names |= {"vcov", "confint", "coeftest", "linearHypothesis"} if fit.parameters.cov_factor is not None else set()
     names |= {"drop_in_deviance"} if fit.likelihood and fit.likelihood.maximised and not fit.learns_response else set()
+    names |= {"roc", "roc on new rows", "roc_test", "cross-validated AUC"} if fit.response == "binomial" else set()
+    names |= {"predict a new row"} if fit.response == "count" else set()
+    names |= {"quantile residuals"} if fit.response == "count" and fit.likelihood else set()
+    names |= {"binned_residuals"} if fit.response in ("count", "binomial") else set()
     names |= {"step", "dredge", "best"} if fit.likelihood else set()
     return names | ({"drop1", "add1", "Anova"} if fit.likelihood and fit.likelihood.maximised else set())
 

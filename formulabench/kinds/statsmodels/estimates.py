@@ -59,8 +59,15 @@ class ModelEstimate(Estimate):
         if self.recipe.categorical:
             return super().log_density(rows)
         with reported(f"{type(self.model).__name__} gives no density for new rows", quiet=True):
-            law = self.model.get_distribution(self._their(None), **self._inputs(rows))
+            law = self._law(rows)
             return law.logpmf(rows.y) if hasattr(law, "logpmf") else law.logpdf(rows.y)
+
+    def _law(self, rows: FittedRows) -> Any:
+        with reported(f"{type(self.model).__name__} gives no distribution of the response", quiet=True):
+            return self.model.get_distribution(self._their(None), **self._inputs(rows))
+
+    def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
+        return self._law(rows), rows.y
 
 
 class LogLinearEstimate(ModelEstimate):
@@ -71,6 +78,13 @@ class LogLinearEstimate(ModelEstimate):
     def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
         eta = rows.plus_offset(rows.x[:, self.kept] @ self._their(coefficients)[: len(self.kept)])
         return eta if type == "link" else np.exp(eta)
+
+    @property
+    def counts(self) -> bool:
+        return bool(self.residual_types)  # a ratio has none
+
+    def response_variance(self, rows: FittedRows) -> Array:
+        return self._law(rows).var()
 
 
 class RelativeEstimate(LogLinearEstimate):
