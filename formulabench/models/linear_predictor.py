@@ -46,6 +46,7 @@ class FamilyEstimate(LinearEstimate):
     family: Family
     ml_dispersion: float = np.nan  # the dispersion that the likelihood takes
     previous: Array | None = None  # where IRLS took its last weights; None for its starting values
+    scale: float | None = None  # the response's dispersion, where the covariance is not a multiple of it, as in a GEE
 
     @classmethod
     def of(cls, parameters: Parameters, null_space: Array, family: Family, **more: Any) -> "FamilyEstimate":
@@ -59,14 +60,14 @@ class FamilyEstimate(LinearEstimate):
         return self.family.log_densities(rows.observed, rows.mu, self.ml_dispersion)
 
     def distribution(self, rows: FittedRows) -> tuple[Any, Array] | None:
-        return self.family.distribution(rows.observed, rows.mu, self.parameters.dispersion)
+        return self.family.distribution(rows.observed, rows.mu, self.scale or self.parameters.dispersion)
 
     @property
     def counts(self) -> bool:
         return self.family.response == "count"
 
     def response_variance(self, rows: FittedRows) -> Array:
-        return self.parameters.dispersion * self.family.variance(rows.mu)
+        return (self.scale or self.parameters.dispersion) * self.family.variance(rows.mu)
 
     def working_weights(self, rows: FittedRows) -> Array:
         """Those of the last iteration, which R uses for covariances and leverages."""

@@ -157,8 +157,9 @@ def predict_from(
 def _check_prediction_interval(estimate: Estimate, type: str, own: bool) -> None:
     if not estimate.counts and estimate.error_variance is None:
         raise FormulaBenchError(
-            "This model has no prediction intervals, which need counts, or additive errors as in a linear model. Use "
-            'interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
+            "This model has no prediction intervals, which need a linear model or another with additive errors, or "
+            "Poisson or negative binomial counts. "
+            'Use interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
         )
     if estimate.counts and type == "link":
         raise FormulaBenchError('A new count has no interval on the scale of the link. Use type="response".')

@@ -97,7 +97,7 @@ def test_a_density_is_never_ranked_against_a_mass():
     wb = bench(fb.data("warpbreaks"), {"normal": "breaks ~ wool * tension"})
     wb.register("counts", "breaks ~ 1", family="poisson")
     assert wb.compare(statistics=["AIC"])["AIC"].isna().all()
-    assert_close(wb.compare()["cv"], wb.cross_validate(loss="squared")["loss"])
+    assert_close(wb.compare()["cv"], wb.cross_validate(loss="squared")["loss"] ** 0.5)
     assert wb.best().name == "normal"
     with pytest.raises(fb.FormulaBenchError, match="different kinds"):
         wb.best(by="BIC")
@@ -129,7 +129,16 @@ def test_the_third_voter(cars):
     assert list(fb.verdict(bench(cars, models)).votes) == ["AICc", "BIC", "PRESS_RMSE"]
     assert list(fb.verdict(bench(cars[:24], models, cars[24:])).votes) == ["AICc", "BIC", "validation_RMSE"]
     wb = bench(cars, {"a": "carb ~ hp", "b": "carb ~ hp + gear"}, family="poisson")
-    assert_close(wb.compare(cv=4)["cv"], wb.cross_validate(k=4, loss="deviance")["loss"])
+    assert_close(wb.compare(cv=4)["cv"], wb.cross_validate(k=4, loss="deviance")["loss"] * len(cars))
+
+
+@pytest.mark.parametrize("weights", [None, "carb"])
+def test_held_out_error_is_in_the_units_of_its_neighbours(cars, weights):
+    card = fb.compare(fb.lm("log(mpg) ~ wt", cars, weights=weights), cv="loo")
+    assert_close(card["cv"], card["PRESS_RMSE"])
+    assert "root mean squared error" in " ".join(card.notes)
+    medians = [fb.rq(formula, cars, weights=weights) for formula in ("mpg ~ wt", "mpg ~ hp")]
+    assert_close(fb.compare(medians, cv=4)["cv"], fb.cross_validate(medians, k=4)["loss"])
 
 
 def test_a_choice_overrides_and_both_are_marked(cars):

@@ -94,6 +94,16 @@ def test_quantile_residuals_are_normal_just_when_the_model_is_right(response, op
     assert abs(found.corr(data.x)) < 0.06 or not right  # x was drawn with the default seed of the residuals
 
 
+def test_a_gee_has_the_dispersion_of_its_response():
+    data = simulated(400).assign(id=np.arange(400) // 4)
+    gee, quasi = (
+        fb.fit_model("wide ~ x", data, family="quasipoisson", **more)
+        for more in ({"model": sm.GEE, "groups": "id"}, {})
+    )
+    assert_close(*(fb.binned_residuals(fit)["bound"] for fit in (gee, quasi)), 1e-4)
+    assert_close(fb.residuals(fb.fit_model("wald ~ x", data, sm.GEE, groups="id"), "quantile").std(), 1, 0.01)
+
+
 def test_bins_keep_ties_together_and_have_the_means_of_their_rows():
     data = pd.DataFrame({"x": [1, 1, 1, 1, 1, 2, 2, 3, 3, 3, 3, 4], "y": np.arange(1, 13) ** 2})
     table = fb.binned_residuals(fit := fb.lm("y ~ 1", data), "x", nclass=4)

@@ -28,6 +28,8 @@ def test_a_seasonal_trend_is_a_regression_on_the_seasons(r, kind, formula, undo)
     assert_close(fb.coef(fit).to_numpy(), r(f"{code}; {undo}(unname(coef(m)))"))
     assert_close(fb.AIC(fit), r(f"{code}; AIC(m)")[0])
     assert ahead.index[0] == pd.Timestamp("1961-01-01") and "Seasons:" in str(fit)
+    gap = fb.trend(series.mask(series.index == "1950-01-01"), kind, season=12)
+    assert fb.residuals(gap, "quantile").isna().equals(gap.series.isna())
     assert np.isfinite(fb.cross_validate(fit, k=3)["loss"].item())
 
 

@@ -212,10 +212,8 @@ class StatsmodelsFit(ForeignFit):
         if family is None:
             return LinearEstimate(recipe, parameters, null_space)
         variance = float(result.scale) if family.linear and self.spec.name in _BY_FAMILY else None
-        last = np.nan_to_num(parameters.estimates)
-        return FamilyEstimate(
-            recipe, parameters, null_space, family, previous=last, link=family.link, error_variance=variance
-        )
+        more = {"previous": np.nan_to_num(parameters.estimates), "scale": getattr(result, "scale", None)}
+        return FamilyEstimate(recipe, parameters, null_space, family, link=family.link, error_variance=variance, **more)
 
     def _likelihood(self, data: Observed) -> Likelihood | None:
         """Only where it is known to be of all the rows, and to keep its meaning whatever the terms."""

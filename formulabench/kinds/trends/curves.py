@@ -131,7 +131,9 @@ class Trend(Forecast):
 
     def residuals_of(self, type: str | None, seed: int | None = 0) -> pd.Series:
         if type == "quantile":
-            return super().residuals_of(type, seed).reindex(self.series.index)
+            found = np.full(len(self.series), np.nan)
+            found[self.series.notna()] = super().residuals_of(type, seed)
+            return pd.Series(found, self.series.index)
         return self.series - self.fitted_values.to_numpy()
 
     @checks_options
