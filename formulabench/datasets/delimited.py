@@ -171,7 +171,7 @@ def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: st
     named = max(i for i, name in enumerate(names, 1) if name)
     wrong = ((place, n, row) for place, (n, row) in enumerate(rows) if len(row) < named or any(row[len(names) :]))
     for place, number, row in wrong:
-        other = [mark for mark in "\t;|, " if mark != sep and (mark in "".join(row) or sep == "\t" and mark == " ")]
+        other = [mark for mark in "\t;|, " if mark != sep and (mark in "".join(row) or (sep == "\t" and mark == " "))]
         raise FormulaBenchError(
             f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
             f"{named}. Correct it, or leave it out with {options.adding('skip', number)}."

@@ -73,7 +73,7 @@ class Population:
         self.source, self._own = (fit.design.source, True) if newdata is None else (as_source(newdata, new=True), False)
         if not self._own:
             self.source = with_columns(self.source, fit.estimate, fit.recipe.predictors, "new data", "the model")
-            self.nodes = {name: node for name, node in self.nodes.items() if name in self.source.column_indices}
+            self.nodes = {name: node for name, node in self.nodes.items() if self.source.has(name)}
 
     def each(self, work: Callable[[Counterfactual, Frame], T], reads: Sequence[Node] = ()) -> list[T]:
         """The result of `work` on each part of the rows."""

@@ -64,7 +64,7 @@ class Averages:
         def bound(option: str, given: Any) -> Any:
             if newdata is None:
                 return bind(fit, option, given)
-            named = isinstance(given, str) and given in source.column_indices
+            named = isinstance(given, str) and source.has(given)
             return freeze(Binder(source).argument(option, Name(given) if named else given), source)
 
         self.by, self.wts = {name: bound("by", name) for name in listed(by)}, None if wts is None else bound("wts", wts)

@@ -53,6 +53,7 @@ class FamilyEstimate(LinearEstimate):
     family: Family
     ml_dispersion: float = np.nan  # the dispersion that the likelihood takes
     previous: Array | None = None  # where IRLS took its last weights; None for its starting values
+    scale: float | None = None  # the response's dispersion, where the covariance is not a multiple of it, as in a GEE
 
     @classmethod
     def of(cls, parameters: Parameters, null_space: Array, family: Family, **more: Any) -> "FamilyEstimate":
@@ -64,6 +65,16 @@ class FamilyEstimate(LinearEstimate):
 
     def log_density(self, rows: FittedRows) -> Array:
         return self.family.log_densities(rows.observed, rows.mu, self.ml_dispersion)
+
+    def distribution(self, rows: FittedRows) -> tuple[Any, Array] | None:
+        return self.family.distribution(rows.observed, rows.mu, self.scale or self.parameters.dispersion)
+
+    @property
+    def counts(self) -> bool:
+        return self.family.response == "count"
+
+    def response_variance(self, rows: FittedRows) -> Array:
+        return (self.scale or self.parameters.dispersion) * self.family.variance(rows.mu)
 
     def working_weights(self, rows: FittedRows) -> Array:
         """Those of the last iteration, which R uses for covariances and leverages."""
