@@ -65,17 +65,24 @@ from .inference.sandwich import NeweyWest as NeweyWest, vcovCL as vcovCL, vcovHC
 from .inference.single_terms import add1 as add1, drop1 as drop1
 from .kinds import (
     aov as aov,
+    betareg as betareg,
     boxcox as boxcox,
     fit_model as fit_model,
     from_statsmodels as from_statsmodels,
     glm as glm,
     glm_nb as glm_nb,
     gp as gp,
+    hurdle as hurdle,
     lm as lm,
+    logistf as logistf,
+    multinom as multinom,
+    nominal_test as nominal_test,
+    polr as polr,
     ridge as ridge,
     rlm as rlm,
     rq as rq,
     to_statsmodels as to_statsmodels,
+    zeroinfl as zeroinfl,
 )
 from .kinds.trends.curves import trend as trend
 from .models import Fit as Fit

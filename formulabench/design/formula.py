@@ -3,7 +3,7 @@
 import functools
 import operator
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.parser import parse
@@ -29,6 +29,9 @@ class Formula:
     intercept: bool
     offsets: tuple[Node, ...]
     specials: tuple[Call, ...] = ()  # such as Error(block), which only some kinds of model read
+    parts: tuple[
+        "Formula", ...
+    ] = ()  # the sides of a `|`. The terms are then those of both, and the offsets the first's
 
     def __str__(self) -> str:
         return f"{self.response} ~ {self.right}" if self.response else f"~{self.right}"
@@ -42,6 +45,13 @@ class Formula:
 
     def with_terms(self, terms: Iterable[Sequence[Node]]) -> "Formula":
         """The same response, intercept, offsets and specials with other terms, written out as R's `update` would."""
+        if self.parts:  # a term stays in the parts that have it, and a new one joins the first
+            terms, (first, second) = list(terms), ({*map(frozenset, part.terms)} for part in self.parts)
+            sides = (
+                [t for t in terms if frozenset(t) not in second - first],
+                [t for t in terms if frozenset(t) in second],
+            )
+            return _of_parts([part.with_terms(side) for part, side in zip(self.parts, sides, strict=True)])
         right = joined([*(joined(term, ":") for term in terms), *self.offsets, *self.specials] or [Literal(1.0)], "+")
         return _expand(self.response, right if self.intercept else Chain([right, Literal(1.0)], ["-"]))
 
@@ -50,8 +60,13 @@ class Formula:
         return self.with_terms(t for t in self.terms if not any({*labels} <= {v.text for v in t} for labels in dropped))
 
     def update(self, new: "str | Node") -> "Formula":
-        """`new`, where a dot stands for the same side of this formula."""
+        """`new`, where a dot stands for the same side of this formula; or without a `|`, for its first part."""
         left, right = _sides(new)
+        if (sides := _bars(right))[1:] or (self.parts and _DOT in right.walk()):
+            sides, parts = [*sides, _DOT][:2], self.parts or (self, self)
+            return _of_parts(
+                [part.update(Chain([left or _DOT, side], ["~"])) for part, side in zip(parts, sides, strict=True)]
+            )
         response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
@@ -72,8 +87,32 @@ def read_formula(
         constants = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]
         used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
         others: list[Node] = [Name(column) for column in columns if column not in used] or [Literal(1.0)]
-        right = _fill_dots(right, joined(others, "+"))
-    return _expand(response, right)
+        right = joined([_fill_dots(side, joined(others, "+")) for side in _bars(right)], "|")
+    parts = [_expand(response, side) for side in _bars(right)]
+    return _of_parts(parts) if parts[1:] else parts[0]
+
+
+def _bars(right: Node) -> Sequence[Node]:
+    """The parts of a right side."""
+    if not (isinstance(right, Chain) and set(right.operators) == {"|"}):
+        return [right]
+    if len(right.children) > 2:
+        raise FormulaBenchError("A formula has at most two parts, as in y ~ x | z.", right.span)
+    return right.children
+
+
+def _of_parts(parts: Sequence[Formula]) -> Formula:
+    terms = {frozenset(term): term for part in parts[::-1] for term in part.terms}
+    order = sorted(dict.fromkeys(frozenset(term) for part in parts for term in part.terms), key=len)
+    return replace(
+        parts[0],
+        right=joined([part.right for part in parts], "|"),
+        variables=tuple(dict.fromkeys(variable for part in parts for variable in part.variables)),
+        terms=tuple(map(terms.__getitem__, order)),
+        intercept=any(part.intercept for part in parts),
+        specials=tuple(call for part in parts for call in part.specials),
+        parts=tuple(parts),
+    )
 
 
 def _sides(formula: str | Node) -> tuple[Node | None, Node]:

@@ -90,9 +90,11 @@ def learn(plan: Plan, source: Source) -> Design:
     if not isinstance(shape, Levels):
         outcome = replace(outcome, names=shape)
     elif shape.kind != "logical":
-        outcome = replace(outcome, levels=shape.used if len(shape.used) > 1 else shape.declared)
+        outcome = replace(
+            outcome, levels=shape.used if len(shape.used) > 1 else shape.declared, text=shape.kind == "text"
+        )
     extras = {name: frozen[expr] for name, expr in plan.extras.items()}
-    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, source.assigned)
+    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, assigned=source.assigned)
     selection = Selection(subset, frozenset(found.missing))
     omitted = found.chosen - found.complete
     return Design(source, plan, recipe, selection, variables, found.complete, found.weighted, omitted)

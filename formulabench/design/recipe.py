@@ -26,6 +26,7 @@ class Variable:
     levels: tuple[str, ...] | None = None
     contrast: Array | None = None  # a row for each level
     coding: Hashable = None  # tells contrasts apart
+    text: bool = False  # of a response: True if its levels are only in alphabetical order
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ class Recipe:
     offset: Node | None = None
     weights: Node | None = None
     extras: Mapping[str, Node] = field(default_factory=dict)  # a kind's own values for each row, such as `groups`
+    predicting: tuple[str, ...] = ()  # those of the extras that a prediction reads too
     assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
 
@@ -100,7 +102,8 @@ class Recipe:
     @property
     def predictors(self) -> list[Node]:
         """The expressions that a prediction needs."""
-        return [variable.expr for variable in self.variables] + ([self.offset] if self.offset else [])
+        further = [*filter(None, [self.offset]), *(self.extras[name] for name in self.predicting)]
+        return [*(variable.expr for variable in self.variables), *further]
 
 
 class Frame:

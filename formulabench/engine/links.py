@@ -94,6 +94,17 @@ class CLogLog(Link):
         return np.maximum(np.exp(eta - np.exp(eta)), EPSILON)
 
 
+class LogLog(CLogLog):
+    def __call__(self, mu: Array) -> Array:
+        return -super().__call__(1 - mu)
+
+    def inverse(self, eta: Array) -> Array:
+        return np.clip(np.exp(-np.exp(-eta)), EPSILON, 1 - EPSILON)
+
+    def mu_eta(self, eta: Array, mu: Array) -> Array:
+        return super().mu_eta(-eta, mu)
+
+
 @dataclass(frozen=True)
 class Power(Link):
     exponent: float = 1.0

@@ -26,15 +26,15 @@ def _on_df(fit: Fit, parameters: Parameters, df: float | None) -> Parameters:
     return replace(parameters, df=df if df > 0 else np.inf, satterthwaite=None)
 
 
-def _indices(parm: Any, parameters: Parameters) -> Array:
+def _indices(parm: Any, fit: Fit) -> Array:
     """Of the coefficients that `parm` names: one, several, or by default all."""
     if parm is None:
-        return np.arange(len(parameters))
+        return fit.reported
     wanted = list(parm) if pd.api.types.is_list_like(parm) else [parm]
     for name in wanted:
         if isinstance(name, float) and 0 < name < 1:
             raise FormulaBenchError(f"The second argument names coefficients. Write level={name}.")
-    return np.array([parameters.index(name) for name in wanted], np.intp)
+    return np.array([fit.parameters.index(name) for name in wanted], np.intp)
 
 
 def interval_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
@@ -78,7 +78,7 @@ def confint(
     """
     check_options(options, [*options_of(confint), *options_of(type(fit := as_fit(model)).at)])
     parameters = with_vcov(fit := fit.at(**options), vcov, cluster)
-    own, indices = interval_method(fit, method, parameters) != "Wald", _indices(parm, fit.parameters)
+    own, indices = interval_method(fit, method, parameters) != "Wald", _indices(parm, fit)
     limits, names = limits_of(fit, indices, level, method, parameters, df), pd.Index(fit.parameters.names)[indices]
     notes = caveats(fit, parameters)
     if (unbounded := np.isinf(limits).any(axis=1)).any():

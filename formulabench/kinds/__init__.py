@@ -7,6 +7,11 @@ from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
 from formulabench.kinds.linear import lm
 from formulabench.kinds.negative_binomial import glm_nb
+from formulabench.kinds.newton.beta import betareg
+from formulabench.kinds.newton.firth import logistf
+from formulabench.kinds.newton.multinomial import multinom
+from formulabench.kinds.newton.ordinal import nominal_test, polr
+from formulabench.kinds.newton.two_part import hurdle, zeroinfl
 from formulabench.kinds.quantile import rq
 from formulabench.kinds.ridge_regression import ridge
 from formulabench.kinds.robust import rlm
@@ -15,6 +20,27 @@ from formulabench.kinds.statsmodels.conversion import as_fit, from_statsmodels, 
 from formulabench.models.fitting import fit_model
 
 __all__ = [
-    "BoxCox", "aov", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm",
-    "ridge", "rlm", "rq", "sums_of_squares", "to_statsmodels",
+    "BoxCox",
+    "aov",
+    "as_fit",
+    "betareg",
+    "boxcox",
+    "fit_model",
+    "from_statsmodels",
+    "glm",
+    "glm_nb",
+    "gp",
+    "hurdle",
+    "is_model",
+    "lm",
+    "logistf",
+    "multinom",
+    "nominal_test",
+    "polr",
+    "ridge",
+    "rlm",
+    "rq",
+    "sums_of_squares",
+    "to_statsmodels",
+    "zeroinfl",
 ]  # fmt: skip

@@ -20,7 +20,9 @@ def separation_notes(fit: Fit) -> list[str]:
     return [
         f"Separation: {causes or 'a combination of the predictors fits some rows perfectly.'}",
         f"So there is no finite estimate of {listing(fit.unidentified)}. The values, errors and p-values shown for "
-        "them only say where the iterations stopped. The deviance is still valid.",
+        "them only say where the iterations stopped. The deviance is still valid."
+        + " For finite estimates, use logistf()."
+        * isinstance(fit.family, Proportion),
     ]
 
 

@@ -112,6 +112,14 @@ class Intervals(Ability):
         """A lower and an upper limit for each of some parameters."""
 
 
+class Restrictions(Ability):
+    """Its penalty depends on its terms, so a submodel is tested by holding coefficients at zero, and not by refitting."""
+
+    @abc.abstractmethod
+    def likelihood_ratio(self, indices: Array) -> float:
+        """Twice the fall in the penalised log-likelihood, when some parameters are zero."""
+
+
 class WarmStart(Deviance):
     """Its iterations can start from a neighbour's working response."""
 

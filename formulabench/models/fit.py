@@ -62,6 +62,7 @@ class Fit(Printout):
     response = "numeric"  # or "count", "binomial", "categorical", "survival" or "multivariate"
     tau: float | None = None  # the quantile that it predicts, if not the mean
     row_options: ClassVar[tuple[str, ...]] = ()  # its options that have a value for each row, in `recipe.extras`
+    has_parts: ClassVar[bool] = False  # True if its formula may be `y ~ a | b`
     r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Binding` takes them
     hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
     residual_type = "response"  # the default of `residuals`
@@ -107,6 +108,12 @@ class Fit(Printout):
         """The variables in the specials of a formula, to be kept in `recipe.extras`. By default they are refused."""
         for call in formula.specials:
             raise FormulaBenchError(f"{call.function}() in a formula needs {SPECIALS[call.function]}().", call.span)
+        if formula.parts and not cls.has_parts:
+            raise FormulaBenchError(
+                "'|' divides a formula into the parts of zeroinfl(), hurdle() or betareg(). For a random effect, use "
+                "aov() with Error(). For a logical 'or', write I(a | b).",
+                formula.right.span,
+            )
         return {}
 
     @classmethod
@@ -187,6 +194,10 @@ class Fit(Printout):
     def parameters(self) -> Parameters:
         return self.estimate.parameters
 
+    def tested(self, parameters: Parameters) -> Parameters:
+        """For a table of tests: its parameters, or those with other errors. A kind may have better tests than Wald's."""
+        return parameters
+
     @property
     def npar(self) -> float:
         """The parameters of the prediction: the rank, and any that transform the response."""
@@ -262,8 +273,14 @@ class Fit(Printout):
         return self.criterion("AIC")
 
     @property
+    def reported(self) -> Array:
+        """The indices of the parameters that `coef` and `confint` give by default. R leaves out thresholds and theta."""
+        return np.arange(len(self.parameters))
+
+    @property
     def coefficients(self) -> Any:
-        return pd.Series(self.parameters.estimates, self.parameters.names)
+        every, at = pd.Series(self.parameters.estimates, self.parameters.names), self.reported
+        return every if len(at) == len(every) else every.iloc[at]
 
     @property
     def standard_errors(self) -> Array:

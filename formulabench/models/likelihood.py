@@ -19,6 +19,7 @@ class Likelihood(NamedTuple):
     weights_are: str = "frequencies"  # or "precisions", or "trials"
     maximised: bool = True  # False under a penalty, which rules out likelihood ratio tests
     ancillary: Mapping[str, float] = {}  # estimated parameters that change the deviance itself, such as theta
+    limit: str = ""  # the distribution that it becomes where those reach their boundary
 
     @classmethod
     def of(cls, family: Family, value: float, npar: float, **more: Any) -> "Likelihood | None":

@@ -35,8 +35,7 @@ class LinearEstimate(Estimate):
         return (weights if type == "link" else weights * self.link.mu_eta(rows.eta, rows.mu)) @ rows.x
 
     def estimable(self, combinations: Array) -> Array:
-        sizes = np.abs(combinations) @ np.abs(self.null_space)
-        return (np.abs(combinations @ self.null_space) <= 1e-6 * sizes + 1e-9).all(axis=1)
+        return orthogonal(combinations, self.null_space)
 
     def by_term(self, rows: FittedRows) -> dict[str, Array]:
         coefficients, assign = np.nan_to_num(self.parameters.estimates), self.recipe.assign
@@ -44,8 +43,17 @@ class LinearEstimate(Estimate):
         return {term.label: Layout(rows.frame.columns([term])).times(coefficients[assign == at]) for at, term in terms}
 
     def check(self, rows: FittedRows) -> None:
-        if self.null_space.size and (doubtful := (rows.layout.squared_norms(self.null_space) > 1e-12).sum()):
-            warn(f"{doubtful:,} of the predictions depend on an aliased coefficient, so they are arbitrary.")
+        warn_if_aliased(rows, self.null_space)
+
+
+def orthogonal(combinations: Array, null_space: Array) -> Array:
+    sizes = np.abs(combinations) @ np.abs(null_space)
+    return (np.abs(combinations @ null_space) <= 1e-6 * sizes + 1e-9).all(axis=1)
+
+
+def warn_if_aliased(rows: FittedRows, null_space: Array) -> None:
+    if null_space.size and (doubtful := (rows.layout.squared_norms(null_space) > 1e-12).sum()):
+        warn(f"{doubtful:,} of the predictions depend on an aliased coefficient, so they are arbitrary.")
 
 
 @dataclass(frozen=True, eq=False)

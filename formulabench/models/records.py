@@ -102,6 +102,7 @@ def _write_recipe(recipe: Recipe) -> Record:
         "weighted": recipe.weights is not None,
         "offset": recipe.offset and written(recipe.offset),
         "assigned": {name: written(expr) for name, expr in assigned.items() if name not in names_in(expr)},
+        "extras": {name: written(recipe.extras[name]) for name in recipe.predicting},
         "steps": [written_step(step) for step in steps],
         "variables": [
             {
@@ -136,6 +137,8 @@ def _read_recipe(record: Record) -> Recipe:
         tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
         record["offset"] and read(record["offset"]),
         Name("weights") if record["weighted"] else None,
+        extras={name: read(text) for name, text in record.get("extras", {}).items()},
+        predicting=tuple(record.get("extras", ())),
         assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}, steps),
         categorical="levels" in record["response"],
     )

@@ -34,7 +34,7 @@ class Summary(Printout):
     def __init__(self, fit: Any, parameters: Parameters | None = None) -> None:
         self.fit, self.call, self._parameters = fit, fit.call, fit.parameters if parameters is None else parameters
         self.dispersion, aliased = self._parameters.dispersion, self._parameters.aliased
-        self._all = self._parameters.table()
+        self._all = fit.tested(self._parameters).table()
         if fit.estimate_heading != "Estimate":
             self._all.columns = [fit.estimate_heading, *self._all.columns[1:]]
         self.coefficients: Table = self._all[~aliased] if aliased.any() else self._all.copy(deep=False)

@@ -35,7 +35,7 @@ def column_of(
     """With a `level` there are intervals, but only for the coefficients `shown`, since profiles are costly."""
     numbers = np.full((len(fit.parameters), len(_LINES)), np.nan)
     with prefixed(f"In {name}:"):
-        numbers[:, :4] = np.column_stack(list(parameters.tests().values()))
+        numbers[:, :4] = np.column_stack(list(fit.tested(parameters).tests().values()))
         if level is not None and shown:
             numbers[shown, 4:] = limits_of(fit, np.array(shown), level, method, parameters)
     if exponentiate:

@@ -98,7 +98,7 @@ class StatsmodelsFit(ForeignFit):
         declared = next((kind for name, kind in _RESPONSES.items() if name in ancestors), "numeric")
         self.response = family.response if family else declared
         self._ratio = next((what for name, what in _RATIOS.items() if name in ancestors), None)
-        super().__init__(spec, design)
+        super().__init__(spec, design.with_recipe(predicting=tuple(design.recipe.extras.keys() & MATRICES[:2])))
         (x, data), basis = self.arrays(), column_basis(design)
         if family and (needed := family.range_problem(data.y.min(), data.y.max())):
             raise FormulaBenchError(f"For {self.kind}, the response {self.recipe.response.label} must be {needed}.")

@@ -1,0 +1,268 @@
+"""Counts whose zeros have a model of their own: zero-inflated and hurdle models, as in pscl."""
+
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+
+from formulabench.design.formula import Formula
+from formulabench.design.learning import Design
+from formulabench.engine import newton
+from formulabench.engine.columns import Array
+from formulabench.engine.families import Observed, fractional
+from formulabench.engine.latent import LATENT
+from formulabench.engine.newton import Derivatives
+from formulabench.engine.threads import cached_property
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.kinds.newton import zero_laws
+from formulabench.kinds.newton.components import (
+    Basis,
+    ComponentsEstimate,
+    NewtonFit,
+    blocks_of,
+    in_turn,
+    second_offset,
+    terms_of_parts,
+)
+from formulabench.models.abilities import overdispersion
+from formulabench.models.estimate import FittedRows, observe
+from formulabench.models.families import read_family
+from formulabench.models.fit import Fit
+from formulabench.models.fitting import fit_model
+from formulabench.models.likelihood import Likelihood
+from formulabench.models.parameters import Label
+from formulabench.models.spec import Spec
+from formulabench.options import checks_options
+from formulabench.rlang.tree import Node
+
+_FEW_ROWS = 20_000  # with up to so many, a mixture may well have several maxima, and more starts cost little
+_SIGNATURE = "formula data subset na.action weights offset dist link ?control ?model ?y ?x"
+
+
+class ZeroModified(NamedTuple):
+    """A distribution of counts, with its positive values scaled, and the rest of the probability at zero."""
+
+    counts: Any  # SciPy's
+    scale: Array
+
+    def sf(self, y: Array) -> Array:
+        return np.where(y < 0, 1, self.scale * self.counts.sf(y))
+
+    def cdf(self, y: Array) -> Array:
+        return 1 - self.sf(y)
+
+    def pmf(self, y: Array) -> Array:
+        return np.where(y == 0, self.cdf(0 * y), self.scale * self.counts.pmf(y))
+
+
+class InflatedEstimate(ComponentsEstimate):
+    components, types, residual_types = ("count", "zero"), ("response", "count", "zero"), ("pearson", "response")
+    law: ClassVar[Any] = staticmethod(zero_laws.inflated)
+
+    def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
+        """What the probabilities of the positive counts are multiplied by."""
+        return LATENT[self.options["link"]].sf(etas[1])
+
+    def outcome(self, type: str, etas: Sequence[Array], constants: Array) -> Array:
+        if type == "count":
+            return np.exp(etas[0])
+        if type == "zero":
+            return self._zero(etas, _theta(self.options, constants))
+        return self._scale(etas, _theta(self.options, constants)) * np.exp(etas[0])
+
+    def _zero(self, etas: Sequence[Array], theta: float | None) -> Array:
+        return LATENT[self.options["link"]].cdf(etas[1])
+
+    def log_density(self, rows: FittedRows) -> Array:
+        from scipy.special import gammaln
+
+        (etas, constants), y = self.predictors(rows), rows.y
+        if (impossible := fractional(y) | (y < 0)).any():
+            y = np.where(impossible, 0, y)
+        with np.errstate(all="ignore"):
+            logs = self.law(LATENT[self.options["link"]], _theta(self.options, constants), y.round(), etas).value
+        return rows.observed.weighted(np.where(impossible, -np.inf, logs - gammaln(y + 1)))
+
+    def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
+        from scipy.stats import nbinom, poisson
+
+        etas, constants = self.predictors(rows)
+        mu, theta = np.exp(etas[0]), _theta(self.options, constants)
+        return ZeroModified(
+            nbinom(theta, theta / (theta + mu)) if theta else poisson(mu), self._scale(etas, theta)
+        ), rows.y
+
+    def response_variance(self, rows: FittedRows) -> Array:
+        etas, constants = self.predictors(rows)
+        return rows.mu * (1 + np.exp(etas[0]) * (1 + 1 / (_theta(self.options, constants) or np.inf)) - rows.mu)
+
+
+class HurdleEstimate(InflatedEstimate):
+    law = staticmethod(zero_laws.hurdle)
+
+    def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
+        mu = np.exp(etas[0])
+        return LATENT[self.options["link"]].cdf(etas[1]) / -np.expm1(-theta * np.log1p(mu / theta) if theta else -mu)
+
+    _zero = _scale  # as in R, that ratio is the prediction of type "zero"
+
+
+def _theta(options: Mapping[str, Any], constants: Array) -> float | None:
+    """None for a Poisson."""
+    return np.exp(constants[0]) if len(constants) else 1.0 if options["dist"] == "geometric" else None
+
+
+def _with_theta(
+    law: Callable[..., Derivatives], options: Mapping[str, Any], y: Array, etas: Sequence[Array]
+) -> Derivatives:
+    return law(LATENT[options["link"]], _theta(options, np.array([eta[0] for eta in etas[2:]])), y, etas)
+
+
+def _totals(data: Observed) -> list[float]:
+    from scipy.special import gammaln
+
+    y, exposure = data.y, np.ones(len(data.y)) if data.offset is None else np.exp(data.offset)
+    with np.errstate(all="ignore"):
+        return [
+            data.total(x)
+            for x in (np.ones(len(y)), y == 0, y, exposure, gammaln(np.abs(y) + 1), fractional(y) | (y < 0))
+        ]
+
+
+class InflatedFit(NewtonFit, kind="zeroinfl"):
+    response, has_parts, residual_type = "count", True, "pearson"
+    r_signature, estimate_type = f"zeroinfl {_SIGNATURE}", InflatedEstimate
+    title, count_title, zero_title = "zero-inflated", "", "Zero-inflation"
+    models_positive: ClassVar[bool] = False  # True if the second part is the chance of a positive count
+    unbounded_cause = "as happens under separation, or where a part of the model is not needed"
+
+    @classmethod
+    def configure(
+        cls, env: Mapping[str, Any], maxit: int = 200, dist: str = "poisson", link: str = "logit"
+    ) -> dict[str, Any]:
+        dist = one_of("dist", dist, ["poisson", "negbin", "geometric"])
+        return super().configure(env, maxit) | {"dist": dist, "link": one_of("link", link, LATENT)}
+
+    @classmethod
+    def read_specials(cls, formula: Formula) -> dict[str, Node]:
+        return super().read_specials(formula) | second_offset((formula.parts or [formula])[-1])
+
+    def __init__(self, spec: Spec, design: Design) -> None:
+        from scipy.linalg import block_diag
+
+        design, parts = terms_of_parts(design, None)
+        super().__init__(spec, design)
+        recipe, options, free = self.recipe, self.own_options, int(spec.settings["dist"] == "negbin")
+        weight, zeros, total, exposure, factorials, others = np.sum(
+            design.over(lambda f: observe(f, recipe))(_totals), axis=0
+        )
+        self._check(weight, zeros, others)
+        counts, zero = bases = [Basis.of(design, terms, weight) for terms in parts]
+        blocks = blocks_of(
+            design, bases, lambda data, x, offsets: in_turn([*x, *[np.ones((1, len(data.y)))] * free], offsets)
+        )
+        share = 1 - zeros / weight if self.models_positive else zeros / weight
+        flat = [
+            np.log(total / exposure) * counts.constant,
+            LATENT[options["link"]].link(share) * zero.constant,
+            np.zeros(free),
+        ]
+        best = self.maximise(
+            self._objective(blocks, self.estimate_type.law), *self._starts(blocks, flat, zero.constant)
+        )  # type: ignore[attr-defined]
+        labels = [*counts.labels(design, "count", "count_"), *zero.labels(design, "zero", "zero_")]
+        labels += [Label("Log(theta)", component="count")] * free
+        null_space = block_diag(counts.null_space, zero.null_space, np.zeros((free, 0)))
+        self.conclude(best, labels, block_diag(counts.factor, zero.factor, np.eye(free)), null_space)
+        self.theta = _theta(options, best.coefficients[self.rank - free :])
+        more = {"ancillary": {"theta": self.theta}, "limit": f"{self.title} poisson"} if free else {}
+        self.likelihood = Likelihood(
+            best.point.value - factorials, self.rank, "mass", f"{self.title} {options['dist']}", **more
+        )  # type: ignore[arg-type]
+
+    def _check(self, weight: float, zeros: float, others: float) -> None:
+        label = self.recipe.response.label
+        if others:
+            raise FormulaBenchError(
+                f"The response {label} must be counts: whole numbers, from 0 up. For a rate, give an offset."
+            )
+        if not zeros:
+            raise FormulaBenchError(f"{label} has no zeros for {self.kind}() to model. Use glm() or glm_nb().")
+        if zeros == weight:
+            raise FormulaBenchError(f"{label} is always 0, so there are no counts to model.")
+
+    def _objective(self, blocks: newton.Each, law: Callable[..., Derivatives]) -> newton.Objective:
+        return newton.objective(blocks, functools.partial(_with_theta, law, self.own_options))
+
+    def _starts(self, blocks: newton.Each, flat: list[Array], constant: Array) -> list[Array]:
+        """From two GLMs. With few rows, also from the positive counts alone, and from few inflated zeros."""
+        start, ends = np.concatenate(flat), np.cumsum(list(map(len, flat)))
+        if self.models_positive:  # a hurdle's parts are apart, and each has one maximum
+            return [start]
+        slopes = np.eye(len(start))[:, : ends[1]]
+        apart = newton.maximise(self._objective(blocks, zero_laws.separate), start, 25, 1, slopes)
+        if self.nobs > _FEW_ROWS:
+            return [apart.coefficients]
+        positive = newton.maximise(self._objective(blocks, zero_laws.hurdle), start, 10, 0.1).coefficients
+        counts, zero, theta = np.split(positive, ends[:2])
+        rare = apart.coefficients - 3 * np.concatenate([0 * flat[0], constant, 0 * flat[2]])
+        return [apart.coefficients, np.concatenate([counts, -zero, np.clip(theta, -3, 3)]), rare, start]
+
+    @cached_property
+    def overdispersion(self) -> float | None:  # type: ignore[override]
+        if self.theta is not None:
+            return None
+        sums = self.reduce(lambda rows: (np.nansum(rows.residuals("pearson") ** 2), rows.prior_weights.sum()))
+        pearson, weight = np.sum(sums, axis=0)
+        return overdispersion(read_family("poisson"), pearson, weight - self.rank)
+
+    def heading(self, component: str) -> str:
+        options = self.own_options
+        if component == "count":
+            return f"Count model coefficients ({self.count_title}{options['dist']} with log link):"
+        return f"{self.zero_title} model coefficients (binomial with {options['link']} link):"
+
+    def details(self) -> dict[str, float]:
+        return dict(self.likelihood.ancillary and {"Theta": self.theta}) | super().details()
+
+
+class HurdleFit(InflatedFit, kind="hurdle"):
+    r_signature, estimate_type = f"hurdle {_SIGNATURE.replace('dist', 'dist !zero.dist')}", HurdleEstimate
+    title, count_title, zero_title, models_positive = "hurdle", "truncated ", "Zero hurdle", True
+
+
+@checks_options
+def zeroinfl(
+    formula: Any,
+    data: Any = None,
+    *,
+    dist: str | None = None,
+    link: str | None = None,
+    weights: Any = None,
+    offset: Any = None,
+    subset: Any = None,
+    contrasts: Mapping[str, Any] | None = None,
+    na_action: str | None = None,
+    maxit: int | None = None,
+    env: Mapping[str, Any] | None = None,
+) -> Fit:
+    """Fit counts of which some are bound to be zero. The formula is `y ~ count | zero`; one part serves for both.
+
+    `dist` is "poisson", "negbin" or "geometric", and `link` that of the chance of such a zero. `offset=` goes to the
+    counts. `predict` has the types "response", "count" and "zero".
+
+    >>> fit = fb.zeroinfl("induced ~ parity | 1", fb.data("infert"))
+    >>> list(fb.coef(fit).index)
+    ['count_(Intercept)', 'count_parity', 'zero_(Intercept)']
+    """
+    return fit_model(model="zeroinfl", **locals())
+
+
+def hurdle(formula: Any, data: Any = None, **options: Any) -> Fit:
+    """Fit whether a count is positive, and if so how large it is. The formula and options are those of `zeroinfl`.
+
+    >>> fb.coef(fb.hurdle("induced ~ 1 | parity", fb.data("infert"))).round(2).to_dict()
+    {'count_(Intercept)': -0.45, 'zero_(Intercept)': -1.87, 'zero_parity': 0.75}
+    """
+    return fit_model(formula, data, "hurdle", **options)
