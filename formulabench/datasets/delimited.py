@@ -54,16 +54,10 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Gri
     marks = {options.decimal} if options.decimal else decimal_marks(numeric, "." if sep == "," else ".,")
     if sep == "," and marks and not options.decimal:  # a file with these separators seldom has decimal commas
         marks.add(".")
-    # R quotes its labels, and leaves a missing value bare.
-    edge = b"[\n " + re.escape(sep.encode()) + b"]"
-    like_na = ".*" if b'"NA"' in content else "" if content.startswith(b'"') else "[A-Z]{2}"
-    if like_na == ".*" and not options.na_given and re.search(rb"NA(?<=%bNA)(%b|$)" % (edge, edge), content):
-        content, like_na = content.replace(b'"NA"', f'"{layout.QUOTED_NA}"'.encode()), ""
-    worded = {
-        i
-        for i, cells in enumerate(columns)
-        if any(c and c not in options.na and not layout.is_number(c) for c in cells)
-    }
+    content, like_na = (content, "") if options.na_given else _mark_quoted_na(content, sep)
+    # NA among words is left for `read_column` to judge.
+    worded = [not all(map(layout.is_number, {*cells} - {"", *options.na})) for cells in columns]
+    gaps = {i: {"", *options.na} - ({"NA"} if any(worded[i : i + 1]) else set()) for i in range(width)}
     parse = functools.partial(
         pd.read_csv,
         sep=sep,
@@ -73,7 +67,7 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Gri
         skip_blank_lines=False,
         skipinitialspace=True,
         keep_default_na=False,
-        na_values={i: ["", *(na for na in options.na if na != "NA" or i not in worded)] for i in range(width)},
+        na_values=gaps,
         # Until one mark is certain, a character that no number has keeps 1.234 as text.
         decimal=min(marks) if len(marks) == 1 else "\a",
         low_memory=False,
@@ -91,10 +85,8 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Gri
         unquoted = re.sub(rb'"[^"]*"', b"", content).split(b"\n", header)[-1]
         if options.skip or unquoted.count(sep.encode()) != len(body) * (width - 1):
             _check_rows(_rows(content, sep, skip), names, sep, options)
-    # Columns that may hold labels such as 007, "1.10" or a long ID are read again, as they were written.
-    padded = re.findall(rb'0(?<=(?:%b|")0)\d+(?=%b|"|$)' % (edge, edge), b"\n" + content)
-    codes = {cell.decode() for cell in {*padded, *re.findall(rb'"(\d+\.\d*0)"', content)}}
-    numbers, values = body.select_dtypes("number"), [*map(float, codes)]
+    # Columns that may hold labels, such as 007 or a long ID, are read again as they were written.
+    values, numbers = [*map(float, codes := _codes(content, sep))], body.select_dtypes("number")
     if again := [i for i, column in numbers.items() if (column.isin(values) | (column.abs() >= 2**53)).any()]:
         body = parse(io.BytesIO(content), dtype=as_text | dict.fromkeys(again, str))
     body.index = pd.RangeIndex(1, len(body) + len(skip) + 1).difference(list(skip))[: len(body)]
@@ -124,6 +116,23 @@ def _read_top(content: bytes, sep: str, skip: set[int], options: Options) -> tup
     return header, [*names, *[""] * (max(map(len, rows), default=0) - len(names))], rows
 
 
+def _mark_quoted_na(content: bytes, sep: str) -> tuple[bytes, str]:
+    """R quotes the label NA, and leaves a missing value bare. Also gives `Grid.like_na`, the doubt that remains."""
+    edge = b"[\n%b]" % re.escape(sep.encode())
+    if b'"NA"' not in content:
+        return content, "" if content.startswith(b'"') else layout.COUNTRY_CODE
+    if re.search(rb"NA(?<=%bNA)(%b|$)" % (edge, edge), content):
+        return content.replace(b'"NA"', f'"{layout.QUOTED_NA}"'.encode()), ""
+    return content, ".*"
+
+
+def _codes(content: bytes, sep: str) -> set[str]:
+    """Cells such as 007 and "1.10". Each pattern starts with a fixed character, which makes its search fast."""
+    edge = b'[\n "%b]' % re.escape(sep.encode())
+    padded = re.findall(rb"0(?<=%b0)\d+(?=%b|$)" % (edge, edge), b"\n" + content)
+    return {cell.decode() for cell in {*padded, *re.findall(rb'"(\d+\.\d*0)"', content)}}
+
+
 def _as_utf8(content: bytes, encoding: str) -> bytes:
     advice = 'Save it as UTF-8, or give its encoding: encoding="cp1252" for Western Windows, "utf-16" for Unicode text.'
     try:
@@ -135,14 +144,8 @@ def _as_utf8(content: bytes, encoding: str) -> bytes:
         raise FormulaBenchError(f"Line {line} is not {error.encoding.upper()}. {advice}") from None
     if (position := text.find("\0")) >= 0:  # pandas would end the cell there
         raise FormulaBenchError(f"Line {text.count(chr(10), 0, position) + 1} has a NUL character. {advice}")
-    return (
-        text.removeprefix("\ufeff")
-        .replace("\r\r\n", "\n")
-        .replace("\r\n", "\n")
-        .replace("\r", "\n")
-        .rstrip("\n")
-        .encode()
-    )
+    text = text.removeprefix("\ufeff").replace("\r\r\n", "\n")  # as Python's csv module may write on Windows
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\n").encode()
 
 
 def _rows(content: bytes, sep: str, skip: set[int]) -> Iterator[tuple[int, list[str]]]:
@@ -169,19 +172,15 @@ def _separator(content: bytes, spaced: bool, skip: set[int]) -> str:
 def _check_rows(rows: Iterator[tuple[int, list[str]]], names: list[str], sep: str, options: Options) -> None:
     """Refuse a row of the wrong width: a missing or extra separator shifts its later cells into the wrong columns."""
     named = max(i for i, name in enumerate(names, 1) if name)
-    wrong = ((place, n, row) for place, (n, row) in enumerate(rows) if len(row) < named or any(row[len(names) :]))
-    for place, number, row in wrong:
-        other = [mark for mark in "\t;|, " if mark != sep and (mark in "".join(row) or sep == "\t" and mark == " ")]
-        raise FormulaBenchError(
-            f"Row {number} has {len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}, and the header has "
-            f"{named}. Correct it, or leave it out with {options.adding('skip', number)}."
-            + (
-                f" If it holds the names, give header={number}."
-                if place < 3 and not layout.has_values(row, options)
-                else ""
-            )
-            + (f" If the separator is wrong, give sep={other[0]!r}." if other else "")
-        )
+    for place, (number, row) in enumerate(rows):
+        if len(row) < named or any(row[len(names) :]):
+            advice = f"Correct it, or leave it out with {options.adding('skip', number)}."
+            if place < 3 and not layout.has_values(row, options):
+                advice += f" If it holds the names, give header={number}."
+            if others := [mark for mark in "\t;|, " if mark != sep and mark in "".join([*row, *names])]:
+                advice += f" If the separator is wrong, give sep={others[0]!r}."
+            fields = f"{len(row)} field{'s' * (len(row) > 1)} separated by {sep!r}"
+            raise FormulaBenchError(f"Row {number} has {fields}, and the header has {named}. {advice}")
 
 
 def _check_quotes(content: bytes, sep: str) -> None:

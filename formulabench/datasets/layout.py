@@ -17,6 +17,7 @@ from formulabench.errors import FormulaBenchError
 
 SAMPLE_ROWS = 1000  # rows from which the layout is judged
 QUOTED_NA = "NA\u200b"  # the label, where a file tells it from a missing value. `cleaned` removes the mark
+COUNTRY_CODE = "[A-Z]{2}"  # NA is Namibia
 is_number = re.compile(r"[-+−]?[.,]?\d[\d.,]*([eE][-+]?\d+)?").fullmatch
 _INVISIBLE = str.maketrans("\xa0\u202f", "  ", "\u200b\ufeff\xad")
 
@@ -28,7 +29,7 @@ class Grid(NamedTuple):
     names: list[str]
     marks: set[str]  # the decimal marks that it may have
     codes: Collection[str]  # cells that look like numbers, but are written as labels are
-    like_na: str = "[A-Z]{2}"  # the labels among which NA could be one more, as Namibia is
+    like_na: str = COUNTRY_CODE  # a pattern for the labels among which NA could be one more
 
 
 def cleaned(cell: str) -> str:
@@ -78,8 +79,8 @@ def find_header(rows: Mapping[int, Sequence[str]], options: Options) -> int:
         raise FormulaBenchError(
             f"Row {above} or {header} could hold the names. Give header={above} or header={header}."
         )
-    if below and numeric[header] and numeric[header] >= set.intersection(*(numeric[n] for n in below)):
-        lower = "" if numeric[below[0]] else f"if the names are below, header={below[0]}; "
+    if numeric[header] and numeric[header] >= set.intersection(*(numeric[n] for n in below or [header])):
+        lower = "" if not below or numeric[below[0]] else f"if the names are below, header={below[0]}; "
         raise FormulaBenchError(
             f"Row {header} has numbers where column names should be. If they are the names, give header={header}; "
             f"{lower}if there are none, header=False."
@@ -110,7 +111,7 @@ def refuse_second_header(body: pd.DataFrame, names: Sequence[str], options: Opti
     """Refuse a repeated header row, as in concatenated files or the pages of a printout."""
     named = [i for i, name in enumerate(names) if name]
     for i in named:
-        body = body[body.iloc[:, i] == names[i]]
+        body = body[body.iloc[:, i] == names[i]] if len(body) else body
     if len(named) > 1 and len(body):
         raise FormulaBenchError(
             f"Row {body.index[0]} repeats the header. Give {options.adding('skip', *body.index[:50].tolist())}."

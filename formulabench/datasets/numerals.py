@@ -23,7 +23,7 @@ _FEW = 5  # distinct cells: more words than this are not typos; over twice as ma
 
 
 def decimal_marks(columns: Iterable[Iterable[str]], in_doubt: str = ".,") -> set[str]:
-    """The decimal marks that columns of numbers prove; `in_doubt` if the only sign is commas that could part choices."""
+    """The decimal marks that the columns prove, or those `in_doubt` if the only sign could be a list of choices."""
     proven, choices = set(), False
     for cells in columns:
         distinct = {re.sub(_CURRENCY, "", cell).strip() for cell in set(cells) if cell}
@@ -36,7 +36,7 @@ def decimal_marks(columns: Iterable[Iterable[str]], in_doubt: str = ".,") -> set
 
 
 def as_numbers(column: pd.Series, cells: pd.Series, exact: pd.Series, grid: Grid, options: Options) -> pd.Series | None:
-    """The values of a column's distinct `cells`, or None if they are text. A sheet holds the `exact` ones as numbers."""
+    """The values of a column's distinct `cells`, or None if they are text. `exact` are a sheet's true numbers."""
     name, forced = column.name, column.name in options.numbers
     if not cells.str.contains(r"\d|[０-９]").any() and not forced:  # noqa: RUF001
         return None

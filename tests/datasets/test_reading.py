@@ -417,6 +417,7 @@ def test_a_path_is_data(tmp_path, cars):
     ("content", "name", "options", "message"),
     [
         ("", "a.csv", {}, "empty"),
+        ("1,2,3", "a.csv", {}, "header=False"),
         ('x,y\n"a,1\nb,2\n"c",3\n', "a.csv", {}, "Line 2 opens a quote"),
         ("x\n1\0\n", "a.csv", {}, "NUL"),
         (CLEAN, "a.json", {}, "extension '.json' is unknown"),

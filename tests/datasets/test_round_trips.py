@@ -13,6 +13,14 @@ from tests.datasets.frames import assert_same_fits, random_frame
 
 pytestmark = pytest.mark.filterwarnings("error")
 TITLES = [[], [], ["Trial 7"], ["Field trial of two crops, sown in spring", ""]]
+DIALECTS = [
+    (",", ".", "csv"),
+    (";", ",", "csv"),
+    (";", ".", "csv"),
+    ("\t", ".", "tsv"),
+    ("\t", ",", "txt"),
+    (" ", ".", "dat"),
+]
 DATES = {"%Y-%m-%d": None, "%d/%m/%Y": "dmy", "%m/%d/%Y": "mdy", "%d.%m.%y": "dmy", "%d-%b-%y": None}
 
 
@@ -49,7 +57,7 @@ def gap_for(frame, one_of):
 @pytest.mark.parametrize("seed", range(60))
 def test_text(tmp_path, seed):
     frame, one_of = random_frame(seed), chooser(seed)
-    sep, decimal, suffix = one_of([(",", ".", "csv"), (";", ",", "csv"), (";", ".", "csv"), ("\t", ".", "tsv"), ("\t", ",", "txt"), (" ", ".", "dat")])  # fmt: skip
+    sep, decimal, suffix = one_of(DIALECTS)
     title, date_format, gap = one_of(TITLES), one_of([*DATES]), gap_for(frame, one_of)
     written = frame.assign(day=frame["day"].dt.strftime(date_format))
     if one_of([False, True]):
