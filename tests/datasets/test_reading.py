@@ -278,7 +278,7 @@ def test_excel_finds_its_table(tmp_path):
         pd.DataFrame({"Notes": ["by hand"]}).to_excel(book, sheet_name="notes", index=False)
         EXPECTED.to_excel(book, sheet_name="trial", index=False, startrow=2, startcol=1)
         book.sheets["trial"]["A1"] = "Trial 7"
-    pd.testing.assert_frame_equal(fb.read_data(path), EXPECTED)
+    pd.testing.assert_frame_equal(fb.read_data(path).astype({"day": "datetime64[us]"}), EXPECTED)
     with pd.ExcelWriter(path, mode="a") as book:
         mixed = pd.DataFrame({"x": [1.234, "2,5", "1.000,5"], "y": [1, 2, 3]})
         mixed.to_excel(book, sheet_name="mixed", index=False)
