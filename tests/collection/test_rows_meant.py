@@ -49,7 +49,7 @@ def test_labels_are_read_as_loc_reads_them(cars):
     assert len(without(dated.tz_localize("Asia/Tokyo"), ["2020-01-05", "2020-01-07"])) == 30
     assert len(without(dated.to_period(), "2020-01-05")) == 31
     nested = cars.rename_axis("car").set_index("cyl", append=True).swaplevel()
-    assert without(nested, 4).equals(nested.drop(4))
+    assert without(nested, 4).equals(nested.drop(4, level=0))
     assert without(nested, (6, "Valiant")).equals(nested.drop((6, "Valiant")))
     for data, label in [(dated, "2021-01"), (dated, "soon"), (nested, 5), (nested, (4, "Valiant"))]:
         with pytest.raises(fb.FormulaBenchError, match="no row labelled"):
