@@ -1,5 +1,7 @@
 """The range that each numeric predictor had in the fit, and a warning of new rows that lie far outside it."""
 
+import math
+
 import numpy as np
 
 from formulabench.design.learning import Design
@@ -36,7 +38,14 @@ def ranges_of(design: Design) -> Ranges:
         for name, ends in part.items():
             both = (*ends, *ranges.get(name, ()))
             ranges[name] = float(min(both)), float(max(both))
-    return {name: (low, high) for name, (low, high) in ranges.items() if low < high}
+    return {name: (low, high) for name, (low, high) in ranges.items() if 0 < high - low < np.inf}
+
+
+def rounded_outwards(low: float, high: float) -> tuple[float, float]:
+    """To two digits of the width, so that a saved file does not give away the extreme rows."""
+    digits = 1 - math.floor(math.log10(high - low))
+    step = 10.0**-digits
+    return round(math.floor(low / step) * step, digits), round(math.ceil(high / step) * step, digits)
 
 
 def warn_if_far(frame: Frame, recipe: Recipe, ranges: Ranges) -> None:

@@ -8,6 +8,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, prefixed
 from formulabench.files import PathLike, as_path, write_file
 from formulabench.models.codec import Codec, digest, read_numbers, write_numbers
+from formulabench.models.extrapolation import rounded_outwards
 from formulabench.models.parameters import Label, Parameters
 from formulabench.rlang.tree import Name, Node, Supplied, names_in
 
@@ -51,7 +52,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
             "notes": [*fit.notes, *fit.caveats()],
             "nobs": int(fit.nobs),
             **_write_recipe(fit.recipe),
-            "ranges": {name: write_numbers(ends) for name, ends in fit.ranges.items()},
+            "ranges": {name: rounded_outwards(*ends) for name, ends in fit.ranges.items()},
             "coefficients": write_numbers(parameters.estimates),
             "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
             "dispersion": write_numbers(parameters.dispersion),

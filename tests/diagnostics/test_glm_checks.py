@@ -165,3 +165,13 @@ def test_the_report_shows_the_checks_that_suit_each_model(cars, tmp_path):
     ]:
         text = fb.report(fit, tmp_path / "report.md").read_text(encoding="utf-8")
         assert [check for check in checks if check in text] == expected and "Not shown" not in text
+
+
+def test_partitions_give_the_same_checks_and_predictions(counts):
+    parts = pytest.importorskip("dask.dataframe").from_pandas(BREAKS, npartitions=3)
+    spread = fb.update(counts, data=parts)
+    assert_close(fb.dispersiontest(spread).statistic, fb.dispersiontest(counts).statistic)
+    assert fb.residuals(spread, "quantile").compute().corr(fb.residuals(counts, "quantile")) > 0.99
+    one, other = (fb.lm("log(breaks) ~ wool + tension", data) for data in (parts, BREAKS))
+    assert_close(fb.ncvTest(one).statistic, fb.ncvTest(other).statistic)
+    assert_close(one.predict(BREAKS, type="mean"), other.predict(type="mean"))

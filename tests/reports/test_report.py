@@ -30,10 +30,11 @@ def page(wb, tmp_path_factory):
 def test_the_page_has_a_section_for_each_response(wb, page):
     html = page.read_text(encoding="utf-8")
     assert re.findall("<h2>(.*)</h2>", html) == ["Models of mpg", "Models of thrifty"]
-    assert re.findall("<h3>(.*)</h3>", html)[-6:] == [
-        "Models", "Scorecard", "Analysis of deviance of logit", "Estimates", "Coefficients", "Diagnostics of logit",
+    assert re.findall("<h3>(.*)</h3>", html)[-8:] == [
+        "Models", "Scorecard", "Analysis of deviance of logit", "Estimates", "Coefficients", "Discrimination",
+        "Diagnostics of logit", "Binned residuals of logit",
     ]  # fmt: skip
-    assert html.count("data:image/png") == 6
+    assert html.count("data:image/png") == 8
     for words in ["is the best by", "broken could not be fitted", "thrifty = mpg &gt; 20", "log(mpg) ~ wt", "numpy "]:
         assert words in html
     assert "<script" not in html and "<i>" not in html and "Not shown" not in html

@@ -212,7 +212,7 @@ class StatsmodelsFit(ForeignFit):
         if family is None:
             return LinearEstimate(recipe, parameters, null_space)
         variance = float(result.scale) if family.linear and self.spec.name in _BY_FAMILY else None
-        more = {"previous": np.nan_to_num(parameters.estimates), "scale": getattr(result, "scale", None)}
+        more: Any = {"previous": np.nan_to_num(parameters.estimates), "scale": getattr(result, "scale", None)}
         return FamilyEstimate(recipe, parameters, null_space, family, link=family.link, error_variance=variance, **more)
 
     def _likelihood(self, data: Observed) -> Likelihood | None:
