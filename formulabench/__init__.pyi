@@ -4,6 +4,7 @@ from .comparison.criteria import AIC as AIC, BIC as BIC, AICc as AICc
 from .comparison.scorecard import best as best, compare as compare, verdict as verdict
 from .comparison.statistics import add_statistic as add_statistic
 from .comparison.trends import trend_analysis as trend_analysis
+from .comparison.vuong import vuong as vuong
 from .datasets import data as data, read_data as read_data
 from .design.new_data import as_assigned as as_assigned, as_raw as as_raw
 from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, ncvTest as ncvTest, resettest as resettest
@@ -12,6 +13,7 @@ from .diagnostics.collinearity import vif as vif
 from .diagnostics.discrimination import roc as roc, roc_test as roc_test
 from .diagnostics.dispersion import dispersiontest as dispersiontest
 from .diagnostics.durbin_watson import dwtest as dwtest
+from .diagnostics.frequencies import confusion as confusion
 from .diagnostics.influence import (
     cooks_distance as cooks_distance,
     covratio as covratio,
@@ -109,6 +111,7 @@ from .plots import (
     plot_predicted as plot_predicted,
     plot_residuals as plot_residuals,
     plot_scorecard as plot_scorecard,
+    rootogram as rootogram,
 )
 from .reports import model_table as model_table, report as report
 from .resampling.boot import cv_glm as cv_glm

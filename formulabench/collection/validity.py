@@ -132,8 +132,15 @@ def has_ancillary(fit: Fit) -> bool:
     return bool(fit.likelihood and fit.likelihood.ancillary)
 
 
-def for_tests(model_list: ModelList, purpose: str) -> ModelList:
-    """Nested models are tested only within one distribution, link and set of weights."""
+def on_boundary(a: Fit, b: Fit) -> bool:
+    """True if one's distribution is a limit of the other's, as a Poisson is of a negative binomial."""
+    if not (a.likelihood and b.likelihood and a.estimate.link == b.estimate.link):
+        return False
+    return a.likelihood.limit == b.likelihood.distribution or b.likelihood.limit == a.likelihood.distribution
+
+
+def for_tests(model_list: ModelList, purpose: str, boundary: bool = False) -> ModelList:
+    """Nested models are tested only within one distribution, link and set of weights; or at its `boundary`."""
     model_list = on_same_rows(model_list)
     for name, fit in model_list.fits.items():
         if not has_nested_tests(fit):
@@ -141,7 +148,9 @@ def for_tests(model_list: ModelList, purpose: str) -> ModelList:
                 f"{purpose} has no test for {name}, which is fitted by {fit.kind}(). Use compare()."
             )
     for both, a, b in against_first(model_list):
-        if isinstance(a, Deviance) and isinstance(b, Deviance):
+        if boundary and on_boundary(a, b):
+            pass
+        elif isinstance(a, Deviance) and isinstance(b, Deviance):
             one, other = a.family, b.family
             alike = (has_ancillary(a) and has_ancillary(b)) or replace(one, link=other.link) == other
             if one.link.name != other.link.name or not alike:

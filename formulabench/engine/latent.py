@@ -18,7 +18,7 @@ class Latent(NamedTuple):
     pdf: Function
     log_slope: Function  # of the density
 
-    def __reduce__(self) -> tuple[Callable[[str], "Latent"], tuple[str]]:  # type: ignore[override]
+    def __reduce__(self) -> tuple[Callable[[str], "Latent"], tuple[str]]:
         return _named, (self.link.name,)
 
     def density(self, x: Array) -> tuple[Array, Array]:

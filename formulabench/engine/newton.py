@@ -137,7 +137,7 @@ def maximise(
                 break
             step /= 2
         else:  # only rounding is left, or else the way is blocked
-            return found._replace(converged=distance < 1e-6)
+            return found._replace(converged=bool(distance < 1e-6))
         at, point = at + step, proposed
     return found._replace(converged=False)
 

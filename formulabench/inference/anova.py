@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.collection.model_list import ModelList, as_model_list
-from formulabench.collection.validity import for_tests, has_ancillary
+from formulabench.collection.validity import for_tests, has_ancillary, on_boundary
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
@@ -39,7 +39,7 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    model_list = for_tests(as_model_list(*models), "anova()")
+    model_list = for_tests(as_model_list(*models), "anova()", boundary=True)
     first, *others = model_list.fits.values()
     by_family = isinstance(first, Deviance)
     if dispersion is None:
@@ -104,28 +104,40 @@ def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None)
     return Table.of(columns, labels, heading=heading, notes=[*held, *model_list.notes], layout="anova")
 
 
+def _likelihood_ratios(fits: list[Fit]) -> tuple[dict[str, Array], list[str]]:
+    """The columns and their notes. On a boundary, the ratio has one degree of freedom fewer half of the time."""
+    ancillary = pd.DataFrame([fit.likelihood.ancillary for fit in fits]).fillna(np.inf)
+    twice = np.array([2 * fit.log_likelihood for fit in fits])
+    df, ratio = _drops([-fit.likelihood_df for fit in fits]), _drops(-twice)
+    edge = np.array([False, *itertools.starmap(on_boundary, itertools.pairwise(fits))])
+    ratio = np.where(edge & (ratio * df < 0) & (np.abs(ratio) < 1e-3), 0, ratio)  # where theta ran to infinity
+    fewer = np.where(np.abs(df) == 1, ratio == 0, chisq_test(ratio, df - np.sign(df)))
+    p = np.where(edge, (chisq_test(ratio, df) + fewer) / 2, chisq_test(ratio, df))
+    columns = {name: column.to_numpy() for name, column in ancillary.items()}
+    columns |= {"Resid. df": np.array([fit.df_residual for fit in fits]), "2 x log-lik.": twice}
+    note = "An infinite theta lies on the boundary, so the p-value is from a mixture of two chi-squared distributions."
+    return columns | {"df": df.astype(float), "LR stat.": ratio, "Pr(Chi)": p}, [note] * bool(edge.any())
+
+
 def _between(model_list: ModelList, test: str, dispersion: float | None) -> Table:
     fits = list(model_list.fits.values())
     left = np.array([fit.df_residual for fit in fits])
-    deviances = np.array([deviance_of(fit, held=False) for fit in fits])
-    df, drop, first = _drops(left), _drops(deviances), fits[0]
-    if isinstance(first, Deviance) and not has_ancillary(first):
+    notes: list[str] = []
+    if all(isinstance(fit, Deviance) and not has_ancillary(fit) for fit in fits):
+        df, drop = _drops(left), _drops(deviances := np.array([fit.deviance for fit in fits]))
         linear = all(isinstance(fit, LeastSquares) for fit in fits)
         title = f"Analysis of {'Variance' if linear else 'Deviance'} Table"
         names = ["Res.Df", "RSS", "Df", "Sum of Sq"] if linear else ["Resid. Df", "Resid. Dev", "Df", "Deviance"]
         columns = dict(zip(names, [left, deviances, df, drop], strict=True))
         columns |= _tests(test, fits, df, drop, fits[left.argmin()], dispersion)
     else:
-        title = f"Likelihood ratio tests of {first.likelihood.distribution} Models"
-        ancillary = first.likelihood.ancillary
-        columns = {name: np.array([fit.likelihood.ancillary[name] for fit in fits]) for name in ancillary}
-        columns |= {"Resid. df": left, "2 x log-lik.": -deviances, "df": df, "LR stat.": drop}
-        columns["Pr(Chi)"] = chisq_test(drop, df)
+        title = f"Likelihood ratio tests of {max(fits, key=has_ancillary).likelihood.distribution} Models"
+        columns, notes = _likelihood_ratios(fits)
     labels = [f"Model {position + 1}" for position in range(len(fits))] if model_list.loose else list(model_list.fits)
     heading = [title, "", *(f"{label}: {fit.formula}" for label, fit in zip(labels, fits, strict=True))]
     steps = zip(itertools.pairwise(labels), itertools.pairwise(fits), strict=True)
     apart = "; ".join(f"{a} and {b}" for (a, b), pair in steps if not nested(*pair))
-    notes = [f"Not nested, so the test between them is not valid: {apart}."] if apart else []
+    notes += [f"Not nested, so the test between them is not valid: {apart}."] if apart else []
     index = range(1, len(fits) + 1) if model_list.loose else labels
     return Table.of(columns, index, heading=heading, notes=[*notes, *model_list.notes], layout="anova")
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.same_rows import against_first, on_same_rows, same_weights
-from formulabench.collection.validity import for_likelihoods, for_tests, has_ancillary
+from formulabench.collection.validity import for_likelihoods, for_tests, on_boundary
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import caveats, denominator_df, with_vcov
 from formulabench.inference.linear_hypothesis import Hypothesis
@@ -89,26 +89,18 @@ def lrtest(*models: Any) -> Table:
     >>> round(fb.lrtest(fb.glm("am ~ wt + hp", fb.data("mtcars"), "binomial"), "hp").p_value, 4)
     0.0025
     """
-    model_list = for_likelihoods(_sequence(models))
+    model_list = for_tests(for_likelihoods(_sequence(models)), "lrtest()", boundary=True)
     fits, notes = list(model_list.fits.values()), []
     for fit in fits:
         if fit.likelihood is None:
             raise FormulaBenchError(f"{fit.call} has no likelihood. Use anova() or waldtest().")
-    for pair in itertools.pairwise(model_list.fits):
-        small, large = sorted((model_list.fits[name] for name in pair), key=lambda fit: fit.likelihood_df)
-        if (
-            has_ancillary(large)
-            and not has_ancillary(small)
-            and small.family
-            and small.estimate.link == large.estimate.link
-        ):
+    for (one, a), (other, b) in itertools.pairwise(model_list.fits.items()):
+        if not nested(a, b):
+            raise FormulaBenchError(f"lrtest() needs nested models, and {one} and {other} are not. Use AIC().")
+        if on_boundary(a, b):
             notes.append(
-                "The smaller model lies on the boundary of the larger, so the p-value is up to twice too large."
+                "An infinite theta lies on the boundary, so the p-value is too large. anova() allows for that."
             )
-        else:
-            for_tests(model_list.only(pair), "lrtest()")
-        if not nested(small, large):
-            raise FormulaBenchError(f"lrtest() needs nested models, and {' and '.join(pair)} are not. Use AIC().")
     df, logs = np.array([(fit.likelihood_df, fit.log_likelihood) for fit in fits]).T
     step, chisq = np.diff(df, prepend=np.nan), 2 * np.abs(np.diff(logs, prepend=np.nan))
     columns = {"#Df": df, "LogLik": logs, "Df": step, "Chisq": chisq, "Pr(>Chisq)": chisq_test(chisq, np.abs(step))}

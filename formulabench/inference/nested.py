@@ -9,13 +9,13 @@ import numpy as np
 from formulabench.collection.same_rows import over_both, same_selection
 from formulabench.collection.validity import has_ancillary, has_nested_tests
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Frame, Term
+from formulabench.design.recipe import Frame, Recipe, Term
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares, refusal
+from formulabench.models.abilities import Deviance, LeastSquares, Restrictions, refusal
 from formulabench.models.distributions import f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -26,7 +26,7 @@ Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
 def testable(model: Any, purpose: str) -> Fit:
     """A fit that can be tested against its submodels, or else a refusal."""
-    if not has_nested_tests(fit := as_fit(model)):
+    if not (has_nested_tests(fit := as_fit(model)) or isinstance(fit, Restrictions)):
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
     return fit
 
@@ -44,7 +44,11 @@ def dispersion_of(fit: Fit) -> tuple[float, float]:
 def nested(a: Fit, b: Fit) -> bool:
     """True if the smaller of two models lies within the larger: by column space, however they are written."""
     small, large = sorted((a, b), key=lambda fit: fit.rank)
-    inner, outer = small.recipe, large.recipe
+    parts = small.by_component(), large.by_component()
+    return all(_within(small, large, inner, outer) for inner, outer in zip(*parts, strict=True))
+
+
+def _within(small: Fit, large: Fit, inner: Recipe, outer: Recipe) -> bool:
     if same_selection(a, b) and inner.offset == outer.offset:
         have = {term.key for term in outer.terms}
         if not (extra := [term for term in inner.terms if term.key not in have]):
@@ -91,7 +95,14 @@ class Gains(NamedTuple):
 
 def gains(fit: Fit, design: Design, steps: Sequence[Step], score: bool = False) -> Gains:
     """What one term adds to some others. They keep the coding of the design: the fit's own, or a wider one."""
-    rows = _by_r_factor(design, steps) if isinstance(fit, LeastSquares) else _by_refitting(fit, design, steps, score)
+    if isinstance(fit, LeastSquares):
+        rows = _by_r_factor(design, steps)
+    else:
+        rows = (
+            _by_restricting(fit, design, steps)
+            if isinstance(fit, Restrictions)
+            else _by_refitting(fit, design, steps, score)
+        )
     return Gains(*np.reshape(rows, (len(steps), len(Gains._fields))).T)
 
 
@@ -102,6 +113,20 @@ def _by_r_factor(design: Design, steps: Sequence[Step]) -> Sequence[tuple[float,
         own = solution.effects[solution.kept >= solution.width - term.width]  # a sum, so that no digits cancel
         rows.append((len(own), float(own @ own), solution.rss, np.nan))
     return rows
+
+
+def _by_restricting(fit: Restrictions, design: Design, steps: Sequence[Step]) -> Sequence[tuple[float, ...]]:
+    whole: Any = fit if design is fit.design else fit.refit(design)
+    owners, estimated = whole.parameters.terms, ~whole.parameters.aliased
+
+    @functools.cache
+    def fall(*terms: Term) -> Array:
+        """In the degrees of freedom and in twice the log-likelihood, where only these terms are left."""
+        zero = np.flatnonzero(estimated & [owner not in terms for owner in owners])
+        return np.array([len(zero), whole.likelihood_ratio(zero) if len(zero) else 0])
+
+    base = deviance_of(fit) - fall(*fit.recipe.terms)[1]
+    return [(*fall(*others) - fall(*others, term), base + fall(*others, term)[1], np.nan) for others, term in steps]
 
 
 def _by_refitting(fit: Fit, design: Design, steps: Sequence[Step], score: bool) -> Sequence[tuple[float, ...]]:

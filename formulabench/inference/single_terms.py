@@ -121,7 +121,9 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
             columns = {"Df": df, "Sum of Sq": drop, "RSS": deviance, "Cp" if scale else "AIC": aic}
         else:
             columns = {"Df": df} | ({"Deviance": deviance} if family else {})
-            columns |= {"AIC": aic - aic[0] + extractAIC(fit, k=k)[1]} if fit.likelihood else {}
+            columns |= (
+                {"AIC": aic - aic[0] + extractAIC(fit, k=k)[1]} if fit.likelihood and fit.likelihood.maximised else {}
+            )
         if test == "F":
             left = fit.df_residual - df * (sign > 0)
             columns["F value"], columns["Pr(>F)"] = f_test(drop, df, below_none(found.deviance) / left, left)

@@ -45,7 +45,8 @@ class NegativeBinomialFit(GeneralizedFit, kind="glm_nb"):
     @cached_property
     def likelihood(self) -> Likelihood:
         value = self.family.log_likelihood(self._terms, self.deviance, self.nobs, self.totals.weight)
-        return Likelihood(float(value), self.rank + 1, "mass", "Negative Binomial", ancillary={"theta": self.theta})
+        more: dict[str, Any] = {"ancillary": {"theta": self.theta}, "limit": "poisson"}
+        return Likelihood(float(value), self.rank + 1, "mass", "Negative Binomial", **more)
 
     @property
     def loss(self) -> Loss:

@@ -113,7 +113,7 @@ class Intervals(Ability):
 
 
 class Restrictions(Ability):
-    """Its penalty depends on its terms, so a submodel is tested by holding coefficients at zero, and not by refitting."""
+    """Its penalty depends on its terms, so a submodel is tested by holding coefficients at zero."""
 
     @abc.abstractmethod
     def likelihood_ratio(self, indices: Array) -> float:

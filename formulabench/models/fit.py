@@ -194,8 +194,12 @@ class Fit(Printout):
     def parameters(self) -> Parameters:
         return self.estimate.parameters
 
+    def by_component(self) -> list[Recipe]:
+        """The terms and the offset of each linear predictor that has a formula of its own."""
+        return [self.recipe]
+
     def tested(self, parameters: Parameters) -> Parameters:
-        """For a table of tests: its parameters, or those with other errors. A kind may have better tests than Wald's."""
+        """Its parameters, with any errors, for a table of tests. A kind may have better ones than Wald's."""
         return parameters
 
     @property
@@ -274,7 +278,7 @@ class Fit(Printout):
 
     @property
     def reported(self) -> Array:
-        """The indices of the parameters that `coef` and `confint` give by default. R leaves out thresholds and theta."""
+        """The indices of the parameters that `coef` and `confint` give. R leaves out thresholds and theta."""
         return np.arange(len(self.parameters))
 
     @property

@@ -127,6 +127,9 @@ def coeftest(session: Session, x: Any, dots: Arguments, vcov: Any = None, df: An
     return fb.coeftest(x, to_user(vcov), to_option(df))
 
 
+bind("nominal_test", "object")(delegate(fb.nominal_test))
+bind("rootogram", "object newdata max plot")(delegate(fb.rootogram, lambda x: x))
+bind("vuong", "m1 m2 ?digits")(lambda m1, m2: fb.vuong(m1, m2))
 bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, plain))
 
 

@@ -1,7 +1,7 @@
 """Results to figures."""
 
 from formulabench.plots import boxcox, diagnostic, searches, trends  # noqa: F401  (they register with `plot`)
-from formulabench.plots.checks import binnedplot
+from formulabench.plots.checks import binnedplot, rootogram
 from formulabench.plots.coefficients import coefplot, multiplot
 from formulabench.plots.curves import plot_fits
 from formulabench.plots.dispatch import plot

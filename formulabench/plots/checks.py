@@ -1,11 +1,13 @@
-"""Pictures of the checks that suit a GLM: ROC curves, and binned residuals."""
+"""Pictures of the checks that suit a GLM: ROC curves, binned residuals and rootograms."""
 
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from formulabench.collection.model_list import as_model_list
 from formulabench.diagnostics.binned import binned_residuals
 from formulabench.diagnostics.discrimination import ROC
+from formulabench.diagnostics.frequencies import count_frequencies
 from formulabench.kinds import as_fit
 from formulabench.options import checks_options
 from formulabench.plots import style
@@ -61,4 +63,36 @@ def binnedplot(
     name = "Fitted values" if x is None else x if isinstance(x, str) else str(getattr(x, "name", None) or "x")
     style.label(axes, main or f"Binned residuals of {fit.name or fit.formula}", name, "Mean residual")
     style.footnote(figure, table.notes, ax)
+    return figure
+
+
+@checks_options
+def rootogram(
+    *models: Any, newdata: Any = None, max: int | None = None, plot: bool = True, ax: "Axes | None" = None
+) -> Any:
+    """Hang the observed frequency of each count from the expected one, on a square-root scale, with a panel per model.
+
+    A bar that ends below zero is a count that the model predicts too rarely. With `plot=False`, the frequencies come
+    back as a table, or a dict of them.
+
+    >>> fit = fb.glm("count ~ spray", fb.data("InsectSprays"), "poisson")
+    >>> fb.rootogram(fit).savefig("rootogram.png")
+    >>> fb.rootogram(fit, max=2, plot=False)["observed"].tolist()
+    [2.0, 6.0, 4.0]
+    """
+    model_list = as_model_list(*models)
+    tables = {name: count_frequencies(fit, newdata, max) for name, fit in model_list.fits.items()}
+    if not plot:
+        return next(iter(tables.values())) if model_list.loose and len(tables) == 1 else tables
+    figure, panels = style.panels(len(tables), ax, (6, 4) if len(tables) == 1 else (4, 3.2), sharex=True, sharey=True)
+    for axes, (name, table) in zip(panels, tables.items(), strict=True):
+        observed, expected = np.sqrt(table.to_numpy().T)
+        axes.bar(table.index, observed, 0.85, expected - observed, color=style.GREY, alpha=0.45)
+        axes.plot(table.index, expected, color=style.RED, marker="o", markersize=3.5, linewidth=1.2)
+        axes.axhline(0, color="#222222", linewidth=0.8)
+        axes.locator_params("x", integer=True)
+        fit = model_list.fits[name]
+        style.label(axes, fit.name or fit.description, fit.recipe.response.label, "√frequency")
+    notes = [f"{name}: {note}" if len(tables) > 1 else note for name, table in tables.items() for note in table.notes]
+    style.footnote(figure, ["The line is expected, and the bars that hang from it are observed.", *notes], ax)
     return figure

@@ -62,6 +62,12 @@ MODELS = {  # the response, and the options of `register`
     "rlm": ("y", {"model": "rlm"}),
     "rq": ("y", {"model": "rq", "tau": 0.8}),
     "gp": ("y", {"model": "gp"}),
+    "polr": ("grade", {"model": "polr", "method": "probit"}),
+    "multinom": ("grade", {"model": "multinom"}),
+    "zeroinfl": ("count", {"model": "zeroinfl"}),
+    "hurdle": ("count", {"model": "hurdle", "dist": "negbin"}),
+    "betareg": ("I(amount / 10)", {"model": "betareg"}),
+    "logistf": ("yes", {"model": "logistf"}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
     "GLSAR": ("y", {"model": sm.GLSAR}),
@@ -78,7 +84,7 @@ MODELS = {  # the response, and the options of `register`
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
-    "offset": {"MNLogit", "regressor", "classifier", "forest", "forest of classes"},
+    "offset": {"multinom", "MNLogit", "regressor", "classifier", "forest", "forest of classes"},
 }
 
 
@@ -116,6 +122,10 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "avg_predictions": lambda fit: table(fb.avg_predictions(fit)),
     "avg_slopes": lambda fit: table(fb.avg_slopes(fit, "x", by="f")),
     "clustered": lambda fit: fb.tidy(fit, cluster="id"),
+    "confusion": lambda fit: fb.confusion(fit, CLEAN),
+    "nominal_test": fb.nominal_test,
+    "rootogram": lambda fit: fb.rootogram(fit, plot=False),
+    "vuong": lambda fit: fb.vuong(fit, fb.update(fit, ". ~ . - z + I(z^2)")),
     "contrast": lambda fit: table(fb.contrast(fb.emmeans(fit, "f"))),
     "datagrid": lambda fit: fb.datagrid(fit, x=0),
     "deltaMethod": lambda fit: fb.deltaMethod(fit, f"2 * `{[*fit.parameters.names, 'x'][0]}`"),
@@ -164,7 +174,8 @@ PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot"
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
 }
-NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic aov binomial data export fit_model
+NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic as_assigned as_raw betareg hurdle logistf multinom polr zeroinfl
+aov binomial data export fit_model
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
@@ -198,9 +209,9 @@ def errors_agree(fit, answers):
 
 
 def intervals_hold_the_estimates(fit, answers):
-    (low, high), estimates = answers("confint").to_numpy().T, answers("tidy")["estimate"].to_numpy()
+    (low, high), estimates = answers("confint").to_numpy().T, answers("tidy")["estimate"].to_numpy()[fit.reported]
     assert not ((estimates < low) | (estimates > high)).any()
-    assert_close(answers("tidy with intervals")["conf.low"].to_numpy(), low)
+    assert_close(answers("tidy with intervals")["conf.low"].to_numpy()[fit.reported], low)
 
 
 def fitted_values_are_predictions(fit, answers):

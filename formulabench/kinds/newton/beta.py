@@ -112,7 +112,7 @@ class BetaFit(NewtonFit, kind="betareg"):
         from scipy.linalg import block_diag
 
         formula, latent = design.plan.formula, LATENT[spec.settings["link"]]
-        design, parts = terms_of_parts(design, replace(formula, terms=(), intercept=True))
+        design, self.parts = terms_of_parts(design, replace(formula, terms=(), intercept=True))
         super().__init__(spec, design)
         recipe = self.recipe
         weight, total, squares, outside, at_ends = np.sum(
@@ -120,7 +120,7 @@ class BetaFit(NewtonFit, kind="betareg"):
         )
         mean, variance = total / weight, squares / weight - (total / weight) ** 2
         self._check(outside, at_ends, variance > 1e-14 * mean**2)
-        means, precisions = bases = [Basis.of(design, terms, weight) for terms in parts]
+        means, precisions = bases = [Basis.of(design, terms, weight) for terms in self.parts]
         blocks = blocks_of(design, bases, lambda _, columns, offsets: in_turn(columns, offsets))
         start = np.append(
             latent.link(mean) * means.constant, np.log(mean * (1 - mean) / variance) * precisions.constant

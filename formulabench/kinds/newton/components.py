@@ -3,14 +3,14 @@
 import abc
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from formulabench.design.formula import Formula
 from formulabench.design.learning import Design, encode_terms
-from formulabench.design.recipe import Frame, Term
+from formulabench.design.recipe import Frame, Recipe, Term
 from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
@@ -41,7 +41,7 @@ class ComponentsEstimate(Estimate):
     null_space: Array  # a row for each parameter
     options: Mapping[str, Any]  # those that shape its predictions, as plain data
 
-    types = ("response",)
+    types: ClassVar[tuple[str, ...]] = ("response",)
 
     @property
     @abc.abstractmethod
@@ -106,7 +106,7 @@ class ComponentsEstimate(Estimate):
 
     def residuals(self, rows: FittedRows, type: str) -> Array:
         raw = rows.y - rows.mu
-        return raw * np.sqrt(rows.prior_weights / self.response_variance(rows)) if type == "pearson" else raw  # type: ignore[operator]
+        return raw * np.sqrt(rows.prior_weights / self.response_variance(rows)) if type == "pearson" else raw
 
     def estimable(self, combinations: Array) -> Array:
         return orthogonal(combinations, self.null_space)
@@ -115,7 +115,7 @@ class ComponentsEstimate(Estimate):
         warn_if_aliased(rows, np.hstack(list(self._by_column(self.null_space))))
 
 
-def offsets(frame: Frame, recipe: Any) -> list[Any]:
+def offsets(frame: Frame, recipe: Recipe) -> list[Any]:
     """Of the first two linear predictors."""
     return [0.0 if expr is None else frame.numbers(expr) for expr in (recipe.offset, recipe.extras.get(SECOND_OFFSET))]
 
@@ -144,7 +144,7 @@ class Basis(NamedTuple):
 
     @property
     def aliased(self) -> Array:
-        return ~self.factor.any(axis=1)
+        return np.asarray(~self.factor.any(axis=1))
 
 
 def terms_of_parts(design: Design, second: Formula | None) -> tuple[Design, list[list[Term]]]:
@@ -210,6 +210,7 @@ class NewtonFit(Fit):
 
     estimate: ComponentsEstimate
     estimate_type: ClassVar[type[ComponentsEstimate]]
+    parts: Sequence[Sequence[Term]] = ()  # the terms on each side of a `|`
     unbounded_cause = "as happens under separation"
 
     @classmethod
@@ -246,6 +247,11 @@ class NewtonFit(Fit):
     @property
     def reported(self) -> Array:
         return np.flatnonzero([label.column is not None for label in self.parameters.described])
+
+    def by_component(self) -> list[Recipe]:
+        shifts = self.recipe.offset, self.recipe.extras.get(SECOND_OFFSET)
+        parts = zip(self.parts, shifts, strict=False)
+        return [replace(self.recipe, terms=tuple(terms), offset=shift) for terms, shift in parts] or [self.recipe]
 
     def caveats(self, name: str = "The fit") -> list[str]:
         if not self.unidentified:

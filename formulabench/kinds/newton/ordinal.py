@@ -17,7 +17,14 @@ from formulabench.engine.latent import LATENT, Latent
 from formulabench.engine.newton import Derivatives, Predictor
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds.newton.categories import CategoriesFit
-from formulabench.kinds.newton.components import Basis, ComponentsEstimate, ComponentsSummary, blocks_of, profile_limits
+from formulabench.kinds.newton.components import (
+    Basis,
+    ComponentsEstimate,
+    ComponentsSummary,
+    blocks_of,
+    offsets,
+    profile_limits,
+)
 from formulabench.kinds.statsmodels.conversion import as_fit
 from formulabench.models.abilities import Intervals, refusal
 from formulabench.models.distributions import chisq_test, t_critical
@@ -40,17 +47,16 @@ def _law(latent: Latent, _: Array, ends: Sequence[Array]) -> Derivatives:
     return Derivatives(np.log(chance), [-low, high], [[-low_slope - low**2], [low * high, high_slope - high**2]])
 
 
-def _ends(count: int, data: Observed, columns: list[Array], offsets: list[Any]) -> list[Predictor]:
+def _ends(count: int, data: Observed, columns: list[Array], shifts: list[Any]) -> list[Predictor]:
     """The first basis has slopes that all thresholds share. Each threshold has its own in any second."""
-    shared, *own = columns
-    own, found = np.vstack([np.ones(len(data.y)), *own]), []
+    shared, own, found = columns[0], np.vstack([np.ones(len(data.y)), *columns[1:]]), []
     for threshold, beyond in [
         (data.y - 1, np.where(data.y == 0, -np.inf, 0)),
         (data.y, np.where(data.y == count, np.inf, 0)),
     ]:
         picked = threshold == np.arange(count)[:, None]
         matrix = np.vstack([-shared, (own[:, None] * picked).reshape(-1, len(data.y))])
-        found.append(Predictor(matrix, slice(None), beyond - offsets[0]))
+        found.append(Predictor(matrix, slice(None), beyond - shifts[0]))
     return found
 
 
@@ -99,8 +105,8 @@ class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
         self.set_likelihood(best, f"ordinal {spec.settings['method']}")
 
     def _mean_offset(self) -> float:
-        offset = self.recipe.offset
-        sums = self.design.over(lambda frame: frame.numbers(offset))(np.sum) if offset else []
+        recipe = self.recipe
+        sums = self.design.over(lambda frame: offsets(frame, recipe)[0])(np.sum) if recipe.offset else []
         return sum(sums) / self.design.count
 
     def _objective(self, *bases: Basis) -> newton.Objective:

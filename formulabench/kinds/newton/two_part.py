@@ -132,7 +132,8 @@ def _totals(data: Observed) -> list[float]:
 
 class InflatedFit(NewtonFit, kind="zeroinfl"):
     response, has_parts, residual_type = "count", True, "pearson"
-    r_signature, estimate_type = f"zeroinfl {_SIGNATURE}", InflatedEstimate
+    r_signature = f"zeroinfl {_SIGNATURE}"
+    estimate_type: ClassVar[type[InflatedEstimate]] = InflatedEstimate
     title, count_title, zero_title = "zero-inflated", "", "Zero-inflation"
     models_positive: ClassVar[bool] = False  # True if the second part is the chance of a positive count
     unbounded_cause = "as happens under separation, or where a part of the model is not needed"
@@ -151,14 +152,14 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
     def __init__(self, spec: Spec, design: Design) -> None:
         from scipy.linalg import block_diag
 
-        design, parts = terms_of_parts(design, None)
+        design, self.parts = terms_of_parts(design, None)
         super().__init__(spec, design)
         recipe, options, free = self.recipe, self.own_options, int(spec.settings["dist"] == "negbin")
         weight, zeros, total, exposure, factorials, others = np.sum(
             design.over(lambda f: observe(f, recipe))(_totals), axis=0
         )
         self._check(weight, zeros, others)
-        counts, zero = bases = [Basis.of(design, terms, weight) for terms in parts]
+        counts, zero = bases = [Basis.of(design, terms, weight) for terms in self.parts]
         blocks = blocks_of(
             design, bases, lambda data, x, offsets: in_turn([*x, *[np.ones((1, len(data.y)))] * free], offsets)
         )
@@ -170,16 +171,19 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         ]
         best = self.maximise(
             self._objective(blocks, self.estimate_type.law), *self._starts(blocks, flat, zero.constant)
-        )  # type: ignore[attr-defined]
+        )
         labels = [*counts.labels(design, "count", "count_"), *zero.labels(design, "zero", "zero_")]
         labels += [Label("Log(theta)", component="count")] * free
         null_space = block_diag(counts.null_space, zero.null_space, np.zeros((free, 0)))
         self.conclude(best, labels, block_diag(counts.factor, zero.factor, np.eye(free)), null_space)
         self.theta = _theta(options, best.coefficients[self.rank - free :])
-        more = {"ancillary": {"theta": self.theta}, "limit": f"{self.title} poisson"} if free else {}
+        link = f" ({options['link']})" * (options["link"] != "logit")
+        more: dict[str, Any] = (
+            {"ancillary": {"theta": self.theta}, "limit": f"{self.title} poisson{link}"} if free else {}
+        )
         self.likelihood = Likelihood(
-            best.point.value - factorials, self.rank, "mass", f"{self.title} {options['dist']}", **more
-        )  # type: ignore[arg-type]
+            best.point.value - factorials, self.rank, "mass", f"{self.title} {options['dist']}{link}", **more
+        )
 
     def _check(self, weight: float, zeros: float, others: float) -> None:
         label = self.recipe.response.label
@@ -210,7 +214,7 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         return [apart.coefficients, np.concatenate([counts, -zero, np.clip(theta, -3, 3)]), rare, start]
 
     @cached_property
-    def overdispersion(self) -> float | None:  # type: ignore[override]
+    def overdispersion(self) -> float | None:
         if self.theta is not None:
             return None
         sums = self.reduce(lambda rows: (np.nansum(rows.residuals("pearson") ** 2), rows.prior_weights.sum()))
