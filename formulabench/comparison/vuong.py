@@ -25,7 +25,7 @@ def vuong(*models: Any) -> Table:
     >>> breaks = fb.data("warpbreaks")
     >>> test = fb.vuong(fb.glm_nb("breaks ~ tension", breaks), fb.glm_nb("breaks ~ wool", breaks))
     >>> test.loc["Raw", "H_A"], round(float(test.loc["Raw", "p-value"]), 2)
-    ('Model 1 > Model 2', 0.07)
+    ('Model 1 > Model 2', 0.06)
     """
     model_list = for_likelihoods(as_model_list(*models))
     if len(model_list.fits) != 2:

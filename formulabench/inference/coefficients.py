@@ -85,7 +85,7 @@ def confint(
         notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[unbounded])}.")
     if own and (lost := (fit.parameters.errors[indices] > 0) & np.isnan(limits).any(axis=1)).any():
         notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
-    if fit.parameters.asymptotic and not fit.has_rows:
+    if not fit.has_rows and "profile" in getattr(fit, "interval_method", ""):
         notes.append("These are Wald intervals, since a loaded fit has no rows to profile.")
     headings = [f"{percent:.10g} %" for percent in (50 - 50 * level, 50 + 50 * level)]
     return Table.of(dict(zip(headings, limits.T, strict=True)), names, notes=notes)

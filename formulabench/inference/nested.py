@@ -49,7 +49,7 @@ def nested(a: Fit, b: Fit) -> bool:
 
 
 def _within(small: Fit, large: Fit, inner: Recipe, outer: Recipe) -> bool:
-    if same_selection(a, b) and inner.offset == outer.offset:
+    if same_selection(small, large) and inner.offset == outer.offset:
         have = {term.key for term in outer.terms}
         if not (extra := [term for term in inner.terms if term.key not in have]):
             return True

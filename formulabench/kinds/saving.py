@@ -54,6 +54,7 @@ class LoadedFit(Fit):
         self.response = self.family.response if self.family else "categorical" if self.recipe.categorical else "numeric"
         self.nobs, self.notes = record["nobs"], tuple(record["notes"])
         self.df_residual, self.about_errors = float(read_numbers(record["df_residual"])), KINDS[self.kind].about_errors
+        self.interval_method = getattr(KINDS[self.kind], "interval_method", "")
         self.ranges = {name: tuple(read_numbers(ends)) for name, ends in record.get("ranges", {}).items()}
 
     @property

@@ -8,5 +8,14 @@ from formulabench.plots.dispatch import plot
 from formulabench.plots.outcomes import plot_predicted, plot_residuals
 from formulabench.plots.scores import plot_scorecard
 
-__all__ = ["coefplot", "multiplot", "plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"]
+__all__ = [
+    "coefplot",
+    "multiplot",
+    "plot",
+    "plot_fits",
+    "plot_predicted",
+    "plot_residuals",
+    "plot_scorecard",
+    "rootogram",
+]
 __all__ += ["binnedplot"]

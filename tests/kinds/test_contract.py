@@ -174,8 +174,8 @@ PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot"
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
 }
-NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic as_assigned as_raw betareg hurdle logistf multinom polr zeroinfl
-aov binomial data export fit_model
+NOT_OF_FITS = """as_assigned as_raw betareg hurdle logistf multinom polr zeroinfl
+Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic aov binomial data export fit_model
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""

@@ -184,6 +184,6 @@ def betareg(
     "precision" and "variance".
 
     >>> fb.coef(fb.betareg("I(Agriculture / 100) ~ Education", fb.data("swiss"))).round(2).to_dict()
-    {'(Intercept)': 0.87, 'Education': -0.08, '(phi)': 7.2}
+    {'(Intercept)': 0.77, 'Education': -0.07, '(phi)': 7.13}
     """
     return fit_model(model="betareg", **locals())

@@ -19,14 +19,16 @@ from formulabench.errors import FormulaBenchError
 from formulabench.kinds.newton.components import Basis, blocks_of, in_turn, profile_limits, warn_unless_converged
 from formulabench.kinds.saving import SavesLinear
 from formulabench.models.abilities import Intervals, Restrictions
+from formulabench.models.codec import read_numbers, write_numbers
 from formulabench.models.distributions import chisq_tail, t_critical
-from formulabench.models.estimate import observe
+from formulabench.models.estimate import Estimate, observe
 from formulabench.models.families import read_family
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.linear_predictor import FamilyEstimate
 from formulabench.models.parameters import Parameters
+from formulabench.models.records import Record
 from formulabench.models.spec import Spec
 from formulabench.options import checks_options, whole_number
 
@@ -65,6 +67,8 @@ class _Profiled(Parameters):
     chisq: Array
 
     def tests(self) -> dict[str, Array]:
+        if self.method:  # other errors, for Wald's tests
+            return super().tests()
         z = np.sign(self.estimates) * np.sqrt(self.chisq)
         return {
             "Estimate": self.estimates,
@@ -118,10 +122,20 @@ class FirthFit(SavesLinear, Intervals, Restrictions, kind="logistf"):
         return parameters if parameters.method else self._profiled
 
     @cached_property
-    def _profiled(self) -> Parameters:
+    def _profiled(self) -> _Profiled:
         evaluate, own = self._objective(), self.parameters
         chisq = [self._ratio(evaluate, row[None]) if row.any() else np.nan for row in self._basis.factor]
         return _Profiled(self.recipe, own.estimates, own.cov_factor, chisq=np.array(chisq))
+
+    def record(self) -> Record:
+        return {**super().record(), "chisq": write_numbers(self._profiled.chisq)}
+
+    @classmethod
+    def restore(cls, parameters: Parameters, record: Record) -> Estimate:
+        own = _Profiled(
+            parameters.recipe, parameters.estimates, parameters.cov_factor, chisq=read_numbers(record["chisq"])
+        )
+        return super().restore(own, record)
 
     def limits(self, indices: Array, level: float, df: float) -> Array:
         return profile_limits(self._objective(), self._best, self._basis.factor[indices], t_critical(level, df))
@@ -151,7 +165,7 @@ def logistf(
     >>> fit = fb.logistf("I(Species == 'setosa') ~ Petal.Length", fb.data("iris"))
     >>> fb.confint(fit).round(2)
                  2.5 % 97.5 %
-    (Intercept)   6.0  20.0
-    Petal.Length -8.0  -2.0
+    (Intercept)    6.61  22.44
+    Petal.Length -10.38  -2.48
     """
     return fit_model(model="logistf", **locals())

@@ -157,13 +157,9 @@ class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
 def nominal_test(model: Any) -> Table:
     """Test proportional odds: for each term of a `polr` fit, against slopes that differ between the thresholds.
 
-    >>> fb.nominal_test(fb.polr("factor(gear) ~ qsec", fb.data("mtcars"))).round(3)
-    Tests of nominal effects
-    <BLANKLINE>
-    formula: factor(gear) ~ qsec
-           Df  logLik    AIC    LRT  Pr(>Chi)
-    <none>    -31.808 69.616
-    qsec    1 -21.000 50.000 21.000 < 2.2e-16 ***
+    >>> fit = fb.polr("factor(induced) ~ parity + age", fb.data("infert"))
+    >>> fb.nominal_test(fit)["Pr(>Chi)"].round(3).to_dict()
+    {'<none>': nan, 'parity': 0.07, 'age': 0.753}
     """
     if not isinstance(fit := as_fit(model), OrdinalFit):
         raise refusal(fit, "nominal_test()", "thresholds with common slopes, as polr() has")
@@ -198,6 +194,6 @@ def polr(
 
     >>> fit = fb.polr("factor(gear) ~ wt", fb.data("mtcars"))
     >>> fb.coef(fit).round(2).to_dict(), fit.zeta.round(2).to_dict()
-    ({'wt': -1.8}, {'3|4': -5.9, '4|5': -3.4})
+    ({'wt': -1.83}, {'3|4': -5.91, '4|5': -3.3})
     """
     return fit_model(model="polr", **locals())

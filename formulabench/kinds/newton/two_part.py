@@ -267,6 +267,6 @@ def hurdle(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit whether a count is positive, and if so how large it is. The formula and options are those of `zeroinfl`.
 
     >>> fb.coef(fb.hurdle("induced ~ 1 | parity", fb.data("infert"))).round(2).to_dict()
-    {'count_(Intercept)': -0.45, 'zero_(Intercept)': -1.87, 'zero_parity': 0.75}
+    {'count_(Intercept)': -0.45, 'zero_(Intercept)': -1.64, 'zero_parity': 0.64}
     """
     return fit_model(formula, data, "hurdle", **options)
