@@ -72,6 +72,7 @@ class Column:
     coded: bool = True  # True if the model takes it for a factor or an indicator, which has no slope
     stepped: bool = False  # True if the model cuts it into classes
     singular: bool = False  # True if the model is steep at zero, as a logarithm is
+    whole: bool = False  # True if all its values are whole numbers
 
     @property
     def levels(self) -> list[Any]:
@@ -80,7 +81,9 @@ class Column:
 
     @property
     def typical(self) -> Any:
-        return self.mean if self.counts is None else self.counts.idxmax()
+        if self.counts is not None:
+            return self.counts.idxmax()
+        return float(round(self.mean)) if self.whole else self.mean
 
     def read(self, given: Any) -> list[Any]:
         """The user's values for it."""
@@ -126,7 +129,7 @@ def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, tuple[
         low, high, mean = x.min(initial=np.inf), x.max(initial=-np.inf), x.sum() / max(len(x), 1)
         counted = any(_uses(recipe, name, factors)) or ((x == low) | (x == high)).all()
         counts = pd.Series(x).value_counts().iloc[: MAX_COLUMNS + 2] if counted else None
-        return like, counts, len(x), mean, ((x - mean) ** 2).sum(), low, high
+        return like, counts, len(x), mean, ((x - mean) ** 2).sum(), low, high, not (x % 1).any()
 
     return {name: of(name, vector) for name, vector in vectors.items()}
 
@@ -143,14 +146,16 @@ def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Col
         return Column(
             name, like.relevel(list(dict.fromkeys([*like.levels, *levels]))), counts.reindex(levels, fill_value=0)
         )
-    n, means, squares, lows, highs = map(np.array, moments)
+    n, means, squares, lows, highs, whole = map(np.array, moments)
     mean = n @ means / n.sum()
     sd = np.sqrt((squares.sum() + n @ (means - mean) ** 2) / max(n.sum() - 1, 1))
     widths = [len(v.levels) for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
     counts = counts.sort_index() if counts is not None and len(counts) <= max([2, *widths]) else None
     singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))
     coded = counts is not None and bool(widths or set(counts.index) <= {0, 1})
-    return Column(name, like, counts, mean, sd, lows.min(), highs.max(), coded, bool(widths) and not coded, singular)
+    return Column(
+        name, like, counts, mean, sd, lows.min(), highs.max(), coded, bool(widths) and not coded, singular, whole.all()
+    )
 
 
 def _is_singular(node: Node) -> bool:

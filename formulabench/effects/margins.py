@@ -122,30 +122,42 @@ class Averages:
     ) -> Estimates:
         """`found` has the totals by label, outcome and group."""
         fit, parameters = self.fit, with_vcov(self.fit, options["vcov"], options["cluster"])
-        if fit.recipe.categorical:
-            levels = fit.recipe.response.levels or ()
-            groups = pd.DataFrame({"group": pd.Categorical(levels, levels)}).merge(
-                groups, how="cross", suffixes=("", ".by")
-            )
-        which, within = np.divmod(np.arange(len(labels) * len(groups)), len(groups))
-        shown = pd.concat(
-            [labels.iloc[which].reset_index(drop=True), groups.iloc[within].reset_index(drop=True)], axis=1
-        )
-        places = spelled(groups)
-        names = [
-            ", ".join(filter(None, (names[i], places[j]))) or "overall" for i, j in zip(which, within, strict=True)
-        ]
+        shown, names, flat = _arranged(fit, labels, names, groups, found)
         notes = [f"On the scale of the {fit.estimate.link.name} link."] * (
             self.type == "link" and fit.estimate.link.name != "identity"
         )
         if self.asked == "response" and not fit.recipe.categorical and not read_scale(fit.recipe.response.expr).plain:
             notes.append(f'In the units of {fit.recipe.response.label}. To undo that transform, give type="original".')
         notes += ["Ratios are tested against 1."] * (null == 1)
-        df, flat = functools.partial(large_sample_df, fit, parameters), found.reshape(len(shown), -1)
+        df = functools.partial(large_sample_df, fit, parameters)
         quantities = Quantities(fit, parameters, what, shown, names, flat, df, notes, options["conf_level"], null)
         return Estimates.showing(
             quantities, _HEADINGS | ({"df": "df"} if np.isfinite(quantities.tests["df"]).any() else {})
         )
+
+
+def _arranged(
+    fit: Fit, labels: pd.DataFrame, names: list[str], groups: pd.DataFrame, found: Array
+) -> tuple[pd.DataFrame, list[str], Array]:
+    """The labels, names and totals of the rows, in R's order: by term, group of `by`, outcome, and then contrast."""
+    levels = fit.recipe.response.levels if fit.recipe.categorical else None
+    outcomes = pd.DataFrame({"group": pd.Categorical(levels, levels)}) if levels else pd.DataFrame(index=[0])
+    label, outcome, group = np.indices(found.shape[:3]).reshape(3, -1)
+    compared = int(list(labels) == ["term", "contrast"])
+    order = np.lexsort([label, outcome, group, *([pd.factorize(labels["term"])[0][label]] if compared else [])])
+    label, outcome, group = label[order], outcome[order], group[order]
+    parts = [
+        (labels.iloc[:, :compared], label),
+        (outcomes, outcome),
+        (labels.iloc[:, compared:], label),
+        (groups, group),
+    ]
+    shown = pd.concat([frame.iloc[at].reset_index(drop=True) for frame, at in parts], axis=1)
+    words = zip(
+        *(np.array(each)[at] for each, at in [(names, label), (spelled(outcomes), outcome), (spelled(groups), group)]),
+        strict=True,
+    )
+    return shown, [", ".join(filter(None, each)) or "overall" for each in words], found[label, outcome, group]
 
 
 def _plain(vector: values.Vector) -> Any:
@@ -192,7 +204,8 @@ def _of_levels(averages: Averages, column: Column, asked: Any, label: str) -> li
     works = {level: averages.fixing(**{column.name: level}) for level in levels}
     names = dict(zip(levels, spelled(pd.DataFrame({column.name: column.shown(levels)}), names=False), strict=True))
     chosen = pairs.get(method, ((levels[0], level) for level in levels[1:]))
-    return [Effect(column.name, label.format(names[b], names[a]), works[b], works[a]) for a, b in chosen]
+    found = (Effect(column.name, label.format(names[b], names[a]), works[b], works[a]) for a, b in chosen)
+    return sorted(found, key=lambda effect: effect.contrast)  # as R does
 
 
 def _of_covariate(averages: Averages, column: Column, asked: Any, label: str) -> list[Effect]:
@@ -361,12 +374,14 @@ def _crossed(settings: Mapping[str, list[Any]], limit: int) -> pd.DataFrame:
 
 
 def datagrid(model: Any, at: Mapping[str, Any] | None = None, /, **given: Any) -> pd.DataFrame:
-    """Rows for `newdata`: every combination of the values given, with each other predictor at its mean or commonest.
+    """Rows for `newdata`: every combination of the values given, with each other predictor at a typical value.
+
+    That is a factor's commonest level and a number's mean, which is rounded if all its values are whole.
 
     >>> fb.datagrid(fb.lm("mpg ~ wt + hp + factor(cyl)", fb.data("mtcars")), wt=[2, 3])
-             hp  cyl   wt
-    0  146.6875    8  2.0
-    1  146.6875    8  3.0
+          hp  cyl   wt
+    0  147.0    8  2.0
+    1  147.0    8  3.0
     """
     fit, given = as_fit(model), {**(at or {}), **given}
     free, columns = free_inputs(fit.recipe, given), Population(fit).columns()

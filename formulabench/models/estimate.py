@@ -2,7 +2,7 @@
 
 import abc
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -50,6 +50,14 @@ class Estimate(abc.ABC):
         """Each row's, as SciPy's, and the value that was drawn from it. Additive errors are taken to be normal."""
         variance = self.error_variance
         return None if variance is None else GAUSSIAN.distribution(rows.observed, rows.mu, variance)
+
+    def quantiles(self, rows: "FittedRows", chances: Sequence[float]) -> list[Array]:
+        """Of each row's distribution, for a model whose errors are neither additive nor those of a family."""
+        raise FormulaBenchError(
+            "This model has no prediction intervals, which need a linear model or another with additive errors, or a "
+            'distribution of counts or proportions. Use interval="confidence", or fit rq() with a low and a high tau, '
+            "such as 0.05 and 0.95."
+        )
 
     @property
     def counts(self) -> bool:

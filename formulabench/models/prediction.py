@@ -146,6 +146,8 @@ def predict_from(
         slope = np.abs(estimate.link.mu_eta(rows.eta, rows.mu)) if linked else 1
         if of_count:
             out |= _limits(scale, _count_ends(rows, slope**2 * variances, precisions, level))
+        elif interval == "prediction" and estimate.error_variance is None:
+            out |= _limits(scale, estimate.quantiles(rows, [(1 - level) / 2, (1 + level) / 2]))
         elif interval != "none":
             noise = 0.0 if interval == "confidence" else estimate.error_variance / precisions
             ends = [centre + side * critical * np.sqrt(variances + noise) for side in (-1, 1)]
@@ -160,12 +162,12 @@ def predict_from(
 
 
 def _check_prediction_interval(estimate: Estimate, type: str, own: bool) -> None:
-    if not estimate.counts and estimate.error_variance is None:
-        raise FormulaBenchError(
-            "This model has no prediction intervals, which need a linear model or another with additive errors, or "
-            "Poisson or negative binomial counts. "
-            'Use interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
-        )
+    if (
+        not estimate.counts
+        and estimate.error_variance is None
+        and type not in (estimate.types[0], "response", "original")
+    ):
+        raise FormulaBenchError('A prediction interval is of a new response. Use type="response".')
     if estimate.counts and type == "link":
         raise FormulaBenchError('A new count has no interval on the scale of the link. Use type="response".')
     if estimate.counts and own and estimate.recipe.weights:

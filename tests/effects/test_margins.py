@@ -49,9 +49,6 @@ def test_averages_are_rs(r, function, ours, theirs):
     found = getattr(fb, function)(fb.glm(FORMULA, INFERT, "binomial"), **ours)
     step = "eps=1e-3, " * (function == "avg_slopes")
     call = f"{IN_R}s <- as.data.frame({function}(m, {step}numderiv='richardson', {theirs})); ".replace(", )", ")")
-    if "contrast" in found:
-        found = found.sort_values(["term", "contrast"], kind="stable")
-        call += "s <- s[order(s$term, s$contrast, method='radix'), ]; "
     assert_close(found[COLUMNS], r(f"{call}s[c{tuple(COLUMNS)}]"), 1e-5)
 
 
@@ -100,7 +97,7 @@ def test_risk_differences_of_several_models_stand_side_by_side():
 def test_a_grid_holds_the_others_at_typical_values():
     fit = fb.glm(FORMULA, INFERT, "binomial")
     grid = fb.datagrid(fit, age=[25, 35])
-    assert list(grid.education) == ["6-11yrs"] * 2 and grid.parity[0] == pytest.approx(INFERT.parity.mean())
+    assert list(grid.education) == ["6-11yrs"] * 2 and grid.parity[0] == 2
     found = fb.avg_predictions(fit, by="age", newdata=grid)
     assert_close(
         found[["estimate", "std.error"]].to_numpy(), fb.predict(fit, grid, type="response", se_fit=True).to_numpy()

@@ -232,5 +232,5 @@ def test_a_script_gives_the_same(capsys):
     fit = fb.lm("breaks ~ wool * tension", fb.data("warpbreaks"))
     assert_close(found["p"], fb.pairs(fb.emmeans(fit, "tension", "wool"), adjust="holm")["p.value"].to_numpy())
     assert found["w"].iloc[1, -1] == fb.waldtest(fit, "wool:tension", vcov="HC3").p_value
-    assert list(found["s"]["contrast"]) == ["M - L", "H - M"] and len(found["own"]) == 2
+    assert list(found["s"]["contrast"]) == ["H - M", "M - L"] and len(found["own"]) == 2
     assert "Error: Within" in (printed := capsys.readouterr().out) and "H-M" in printed

@@ -1,5 +1,7 @@
 """Ordinal, multinomial, two-part, beta and Firth models, against R."""
 
+from dataclasses import replace
+
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -78,7 +80,7 @@ def test_multinom(ask):
     ("right", "dist", "link"),
     [
         ("x + f | z", "poisson", "logit"),
-        ("x + offset(z / 5)", "negbin", "probit"),
+        ("x + offset(z / 5)", "negbin", "logit"),
         ("0 + f + f:x | z + offset(x / 5)", "geometric", "cloglog"),
     ],
 )
@@ -96,6 +98,23 @@ def test_two_parts(ask, kind, right, dist, link):
         ask(model, "unname(colSums(d$w * predict(m, type='prob'))[1:5])"),
         1e-4,
     )
+
+
+@pytest.mark.parametrize("link", ["probit", "cauchit", "loglog"])
+@pytest.mark.parametrize("kind", ["zeroinfl", "hurdle"])
+def test_two_parts_reach_a_maximum_and_their_intervals_cover(kind, link):
+    """R's optimiser stops short under these links, so the likelihood is taken from SciPy's probabilities."""
+    fit = fb.fit_model("count ~ x + offset(z / 5)", DATA, kind, dist="negbin", link=link)
+    rows, own = fit.rows(""), fit.parameters
+
+    def log_likelihood(step):
+        moved = replace(fit.estimate, parameters=replace(own, estimates=own.estimates + step))
+        return np.log(moved.law_of(rows).pmf(rows.y)).sum()
+
+    for step in 0.01 * own.cov_factor.T:  # a hundredth of a standard error
+        assert_close([fit.log_likelihood - log_likelihood(side * step) for side in (1, -1)], [5e-5] * 2, 0.02)
+    limits = fb.predict(fit, DATA, interval="prediction", level=0.8)
+    assert 0.85 < DATA["count"].between(limits.lwr, limits.upr).mean() < 0.97
 
 
 def test_two_parts_print_as_in_r_and_face_a_glm(ask):

@@ -17,8 +17,8 @@ from formulabench.engine.newton import Derivatives
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds.newton.components import (
     Basis,
-    ComponentsEstimate,
     NewtonFit,
+    NumbersEstimate,
     blocks_of,
     in_turn,
     second_offset,
@@ -64,11 +64,11 @@ def _law(latent: Latent, y: Array, etas: Sequence[Array], expected: bool = False
 
 
 @dataclass(frozen=True, eq=False)
-class BetaEstimate(ComponentsEstimate):
+class BetaEstimate(NumbersEstimate):
     """A precision without predictors is a constant, on its own scale, as in R."""
 
     components = ("mean", "precision")
-    types, residual_types = ("response", "link", "precision", "variance"), ("response", "pearson")
+    types = ("response", "link", "precision", "variance")
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "link", LATENT[self.options["link"]].link)
@@ -77,14 +77,14 @@ class BetaEstimate(ComponentsEstimate):
         mu, phi = self.link.inverse(etas[0]), np.exp(etas[1]) * np.prod(constants)
         return {"link": etas[0], "precision": phi, "variance": mu * (1 - mu) / (1 + phi)}.get(type, mu)
 
-    def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
+    def law_of(self, rows: FittedRows) -> Any:
         from scipy.stats import beta
 
         phi = self.predict(rows, "precision")
-        return beta(rows.mu * phi, (1 - rows.mu) * phi), rows.y
+        return beta(rows.mu * phi, (1 - rows.mu) * phi)
 
     def log_density(self, rows: FittedRows) -> Array:
-        return rows.observed.weighted(self.distribution(rows)[0].logpdf(rows.y))
+        return rows.observed.weighted(self.law_of(rows).logpdf(rows.y))
 
     def response_variance(self, rows: FittedRows) -> Array:
         return self.predict(rows, "variance")

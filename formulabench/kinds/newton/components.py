@@ -104,15 +104,31 @@ class ComponentsEstimate(Estimate):
             found[..., at] = weights @ slopes(lambda step: (etas, constants + step * unit))  # noqa: B023
         return found if rows.mu.ndim > 1 else found[:, 0]
 
-    def residuals(self, rows: FittedRows, type: str) -> Array:
-        raw = rows.y - rows.mu
-        return raw * np.sqrt(rows.prior_weights / self.response_variance(rows)) if type == "pearson" else raw
-
     def estimable(self, combinations: Array) -> Array:
         return orthogonal(combinations, self.null_space)
 
     def check(self, rows: FittedRows) -> None:
         warn_if_aliased(rows, np.hstack(list(self._by_column(self.null_space))))
+
+
+class NumbersEstimate(ComponentsEstimate):
+    """Of a response that is a number, and so has residuals and quantiles."""
+
+    residual_types = ("pearson", "response")
+
+    @abc.abstractmethod
+    def law_of(self, rows: FittedRows) -> Any:
+        """Each row's distribution, with the methods of SciPy's."""
+
+    def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
+        return self.law_of(rows), rows.y
+
+    def quantiles(self, rows: FittedRows, chances: Sequence[float]) -> list[Array]:
+        return list(map(self.law_of(rows).ppf, chances))
+
+    def residuals(self, rows: FittedRows, type: str) -> Array:
+        raw = rows.y - rows.mu
+        return raw * np.sqrt(rows.prior_weights / self.response_variance(rows)) if type == "pearson" else raw
 
 
 def offsets(frame: Frame, recipe: Recipe) -> list[Any]:

@@ -18,8 +18,8 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds.newton import zero_laws
 from formulabench.kinds.newton.components import (
     Basis,
-    ComponentsEstimate,
     NewtonFit,
+    NumbersEstimate,
     blocks_of,
     in_turn,
     second_offset,
@@ -52,12 +52,15 @@ class ZeroModified(NamedTuple):
     def cdf(self, y: Array) -> Array:
         return 1 - self.sf(y)
 
+    def ppf(self, chance: float) -> Array:
+        return np.maximum(self.counts.isf(np.minimum((1 - chance) / self.scale, 1)), 0)
+
     def pmf(self, y: Array) -> Array:
         return np.where(y == 0, self.cdf(0 * y), self.scale * self.counts.pmf(y))
 
 
-class InflatedEstimate(ComponentsEstimate):
-    components, types, residual_types = ("count", "zero"), ("response", "count", "zero"), ("pearson", "response")
+class InflatedEstimate(NumbersEstimate):
+    components, types = ("count", "zero"), ("response", "count", "zero")
     law: ClassVar[Any] = staticmethod(zero_laws.inflated)
 
     def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
@@ -77,21 +80,19 @@ class InflatedEstimate(ComponentsEstimate):
     def log_density(self, rows: FittedRows) -> Array:
         from scipy.special import gammaln
 
-        (etas, constants), y = self.predictors(rows), rows.y
+        (etas, constants), y = self.predictors(rows)
         if (impossible := fractional(y) | (y < 0)).any():
             y = np.where(impossible, 0, y)
         with np.errstate(all="ignore"):
             logs = self.law(LATENT[self.options["link"]], _theta(self.options, constants), y.round(), etas).value
         return rows.observed.weighted(np.where(impossible, -np.inf, logs - gammaln(y + 1)))
 
-    def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
+    def law_of(self, rows: FittedRows) -> Any:
         from scipy.stats import nbinom, poisson
 
         etas, constants = self.predictors(rows)
         mu, theta = np.exp(etas[0]), _theta(self.options, constants)
-        return ZeroModified(
-            nbinom(theta, theta / (theta + mu)) if theta else poisson(mu), self._scale(etas, theta)
-        ), rows.y
+        return ZeroModified(nbinom(theta, theta / (theta + mu)) if theta else poisson(mu), self._scale(etas, theta))
 
     def response_variance(self, rows: FittedRows) -> Array:
         etas, constants = self.predictors(rows)
