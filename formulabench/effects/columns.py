@@ -154,7 +154,7 @@ def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Col
     singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))
     coded = counts is not None and bool(widths or set(counts.index) <= {0, 1})
     return Column(
-        name, like, counts, mean, sd, lows.min(), highs.max(), coded, bool(widths) and not coded, singular, whole.all()
+        name, like, counts, mean, sd, lows.min(), highs.max(), coded, bool(widths) and not coded, singular, bool(whole.all())
     )
 
 

@@ -80,7 +80,7 @@ class InflatedEstimate(NumbersEstimate):
     def log_density(self, rows: FittedRows) -> Array:
         from scipy.special import gammaln
 
-        (etas, constants), y = self.predictors(rows)
+        (etas, constants), y = self.predictors(rows), rows.y
         if (impossible := fractional(y) | (y < 0)).any():
             y = np.where(impossible, 0, y)
         with np.errstate(all="ignore"):
