@@ -90,13 +90,17 @@ from .models.families import (
 )
 from .paste import load_ipython_extension as load_ipython_extension, run_r as run_r
 from .plots import (
+    avPlots as avPlots,
     coefplot as coefplot,
+    crPlots as crPlots,
     multiplot as multiplot,
     plot as plot,
+    plot_contour as plot_contour,
     plot_fits as plot_fits,
     plot_predicted as plot_predicted,
     plot_residuals as plot_residuals,
     plot_scorecard as plot_scorecard,
+    termplot as termplot,
 )
 from .reports import model_table as model_table, report as report
 from .resampling.boot import cv_glm as cv_glm

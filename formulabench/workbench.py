@@ -102,6 +102,10 @@ class Workbench(ModelSet):
         """See `fb.plot_fits`."""
         return plots.plot_fits(self.pick(*names), **options)
 
+    def plot_contour(self, *names: str, **options: Any) -> Any:
+        """See `fb.plot_contour`."""
+        return plots.plot_contour(self.pick(*names), **options)
+
     def plot_predicted(self, *names: str, **options: Any) -> Any:
         """See `fb.plot_predicted`."""
         return plots.plot_predicted(self.pick(*names), **options)

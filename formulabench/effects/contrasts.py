@@ -42,6 +42,10 @@ class BackTransform(NamedTuple):
         return " of ".join([self.link.name] * (self.link != IDENTITY) + steps[::-1])
 
     @property
+    def aside(self) -> str:
+        return f", on the {self.name} scale" if self.name else ""
+
+    @property
     def ratio(self) -> str | None:
         """What a difference becomes, if it is the logarithm of something."""
         if self.scale.plain:
@@ -201,6 +205,8 @@ def contrast(
         adjust=adjust,
         families=np.split(np.arange(len(shown)), len(groups)),
         means=count,
+        measure=ratio.replace(".", " ").capitalize() if ratio else f"Contrast of {given.what}{scale.aside}",
+        no_effect=float(bool(ratio)),
     )
     out = Means.showing(quantities, headings(quantities, ratio or "estimate", tests=True))
     out.within, out.as_ratios = tuple(by), "ratio" if ratio else None

@@ -4,6 +4,7 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -36,15 +37,22 @@ class Comparison(NamedTuple):
     """A difference of means, on some scale."""
 
     label: str
+    measure: str
     scale: Callable[[Array], tuple[Array, Array]]  # its values and slopes
     ratio: bool = False  # True if the difference is shown as its exponential
 
 
 _COMPARISONS = {
-    "difference": Comparison("{} - {}", lambda x: (x, np.ones_like(x))),
-    "ratio": Comparison("mean({}) / mean({})", lambda x: (np.log(np.abs(x)), 1 / x), ratio=True),
-    "lnratio": Comparison("ln(mean({}) / mean({}))", lambda x: (np.log(x), 1 / x)),
-    "lnor": Comparison("ln(odds({}) / odds({}))", lambda x: (np.log(x / (1 - x)), 1 / (x * (1 - x)))),
+    "difference": Comparison("{} - {}", "Average difference", lambda x: (x, np.ones_like(x))),
+    "ratio": Comparison(
+        "mean({}) / mean({})", "Ratio of average predictions", lambda x: (np.log(np.abs(x)), 1 / x), ratio=True
+    ),
+    "lnratio": Comparison("ln(mean({}) / mean({}))", "Log ratio of average predictions", lambda x: (np.log(x), 1 / x)),
+    "lnor": Comparison(
+        "ln(odds({}) / odds({}))",
+        "Log odds ratio of average predictions",
+        lambda x: (np.log(x / (1 - x)), 1 / (x * (1 - x))),
+    ),
 }
 
 
@@ -117,7 +125,8 @@ class Averages:
         names: list[str],
         groups: pd.DataFrame,
         found: Array,
-        null: float,
+        measure: str,
+        no_effect: float,
         **options: Any,
     ) -> Estimates:
         """`found` has the totals by label, outcome and group."""
@@ -140,9 +149,10 @@ class Averages:
         )
         if self.asked == "response" and not fit.recipe.categorical and not read_scale(fit.recipe.response.expr).plain:
             notes.append(f'In the units of {fit.recipe.response.label}. To undo that transform, give type="original".')
-        notes += ["Ratios are tested against 1."] * (null == 1)
+        notes += ["Ratios are tested against 1."] * (null := int(no_effect == 1))
         df, flat = functools.partial(large_sample_df, fit, parameters), found.reshape(len(shown), -1)
         quantities = Quantities(fit, parameters, what, shown, names, flat, df, notes, options["conf_level"], null)
+        quantities = replace(quantities, measure=measure, no_effect=no_effect)
         return Estimates.showing(
             quantities, _HEADINGS | ({"df": "df"} if np.isfinite(quantities.tests["df"]).any() else {})
         )
@@ -248,7 +258,9 @@ def _compared(averages: Averages, variables: Any, comparison: Comparison, what: 
             found = np.concatenate([high / low, high / low * found[..., 1:]], axis=-1)
     labels = pd.DataFrame([effect[:2] for effect in effects], columns=["term", "contrast"])
     names = [term if contrast == "dY/dX" else f"{term} ({contrast})" for term, contrast, *_ in effects]
-    return averages.table(what, labels, names, groups, found, float(comparison.ratio), **options)
+    measure = "Average slope or difference" if what == "average slopes" else comparison.measure
+    measure = "Average slope" if all(effect.low is None for effect in effects) else measure
+    return averages.table(what, labels, names, groups, found, measure, float(comparison.ratio), **options)
 
 
 @for_each_model
@@ -350,7 +362,9 @@ def avg_predictions(
     groups, found = averages.of([averages.fixing(**row) for row in grid.to_dict("records") or [{}]])
     labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
     errors = {"vcov": vcov, "cluster": cluster, "conf_level": conf_level}
-    return averages.table("average predictions", labels, spelled(labels), groups, found, 0, **errors)
+    return averages.table(
+        "average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan, **errors
+    )
 
 
 def _crossed(settings: Mapping[str, list[Any]], limit: int) -> pd.DataFrame:

@@ -23,7 +23,7 @@ from formulabench.models.summaries import Printout
 from formulabench.options import Names, checks_options, listed, real_number
 from formulabench.rlang import values
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Chain, Literal, Node, columns_in, names_in
+from formulabench.rlang.tree import Chain, Literal, Node, columns_in, names_in, shown
 
 MAX_GRID, MAX_MEANS = 1_000_000, 10_000  # rows
 
@@ -48,12 +48,18 @@ class Grid:
     """Every combination of the factors' levels, with each covariate at its mean. The first column varies fastest."""
 
     def __init__(
-        self, fit: Fit, recipe: Recipe, shown: list[str], at: Mapping[str, Any], slope: str | None = None
+        self,
+        fit: Fit,
+        recipe: Recipe,
+        shown: list[str],
+        at: Mapping[str, Any],
+        slope: str | None = None,
+        columns: Mapping[str, Column] | None = None,
     ) -> None:
         if not isinstance(at, Mapping):
             raise FormulaBenchError('at= takes a dict of values, such as {"x": [1, 2]}.')
         self.recipe, self.population, self.shown = recipe, Population(fit), shown
-        free, self.columns = free_inputs(recipe, [*shown, *at, *listed(slope)]), self.population.columns()
+        free, self.columns = free_inputs(recipe, [*shown, *at, *listed(slope)]), columns or self.population.columns()
         self.levels = {
             name: list(dict.fromkeys(self.columns[name].read(at[name]))) if name in at else self.columns[name].levels
             for name in dict.fromkeys([*shown, *free])
@@ -137,7 +143,7 @@ def _positions(vector: values.Vector, levels: list[Any]) -> Array:
     return pd.Index(levels).get_indexer(values.numbers(vector))
 
 
-def _with_offset(fit: Fit, offset: float | None) -> Estimate:
+def with_offset(fit: Fit, offset: float | None) -> Estimate:
     """An offset in the formula follows its variables. One given as an option is held at its mean, as in R."""
     recipe = fit.recipe
     if offset is not None:
@@ -149,10 +155,17 @@ def _with_offset(fit: Fit, offset: float | None) -> Estimate:
     return replace(fit.estimate, recipe=replace(recipe, offset=Literal(float(offset))))
 
 
-def _df(fit: Fit, parameters: Parameters) -> Callable[[Array], Any]:
+def df_of_means(fit: Fit, parameters: Parameters) -> Callable[[Array], Any]:
     """emmeans takes the normal distribution for a GLM, unless it is Gaussian or Gamma."""
     normal = parameters.asymptotic and fit.family.name not in ("gaussian", "Gamma")
     return (lambda _: np.inf) if normal else parameters.df_of
+
+
+def _mean_of(fit: Fit, undone: bool) -> str:
+    link, scale, _ = back_transform(fit)
+    name = (shown(scale.base) if undone and not scale.plain else fit.recipe.response.label).replace("`", "")
+    what = "probability" if fit.response in ("binomial", "categorical") else "mean"
+    return f"Adjusted {what} of {name}" + f", on the {link.name} scale" * (not undone and link.name != "identity")
 
 
 class MeansAndContrasts(Printout, dict[str, Any]):
@@ -175,7 +188,7 @@ def _on_grid(
 ) -> tuple[Specs, pd.DataFrame, Array, list[str]]:
     """The labels, totals and notes. The categories of a response are one more factor, which is never averaged over."""
     outcome = fit.recipe.response.label if fit.estimate.recipe.categorical else None
-    estimate, shown = _with_offset(fit, offset), [name for name in (*specs.primary, *specs.by) if name != outcome]
+    estimate, shown = with_offset(fit, offset), [name for name in (*specs.primary, *specs.by) if name != outcome]
     type = "link" if "link" in estimate.types and not outcome else "response"
     grid = Grid(fit, estimate.recipe, shown, at or {}, slope)
 
@@ -236,8 +249,9 @@ def emmeans(
     read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, offset)
     scale = back_transform(model)
     notes += [scale.note(response)] if scale.name else []
-    names, df = spelled(labels) if labels.shape[1] else ["overall"], _df(model, parameters)
+    names, df = spelled(labels) if labels.shape[1] else ["overall"], df_of_means(model, parameters)
     quantities = Quantities(model, parameters, "adjusted means", labels, names, found, df, notes, level)
+    quantities = replace(quantities, measure=_mean_of(model, response), no_effect=np.nan)
     if response and scale.name:
         return _table(replace(quantities, transform=scale.undo), read, scale.heading, scale.ratio, adjust)
     return _table(quantities, read, "prob" if model.recipe.categorical else "emmean", None, adjust)
@@ -267,6 +281,6 @@ def emtrends(
     parameters = with_vcov(model, vcov, cluster)
     read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, None, var)
     notes += [f"Slopes are on the {scale.name} scale."] if (scale := back_transform(model)).name else []
-    names, df = spelled(labels) if labels.shape[1] else ["overall"], _df(model, parameters)
+    names, df = spelled(labels) if labels.shape[1] else ["overall"], df_of_means(model, parameters)
     quantities = Quantities(model, parameters, f"slopes in {var}", labels, names, found, df, notes, level)
-    return _table(quantities, read, f"{var}.trend", None, adjust)
+    return _table(replace(quantities, measure=f"Slope in {var}{scale.aside}"), read, f"{var}.trend", None, adjust)

@@ -44,6 +44,8 @@ class Quantities:
     adjust: str = "none"
     families: Sequence[Array] = field(default_factory=list)  # the rows that are adjusted together
     means: int = 2  # in each of those
+    measure: str = "Estimate"  # what each is, for an axis
+    no_effect: float = 0.0  # on the scale shown: 1 for a ratio, and NaN for a mean, which has none
 
     @cached_property
     def _estimable(self) -> Array:
@@ -84,12 +86,20 @@ class Quantities:
         return {"estimate": shown, "std.error": np.abs(slopes) * errors, "statistic": ratios, "p.value": p, "df": df}
 
     def limits(self, level: float) -> Array:
-        values, errors, df = self._moments
+        _, errors, df = self._moments
         reach = np.where(errors == 0, 0, np.nan)
         for rows, family in self._families():
             reach[rows] = family.critical(level, df[rows]) * errors[rows]
+        return self._ends(reach)
+
+    def bars(self, width: float) -> Array:
+        """So many standard errors each way on the scale of the tests, as two columns on the scale shown."""
+        return self._ends(width * self._moments[1])
+
+    def _ends(self, reach: Array) -> Array:
         with np.errstate(all="ignore"):
-            return np.sort(np.column_stack([self.transform(values + side * reach)[0] for side in (-1, 1)]), axis=1)
+            ends = [self.transform(self._moments[0] + side * reach)[0] for side in (-1, 1)]
+        return np.sort(np.column_stack(ends), axis=1)
 
     def columns(self) -> dict[str, Array]:
         return self.tests | dict(zip(["conf.low", "conf.high"], self.limits(self.level).T, strict=True))
@@ -159,14 +169,14 @@ class EstimatesFit(Fit):
     family = None
 
     def __init__(self, quantities: Quantities) -> None:
-        fit, found, self._quantities = quantities.fit, quantities.tests, quantities
+        fit, found, self.quantities = quantities.fit, quantities.tests, quantities
         self.name, self.kind, self.formula, self.call = fit.name, quantities.what, fit.formula, fit.call
         self.description, self.nobs, self.notes = f"{quantities.what} from {fit.description}", fit.nobs, ()
         self.df_residual = np.min(found["df"], initial=np.inf, where=found["df"] > 0)
 
     @cached_property
     def parameters(self) -> Parameters:
-        quantities, found = self._quantities, self._quantities.tests
+        quantities, found = self.quantities, self.quantities.tests
         labels, errors = list(map(Label, quantities.names)), found["std.error"]
         more = {
             "df": self.df_residual,
@@ -178,11 +188,11 @@ class EstimatesFit(Fit):
 
     @property
     def recipe(self) -> Recipe:
-        return self._quantities.fit.recipe
+        return self.quantities.fit.recipe
 
     def caveats(self, name: str = "The fit") -> list[str]:
-        said = self._quantities.parameters.caveats()
-        return [f"{name}: {note}" for note in self._quantities.remarks() if note not in said]
+        said = self.quantities.parameters.caveats()
+        return [f"{name}: {note}" for note in self.quantities.remarks() if note not in said]
 
 
 def for_each_model(function: Callable[..., Any]) -> Callable[..., Any]:

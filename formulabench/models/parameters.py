@@ -216,14 +216,21 @@ def _column_keys(term: Term) -> Iterable[Hashable]:
     return map(frozenset, itertools.product(*parts[::-1]))  # the first variable varies fastest
 
 
+def reference_levels(variable: Variable) -> list[str]:
+    """Those that a factor's dummies are measured from. It has none under any other contrasts."""
+    if (contrast := variable.contrast) is None:
+        return []
+    coded = np.count_nonzero(contrast, axis=1) > 0
+    dummies = np.count_nonzero(contrast) == contrast.shape[1] == coded.sum() == contrast.sum()
+    return list(itertools.compress(variable.levels or (), ~coded & dummies))
+
+
 def _meanings(variable: Variable, full: bool) -> Sequence[Hashable]:
     """A dummy is its level and the reference level. Any other contrast depends on the whole coding."""
     levels, contrast = variable.levels, variable.contrast
     if levels is None or contrast is None or full:
         return levels or list(enumerate(variable.names))
-    coded = np.count_nonzero(contrast, axis=1) > 0
-    if np.count_nonzero(contrast) == contrast.shape[1] == coded.sum() == contrast.sum():
-        reference = frozenset(itertools.compress(levels, ~coded))
+    if reference := frozenset(reference_levels(variable)):
         return [(levels[row], reference) for row in contrast.argmax(axis=0)]
     whole = (levels, contrast.round(12).tobytes())
     return [(column, whole) for column in range(contrast.shape[1])]

@@ -2,9 +2,12 @@
 
 from formulabench.plots import boxcox, diagnostic, searches, trends  # noqa: F401  (they register with `plot`)
 from formulabench.plots.coefficients import coefplot, multiplot
+from formulabench.plots.contour import plot_contour
 from formulabench.plots.curves import plot_fits
 from formulabench.plots.dispatch import plot
 from formulabench.plots.outcomes import plot_predicted, plot_residuals
+from formulabench.plots.partial import avPlots, crPlots, termplot
 from formulabench.plots.scores import plot_scorecard
 
 __all__ = ["coefplot", "multiplot", "plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"]
+__all__ += ["avPlots", "crPlots", "plot_contour", "termplot"]

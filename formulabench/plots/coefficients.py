@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from formulabench.collection.arrangement import matching, new_labels, selected
 from formulabench.collection.coefficients import Row, rows_of
 from formulabench.collection.model_list import as_model_list
 from formulabench.design.recipe import INTERCEPT, Term, Variable
+from formulabench.effects.quantities import EstimatesFit
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.covariance import errors_by_model, notes_on_errors
@@ -20,6 +22,7 @@ from formulabench.models.parameters import Parameters
 from formulabench.models.shared_factors import shared_r_factor
 from formulabench.options import Names, check_options, listed, options_of
 from formulabench.plots.dot_whisker import VALUES, Look, draw
+from formulabench.plots.effects import common_scale
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
@@ -48,7 +51,10 @@ def multiplot(
     vcov: Any = None,
     cluster: Any = None,
     trans: Callable[[Array], Array] | None = None,
-    drop: bool = False,
+    keep: Names = None,
+    drop: bool | Names = False,
+    order: Names = None,
+    rename: Mapping[str, str] | None = None,
     plot: bool = True,
     ax: "Axes | None" = None,
     **look: Any,
@@ -56,8 +62,8 @@ def multiplot(
     """Draw the coefficients of any models together, with thick and thin bars of 1 and 2 standard errors.
 
     `coefficients` picks by name, and `predictors` by variable (with its interactions, unless `strict`). `standardize`
-    puts all on one scale, and `trans=np.exp` gives ratios. `vcov` and `cluster` are as for `model_table`. With
-    `plot=False`, the numbers come back as a table.
+    puts all on one scale, and `trans=np.exp` gives ratios. `vcov`, `cluster`, `keep`, `drop`, `order` and `rename` are
+    as for `model_table`, but `drop=True` leaves out empty models. With `plot=False`, the numbers come back as a table.
     The look takes the options of R's coefplot package, such as `point_size`, `single=False` for a panel per model, and
     `by="model"` for a panel per coefficient; docs/plots.md lists them.
 
@@ -80,7 +86,10 @@ def multiplot(
             raise FormulaBenchError(f"names= needs a different name for each of the {len(model_list.fits)} models.")
         model_list = replace(model_list, fits=dict(zip(names, model_list.fits.values(), strict=True)), loose=False)
     rows, errors = rows_of(model_list.fits), errors_by_model(model_list.fits, vcov, cluster)
-    each = [_points(name, fit, errors[name], rows, standardize, shorten) for name, fit in model_list.fits.items()]
+    widths = {"inner": inner_ci, "outer": outer_ci}
+    each = [
+        _points(name, fit, errors[name], rows, standardize, shorten, widths) for name, fit in model_list.fits.items()
+    ]
     points = pd.concat([own for own in each if len(own)] or each, ignore_index=True)
     new_names = {} if new_names is None else dict(new_names)
     check_options([*new_names, *listed(intercept_name)], points["term"], "coefficient")
@@ -88,7 +97,10 @@ def multiplot(
     points = _chosen(points, listed(coefficients), listed(predictors) + listed(factors), strict or only)
     if standardize or not intercept:
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
-    points = _renamed(points, new_names)
+    picked = selected(rows, keep, None if drop is True else drop or None, None)
+    points = _renamed(points[points["row"].isin(picked)], new_names, new_labels(rows, rename))
+    if keep is not None:
+        points["order"] = pd.Index(picked).get_indexer(points["row"])
     key = model_list.key if len(model_list.fits) > 1 else []
     notes = [
         *key,
@@ -98,23 +110,26 @@ def multiplot(
     ]
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
-    terms, centre, error = _sorted(points, sort, decreasing), points["estimate"].to_numpy(), points["error"].to_numpy()
-    transform = trans or np.asarray
+    labels = dict(zip(points["row"], points["term"], strict=True))
+    first = [labels[row] for row in matching(rows, order) if row in labels]
+    terms = list(dict.fromkeys([*first, *_sorted(points, sort, decreasing)]))
+    effects = [fit.quantities if isinstance(fit, EstimatesFit) else None for fit in model_list.fits.values()]
+    (quantity, zero, log), transform = common_scale(effects), trans or np.asarray
     with np.errstate(all="ignore"):
-        points["estimate"], zero = transform(centre), float(transform(np.zeros(1))[0])
-        for bar, reach in {"inner": inner_ci * error, "outer": outer_ci * error}.items():
-            ends = transform(centre - reach), transform(centre + reach)
+        points["estimate"], zero = transform(points["estimate"].to_numpy()), float(transform(np.full(1, zero))[0])
+        for bar in widths:
+            ends = [transform(points[f"{bar}_{side}"].to_numpy()) for side in ("low", "high")]
             points[f"{bar}_low"], points[f"{bar}_high"] = np.minimum(*ends), np.maximum(*ends)
-    shown = list(points["model"].unique() if drop else model_list.fits)
+    shown = list(points["model"].unique() if drop is True else model_list.fits)
     if not plot:
         indices = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
         ordered = points.iloc[np.lexsort(indices)].reset_index(drop=True)
         return Table.of(ordered[["model", "term", *VALUES]], notes=notes)
     bars = " and ".join(f"{width:g}" for width in (inner_ci, outer_ci) if width)
-    quantity = "Standardised estimate" if standardize else "Estimate"
-    quantity += f" ± {bars} standard errors" if bars and np.isfinite(error).any() else ""
+    quantity = "Standardised estimate" if standardize else quantity
+    quantity += f" ± {bars} standard errors" if bars and points["outer_low"].notna().any() else ""
     quantity = f"{getattr(trans, '__name__', 'trans').strip('<>')}({quantity.lower()})" if trans else quantity
-    return draw(points, terms, shown, zero, quantity, trans is np.exp, notes, Look(**look), ax)
+    return draw(points, terms, shown, zero, quantity, trans is np.exp if trans else log, notes, Look(**look), ax)
 
 
 def coefplot(model: Any, **options: Any) -> Any:
@@ -128,20 +143,36 @@ def coefplot(model: Any, **options: Any) -> Any:
 
 
 def _points(
-    name: str, fit: Fit, parameters: Parameters, rows: list[Row], standardize: bool, shorten: bool | Names
+    name: str,
+    fit: Fit,
+    parameters: Parameters,
+    rows: list[Row],
+    standardize: bool,
+    shorten: bool | Names,
+    widths: Mapping[str, float],
 ) -> pd.DataFrame:
     """`rows` line up the coefficients of all the models."""
     own = {row.indices[name]: row for row in rows if name in row.indices}
     aligned, terms = [own[i] for i in range(len(own))], parameters.terms
     scale = _scales(fit) if standardize and len(parameters) else 1
     spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
+    estimates, errors = parameters.estimates * scale, parameters.errors * scale
+    bars = {}
+    for bar, width in widths.items():  # those of a ratio or a probability are not symmetric
+        ends = (
+            fit.quantities.bars(width).T
+            if isinstance(fit, EstimatesFit)
+            else estimates + np.outer([-width, width], errors)
+        )
+        bars[f"{bar}_low"], bars[f"{bar}_high"] = ends
     return pd.DataFrame(
         {
             "model": name,
+            "row": aligned,
             "term": [row.name for row in aligned],
             "short": [_shortened(row.name, row.term or INTERCEPT, shorten) for row in aligned],
-            "estimate": parameters.estimates * scale,
-            "error": parameters.errors * scale,
+            "estimate": estimates,
+            **bars,
             "aliased": parameters.aliased,
             "unidentified": parameters.status == "unbounded",
             "order": np.array(list(map(len, spellings)), int),
@@ -190,12 +221,14 @@ def _chosen(points: pd.DataFrame, coefficients: list[str], predictors: list[str]
     return points[named | (involved & exact if strict else involved)]
 
 
-def _renamed(points: pd.DataFrame, new_names: Mapping[str, str]) -> pd.DataFrame:
+def _renamed(points: pd.DataFrame, new_names: Mapping[str, str], given: Mapping[Row, str]) -> pd.DataFrame:
     shared = points.groupby("short")["term"].transform("nunique") > 1  # as "yes" may be, by two factors
-    labels = zip(points["term"], points["short"].mask(shared, points["term"]), strict=True)
-    renamed = points.assign(term=[new_names.get(term, label) for term, label in labels])
+    labels = zip(points["row"], points["short"].mask(shared, points["term"]), strict=True)
+    renamed = points.assign(term=[new_names.get(row.name, given.get(row, label)) for row, label in labels])
     if (clashes := renamed.duplicated(["model", "term"]) & ~points.duplicated(["model", "term"])).any():
-        raise FormulaBenchError(f"new_names calls two coefficients of one model {listing(renamed['term'][clashes])}.")
+        raise FormulaBenchError(
+            f"The new names call two coefficients of one model {listing(renamed['term'][clashes])}."
+        )
     return renamed
 
 

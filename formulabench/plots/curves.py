@@ -1,27 +1,25 @@
 """`plot_fits`: several models over the data, along one predictor."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from formulabench.collection.model_list import as_model_list
-from formulabench.errors import FormulaBenchError, listing, unknown
-from formulabench.models.fit import Fit
-from formulabench.models.scales import Scale
+from formulabench.errors import FormulaBenchError, one_of
 from formulabench.options import checks_options
 from formulabench.plots import scatter, style
-from formulabench.plots.outcomes import notes_on, outcomes_of
-from formulabench.plots.sampling import Sample
-from formulabench.rlang.tree import columns_in
+from formulabench.plots.adjusted import Band, Scene, levels_of, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _STEPS = 200  # along a curve
-_FEW = 24  # the most panels; and the most values of a numeric factor that are drawn as levels
+_FEW = 24  # the most groups; and the most values of a numeric factor that are drawn as levels
+_DISTINCT = 6  # the most values of a covariate that each make a group
+_VALIDATION = "Validation rows"
 
 
 @checks_options
@@ -32,133 +30,131 @@ def plot_fits(
     at: Mapping[str, Any] | None = None,
     interval: str | None = "confidence",
     level: float = 0.95,
+    overlay: bool | None = None,
+    log_x: bool | None = None,
     validation: Any = True,
     ax: "Axes | None" = None,
 ) -> "Figure":
     """Draw models of one response over the data, along the column `x`, by default the first numeric predictor.
 
-    The other predictors are held at their median or commonest level, or as in `at`; `by` gives a panel for each value
-    of one of them. `interval` is "confidence", "prediction" or None. `validation` is as for `plot_predicted`.
+    The curves are adjusted means, as `emmeans` gives them: averaged over the other factors, with covariates at their
+    means, unless `at` holds them. `by` gives a panel for each value of another predictor or, with `overlay`, a line.
+    `interval` is "confidence", "prediction" or None. `validation` is as for `plot_predicted`.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
     >>> wb.register({"line": "mpg ~ hp + wt", "log": "log(mpg) ~ log(hp) + factor(am)"})
     >>> wb.plot_fits(x="hp", by="am", at={"wt": 3}).savefig("fits.png")
     """
-    model_list, at = as_model_list(*models, tolerant=True), dict(at or {})
-    outcomes = outcomes_of(model_list, validation)
-    if len(responses := list(dict.fromkeys(each.response for each in outcomes.values()))) > 1:
-        raise FormulaBenchError(f"The models have different responses: {listing(responses)}. Pick models of one.")
-    pool = pd.concat([each.own.data[each.own.kept["random"]] for each in outcomes.values()], ignore_index=True)
-    factors = columns_in(v.expr for fit in model_list.fits.values() for v in fit.recipe.variables if v.levels)
-    numeric = [name for name in pool if pool[name].dtype.kind in "fM" and name not in factors]
-    x = _along(pool, [name for name in numeric if name != by and name not in at], x, by, at)
-    axes_of = [x] if by is None else [x, by]
-    fixed = {name: _typical(pool[name], name in numeric) for name in pool if name not in axes_of} | at
-    rows = _pooled((each.own for each in outcomes.values()), axes_of)
-    held = _pooled((each.held for each in outcomes.values() if each.held), axes_of)
-    held = rows[:0] if held.empty else held
-    if rows.empty:
-        raise FormulaBenchError(f"No model has both {x} and {by}. Leave out by=, or name another predictor.")
-    discrete = rows["x"].dtype.kind not in "fM" or (x in factors and rows["x"].nunique() <= _FEW)
-    levels = pd.Index(_levels(pd.concat([rows, held])["x"])) if discrete else None
-    groups = [None] if by is None else _levels(rows["by"])
-    if len(groups) > _FEW:
-        raise FormulaBenchError(f"by={by!r} would make {len(groups):,} panels. Hold it at one value with at= instead.")
-    figure, axes = style.panels(len(groups), ax, (6.4, 4.4) if by is None else (3.6, 3.4), sharex=True, sharey=True)
+    interval = one_of("interval", interval or "none", ["none", "confidence", "prediction"])
+    scene = Scene(as_model_list(*models, tolerant=True), validation, at, x, by)
+    given = None if by is None else scene.at.pop(by, None)
+    x = _along(scene, x, by)
+    scene.spanning(x=x, **({} if by is None else {"by": by}))
+    rows, held = scene.rows, scene.held
+    discrete = rows["x"].dtype.kind not in "fM" or (x in scene.factors and rows["x"].nunique() <= _FEW)
+    levels = levels_of(pd.concat([rows, held])["x"]) if discrete else None
+    log = scene.is_logged(x) and not discrete if log_x is None else log_x
+    if log and (discrete or rows["x"].dtype.kind != "f" or pd.concat([rows, held])["x"].min() <= 0):
+        raise FormulaBenchError(f"A log axis needs numbers above 0, and {x} has others. Give log_x=False.")
+    groups, nearest = _groups(scene, by, given)
+    overlay = by is not None and (discrete or nearest if overlay is None else overlay)
+    titles = [f"{by} = {style.spelled(group)}" if by else "" for group in groups]
+    panels, series = (list(scene.fits), titles) if overlay else (titles, list(scene.fits))
+    size = (6.4, 4.4) if len(panels) == 1 else (3.6, 3.4)
+    figure, axes = style.panels(len(panels), ax, size, sharex=True, sharey=True)
     keys = {}
-    for panel, group in zip(axes, groups, strict=True):
-        here, apart = (each if by is None else each[each["by"] == group] for each in (rows, held))
-        for position, (name, fit) in enumerate(model_list.fits.items()):
-            own = outcomes[name].own.data
-            own = own[own[by] == group] if by in own else own
-            if len(own):
-                grid = _grid(own[x] if set(axes_of) <= set(own) else here["x"], apart["x"], discrete or x in factors)
-                new = pd.DataFrame({**fixed, **({} if by is None else {by: group}), x: grid})
-                band = _band(fit, outcomes[name].scale, new, interval, level)
-                keys[name] = _curve(panel, grid, band, levels, position, len(outcomes))
-        _points(panel, here, levels, style.GREY, "o")
-        if len(apart):
-            keys["Validation rows"] = _points(panel, apart, levels, "#222222", "^")
+    for i, group in enumerate(groups):
+        here, apart = (each[each["group"] == i] for each in (rows, held))
+        for j, (name, means) in enumerate(scene.means.items()):
+            own = scene.outcomes[name].own.data
+            own = own[own[by] == group] if by in own and not nearest else own
+            seen = own[x] if {x, by or x} <= set(own) else (rows if nearest else here)["x"]
+            if len(own) and len(seen):
+                grid = (
+                    levels_of(seen)
+                    if discrete or x in scene.factors
+                    else span(pd.concat([seen, apart["x"]]), _STEPS, log)
+                )
+                band = means.band({x: grid} | ({by: [group]} if by else {}), scene.at, interval, level)
+                panel, position = (j, i) if overlay else (i, j)
+                keys[series[position]] = _curve(axes[panel], grid, band, levels, position, len(series), overlay)
+        for each in axes if overlay else [axes[i]]:
+            lane = (i, len(groups)) if overlay else (0, 1)
+            _points(each, here, levels, style.color(i) if overlay else style.GREY, "o", *lane)
+            if len(apart):
+                keys[_VALIDATION] = _points(each, apart, levels, style.color(i) if overlay else "#222222", "^", *lane)
+    for each, title in zip(axes, panels, strict=True):
         if levels is not None:
-            style.level_ticks(panel, list(levels))
-        style.label(panel, by and f"{by} = {style.spelled(group)}", x, responses[0])
+            style.level_ticks(each, list(levels))
+        elif log:
+            style.log_scale(each, "x", (rows["x"].min(), rows["x"].max()))
+        style.label(each, title, x, scene.response)
     _keep_data_in_view(axes, pd.concat([rows, held])["actual"])
-    style.key(figure, {name: keys[name] for name in [*model_list.fits, "Validation rows"] if name in keys}, ax)
-    settings = [f"{name} = {style.spelled(value)}" for name, value in fixed.items()]
-    said = [f"With {100 * level:g}% {interval} intervals."] if interval not in (None, "none") else []
-    said += [f"{name} has none." for name, fit in model_list.fits.items() if not _has_band(fit, interval)]
-    said += [f"Other predictors are held at {listing(settings, 16)}."] if settings else []
-    style.footnote(figure, [*said, *notes_on(model_list, outcomes.values())], ax)
+    style.key(figure, {name: keys[name] for name in [*series, _VALIDATION] if name in keys}, ax)
+    said = [f"With {100 * level:g}% {interval} intervals."] * (interval != "none")
+    said += [f"Each row goes with the nearest value of {by}."] * nearest
+    style.footnote(figure, [*said, *scene.notes()], ax)
     return figure
 
 
-def _along(pool: pd.DataFrame, numeric: list[str], x: str | None, by: str | None, at: Mapping[str, Any]) -> str:
-    """The column along the bottom, once all the names are checked."""
-    for name in (x, by, *at):
-        if name is not None and name not in pool:
-            raise unknown("predictor", name, pool.columns)
-    if x is None and (x := next((name for name in (*numeric, *pool) if name != by and name not in at), None)) is None:
+def _along(scene: Scene, x: str | None, by: str | None) -> str:
+    """The column along the bottom."""
+    free = (name for name in (*scene.numeric, *scene.predictors) if name != by and name not in scene.at)
+    if x is None and (x := next(free, None)) is None:
         raise FormulaBenchError("There is no predictor left to draw the models along. Try plot_residuals().")
-    if x == by or x in at or by in at or not all(map(pd.api.types.is_scalar, at.values())):
-        raise FormulaBenchError("x=, by= and at= take different predictors, and at= one value for each.")
+    if x == by or x in scene.at or not all(map(pd.api.types.is_scalar, scene.at.values())):
+        raise FormulaBenchError(
+            "x=, by= and at= take different predictors, and at= one value for each but that of by=."
+        )
     return x
 
 
-def _typical(column: pd.Series, numeric: bool) -> Any:
-    return column.median() if numeric else column.value_counts().index[0]
+def _groups(scene: Scene, by: str | None, given: Any) -> tuple[list[Any], bool]:
+    """The values of `by`, and whether rows go with the nearest of them. The rows are marked with their `group`."""
+    if by is None:
+        scene.rows["group"] = scene.held["group"] = 0
+        return [None], False
+    column = scene.rows["by"]
+    groups, nearest = levels_of(column), by in scene.numeric and (given is not None or column.nunique() > _DISTINCT)
+    if given is not None:
+        known = next(means.columns[by] for means in scene.means.values() if by in means.columns)
+        groups = levels_of(pd.Series(known.shown(known.read(given))))
+    elif nearest:  # the middle of each third of the rows
+        groups = levels_of(column.quantile([1 / 6, 1 / 2, 5 / 6], interpolation="nearest"))
+    if len(groups) > _FEW:
+        raise FormulaBenchError(f"by={by!r} would make {len(groups):,} groups. Pick up to {_FEW} values with at=.")
+    groups = groups.astype(column.dtype) if nearest else groups
+    for rows in (scene.rows, scene.held):
+        rows["group"] = groups.get_indexer(rows["by"], method="nearest" if nearest else None)
+    return list(groups), nearest
 
 
-def _levels(column: pd.Series) -> list[Any]:
-    return list(column.dropna().drop_duplicates().sort_values())
+def _shift(position: int, count: int) -> float:
+    return (position - (count - 1) / 2) * min(0.15, 0.7 / count)
 
 
-def _pooled(samples: Iterable[Sample], columns: list[str]) -> pd.DataFrame:
-    """The rows of those models that have the columns, as `x` and `by`. A row that several have comes once."""
-    names = ["x", "by"][: len(columns)]
-    frames = [
-        sample.data[columns].set_axis(names, axis=1).join(sample.rows[["label", "actual"]], how="inner")
-        for sample in samples
-        if set(columns) <= set(sample.data)
-    ]
-    frames = [each.assign(repeat=each.groupby(list(each), sort=False, dropna=False).cumcount()) for each in frames]
-    return pd.concat(frames).drop_duplicates() if frames else pd.DataFrame(columns=[*names, "actual"])
-
-
-def _grid(column: pd.Series, held: pd.Series, observed: bool) -> pd.Series:
-    """Where to predict: over the model's rows and those `held` apart; or for a factor, at the levels it has seen."""
-    if observed:
-        return column.dropna().drop_duplicates().sort_values(ignore_index=True)
-    low, high = pd.concat([column, held]).agg(["min", "max"])
-    return pd.Series(pd.date_range(low, high, _STEPS) if column.dtype.kind == "M" else np.linspace(low, high, _STEPS))
-
-
-def _has_band(fit: Fit, interval: str | None) -> bool:
-    """The default band is left out for a fit that has no errors. Any other is asked for, and may be refused."""
-    return interval != "confidence" or fit.parameters.cov_factor is not None or fit.estimate.error_variance is not None
-
-
-def _band(fit: Fit, scale: Scale, new: pd.DataFrame, interval: str | None, level: float) -> Any:
-    """The prediction and the ends of its interval, as three rows, in the original units."""
-    found = fit.predict(new, type="response", interval=interval if _has_band(fit, interval) else None, level=level)
-    centre, *ends = scale.inverse(np.broadcast_to(np.asarray(found).T, (3, len(new))))
-    return centre, np.minimum(*ends), np.maximum(*ends)
-
-
-def _curve(ax: "Axes", grid: pd.Series, band: Any, levels: pd.Index | None, position: int, count: int) -> Any:
-    (centre, low, high), color = band, style.color(position)
+def _curve(
+    ax: "Axes", grid: pd.Index, band: Band, levels: pd.Index | None, position: int, count: int, joined: bool
+) -> Any:
+    (centre, low, high), color, dashes = map(np.ravel, band), style.color(position), style.dashes(position // 3 + 1)
     if levels is None:
         ax.fill_between(grid, low, high, color=color, alpha=0.22 / count**0.4, linewidth=0)
-        return ax.plot(grid, centre, color=color, linestyle=style.dashes(position // 3 + 1), linewidth=1.6)[0]
-    across = levels.get_indexer(grid) + (position - (count - 1) / 2) * min(0.15, 0.7 / count)
+        return ax.plot(grid, centre, color=color, linestyle=dashes, linewidth=1.6)[0]
+    across = levels.get_indexer(grid) + _shift(position, count)
     ax.vlines(across, low, high, color, linewidth=1.6, zorder=2)
-    marker = style.marker(position)
-    return ax.plot(across, centre, color=color, marker=marker, linestyle="", markersize=7, mec="white", mew=0.6)[0]
+    look: dict[str, Any] = {"marker": style.marker(position), "markersize": 7, "mec": "white", "mew": 0.6}
+    return ax.plot(across, centre, color=color, linestyle=dashes if joined else "", **look)[0]
 
 
-def _points(ax: "Axes", rows: pd.DataFrame, levels: pd.Index | None, color: str, marker: str) -> Any:
-    jitter = np.random.default_rng(0).uniform(-0.3, 0.3, len(rows))
-    across = rows["x"] if levels is None else levels.get_indexer(rows["x"]) + jitter
-    return scatter.dots(ax, across, rows["actual"], color, marker)
+def _points(
+    ax: "Axes", rows: pd.DataFrame, levels: pd.Index | None, color: str, marker: str, lane: int, lanes: int
+) -> Any:
+    if levels is None:
+        return scatter.dots(ax, rows["x"], rows["actual"], color, marker)
+    across = scatter.jittered(levels.get_indexer(rows["x"]) + _shift(lane, lanes), 0.3 if lanes == 1 else 0.12 / lanes)
+    dots = scatter.dots(ax, across, rows["actual"], color, marker)
+    dots.set_alpha(dots.get_alpha() * (1 if lanes == 1 else 0.45))  # or they would hide the means of their colour
+    return dots
 
 
 def _keep_data_in_view(axes: list["Axes"], actual: pd.Series) -> None:

@@ -16,11 +16,14 @@ def picture(result: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def plot(result: Any, *arguments: Any, **options: Any) -> Any:
-    """Draw a result: a fit, a search, a trend or a Box-Cox profile.
+    """Draw a result: a fit, means or effects, a search, a trend or a Box-Cox profile.
 
     A fit gets R's diagnostic panels. `which` picks from 1, residuals against fitted values; 2, their quantiles;
     3, their spread; 4, Cook's distances; 5, residuals against leverage; and 6, Cook's distance against leverage. The
     default is 1, 2, 3 and 5. `id_n` rows are labelled in each, and `add_smooth`, `cook_levels` and `main` are R's too.
+
+    Means, contrasts and average effects get their confidence intervals. They take `keep`, `drop`, `order` and `rename`
+    as `model_table` does, and `title` and `xlab`.
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.plot(fit).savefig("diagnostics.png")

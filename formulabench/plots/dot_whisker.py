@@ -93,8 +93,9 @@ def draw(
     notes: list[str],
     look: Look,
     ax: "Axes | None",
+    remedy: str = "Try standardize=True, or by='model'.",
 ) -> "Figure":
-    """`zero` is where no effect lies, and `quantity` names the scale, which is logarithmic if `log`."""
+    """`zero` is where no effect lies, or NaN. `quantity` names the scale, which is logarithmic if `log`."""
     by_model = look.secret_weapon or one_of("choice of by", look.by.lower(), ["coefficient", "model"]) == "model"
     upright, dodged = look.horizontal or look.secret_weapon, look.single and not by_model
     along, rows, across, titles = ("model", models, "term", terms) if by_model else ("term", terms, "model", models)
@@ -136,7 +137,7 @@ def draw(
     remarks = {
         f"Scale: {quantity}.": len(groups) > 1,
         f"One name in {step} is shown.": step > 1,
-        f"Too small to see: {listing(dict.fromkeys(faint), 3)}. Try standardize=True, or by='model'.": bool(faint),
+        f"Too small to see: {listing(dict.fromkeys(faint), 3)}. {remedy}": bool(faint),
         "Hollow points have no finite estimate, and they and their bars are cut off at the edge.": hollow,
     }
     style.footnote(figure, [*(remark for remark, applies in remarks.items() if applies), *notes], ax)
@@ -167,7 +168,8 @@ def _frame(
     for row in range(1, rows, 2):
         (ax.axvspan if upright else ax.axhspan)(row - 0.5, row + 0.5, color=style.GREY, alpha=0.08, linewidth=0)
     line = {"color": look.zero_color, "linewidth": 2 * look.zero_lwd, "linestyle": style.dashes(look.zero_type)}
-    (ax.axhline if upright else ax.axvline)(zero, **line)
+    if not np.isnan(zero):
+        (ax.axhline if upright else ax.axvline)(zero, **line)
 
 
 def _whiskers(

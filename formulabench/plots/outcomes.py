@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 
 class Outcomes(NamedTuple):
-    """One model's rows, with `actual`, `predicted` and `residual`."""
+    """One model's rows, with `actual`, `predicted`, `residual` and any `offset`."""
 
     own: Sample
     held: Sample | None  # the validation rows
@@ -53,7 +53,8 @@ def _outcomes(name: str, fit: Fit, validation: Source | None) -> Outcomes:
 
     def measure(rows: FittedRows) -> dict[str, Array]:
         actual, predicted = observed(rows.frame, rows.estimate.recipe, scale).y, scale.inverse(rows.mu)
-        return {"actual": actual, "predicted": predicted, "residual": actual - predicted}
+        offset = {"offset": rows.plus_offset(np.zeros(len(actual)))} if rows.estimate.recipe.offset else {}
+        return {"actual": actual, "predicted": predicted, "residual": actual - predicted, **offset}
 
     own = sample_rows(fit.reduce, fit.nobs, measure)
     try:

@@ -17,6 +17,10 @@ def dots(ax: "Axes", x: Any, y: Any, color: str = style.BLUE, marker: str = "o")
     return ax.scatter(x, y, size * (1 if marker == "o" else 1.6), color=color, marker=marker, alpha=alpha, linewidths=0)
 
 
+def jittered(x: Any, reach: float) -> Any:
+    return x + np.random.default_rng(0).uniform(-reach, reach, len(x))
+
+
 def guide(ax: "Axes", through: tuple[float, float], slope: float) -> None:
     """Where the points should lie."""
     ax.autoscale_view()

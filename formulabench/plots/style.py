@@ -168,3 +168,12 @@ def footnote(figure: "Figure", notes: Iterable[str], ax: "Axes | None" = None) -
     elif lines and ax is not None:
         under = ("axes fraction", ax.xaxis.label)
         ax.annotate(text, (0, 0), (0, -6), xycoords=under, textcoords="offset points", va="top", **look)
+
+
+def attributed(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """The notes of several models, each once, after the models that it is true of unless that is all of them."""
+    holders: dict[str, list[str]] = {}
+    for name, own in notes.items():
+        for note in own:
+            holders.setdefault(note, []).append(name)
+    return [note if len(names) == len(notes) else f"{', '.join(names)}: {note}" for note, names in holders.items()]

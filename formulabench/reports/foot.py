@@ -1,12 +1,15 @@
 """The measures of fit under a table of models. They are the scorecard's, but each on its model's own rows and scale."""
 
 import functools
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
+from numbers import Real
+from typing import Any
 
 import numpy as np
+import pandas as pd
 
-from formulabench.collection.model_list import ModelList
+from formulabench.collection.model_list import ModelList, models_named
 from formulabench.collection.validity import for_likelihoods
 from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.measures import Measures
@@ -38,6 +41,30 @@ def _alone(model_list: ModelList, name: str, errors: Parameters, wanted: list[st
         f, df = fit.with_parameters(errors).overall_f()
         found |= {"F": f, "p_value": f_tail(f, df, denominator_df(fit, errors))}
     return [found[each] for each in wanted]
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bool | np.bool_):
+        return "Yes" if value else "No"
+    return np.nan if value is None or value is pd.NA else float(value) if isinstance(value, Real) else str(value)
+
+
+def added_rows(models: Collection[str], given: Mapping[str, Any] | None) -> dict[str, list[Any]]:
+    """The user's rows. Each is a list, a dict by model or glob, or one value for all."""
+    if not isinstance(given := {} if given is None else given, Mapping):
+        raise FormulaBenchError('add_rows takes a dict of labels and cells, such as {"State effects": ["No", "Yes"]}.')
+    rows = {}
+    for label, cells in given.items():
+        if isinstance(cells, Mapping):
+            own = {name: cell for names, cell in cells.items() for name in models_named(models, names)}
+            cells = map(own.get, models)
+        cells = list(cells) if pd.api.types.is_list_like(cells) else [cells] * len(models)
+        if len(cells) != len(models):
+            raise FormulaBenchError(
+                f"The row {label!r} has {len(cells)} cells for {len(models)} models. Give one each, or a dict by model."
+            )
+        rows[str(label)] = list(map(_cell, cells))
+    return rows
 
 
 def foot_of(

@@ -6,15 +6,15 @@ from typing import Any
 
 import pandas as pd
 
-from formulabench.collection.coefficients import rows_of
+from formulabench.collection.arrangement import arranged, renamable, rows_named
+from formulabench.collection.coefficients import Row, rows_of
 from formulabench.collection.model_list import as_model_list, models_named
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import by_model, errors_by_model, is_by_model
 from formulabench.models.fit import Fit
 from formulabench.options import Names, checks_options, listed, whole_number
-from formulabench.reports.estimates import BENEATH, cautions, column_of, key
-from formulabench.reports.foot import foot_of
-from formulabench.reports.terms import arranged, rows_named
+from formulabench.reports.estimates import BENEATH, Column, cautions, column_of, key
+from formulabench.reports.foot import added_rows, foot_of
 from formulabench.tables import Table, stacked
 
 
@@ -31,6 +31,8 @@ def model_table(
     drop: Names = None,
     order: Names = None,
     rename: Mapping[str, str] | None = None,
+    reference: bool = False,
+    add_rows: Mapping[str, Any] | None = None,
     foot: bool | Names = None,
     digits: int = 3,
     stars: bool | Iterable[float] = True,
@@ -43,8 +45,9 @@ def model_table(
 
     Beneath each estimate goes the `statistic`: "std_error", "statistic", "p_value", "conf_int" (at `level`, by
     `confint`'s `method`), a list of these, or None. `vcov` and `cluster` are as for `summary`, or a dict of those
-    by model. `keep`, `drop` and `order` take coefficients, terms or globs. `foot` names
-    statistics of the scorecard, and `groups` maps a heading to the models under it.
+    by model. `keep`, `drop` and `order` take coefficients, terms or globs, and `rename` coefficients, terms or
+    variables. `reference` adds each factor's reference level. `add_rows` maps a label to a cell for each model, `foot`
+    names statistics of the scorecard, and `groups` maps a heading to the models under it.
 
     >>> wb = fb.Workbench(fb.data("mtcars"))
     >>> wb.register({"weight": "mpg ~ wt", "power": "mpg ~ wt + hp"})
@@ -72,8 +75,8 @@ def model_table(
     errors = errors_by_model(fits, vcov, cluster)
     wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
     interval = (level if "conf_int" in beneath else None, "wald" if wald else None)
-    shown = arranged(rows_of(fits), keep, drop, order, rename or {})
-    indices = {name: [row[name] for row in shown.values() if name in row] for name in fits}
+    shown, added = arranged(rows_of(fits, reference), keep, drop, order, rename), added_rows(fits, add_rows)
+    indices = {name: [row.indices[name] for row in shown if name in row.indices] for name in fits}
     jobs = [
         functools.partial(column_of, name, fit, indices[name], errors[name], *interval, name in ratios)
         for name, fit in fits.items()
@@ -83,20 +86,19 @@ def model_table(
         column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1)
     lines = ["estimate", "stars"] if limits else ["estimate"]
     lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
-    rows = {
-        (term, line): [columns[name].at(line, row.get(name)) for name in fits]
-        for term, row in shown.items()
-        for line in lines
-    }
+    rows = {(row.name, line): cells for row in shown for line, cells in _block(row, columns, lines).items()}
     measures, warnings = foot_of(model_list, errors, None if foot is None or foot is True else listed(foot))
-    rows |= {(name, ""): values for name, values in measures.items()}
+    for name in added.keys() & measures.keys():
+        raise FormulaBenchError(f"The foot already has a row called {name!r}. Rename yours, or change foot=.")
+    rows |= {(name, ""): values for name, values in (added | measures).items()}
     if not rows:
         raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
-    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=stacked.LEVELS), list(fits), float)
+    dtype = object if any(isinstance(cell, str) for cells in added.values() for cell in cells) else float
+    frame = pd.DataFrame(list(rows.values()), pd.MultiIndex.from_tuples(rows, names=stacked.LEVELS), list(fits), dtype)
     said = [
         key(columns, beneath, level),
         ", ".join(f"{'*' * count} p < {limit:g}" for count, limit in enumerate(limits, 1)),
-        *cautions(columns, shown),
+        *cautions(columns, {row.name: row.indices for row in shown}),
         *warnings,
         *model_list.notes,
         *listed(notes),
@@ -106,6 +108,20 @@ def model_table(
     table = Table.of(frame, heading=heading, notes=filter(None, said), layout="models", digits=digits)
     table.latex_label = None if label is None else str(label)
     return table
+
+
+def _block(row: Row, columns: Mapping[str, Column], lines: list[str]) -> dict[str, list[float]]:
+    """The lines of one coefficient. A reference level has only its estimate, which is no effect."""
+    block = {
+        line: [column.at(line, row.indices.get(name)) for name, column in columns.items()]
+        for line in (lines if row.indices else lines[:1])
+    }
+    if row.reference_in:
+        block["reference"] = [float(name in row.reference_in) for name in columns]
+        for at, (name, column) in enumerate(columns.items()):
+            if name in row.reference_in:
+                block["estimate"][at] = float(column.exponentiated)
+    return block
 
 
 def _star_limits(stars: bool | Iterable[float]) -> list[float]:
@@ -135,7 +151,7 @@ def _grouped(frame: pd.DataFrame, groups: Mapping[str, Names] | None, fits: Mapp
 
 def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapping[str, Fit]) -> dict[str, Any]:
     """Options that were given for `everyone`, less the models and coefficients that some of them lack."""
-    rows, out = rows_of(fits), dict(options)
+    rows, out = rows_of(fits, bool(options.get("reference"))), dict(options)
 
     def own(names: Any) -> list[str]:
         return [name for name in models_named(everyone, names) if name in fits]
@@ -145,7 +161,11 @@ def narrowed(options: Mapping[str, Any], fits: Mapping[str, Fit], everyone: Mapp
             out[option] = [name for name in listed(out[option]) if rows_named(rows, name)]
     if out.get("exponentiate") is not True:
         out["exponentiate"] = own(out.get("exponentiate"))
-    out["rename"] = {old: new for old, new in (out.get("rename") or {}).items() if rows_named(rows, old)}
+    out["rename"] = {old: new for old, new in (out.get("rename") or {}).items() if old in renamable(rows)}
+    out["add_rows"] = {
+        label: [cell for name, cell in zip(everyone, cells, strict=True) if name in fits]
+        for label, cells in added_rows(everyone, out.get("add_rows")).items()
+    }
     out["groups"] = {heading: found for heading, names in (out.get("groups") or {}).items() if (found := own(names))}
     out["vcov"] = {name: each for name, each in by_model(everyone, out.get("vcov")).items() if name in fits}
     if is_by_model(cluster := out.get("cluster")):

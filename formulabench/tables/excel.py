@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from formulabench.errors import require
-from formulabench.tables.grid import Grid, Numeric, lines_of, split_title
+from formulabench.tables.grid import Grid, Numeric, lines_of, side_of, split_title
 
 _NOTES_WIDTH = 60  # the minimum, in characters
 _NUMBER = re.compile(r"([(\[]?)-?\d+(\.\d+)?(e[-+]\d+)?([*)\],]*)( *)")
@@ -48,7 +48,7 @@ class _Sheet:
             cell.value, cell.number_format = text.values[0], _number_format(text)
         elif text:
             cell.value, cell.data_type, cell.quotePrefix = text.strip(), "s", True  # never a formula, even if edited
-        cell.alignment = self.sides[side]
+        cell.alignment = self.sides[side_of(text, side)]
         return cell
 
     def merge(self, column: int, count: int) -> None:

@@ -65,6 +65,11 @@ class Grid(NamedTuple):
         return self._replace(header=header, align=align, groups=groups, rows=rows)
 
 
+def side_of(cell: str, side: str) -> str:
+    """Text among aligned numbers is centred."""
+    return "center" if side == "decimal" and cell and not isinstance(cell, Numeric) else side
+
+
 def fraction_width(number: str) -> int:
     """The count of characters from the decimal point on."""
     return len(number.lstrip("(<-0123456789"))

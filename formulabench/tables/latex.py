@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 
 from formulabench.errors import FormulaBenchError
-from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, split_title
+from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, side_of, split_title
 from formulabench.tables.render import columns
 
 _PAGE_LINES = 52  # of small type, on the page of the standard classes
@@ -37,7 +37,7 @@ def escape(text: str) -> str:
 
 def _cell(cell: str, side: str) -> str:
     if not isinstance(cell, Numeric):
-        return escape(cell)
+        return escape(cell) if side_of(cell, side) == side else _centred(cell)
     body, tail, tail_width = cell.split_suffix()
     if not any(map(str.isdigit, body)):
         body = escape(body).replace("-", "$-$")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from html import escape
 
-from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, one_line, split_title
+from formulabench.tables.grid import WRAP_WIDTH, Grid, Numeric, lines_of, one_line, side_of, split_title
 from formulabench.tables.render import columns
 
 _MARKUP = re.compile(
@@ -57,7 +57,7 @@ def html(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), wid
 
 def _cell(tag: str, content: str, side: str) -> str:
     """`tag` is "td", or for a header its scope: "col" or "row"."""
-    shown = escape(content)
+    shown, side = escape(content), side_of(content, side)
     if side == "decimal" and isinstance(content, Numeric):
         body, tail, tail_width = content.split_suffix()
         shown = f'{escape(body)}<span style="display:inline-block;width:{tail_width:g}ch;text-align:left">{tail}</span>'

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from html import escape
 from typing import Any
 
-from formulabench.tables.grid import Grid
+from formulabench.tables.grid import Grid, side_of
 
 WIDTH = 100
 
@@ -40,8 +40,15 @@ def _text_panel(grid: Grid) -> list[str]:
         {"left": name.ljust, "right": name.rjust}.get(side, name.center)(width)
         for name, side, width in zip(grid.header, grid.align, widths, strict=True)
     ]
+    rows = [
+        [
+            cell if side_of(cell, side) == side else cell.center(width)
+            for cell, side, width in zip(row, grid.align, widths, strict=True)
+        ]
+        for row in grid.rows
+    ]
     # The header goes in as a row, because tabulate pads a header by two spaces and R by none.
-    lines = columns([header, *grid.rows], grid.align, simple_separated_format(gap)).split("\n")
+    lines = columns([header, *rows], grid.align, simple_separated_format(gap)).split("\n")
     if grid.foot is not None:
         rule = "-" * len(gap.join(header))
         lines = [lines[0], rule, *lines[1 : grid.foot + 1], rule, *lines[grid.foot + 1 :], rule]

@@ -1,12 +1,14 @@
 """Models side by side, with each estimate above its error or interval.
 
-The frame holds numbers only. Its rows are labelled by a term and a statistic: "estimate", "stars" (their count),
-"std_error", "statistic", "p_value", "conf_low" or "conf_high". A footer row has "" for its statistic.
+The frame's rows are labelled by a term and a statistic: "estimate", "stars" (their count), "std_error", "statistic",
+"p_value", "conf_low", "conf_high" or "reference" (1 for a reference level). A footer row has "" for its statistic, and
+it alone may hold text.
 """
 
 import itertools
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,15 +24,24 @@ _MAX_DECIMALS = 7  # beyond these, zeros are harder to count than an exponent is
 
 def has_layout(frame: pd.DataFrame) -> bool:
     """True if the frame still has this layout, which pandas operations may have changed."""
-    numeric = all(dtype.kind == "f" for dtype in frame.dtypes)
-    return numeric and not frame.empty and list(frame.index.names) == LEVELS and frame.index.is_unique
+    if frame.empty or list(frame.index.names) != LEVELS or not frame.index.is_unique:
+        return False
+    return all(
+        isinstance(cell, (str, float) if statistic == "" else float)
+        for (_, statistic), cells in _entries(frame)
+        for cell in cells
+    )
+
+
+def _entries(frame: pd.DataFrame) -> Iterator[tuple[Any, list[Any]]]:
+    return zip(frame.index, frame.to_numpy(object, na_value=np.nan).tolist(), strict=True)
 
 
 def grid_of(frame: pd.DataFrame, digits: int | None) -> Grid:
     digits = 3 if digits is None else digits
     rows: list[list[str]] = []
     foot = None
-    entries = zip(frame.index, frame.to_numpy(float, na_value=np.nan).tolist(), strict=True)
+    entries = _entries(frame)
     for (term, in_footer), run in itertools.groupby(entries, lambda entry: (entry[0][0], entry[0][1] == "")):
         block = {statistic: values for (_, statistic), values in run}
         if in_footer:
@@ -65,7 +76,10 @@ def _stack(values: Mapping[str, float], digits: int) -> list[str]:
     cells: list[str] = []
     for name, x in values.items():
         match name:
-            case "stars" | "conf_high":
+            case "stars" | "conf_high" | "reference":
+                continue
+            case "estimate" if values.get("reference") == 1:
+                cells.append("Ref.")
                 continue
             case "estimate":
                 cell = Numeric(_number(x, decimals) + "*" * stars, x)
@@ -81,18 +95,22 @@ def _stack(values: Mapping[str, float], digits: int) -> list[str]:
     return cells
 
 
-def _footer_cells(label: str, values: list[float], digits: int) -> list[str]:
-    finite = [x for x in values if math.isfinite(x)]
+def _footer_cells(label: str, values: list[Any], digits: int) -> list[str]:
+    finite = [x for x in values if isinstance(x, float) and math.isfinite(x)]
     if all(x.is_integer() for x in finite):
         digits = 0
     elif str(label).endswith(("AIC", "AICc", "BIC")) or min(map(abs, finite)) >= 100:
         digits = min(digits, 1)
-    return ["" if math.isnan(x) else Numeric(_number(x, _decimals([x], digits)), x) for x in values]
+    return [
+        one_line(x) if isinstance(x, str) else "" if math.isnan(x) else Numeric(_number(x, _decimals([x], digits)), x)
+        for x in values
+    ]
 
 
 def _align_decimals(rows: list[list[str]]) -> list[list[str]]:
     """Pad the numbers on the right, so that the decimal points in each column line up."""
-    widths = [max(map(fraction_width, column)) for column in zip(*rows, strict=True)]
+    columns = ([cell for cell in column if isinstance(cell, Numeric)] for column in zip(*rows, strict=True))
+    widths = [max(map(fraction_width, column), default=0) for column in columns]
     return [
         [
             Numeric(cell + " " * (width - fraction_width(cell)), *cell.values) if isinstance(cell, Numeric) else cell

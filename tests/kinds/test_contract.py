@@ -131,6 +131,7 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "Workbench": lambda fit: fb.coef(registered(fit)["m"]),
 }
 PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot", "plot_fits", "plot_scorecard"]} | {
+    **{name: getattr(fb, name) for name in ["avPlots", "crPlots", "plot_contour", "termplot"]},
     "plot_predicted": lambda fit: fb.plot_predicted(fit, validation=AWKWARD.tail(30)),
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
@@ -316,6 +317,7 @@ def test_every_picture_is_drawn_or_refused(name):
     assert ("multiplot" in drawn) == bool(len(fit.parameters))
     if fit.response in ("numeric", "count", "binomial"):
         assert drawn >= {"plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"}
+        assert "plot_contour" in drawn
 
 
 @pytest.mark.parametrize("name", MODELS)
