@@ -1,5 +1,6 @@
 """The coefficients of several models, lined up: one row for each that is distinct."""
 
+import functools
 import itertools
 import re
 from collections import Counter
@@ -129,10 +130,10 @@ def _term_of(row: Row) -> str:
 
 def _references(rows: list[Row]) -> list[Row]:
     """For the rows of one term: the levels that they are measured from, if it is a factor with treatment contrasts."""
-    found: dict[str, Row] = {}
+    found, levels_of = dict[str, Row](), functools.cache(reference_levels)
     for row in rows:
         if row.term and len(row.parts) == 1 and not row.term.full[0]:
-            for level in reference_levels(variable := row.parts[0].variable):
+            for level in levels_of(variable := row.parts[0].variable):
                 own = Row.of_term((variable.label + level).join(row.around), row.term, [level])
                 found.setdefault(level, own).reference_in.update(row.indices)
     return list(found.values())

@@ -258,8 +258,7 @@ def _compared(averages: Averages, variables: Any, comparison: Comparison, what: 
             found = np.concatenate([high / low, high / low * found[..., 1:]], axis=-1)
     labels = pd.DataFrame([effect[:2] for effect in effects], columns=["term", "contrast"])
     names = [term if contrast == "dY/dX" else f"{term} ({contrast})" for term, contrast, *_ in effects]
-    measure = "Average slope or difference" if what == "average slopes" else comparison.measure
-    measure = "Average slope" if all(effect.low is None for effect in effects) else measure
+    measure = "Average marginal effect" if what == "average slopes" else comparison.measure
     return averages.table(what, labels, names, groups, found, measure, float(comparison.ratio), **options)
 
 

@@ -78,7 +78,7 @@ class Adjusted:
         means = {name: self.columns[name].shown(each)[0] for name, each in levels.items() if len(each) == 1}
         held = [f"{name} = {style.spelled(value)}" for name, value in (means | dict(at)).items()]
         notes = [f"Averaged over the levels of {listing(averaged, 16)}."] if averaged else []
-        notes += ["Its intervals are wider than they need be."] * bool(averaged and self._by_rows)
+        notes += ["The intervals of such averages are conservative."] * bool(averaged and self._by_rows)
         return notes + ([f"Other predictors are held at {listing(held, 16)}."] if held else [])
 
     def band(
@@ -127,6 +127,12 @@ def _additive_sets(recipe: Recipe) -> list[set[str]]:
 
 def _is_logarithm(node: Node) -> bool:
     return isinstance(node, Call) and node.function.removeprefix("np.") in ("log", "log2", "log10")
+
+
+def _exposure(offset: Node) -> str:
+    if isinstance(offset, Call) and offset.function in ("offset", "("):
+        return _exposure(offset.children[0])
+    return shown(offset.children[0]).replace("`", "") if _is_logarithm(offset) else "exposure"
 
 
 def _offset_columns(recipe: Recipe) -> dict[str, Node]:
@@ -178,8 +184,7 @@ class Scene:
             unit = values.numbers(Counterfactual(vectors, 1, fit.recipe).value(offset)).item()
             self.response += f" at {listing(f'{name} = {style.spelled(value)}' for name, value in given.items())}"
         else:
-            exposure = shown(offset.children[0]).replace("`", "") if _is_logarithm(offset) else "exposure"
-            unit, self.response = 0.0, f"{self.response} per unit of {exposure}"
+            unit, self.response = 0.0, f"{self.response} per unit of {_exposure(offset)}"
         for rows in (self.rows, self.held):
             rows["actual"] /= back_transform(fit).undo(rows["offset"].to_numpy(float) - unit)[0]
         return unit

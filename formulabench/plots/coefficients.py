@@ -1,7 +1,7 @@
 """`multiplot` and `coefplot`: which coefficients to show, and their numbers. `dot_whisker` draws them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Real
 from typing import TYPE_CHECKING, Any
@@ -97,7 +97,8 @@ def multiplot(
     points = _chosen(points, listed(coefficients), listed(predictors) + listed(factors), strict or only)
     if standardize or not intercept:
         points = points[(points["order"] > 0) & (points["term"] != intercept_name)]
-    picked = selected(rows, keep, None if drop is True else drop or None, None)
+    dropped = drop if isinstance(drop, Iterable) else None
+    picked = selected(rows, keep, dropped, None)
     points = _renamed(points[points["row"].isin(picked)], new_names, new_labels(rows, rename))
     if keep is not None:
         points["order"] = pd.Index(picked).get_indexer(points["row"])
@@ -120,7 +121,7 @@ def multiplot(
         for bar in widths:
             ends = [transform(points[f"{bar}_{side}"].to_numpy()) for side in ("low", "high")]
             points[f"{bar}_low"], points[f"{bar}_high"] = np.minimum(*ends), np.maximum(*ends)
-    shown = list(points["model"].unique() if drop is True else model_list.fits)
+    shown = list(points["model"].unique() if dropped is None and drop else model_list.fits)
     if not plot:
         indices = [pd.Index(terms).get_indexer(points["term"]), pd.Index(shown).get_indexer(points["model"])]
         ordered = points.iloc[np.lexsort(indices)].reset_index(drop=True)

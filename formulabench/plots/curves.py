@@ -1,5 +1,6 @@
 """`plot_fits`: several models over the data, along one predictor."""
 
+import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
@@ -83,12 +84,16 @@ def plot_fits(
             _points(each, here, levels, style.color(i) if overlay else style.GREY, "o", *lane)
             if len(apart):
                 keys[_VALIDATION] = _points(each, apart, levels, style.color(i) if overlay else "#222222", "^", *lane)
+    if overlay and _VALIDATION in keys:
+        keys[_VALIDATION] = scatter.dots(axes[0], [], [], "#222222", "^")
     for each, title in zip(axes, panels, strict=True):
         if levels is not None:
             style.level_ticks(each, list(levels))
         elif log:
             style.log_scale(each, "x", (rows["x"].min(), rows["x"].max()))
-        style.label(each, title, x, scene.response)
+        elif rows["x"].dtype.kind == "M":
+            style.date_ticks(each)
+        style.label(each, None if overlay and len(panels) == 1 else title, x, scene.response)
     _keep_data_in_view(axes, pd.concat([rows, held])["actual"])
     style.key(figure, {name: keys[name] for name in [*series, _VALIDATION] if name in keys}, ax)
     said = [f"With {100 * level:g}% {interval} intervals."] * (interval != "none")
@@ -120,13 +125,20 @@ def _groups(scene: Scene, by: str | None, given: Any) -> tuple[list[Any], bool]:
         known = next(means.columns[by] for means in scene.means.values() if by in means.columns)
         groups = levels_of(pd.Series(known.shown(known.read(given))))
     elif nearest:  # the middle of each third of the rows
-        groups = levels_of(column.quantile([1 / 6, 1 / 2, 5 / 6], interpolation="nearest"))
+        groups = levels_of(_rounded(column.quantile([1 / 6, 1 / 2, 5 / 6], interpolation="nearest")))
     if len(groups) > _FEW:
         raise FormulaBenchError(f"by={by!r} would make {len(groups):,} groups. Pick up to {_FEW} values with at=.")
     groups = groups.astype(column.dtype) if nearest else groups
     for rows in (scene.rows, scene.held):
         rows["group"] = groups.get_indexer(rows["by"], method="nearest" if nearest else None)
     return list(groups), nearest
+
+
+def _rounded(values: pd.Series) -> pd.Series:
+    """To two digits of their spread, or of the least of them if that is positive and smaller."""
+    if values.dtype.kind != "f" or not (spread := np.ptp(values)):
+        return values
+    return values.round(1 - math.floor(math.log10(min(spread, values.min()) if values.min() > 0 else spread)))
 
 
 def _shift(position: int, count: int) -> float:

@@ -121,10 +121,11 @@ def plot_intervals(
 @picture.register(MeansAndContrasts)
 def plot_means_and_contrasts(result: MeansAndContrasts, *, title: str | None = None) -> "Figure":
     """One above the other. For other options, plot either by itself."""
-    heights = [min(20, 1.6 + 0.24 * len(table)) for table in result.values()]
+    heights = [min(20, 2 + 0.24 * len(table)) for table in result.values()]
     figure, axes = style.panels(2, None, (7.5, sum(heights) / 2), ncol=1, height_ratios=heights)
     for ax, table in zip(axes, result.values(), strict=True):
         plot_intervals(table, ax=ax)
+    figure.set_layout_engine("constrained", hspace=0.1)
     if title:
         style.headline(figure, title)
     return figure

@@ -52,7 +52,9 @@ class Component:
         [variable], own = term.variables, fit.recipe.assign == fit.recipe.terms.index(term)
         self.term, self.variable, self.title = term, variable, unquoted(term.label, term)
         self.coefficients = np.nan_to_num(fit.parameters.estimates[own])
-        self.cov_factor = None if fit.parameters.cov_factor is None else fit.parameters.scaled_factor()[own]
+        self.cov_factor = None
+        if fit.parameters.cov_factor is not None:  # made square, so that a row costs no more than the term's width
+            self.cov_factor = np.linalg.qr(fit.parameters.scaled_factor()[own].T, mode="r").T
         read = columns_in([variable.expr])
         self.column = next(iter(read)) if len(read) == 1 else None
         self.by_column = bool(self.column) and not variable.levels and not (transformed and term.width == 1)
@@ -110,26 +112,29 @@ def _components(fit: Fit, terms: Names, transformed: bool, purpose: str) -> tupl
     if fit.recipe.intercept:
         sums = fit.reduce(lambda rows: [each.sums(rows) for each in components])
         for each, parts in zip(components, zip(*sums, strict=True), strict=True):
-            each.means = sum(parts) / fit.design.count
+            each.means = np.sum(parts, axis=0) / fit.design.count
     return components, notes
 
 
 def _draw_component(ax: "Axes", rows: pd.DataFrame, levels: Any, residuals: bool, se: bool, smooth: bool) -> None:
     line = rows.drop_duplicates("x").sort_values("x")
     x, y, reach = line["x"], line["y"], 2 * line["se"]
+    band: dict[str, Any] = {"color": style.BLUE, "alpha": 0.22, "linewidth": 0}
     if residuals:
         scatter.dots(ax, scatter.jittered(rows["x"], 0.25) if levels else rows["x"], rows["partial"], style.GREY)
     if levels:
         ax.hlines(y, x - 0.35, x + 0.35, style.BLUE, linewidth=2)
         if se:
-            ax.bar(x, 2 * reach, 0.7, y - reach, color=style.BLUE, alpha=0.22)
-            ax.use_sticky_edges = False
+            sides = np.add.outer(x.to_numpy(), [-0.35, 0.35, np.nan]).ravel()  # a gap ends each box
+            ax.fill_between(sides, (y - reach).repeat(3), (y + reach).repeat(3), **band)
         style.level_ticks(ax, levels)
         return
     ax.plot(x, y, color=style.BLUE, linewidth=1.6)
     if se:
-        ax.fill_between(x, y - reach, y + reach, color=style.BLUE, alpha=0.22, linewidth=0)
-    if smooth and x.dtype.kind == "f":
+        ax.fill_between(x, y - reach, y + reach, **band)
+    if x.dtype.kind == "M":
+        style.date_ticks(ax)
+    elif smooth:
         scatter.smooth(ax, rows["x"][rows["random"]], rows["partial"][rows["random"]])
 
 
@@ -146,7 +151,7 @@ def _draw_components(
     figure, axes = _panels(len(components), ncol, ax, sharey=True)
 
     def measure(rows: FittedRows) -> dict[str, Array]:
-        out, left = {}, rows.residuals("working")
+        out, left = dict[str, Array](), rows.residuals("working")
         for at, each in enumerate(components):
             own = each.measures(rows)
             out |= {f"{at} {name}": x for name, x in (own | {"partial": own["y"] + left}).items()}
@@ -166,7 +171,7 @@ def _draw_components(
             f"{'Component + residual' if residuals else 'Component'} ({_scale_name(fit)})",
         )
     said = ["The bands are 2 standard errors each way."] * se + [
-        "The blue line is the fit, and the red a smooth."
+        "The blue line is the fit, and the orange a smooth."
     ] * smooth
     style.footnote(figure, [*said, *notes, *sample.note(), *fit.caveats()], ax)
     return figure
@@ -213,7 +218,7 @@ def termplot(
 def crPlots(
     model: Any, terms: Names = None, *, smooth: bool = True, ncol: int | None = None, ax: "Axes | None" = None
 ) -> "Figure":
-    """Draw each term's component plus the residuals. Where the smooth leaves the fitted line, the term has the wrong form.
+    """Draw each term's component plus the residuals. A smooth that leaves the line shows a term of the wrong form.
 
     >>> fb.crPlots(fb.lm("mpg ~ hp + wt", fb.data("mtcars"))).savefig("components.png")
     """
@@ -222,12 +227,12 @@ def crPlots(
 
 
 def _without(fit: Deviance, column: int) -> Array:
-    """The deviance residuals of the model without a column, for each row that has weight."""
+    """The Pearson residuals of the model without a column, for each row that has weight."""
     x, data = fit.arrays()
     others = {f"x{j}": x[:, j] for j in np.flatnonzero(~fit.parameters.aliased) if j != column}
     rows = pd.DataFrame(others | {"y": data.y})
     smaller = glm(" + ".join(["y ~ 0", *others]), rows, fit.family, weights=data.weights, offset=data.offset)
-    return smaller.residuals_of("deviance").to_numpy()
+    return smaller.residuals_of("pearson").to_numpy()
 
 
 def _added_variables(fit: Deviance, columns: list[int], extremes: int) -> Sample:

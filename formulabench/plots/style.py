@@ -110,11 +110,23 @@ def name_ticks(axis: "Axis", names: Sequence[object], width: int = 45, **text: A
 
 def level_ticks(ax: "Axes", levels: Sequence[object]) -> None:
     """A factor's levels along the bottom: slanted if they need it, and only some if they are many."""
-    step = math.ceil(len(levels) / 25)
-    names = [spelled(level) if position % step == 0 else "" for position, level in enumerate(levels)]
-    crowded = len(names) / step * max(map(len, names)) > 0.7 * _room(ax)
-    name_ticks(ax.xaxis, names, 20, fontsize="small", **(SLANTED if crowded else {}))
+    step = math.ceil(len(levels) / min(25, _room(ax) // 2.5))
+    names = list(map(spelled, levels[::step]))
+    crowded = len(names) * max(map(len, names)) > 0.7 * _room(ax)
+    width, lines = (26, 1) if len(names) > _room(ax) / 6 else (20, 2)
+    look = LITERAL | (SLANTED if crowded else {})
+    ax.set_xticks(
+        range(0, len(levels), step), [wrapped(name, width, lines) for name in names], fontsize="small", **look
+    )
     ax.set_xlim(-0.5, len(levels) - 0.5)
+
+
+def date_ticks(ax: "Axes") -> None:
+    """Dates along the bottom, few and short enough not to touch."""
+    from matplotlib import dates
+
+    ax.xaxis.set_major_locator(locator := dates.AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    ax.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))  # type: ignore[no-untyped-call]
 
 
 def spelled(value: object) -> str:

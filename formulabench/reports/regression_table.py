@@ -83,14 +83,15 @@ def model_table(
     ]
     columns = dict(zip(fits, model_list.together(jobs), strict=True))
     for column in columns.values():
-        column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1)
+        column.values["stars"] = (column.values["p_value"][:, None] < limits).sum(axis=1, dtype=float)
     lines = ["estimate", "stars"] if limits else ["estimate"]
     lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
     rows = {(row.name, line): cells for row in shown for line, cells in _block(row, columns, lines).items()}
     measures, warnings = foot_of(model_list, errors, None if foot is None or foot is True else listed(foot))
     for name in added.keys() & measures.keys():
         raise FormulaBenchError(f"The foot already has a row called {name!r}. Rename yours, or change foot=.")
-    rows |= {(name, ""): values for name, values in (added | measures).items()}
+    rows |= {(name, ""): values for name, values in added.items()}
+    rows |= {(name, ""): list(map(float, values)) for name, values in measures.items()}
     if not rows:
         raise FormulaBenchError("The table would be empty. Keep some coefficients, or name some rows for the foot.")
     dtype = object if any(isinstance(cell, str) for cells in added.values() for cell in cells) else float

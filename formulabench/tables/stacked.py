@@ -34,7 +34,7 @@ def has_layout(frame: pd.DataFrame) -> bool:
 
 
 def _entries(frame: pd.DataFrame) -> Iterator[tuple[Any, list[Any]]]:
-    return zip(frame.index, frame.to_numpy(object, na_value=np.nan).tolist(), strict=True)
+    return zip(frame.index, frame.to_numpy(object, copy=True, na_value=np.nan).tolist(), strict=True)
 
 
 def grid_of(frame: pd.DataFrame, digits: int | None) -> Grid:
