@@ -164,7 +164,7 @@ class Scene:
         names, own = list(axes.values()), [each.own for each in self.outcomes.values()]
         self.rows = _pooled(own, axes)
         held = _pooled((each.held for each in self.outcomes.values() if each.held), axes)
-        self.held = self.rows[:0] if held.empty else held
+        self.held = self.rows[:0].copy() if held.empty else held
         if self.rows.empty:
             raise FormulaBenchError(f"No model has both {' and '.join(names)}. Name another predictor, or only one.")
         offset = self._show_rates(names)
@@ -213,7 +213,7 @@ def _pooled(samples: Iterable[Sample], axes: Mapping[str, str]) -> pd.DataFrame:
     frames = [
         each.assign(repeat=each.groupby(same, sort=False, dropna=False, observed=True).cumcount()) for each in frames
     ]
-    return pd.concat(frames).drop_duplicates([*same, "repeat"]) if frames else pd.DataFrame(columns=same)
+    return pd.concat(frames).drop_duplicates([*same, "repeat"]).copy() if frames else pd.DataFrame(columns=same)
 
 
 def levels_of(column: pd.Series) -> pd.Index:

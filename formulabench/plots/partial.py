@@ -54,7 +54,7 @@ class Component:
         self.coefficients = np.nan_to_num(fit.parameters.estimates[own])
         self.cov_factor = None
         if fit.parameters.cov_factor is not None:  # made square, so that a row costs no more than the term's width
-            self.cov_factor = np.linalg.qr(fit.parameters.scaled_factor()[own].T, mode="r").T
+            self.cov_factor = np.linalg.qr(fit.parameters.scaled_factor()[own].T).R.T
         read = columns_in([variable.expr])
         self.column = next(iter(read)) if len(read) == 1 else None
         self.by_column = bool(self.column) and not variable.levels and not (transformed and term.width == 1)
