@@ -62,6 +62,7 @@ METHODS = inspect.getmembers(fb.Workbench, inspect.isfunction)
 FUNCTIONS |= {f"wb.{name}": each for name, each in METHODS if name in vars(fb.Workbench) and name[0] != "_"}
 FUNCTIONS |= {f"wb.{name}": getattr(fb.Workbench, name) for name in ("exclude", "include", "remove")}
 del FUNCTIONS["load_ipython_extension"], FUNCTIONS["template"], FUNCTIONS["wb.template"]  # whose options are blanks
+del FUNCTIONS["datagrid"]  # whose options are columns
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)

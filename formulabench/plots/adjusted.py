@@ -49,7 +49,7 @@ class Adjusted:
 
     def _work(self, rows: Counterfactual, shares: Any) -> Array:
         """The totals; and before them, for a fit whose errors come from no coefficients, the mean error."""
-        found = totals(self.estimate, rows, "link" if "link" in self.estimate.types else "response", shares)
+        found = totals(self.estimate, rows, self.estimate.types[0], shares)
         errors = np.zeros(len(found))
         if self._by_rows:
             variances = self.estimate.variances(new_rows(self.estimate, rows, []))

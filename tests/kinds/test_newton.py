@@ -86,16 +86,18 @@ def test_multinom(ask):
 )
 def test_two_parts(ask, kind, right, dist, link):
     fit = fb.fit_model(f"count ~ {right}", DATA, kind, dist=dist, link=link, weights="w")
-    model = f"pscl::{kind}(count ~ {right}, d, weights=w, dist='{dist}', link='{link}', {TIGHT})"
+    # With weights, R's optimiser stops short of a negative binomial's maximum, so it gets the rows repeated.
+    rows = "d[c(1:160, rep(1:160, d$w - 1)), ]"
+    model = f"pscl::{kind}(count ~ {right}, {rows}, dist='{dist}', link='{link}', {TIGHT})"
     assert_close(fb.coef(fit), ask(model, "coef(m)"), 1e-3)
     assert_close(fit.standard_errors[fit.reported], ask(model, "unname(sqrt(diag(vcov(m))))"), 1e-3)
     assert_close(fb.AIC(fit), ask(model, "AIC(m)"), 1e-9)
     for type in ("response", "count", "zero"):
         assert_close(fb.predict(fit, DATA[:5], type=type), ask(model, f"predict(m, d[1:5, ], type='{type}')"), 1e-3)
-    assert_close(fb.residuals(fit)[:5], ask(model, "residuals(m)[1:5]"), 1e-3)
+    assert_close((fb.residuals(fit) / np.sqrt(DATA.w))[:5], ask(model, "residuals(m)[1:5]"), 1e-3)
     assert_close(
         fb.rootogram(fit, max=4, plot=False)["expected"].to_numpy(),
-        ask(model, "unname(colSums(d$w * predict(m, type='prob'))[1:5])"),
+        ask(model, "unname(colSums(predict(m, type='prob'))[1:5])"),
         1e-4,
     )
 
