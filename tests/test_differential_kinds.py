@@ -62,7 +62,7 @@ def against_r(live_r, kind, seed):
             return False
         theirs = fit._objective()(np.linalg.solve(fit._basis.factor, theirs[0])).value
         assert fit.converged and fit._best.point.value >= theirs - 1e-7, call
-    elif np.isfinite(theirs[0]):
+    elif np.isfinite(theirs[0]) and not (kind == "zeroinfl" and fit.unidentified):  # which has several ways to infinity
         assert fit.log_likelihood >= theirs[0] - 1e-6 * abs(theirs[0]), call
     return True
 

@@ -242,12 +242,13 @@ class NewtonFit(Fit):
     def own_options(self) -> dict[str, Any]:
         return {name: value for name, value in self.spec.settings.items() if name != "maxit"}
 
-    def maximise(self, evaluate: newton.Objective, *starts: Array) -> Maximum:
+    def maximise(self, evaluate: newton.Objective, *starts: Array, so_far: Maximum | None = None) -> Maximum:
         """The highest maximum that the starts lead to."""
-        found = [newton.maximise(evaluate, start, self.spec.settings["maxit"]) for start in starts]
-        if not np.isfinite((best := max(found, key=lambda each: each.point.value + 1e-8 * each.converged)).point.value):
+        found = [*filter(None, [so_far]), *(newton.maximise(evaluate, x, self.spec.settings["maxit"]) for x in starts)]
+        best = max(found, key=lambda each: each.point.value + 1e-8 * each.converged)
+        if not np.isfinite(best.point.value):
             raise FormulaBenchError(
-                f"The likelihood of {self.formula} is not finite. Check the response and any offset."
+                f"The likelihood of {self.formula} is not finite. Check the response and the offset."
             )
         return best
 

@@ -37,6 +37,7 @@ from formulabench.options import checks_options
 from formulabench.rlang.tree import Node
 
 _FEW_ROWS = 20_000  # with up to so many, a mixture may well have several maxima, and more starts cost little
+_VAGUE = 0.4  # a standard error in the linear predictor of the zeros
 _SIGNATURE = "formula data subset na.action weights offset dist link ?control ?model ?y ?x"
 
 
@@ -164,15 +165,9 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         blocks = blocks_of(
             design, bases, lambda data, x, offsets: in_turn([*x, *[np.ones((1, len(data.y)))] * free], offsets)
         )
-        share = 1 - zeros / weight if self.models_positive else zeros / weight
-        flat = [
-            np.log(total / exposure) * counts.constant,
-            LATENT[options["link"]].link(share) * zero.constant,
-            np.zeros(free),
-        ]
-        best = self.maximise(
-            self._objective(blocks, self.estimate_type.law), *self._starts(blocks, flat, zero.constant)
-        )
+        chance = LATENT[options["link"]].link(1 - zeros / weight if self.models_positive else zeros / weight)
+        flat = np.concatenate([np.log(total / exposure) * counts.constant, chance * zero.constant, np.zeros(free)])
+        best = self._climb(blocks, flat, slice(len(counts.constant), len(flat) - free), zero.constant)
         labels = [*counts.labels(design, "count", "count_"), *zero.labels(design, "zero", "zero_")]
         labels += [Label("Log(theta)", component="count")] * free
         null_space = block_diag(counts.null_space, zero.null_space, np.zeros((free, 0)))
@@ -200,19 +195,25 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
     def _objective(self, blocks: newton.Each, law: Callable[..., Derivatives]) -> newton.Objective:
         return newton.objective(blocks, functools.partial(_with_theta, law, self.own_options))
 
-    def _starts(self, blocks: newton.Each, flat: list[Array], constant: Array) -> list[Array]:
-        """From two GLMs. With few rows, also from the positive counts alone, and from few inflated zeros."""
-        start, ends = np.concatenate(flat), np.cumsum(list(map(len, flat)))
-        if self.models_positive:  # a hurdle's parts are apart, and each has one maximum
-            return [start]
-        slopes = np.eye(len(start))[:, : ends[1]]
-        apart = newton.maximise(self._objective(blocks, zero_laws.separate), start, 25, 1, slopes)
+    def _climb(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
+        """A mixture may have several maxima. `zero` picks the second part's coefficients, and `constant` raises it."""
+        evaluate, slopes = self._objective(blocks, zero_laws.inflated), np.eye(len(flat))[:, : zero.stop]
+        apart = newton.maximise(self._objective(blocks, zero_laws.separate), flat, 25, 1, slopes).coefficients
         if self.nobs > _FEW_ROWS:
-            return [apart.coefficients]
-        positive = newton.maximise(self._objective(blocks, zero_laws.hurdle), start, 10, 0.1).coefficients
-        counts, zero, theta = np.split(positive, ends[:2])
-        rare = apart.coefficients - 3 * np.concatenate([0 * flat[0], constant, 0 * flat[2]])
-        return [apart.coefficients, np.concatenate([counts, -zero, np.clip(theta, -3, 3)]), rare, start]
+            return self.maximise(evaluate, apart)
+
+        def with_zero(start: Array, coefficients: Array) -> Array:
+            return np.concatenate([start[: zero.start], coefficients, np.clip(start[zero.stop :], -3, 3)])
+
+        positive = newton.maximise(self._objective(blocks, zero_laws.hurdle), flat, 10, 0.1).coefficients
+        starts = apart, flat, with_zero(positive, -positive[zero]), with_zero(apart, apart[zero] - 3 * constant)
+        best = self.maximise(evaluate, *starts)
+        if np.linalg.norm(best.cov_factor[zero], axis=1).max(initial=0) < _VAGUE:
+            return best
+        # The zeros say little, so steep slopes that pick out a few of them may do better.
+        slope = apart[zero] - constant * (constant @ apart[zero])
+        steep = (size * (slope / (np.linalg.norm(slope) or 1) - 1.5 * constant) for size in (2, 6))
+        return self.maximise(evaluate, *(with_zero(apart, each) for each in steep), so_far=best)
 
     @cached_property
     def overdispersion(self) -> float | None:
@@ -235,6 +236,9 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
 class HurdleFit(InflatedFit, kind="hurdle"):
     r_signature, estimate_type = f"hurdle {_SIGNATURE.replace('dist', 'dist !zero.dist')}", HurdleEstimate
     title, count_title, zero_title, models_positive = "hurdle", "truncated ", "Zero hurdle", True
+
+    def _climb(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
+        return self.maximise(self._objective(blocks, zero_laws.hurdle), flat)
 
 
 @checks_options
