@@ -14,7 +14,7 @@ from formulabench.collection.row_values import carried_over
 from formulabench.design.as_source import as_source
 from formulabench.design.binding import Binder
 from formulabench.design.new_data import as_assigned
-from formulabench.design.source import Source
+from formulabench.design.source import Dataset, Source, snapshot
 from formulabench.errors import FormulaBenchError, listing, prefixed, unknown
 from formulabench.kinds import as_fit, is_model
 from formulabench.models.fit import Fit
@@ -149,7 +149,7 @@ class ModelSet(Mapping[str, Fit]):
     @property
     def data(self) -> Any:
         """A copy of the rows in use, with the assigned columns."""
-        return self.source.frame.copy(deep=False)
+        return snapshot(self.source.frame) if isinstance(self.source, Dataset) else self.source.frame.copy()
 
     def names(self, *patterns: str | Iterable[str]) -> list[str]:
         """The models that some names or globs pick, in the order asked for. By default, all."""

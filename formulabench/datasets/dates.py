@@ -6,6 +6,7 @@ from datetime import datetime
 import pandas as pd
 
 from formulabench.datasets.options import Options, cell_error
+from formulabench.rlang.dates import parse_dates
 
 _DATE = (
     r"(?:\d{1,4}[-/]\d\d?[-/]\d{2,4}|\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
@@ -33,10 +34,10 @@ def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series
     if _simplified(cells.iloc[:: len(cells) // 200 + 1]).str.fullmatch(_DATE).mean() < 0.5:
         return None
     iso = cells.str.match(r"\d{4}-\d\d-\d\d")
-    iso_dates = pd.to_datetime(cells.where(iso), format="ISO8601", errors="coerce", utc=True).dt.tz_localize(None)
+    iso_dates = parse_dates(cells.where(iso))
     plain = _simplified(cells[iso_dates.isna()]).reindex(cells.index)
     orders = [options.dates] if options.dates else list(_ORDERS)
-    readings = {order: _read(plain, iso_dates.dt.as_unit("us"), order) for order in orders}
+    readings = {order: _read(plain, iso_dates, order) for order in orders}
     most = max(reading.count() for reading in readings.values())
     (order, dates), *others = ((order, reading) for order, reading in readings.items() if reading.count() == most)
     text_hint = f"to keep the column as text, {options.adding('text', column.name)}."
@@ -74,7 +75,7 @@ def _read(cells: pd.Series, dates: pd.Series, order: str) -> pd.Series:
     while len(rest := cells[dates.isna()]):
         formats = (day + time for time in _TIMES for day in days)
         date_format = next((date_format for date_format in formats if _matches(rest.iloc[0], date_format)), None)
-        if not date_format or (found := pd.to_datetime(rest, format=date_format, errors="coerce")).isna().all():
+        if not date_format or (found := parse_dates(rest, date_format)).isna().all():
             break
         dates = dates.fillna(found)
     return dates

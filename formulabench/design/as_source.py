@@ -11,7 +11,7 @@ import pandas as pd
 from formulabench import datasets
 from formulabench.datasets.parquet import read_folder
 from formulabench.design.partitioned import Partitioned
-from formulabench.design.source import Dataset, Source
+from formulabench.design.source import Dataset, Source, snapshot
 from formulabench.errors import FormulaBenchError
 
 
@@ -27,9 +27,9 @@ def as_source(data: Any, new: bool = False) -> Source:
 
 
 def as_frame(data: Any) -> pd.DataFrame:
-    """A DataFrame, a dict of columns, a Polars frame or the path of a file, as a DataFrame."""
+    """A DataFrame, a dict of columns, a Polars frame or the path of a file, as a DataFrame of our own."""
     if isinstance(data, pd.DataFrame):
-        return data
+        return snapshot(data)
     if isinstance(data, str | os.PathLike):
         return datasets.read_data(data)
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):

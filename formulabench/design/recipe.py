@@ -116,7 +116,7 @@ class Frame:
 
     def labelled(self, results: Array | Mapping[str, Array], padded: bool = False) -> pd.Series | pd.DataFrame:
         """Results with the data's index. If `padded`, the rows that were left out as incomplete come back as NaN."""
-        out = (pd.DataFrame if isinstance(results, Mapping) else pd.Series)(results, index=self.index)
+        out = (pd.DataFrame if isinstance(results, Mapping) else pd.Series)(results, index=self.index, copy=True)
         if not padded or not self.selection.complete:
             return out
         whole = Frame(self.part, Selection(self.selection.subset))

@@ -18,6 +18,12 @@ U = TypeVar("U")
 Each = Callable[[Callable[[T], Any]], list[Any]]  # runs a function on every part, and returns the results in order
 
 _CACHE_SIZE = 16  # computed per-row values that a data set keeps
+_COPY_ON_WRITE = not pd.__version__.startswith("2.")
+
+
+def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy that shares no edits with `frame`. From pandas 3 on, it costs nothing until one of them is edited."""
+    return frame.copy(deep=not _COPY_ON_WRITE)
 
 
 class Source(abc.ABC):
@@ -103,7 +109,7 @@ class Dataset(Source):
     """Rows in memory. Columns become R vectors when first read, once."""
 
     def __init__(self, frame: pd.DataFrame, new: bool = False, partial: bool = False) -> None:
-        super().__init__(frame.copy(deep=False))  # copy-on-write: later edits to the user's frame do not reach this one
+        super().__init__(frame.copy(deep=False))  # a user's frame comes as a snapshot, through `as_frame`
         self.count = len(frame)
         self.new = new  # not the rows that the models were given, so values supplied with those do not apply
         self.partial = partial  # one partition of many, in which a row has no number

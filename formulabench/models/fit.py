@@ -263,7 +263,7 @@ class Fit(Printout):
 
     @property
     def coefficients(self) -> Any:
-        return pd.Series(self.parameters.estimates, self.parameters.names)
+        return pd.Series(self.parameters.estimates, self.parameters.names, copy=True)
 
     @property
     def standard_errors(self) -> Array:

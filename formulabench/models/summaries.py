@@ -37,13 +37,13 @@ class Summary(Printout):
         self._all = self._parameters.table()
         if fit.estimate_heading != "Estimate":
             self._all.columns = [fit.estimate_heading, *self._all.columns[1:]]
-        self.coefficients: Table = self._all[~aliased] if aliased.any() else self._all.copy(deep=False)
+        self.coefficients: Table = (self._all[~aliased] if aliased.any() else self._all).copy()
         self.coefficients.notes = tuple(self.caveats())
         self.df, self.sigma = (fit.rank, fit.df_residual, len(aliased)), float(np.sqrt(self.dispersion))
 
     @property
     def aliased(self) -> pd.Series:
-        return pd.Series(self._parameters.aliased, self._all.index)
+        return pd.Series(self._parameters.aliased, self._all.index, copy=True)
 
     @property
     def cov_unscaled(self) -> pd.DataFrame:

@@ -196,7 +196,7 @@ def to_r(x: Any) -> Any:
 
 def to_option(x: Any) -> Any:
     """An argument for one of the package's functions. Names on numbers are dropped, since R goes by position."""
-    if isinstance(x, pd.Series) and x.dtype == "str":
+    if isinstance(x, pd.Series) and x.dtype != "category" and pd.api.types.infer_dtype(x) == "string":
         return dict(x)
     return to_user(bare(x) if isinstance(x, pd.Series) else x, whole=True)
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from formulabench.design.source import snapshot
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
 from formulabench.models.fit import Fit
@@ -24,7 +25,7 @@ class Repeated:
 
     def _answer(self, rows: pd.DataFrame) -> Fit:
         with contextlib.redirect_stdout(io.StringIO()):  # the trace of `step`
-            found: Any = self.search(rows.copy(deep=False))
+            found: Any = self.search(snapshot(rows))
         return as_fit(found.best() if isinstance(found, Table) and hasattr(type(found), "best") else found)
 
     def __call__(self, rows: pd.DataFrame) -> Fit:

@@ -9,6 +9,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.collation import collation_key
+from formulabench.rlang.dates import parse_dates
 from formulabench.rlang.values import (
     Array,
     Dates,
@@ -18,6 +19,7 @@ from formulabench.rlang.values import (
     Vector,
     as_factor,
     factor_of,
+    from_python,
     length,
     missing,
     number,
@@ -83,10 +85,10 @@ def _ranks(x: Vector, y: Vector, in_order: bool) -> list[Array]:
 def as_date(x: Vector) -> Dates:
     if not isinstance(x, Factor):
         return Dates(numbers(x))
-    stamps = pd.to_datetime(pd.Series(x.levels), format="ISO8601", errors="coerce", utc=True)
+    stamps = parse_dates(pd.Series(x.levels, dtype=object))
     if stamps.isna().any():
         raise FormulaBenchError(f"{x.levels[stamps.isna().argmax()]!r} is not a date. Write it as 2024-12-31.")
-    return Dates(np.append((stamps - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), np.nan)[x.codes])
+    return Dates(np.append(numbers(from_python(stamps)), np.nan)[x.codes])
 
 
 def _logic(decisive: bool, x: Vector, y: Vector) -> Logical:

@@ -16,7 +16,7 @@ from formulabench.rlang.collation import collation_key
 from formulabench.rlang.tree import Literal, deparse_number
 
 Array = NDArray[Any]
-_DAY = pd.Timedelta(days=1)
+_DAY = pd.Timedelta(days=1).as_unit("s")
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +175,7 @@ def as_factor(x: Any) -> Factor:
             return Factor(np.where(np.isnan(x.values), -1, x.values).astype(np.int8), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize(numbers(x), sort=True)
     if isinstance(x, Dates):
-        return factor_of(codes, [level_label(day) for day in pd.to_datetime(distinct, unit="D").round("ms")])
+        return factor_of(codes, [level_label(day) for day in _timestamps(distinct)])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
         raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
     return factor_of(codes, [level_label(value) for value in distinct])
@@ -245,10 +245,10 @@ def _from_column(column: pd.Series) -> Vector:
         values = column.to_numpy(float, na_value=np.nan)
         return Logical(values) if kind in ("b", "boolean") else values
     if kind in ("M", "date", "datetime", "datetime64"):
-        days = (pd.to_datetime(column, utc=True) - pd.Timestamp(0, tz="UTC").as_unit("s")) / _DAY
-        return Dates(days.to_numpy(float, na_value=np.nan))
+        stamps = column.astype("datetime64[us, UTC]") if dtype.kind == "O" else pd.to_datetime(column, utc=True)
+        return Dates(_days(pd.DatetimeIndex(stamps) - pd.Timestamp(0, tz="UTC").as_unit("s")))
     if kind in ("m", "timedelta"):
-        return (pd.to_timedelta(column) / _DAY).to_numpy(float, na_value=np.nan)
+        return _days(pd.TimedeltaIndex(column))
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
@@ -258,6 +258,16 @@ def _from_column(column: pd.Series) -> Vector:
     return as_text(factor_of(codes, [level_label(value) for value in distinct.tolist()]))
 
 
+def _days(spans: pd.TimedeltaIndex) -> Array:
+    """The same to the last bit in any resolution, although a count of nanoseconds has too many digits for a float."""
+    coarse = spans.as_unit("us")
+    return (coarse / _DAY + (spans - coarse) / _DAY).to_numpy(float, copy=True)
+
+
+def _timestamps(days: Array) -> pd.DatetimeIndex:
+    return pd.DatetimeIndex(np.round(days * 86_400_000).astype("datetime64[ms]")).as_unit("us")
+
+
 def to_python(x: Any) -> Any:
     """An R vector as an array that pandas takes for a column."""
     match x:
@@ -265,10 +275,10 @@ def to_python(x: Any) -> Any:
             is_missing = np.isnan(x.values)
             return pd.arrays.BooleanArray(x.values == 1, is_missing) if is_missing.any() else x.values == 1
         case Dates():
-            return pd.to_datetime(x.values, unit="D").round("ms").array
+            return _timestamps(x.values).array
         case Factor():
             column = pd.Categorical.from_codes(x.codes, pd.Index(x.levels, dtype="str"), x.ordered)
-            return pd.Series(column).astype("str").array if x.text else column
+            return pd.Series(column).astype(column.categories.dtype).array if x.text else column
         case Matrix():
             return x.columns[0] if len(x.columns) == 1 else np.column_stack(x.columns)
     return x

@@ -18,7 +18,7 @@ def _of_column(column: pd.Series) -> str:
     if column.dtype.kind in "fiubMm":
         numbers, labels = values.numbers(values.from_python(column)), []
     else:
-        numbers, distinct = pd.factorize(column.astype("str"))
+        numbers, distinct = pd.factorize(column.astype("string"))
         declared = column.cat.categories.astype("str").tolist() if column.dtype == "category" else []
         labels = [distinct.tolist(), declared]
     canonical = np.where(np.isnan(numbers), np.nan, numbers + 0.0).astype("<f8", copy=False)  # one NaN, one zero

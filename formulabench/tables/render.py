@@ -9,6 +9,7 @@ from typing import Any
 from formulabench.tables.grid import Grid
 
 WIDTH = 100
+_SPACE = "\uffff"  # stands in for the spaces that tabulate would strip; `one_line` leaves none in a cell
 
 
 def wrap(notes: Sequence[str]) -> list[str]:
@@ -20,9 +21,8 @@ def columns(rows: Sequence[Sequence[str]], align: Sequence[str], form: Any, head
     from tabulate import tabulate
 
     sides = ["right" if side == "decimal" else side for side in align]
-    return tabulate(
-        rows, header, form, colalign=sides if rows else None, disable_numparse=True, preserve_whitespace=True
-    )
+    kept = [[cell.replace(" ", _SPACE) for cell in row] for row in rows]
+    return tabulate(kept, header, form, colalign=sides if rows else None, disable_numparse=True).replace(_SPACE, " ")
 
 
 def text(grid: Grid, heading: Sequence[str] = (), notes: Sequence[str] = (), width: float = math.inf) -> str:
