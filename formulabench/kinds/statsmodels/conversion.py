@@ -78,7 +78,7 @@ def as_result(fit: Deviance) -> Any:
     used, start = rows.prior_weights > 0, fit.coefficients[kept]
     data, index = rows.observed.at(used), rows.frame.index[used]
     x = pd.DataFrame(rows.columns.compact(np.flatnonzero(used)).dense()[:, kept], index, start.index)
-    y, weights = pd.Series(data.y, index, name=fit.design.recipe.response.label), data.weights
+    y, weights = pd.Series(data.y, index, name=fit.design.recipe.response.label, copy=True), data.weights
     if fit.kind == "lm":
         y = y if data.offset is None else y - data.offset
         return (OLS(y, x) if weights is None else WLS(y, x, weights)).fit(method="qr")
