@@ -4,6 +4,7 @@ from .comparison.criteria import AIC as AIC, BIC as BIC, AICc as AICc
 from .comparison.scorecard import best as best, compare as compare, verdict as verdict
 from .comparison.statistics import add_statistic as add_statistic
 from .comparison.trends import trend_analysis as trend_analysis
+from .comparison.vuong import vuong as vuong
 from .datasets import data as data, read_data as read_data
 from .design.new_data import as_assigned as as_assigned, as_raw as as_raw
 from .diagnostics.assumptions import bgtest as bgtest, bptest as bptest, ncvTest as ncvTest, resettest as resettest
@@ -12,6 +13,7 @@ from .diagnostics.collinearity import vif as vif
 from .diagnostics.discrimination import roc as roc, roc_test as roc_test
 from .diagnostics.dispersion import dispersiontest as dispersiontest
 from .diagnostics.durbin_watson import dwtest as dwtest
+from .diagnostics.frequencies import confusion as confusion
 from .diagnostics.influence import (
     cooks_distance as cooks_distance,
     covratio as covratio,
@@ -65,17 +67,24 @@ from .inference.sandwich import NeweyWest as NeweyWest, vcovCL as vcovCL, vcovHC
 from .inference.single_terms import add1 as add1, drop1 as drop1
 from .kinds import (
     aov as aov,
+    betareg as betareg,
     boxcox as boxcox,
     fit_model as fit_model,
     from_statsmodels as from_statsmodels,
     glm as glm,
     glm_nb as glm_nb,
     gp as gp,
+    hurdle as hurdle,
     lm as lm,
+    logistf as logistf,
+    multinom as multinom,
+    nominal_test as nominal_test,
+    polr as polr,
     ridge as ridge,
     rlm as rlm,
     rq as rq,
     to_statsmodels as to_statsmodels,
+    zeroinfl as zeroinfl,
 )
 from .kinds.trends.curves import trend as trend
 from .models import Fit as Fit
@@ -102,6 +111,7 @@ from .plots import (
     plot_predicted as plot_predicted,
     plot_residuals as plot_residuals,
     plot_scorecard as plot_scorecard,
+    rootogram as rootogram,
 )
 from .reports import model_table as model_table, report as report
 from .resampling.boot import cv_glm as cv_glm

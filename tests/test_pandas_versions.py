@@ -26,12 +26,13 @@ def column_types():
     return frame.assign(time=ticks.astype("datetime64[us]"), span=ticks.astype("timedelta64[us]"), y=np.arange(40.0))
 
 
+@pytest.mark.filterwarnings("error::formulabench.FormulaBenchWarning")
 @pytest.mark.parametrize("unit", ["us", "ns"])
 def test_a_saved_workbench_knows_its_data_in_any_version_and_resolution(unit):
     data = column_types().astype({"time": f"datetime64[{unit}]", "span": f"timedelta64[{unit}]"})
     path = Path(__file__).parent / "saved" / "column_types.v2.json"  # saved with pandas 3
     assert list(fb.load(path, data)) == ["m"]
-    with pytest.raises(fb.FormulaBenchError, match="differs in text"):
+    with pytest.warns(fb.FormulaBenchWarning, match="differs in text"):
         fb.load(path, data.assign(text=data.text.fillna("nan")))
 
 

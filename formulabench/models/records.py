@@ -9,6 +9,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, prefixed
 from formulabench.files import PathLike, as_path, write_file
 from formulabench.models.codec import Codec, digest, read_numbers, write_numbers
+from formulabench.models.extrapolation import rounded_outwards
 from formulabench.models.parameters import Label, Parameters
 from formulabench.rlang.tree import Call, Name, Node, Supplied, names_in
 
@@ -56,7 +57,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
             "notes": [*fit.notes, *fit.caveats()],
             "nobs": int(fit.nobs),
             **_write_recipe(fit.recipe),
-            "ranges": {name: write_numbers(ends) for name, ends in fit.ranges.items()},
+            "ranges": {name: rounded_outwards(*ends) for name, ends in fit.ranges.items()},
             "coefficients": write_numbers(parameters.estimates),
             "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
             "dispersion": write_numbers(parameters.dispersion),
@@ -102,6 +103,7 @@ def _write_recipe(recipe: Recipe) -> Record:
         "weighted": recipe.weights is not None,
         "offset": recipe.offset and written(recipe.offset),
         "assigned": {name: written(expr) for name, expr in assigned.items() if name not in names_in(expr)},
+        "extras": {name: written(recipe.extras[name]) for name in recipe.predicting},
         "steps": [written_step(step) for step in steps],
         "variables": [
             {
@@ -136,6 +138,8 @@ def _read_recipe(record: Record) -> Recipe:
         tuple(Term(tuple(variables[i] for i in t["variables"]), tuple(t["every_level"])) for t in record["terms"]),
         record["offset"] and read(record["offset"]),
         Name("weights") if record["weighted"] else None,
+        extras={name: read(text) for name, text in record.get("extras", {}).items()},
+        predicting=tuple(record.get("extras", ())),
         assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}, steps),
         categorical="levels" in record["response"],
     )

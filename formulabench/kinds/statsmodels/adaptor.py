@@ -98,7 +98,7 @@ class StatsmodelsFit(ForeignFit):
         declared = next((kind for name, kind in _RESPONSES.items() if name in ancestors), "numeric")
         self.response = family.response if family else declared
         self._ratio = next((what for name, what in _RATIOS.items() if name in ancestors), None)
-        super().__init__(spec, design)
+        super().__init__(spec, design.with_recipe(predicting=tuple(design.recipe.extras.keys() & MATRICES[:2])))
         (x, data), basis = self.arrays(), column_basis(design)
         if family and (needed := family.range_problem(data.y.min(), data.y.max())):
             raise FormulaBenchError(f"For {self.kind}, the response {self.recipe.response.label} must be {needed}.")
@@ -215,7 +215,7 @@ class StatsmodelsFit(ForeignFit):
         if family is None:
             return LinearEstimate(recipe, parameters, null_space)
         variance = float(result.scale) if family.linear and self.spec.name in _BY_FAMILY else None
-        more = {"previous": np.nan_to_num(parameters.estimates), "scale": getattr(result, "scale", None)}
+        more: Any = {"previous": np.nan_to_num(parameters.estimates), "scale": getattr(result, "scale", None)}
         return FamilyEstimate(recipe, parameters, null_space, family, link=family.link, error_variance=variance, **more)
 
     def _likelihood(self, data: Observed) -> Likelihood | None:
