@@ -157,7 +157,8 @@ def _cluster_scores(fit: Fit, ways: tuple[Node, ...], type: str) -> Array:
     estimate, rank, by_leverage = fit.estimate, fit.parameters.unscaled_factor.shape[1], type in ("HC2", "HC3")
     each = fit.design.over(lambda frame: FittedRows(frame, estimate), ways)
     parts = each(functools.partial(_cluster_sums, ways=ways, by_leverage=by_leverage))
-    sums = (parts[0] if len(parts) == 1 else pd.concat(parts).groupby(level=list(range(len(ways)))).sum()).to_numpy()
+    levels = list(range(len(ways)))
+    sums = (parts[0] if len(parts) == 1 else pd.concat(parts).groupby(level=levels, observed=True).sum()).to_numpy()
     sums = sums[sums[:, 0] > 0, 1:]
     if not by_leverage:
         return sums
@@ -170,7 +171,10 @@ def _cluster_scores(fit: Fit, ways: tuple[Node, ...], type: str) -> Array:
 def _cluster_sums(rows: FittedRows, ways: tuple[Node, ...], by_leverage: bool) -> pd.DataFrame:
     """By cluster: the weight, the scores and, if `by_leverage`, the products of the columns."""
     keys = pd.DataFrame({i: values.to_python(present(rows.frame, "cluster", way)) for i, way in enumerate(ways)})
-    groups, rank = keys.groupby(list(keys), sort=False), rows.estimate.parameters.unscaled_factor.shape[1]
+    groups, rank = (
+        keys.groupby(list(keys), sort=False, observed=True),
+        rows.estimate.parameters.unscaled_factor.shape[1],
+    )
     codes = groups.ngroup().to_numpy()
     if by_leverage and groups.ngroups * rank**2 > MAX_CLUSTER_VALUES:
         raise FormulaBenchError(

@@ -121,7 +121,10 @@ def _pooled(samples: Iterable[Sample], columns: list[str]) -> pd.DataFrame:
         for sample in samples
         if set(columns) <= set(sample.data)
     ]
-    frames = [each.assign(repeat=each.groupby(list(each), sort=False, dropna=False).cumcount()) for each in frames]
+    frames = [
+        each.assign(repeat=each.groupby(list(each), sort=False, observed=True, dropna=False).cumcount())
+        for each in frames
+    ]
     return pd.concat(frames).drop_duplicates() if frames else pd.DataFrame(columns=[*names, "actual"])
 
 

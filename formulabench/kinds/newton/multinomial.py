@@ -82,7 +82,7 @@ class MultinomialFit(CategoriesFit, kind="multinom"):
 
     def by_level(self, values: Array) -> Any:
         """As R shapes them: a row for each level but the first, or for two levels a vector."""
-        table = pd.DataFrame(values.reshape(len(self.levels) - 1, -1), self.levels[1:], self.recipe.names)
+        table = pd.DataFrame(values.reshape(len(self.levels) - 1, -1), self.levels[1:], self.recipe.names, copy=True)
         return table if len(table) > 1 else table.iloc[0].rename(None)
 
     @property

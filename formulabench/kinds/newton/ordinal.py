@@ -116,7 +116,7 @@ class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
     @property
     def zeta(self) -> pd.Series:
         """The thresholds."""
-        return pd.Series(self.parameters.estimates, self.parameters.names).iloc[1 - len(self.levels) :]
+        return pd.Series(self.parameters.estimates, self.parameters.names, copy=True).iloc[1 - len(self.levels) :]
 
     def limits(self, indices: Array, level: float, df: float) -> Array:
         evaluate, reach = self._objective(self._slopes), t_critical(level, df)
