@@ -10,6 +10,7 @@ from typing import Any, ClassVar, NamedTuple
 import numpy as np
 import pandas as pd
 
+from formulabench.collection.validity import has_ancillary
 from formulabench.effects.adjustments import read_adjustment
 from formulabench.effects.quantities import Estimates, Quantities, spelled, unchanged
 from formulabench.engine.columns import Array
@@ -42,6 +43,10 @@ class BackTransform(NamedTuple):
         return " of ".join([self.link.name] * (self.link != IDENTITY) + steps[::-1])
 
     @property
+    def aside(self) -> str:
+        return f", on the {self.name} scale" if self.name else ""
+
+    @property
     def ratio(self) -> str | None:
         """What a difference becomes, if it is the logarithm of something."""
         if self.scale.plain:
@@ -63,9 +68,9 @@ class BackTransform(NamedTuple):
 
 
 def back_transform(fit: Fit) -> BackTransform:
-    estimate, family = fit.estimate, fit.family.name.removeprefix("quasi") if fit.family else ""
+    estimate, heading = fit.estimate, {"count": "rate", "binomial": "prob"}.get(fit.response, "response")
     link = estimate.link if estimate.types[0] == "link" and not fit.recipe.categorical else IDENTITY
-    return BackTransform(link, fit.scale, {"poisson": "rate", "binomial": "prob"}.get(family, "response"))
+    return BackTransform(link, fit.scale, heading if fit.family and not has_ancillary(fit) else "response")
 
 
 def headings(quantities: Quantities, estimate: str, tests: bool) -> dict[str, str]:
@@ -201,6 +206,8 @@ def contrast(
         adjust=adjust,
         families=np.split(np.arange(len(shown)), len(groups)),
         means=count,
+        measure=ratio.replace(".", " ").capitalize() if ratio else f"Contrast of {given.what}{scale.aside}",
+        no_effect=float(bool(ratio)),
     )
     out = Means.showing(quantities, headings(quantities, ratio or "estimate", tests=True))
     out.within, out.as_ratios = tuple(by), "ratio" if ratio else None

@@ -170,6 +170,7 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
 PICTURES = {name: getattr(fb, name) for name in ["coefplot", "multiplot", "plot", "plot_fits", "plot_scorecard"]} | {
     "binnedplot": fb.binnedplot,
     "plot of quantile residuals": lambda fit: fb.plot(fit, type="quantile"),
+    **{name: getattr(fb, name) for name in ["avPlots", "crPlots", "plot_contour", "termplot"]},
     "plot_predicted": lambda fit: fb.plot_predicted(fit, validation=AWKWARD.tail(30)),
     "plot_residuals": lambda fit: fb.plot_residuals(fit, validation=AWKWARD.tail(30)),
     "report": lambda fit: fb.report(fit, "report.md", diagnostics=False),
@@ -367,6 +368,7 @@ def test_every_picture_is_drawn_or_refused(name):
     assert ("multiplot" in drawn) == bool(len(fit.parameters))
     if fit.response in ("numeric", "count", "binomial"):
         assert drawn >= {"plot", "plot_fits", "plot_predicted", "plot_residuals", "plot_scorecard"}
+        assert "plot_contour" in drawn
 
 
 @pytest.mark.parametrize("name", MODELS)
