@@ -283,7 +283,7 @@ class Fit(Printout):
 
     @property
     def coefficients(self) -> Any:
-        every, at = pd.Series(self.parameters.estimates, self.parameters.names), self.reported
+        every, at = pd.Series(self.parameters.estimates, self.parameters.names, copy=True), self.reported
         return every if len(at) == len(every) else every.iloc[at]
 
     @property
