@@ -182,7 +182,7 @@ class _Algebra:
                 return {} if node.function == "-" else inside
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
-                    "'|' writes a random effect, which this fitter does not take. Use aov() with Error(group), "
+                    "'|' writes the random effect of a mixed model, which this fitter is not. Use aov() with Error(), "
                     "cluster=, or model=sm.MixedLM with groups=. For a logical 'or', write I(a | b).",
                     node.span,
                 )

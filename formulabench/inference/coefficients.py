@@ -117,11 +117,12 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None, *, cluster: 
     wt          -5.34447    0.73811 -7.2408 4.636e-08 ***
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
-    Errors are robust HC3.
     """
     given, own = with_vcov(fit := as_fit(model), vcov, cluster), fit.parameters.large_sample_df
     clustered = given.df != own and given is not fit.parameters
     parameters, notes = _on_df(fit, given, own if clustered and df is None else df), caveats(fit, given)
+    if not clustered and given.indefinite is None:  # lmtest's printout is then whole
+        notes = [note for note in notes if note not in given.caveats()]
     if clustered and df is None:
         notes.append(f"With few clusters, these p-values are too small. Give df={given.df}, or use summary().")
     heading = [f"{'z' if parameters.df == np.inf else 't'} test of coefficients:", ""]

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from formulabench import models
-from formulabench.design.formula import read_formula
+from formulabench.design.formula import SPECIALS, read_formula
 from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit, fit_model
@@ -24,7 +24,7 @@ from formulabench.rlang.tree import Argument, Call, Literal, Name, Node, names_i
 
 bind = binder("Fitting")
 _PER_ROW = ("subset", "weights", "offset")
-_FORMULA_SYNTAX = ("cbind", "Q", "~")
+_FORMULA_SYNTAX = ("cbind", "Q", "~", *SPECIALS)
 
 
 def as_formula(x: Any) -> Node:

@@ -76,7 +76,7 @@ def test_a_predictor_far_from_zero_keeps_its_digits():
         (lambda fit: fb.vcovCL(fit, np.ones(32)), "one cluster"),
         (lambda fit: fb.vcovCL(fit, [1, 2, 3]), "3 values"),
         (lambda fit: fb.coeftest(fit, np.eye(3)), "a row and a column"),
-        (lambda fit: fb.coeftest(fit, "HC3"), "vcovHC"),
+        (lambda fit: fb.coeftest(fit, "HC9"), "HC5"),
         (lambda fit: fb.coeftest(fit, fb.vcov(fb.update(fit, "~ hp"))), "a row and a column"),
     ],
 )
