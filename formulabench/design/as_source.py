@@ -14,6 +14,8 @@ from formulabench.design.partitioned import Partitioned
 from formulabench.design.source import Dataset, Source, snapshot
 from formulabench.errors import FormulaBenchError
 
+STAGE = "formulabench.stage"  # in the attrs of a frame that we made, and so know to be raw or assigned
+
 
 def as_source(data: Any, new: bool = False) -> Source:
     """Wrap any supported kind of data. `new` marks rows to predict, as opposed to rows to fit."""
@@ -23,7 +25,9 @@ def as_source(data: Any, new: bool = False) -> Source:
         data = read_folder(data)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
         return Partitioned(data, new)
-    return Dataset(as_frame(data), new)
+    source = Dataset(frame := as_frame(data), new)
+    source.stage = frame.attrs.get(STAGE) if new else None
+    return source
 
 
 def as_frame(data: Any) -> pd.DataFrame:

@@ -12,7 +12,7 @@ from formulabench.design.recipe import Recipe
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang import values
-from formulabench.rlang.tree import Call, Chain, Name, Node, columns_in
+from formulabench.rlang.tree import Call, Chain, Name, Node, columns_in, names_in
 from formulabench.rlang.values import Factor, Vector
 
 
@@ -44,7 +44,22 @@ def free_inputs(recipe: Recipe, focal: Collection[str] = ()) -> list[str]:
             return [name]
         return [each for parent in parents(recipe, name) for each in resolved(parent)]
 
-    return list(dict.fromkeys([*(each for name in read for each in resolved(name)), *focal]))
+    free = list(dict.fromkeys([*(each for name in read for each in resolved(name)), *focal]))
+    for name in free:
+        _check_detached(recipe, name, free)
+    return free
+
+
+def _check_detached(recipe: Recipe, name: str, others: list[str]) -> None:
+    """Refuse a column that was assigned from another, and can no longer be computed from it."""
+    origins = {name}
+    for step in reversed(recipe.assigned.steps):
+        origins |= set(names_in(step.expr)) if step.column in origins else set()
+    for origin in origins.intersection(others) - {name, *ancestors(recipe, name)}:
+        raise FormulaBenchError(
+            f"{name} was assigned from {origin}, and cannot follow it to other values, since it looks across the rows or "
+            f"{origin} was replaced afterwards. Write its expression in the formula, or assign to a new name."
+        )
 
 
 def _uses(recipe: Recipe, name: str, exprs: Iterable[Node]) -> Iterator[Node]:

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from formulabench.design.as_source import STAGE
 from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
 from formulabench.design.recipe import Frame
@@ -400,4 +401,6 @@ def datagrid(model: Any, at: Mapping[str, Any] | None = None, /, **given: Any) -
     free, columns = free_inputs(fit.recipe, given), Population(fit).columns()
     settings = {name: [columns[name].typical] for name in free if name not in given}
     grid = _crossed(settings | {name: columns[name].read(each) for name, each in given.items()}, MAX_GRID)
-    return pd.DataFrame({name: columns[name].shown(grid[name]) for name in grid}, grid.index)
+    out = pd.DataFrame({name: columns[name].shown(grid[name]) for name in grid}, grid.index)
+    out.attrs[STAGE] = "assigned"
+    return out

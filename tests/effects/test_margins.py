@@ -117,3 +117,16 @@ def test_a_grid_holds_the_others_at_typical_values():
 def test_refusals(ask, cause):
     with pytest.raises(fb.FormulaBenchError, match=cause):
         ask(fb.glm(FORMULA, INFERT, "binomial"))
+
+
+def test_a_replaced_column_is_known_in_a_grid_and_never_leaves_its_square_behind(cars):
+    wb = fb.Workbench(cars)
+    wb.assign(square="hp^2", place="rank(wt)")
+    wb.assign(hp="log(hp)")
+    wb.register({"log": "mpg ~ hp + wt", "square": "mpg ~ hp + square", "rank": "mpg ~ wt + place"})
+    expected = fb.lm("mpg ~ log(hp) + wt", cars).predict({"hp": np.exp(np.log(cars.hp).mean()), "wt": 2})
+    assert_close(wb.predict("log", fb.datagrid(wb["log"], wt=2)), expected)
+    for name in ("square", "rank"):
+        for ask in (fb.avg_slopes, fb.plot_fits, lambda fit: fb.emmeans(fit, "1")):
+            with pytest.raises(fb.FormulaBenchError, match="cannot follow"):
+                ask(wb[name])
