@@ -57,8 +57,8 @@ def _check_detached(recipe: Recipe, name: str, others: list[str]) -> None:
         origins |= set(names_in(step.expr)) if step.column in origins else set()
     for origin in origins.intersection(others) - {name, *ancestors(recipe, name)}:
         raise FormulaBenchError(
-            f"{name} was assigned from {origin}, and cannot follow it to other values, since it looks across the rows or "
-            f"{origin} was replaced afterwards. Write its expression in the formula, or assign to a new name."
+            f"{name} was assigned from {origin}, and cannot follow it to other values, since it looks across the "
+            f"rows or {origin} was replaced afterwards. Write it in the formula, or assign to a new name."
         )
 
 
