@@ -66,10 +66,12 @@ from .inference.single_terms import add1 as add1, drop1 as drop1
 from .kinds import (
     aov as aov,
     boxcox as boxcox,
+    cv_glmnet as cv_glmnet,
     fit_model as fit_model,
     from_statsmodels as from_statsmodels,
     glm as glm,
     glm_nb as glm_nb,
+    glmnet as glmnet,
     gp as gp,
     lm as lm,
     ridge as ridge,

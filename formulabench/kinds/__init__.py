@@ -3,6 +3,7 @@
 from formulabench.kinds import scikit_learn  # noqa: F401
 from formulabench.kinds.analysis_of_variance import aov, sums_of_squares
 from formulabench.kinds.box_cox import BoxCox, boxcox
+from formulabench.kinds.elastic_net.fit import cv_glmnet, glmnet
 from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
 from formulabench.kinds.linear import lm
@@ -18,3 +19,4 @@ __all__ = [
     "BoxCox", "aov", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm",
     "ridge", "rlm", "rq", "sums_of_squares", "to_statsmodels",
 ]  # fmt: skip
+__all__ += ["cv_glmnet", "glmnet"]

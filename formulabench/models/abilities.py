@@ -137,6 +137,17 @@ class Forecast(Ability):
     def forecast(self, h: int = 1, level: float = 0.95) -> pd.DataFrame: ...
 
 
+class PenaltyPath(Ability):
+    """It has estimates along a path of penalties, and stands at one of them. `at(s=...)` gives it at another."""
+
+    lambda_: Array  # falling
+    beta: pd.DataFrame  # the coefficients but the intercept, with a column for each penalty
+    dev_ratio: Array  # the share of the null deviance that each explains
+    s: float  # the penalty at which it stands
+    errors: Any  # the cross-validated error of each penalty
+    cross_validated: bool  # True if those errors were asked for, and are not just the default way to choose `s`
+
+
 def is_linear_model(fit: Fit) -> bool:
     """True for least squares with normal errors, whether by `lm` or by `glm`."""
     return isinstance(fit, Deviance) and fit.family.linear

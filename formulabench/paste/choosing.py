@@ -76,7 +76,7 @@ bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 
 
-@bind("plot", "x which id.n main add.smooth cook.levels ?pch ?col ?cex ?las", silent=True)
+@bind("plot", "x which id.n main add.smooth cook.levels xvar label ?pch ?col ?cex ?las", silent=True)
 def plot(session: Session, x: Any, **given: Any) -> None:
     if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
         raise FormulaBenchError(f"{ONLY_MODELS}.")

@@ -10,8 +10,8 @@ import pandas as pd
 import formulabench as fb
 from formulabench.design.contrasts import Scheme, contrast_matrix
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Intervals, LeastSquares
-from formulabench.paste import describing, indexing, objects
+from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
+from formulabench.paste import describing, indexing, objects, shrinkage
 from formulabench.paste.frames import side_by_side
 from formulabench.paste.objects import Arguments, FunctionName, RMatrix, to_option, to_r, to_user
 from formulabench.paste.session import Session
@@ -40,8 +40,9 @@ bind = binder("One model")
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
 bind("residuals resid", "object type")(delegate(fb.residuals))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
-for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov", "model.matrix"):
+for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
     bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), plain))
+bind("model.matrix", "object data")(delegate(lambda x, **given: fb.model_matrix(to_user(x), **given), plain))
 bind("drop1", "object scope scale test k")(delegate(fb.drop1))
 bind("add1", "object scope scale test k")(delegate(fb.add1))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
@@ -57,8 +58,10 @@ def summary(object: Any, **given: Any) -> Any:
     return describing.summary(object) if objects.is_plain(object) else delegate(fb.summary)(object=object, **given)
 
 
-@bind("coef coefficients", "object id full")
+@bind("coef coefficients", "object id full s ?exact")
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
+    if isinstance(object, PenaltyPath):
+        return shrinkage.coefficients(object, given.get("s", id))
     if id is not None:  # of a search: the model in that row
         [object] = fb.get_models(object.iloc[[whole(objects.bare(id), 1, len(object)) - 1]]).values()
     return delegate(fb.coef, plain)(object=object, **given)
@@ -76,8 +79,10 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", "object newdata se.fit interval level type weights")
+@bind("predict", "object newdata se.fit interval level type weights s newx newoffset ?exact")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
+    if isinstance(object, PenaltyPath):
+        return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
     newdata = side_by_side([("", newdata)], matrix=False) if isinstance(newdata, dict) else newdata
     options = {key: to_option(x) for key, x in given.items()} | ({"se_fit": True} if flag(se_fit) else {})
     found = fb.predict(object, newdata, **options)

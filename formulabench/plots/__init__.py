@@ -1,6 +1,6 @@
 """Results to figures."""
 
-from formulabench.plots import boxcox, diagnostic, searches, trends  # noqa: F401  (they register with `plot`)
+from formulabench.plots import boxcox, diagnostic, searches, shrinkage, trends  # noqa: F401  (they register with `plot`)
 from formulabench.plots.checks import binnedplot
 from formulabench.plots.coefficients import coefplot, multiplot
 from formulabench.plots.curves import plot_fits

@@ -59,6 +59,9 @@ MODELS = {  # the response, and the options of `register`
     "gamma": ("amount", {"family": 'Gamma("log")'}),
     "glm_nb": ("count", {"model": "glm_nb"}),
     "ridge": ("y", {"model": "ridge"}),
+    "lasso": ("y", {"model": "cv_glmnet", "nlambda": 8, "nfolds": 3}),
+    "logistic elastic net": ("yes", {"model": "glmnet", "family": "binomial", "alpha": 0.5, "lambda_": 0.02}),
+    "poisson path": ("count", {"model": "glmnet", "family": "poisson", "lambda_": [0.3, 0.03], "nfolds": 3}),
     "rlm": ("y", {"model": "rlm"}),
     "rq": ("y", {"model": "rq", "tau": 0.8}),
     "gp": ("y", {"model": "gp"}),
@@ -168,6 +171,7 @@ NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_stati
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
+NOT_OF_FITS += " cv_glmnet glmnet"
 
 
 def attempt(call, fit):
