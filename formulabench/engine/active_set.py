@@ -34,15 +34,18 @@ class PenalisedSquares:
         """All the coefficients, and whether they meet the conditions for the minimum."""
         b, optimal = start[self.free :].copy(), False
         active, signs = b.nonzero()[0], np.sign(b * l1)  # without l1, a coefficient may pass through zero
-        for _ in range(100 + 10 * len(b)):
+        for steps in range(100 + 10 * len(b)):
             pull, rounding = self._pull(b) - l2 * b, _SETTLED * (self.size + (b @ b) ** 0.5)
-            if abs(slope := (pull - l1 * signs)[active]).max(initial=0) <= rounding:
+            settled = steps and abs((pull - l1 * signs)[active]).max(initial=0) <= rounding
+            if settled or not steps:  # a start from a nearby penalty already tells who will enter
                 excess = abs(pull) - l1
-                if optimal := not len(entering := (excess > _ENTERS * rounding).nonzero()[0]):
+                excess[active] = 0
+                if len(entering := (excess > _ENTERS * rounding).nonzero()[0]):
+                    signs[entering] = np.sign(pull * l1)[entering]
+                    active = self._joined(active, entering[np.argsort(-excess[entering], kind="stable")], l2)
+                elif optimal := bool(settled) or not len(active):
                     break
-                signs[entering] = np.sign(pull * l1)[entering]
-                active = self._joined(active, entering[np.argsort(-excess[entering], kind="stable")], l2)
-                slope = (pull - l1 * signs)[active]
+            slope = (pull - l1 * signs)[active]
             now, step = b[active], self._step(active, l2[active], slope)
             if (crossing := (now + step) * signs[active] < 0).any():
                 shares = np.divide(-now, step, out=np.ones(len(now)), where=crossing)

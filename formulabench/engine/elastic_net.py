@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from formulabench.engine.active_set import PenalisedSquares
-from formulabench.engine.columns import Array, Columns
+from formulabench.engine.columns import Array, Columns, Rows
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.irls import STEP_DIGITS, Part, working
 from formulabench.engine.r_factor import householder, r_factor_of
@@ -56,24 +56,31 @@ class Path(NamedTuple):
 class Sample:
     """Some rows. The first column is the constant, whether or not the model has an intercept."""
 
-    columns: Columns
+    with_response: Columns  # which comes last, less any offset
     data: Observed
 
-    def at(self, indices: Array) -> "Sample":
-        rows = np.asarray(self.columns.locate(indices))
-        return Sample(replace(self.columns, rows=rows, count=len(rows)), self.data.at(indices))
+    @classmethod
+    def of(cls, columns: Columns, data: Observed) -> "Sample":
+        return cls(columns.with_columns(data.less_offset), data)
+
+    @property
+    def columns(self) -> Columns:
+        return replace(self.with_response, terms=self.with_response.terms[:-1])
+
+    def at(self, indices: Rows) -> "Sample":
+        return Sample(self.with_response.compact(indices), self.data.at(indices))
 
     @property
     def wide(self) -> bool:
-        return self.columns.count <= self.columns.width
+        return self.with_response.count < self.with_response.width
 
     @cached_property
     def factor(self) -> Array:
-        """Of the weighted columns, and then of the response less any offset."""
-        columns, weights = self.columns.with_columns(self.data.less_offset), self.data.weights
+        """Of the weighted columns and response."""
+        weights = self.data.weights
         if self.wide:
-            return columns.dense() * (1 if weights is None else np.sqrt(weights)[:, None])
-        return r_factor_of(columns, weights)
+            return self.with_response.dense() * (1 if weights is None else np.sqrt(weights)[:, None])
+        return r_factor_of(self.with_response, weights)
 
 
 def stacked(factors: Sequence[Array]) -> Array:
@@ -256,7 +263,7 @@ class GeneralizedNet(GaussianNet):
     @cached_property
     def null_deviance(self) -> float:  # type: ignore[override]
         penalty, sample = self.penalty, self.sample
-        constant = Sample(replace(sample.columns, terms=sample.columns.terms[:1]), sample.data)
+        constant = Sample.of(replace(sample.columns, terms=sample.columns.terms[:1]), sample.data)
         null = GeneralizedNet(constant, self.family, penalty._replace(names=[], factors=np.zeros(0)))
         return null.solve(np.inf, null._start()).deviance
 

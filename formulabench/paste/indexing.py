@@ -1,5 +1,6 @@
 """R's `[`, `[[` and `$`."""
 
+import keyword
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -142,13 +143,17 @@ def field(x: Any, name: str) -> Any:
         return from_python(x.iloc[:, known.index(matches[0])])
     if table:
         return element(x, [from_python(matches[0])])
-    value = objects.to_r(getattr(x, matches[0].replace(".", "_")))
+    value = objects.to_r(getattr(x, _attribute(matches[0])))
     if isinstance(value, pd.Series) and matches[0] != "coefficients":
         return value.dropna()  # under na.exclude, only functions such as resid() put the gaps back
-    return RMatrix(value) if matches[0] in ("coefficients", "cov.unscaled") and value.ndim == 2 else value
+    return RMatrix(value) if matches[0] in ("beta", "coefficients", "cov.unscaled") and value.ndim == 2 else value
 
 
 def fields_of(x: Any) -> list[str]:
     hidden = getattr(x, "hidden_fields", ())
     attributes = set() if hidden is None else set(dir(x)) - set(hidden)
-    return [name for name in FIELDS if name.replace(".", "_") in attributes]
+    return [name for name in FIELDS if _attribute(name) in attributes]
+
+
+def _attribute(name: str) -> str:
+    return name.replace(".", "_") + "_" * keyword.iskeyword(name)

@@ -135,7 +135,9 @@ def _grid(column: pd.Series, held: pd.Series, observed: bool) -> pd.Series:
 
 def _has_band(fit: Fit, interval: str | None) -> bool:
     """The default band is left out for a fit that has no errors. Any other is asked for, and may be refused."""
-    return interval != "confidence" or fit.parameters.cov_factor is not None or fit.estimate.error_variance is not None
+    parameters = fit.parameters
+    own_errors = fit.estimate.error_variance is not None and not len(parameters)  # as a Gaussian process has
+    return interval != "confidence" or parameters.cov_factor is not None or own_errors
 
 
 def _band(fit: Fit, scale: Scale, new: pd.DataFrame, interval: str | None, level: float) -> Any:

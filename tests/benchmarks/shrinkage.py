@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 from sklearn.linear_model import LassoCV
 from tabulate import tabulate
+from threadpoolctl import threadpool_limits
 
 import formulabench as fb
 from tests.benchmarks.sides import best_time
@@ -22,10 +23,16 @@ def simulated(rows, columns=COLUMNS, family="gaussian"):
     return pd.DataFrame({"y": y, **{f"x{j}": column for j, column in enumerate(x)}})
 
 
+def scikit_learn(data, threads):
+    """Whether one BLAS thread or all is faster depends on the machine."""
+    with threadpool_limits(threads):
+        return best_time(lambda: LassoCV(cv=10).fit(data.drop(columns="y"), data.y))
+
+
 def race():
     """scikit-learn neither standardises nor ends a path early, so both get its penalties and its folds."""
     data = simulated(ROWS)
-    theirs, peer = best_time(lambda: LassoCV(cv=10).fit(data.drop(columns="y"), data.y))
+    theirs, peer = min((scikit_learn(data, threads) for threads in (1, None)), key=lambda found: found[0])
     options = {"lambda_": peer.alphas_, "folds": np.arange(ROWS) * 10 // ROWS, "standardize": False, "s": "lambda.min"}
     ours, fit = best_time(lambda: fb.cv_glmnet("y ~ .", data, **options))
     same_errors = np.allclose(fit.cvm, peer.mse_path_.mean(axis=1), rtol=1e-3)

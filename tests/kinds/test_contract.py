@@ -295,7 +295,7 @@ def owed(fit):
     names |= {"vcov", "confint", "coeftest", "linearHypothesis"} if fit.parameters.cov_factor is not None else set()
     names |= {"drop_in_deviance"} if fit.likelihood and fit.likelihood.maximised and not fit.learns_response else set()
     names |= {"roc", "roc on new rows", "roc_test", "cross-validated AUC"} if fit.response == "binomial" else set()
-    names |= {"predict a new row"} if fit.response == "count" else set()
+    names |= {"predict a new row"} if fit.response == "count" and fit.parameters.cov_factor is not None else set()
     names |= {"quantile residuals"} if fit.response == "count" and fit.likelihood else set()
     names |= {"binned_residuals"} if fit.response in ("count", "binomial") else set()
     names |= {"step", "dredge", "best"} if fit.likelihood else set()

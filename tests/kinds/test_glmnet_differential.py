@@ -28,11 +28,12 @@ quietly <- function(code) tryCatch(code, warning = function(w) NULL, error = fun
 own <- run(glmnet, nlambda = 30); ours <- {ours}; lambda <- {lambdas}
 m <- run(glmnet, lambda = lambda); kept <- seq_along(m$lambda); share <- w / sum(w); shift <- if (is.null(o)) 0 else o
 spread <- function(v, centre = TRUE) sqrt(sum(share * (v - centre * sum(share * v))^2))
-unit <- if ({standardize}) apply(x, 2, spread) else 1; pf[is.infinite(pf)] <- 1; family <- {family}()
+unit <- if ({standardize}) apply(x, 2, spread) else 1; factors <- replace(pf, pf == Inf, 1); family <- {family}()
 ridge <- (1 - alpha) / if (family$family == "gaussian") spread(y - shift, intercept) else 1
 objective <- function(b) sapply(kept, function(k) {{
   mu <- family$linkinv(drop(b[1, k] + x %*% b[-1, k]) + shift); s <- b[-1, k] * unit
-  sum(family$dev.resids(y, mu, share)) / 2 + lambda[k] * sum(pf / mean(pf) * (alpha * abs(s) + ridge * s^2 / 2))
+  penalty <- ncol(x) * weighted.mean(alpha * abs(s) + ridge * s^2 / 2, factors)
+  sum(family$dev.resids(y, mu, share)) / 2 + lambda[k] * penalty
 }})
 cv <- quietly(run(cv.glmnet, lambda = lambda[1:{tuned}], foldid = frame$`(fold)`))
 list(names = colnames(x), lambda = own$lambda, finished = own$jerr == 0 && m$jerr == 0, null = m$nulldev,
@@ -81,31 +82,31 @@ def compare_with_r(live_r, seed):
     except RError:
         return set()
     try:
-        return agree(fit, theirs)
+        return agree(fit, theirs, options)
     except AssertionError as error:
         raise AssertionError(f"seed {seed}: {fit.description}: {formula[:150]}: {error}") from None
 
 
-def agree(fit, theirs):
+def agree(fit, theirs, options):
     assert list(fit.beta.index) == list(theirs["names"])
     ours, best = np.asarray(theirs["ours"]), np.asarray(theirs["theirs"])
     assert (ours <= best * (1 + 1e-9)).all()
     if not theirs["finished"][0] or (best > ours * (1 + 1e-8)).any():
         return {"objective"}
-    shared = min(len(fit.lambda_), len(theirs["lambda"]))
-    assert_close(fit.lambda_[:shared], theirs["lambda"][:shared], 1e-5)
-    assert len(fit.lambda_) == len(theirs["lambda"])
+    # Where a ridge starts is a convention, and for a GLM with free columns ours is not R's.
+    if options["alpha"] or options["family"] == "gaussian" or options["penalty_factor"].all():
+        assert_close(fit.lambda_, theirs["lambda"], 1e-5)
     assert_close(fit.nulldev, theirs["null"], 1e-7)
     assert np.abs(fit.dev_ratio - theirs["explained"]).max() < 1e-4
     if theirs["cvm"] is None:
         return {"objective", "path"}
     try:
-        cv = fb.update(fit, lambda_=fit.lambda_[:TUNED], folds="fold", model="cv_glmnet")
+        errors = fb.update(fit, lambda_=fit.lambda_[:TUNED], folds="fold").errors
     except fb.FormulaBenchError as error:
         assert "separation" in error.message
         return {"objective", "path"}
-    assert_close(cv.cvm, theirs["cvm"], 1e-3)
-    assert np.abs(cv.cvsd - theirs["cvsd"]).max() < 1e-3 * cv.cvm.max()
+    assert_close(errors.mean, theirs["cvm"], 1e-3)
+    assert np.abs(errors.se - theirs["cvsd"]).max() < 1e-3 * errors.mean.max()
     return {"objective", "path", "errors"}
 
 

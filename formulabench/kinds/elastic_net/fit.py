@@ -114,7 +114,7 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
 
     def _sample(self) -> Sample:
         frame, recipe = self.design.frame(f"{self.kind}()"), self.recipe
-        return Sample(frame.columns([INTERCEPT, *recipe.terms[recipe.intercept :]]), observe(frame, recipe))
+        return Sample.of(frame.columns([INTERCEPT, *recipe.terms[recipe.intercept :]]), observe(frame, recipe))
 
     def _net(self, sample: Sample) -> GaussianNet:
         return net_of(sample, self.family, self._penalty)

@@ -58,29 +58,36 @@ def _weights(data: Observed) -> Array:
     return np.ones(len(data.y)) if data.weights is None else data.weights
 
 
+def _running(factors: list[Array]) -> list[Array]:
+    """The factor of no folds, of the first, of the first two, and so on."""
+    return list(itertools.accumulate(factors, lambda a, b: stacked([a, b]), initial=factors[0][:0]))
+
+
 class Division:
     """A sample in folds. For least squares, their factors give every training set and every error, in one pass."""
 
     @one_blas_thread
     def __init__(self, sample: Sample, labels: Array, family: Family, penalty: Penalty) -> None:
         self.sample, self.labels, self.family, self.penalty = sample, labels, family, penalty
-        used = np.flatnonzero(np.bincount(labels, sample.data.weights))
+        used, edges = np.flatnonzero(np.bincount(labels, sample.data.weights)), np.cumsum([0, *np.bincount(labels)])
         if len(used) < 2:
             raise FormulaBenchError("The penalty cannot be chosen from one fold. Give more rows or folds, or lambda_=.")
-        self.held = {int(label): sample.at(np.flatnonzero(labels == label)) for label in used}
+        if (
+            labels[1:] < labels[:-1]
+        ).any():  # one sort reads the rows once, where picking each fold would read them all
+            sample = sample.at(np.argsort(labels.astype(np.min_scalar_type(len(edges))), kind="stable"))
+        self.held = {label: sample.at(slice(edges[label], edges[label + 1])) for label in used.tolist()}
         if family.linear:
-            factors, none = [fold.factor for fold in self.held.values()], np.zeros((0, sample.columns.width + 1))
-            earlier, later = (
-                list(itertools.accumulate(order, lambda a, b: stacked([a, b]), initial=none))
-                for order in (factors, factors[:0:-1])
-            )
-            self._whole, self._others = earlier.pop(), dict(zip(self.held, zip(earlier, later[::-1]), strict=True))  # noqa: B905
+            factors = [fold.factor for fold in self.held.values()]
+            (*earlier, self._whole), later = _running(factors), _running(factors[::-1])[-2::-1]
+            self._others = dict(zip(self.held, zip(earlier, later, strict=True), strict=True))
 
     def net(self, without: int | None = None) -> GaussianNet:
         """On all the rows, or on all but a fold."""
         if self.family.linear:
             return GaussianNet(self._whole if without is None else stacked(self._others[without]), self.penalty)
-        return GeneralizedNet(self.sample.at(np.flatnonzero(self.labels != without)), self.family, self.penalty)
+        rows = self.sample if without is None else self.sample.at(np.flatnonzero(self.labels != without))
+        return GeneralizedNet(rows, self.family, self.penalty)
 
     @one_blas_thread
     def errors(self, lambdas: Array, measure: Measure) -> Errors:
