@@ -21,14 +21,18 @@ class PenalisedSquares:
     """The first `free` columns have no penalty, and are projected out. `l1` and `l2` are for the others."""
 
     def __init__(self, x: Array, target: Array, free: int) -> None:
-        rest = np.column_stack([x[:, free:], target])
         self.given, self.free, self.unpenalised = (x, target), free, x[:, :free]
-        self.on_free = np.linalg.pinv(self.unpenalised, _ALIASED) @ rest
-        rest -= self.unpenalised @ self.on_free
-        self.x, self.target = np.asfortranarray(rest[:, :-1]), rest[:, -1].copy()
+        inverse = np.linalg.pinv(self.unpenalised, _ALIASED)
+        self.alone, self.on_free = inverse @ target, inverse @ x[:, free:]  # regressions on the free columns
+        self.x = x[:, free:] - np.dot(self.on_free.T, self.unpenalised.T).T
+        self.target = target - self.unpenalised @ self.alone
         self.products, self.size = self.target @ self.x, float(np.linalg.norm(self.target))
         self.gram = self.x.T @ self.x if len(x) >= self.x.shape[1] else None  # which would be larger than a wide x
         self._latest: tuple[bytes, Array] = b"", np.zeros((0, 0))
+
+    def without_penalty(self) -> "PenalisedSquares":
+        x, target = self.given
+        return PenalisedSquares(x, target, x.shape[1])
 
     def minimise(self, l1: Array, l2: Array, start: Array) -> tuple[Array, bool]:
         """All the coefficients, and whether they meet the conditions for the minimum."""
@@ -42,7 +46,9 @@ class PenalisedSquares:
                 excess[active] = 0
                 if len(entering := (excess > _ENTERS * rounding).nonzero()[0]):
                     signs[entering] = np.sign(pull * l1)[entering]
-                    active = self._joined(active, entering[np.argsort(-excess[entering], kind="stable")], l2)
+                    active = self._joined(
+                        active, entering[np.argsort(-excess[entering], kind="stable")], l2, min(steps, 1)
+                    )
                 elif optimal := bool(settled) or not len(active):
                     break
             slope = (pull - l1 * signs)[active]
@@ -53,7 +59,7 @@ class PenalisedSquares:
                 b[active], active = np.where(stays, now + shares.min() * step, 0), active[stays]
             else:
                 b[active] = now + step
-        return np.concatenate([self.on_free[:, -1] - self.on_free[:, :-1] @ b, b]), optimal
+        return np.concatenate([self.alone - self.on_free @ b, b]), optimal
 
     def effective_df(self, l2: Array, coefficients: Array) -> float:
         """The trace of the smoother on the active columns. For the lasso, that is their number (Zou et al. 2007)."""
@@ -68,14 +74,17 @@ class PenalisedSquares:
         """Each column's product with the residuals."""
         return (self.target - self.x @ b) @ self.x if self.gram is None else self.products - self.gram @ b
 
-    def _joined(self, active: Array, entering: Array, l2: Array) -> Array:
-        """Under a pure lasso, newcomers wait behind one that depends on the others, so a copy of a column stays out."""
-        if len(entering) == 1 or l2[entering[0]]:
+    def _joined(self, active: Array, entering: Array, l2: Array, certain: int) -> Array:
+        """Under a pure lasso, newcomers wait from the first that depends on the others, so that a copy stays out.
+
+        The first `certain` of them enter anyway, and may then push another out.
+        """
+        if len(entering) == certain or l2[entering[0]]:
             return np.concatenate([active, entering])
-        joined = np.concatenate([active, entering[: len(self.x)]])
-        r_factor = self._cholesky(joined, l2[joined])[:, len(active) + 1 :]
-        dependent = r_factor.diagonal(-len(active) - 1) ** 2 < _DEPENDENT * np.einsum("ij,ij->j", r_factor, r_factor)
-        return joined[: len(active) + 1 + dependent.argmax()] if dependent.any() else joined
+        joined, safe = np.concatenate([active, entering[: len(self.x)]]), len(active) + certain
+        r_factor = self._cholesky(joined, l2[joined])[:, safe:]
+        dependent = r_factor.diagonal(-safe) ** 2 < _DEPENDENT * np.einsum("ij,ij->j", r_factor, r_factor)
+        return joined[: safe + dependent.argmax()] if dependent.any() else joined
 
     def _step(self, active: Array, l2: Array, slope: Array) -> Array:
         from scipy.linalg import lapack

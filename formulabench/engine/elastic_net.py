@@ -135,8 +135,13 @@ class GaussianNet:
         if 0 < lambda_ < np.inf:
             return squares.minimise(*self._penalties(lambda_), start)
         if not lambda_:
-            squares = PenalisedSquares(*squares.given, len(self.used))
-        return np.append(squares.on_free[:, -1], np.zeros(len(self.used) - squares.free)), True
+            squares = squares.without_penalty()
+        if squares.free > len(self.x):
+            raise FormulaBenchError(
+                f"There are {squares.free:,} unpenalised columns for {len(self.x):,} rows, so no one fit is best. "
+                "Keep lambda_ and more of penalty_factor above 0."
+            )
+        return np.append(squares.alone, np.zeros(len(self.used) - squares.free)), True
 
     def solve(self, lambda_: float, start: Array) -> Point:
         """An infinite penalty leaves the free columns alone in the model."""
@@ -158,15 +163,15 @@ class GaussianNet:
     @one_blas_thread
     def path(self, lambdas: Array, relative: bool = False) -> Path:
         """If `relative`, the penalties are shares of the least that leaves every column out, and may end early."""
-        point, points, explained = self.solve(np.inf, self._start()), [], []
+        point, points = self.solve(np.inf, self._start()), []
         if relative:
-            pulls, null = np.abs(self._squares.products), self.null_deviance
+            pulls, explained = np.abs(self._squares.products), [1 - point.deviance / self.null_deviance]
             largest = np.max(pulls / self.l1, initial=0) / max(self.penalty.alpha, _LEAST_ALPHA)
             lambdas = lambdas * largest if largest else np.zeros(1)
         for lambda_ in lambdas.tolist():
             points.append(point := self.solve(lambda_, point.standardised))
-            if relative:
-                explained.append(1 - point.deviance / null)
+            if relative and len(points) > 1:
+                explained.append(1 - point.deviance / self.null_deviance)
                 if len(points) >= _SHORTEST and (explained[-1] > _SATURATED or self._exhausted(explained)):
                     break
         found, deviances, converged = map(np.array, zip(*points, strict=True))
@@ -177,7 +182,7 @@ class GaussianNet:
         """The solution at any penalty, from the nearest on a path; and its effective degrees of freedom."""
         nearest = path.coefficients[np.abs(path.lambdas - lambda_).argmin()][self.used]
         point = self.solve(lambda_, nearest * self.scales + (self.used == 0) * (nearest @ self.centres))
-        squares = self._squares if lambda_ else PenalisedSquares(*self._squares.given, len(self.used))
+        squares = self._squares if lambda_ else self._squares.without_penalty()
         return point, squares.effective_df(self._penalties(lambda_)[1][squares.free - self.free :], point.standardised)
 
 
@@ -198,12 +203,15 @@ class GeneralizedNet(GaussianNet):
         self.mean = np.array([data.total(data.y) / self.weight])
         if not family.variance(self.mean)[0] > 1e-14:
             raise FormulaBenchError(f"The response is {self.mean[0]:g} in every row, so there is nothing to predict.")
-        self._rows = sample.columns.dense() if sample.wide else Part(sample.columns, data)
+        columns = sample.columns
+        self._rows = (
+            (columns.dense()[:, self.used] - self.centres) / self.scales if sample.wide else Part(columns, data)
+        )
         self._latest: _Expansion | None = None
         self._found: Array | None = None  # the solution that it gave
 
     @property
-    def _squares(self) -> PenalisedSquares:  # type: ignore[override]
+    def _squares(self) -> PenalisedSquares:
         assert self._latest is not None
         return self._latest.squares
 
@@ -215,16 +223,20 @@ class GeneralizedNet(GaussianNet):
     @np.errstate(all="ignore")
     def _expand(self, at: Array) -> _Expansion | None:
         """None where the coefficients are so wild that the deviance overflows."""
-        family, data, coefficients = self.family, self.sample.data, self.in_own_units(at)
+        family, data = self.family, self.sample.data
         if isinstance(self._rows, Part):
-            factor, deviance, _ = self._rows.step(family, coefficients, STEP_DIGITS)
+            factor, deviance, _ = self._rows.step(family, self.in_own_units(at), STEP_DIGITS)
+            x, residuals = self._standardised(factor)
         else:
-            eta = self._rows @ coefficients + (0 if data.offset is None else data.offset)
+            eta, root = self._rows @ at + (0 if data.offset is None else data.offset), np.sqrt(self.weight)
             sqrt_weights, target = working(family, data, eta, mu := family.link.inverse(eta))
-            factor, deviance = np.column_stack([self._rows * sqrt_weights[:, None], target]), family.deviance(data, mu)
-        if not np.isfinite(deviance + factor.sum()):
+            x, residuals, deviance = (
+                self._rows * (sqrt_weights[:, None] / root),
+                target / root,
+                family.deviance(data, mu),
+            )
+        if not np.isfinite(deviance + residuals.sum()):
             return None
-        x, residuals = self._standardised(factor)
         return _Expansion(at, deviance, PenalisedSquares(x, residuals + x @ at, self.free))
 
     def _objective(self, here: _Expansion, lambda_: float) -> float:
@@ -261,7 +273,7 @@ class GeneralizedNet(GaussianNet):
         )
 
     @cached_property
-    def null_deviance(self) -> float:  # type: ignore[override]
+    def null_deviance(self) -> float:
         penalty, sample = self.penalty, self.sample
         constant = Sample.of(replace(sample.columns, terms=sample.columns.terms[:1]), sample.data)
         null = GeneralizedNet(constant, self.family, penalty._replace(names=[], factors=np.zeros(0)))

@@ -26,6 +26,11 @@ def _on_df(fit: Fit, parameters: Parameters, df: float | None) -> Parameters:
     return replace(parameters, df=df if df > 0 else np.inf, satterthwaite=None)
 
 
+def _require_errors(fit: Fit, parameters: Parameters, purpose: str) -> None:
+    if len(parameters) and parameters.cov_factor is None and parameters.given_errors is None and fit.about_errors:
+        raise FormulaBenchError(f"{purpose} needs standard errors. {fit.about_errors} Use cross_validate().")
+
+
 def _indices(parm: Any, parameters: Parameters) -> Array:
     """Of the coefficients that `parm` names: one, several, or by default all."""
     if parm is None:
@@ -78,6 +83,7 @@ def confint(
     """
     check_options(options, [*options_of(confint), *options_of(type(fit := as_fit(model)).at)])
     parameters = with_vcov(fit := fit.at(**options), vcov, cluster)
+    _require_errors(fit, parameters, "confint()")
     own, indices = interval_method(fit, method, parameters) != "Wald", _indices(parm, fit.parameters)
     limits, names = limits_of(fit, indices, level, method, parameters, df), pd.Index(fit.parameters.names)[indices]
     notes = caveats(fit, parameters)
@@ -120,6 +126,7 @@ def coeftest(model: Any, vcov: Any = None, df: float | None = None, *, cluster: 
     Errors are robust HC3.
     """
     given, own = with_vcov(fit := as_fit(model), vcov, cluster), fit.parameters.large_sample_df
+    _require_errors(fit, given, "coeftest()")
     clustered = given.df != own and given is not fit.parameters
     parameters, notes = _on_df(fit, given, own if clustered and df is None else df), caveats(fit, given)
     if clustered and df is None:

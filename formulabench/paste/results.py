@@ -79,7 +79,7 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", "object newdata se.fit interval level type weights s newx newoffset ?exact")
+@bind("predict", "object newdata se.fit interval level type weights =s =newx =newoffset ?exact")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)

@@ -11,14 +11,14 @@ from formulabench import rng
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import cv_glmnet, glmnet
 from formulabench.models.abilities import PenaltyPath
-from formulabench.options import whole_number
+from formulabench.options import check_options, whole_number
 from formulabench.paste import objects
 from formulabench.paste.objects import RMatrix, to_option, to_user
 from formulabench.paste.table import MAKE_MODELS, binder
 from formulabench.rlang import values
 
 bind = binder("Fitting")
-_MORE = "standardize intercept penalty.factor ?thresh ?maxit"
+_MORE = "standardize intercept penalty.factor ?thresh ?maxit control"
 _GLMNET = f"x y family weights offset alpha nlambda lambda.min.ratio lambda {_MORE}"
 _CV_GLMNET = f"x y weights offset lambda type.measure nfolds foldid family alpha nlambda lambda.min.ratio {_MORE}"
 _COLUMNS = {"weights": "weights", "offset": "offset", "foldid": "folds"}
@@ -40,7 +40,12 @@ def _per_row(name: str, given: Any, rows: pd.DataFrame) -> Any:
 
 
 def _fit(fitter: Callable[..., Any], x: Any = None, y: Any = None, intercept: Any = True, **given: Any) -> Any:
+    check_options(
+        objects.names_of(given.pop("control", None)) or (), ["thresh", "maxit"], "control"
+    )  # the fit is exact
     data = _matrix("x", x)
+    if isinstance(y, pd.DataFrame) and y.shape[1] > 1:
+        raise FormulaBenchError("y needs one column. For counts, give the shares of successes, and weights=.")
     data[_RESPONSE] = _per_row("y", y, data)
     options = {own: _per_row(key, given.pop(key), data) for key, own in _COLUMNS.items() if given.get(key) is not None}
     options |= {key + "_" * (key == "lambda"): to_option(value) for key, value in given.items() if value is not None}

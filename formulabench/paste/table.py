@@ -19,7 +19,8 @@ class Binding:
     """A function with R's arguments, in R's order.
 
     In `signature`, `~x` is passed unevaluated, `?x` is accepted and has no effect, and `!x` only holds its place:
-    giving it is refused. `run` takes the arguments in snake case, `...` as `dots`, and `session` if it asks for that.
+    giving it is refused. `=x` must be spelled in full, so that it makes no other's abbreviation ambiguous.
+    `run` takes the arguments in snake case, `...` as `dots`, and `session` if it asks for that.
     """
 
     name: str
@@ -30,7 +31,7 @@ class Binding:
 
     @functools.cached_property
     def marks(self) -> dict[str, str]:
-        return {formal.lstrip("~?!"): formal[0] for formal in self.signature.split()}
+        return {formal.lstrip("~?!="): formal[0] for formal in self.signature.split()}
 
     @functools.cached_property
     def takes_session(self) -> bool:
@@ -42,7 +43,9 @@ class Binding:
         return f"{self.name}({', '.join(formals)})"
 
     def match(self, arguments: Sequence[Argument]) -> tuple[dict[str, Node], list[tuple[str | None, Node]]]:
-        matched, dots = match_arguments(self.name, list(self.marks), arguments)
+        named = {name for name, _ in arguments}
+        formals = [formal for formal, mark in self.marks.items() if mark != "=" or formal in named]
+        matched, dots = match_arguments(self.name, formals, arguments)
         matched = {formal: matched[formal] for formal in self.marks if matched.get(formal, EMPTY) is not EMPTY}
         for formal in matched:
             if self.marks[formal] == "!":

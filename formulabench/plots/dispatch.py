@@ -22,6 +22,7 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     3, their spread; 4, Cook's distances; 5, residuals against leverage; and 6, Cook's distance against leverage. The
     default is 1, 2, 3 and 5. `id_n` rows are labelled in each, and `add_smooth`, `cook_levels` and `main` are R's too.
     `type="quantile"` draws panels 1 and 2 of the quantile residuals, which are normal under any right model.
+    A penalised path gets its coefficients (`which="path"`, with `xvar` and `label`) or its held-out "error".
 
     >>> fit = fb.lm("mpg ~ wt", fb.data("mtcars"))
     >>> fb.plot(fit).savefig("diagnostics.png")

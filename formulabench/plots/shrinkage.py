@@ -49,7 +49,7 @@ def plot_penalties(
     shown = _errors(axes, fit, x) if which == "error" else _coefficients(axes, fit, x, label)
     if which == "error" or fit.cross_validated:
         for rule, dashes in (("lambda.min", "--"), ("lambda.1se", ":")):
-            at = fit.errors.index(rule)
+            at = fit.errors.choice(rule)
             line = axes.axvline(x[at], color=style.GREY, linestyle=dashes, linewidth=1.2)
             shown[f"{rule} = {fit.lambda_[at]:.3g}"] = line
     _count_along_top(axes, fit, x)

@@ -20,12 +20,15 @@ QUESTIONS = """
 suppressMessages(library(glmnet)); d <- data.frame({columns})
 frame <- model.frame({formula}, d, weights = {weights}, fold = fold, drop.unused.levels = TRUE)
 x <- model.matrix(terms(frame), frame); intercept <- colnames(x)[1] == "(Intercept)"; if (intercept) x <- x[, -1]
+ratio <- if (nrow(x) < ncol(x)) 0.01 else 1e-4
+# R divides by a rounding error where a column varies only in rows of no weight, so it does not get those rows.
+x <- x[model.weights(frame) > 0, ]; frame <- frame[model.weights(frame) > 0, ]
 y <- model.response(frame); if (is.factor(y)) y <- y != levels(y)[1]; y <- as.numeric(y)
 w <- model.weights(frame); o <- model.offset(frame); pf <- rep({factors}, length = ncol(x)); alpha <- {alpha}
 run <- function(f, ...) f(x, y, family = "{family}", weights = w, offset = o, alpha = alpha, penalty.factor = pf,
   standardize = {standardize}, intercept = intercept, control = list(thresh = 1e-14, maxit = 3e5), ...)
 quietly <- function(code) tryCatch(code, warning = function(w) NULL, error = function(e) NULL)
-own <- run(glmnet, nlambda = 30); ours <- {ours}; lambda <- {lambdas}
+own <- run(glmnet, nlambda = 30, lambda.min.ratio = ratio); ours <- {ours}; lambda <- {lambdas}
 m <- run(glmnet, lambda = lambda); kept <- seq_along(m$lambda); share <- w / sum(w); shift <- if (is.null(o)) 0 else o
 spread <- function(v, centre = TRUE) sqrt(sum(share * (v - centre * sum(share * v))^2))
 unit <- if ({standardize}) apply(x, 2, spread) else 1; factors <- replace(pf, pf == Inf, 1); family <- {family}()
@@ -35,7 +38,10 @@ objective <- function(b) sapply(kept, function(k) {{
   penalty <- ncol(x) * weighted.mean(alpha * abs(s) + ridge * s^2 / 2, factors)
   sum(family$dev.resids(y, mu, share)) / 2 + lambda[k] * penalty
 }})
-cv <- quietly(run(cv.glmnet, lambda = lambda[1:{tuned}], foldid = frame$`(fold)`))
+# If two columns are alike in training alone, the lasso may take either, and so has no one held-out error.
+alike <- function(rows) suppressWarnings(abs(cor(x[rows, ]))) > 1 - 1e-12
+tied <- alpha == 1 && any(sapply(1:4, function(k) alike(frame$`(fold)` != k) & !alike(TRUE)), na.rm = TRUE)
+cv <- if (!tied) quietly(run(cv.glmnet, lambda = lambda[1:{tuned}], foldid = frame$`(fold)`))
 list(names = colnames(x), lambda = own$lambda, finished = own$jerr == 0 && m$jerr == 0, null = m$nulldev,
      ours = objective(matrix(ours, ncol(x) + 1)), theirs = objective(as.matrix(coef(m))), explained = m$dev.ratio,
      cvm = cv$cvm, cvsd = cv$cvsd)

@@ -162,7 +162,7 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
         return pd.Series(self._path.coefficients[:, 0], self.beta.columns)
 
     @property
-    def beta(self) -> pd.DataFrame:  # type: ignore[override]
+    def beta(self) -> pd.DataFrame:
         labels = [f"s{i}" for i in range(len(self.lambda_))]
         return pd.DataFrame(self._path.coefficients[:, 1:].T, self._penalty.names, labels, copy=True)
 
@@ -197,7 +197,7 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
     @property
     def s(self) -> float:  # type: ignore[override]
         choice = self.spec.settings["s"]
-        return float(self.lambda_[self.errors.index(choice)]) if isinstance(choice, str) else choice
+        return float(self.lambda_[self.errors.choice(choice)]) if isinstance(choice, str) else choice
 
     def at(self, s: Any = None) -> "ElasticNetFit":  # type: ignore[override]
         """The fit at another penalty: a number, which is solved exactly, or "lambda.min" or "lambda.1se"."""
@@ -214,17 +214,17 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
     def _solution(self) -> _Solution:
         return self._solve(self._net(self._sample()))
 
-    rank = property(lambda self: self._solution.df)  # type: ignore[assignment]
-    deviance = property(lambda self: self._solution.deviance)  # type: ignore[assignment]
+    rank = property(lambda self: self._solution.df)
+    deviance = property(lambda self: self._solution.deviance)
 
     @property
     def converged(self) -> bool:  # type: ignore[override]
         """Of all that has been solved so far."""
-        solved = [self._path, *self._tuned, vars(self).get("_solution", self._path)]
+        solved: list[Any] = [self._path, *self._tuned, vars(self).get("_solution", self._path)]
         return all(each.converged for each in solved)
 
     @cached_property
-    def estimate(self) -> FamilyEstimate:  # type: ignore[override]
+    def estimate(self) -> FamilyEstimate:
         coefficients, df = self._solution.coefficients, self.df_residual
         dispersion = 1.0 if not self.family.linear else self.deviance / df if df > 0 else np.nan
         parameters, none = Parameters(self.recipe, coefficients, None, dispersion, df), np.zeros((len(coefficients), 0))
@@ -287,7 +287,7 @@ def glmnet(formula: Any, data: Any = None, family: Any = None, **options: Any) -
 
     >>> path = fb.glmnet("mpg ~ wt + hp + qsec", fb.data("mtcars"))
     >>> fb.coef(path, s=1).round(3).to_dict()
-    {'(Intercept)': 33.904, 'wt': -3.26, 'hp': -0.023, 'qsec': 0.0}
+    {'(Intercept)': 33.903, 'wt': -3.252, 'hp': -0.023, 'qsec': 0.0}
     """
     return fit_model(formula, data, "glmnet", family=family, **options)
 

@@ -15,7 +15,7 @@ def path_table(fit: Any) -> str:
 
 def choices_table(fit: Any) -> str:
     errors = fit.errors
-    at = np.array([errors.index("lambda.min"), errors.index("lambda.1se")])
+    at = np.array([errors.choice("lambda.min"), errors.choice("lambda.1se")])
     columns = {"Lambda": fit.lambda_[at], "Index": at + 1, "Measure": errors.mean[at], "SE": errors.se[at]}
     return f"Measure: {errors.name}\n\n{Table.of(columns | {'Nonzero': fit.df[at]}, ['min', '1se'], digits=4)}"
 

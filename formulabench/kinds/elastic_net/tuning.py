@@ -48,7 +48,7 @@ class Errors(NamedTuple):
     se: Array
     converged: bool
 
-    def index(self, rule: str) -> int:
+    def choice(self, rule: str) -> int:
         """Of the penalty with the least error, or of the largest within a standard error of that."""
         best = int(np.nanargmin(self.mean))
         return best if rule == "lambda.min" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
