@@ -259,6 +259,8 @@ class GeneralizedNet(GaussianNet):
                 return Point(found, here.deviance + self.weight * float(change @ (change - 2 * residuals)), optimal)
             if lambda_ in (0, np.inf) and change @ change < _FLAT * self.family.variance(self.mean)[0] * move**2:
                 raise self._separation(step)
+            if not np.isfinite(move):  # no halving would mend it
+                break
             highest = self._objective(here, lambda_) * (1 + 1e-9) + 1e-14  # rounding must not pass for a rise
             while (there := self._expand(here.at + step)) is None or self._objective(there, lambda_) > highest:
                 step = step / 2
