@@ -3,6 +3,7 @@
 from formulabench.kinds import scikit_learn  # noqa: F401
 from formulabench.kinds.analysis_of_variance import aov, sums_of_squares
 from formulabench.kinds.box_cox import BoxCox, boxcox
+from formulabench.kinds.elastic_net.fit import cv_glmnet, glmnet
 from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
 from formulabench.kinds.linear import lm
@@ -44,3 +45,4 @@ __all__ = [
     "to_statsmodels",
     "zeroinfl",
 ]  # fmt: skip
+__all__ += ["cv_glmnet", "glmnet"]

@@ -79,7 +79,7 @@ bind("avPlots", "model terms intercept ?layout ?ask")(delegate(fb.avPlots))
 bind("crPlots", "model terms smooth ?layout ?ask")(delegate(fb.crPlots))
 
 
-@bind("plot", "x which id.n main add.smooth cook.levels ?pch ?col ?cex ?las", silent=True)
+@bind("plot", "x which id.n main add.smooth cook.levels xvar label ?pch ?col ?cex ?las", silent=True)
 def plot(session: Session, x: Any, **given: Any) -> None:
     if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
         raise FormulaBenchError(f"{ONLY_MODELS}.")

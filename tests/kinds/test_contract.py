@@ -59,6 +59,9 @@ MODELS = {  # the response, and the options of `register`
     "gamma": ("amount", {"family": 'Gamma("log")'}),
     "glm_nb": ("count", {"model": "glm_nb"}),
     "ridge": ("y", {"model": "ridge"}),
+    "lasso": ("y", {"model": "cv_glmnet", "nlambda": 8, "nfolds": 3}),
+    "logistic elastic net": ("yes", {"model": "glmnet", "family": "binomial", "alpha": 0.5, "lambda_": 0.02}),
+    "poisson path": ("count", {"model": "glmnet", "family": "poisson", "lambda_": [0.3, 0.03], "nfolds": 3}),
     "rlm": ("y", {"model": "rlm"}),
     "rq": ("y", {"model": "rq", "tau": 0.8}),
     "gp": ("y", {"model": "gp"}),
@@ -180,6 +183,7 @@ Fit FormulaBenchError FormulaBenchWarning Gamma Table add_statistic aov binomial
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
+NOT_OF_FITS += " cv_glmnet glmnet"
 
 
 def attempt(call, fit):
@@ -303,7 +307,7 @@ def owed(fit):
     names |= {"vcov", "confint", "coeftest", "linearHypothesis"} if fit.parameters.cov_factor is not None else set()
     names |= {"drop_in_deviance"} if fit.likelihood and fit.likelihood.maximised and not fit.learns_response else set()
     names |= {"roc", "roc on new rows", "roc_test", "cross-validated AUC"} if fit.response == "binomial" else set()
-    names |= {"predict a new row"} if fit.response == "count" else set()
+    names |= {"predict a new row"} if fit.response == "count" and fit.parameters.cov_factor is not None else set()
     names |= {"quantile residuals"} if fit.response == "count" and fit.likelihood else set()
     names |= {"binned_residuals"} if fit.response in ("count", "binomial") else set()
     names |= {"step", "dredge", "best"} if fit.likelihood else set()
