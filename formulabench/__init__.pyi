@@ -72,6 +72,8 @@ from .kinds import (
     glm_nb as glm_nb,
     gp as gp,
     lm as lm,
+    nls as nls,
+    rbf as rbf,
     ridge as ridge,
     rlm as rlm,
     rq as rq,

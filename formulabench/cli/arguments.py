@@ -91,6 +91,8 @@ def _modelling(parser: argparse.ArgumentParser) -> None:
     add("--kind", choices=KINDS, help="default: lm, or with a family glm")
     add("--weights", metavar="EXPRESSION", help="a column, or an expression such as 1/variance")
     add("--subset", metavar="CONDITION", help="the rows to use, such as 'age >= 18'")
+    for option, meaning in {"--start": "first value", "--lower": "lower bound", "--upper": "upper bound"}.items():
+        add(option, action="append", default=[], metavar="NAME=VALUE", help=f"a parameter's {meaning}, for --kind nls")
     add("--assign", action="append", default=[], metavar="NAME=EXPRESSION", help="add a column; may be repeated")
 
     add = parser.add_argument_group("reading the file, where an error asks").add_argument

@@ -16,6 +16,9 @@ from formulabench.errors import FormulaBenchError, require, unknown, warn
 from formulabench.files import write_file
 from formulabench.models.fit import Fit
 from formulabench.paste import read_script, run_r
+from formulabench.rlang.evaluator import constant
+from formulabench.rlang.parser import parse
+from formulabench.rlang.values import numbers
 from formulabench.tables.formats import render_as
 from formulabench.workbench import Workbench
 
@@ -93,6 +96,10 @@ def _pairs(option: str, texts: list[str]) -> Iterator[tuple[str, str]]:
         yield name, value
 
 
+def _by_parameter(option: str, texts: list[str]) -> dict[str, Any] | None:
+    return {name: numbers(constant(parse(value))).tolist() for name, value in _pairs(f"--{option}", texts)} or None
+
+
 def _models(texts: list[str]) -> dict[str, str]:
     if not texts:
         raise FormulaBenchError('Give a model, such as -m "a: y ~ x".')
@@ -139,5 +146,6 @@ def _workbench(given: Namespace, validation: str | None = None) -> Iterator[Work
         wb = Workbench(_data(given.file, given), validation and _data(validation, given))
         for name, expression in _pairs("--assign", given.assign):
             wb.assign(**{name: expression})
-        wb.register(models, model=given.kind, family=given.family, weights=given.weights, subset=given.subset)
+        named = {option: _by_parameter(option, getattr(given, option)) for option in ("start", "lower", "upper")}
+        wb.register(models, model=given.kind, family=given.family, weights=given.weights, subset=given.subset, **named)
         yield wb

@@ -12,7 +12,7 @@ from formulabench.collection.same_rows import against_first, close, on_same_rows
 from formulabench.engine.families import Family
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Deviance
+from formulabench.models.abilities import Deviance, by_squares
 from formulabench.models.fit import Fit
 from formulabench.models.losses import ABSOLUTE, LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss, deviance_loss
 from formulabench.rlang.tree import shown
@@ -148,7 +148,7 @@ def for_tests(model_list: ModelList, purpose: str) -> ModelList:
                 raise FormulaBenchError(
                     f"{purpose} needs one family and link, but {both} have {one} and {other}. Use AIC() or compare()."
                 )
-        elif a.spec.method != b.spec.method:
+        elif not (by_squares(a) and by_squares(b)) and a.spec.method != b.spec.method:
             raise FormulaBenchError(
                 f"{purpose} needs one kind of model, but {both} are fitted by {a.spec.method} and by {b.spec.method}. "
                 "Use AIC() or compare()."

@@ -162,9 +162,9 @@ def _have_other_errors(a: Fit, b: Fit) -> bool:
 
 def _p_value_with(fit: Fit, rival: Fit) -> float:
     """Of the rival's terms, under this model's transform and errors."""
-    formula = fit.design.plan.formula.with_terms(rival.design.plan.formula.terms)
     with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
         try:
+            formula = fit.design.plan.formula.with_terms(rival.design.plan.formula.terms)
             return overall_p_value(fit.refit(fit.widened(formula, rival.spec.arguments.get("env"))))
         except FormulaBenchError:
             return np.nan

@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from formulabench.design.polynomials import single_terms
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in, substituted
@@ -51,7 +52,7 @@ class Formula:
 
     def update(self, new: "str | Node") -> "Formula":
         """`new`, where a dot stands for the same side of this formula."""
-        left, right = _sides(new)
+        left, right = sides(new)
         response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
@@ -67,7 +68,7 @@ def read_formula(
     """Parse and expand a formula. A dot stands for the columns that are not `related` to those of the response."""
     if isinstance(formula, Formula):
         return formula
-    response, right = _sides(formula)
+    response, right = sides(formula)
     if _DOT in right.walk():
         constants = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]
         used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
@@ -76,7 +77,7 @@ def read_formula(
     return _expand(response, right)
 
 
-def _sides(formula: str | Node) -> tuple[Node | None, Node]:
+def sides(formula: str | Node) -> tuple[Node | None, Node]:
     if not isinstance(formula, str | Node):
         raise FormulaBenchError(f'The formula comes first, as text such as "y ~ x". Got a {type(formula).__name__}.')
     match node := parse(formula) if isinstance(formula, str) else formula:
@@ -141,6 +142,8 @@ class _Algebra:
             case Call(function="(" | "+" | "-", children=(inner,)):
                 inside = self.terms(inner, adding != (node.function == "-"))
                 return {} if node.function == "-" else inside
+            case Call(function="polym") if "expand" in dict(node.arguments):
+                return self.terms(single_terms(node), adding)
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
                     "'|' writes a random effect, which this fitter does not take. Use aov() with Error(group), "

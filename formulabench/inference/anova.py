@@ -13,7 +13,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
 from formulabench.kinds import sums_of_squares
-from formulabench.models.abilities import Deviance, LeastSquares
+from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import checks_options, real_number
@@ -50,7 +50,10 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
         real_number("dispersion", dispersion, lambda x: x > 0, "a positive number")
     if test is None or test is True:
         test = "F" if dispersion_of(first)[1] < np.inf and not dispersion else "Chisq"
-    test = one_of("test", test or "none", ["Chisq", "LRT", "none", *["F", "Rao", "Cp"] * by_family])
+    if any(isinstance(fit, Nonlinear) for fit in (first, *others)):
+        test = one_of("test", test or "none", ["F", "Chisq", "none"])
+    else:
+        test = one_of("test", test or "none", ["Chisq", "LRT", "none", *["F", "Rao", "Cp"] * by_family])
     if others:
         return _between(model_list, test, dispersion)
     if isinstance(first, LeastSquares):
@@ -109,7 +112,19 @@ def _between(model_list: ModelList, test: str, dispersion: float | None) -> Tabl
     left = np.array([fit.df_residual for fit in fits])
     deviances = np.array([deviance_of(fit, held=False) for fit in fits])
     df, drop, first = _drops(left), _drops(deviances), fits[0]
-    if isinstance(first, Deviance) and not has_ancillary(first):
+    if any(isinstance(fit, Nonlinear) for fit in fits):
+        title, columns = (
+            "Analysis of Variance Table",
+            {"Res.Df": left, "Res.Sum Sq": deviances, "Df": df, "Sum Sq": drop},
+        )
+        # As in R, each step is judged by the larger of its own two models.
+        pairs = itertools.pairwise(fits)
+        scales = np.array([(np.nan, np.nan), *(dispersion_of(max(pair, key=lambda fit: fit.rank)) for pair in pairs)]).T
+        if test == "F":
+            columns["F value"], columns["Pr(>F)"] = f_test(drop, df, *scales)
+        elif test == "Chisq":
+            columns["Pr(>Chi)"] = chisq_test(drop, df, scales[0])
+    elif isinstance(first, Deviance) and not has_ancillary(first):
         linear = all(isinstance(fit, LeastSquares) for fit in fits)
         title = f"Analysis of {'Variance' if linear else 'Deviance'} Table"
         names = ["Res.Df", "RSS", "Df", "Sum of Sq"] if linear else ["Resid. Df", "Resid. Dev", "Df", "Deviance"]

@@ -1,7 +1,7 @@
 """Nested models: whether one lies within another, and what the larger gains."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,7 +15,7 @@ from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares, refusal
+from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, refusal
 from formulabench.models.distributions import f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -33,17 +33,20 @@ def testable(model: Any, purpose: str) -> Fit:
 
 def deviance_of(fit: Fit, held: bool = True) -> float:
     """What nested tests compare: the family's deviance, or else -2 log L. With a theta, only if that is `held`."""
-    return fit.deviance if isinstance(fit, Deviance) and (held or not has_ancillary(fit)) else -2 * fit.log_likelihood
+    own = isinstance(fit, Deviance | Nonlinear) and (held or not has_ancillary(fit))
+    return fit.deviance if own else -2 * fit.log_likelihood
 
 
 def dispersion_of(fit: Fit) -> tuple[float, float]:
     """The scale of a drop in deviance, and its degrees of freedom: infinite where it is known."""
-    return (fit.parameters.dispersion, fit.parameters.df) if isinstance(fit, Deviance) else (1.0, np.inf)
+    return (fit.parameters.dispersion, fit.parameters.df) if isinstance(fit, Deviance | Nonlinear) else (1.0, np.inf)
 
 
 def nested(a: Fit, b: Fit) -> bool:
     """True if the smaller of two models lies within the larger: by column space, however they are written."""
     small, large = sorted((a, b), key=lambda fit: fit.rank)
+    if isinstance(a, Nonlinear) or isinstance(b, Nonlinear):
+        return _reproduces(large, small)
     inner, outer = small.recipe, large.recipe
     if same_selection(a, b) and inner.offset == outer.offset:
         have = {term.key for term in outer.terms}
@@ -60,6 +63,21 @@ def nested(a: Fit, b: Fit) -> bool:
 
     r_factor = merge(over_both(large, small, together))
     return _spans(r_factor, *np.split(np.arange(len(r_factor)), [len(outer.assign)]))
+
+
+def _reproduces(large: Fit, small: Fit) -> bool:
+    """Curves have no columns to compare. So the larger model is fitted to the smaller one's fitted values."""
+    estimate, recipe = small.estimate, large.recipe
+
+    def each(work: Callable[[Frame, Array], Any]) -> list[Any]:
+        return over_both(large, small, lambda one, other: work(one, FittedRows(other, estimate).mu))
+
+    def linear(frame: Frame, y: Array) -> Array:
+        y = y - (0 if (offset := frame.numbers(recipe.offset)) is None else offset)
+        return r_factor_of(frame.columns(recipe.terms).with_columns(y), frame.numbers(recipe.weights))
+
+    left = large.distance(each) if isinstance(large, Nonlinear) else solve(merge(each(linear))).rss
+    return left <= 1e-10 * small.deviance
 
 
 def _spans(r_factor: Array, basis: Array, others: Array) -> bool:

@@ -7,7 +7,9 @@ from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
 from formulabench.kinds.linear import lm
 from formulabench.kinds.negative_binomial import glm_nb
+from formulabench.kinds.nonlinear.fit import nls
 from formulabench.kinds.quantile import rq
+from formulabench.kinds.radial_basis import rbf
 from formulabench.kinds.ridge_regression import ridge
 from formulabench.kinds.robust import rlm
 from formulabench.kinds.statsmodels import adaptor  # noqa: F401
@@ -15,6 +17,22 @@ from formulabench.kinds.statsmodels.conversion import as_fit, from_statsmodels, 
 from formulabench.models.fitting import fit_model
 
 __all__ = [
-    "BoxCox", "aov", "as_fit", "boxcox", "fit_model", "from_statsmodels", "glm", "glm_nb", "gp", "is_model", "lm",
-    "ridge", "rlm", "rq", "sums_of_squares", "to_statsmodels",
+    "BoxCox",
+    "aov",
+    "as_fit",
+    "boxcox",
+    "fit_model",
+    "from_statsmodels",
+    "glm",
+    "glm_nb",
+    "gp",
+    "is_model",
+    "lm",
+    "nls",
+    "rbf",
+    "ridge",
+    "rlm",
+    "rq",
+    "sums_of_squares",
+    "to_statsmodels",
 ]  # fmt: skip

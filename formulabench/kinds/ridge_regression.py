@@ -24,7 +24,7 @@ from formulabench.models.spec import Spec
 from formulabench.options import real_number
 
 
-def _by_gcv(x: Array, y: Array, rows: int) -> float:
+def penalty_by_gcv(x: Array, y: Array, rows: int) -> float:
     """The penalty with the least GCV, from a factor of the centred, scaled columns and the rows that centring left."""
     from scipy.optimize import minimize_scalar
 
@@ -73,7 +73,9 @@ class RidgeFit(SavesLinear, Leverage, kind="ridge"):
             raise FormulaBenchError("There are too few rows: ridge() needs at least 2.")
         self.penalty: float = spec.settings["penalty"]
         if self.penalty is None:
-            self.penalty = _by_gcv(x[free:, varies] / scales[varies], y[free:], self.nobs - free) if any(varies) else 0
+            self.penalty = (
+                penalty_by_gcv(x[free:, varies] / scales[varies], y[free:], self.nobs - free) if any(varies) else 0
+            )
         # The penalty is one more row of data for each column, which says that its coefficient is zero.
         prior = np.diag(np.append(np.sqrt(self.penalty) * scales, 0))
         solution = solve(householder(np.vstack([r_factor, prior])))

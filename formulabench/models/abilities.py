@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
+from formulabench.design.recipe import Frame
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
@@ -102,6 +103,14 @@ class LeastSquares(Deviance):
     requirement = "a linear model, fitted by lm()"
 
 
+class Nonlinear(Ability):
+    """It minimises a sum of squares about a curve, so F tests compare it with other curves, and with linear models."""
+
+    @abc.abstractmethod
+    def distance(self, each: Callable[[Callable[[Frame, Array], Any]], list[Any]]) -> float:
+        """The least sum of squares about another response. `each` runs work on each part of the rows, and on that."""
+
+
 class Intervals(Ability):
     """It has better confidence intervals than Wald's."""
 
@@ -140,6 +149,11 @@ class Forecast(Ability):
 def is_linear_model(fit: Fit) -> bool:
     """True for least squares with normal errors, whether by `lm` or by `glm`."""
     return isinstance(fit, Deviance) and fit.family.linear
+
+
+def by_squares(fit: Fit) -> bool:
+    """True if its deviance is a residual sum of squares, which no penalty or link has altered."""
+    return isinstance(fit, LeastSquares | Nonlinear)
 
 
 def overdispersion(family: Family, pearson: float, df: float) -> float | None:

@@ -9,6 +9,7 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 import pandas as pd
 
+from formulabench.design.equation import Equation, as_written
 from formulabench.design.formula import SPECIALS, Formula
 from formulabench.design.learning import Design, learn
 from formulabench.design.plan import make_plan
@@ -62,6 +63,7 @@ class Fit(Printout):
     response = "numeric"  # or "count", "binomial", "categorical", "survival" or "multivariate"
     tau: float | None = None  # the quantile that it predicts, if not the mean
     row_options: ClassVar[tuple[str, ...]] = ()  # its options that have a value for each row, in `recipe.extras`
+    parameter_options: ClassVar[tuple[str, ...]] = ()  # those that have a value for each parameter, by its name
     r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Binding` takes them
     hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
     residual_type = "response"  # the default of `residuals`
@@ -101,6 +103,11 @@ class Fit(Printout):
     def configure(cls, env: Mapping[str, Any]) -> dict[str, Any]:
         """Check the options of this kind, which a subclass adds as keyword arguments."""
         return {}
+
+    @classmethod
+    def read_formula(cls, formula: Any, source: Source, options: Mapping[str, Any]) -> str | Node | Formula:
+        """A kind that reads its formula in its own way returns a `Formula`. Anything else is then read as terms."""
+        return as_written(formula) if isinstance(formula, Equation) else formula
 
     @classmethod
     def read_specials(cls, formula: Formula) -> dict[str, Node]:

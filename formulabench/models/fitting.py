@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from formulabench.design.as_source import as_source
-from formulabench.design.formula import Formula, read_formula
+from formulabench.design.formula import Formula, sides
 from formulabench.design.learning import Design, learn
 from formulabench.design.plan import make_plan
 from formulabench.design.shortening import shortened
@@ -41,7 +41,7 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
     shared, extras = (
         {name: given[name] for name in names if name in given} for names in (PLAN_OPTIONS, kind.row_options)
     )
-    plan = make_plan(formula, source, extras, kind.read_specials, **shared)
+    plan = make_plan(kind.read_formula(formula, source, given), source, extras, kind.read_specials, **shared)
     own = {name: value for name, value in given.items() if name not in shared and name not in extras}
     # Python values give way to their snapshots, so that later edits to them reach nothing.
     return Spec(kind, model, plan, kind.configure(given.get("env") or {}, **own), {**given, **plan.supplied})
@@ -89,7 +89,8 @@ def fit_model(formula: Any, data: Any = None, model: Any = None, **options: Any)
         raise FormulaBenchError('The formula comes first, and then the data, as in lm("y ~ x", data).')
     if data is None:  # the response in `env` sets the rows
         env = options.get("env") or {}
-        first: Any = next((env[name] for name in names_in(read_formula(formula).response) if name in env), None)
+        response = formula.response if isinstance(formula, Formula) else sides(formula)[0]
+        first: Any = next((env[name] for name in names_in(response) if name in env), None)
         if not hasattr(first, "__len__"):
             raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))

@@ -7,7 +7,7 @@ from typing import Any
 from formulabench.design.formula import Formula
 from formulabench.design.plan import Plan, make_plan
 from formulabench.options import options_of
-from formulabench.rlang.tree import Node, shown
+from formulabench.rlang.tree import Node, names_in, shown
 
 PLAN_OPTIONS = options_of(make_plan)[4:]  # those that every kind takes
 
@@ -36,6 +36,9 @@ class Spec:
         names = {getattr(variable, "name", variable.text) for variable in formula.variables}
         contrasts = {name: each for name, each in self.arguments.get("contrasts", {}).items() if name in names}
         others = {name: value for name, value in self.arguments.items() if name not in ("start", "contrasts")}
+        for option in self.arguments.keys() & self.kind.parameter_options:
+            if isinstance(given := self.arguments[option], Mapping):
+                others[option] = {name: value for name, value in given.items() if name in names_in(formula.right)}
         return {**others, "contrasts": contrasts} if contrasts else others
 
     def _options(self, but: Any = ("env",)) -> list[str]:
@@ -44,7 +47,7 @@ class Spec:
     @property
     def method(self) -> str:
         """How it is fitted, whatever its terms and rows."""
-        return ", ".join([self.name, *self._options(PLAN_OPTIONS)])
+        return ", ".join([self.name, *self._options([*PLAN_OPTIONS, *self.kind.parameter_options])])
 
     @property
     def description(self) -> str:

@@ -1,7 +1,7 @@
 """Bindings that fit models. Their formulas see the data's columns first, and then the script's variables."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from typing import Any
 
 import pandas as pd
@@ -42,11 +42,12 @@ class _Closure:
         self.session, self.data = session, data
         self.columns = set(data.columns)
         self.env: dict[str, Any] = {}
+        self.parameters: set[str] = set()  # names that the model estimates
 
     def __call__(self, node: Node) -> Node:
         match node:
             case Name(name=name):
-                if name not in self.columns and any(name in scope for scope in self.session.scopes):
+                if name not in self.columns | self.parameters and any(name in scope for scope in self.session.scopes):
                     self.env[name] = objects.bare(self.session(node))
                 return node
             case Call(function="C", children=[factor, *_]):
@@ -55,7 +56,7 @@ class _Closure:
                 self.env.setdefault(owner.name, {})[column] = self.session(node)
                 return node
             case Call(function="[", children=[owner, *_]) if not self.columns.issuperset(names_in(owner)):
-                return self.computed(node)
+                return node.map(self) if getattr(owner, "name", None) in self.parameters else self.computed(node)
             case Call(function=function) if function not in FUNCTIONS and function not in _FORMULA_SYNTAX:
                 return self.computed(node)
         return node.map(self)
@@ -88,7 +89,7 @@ def _loose_data(session: Session, formula: Node) -> pd.DataFrame:
     return objects.assemble(list(columns.values()), index, list(columns))
 
 
-def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Node) -> Any:
+def _fit(function: Callable[..., Any], name: str, named: Collection[str], session: Session, **nodes: Node) -> Any:
     session.require_fresh(OPTIONS)
     if "formula" not in nodes:
         raise FormulaBenchError(f"{name}() needs a formula.")
@@ -107,6 +108,10 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
         given.setdefault("na_action", session.options["na_action"])
     given |= given.pop("control", None) or {}
     options |= {key: to_option(value) for key, value in given.items()}
+    for key in given.keys() & named:
+        if isinstance(given[key], pd.Series):
+            options[key] = given[key].to_dict()
+        closure.parameters.update(options[key] if isinstance(options[key], dict) else ())
     result = function(closure(formula), data, env=closure.env, **options)
     if isinstance(result, models.Fit):
         formals = {snake_case(formal): formal for formal in BINDINGS[name].marks}
@@ -114,10 +119,11 @@ def _fit(function: Callable[..., Any], name: str, session: Session, **nodes: Nod
     return result
 
 
-def bind_model(name: str, signature: str, function: Callable[..., Any]) -> None:
+def bind_model(name: str, signature: str, function: Callable[..., Any], named: Collection[str] = ()) -> None:
+    """The `named` options keep the names of their values, which are those of parameters."""
     quoted = " ".join(formal if formal[0] in "?!" else f"~{formal}" for formal in signature.split())
     MAKE_MODELS.add(name)
-    bind(name, quoted)(functools.partial(_fit, function, name))
+    bind(name, quoted)(functools.partial(_fit, function, name, named))
 
 
 def _by_kind(kind: type[models.Fit], formula: Node, data: pd.DataFrame, **options: Any) -> models.Fit:
@@ -129,11 +135,12 @@ def bind_kinds() -> None:
     for kind in KINDS.values():
         name, _, signature = vars(kind).get("r_signature", "").partition(" ")
         if name and name not in BINDINGS:
-            bind_model(name, signature, functools.partial(_by_kind, kind))
+            bind_model(name, signature, functools.partial(_by_kind, kind), kind.parameter_options)
 
 
 bind_kinds()
 bind("glm.control", "epsilon maxit")(lambda **given: given)
+bind("nls.control", "maxiter ?tol ?minFactor ?printEval ?warnOnly ?scaleOffset ?nDcentral")(lambda **given: given)
 bind("as.formula formula", "object")(lambda object: as_formula(object))
 
 

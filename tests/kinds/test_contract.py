@@ -62,6 +62,8 @@ MODELS = {  # the response, and the options of `register`
     "rlm": ("y", {"model": "rlm"}),
     "rq": ("y", {"model": "rq", "tau": 0.8}),
     "gp": ("y", {"model": "gp"}),
+    "nls": ("y", {"model": "nls", "start": {"a": 5, "b": 0.1, "c": [0.5, 1, 1.5], "d": 0}}),
+    "rbf": ("y", {"model": "rbf", "width": 3}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
     "GLSAR": ("y", {"model": sm.GLSAR}),
@@ -75,6 +77,7 @@ MODELS = {  # the response, and the options of `register`
     "forest": ("y", {"model": RandomForestRegressor(**FOREST)}),
     "forest of classes": ("grade", {"model": RandomForestClassifier(**FOREST)}),
 }
+CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -88,6 +91,8 @@ def saved(fit):
 
 
 def smaller(fit):
+    if fit.kind in CURVES:
+        return {"small": fb.update(fit, ". ~ a * exp(b * x) + c[f] * x"), "large": fit}
     return {"small": fb.update(fit, ". ~ . - z"), "large": fit}
 
 
@@ -168,6 +173,7 @@ NOT_OF_FITS = """Fit FormulaBenchError FormulaBenchWarning Gamma Table add_stati
 from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extension negative_binomial poisson power quasi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
+NOT_OF_FITS += " nls rbf"
 
 
 def attempt(call, fit):
@@ -294,6 +300,8 @@ def owed(fit):
     names |= {"predict a new row"} if fit.response == "count" else set()
     names |= {"quantile residuals"} if fit.response == "count" and fit.likelihood else set()
     names |= {"binned_residuals"} if fit.response in ("count", "binomial") else set()
+    if fit.kind in CURVES:  # which have no terms to add or drop
+        return names | {"load", "predict a new row", "deltaMethod", "quantile residuals"}
     names |= {"step", "dredge", "best"} if fit.likelihood else set()
     return names | ({"drop1", "add1", "Anova"} if fit.likelihood and fit.likelihood.maximised else set())
 
@@ -309,7 +317,7 @@ def _with_the_new_kind(tmp_path, monkeypatch):
 def fits_of(name, setting):
     response, options = MODELS[name]
     options = {**options, **SETTINGS[setting]}
-    formula = f"{response} ~ x + f + z"
+    formula = f"{response} ~ {CURVES.get(name, 'x + f + z')}"
     return fb.fit_model(formula, AWKWARD, subset="keep", **options), fb.fit_model(formula, CLEAN, **options)
 
 
@@ -361,7 +369,8 @@ def test_every_picture_is_drawn_or_refused(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_factor_response_is_fitted_or_refused(name):
     options = MODELS[name][1]
-    fit = attempt(lambda _: fb.fit_model("grade ~ x", AWKWARD, subset="keep", **options), None)
+    formula = f"grade ~ {CURVES.get(name, 'x')}"
+    fit = attempt(lambda _: fb.fit_model(formula, AWKWARD, subset="keep", **options), None)
     if isinstance(fit, fb.FormulaBenchError):
         assert "grade is text or a factor" in str(fit)
     else:

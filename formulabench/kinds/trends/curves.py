@@ -1,6 +1,6 @@
 """Trends in a series, and their forecasts."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NoReturn
 
 import numpy as np
@@ -9,15 +9,12 @@ import pandas as pd
 from formulabench.design.learning import Design, learn
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
-from formulabench.engine.r_factor import householder
-from formulabench.engine.solve import solve
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, one_of, warn
 from formulabench.kinds.linear import LinearFit
-from formulabench.kinds.trends.s_curve import SCurve, fit_s_curve
+from formulabench.kinds.trends.s_curve import fit_s_curve
 from formulabench.kinds.trends.timeline import Timeline, in_order
 from formulabench.models.abilities import Forecast
-from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows
 from formulabench.models.families import GAUSSIAN
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import specify
@@ -117,11 +114,12 @@ class Trend(Forecast):
     def caveats(self, name: str = "The fit") -> list[str]:
         """Independent errors leave an autocorrelation near -size / n, with a standard error near 1 / sqrt(n)."""
         if not self.autocorrelation > max(_CORRELATED, 2 / np.sqrt(self.nobs) - self.size / self.nobs):
-            return []
+            return super().caveats(name)
         cure = "another kind" if self.season else "season= or another kind"
         return [
+            *super().caveats(name),
             f"{name} has correlated errors ({self.autocorrelation:.2f} from one step to the next), so its intervals "
-            f"are too narrow. Try {cure}, or a model of time series."
+            f"are too narrow. Try {cure}, or a model of time series.",
         ]
 
     @property
@@ -166,40 +164,14 @@ class Exponential(Trend):
         return estimates, np.diag(estimates)
 
 
-@dataclass(frozen=True, eq=False)
-class SCurveEstimate(Estimate):
-    curve: SCurve
-    last: float  # of the fitted times
-
-    residual_types = RESIDUAL_TYPES
-
-    def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
-        curve = self.curve if coefficients is None else self.curve._replace(values=coefficients)
-        return np.where(self._past_pole(rows), np.nan, curve(rows.x[:, -1]))
-
-    def variances(self, rows: FittedRows, type: str = "link") -> Array:
-        return ((self.curve.gradient(rows.x[:, -1]) @ self.parameters.unscaled_factor) ** 2).sum(axis=1)
-
-    def _past_pole(self, rows: FittedRows) -> Array:
-        return self.curve.denominator(rows.x[:, -1]) * self.curve.denominator(np.array([self.last])) <= 0
-
-    def check(self, rows: FittedRows) -> None:
-        if (past := self._past_pole(rows)).any():
-            warn(f"The S-curve passes through infinity before step {past.argmax() + 1}, so the forecast ends there.")
-
-
 class Saturating(Trend):
     kind, form, size = "s-curve", "1 / ({} + {} * {}^t)", 3
     null, about_errors = (0, 0, 1), "The growth factor b2 is tested against 1."
 
     def _fit(self, t: Array, y: Array) -> tuple[Array, Array]:
-        """Near its estimate, the curve is a linear model in its own gradient, and that model gives the covariance."""
-        curve = fit_s_curve(t, y)
-        tangent = solve(householder(np.column_stack([curve.gradient(t), y - curve(t)])))
-        self.deviance, df = float(np.sum((y - curve(t)) ** 2)), len(y) - tangent.rank
-        parameters = Parameters(self.recipe, curve.values, tangent.cov_factor, self.deviance / df, df)
-        self.estimate = SCurveEstimate(self.recipe, parameters, curve, t[-1], error_variance=self.deviance / df)
-        return curve.coefficients()
+        found = fit_s_curve(self.recipe, t, y)
+        self.estimate, self.deviance, self.converged = found.estimate, found.deviance, found.converged
+        return found.coefficients, found.jacobian
 
 
 TRENDS = {curve.kind: curve for curve in (Trend, Quadratic, Exponential, Saturating)}

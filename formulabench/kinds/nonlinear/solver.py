@@ -1,0 +1,201 @@
+"""The least sum of squares about a curve, and the profile limits of its parameters.
+
+One pass reduces the rows to the R factor of [gradient, residuals]. That has the same sum of squares and the same
+linear approximation as the rows, so SciPy's trust region search runs on it, however many they are, and on Dask too.
+"""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from formulabench.design.source import Each
+from formulabench.engine.columns import Array
+from formulabench.engine.r_factor import householder, merge
+from formulabench.engine.solve import Solution, solve
+from formulabench.engine.threads import one_blas_thread
+from formulabench.kinds.nonlinear.curve import Curve
+from formulabench.models.abilities import ROUNDING
+from formulabench.rlang.values import Vector, take
+
+TOLERANCE = 1e-5  # R's, for the relative offset: the part of the residuals that a step could still remove
+MAXITER = 1000  # evaluations of the curve
+_GOAL = 1e-8  # the offset at which the search stops of itself
+_BLOCK = 16_384  # rows whose intermediate values stay in the cache
+_ROUNDS = 8  # fresh starts of the search, each in the units of the point that the last one reached
+_FARTHEST = 1e6  # standard errors, past which a profile is taken never to rise
+_PROFILE_STEPS = 60
+
+
+class Points(NamedTuple):
+    """Some rows, all of which have weight."""
+
+    inputs: Mapping[str, Vector]
+    y: Array
+    roots: Array  # of the weights
+
+    def at(self, rows: Array) -> "Points":
+        return Points({name: take(x, rows) for name, x in self.inputs.items()}, self.y[rows], self.roots[rows])
+
+    def blocks(self) -> Iterable["Points"]:
+        count = len(self.y)
+        return (self.at(np.arange(at, min(at + _BLOCK, count))) for at in range(0, count, _BLOCK))
+
+
+class Point(NamedTuple):
+    """The parameters at some values."""
+
+    values: Array
+    r_factor: Array  # of the gradient and the residuals
+    rounding: float  # the sum of squares that arithmetic alone could leave
+
+    @property
+    def rss(self) -> float:
+        """Infinite where the curve or its gradient is not finite."""
+        squares = np.einsum("ij,ij->j", self.r_factor, self.r_factor)
+        return float(squares[-1]) if np.isfinite(squares).all() else np.inf
+
+    @property
+    def descent(self) -> Array:
+        """Half the rate at which the sum of squares falls, in each parameter."""
+        return self.r_factor[:, -1] @ self.r_factor[:, :-1]
+
+    def step(self, free: Array | None = None) -> Solution:
+        """Gauss and Newton's, in some of the parameters."""
+        return solve(self.r_factor, None if free is None else np.flatnonzero(np.append(free, True)))
+
+
+class _Reached(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    curve: Curve
+    each: Each[Points]
+    lower: Array | float = -np.inf
+    upper: Array | float = np.inf
+
+    @classmethod
+    def of(cls, curve: Curve, points: Points, *bounds: Array) -> "Problem":
+        return cls(curve, lambda work: [work(points)], *bounds)
+
+    def at(self, values: Array) -> Point:
+        curve = self.curve
+
+        @np.errstate(all="ignore")
+        def of_block(points: Points) -> tuple[Array, float]:
+            rows = curve.tangent(points.inputs, values, len(points.y))
+            rows[:, -1] = points.y - rows[:, -1]
+            rows *= points.roots[:, None]
+            return householder(rows), float(np.sum((ROUNDING * points.roots * points.y) ** 2))
+
+        parts = self.each(lambda points: list(map(of_block, points.blocks())))
+        r_factors, roundings = zip(*(block for part in parts for block in part), strict=True)
+        return Point(values, merge(r_factors), sum(roundings))
+
+    def free(self, point: Point) -> Array:
+        """Marks the parameters that no bound holds back."""
+        low, high, descent = point.values <= self.lower, point.values >= self.upper, point.descent
+        return ~((low & (descent <= 0)) | (high & (descent >= 0)))
+
+    def offset(self, point: Point) -> float:
+        """Bates and Watts's measure of convergence, which R uses; but 0 where only rounding is left to gain."""
+        step = point.step(self.free(point))
+        gain = float(step.effects @ step.effects)
+        return 0.0 if gain <= point.rounding else np.sqrt(gain / step.rss) if step.rss else np.inf
+
+    @one_blas_thread
+    def minimise(self, point: Point, maxiter: int = MAXITER) -> tuple[Point, int]:
+        """The best point that a search from this one finds, and the evaluations that it took."""
+        used = 0
+        for _ in range(_ROUNDS):
+            if used >= maxiter or point.rss == np.inf or self.offset(point) < _GOAL:
+                break
+            before, (point, count) = point, self._search(point, maxiter - used)
+            used += count
+            if point.rss >= before.rss * (1 - 1e-12):
+                break
+        return point, used
+
+    @np.errstate(all="ignore")
+    def _search(self, start: Point, maxiter: int) -> tuple[Point, int]:
+        """In coordinates that begin at 1, and in each of which a unit moves the curve as far as the residuals are."""
+        from scipy.optimize import least_squares
+
+        free, size, visited = self.free(start), np.sqrt(start.rss), [start]
+        origin, lengths = start.values[free], np.linalg.norm(start.r_factor[:, :-1][:, free], axis=0)
+        units = np.where(lengths > 1e-100 * size, size / lengths, np.where(origin == 0, 1, np.abs(origin)))
+        lower, upper = (np.broadcast_to(bound, len(free))[free] for bound in (self.lower, self.upper))
+
+        def visit(x: Array) -> Point:
+            values = start.values.copy()
+            values[free] = np.clip(origin + (x - 1) * units, lower, upper)
+            if not np.array_equal(values, visited[-1].values):
+                visited.append(point := self.at(values))
+                if point.rss <= min(each.rss for each in visited) * (1 + 1e-13) and self.offset(point) < _GOAL:
+                    raise _Reached
+            return visited[-1]
+
+        def residuals(x: Array) -> Array:
+            point = visit(x)
+            return point.r_factor[:, -1] / size * (1 if point.rss < np.inf else np.nan)
+
+        def gradient(x: Array) -> Array:
+            return -visit(x).r_factor[:, :-1][:, free] * units / size
+
+        bounds = 1 + (lower - origin) / units, 1 + (upper - origin) / units
+        stops = {"ftol": 1e-15, "xtol": 1e-12, "gtol": None, "max_nfev": maxiter + 1}
+        try:
+            least_squares(residuals, np.ones(len(origin)), gradient, bounds, x_scale="jac", **stops)  # type: ignore[call-overload]
+        except _Reached:
+            return visited[-1], len(visited) - 1
+        return self._on_bounds(min(visited, key=lambda point: point.rss)), len(visited) - 1
+
+    def _on_bounds(self, point: Point) -> Point:
+        """The search only draws near to a bound. Put on it the parameters that are all but there."""
+        wall = np.where(point.descent > 0, self.upper, self.lower)
+        near = np.abs(wall - point.values) * np.linalg.norm(point.r_factor[:, :-1], axis=0) < 1e-4 * np.sqrt(point.rss)
+        moved = self.at(np.where(near, wall, point.values)) if near.any() else point
+        return moved if moved.rss <= point.rss * (1 + 1e-12) else point
+
+    def best_from(self, starts: Iterable[Array], maxiter: int = 100) -> Point:
+        found = (self.minimise(self.at(np.clip(start, self.lower, self.upper)), maxiter)[0] for start in starts)
+        return min(found, key=lambda point: point.rss)
+
+    def limit(self, best: Point, j: int, side: int, rise: float) -> float:
+        """How far one parameter can go, with the others free, before the sum of squares has risen by so much.
+
+        The root of the rise is nearly linear in the parameter, so Newton's method finds that. The limit may be the
+        parameter's bound, or infinite; it is NaN where the profile cannot be followed.
+        """
+        own, centre, goal = np.arange(len(best.values)) == j, best.values[j], np.sqrt(rise)
+        wall = np.broadcast_to(self.upper if side > 0 else self.lower, len(own))[j]
+        distance = wald = goal * np.sqrt(best.step().variances[j])
+        inner, inside, outside, room = best, 0.0, np.inf, abs(wall - centre)
+        for _ in range(_PROFILE_STEPS):
+            distance = min(distance, room)
+            point = self._holding(own, wall if distance == room else centre + side * distance, inner)
+            if point.rss < best.rss - 1e-3 * rise:  # so the fit is only a local minimum
+                break
+            height = np.sqrt(max(point.rss - best.rss, 0))
+            if abs(height - goal) < 1e-7 * goal or (height < goal and distance == room):
+                return float(point.values[j])
+            if height < goal and distance > _FARTHEST * wald:
+                return side * np.inf
+            inner, inside, outside = (point, distance, outside) if height < goal else (inner, inside, distance)
+            with np.errstate(all="ignore"):
+                distance += (goal - height) * height / (-side * point.descent[j])
+            if not inside < distance < min(outside, 3 * inside or np.inf):
+                distance = min((inside + outside) / 2, 3 * inside or np.inf)
+        return np.nan
+
+    def _holding(self, own: Array, value: float, near: Point) -> Point:
+        """The best point with one parameter at a value. The others start along the tangent, or else where they were."""
+        held = replace(self, lower=np.where(own, value, self.lower), upper=np.where(own, value, self.upper))
+        along = near.values.copy()
+        trace = solve(near.r_factor, np.append(np.flatnonzero(~own), np.flatnonzero(own))).coefficients
+        along[~own] -= trace * (value - near.values[own])
+        starts = (held.at(np.clip(start, held.lower, held.upper)) for start in (along, near.values))
+        return held.minimise(min(starts, key=lambda point: point.rss), 100)[0]
