@@ -118,7 +118,7 @@ class Measures:
         self.least_squares = is_linear_model(fit)
         self.centred = fit.loss is not None and fit.predicts in (MEAN, MEDIAN)  # so that its errors mean something
         self.linear = self.centred and fit.additive
-        self.smoother = self.linear and isinstance(fit, Leverage)
+        self.smoother = self.linear and isinstance(fit, Leverage) and not fit.picks_columns
         self._own_units = self.least_squares and self.scale.plain and weighted  # so the fit's own sums will do
 
     @cached_property

@@ -14,6 +14,7 @@ from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.models.distributions import f_tail
 from formulabench.models.fit import Fit
+from formulabench.models.abilities import Nonlinear
 from formulabench.models.likelihood import CRITERIA, akaike_weights, criterion
 from formulabench.models.losses import SQUARED, Loss, deviance_loss
 from formulabench.models.shared_factors import column_basis
@@ -63,6 +64,8 @@ def _f(m: Measures) -> tuple[float, int]:
 def _condition(m: Measures, _: Comparison) -> float:
     if not m.fit.rank:
         raise Blank("there are no coefficients")
+    if isinstance(m.fit, Nonlinear):
+        raise Blank("the parameters of a curve have no columns")
     return np.linalg.cond(column_basis(m.fit.design).r_factor)
 
 

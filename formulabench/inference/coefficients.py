@@ -10,8 +10,8 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.covariance import caveats, with_vcov
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Intervals
-from formulabench.models.fit import Fit
+from formulabench.models.abilities import Intervals, Nonlinear
+from formulabench.models.fit import KINDS, Fit
 from formulabench.models.parameters import Parameters
 from formulabench.options import check_options, checks_options, options_of
 from formulabench.tables import Table
@@ -85,9 +85,9 @@ def confint(
         notes.append(f"The data sets no bound, as happens under separation, on: {listing(names[unbounded])}.")
     if own and (lost := (fit.parameters.errors[indices] > 0) & np.isnan(limits).any(axis=1)).any():
         notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
-    if fit.parameters.asymptotic and not fit.has_rows:
+    if not fit.has_rows and (fit.parameters.asymptotic or issubclass(KINDS[fit.kind], Nonlinear)):
         notes.append("These are Wald intervals, since a loaded fit has no rows to profile.")
-    headings = [f"{percent:.10g} %" for percent in (50 - 50 * level, 50 + 50 * level)]
+    headings = [fit.limit_heading.format(percent) for percent in (50 - 50 * level, 50 + 50 * level)]
     return Table.of(dict(zip(headings, limits.T, strict=True)), names, notes=notes)
 
 

@@ -40,6 +40,9 @@ def whitened_scores(rows: FittedRows) -> Iterator[tuple[Any, Array]]:
         scores = working_scores(rows)
         yield from ((at, block * scores[at]) for at, block in rows.projections(parameters.unscaled_factor))
         return
+    if (own := estimate.scores(rows)) is not None:
+        yield slice(None), (own @ parameters.unscaled_factor).T
+        return
 
     def log_density(step: Array) -> Array:
         moved = replace(estimate, parameters=replace(parameters, estimates=parameters.estimates + step))

@@ -138,6 +138,7 @@ class RadialFit(Leverage, kind="rbf"):
         "Standard errors are Bayesian, with the penalty as a normal prior. They, GCV and PRESS take the centres as "
         "known, so they are optimistic. cross_validate() picks the centres again in each fold."
     )
+    picks_columns = True
     estimate: RadialEstimate
 
     @classmethod

@@ -43,6 +43,7 @@ class Leverage(Ability):
     """Its fitted values are linear in the response, so leaving out a row needs no refit."""
 
     requirement = "leverages, as lm(), glm(), ridge() and gp() have"
+    picks_columns: ClassVar[bool] = False  # True if the response chose them, so that PRESS flatters it beside others
 
 
 class Deviance(Leverage):

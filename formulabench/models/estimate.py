@@ -77,6 +77,10 @@ class Estimate(abc.ABC):
             out[..., j] = weights @ (high - low) / (2 * size)
         return out
 
+    def scores(self, rows: "FittedRows") -> Array | None:
+        """Each row's derivatives of its log density, times the dispersion; None to have them found by differences."""
+        return None
+
     def estimable(self, combinations: Array) -> Array:
         """For each row of combinations of the parameters, whether the data can tell its value."""
         return np.ones(len(combinations), bool)

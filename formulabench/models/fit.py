@@ -68,6 +68,7 @@ class Fit(Printout):
     hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
     residual_type = "response"  # the default of `residuals`
     estimate_heading: ClassVar[str] = "Estimate"  # in `summary`
+    limit_heading: ClassVar[str] = "{:.10g} %"  # in `confint`
     about_errors = ""  # how the standard errors are made, if not in the classical way
     estimate: Estimate
 

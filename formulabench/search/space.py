@@ -37,6 +37,7 @@ class Space:
         """The design is of the largest model, and `reference` is any. With `marginal`, terms need their margins."""
         self.reference, self.design, self.formula = reference, design, design.plan.formula
         self.spec = reference.spec  # a fit that no formula can repeat refuses here
+        self.formula.with_terms([])  # and here one whose formula is not a sum of terms
         self.terms, self.labels = self.formula.terms, self.formula.labels
         self.indices = {frozenset(term): position for position, term in enumerate(self.terms)}
         self.degrees = np.array([len(term) for term in self.terms], int)

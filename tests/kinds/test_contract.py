@@ -356,7 +356,7 @@ def test_every_function_answers_or_refuses(name, setting):
 def test_every_picture_is_drawn_or_refused(name):
     fit = fits_of(name, "plain")[0]
     found = {label: attempt(draw, fit) for label, draw in PICTURES.items()}
-    assert found.pop("report").read_text().count(fit.formula.split(" ~ ")[1])
+    assert found.pop("report").read_text().replace("\\", "").count(fit.formula.split(" ~ ")[1])
     assert all(
         isinstance(each, fb.FormulaBenchError) or (isinstance(each, Figure) and each.axes) for each in found.values()
     )

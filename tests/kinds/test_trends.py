@@ -121,3 +121,7 @@ def test_the_plot_shows_the_data_the_fit_the_forecast_and_the_measures(gnp):
     for line, values in zip(ax.lines, [gnp, fb.fitted(fit), fit.forecast(4)["fit"]], strict=True):
         assert_close(line.get_xydata(), np.column_stack([values.index, values]))
     assert f"MSD {fit.MSD:.4g}" in ax.get_legend().get_title().get_text()
+
+
+def test_an_s_curve_that_runs_off_to_infinity_says_so():
+    assert "did not converge" in str(fb.trend(np.random.default_rng(0).normal(size=30), "s-curve"))

@@ -17,6 +17,7 @@ from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, substitute
 from formulabench.rlang.values import Factor, Vector, numbers
 
 _STEP = 6e-6  # the cube root of the precision, which suits a central difference
+_COMPARISONS = {"<", "<=", ">", ">=", "==", "!="}
 _PARTIALS: dict[tuple[str, int, int], Callable[..., Any]] = {
     # By function, number of arguments and argument; from the function's value and then its arguments.
     **dict.fromkeys([("(", 1, 0), ("I", 1, 0), ("+", 1, 0), ("+", 2, 0), ("+", 2, 1), ("-", 2, 0)], lambda *_: 1.0),
@@ -53,7 +54,7 @@ def _chained(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Slo
     plain = [argument.value for argument in arguments]
     value, slopes = run(plain), dict[int, Any]()
     for at, argument in enumerate(arguments):
-        if not (argument.slopes and isinstance(value, np.ndarray)):  # a comparison has no slope
+        if not (argument.slopes and isinstance(value, np.ndarray)):  # what is true or false has no slope
             continue
         if rule := _PARTIALS.get((name, len(plain), at)):
             partial = rule(value, *map(numbers, plain))
@@ -63,8 +64,7 @@ def _chained(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Slo
             partial = (high - low) / (2 * step)
         for j, slope in argument.slopes.items():
             product = partial * slope
-            if np.isnan(np.sum(product)):  # 0 * Inf, where the curve has gone flat, as x^b has at x = 0
-                product = np.where(np.isnan(product), 0, product)
+            product[np.isnan(product)] = 0  # 0 * Inf, where the curve has gone flat, as x^b has at x = 0
             slopes[j] = slopes[j] + product if j in slopes else product
     return Sloped(value, slopes)
 
@@ -80,14 +80,20 @@ class _Differentiator:
                 return self.parameters[name]
             case Call(function="[", children=(Name(name=name), index)) if name in self.parameters:
                 return self.element(name, self(index).value, node)
+            case Chain(operators=(operator, *_)) if operator in _COMPARISONS:
+                plain = {name: Sloped(each.value) for name, each in self.parameters.items()}
+                return Sloped(_Differentiator(self.inputs, plain).chain(node).value)
             case Chain():
-                out = self(node.children[0])
-                for operator, operand in zip(node.operators, node.children[1:], strict=True):
-                    out = self.operate(operator, out, self(operand))
-                return out
+                return self.chain(node)
             case Call():
                 return self.call(node)
         return Sloped(self.evaluator(node))
+
+    def chain(self, node: Chain) -> Sloped:
+        out = self(node.children[0])
+        for operator, operand in zip(node.operators, node.children[1:], strict=True):
+            out = self.operate(operator, out, self(operand))
+        return out
 
     def operate(self, operator: str, left: Sloped, right: Sloped) -> Sloped:
         return _chained(operator, lambda pair: self.evaluator.operate(operator, *pair), [left, right])
@@ -123,7 +129,7 @@ class Curve:
         return [f"{name}{k + 1}" if size > 1 else name for name, size in self.sizes.items() for k in range(size)]
 
     def _run(self, inputs: Mapping[str, Vector], values: Array, sloped: bool) -> Sloped:
-        """`values` may be a matrix, with a column of them for each row."""
+        """`values` may be a matrix, with a column of them for each row: a way to try many at once."""
         parameters, first = {}, 0
         for name, size in self.sizes.items():
             slopes = dict(enumerate(np.eye(size), first)) if sloped else {}

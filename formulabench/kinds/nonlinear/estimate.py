@@ -58,6 +58,9 @@ class CurveEstimate(Estimate):
         inputs = inputs_of(rows.frame, self.recipe)
         return self.curve.tangent(inputs, self.parameters.estimates, rows.frame.count)[:, :-1]
 
+    def scores(self, rows: FittedRows) -> Array:
+        return self.gradient(rows) * (rows.prior_weights * (rows.y - rows.mu))[:, None]
+
     def variances(self, rows: FittedRows, type: str = "link") -> Array:
         return ((self.gradient(rows) @ self.parameters.unscaled_factor) ** 2).sum(axis=1)
 

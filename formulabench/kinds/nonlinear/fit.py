@@ -51,7 +51,7 @@ def _bound(node: Node, equation: Equation, env: Mapping[str, Any]) -> Node:
 class NonlinearFit(Nonlinear, Intervals, kind="nls"):
     r_signature = "nls formula data start control algorithm ?trace subset weights na.action ?model lower upper"
     parameter_options = ("start", "lower", "upper")
-    interval_method = "profile"
+    interval_method, limit_heading = "profile", "{:.10g}%"
     estimate: CurveEstimate
 
     @classmethod

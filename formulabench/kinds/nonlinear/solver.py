@@ -6,7 +6,7 @@ linear approximation as the rows, so SciPy's trust region search runs on it, how
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,7 +25,7 @@ _GOAL = 1e-8  # the offset at which the search stops of itself
 _BLOCK = 16_384  # rows whose intermediate values stay in the cache
 _ROUNDS = 8  # fresh starts of the search, each in the units of the point that the last one reached
 _FARTHEST = 1e6  # standard errors, past which a profile is taken never to rise
-_PROFILE_STEPS = 60
+_PROFILE_STEPS = 100
 
 
 class Points(NamedTuple):
@@ -39,7 +39,8 @@ class Points(NamedTuple):
         return Points({name: take(x, rows) for name, x in self.inputs.items()}, self.y[rows], self.roots[rows])
 
     def blocks(self) -> Iterable["Points"]:
-        count = len(self.y)
+        if (count := len(self.y)) <= _BLOCK:
+            return [self] * bool(count)
         return (self.at(np.arange(at, min(at + _BLOCK, count))) for at in range(0, count, _BLOCK))
 
 
@@ -48,13 +49,8 @@ class Point(NamedTuple):
 
     values: Array
     r_factor: Array  # of the gradient and the residuals
+    rss: float  # infinite where the curve or its gradient is not finite
     rounding: float  # the sum of squares that arithmetic alone could leave
-
-    @property
-    def rss(self) -> float:
-        """Infinite where the curve or its gradient is not finite."""
-        squares = np.einsum("ij,ij->j", self.r_factor, self.r_factor)
-        return float(squares[-1]) if np.isfinite(squares).all() else np.inf
 
     @property
     def descent(self) -> Array:
@@ -93,7 +89,8 @@ class Problem:
 
         parts = self.each(lambda points: list(map(of_block, points.blocks())))
         r_factors, roundings = zip(*(block for part in parts for block in part), strict=True)
-        return Point(values, merge(r_factors), sum(roundings))
+        squares = np.einsum("ij,ij->j", r_factor := merge(r_factors), r_factor)
+        return Point(values, r_factor, float(squares[-1]) if np.isfinite(squares).all() else np.inf, sum(roundings))
 
     def free(self, point: Point) -> Array:
         """Marks the parameters that no bound holds back."""
@@ -146,9 +143,9 @@ class Problem:
             return -visit(x).r_factor[:, :-1][:, free] * units / size
 
         bounds = 1 + (lower - origin) / units, 1 + (upper - origin) / units
-        stops = {"ftol": 1e-15, "xtol": 1e-12, "gtol": None, "max_nfev": maxiter + 1}
+        stops: dict[str, Any] = {"ftol": 1e-15, "xtol": 1e-12, "gtol": None, "max_nfev": maxiter + 1}
         try:
-            least_squares(residuals, np.ones(len(origin)), gradient, bounds, x_scale="jac", **stops)  # type: ignore[call-overload]
+            least_squares(residuals, np.ones(len(origin)), gradient, bounds, x_scale="jac", **stops)
         except _Reached:
             return visited[-1], len(visited) - 1
         return self._on_bounds(min(visited, key=lambda point: point.rss)), len(visited) - 1
@@ -164,6 +161,7 @@ class Problem:
         found = (self.minimise(self.at(np.clip(start, self.lower, self.upper)), maxiter)[0] for start in starts)
         return min(found, key=lambda point: point.rss)
 
+    @np.errstate(all="ignore")
     def limit(self, best: Point, j: int, side: int, rise: float) -> float:
         """How far one parameter can go, with the others free, before the sum of squares has risen by so much.
 
@@ -172,21 +170,26 @@ class Problem:
         """
         own, centre, goal = np.arange(len(best.values)) == j, best.values[j], np.sqrt(rise)
         wall = np.broadcast_to(self.upper if side > 0 else self.lower, len(own))[j]
-        distance = wald = goal * np.sqrt(best.step().variances[j])
-        inner, inside, outside, room = best, 0.0, np.inf, abs(wall - centre)
+        wald, room = goal * np.sqrt(best.step().variances[j]), abs(wall - centre)
+        inner, inside, outside, distance, rising = best, 0.0, np.inf, wald / 3, True
         for _ in range(_PROFILE_STEPS):
             distance = min(distance, room)
             point = self._holding(own, wall if distance == room else centre + side * distance, inner)
             if point.rss < best.rss - 1e-3 * rise:  # so the fit is only a local minimum
                 break
-            height = np.sqrt(max(point.rss - best.rss, 0))
-            if abs(height - goal) < 1e-7 * goal or (height < goal and distance == room):
+            height, slope = np.sqrt(max(point.rss - best.rss, 0)), -side * point.descent[j]
+            falling = slope * distance < -1e-6 * rise
+            if height > goal * (1 + 1e-7) or (rising and falling and distance > 1.001 * inside):
+                outside = distance  # past the limit; or past a peak that may hide it, as at a pole of the curve
+            elif height > goal * (1 - 1e-7) or distance == room:
                 return float(point.values[j])
-            if height < goal and distance > _FARTHEST * wald:
+            elif distance > _FARTHEST * wald:
                 return side * np.inf
-            inner, inside, outside = (point, distance, outside) if height < goal else (inner, inside, distance)
-            with np.errstate(all="ignore"):
-                distance += (goal - height) * height / (-side * point.descent[j])
+            else:
+                low_peak = height < 0.99 * goal and outside < 1.001 * distance
+                inner, inside, rising = point, distance, not (falling or low_peak)
+                outside = np.inf if low_peak else outside
+            distance += (goal - height) * height / slope if slope > 0 else np.inf
             if not inside < distance < min(outside, 3 * inside or np.inf):
                 distance = min((inside + outside) / 2, 3 * inside or np.inf)
         return np.nan

@@ -20,6 +20,7 @@ from formulabench.models.parameters import Parameters
 from formulabench.rlang.parser import parse
 
 _RATES = np.geomspace(0.1, 300, 24)  # tried as starts: by how much log(b2^t) changes over the whole series
+_MAXITER = 200  # from so good a start, a longer search is running off to infinity
 _TRIED = 6  # of the best starts, from each of which a search is run
 
 
@@ -58,10 +59,11 @@ def fit_s_curve(recipe: Recipe, t: Array, y: Array) -> SCurve:
         # For a given rate, 1/z is linear in a and b, and an error in it is one in z divided by z^2.
         columns = np.column_stack([z**2, z**2 * np.exp(rate * (t[sample] - middle) / span)])
         starts += [np.array([1, 1, rate]), np.append(np.linalg.lstsq(columns, z)[0], rate)]
-    misses = [np.sum((few.y - curve(few.inputs, start, len(z))) ** 2) for start in starts]
+    tried = curve({"t": np.tile(t[sample], len(starts))}, np.repeat(starts, len(z), axis=0).T, len(starts) * len(z))
+    misses = np.sum((few.y - tried.reshape(len(starts), -1)) ** 2, axis=1)
     start = Problem.of(curve, few).best_from(np.array(starts)[np.argsort(misses)[:_TRIED]]).values
     problem = Problem.of(curve, points)
-    best = problem.minimise(problem.at(start))[0]
+    best = problem.minimise(problem.at(start), _MAXITER)[0]
 
     (a, b, rate), tangent = best.values, best.step()
     variance = best.rss / (df := len(y) - tangent.rank)
