@@ -158,6 +158,14 @@ def test_a_dose_of_zero_and_exact_data_are_fitted():
         assert_close(fb.confint(fit).to_numpy(), [[5, 5], [2, 2], [1.5, 1.5]])
 
 
+@pytest.mark.parametrize("curve", ["SSasymp(x, a, b, c)", "SSgompertz(x, a, b, c)", "SSlogis(x, a, b, c)"])
+def test_calendar_years_give_the_curve_of_years_from_zero(curve):
+    x = np.arange(70.0)
+    y = 10 - 8 * np.exp(-x / 15) + np.random.default_rng(0).normal(0, 0.2, 70)
+    near, far = (fb.nls(f"y ~ {curve}", {"x": x + first, "y": y}) for first in (0, 1950))
+    assert_close(fb.predict(far, se_fit=True), fb.predict(near, se_fit=True), 1e-6)
+
+
 def test_learned_pieces_and_own_functions_carry_over_to_new_rows(one):
     new = {"conc": [0.1, 0.5]}
     scaled = fb.nls("rate ~ Vm * conc / (K * mean(conc) + conc)", ENZYME, START)

@@ -198,10 +198,6 @@ class NonlinearFit(Nonlinear, Intervals, kind="nls"):
 
 
 class NonlinearSummary(Summary):
-    @property
-    def parameters(self) -> Any:
-        return self.coefficients
-
     def body(self) -> list[str]:
         return ["Parameters:", render.text(self._all.grid())]
 

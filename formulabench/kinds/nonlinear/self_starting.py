@@ -18,6 +18,7 @@ from formulabench.rlang.tree import Call, Name, Node
 from formulabench.rlang.values import numbers
 
 SAMPLE = 500  # rows that starts are tried on
+_SORTED = 50_000  # rows that those are taken from
 _TRIED = 4  # of the best points of a grid, from each of which a search is run
 _RATES = np.geomspace(0.3, 300, 13)  # by how much an exponent changes over the range of the input
 
@@ -40,6 +41,7 @@ class SelfStart(NamedTuple):
     formals: tuple[str, ...]  # the input, the linear parameters, and then the others
     body: Node
     grid: Callable[[Array], Any]  # from the input, rows of values for those others
+    moved: Callable[..., Any] | None = None  # from a distance and the parameters, those of the curve moved right
 
     def of(self, arguments: dict[str, Node]) -> Node:
         def filled(node: Node) -> Node:
@@ -55,6 +57,10 @@ class SelfStart(NamedTuple):
             raise FormulaBenchError(
                 f"A curve with {len(parameters)} parameters needs as many distinct values of its input. Fit a simpler."
             )
+        if self.moved and x.min() > np.ptp(x) and np.isinf([lower, upper]).all():
+            # Far from zero, as with years, a parameter is huge, and a search would crawl along a bent valley.
+            near = self.start(points._replace(inputs={name: x - x.min()}), lower, upper)
+            return np.array(self.moved(x.min(), *near))
         curve, grid = Curve(self.body, dict.fromkeys(parameters, 1)), np.array(self.grid(x)).T
         linear, tries = len(parameters) - len(grid), grid.shape[1]
         starts = np.vstack([np.ones((linear, tries)), grid])
@@ -67,9 +73,11 @@ class SelfStart(NamedTuple):
         return problem.best_from(starts.T[np.argsort(misses, kind="stable")[:_TRIED]]).values
 
 
-def _entered(name: str, formals: str, body: str, grid: Callable[[Array], Any]) -> tuple[str, SelfStart]:
+def _entered(
+    name: str, formals: str, body: str, grid: Callable[[Array], Any], moved: Any = None
+) -> tuple[str, SelfStart]:
     """It is also a plain function, of formulas and of scripts."""
-    curve = SelfStart(tuple(formals.split()), parse(body), grid)
+    curve = SelfStart(tuple(formals.split()), parse(body), grid, moved)
 
     def run(*values: Any) -> Any:
         return FormulaEvaluator(lambda node: values[curve.formals.index(node.name)])(curve.body)
@@ -89,12 +97,19 @@ CURVES = dict(
             "A + (B - A) * plogis((input - xmid) / scal)",
             lambda x: [pair for pair in _logistic(x) if pair[1] > 0],  # a negative scale only swaps A and B
         ),
-        _entered("SSgompertz", "x Asym b2 b3", "Asym * exp(-b2 * b3^x)", _gompertz),
+        _entered(
+            "SSgompertz",
+            "x Asym b2 b3",
+            "Asym * exp(-b2 * b3^x)",
+            _gompertz,
+            lambda by, top, b2, b3: (top, b2 / b3**by, b3),
+        ),
         _entered(
             "SSasymp",
             "input Asym R0 lrc",
             "Asym + (R0 - Asym) * exp(-exp(lrc) * input)",
             lambda x: np.log(np.geomspace(0.03, 1000, 40) / np.ptp(x))[:, None],
+            lambda by, top, first, lrc: (top, top + (first - top) * np.exp(np.exp(lrc) * by), lrc),
         ),
         _entered(
             "SSmicmen",
@@ -132,5 +147,6 @@ def spelled_out(node: Node) -> Node:
 
 def spread_over(x: Array) -> Array:
     """The indices of a sample that runs evenly through the sorted values."""
-    ranks = np.linspace(0, len(x) - 1, min(len(x), SAMPLE)).round().astype(int)
-    return np.argsort(x, kind="stable")[ranks]
+    few = np.arange(len(x)) if len(x) <= _SORTED else np.random.default_rng(0).integers(len(x), size=_SORTED)
+    ranks = np.linspace(0, len(few) - 1, min(len(few), SAMPLE)).round().astype(int)
+    return few[np.argsort(x[few], kind="stable")[ranks]]
