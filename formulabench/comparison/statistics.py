@@ -12,9 +12,9 @@ from formulabench.collection.validity import has_likelihood
 from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.models.abilities import Nonlinear
 from formulabench.models.distributions import f_tail
 from formulabench.models.fit import Fit
-from formulabench.models.abilities import Nonlinear
 from formulabench.models.likelihood import CRITERIA, akaike_weights, criterion
 from formulabench.models.losses import SQUARED, Loss, deviance_loss
 from formulabench.models.shared_factors import column_basis
