@@ -5,6 +5,7 @@ import operator
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
+from formulabench.design.polynomials import single_terms
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in, substituted
@@ -47,11 +48,11 @@ class Formula:
         """The same response, intercept, offsets and specials with other terms, written out as R's `update` would."""
         if self.parts:  # a term stays in the parts that have it, and a new one joins the first
             terms, (first, second) = list(terms), ({*map(frozenset, part.terms)} for part in self.parts)
-            sides = (
+            kept = (
                 [t for t in terms if frozenset(t) not in second - first],
                 [t for t in terms if frozenset(t) in second],
             )
-            return _of_parts([part.with_terms(side) for part, side in zip(self.parts, sides, strict=True)])
+            return _of_parts([part.with_terms(side) for part, side in zip(self.parts, kept, strict=True)])
         right = joined([*(joined(term, ":") for term in terms), *self.offsets, *self.specials] or [Literal(1.0)], "+")
         return _expand(self.response, right if self.intercept else Chain([right, Literal(1.0)], ["-"]))
 
@@ -61,12 +62,10 @@ class Formula:
 
     def update(self, new: "str | Node") -> "Formula":
         """`new`, where a dot stands for the same side of this formula; or without a `|`, for its first part."""
-        left, right = _sides(new)
-        if (sides := _bars(right))[1:] or (self.parts and _DOT in right.walk()):
-            sides, parts = [*sides, _DOT][:2], self.parts or (self, self)
-            return _of_parts(
-                [part.update(Chain([left or _DOT, side], ["~"])) for part, side in zip(parts, sides, strict=True)]
-            )
+        left, right = sides(new)
+        if (changes := _bars(right))[1:] or (self.parts and _DOT in right.walk()):
+            pairs = zip(self.parts or (self, self), [*changes, _DOT], strict=False)
+            return _of_parts([part.update(Chain([left or _DOT, change], ["~"])) for part, change in pairs])
         response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
@@ -82,7 +81,7 @@ def read_formula(
     """Parse and expand a formula. A dot stands for the columns that are not `related` to those of the response."""
     if isinstance(formula, Formula):
         return formula
-    response, right = _sides(formula)
+    response, right = sides(formula)
     if _DOT in right.walk():
         constants = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]
         used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
@@ -115,7 +114,7 @@ def _of_parts(parts: Sequence[Formula]) -> Formula:
     )
 
 
-def _sides(formula: str | Node) -> tuple[Node | None, Node]:
+def sides(formula: str | Node) -> tuple[Node | None, Node]:
     if not isinstance(formula, str | Node):
         raise FormulaBenchError(f'The formula comes first, as text such as "y ~ x". Got a {type(formula).__name__}.')
     match node := parse(formula) if isinstance(formula, str) else formula:
@@ -180,6 +179,8 @@ class _Algebra:
             case Call(function="(" | "+" | "-", children=(inner,)):
                 inside = self.terms(inner, adding != (node.function == "-"))
                 return {} if node.function == "-" else inside
+            case Call(function="polym") if "expand" in dict(node.arguments):
+                return self.terms(single_terms(node), adding)
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
                     "'|' writes the random effect of a mixed model, which this fitter is not. Use aov() with Error(), "

@@ -93,7 +93,7 @@ def confint(
         notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
     if not fit.has_rows and "profile" in getattr(fit, "interval_method", ""):
         notes.append("These are Wald intervals, since a loaded fit has no rows to profile.")
-    headings = [f"{percent:.10g} %" for percent in (50 - 50 * level, 50 + 50 * level)]
+    headings = [fit.limit_heading.format(percent) for percent in (50 - 50 * level, 50 + 50 * level)]
     return Table.of(dict(zip(headings, limits.T, strict=True)), names, notes=notes)
 
 

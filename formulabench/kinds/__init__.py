@@ -13,7 +13,9 @@ from formulabench.kinds.newton.firth import logistf
 from formulabench.kinds.newton.multinomial import multinom
 from formulabench.kinds.newton.ordinal import nominal_test, polr
 from formulabench.kinds.newton.two_part import hurdle, zeroinfl
+from formulabench.kinds.nonlinear.fit import nls
 from formulabench.kinds.quantile import rq
+from formulabench.kinds.radial_basis import rbf
 from formulabench.kinds.ridge_regression import ridge
 from formulabench.kinds.robust import rlm
 from formulabench.kinds.statsmodels import adaptor  # noqa: F401
@@ -36,8 +38,10 @@ __all__ = [
     "lm",
     "logistf",
     "multinom",
+    "nls",
     "nominal_test",
     "polr",
+    "rbf",
     "ridge",
     "rlm",
     "rq",
