@@ -68,7 +68,7 @@ def tidy(
             every = np.arange(len(parameters))
             limits = limits_of(fit, every, conf_level, None, parameters) if len(every) else np.zeros((0, 2))
             columns |= {"conf.low": limits[:, 0], "conf.high": limits[:, 1]}
-        if exponentiate:
+        if exponentiate and fit.logarithmic:
             with np.errstate(all="ignore"):
                 columns |= {name: np.exp(columns[name]) for name in columns.keys() & _RATIOS}
         components = [label.component for label in parameters.labels or ()]

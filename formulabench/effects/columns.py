@@ -88,11 +88,17 @@ class Column:
     stepped: bool = False  # True if the model cuts it into classes
     singular: bool = False  # True if the model is steep at zero, as a logarithm is
     whole: bool = False  # True if all its values are whole numbers
+    distinct: Sequence[float] = ()  # its values, if the model makes a factor of its classes
 
     @property
     def levels(self) -> list[Any]:
         """Or for a covariate, its mean."""
         return [self.mean] if self.counts is None else self.counts.index.tolist()
+
+    @property
+    def grid_levels(self) -> list[Any]:
+        """As in emmeans, a number that is cut into a factor is averaged over its values."""
+        return list(self.distinct) or self.levels
 
     @property
     def typical(self) -> Any:
@@ -164,7 +170,10 @@ def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Col
     n, means, squares, lows, highs, whole = map(np.array, moments)
     mean = n @ means / n.sum()
     sd = np.sqrt((squares.sum() + n @ (means - mean) ** 2) / max(n.sum() - 1, 1))
-    widths = [len(v.levels) for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
+    factors = [v for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
+    widths = [len(v.levels or ()) for v in factors]
+    cut = any(v.levels != ("FALSE", "TRUE") or v.label.startswith("factor(") for v in factors)  # not a mere condition
+    distinct = sorted(counts.index) if cut and counts is not None and len(counts) <= MAX_COLUMNS else []
     counts = counts.sort_index() if counts is not None and len(counts) <= max([2, *widths]) else None
     singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))
     coded = counts is not None and bool(widths or set(counts.index) <= {0, 1})
@@ -180,6 +189,7 @@ def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Col
         bool(widths) and not coded,
         singular,
         bool(whole.all()),
+        distinct,
     )
 
 

@@ -12,7 +12,7 @@ import pandas as pd
 
 from formulabench.collection.validity import has_ancillary
 from formulabench.effects.adjustments import read_adjustment
-from formulabench.effects.quantities import Estimates, Quantities, spelled, unchanged
+from formulabench.effects.quantities import Estimates, Quantities, original_scale, spelled, unchanged
 from formulabench.engine.columns import Array
 from formulabench.engine.links import Link
 from formulabench.errors import FormulaBenchError, listing, one_of, unknown
@@ -69,8 +69,13 @@ class BackTransform(NamedTuple):
 
 def back_transform(fit: Fit) -> BackTransform:
     estimate, heading = fit.estimate, {"count": "rate", "binomial": "prob"}.get(fit.response, "response")
+    scale = (
+        original_scale(fit.recipe)
+        if fit.scale.base.text in fit.recipe.assigned and fit.response == "numeric"
+        else fit.scale
+    )
     link = estimate.link if estimate.types[0] == "link" and not fit.recipe.categorical else IDENTITY
-    return BackTransform(link, fit.scale, heading if fit.family and not has_ancillary(fit) else "response")
+    return BackTransform(link, scale, heading if fit.family and not has_ancillary(fit) else "response")
 
 
 def headings(quantities: Quantities, estimate: str, tests: bool) -> dict[str, str]:
@@ -102,10 +107,20 @@ def _polynomials(count: int) -> list[list[int]]:
     return [[x // math.gcd(*row) for x in row] for row in whole]
 
 
+def _by_position(row: Any, names: list[str]) -> Any:
+    """Coefficients that are given by their levels, in the order of the means. A level that is left out has 0."""
+    if not isinstance(row, Mapping) and (not isinstance(row, pd.Series) or isinstance(row.index, pd.RangeIndex)):
+        return row
+    given = {level_label(level): value for level, value in row.items()}
+    check_options(given, names, "level")
+    return [given.get(name, 0) for name in names]
+
+
 def _coefficients(method: Any, names: list[str], ref: Any, sign: str) -> dict[str, Any]:
     """The coefficients of each contrast, by its label."""
     count, unit = len(names), np.eye(len(names))
     if isinstance(method, Mapping):
+        method = {label: _by_position(row, names) for label, row in method.items()}
         for label, row in method.items():
             if np.shape(row) != (count,) or np.asarray(row).dtype.kind not in "fiu":
                 raise FormulaBenchError(f"The contrast {label!r} needs a number for each of {listing(names)}.")
@@ -152,7 +167,7 @@ def contrast(
     adjust: str | None = None,
     level: float | None = None,
 ) -> Any:
-    """Contrasts among the results of `emmeans` or `emtrends`, within each of their groups or those of `by`.
+    """Contrasts among means or effects, within each of their groups or those of `by`.
 
     `method` is "pairwise", "revpairwise", "trt.vs.ctrl" (against the level `ref`, by default the first), "trt.vs.ctrlk"
     (the last), "consec", "poly", "eff", or a dict of your own coefficients. Each has emmeans' default for `adjust`.
@@ -170,11 +185,13 @@ def contrast(
             }
         means = means["emmeans"]
     if not isinstance(means, Means):
-        raise FormulaBenchError("Contrasts need the whole result of emmeans() or emtrends(). Pick levels with at=.")
+        raise FormulaBenchError("Contrasts need a whole table of means or effects. Pick levels with at=.")
     given, labels = means.quantities, means.quantities.labels.reset_index(drop=True)
     check_options(by := list(means.within) if by == () else listed(by), labels.columns, "variable for by=")
     groups = list(labels.groupby(by, sort=False, observed=True).indices.values()) if by else [np.arange(len(labels))]
     compared = labels.drop(columns=by).iloc[(groups := sorted(groups, key=min))[0]]
+    if len({tuple(spelled(labels.drop(columns=by).iloc[each])) for each in groups}) > 1:
+        raise FormulaBenchError("The groups do not all have the same rows, so one set of contrasts cannot serve them.")
     if (count := len(compared)) < 2:
         raise FormulaBenchError("There is only one mean in each group. For a covariate, give its values with at=.")
     kind = "own" if isinstance(method, Mapping) else one_of("method", str(method).replace("_", "."), _ADJUSTMENTS)
@@ -190,7 +207,8 @@ def contrast(
     adjust = "sidak" if adjust == "tukey" and "pairwise" not in kind else adjust  # as in emmeans
     shown = labels[by].iloc[np.repeat([each[0] for each in groups], len(rows))].reset_index(drop=True)
     within = [f" ({each})" * bool(each) for each in spelled(shown)]
-    shown.insert(0, "contrast", list(map(str, rows)) * len(groups), allow_duplicates=True)
+    heading = next(name for name in ("contrast", "hypothesis", f"hypothesis {len(by)}") if name not in by)
+    shown.insert(0, heading, list(map(str, rows)) * len(groups))
     scale, notes = back_transform(given.fit), list(given.notes)
     if given.transform is not unchanged and not ratio:
         notes[-1] = f"Contrasts are on the {scale.name} scale. For the response itself, use avg_comparisons()."
@@ -207,7 +225,10 @@ def contrast(
         families=np.split(np.arange(len(shown)), len(groups)),
         means=count,
         measure=ratio.replace(".", " ").capitalize() if ratio else f"Contrast of {given.what}{scale.aside}",
+        null=0,
         no_effect=float(bool(ratio)),
+        logarithmic=not ratio and (given.logarithmic or (given.transform is not unchanged and bool(scale.ratio))),
+        undone=given.undone and (bool(ratio) or given.transform is unchanged),
     )
     out = Means.showing(quantities, headings(quantities, ratio or "estimate", tests=True))
     out.within, out.as_ratios = tuple(by), "ratio" if ratio else None

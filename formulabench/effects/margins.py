@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,16 +14,16 @@ from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
 from formulabench.design.recipe import Frame
 from formulabench.effects.columns import Column, free_inputs
+from formulabench.effects.contrasts import Means, back_transform
 from formulabench.effects.counterfactuals import Counterfactual, Population, group_sums, slopes, totals
 from formulabench.effects.means import MAX_GRID, MAX_MEANS
-from formulabench.effects.quantities import Estimates, Quantities, for_each_model, spelled
+from formulabench.effects.quantities import Estimates, Quantities, for_each_model, original_scale, spelled
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import large_sample_df, with_vcov
 from formulabench.inference.variables import bind, present
 from formulabench.kinds import as_fit
 from formulabench.models.fit import Fit
-from formulabench.models.scales import read_scale
 from formulabench.options import Names, checks_options, listed, real_number
 from formulabench.rlang import values
 from formulabench.rlang.collation import collation_key
@@ -60,13 +59,16 @@ _COMPARISONS = {
 class Averages:
     """Means over some rows, within the groups of `by`."""
 
-    def __init__(self, fit: Fit, newdata: Any, by: Names, type: str | None, wts: Any) -> None:
+    def __init__(
+        self, fit: Fit, newdata: Any, by: Names, type: str | None, wts: Any, vcov: Any, cluster: Any, level: float
+    ) -> None:
+        self.parameters, self.level = with_vcov(fit, vcov, cluster), level
         newdata = datagrid(fit) if isinstance(newdata, str) and newdata == "mean" else newdata
         self.fit, self.population, estimate = fit, Population(fit, newdata), fit.estimate
         types = ["response", "probs"] if fit.recipe.categorical else ["response", *estimate.types, "original"]
         self.asked = one_of("type", type or "response", dict.fromkeys(types))
         self.type = "response" if self.asked in ("probs", "original") else self.asked
-        self.scale = read_scale(fit.recipe.response.expr) if self.asked == "original" else None
+        self.scale = original_scale(fit.recipe) if self.asked == "original" else None
         self.columns = (Population(fit) if fit.has_rows else self.population).columns()
         source = self.population.source
 
@@ -128,23 +130,25 @@ class Averages:
         found: Array,
         measure: str,
         no_effect: float,
-        **options: Any,
+        logarithmic: bool = False,
     ) -> Estimates:
         """`found` has the totals by label, outcome and group."""
-        fit, parameters = self.fit, with_vcov(self.fit, options["vcov"], options["cluster"])
+        fit, parameters, null, link = self.fit, self.parameters, int(no_effect == 1), self.fit.estimate.link.name
         shown, names, flat = _arranged(fit, labels, names, groups, found)
-        notes = [f"On the scale of the {fit.estimate.link.name} link."] * (
-            self.type == "link" and fit.estimate.link.name != "identity"
-        )
-        if self.asked == "response" and not fit.recipe.categorical and not read_scale(fit.recipe.response.expr).plain:
+        notes = ["Ratios are tested against 1."] * null
+        if self.type == "link" and link != "identity":
+            notes.append(f"On the scale of the {link} link.")
+            logarithmic = link in ("log", "logit") and not null
+        if self.asked == "response" and not fit.recipe.categorical and not original_scale(fit.recipe).plain:
             notes.append(f'In the units of {fit.recipe.response.label}. To undo that transform, give type="original".')
-        notes += ["Ratios are tested against 1."] * (null := int(no_effect == 1))
+            logarithmic |= bool(back_transform(fit).ratio) and not null
         df = functools.partial(large_sample_df, fit, parameters)
-        quantities = Quantities(fit, parameters, what, shown, names, flat, df, notes, options["conf_level"], null)
-        quantities = replace(quantities, measure=measure, no_effect=no_effect)
-        return Estimates.showing(
-            quantities, _HEADINGS | ({"df": "df"} if np.isfinite(quantities.tests["df"]).any() else {})
-        )
+        about = {"measure": measure, "no_effect": no_effect, "logarithmic": logarithmic, "undone": bool(self.scale)}
+        quantities = Quantities(fit, parameters, what, shown, names, flat, df, notes, self.level, null, **about)  # type: ignore[arg-type]
+        out = Means.showing(quantities, _HEADINGS | ({"df": "df"} if np.isfinite(quantities.tests["df"]).any() else {}))
+        within = [*(labels if self.by else labels.columns.intersection(["term"])), *["group"] * fit.recipe.categorical]
+        out.within = tuple(name for name in shown if name in within)
+        return out
 
 
 def _arranged(
@@ -206,6 +210,7 @@ class Effect(NamedTuple):
 
 def _of_levels(averages: Averages, column: Column, asked: Any, label: str) -> list[Effect]:
     levels = column.levels if asked is None or isinstance(asked, str) else column.read(asked)
+    levels = levels if isinstance(column.like, values.Factor) else sorted(levels)
     method = (
         one_of(f"comparison of {column.name}", asked, ["reference", "sequential", "pairwise"])
         if isinstance(asked, str)
@@ -257,7 +262,7 @@ def _effects(averages: Averages, variables: Any, comparison: Comparison, derivat
     return found
 
 
-def _compared(averages: Averages, variables: Any, comparison: Comparison, what: str, **options: Any) -> Estimates:
+def _compared(averages: Averages, variables: Any, comparison: Comparison, what: str) -> Estimates:
     effects = _effects(averages, variables, comparison, derivatives=what == "average slopes")
     works = list(dict.fromkeys(work for effect in effects for work in (effect.high, effect.low) if work))
     groups, means = averages.of(works)
@@ -273,7 +278,9 @@ def _compared(averages: Averages, variables: Any, comparison: Comparison, what: 
     labels = pd.DataFrame([effect[:2] for effect in effects], columns=["term", "contrast"])
     names = [term if contrast == "dY/dX" else f"{term} ({contrast})" for term, contrast, *_ in effects]
     measure = "Average marginal effect" if what == "average slopes" else comparison.measure
-    return averages.table(what, labels, names, groups, found, measure, float(comparison.ratio), **options)
+    return averages.table(
+        what, labels, names, groups, found, measure, float(comparison.ratio), comparison.label.startswith("ln")
+    )
 
 
 @for_each_model
@@ -301,12 +308,9 @@ def avg_slopes(
     0 wt   dY/dX     -0.3596   0.05715    -6.293 <0.0001  -0.4716   -0.2476
     Confidence level: 0.95.
     """
-    averages, errors = (
-        Averages(model, newdata, by, type, wts),
-        {"vcov": vcov, "cluster": cluster, "conf_level": conf_level},
-    )
+    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
     names = None if variables is None else listed(variables)
-    return _compared(averages, names, _COMPARISONS["difference"], "average slopes", **errors)
+    return _compared(averages, names, _COMPARISONS["difference"], "average slopes")
 
 
 @for_each_model
@@ -335,11 +339,8 @@ def avg_comparisons(
     3.71
     """
     chosen = _COMPARISONS[one_of("comparison", str(comparison).removesuffix("avg"), _COMPARISONS)]
-    averages, errors = (
-        Averages(model, newdata, by, type, wts),
-        {"vcov": vcov, "cluster": cluster, "conf_level": conf_level},
-    )
-    return _compared(averages, variables, chosen, "average comparisons", **errors)
+    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
+    return _compared(averages, variables, chosen, "average comparisons")
 
 
 @for_each_model
@@ -364,7 +365,7 @@ def avg_predictions(
     >>> fb.avg_predictions(fit, {"wt": [2.5, 3.5]})["estimate"].round(2).tolist()
     [0.88, 0.13]
     """
-    averages, settings = Averages(model, newdata, by, type, wts), {}
+    averages, settings = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level), {}
     for name, asked in (_requests(model, variables) if variables is not None else {}).items():
         column = averages.columns[name]
         if asked is None and column.counts is None:
@@ -374,7 +375,6 @@ def avg_predictions(
     grid = _crossed(settings, MAX_MEANS)
     groups, found = averages.of([averages.fixing(**row) for row in grid.to_dict("records") or [{}]])
     labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
-    errors = {"vcov": vcov, "cluster": cluster, "conf_level": conf_level}
     return averages.table(
         "average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan, **errors
     )

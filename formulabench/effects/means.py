@@ -12,7 +12,7 @@ from formulabench.design.recipe import Frame, Recipe
 from formulabench.effects.columns import Column, free_inputs
 from formulabench.effects.contrasts import Means, back_transform, contrast, headings
 from formulabench.effects.counterfactuals import Counterfactual, Population, group_sums, slopes, totals
-from formulabench.effects.quantities import Quantities, for_each_model, spelled
+from formulabench.effects.quantities import Quantities, for_each_model, spelled, unchanged
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.covariance import with_vcov
@@ -61,7 +61,9 @@ class Grid:
         self.recipe, self.population, self.shown = recipe, Population(fit), shown
         free, self.columns = free_inputs(recipe, [*shown, *at, *listed(slope)]), columns or self.population.columns()
         self.levels = {
-            name: list(dict.fromkeys(self.columns[name].read(at[name]))) if name in at else self.columns[name].levels
+            name: list(dict.fromkeys(self.columns[name].read(at[name])))
+            if name in at
+            else self.columns[name].grid_levels
             for name in dict.fromkeys([*shown, *free])
         }
         if slope and slope not in (*at, *shown):
@@ -85,7 +87,11 @@ class Grid:
 
     def _frequencies(self) -> Array:
         """The weight of the fitted rows in each cell. A covariate's values all count alike."""
-        factors = {name: levels for name, levels in self.levels.items() if self.columns[name].counts is not None}
+        factors = {
+            name: levels
+            for name, levels in self.levels.items()
+            if self.columns[name].counts is not None or self.columns[name].distinct
+        }
         shape = [len(levels) if name in factors else 1 for name, levels in self.levels.items()]
 
         def of_part(rows: Counterfactual, frame: Frame) -> Array:
@@ -174,6 +180,8 @@ class MeansAndContrasts(Printout, dict[str, Any]):
 
 
 def _table(quantities: Quantities, specs: Specs, heading: str, ratio: str | None, adjust: str | None) -> Any:
+    logarithmic = quantities.transform is unchanged and bool(back_transform(quantities.fit).ratio)
+    quantities = replace(quantities, logarithmic=logarithmic, undone=quantities.transform is not unchanged)
     means = Means.showing(quantities, headings(quantities, heading, tests=False))
     means.within, means.as_ratios = tuple(specs.by), ratio
     if specs.contrast is None and adjust is not None:
@@ -278,8 +286,8 @@ def emtrends(
     >>> fb.emtrends(fit, "supp", var="dose")["dose.trend"].round(2).tolist()
     [7.81, 11.72]
     """
-    parameters = with_vcov(model, vcov, cluster)
-    read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, None, var)
+    parameters, offset = with_vcov(model, vcov, cluster), 0 if model.estimate.types[0] == "link" else None
+    read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, offset, var)
     notes += [f"Slopes are on the {scale.name} scale."] if (scale := back_transform(model)).name else []
     names, df = spelled(labels) if labels.shape[1] else ["overall"], df_of_means(model, parameters)
     quantities = Quantities(model, parameters, f"slopes in {var}", labels, names, found, df, notes, level)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NoReturn, Self
 
 import numpy as np
@@ -18,6 +18,8 @@ from formulabench.inference.covariance import caveats
 from formulabench.kinds import as_fit, is_model
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Label, Parameters
+from formulabench.models.scales import Scale, read_scale
+from formulabench.rlang.tree import Call, Name, shown, substituted
 from formulabench.rlang.values import level_label
 from formulabench.tables import Table
 
@@ -46,6 +48,8 @@ class Quantities:
     means: int = 2  # in each of those
     measure: str = "Estimate"  # what each is, for an axis
     no_effect: float = 0.0  # on the scale shown: 1 for a ratio, and NaN for a mean, which has none
+    logarithmic: bool = False  # True if the exponentials of the values shown mean something
+    undone: bool = False  # True if they are in the response's original units
 
     @cached_property
     def _estimable(self) -> Array:
@@ -77,13 +81,19 @@ class Quantities:
     def tests(self) -> dict[str, Array]:
         (values, errors, df), p = self._moments, np.full(len(self.totals), np.nan)
         with np.errstate(all="ignore"):
-            ratios, (shown, slopes) = (
+            ratios, (estimates, slopes) = (
                 (values - self.null) / np.where(errors > 0, errors, np.nan),
                 self.transform(values),
             )
         for rows, family in self._families():
             p[rows] = family.p_values(ratios[rows], df[rows])
-        return {"estimate": shown, "std.error": np.abs(slopes) * errors, "statistic": ratios, "p.value": p, "df": df}
+        return {
+            "estimate": estimates,
+            "std.error": np.abs(slopes) * errors,
+            "statistic": ratios,
+            "p.value": p,
+            "df": df,
+        }
 
     def limits(self, level: float) -> Array:
         _, errors, df = self._moments
@@ -115,7 +125,7 @@ class Quantities:
             notes.append(adjustment_note(self.adjust, count, self.means))
         if self.fit.unidentified:
             notes.append(f"Under separation, errors that involve {listing(self.fit.unidentified)} mean nothing.")
-        return [*notes, *caveats(self.fit, self.parameters)]
+        return [*notes, *self.fit.selected, *caveats(self.fit, self.parameters)]
 
 
 class Estimates(Table):
@@ -172,6 +182,7 @@ class EstimatesFit(Fit):
         fit, found, self.quantities = quantities.fit, quantities.tests, quantities
         self.name, self.kind, self.formula, self.call = fit.name, quantities.what, fit.formula, fit.call
         self.description, self.nobs, self.notes = f"{quantities.what} from {fit.description}", fit.nobs, ()
+        self.logarithmic = quantities.logarithmic
         self.df_residual = np.min(found["df"], initial=np.inf, where=found["df"] > 0)
 
     @cached_property
@@ -188,7 +199,10 @@ class EstimatesFit(Fit):
 
     @property
     def recipe(self) -> Recipe:
-        return self.quantities.fit.recipe
+        recipe = self.quantities.fit.recipe
+        if not self.quantities.undone:
+            return recipe
+        return replace(recipe, response=replace(recipe.response, label=shown(original_scale(recipe).base)))
 
     def caveats(self, name: str = "The fit") -> list[str]:
         said = self.quantities.parameters.caveats()
@@ -201,10 +215,24 @@ def for_each_model(function: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(function)
     def run(model: Any, *arguments: Any, **options: Any) -> Any:
         if isinstance(model, Mapping) and all(map(is_model, model.values())):
-            return {name: function(as_fit(fit).named(name), *arguments, **options) for name, fit in model.items()}
+            fits = {name: as_fit(fit).named(name) for name, fit in model.items()}
+            for fit in fits.values():
+                fit.selected += tuple(getattr(model, "exclusion_notes", list)())
+            return {name: function(fit, *arguments, **options) for name, fit in fits.items()}
         return function(as_fit(model), *arguments, **options)
 
     return run
+
+
+def original_scale(recipe: Recipe) -> Scale:
+    """How the response comes from its original units, through any columns that were assigned on the way."""
+    expr = recipe.response.expr
+    while (
+        isinstance(base := read_scale(expr).base, Name)
+        and not read_scale(made := recipe.assigned.get(base.name, base)).plain
+    ):
+        expr = substituted(expr, base, Call("(", [made]))
+    return read_scale(expr)
 
 
 def spelled(labels: pd.DataFrame, names: bool = True) -> list[str]:

@@ -93,7 +93,7 @@ def TukeyHSD(model: Any, which: Names = None, ordered: bool = False, conf_level:
     """
     fit = as_fit(model)
     if not isinstance(fit, LeastSquares) or fit.recipe.weights or not fit.df_residual:
-        raise refusal(fit, "TukeyHSD()", "one error variance and no weights, as in aov(). Use pairs(emmeans(fit, ...))")
+        raise refusal(fit, "TukeyHSD()", "a linear model without Error() or weights. Use pairs(emmeans(fit, ...))")
     terms = {t.label: t for t in fit.recipe.terms if t.variables and all(variable.levels for variable in t.variables)}
     if not terms:
         raise FormulaBenchError("The model has no term of factors alone. Write a numeric group as factor(group).")

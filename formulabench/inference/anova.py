@@ -13,7 +13,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
 from formulabench.kinds import sums_of_squares
-from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear
+from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import checks_options, real_number
@@ -39,7 +39,10 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    model_list = for_tests(as_model_list(*models), "anova()", boundary=True)
+    first, *others = (model_list := as_model_list(*models)).fits.values()
+    if isinstance(first, Stratified) and not others:
+        return first.strata_table()
+    model_list = for_tests(model_list, "anova()", boundary=True)
     first, *others = model_list.fits.values()
     by_family = isinstance(first, Deviance)
     if dispersion is None:

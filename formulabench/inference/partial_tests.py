@@ -11,7 +11,7 @@ from formulabench.inference.covariance import caveats, denominator_df, refuse_al
 from formulabench.inference.nested import Step, dispersion_of, gains, testable
 from formulabench.inference.sandwich import read_white_adjust
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares
+from formulabench.models.abilities import Deviance, LeastSquares, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters, whitened
@@ -46,6 +46,8 @@ def Anova(
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
+    if isinstance(as_fit(model), Stratified):
+        raise FormulaBenchError("The terms of a fit with Error() are tested within their strata. Use anova().")
     fit = as_fit(model) if test_statistic == "Wald" else testable(model, 'Anova() without test_statistic="Wald"')
     parameters = with_vcov(fit, read_white_adjust(fit, vcov, white_adjust), cluster)
     own = parameters is fit.parameters

@@ -17,8 +17,10 @@ from formulabench.design.recipe import Frame, Recipe, Term
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
 from formulabench.engine.solve import LM_TOLERANCE, Solution, solve
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.linear import LinearFit
+from formulabench.models.abilities import Stratified
 from formulabench.models.distributions import f_test
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
@@ -107,7 +109,7 @@ class Strata(Printout, dict[str, Table]):
         return "\n".join(["\n\n".join(texts), *render.wrap(self.notes)])
 
 
-class StrataFit(Fit):
+class StrataFit(Stratified):
     """Its coefficients combine the strata, each weighted by its precision, with Satterthwaite's degrees of freedom."""
 
     about_errors = "Errors combine those of the strata."
@@ -125,9 +127,25 @@ class StrataFit(Fit):
                 f"{variable.label} is a number, so it makes no strata. Write factor({variable.label})."
             )
         self._strata = _strata(design, groups)
-        self.estimate = _combined(self.recipe, self._strata)
         self.notes += tuple(_omitted(design))
         self._balanced = all(_is_balanced(design, term) for term in groups.terms if term.variables)
+
+    @cached_property
+    def estimate(self) -> LinearEstimate:
+        if not self._balanced:
+            raise FormulaBenchError(
+                "The groups in Error() differ in size, so the strata give no valid estimates. summary() has "
+                "R's table. For means, use a mixed model, as with model=sm.MixedLM, or lm() with cluster=."
+            )
+        return _combined(self.recipe, self._strata)
+
+    def strata_table(self) -> Table:
+        tables = self.summary()
+        whole = pd.concat(
+            {name.removeprefix("Error: "): each for name, each in tables.items()}, names=["Error", "term"]
+        )
+        heading = ["Analysis of Variance Table", "", f"Response: {self.recipe.response.label}"]
+        return Table.of(whole, heading=heading, notes=tables.notes, layout="anova")
 
     def caveats(self, name: str = "The fit") -> list[str]:
         note = f"{name} has groups of unequal size in Error(), so its tests are approximate. A mixed model suits those."

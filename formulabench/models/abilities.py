@@ -130,6 +130,13 @@ class Restrictions(Ability):
         """Twice the fall in the penalised log-likelihood, when some parameters are zero."""
 
 
+class Stratified(Ability):
+    """Each of its terms is tested against the error of its own stratum."""
+
+    @abc.abstractmethod
+    def strata_table(self) -> Any: ...
+
+
 class WarmStart(Deviance):
     """Its iterations can start from a neighbour's working response."""
 

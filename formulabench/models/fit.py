@@ -76,6 +76,7 @@ class Fit(Printout):
     name: str | None = None
     converged = True
     has_rows = True
+    logarithmic = True  # False for results such as risks or ratios, which `exponentiate=` leaves alone
     learns_response = False  # True if it chooses a transform of the response from the rows
     overdispersion: float | None = None  # the dispersion, where it is far above what the likelihood allows
     selected: tuple[str, ...] = ()  # how a search chose it

@@ -51,7 +51,7 @@ bind("glance", "x")(delegate(fb.glance))
 bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
-@bind("summary", "object dispersion")
+@bind("summary", "object dispersion ?infer")
 def summary(object: Any, **given: Any) -> Any:
     if isinstance(object, Table):  # that of regsubsets() already holds what R's summary of it does
         return object

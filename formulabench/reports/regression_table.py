@@ -72,6 +72,7 @@ def model_table(
     digits = whole_number("digits", digits, 0, 15)
     beneath = [one_of("statistic", name.replace(".", "_"), BENEATH) for name in dict.fromkeys(listed(statistic))]
     ratios = list(fits) if exponentiate is True else models_named(fits, exponentiate)
+    ratios = [name for name in ratios if fits[name].logarithmic]
     errors = errors_by_model(fits, vcov, cluster)
     wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
     interval = (level if "conf_int" in beneath else None, "wald" if wald else None)

@@ -91,7 +91,9 @@ def test_invalid_rankings_are_refused(cars, one, other, words):
             fb.AIC(models)
 
 
-@pytest.mark.parametrize("other", [{"family": 'poisson("sqrt")'}, {"family": "quasipoisson"}, {"model": "glm_nb"}])
+@pytest.mark.parametrize(
+    "other", [{"family": 'poisson("sqrt")'}, {"family": "quasipoisson"}, {"model": "glm_nb", "link": "sqrt"}]
+)
 def test_anova_needs_one_family_and_link(cars, other):
     wb = fb.Workbench(cars)
     wb.register("one", "hp ~ wt", family="poisson")

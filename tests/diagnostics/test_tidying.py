@@ -4,7 +4,6 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
-from formulabench.models.fit import KINDS
 from tests.checks import assert_close
 
 
@@ -18,8 +17,8 @@ def test_the_three_shapes_agree_with_broom(r, case):
     assert_close(fb.augment(fit, se_fit=True).head(3), theirs, case.tolerance)
 
 
-@pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_keeps_the_contract(kind):
+@pytest.mark.parametrize("kind", ["lm", "aov", "glm", "glm_nb", "ridge", "rlm", "rq", "gp", "rbf"])
+def test_the_kinds_of_a_numeric_response_have_one_shape(kind):
     air = fb.data("airquality").set_axis(np.arange(153) // 2)
     fit = getattr(fb, kind)("Ozone ~ Wind + factor(Month)", air, na_action="exclude")
 

@@ -1,6 +1,7 @@
 """Adjusted means, their contrasts and the analysis of variance, against R's emmeans and stats."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.tree import DecisionTreeRegressor
@@ -165,7 +166,7 @@ def test_a_model_without_errors_has_means_alone():
         (lambda m: fb.emmeans(m, "tension", at={"hours": range(400_000)}), "limits are"),
         (lambda m: fb.pairs(fb.emmeans(m, "hours")), "only one mean"),
         (lambda m: fb.pairs(fb.emmeans(m, "hours", at={"hours": range(300)})), "20,000"),
-        (lambda m: fb.pairs(fb.emmeans(m, "tension")[:2]), "whole result"),
+        (lambda m: fb.pairs(fb.emmeans(m, "tension")[:2]), "whole table"),
         (lambda m: fb.contrast(fb.emmeans(m, "tension"), {"a": [1, -1]}), "each of L, M, H"),
         (lambda m: fb.emtrends(m, "tension", "wool"), "no slope"),
         (lambda m: fb.emmeans(fb.update(m, "~ log(hours)"), "hours", at={"hours": 0}), "not defined"),
@@ -234,3 +235,51 @@ def test_a_script_gives_the_same(capsys):
     assert found["w"].iloc[1, -1] == fb.waldtest(fit, "wool:tension", vcov="HC3").p_value
     assert list(found["s"]["contrast"]) == ["H - M", "M - L"] and len(found["own"]) == 2
     assert "Error: Within" in (printed := capsys.readouterr().out) and "H-M" in printed
+
+
+def test_strata_make_one_table_and_unequal_ones_give_no_means():
+    whole, short = (fb.aov("yield ~ N + Error(block)", rows) for rows in (fb.data("npk"), fb.data("npk")[1:]))
+    assert_close(fb.anova(whole).loc["Within"], fb.summary(whole)["Error: Within"])
+    assert "unequal size" in str(fb.anova(short))
+    with pytest.raises(fb.FormulaBenchError, match="differ in size"):
+        fb.emmeans(short, "N")
+
+
+@pytest.mark.parametrize("term", ["cut(hours, c(0, 2, 7))", "factor(hours > 2)", "I(hours > 2)"])
+def test_a_number_that_is_cut_is_treated_as_in_r(r, term):
+    expected = numbers(r, f"emmeans(lm(breaks ~ wool + {term}, d), ~ wool)")
+    assert_close(fb.emmeans(fb.lm(f"breaks ~ wool + {term}", BREAKS), "wool"), expected)
+
+
+def test_a_trend_leaves_out_the_offset():
+    fit = fb.glm("breaks ~ hours + offset(log(hours))", BREAKS, "poisson")
+    assert fb.emtrends(fit, "1", "hours")["hours.trend"].item() == pytest.approx(fb.coef(fit)["hours"])
+
+
+def test_an_assigned_response_is_transformed_back_and_tables_say_what_was_excluded():
+    wb = fb.Workbench(BREAKS)
+    wb.assign(logged="log(breaks)")
+    wb.exclude(BREAKS.index[0])
+    wb.register({"assigned": "logged ~ wool", "inline": "log(breaks) ~ wool"})
+    for found in (fb.pairs(fb.emmeans(wb, "wool", type="response")), fb.avg_comparisons(wb, type="original")):
+        assert_close(*(table.select_dtypes("number") for table in found.values()))
+        assert "Excluded" in (text := str(fb.model_table(found))) and "Response: breaks" in text
+
+
+def test_only_logarithms_are_exponentiated():
+    fit = fb.glm("cbind(breaks, 30) ~ wool", BREAKS, "binomial")
+    logs, ratios = (fb.pairs(fb.emmeans(fit, "wool", type=type)) for type in ("link", "response"))
+    assert_close(*(fb.tidy(each, exponentiate=True)["estimate"] for each in (logs, ratios)))
+    risks = fb.avg_comparisons(fit)
+    assert fb.model_table({"m": risks}, exponentiate=True).iloc[0, 0] == risks["estimate"].item()
+
+
+def test_contrasts_by_level_of_contrasts_and_of_effects():
+    fit = fb.lm("breaks ~ wool * tension", BREAKS)
+    means = fb.emmeans(fit, "tension", at={"wool": "A"})
+    own = fb.contrast(means, {"H - L": pd.Series({"H": 1, "L": -1})})
+    assert own["estimate"].item() == pytest.approx(fb.coef(fit)["tensionH"])
+    twice = fb.pairs(fb.pairs(fb.emmeans(fit, "~ wool | tension")), by="contrast", adjust="none")
+    effects = fb.pairs(fb.avg_comparisons(fit, "wool", by="tension"), reverse=True)
+    for found in (twice, effects):
+        assert_close(found[["estimate", "SE"]].to_numpy()[0], fb.summary(fit).coefficients.iloc[-2, :2].to_numpy())

@@ -167,7 +167,9 @@ CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "predict terms": lambda fit: fb.predict(fit, type="terms"),
     "regsubsets": lambda fit: fb.regsubsets(fit),
     "step": lambda fit: fb.coef(fb.step(fit, {"lower": "~ x + f"}, trace=False)),
-    "summary": lambda fit: re.sub(r"(?s)Call:.*?\n\n|  \(\d+ observations? deleted.*?\n", "", f"{fb.summary(fit)}\n"),
+    "summary": lambda fit: re.sub(
+        r"(?s)Call:.*?\n\n|(  \()?\d+ observations? deleted.*?\n", "", f"{fb.summary(fit)}\n"
+    ),
     "table with intervals": lambda fit: fb.model_table(smaller(fit), statistic="conf_int", foot=["n", "AIC", "RMSE"]),
     "tidy with intervals": lambda fit: fb.tidy(fit, conf_int=True),
     "to_statsmodels": lambda fit: fb.to_statsmodels(fit).params,
