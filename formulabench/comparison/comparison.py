@@ -75,7 +75,7 @@ class HeldOut:
         """Or why there are none."""
         masses = {name for name, fit in self.fits.items() if fit.discrete}
         try:
-            return CrossValidation(cv_models_of(self.fits), Scheme(self.folds), masses)
+            return CrossValidation(cv_models_of(self.fits, self.folds != "loo"), Scheme(self.folds), masses)
         except FormulaBenchError as error:
             if self.folds is not None:  # it was asked for
                 raise

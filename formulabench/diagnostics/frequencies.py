@@ -17,6 +17,7 @@ from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.prediction import new_rows, with_columns
 from formulabench.options import checks_options, real_number, whole_number
+from formulabench.rlang.tree import columns_in
 from formulabench.tables import Table
 
 MAX_COUNT = 1_000  # bars of a rootogram
@@ -26,9 +27,11 @@ _USUAL = 100
 def _rows(fit: Fit, newdata: Any) -> Each[FittedRows]:
     if newdata is None:
         return fit.reduce
-    estimate = replace(fit.estimate, recipe=replace(fit.recipe, weights=None))
-    reads = [fit.recipe.response.expr, *fit.recipe.predictors]
-    source = with_columns(as_source(newdata, new=True), estimate, reads, "new data", "the model")
+    source, weights = as_source(newdata, new=True), fit.recipe.weights
+    weights = weights if all(map(source.has, columns_in(filter(None, [weights])))) else None  # if the rows have them
+    estimate = replace(fit.estimate, recipe=replace(fit.recipe, weights=weights))
+    reads = [fit.recipe.response.expr, *fit.recipe.predictors, *filter(None, [weights])]
+    source = with_columns(source, estimate, reads, "new data", "the model")
     return source.over(lambda part: new_rows(estimate, part, reads), reads)
 
 
@@ -51,9 +54,9 @@ def count_frequencies(fit: Fit, newdata: Any = None, top: int | None = None) -> 
         return np.array([observed, [*expected, weights.sum() - sum(expected)]])
 
     observed, expected = np.sum(each(of_part), axis=0)
-    beyond = [f"Above {top}, there are {observed[-1]:,.0f} rows, and {expected[-1]:,.1f} are expected."] * bool(
-        observed[-1]
-    )
+    beyond = [
+        f"Above {top}, the observed frequency is {observed[-1]:,.0f}, and the expected {expected[-1]:,.1f}."
+    ] * bool(observed[-1])
     return Table.of({"observed": observed[:-1], "expected": expected[:-1]}, notes=[*beyond, *fit.caveats()], digits=4)
 
 

@@ -375,9 +375,7 @@ def avg_predictions(
     grid = _crossed(settings, MAX_MEANS)
     groups, found = averages.of([averages.fixing(**row) for row in grid.to_dict("records") or [{}]])
     labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
-    return averages.table(
-        "average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan, **errors
-    )
+    return averages.table("average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan)
 
 
 def _crossed(settings: Mapping[str, list[Any]], limit: int) -> pd.DataFrame:

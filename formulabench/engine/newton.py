@@ -17,6 +17,7 @@ from formulabench.engine.threads import one_blas_thread, parallel
 
 _MAX_STEP = 4.0  # further than this, a quadratic says little of a likelihood
 _SETTLED = 1e-13  # a squared distance from the maximum, in standard errors
+_VAST = 300.0  # a standard error of a linear predictor
 _FLAT = 1e-10  # of the log-likelihood: a gain that no longer matters along a ridge to infinity
 
 
@@ -104,9 +105,14 @@ class Maximum(NamedTuple):
     converged: bool
 
     def diverging(self, combinations: Array) -> Array:
-        """Near a maximum the curvature is stable. Along a ridge to infinity, variances grow at every step."""
+        """Near a maximum the curvature is stable. Along a ridge to infinity, variances grow at every step.
+
+        Far enough along one, the likelihood is flat to the last digit.
+        """
+        flat = np.linalg.norm(self.cov_factor, axis=0) > _VAST
+        unknown = np.sum((combinations @ self.cov_factor[:, flat]) ** 2, axis=1)
         now, before = (np.sum((combinations @ each) ** 2, axis=1) for each in (self.cov_factor, self.earlier_factor))
-        return now > 1.5 * before
+        return (now > 1.5 * before) | (unknown > now / 2)
 
 
 def _finite(point: Point) -> bool:
@@ -130,7 +136,8 @@ def maximise(
             return found
         if iteration == maxit:
             break
-        step, earlier = factor @ slope, factor
+        # Where the likelihood is flat, its slope is rounding error.
+        step, earlier = factor @ np.where(slope**2 > settled / len(slope) / 100, slope, 0), factor
         step *= min(1, _MAX_STEP * max(1, np.abs(at).max() / 8) / np.abs(step).max())
         for _ in range(40):
             if _finite(proposed := evaluate(at + step)) and proposed.value >= point.value - 1e-14 * scale:

@@ -10,6 +10,7 @@ import pandas as pd
 
 from formulabench.design.formula import read_formula
 from formulabench.engine.columns import Array
+from formulabench.engine.families import fractional
 from formulabench.engine.r_factor import r_factor_of
 from formulabench.errors import FormulaBenchError, one_of, series
 from formulabench.inference.scores import whitened_scores, with_scores, working_scores
@@ -61,9 +62,15 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     mean = fit.rank / fit.nobs or 1
     top = max(fit.reduce(lambda rows: rows.leverage.max(initial=0))) / mean if type == "HC5" else 0
 
+    # Outside a family, whole weights are frequencies: each of a row's cases has its own score.
+    counted = (
+        fit.recipe.weights and not fit.family and not any(fit.reduce(lambda rows: fractional(rows.prior_weights).any()))
+    )
+
     def of_part(rows: FittedRows) -> Any:
         if not isinstance(rows.estimate, FamilyEstimate):
-            return sum(block @ block.T for _, block in whitened_scores(rows))
+            cases = np.maximum(rows.prior_weights, 1) if counted else np.ones(rows.frame.count)
+            return sum(block / cases[at] @ block.T for at, block in whitened_scores(rows))
         squares = working_scores(rows) ** 2
         if type in _POWERS:
             if (alone := rows.leverage == 1).any():

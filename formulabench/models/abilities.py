@@ -199,9 +199,10 @@ def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> lis
     if not flagged:
         return []
     least = min(fit.overdispersion or 0 for fit in flagged.values())
+    advice = " ".join(dict.fromkeys(fit.overdispersion_advice for fit in flagged.values()))
     verb, bound = ("is", "") if len(flagged) == 1 else ("are", " or more")
     note = (
         f"{series(flagged)} {verb} overdispersed (dispersion {least:.3g}{bound}), so errors and p-values are too "
-        "small, and AIC and BIC favour too many terms. Use a quasi family, or for counts glm_nb()."
+        f"small, and AIC and BIC favour too many terms. {advice}"
     )
     return [note]

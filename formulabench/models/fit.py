@@ -79,6 +79,7 @@ class Fit(Printout):
     logarithmic = True  # False for results such as risks or ratios, which `exponentiate=` leaves alone
     learns_response = False  # True if it chooses a transform of the response from the rows
     overdispersion: float | None = None  # the dispersion, where it is far above what the likelihood allows
+    overdispersion_advice = "Use a quasi family, or for counts glm_nb()."
     selected: tuple[str, ...] = ()  # how a search chose it
     anova: Any = None  # the path of that search
 

@@ -151,7 +151,8 @@ def cross_validate(
     model_list, given = ModelList({}), None
     if fits or not searches:
         model_list = on_one_scale(as_model_list(*fits, tolerant=True))
-        given = cv_models_of(model_list.fits)
+        at_random = all(option is None or option is False for option in (folds, groups, rolling)) and k != "loo"
+        given = cv_models_of(model_list.fits, at_random and not searches and not np.ndim(stratify))
     if repeated := model_list.fits.keys() & searches.keys():
         raise FormulaBenchError(f"A fit and a search are both named {min(repeated)!r}. Rename one.")
     if searches or given is None:

@@ -1,5 +1,7 @@
 """Fits and searches on the same rows in the same order, with the response that they must all predict."""
 
+import functools
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -7,19 +9,26 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.collection.same_rows import over_both, same_selection
+from formulabench.collection.validity import share_weights
 from formulabench.design.as_source import as_source
+from formulabench.design.learning import learn
 from formulabench.design.new_data import as_fitted
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError
+from formulabench.engine.families import fractional
+from formulabench.errors import FormulaBenchError, FormulaBenchWarning
+from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
 from formulabench.resampling.scores import observed
 from formulabench.resampling.searches import Repeated, Search
 from formulabench.resampling.splits import Factors
 from formulabench.resampling.subsets import OfPart, per_part, subset_of
 from formulabench.rlang.tree import Node
+
+_TABLE_ROWS = 20_000  # with more, no one row counts for much
+MAX_CASES = 2_000_000
 
 
 class CVModel(NamedTuple):
@@ -64,14 +73,44 @@ def _rows_of(fit: Fit, first: Fit, reads: list[Node]) -> Source:
     return subset_of(source, lambda _: over_both(first, fit, lambda _, other: other.rows)[0])
 
 
-def cv_models_of(fits: Mapping[str, Fit]) -> CVModels:
-    """Of fits that are known to be on the same rows."""
+def _frequencies(models: Mapping[str, CVModel]) -> Array | None:
+    """The weights, if the rows are the cells of a table. Holding out a whole cell would favour the worst model."""
+    fits, (first, *_) = {name: model.fit for name, model in models.items()}, models.values()
+    if not (isinstance(first.rows, Dataset) and first.fit.recipe.weights and first.rows.count <= _TABLE_ROWS):
+        return None
+    data = observe(Frame(first.rows, Selection()), first.fit.recipe)
+    weights, discrete = np.asarray(data.weights), all(fit.response != "numeric" for fit in fits.values())
+    counted = discrete and data.trials is None and not (fractional(weights).any() or fractional(data.y).any())
+    if not (counted and weights[weights > 0].mean() >= 2 and share_weights(fits)):
+        return None
+    if weights.sum() > MAX_CASES:
+        raise FormulaBenchError(
+            f"The weights count {weights.sum():,.0f} cases to divide among the folds, and the limit is {MAX_CASES:,}. "
+            "Rank the models by AIC, or hold out whole rows with folds=."
+        )
+    return weights.round().astype(int)
+
+
+def _by_cases(models: Mapping[str, CVModel], frequencies: Array) -> dict[str, CVModel]:
+    repeated = functools.cache(lambda rows: rows.take(np.repeat(np.arange(len(frequencies)), frequencies)))
+
+    def refitted(fit: Fit, rows: Source) -> CVModel:
+        return CVModel(fit.refit(learn(replace(fit.design.plan, weights=None, subset=None, complete=()), rows)), rows)
+
+    with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):  # the fit has said it once
+        return {name: refitted(fit, repeated(rows)) for name, (fit, rows, _) in models.items()}
+
+
+def cv_models_of(fits: Mapping[str, Fit], by_cases: bool = False) -> CVModels:
+    """Of fits that are known to be on the same rows. `by_cases` gives a table of frequencies a row for each case."""
     first, models = next(iter(fits.values())), dict[str, CVModel]()
     reads = [node for fit in fits.values() for node in fit.design.reads if node]
     for name, fit in fits.items():
         twin = next((other.rows for other in models.values() if same_selection(other.fit, fit)), None)
         models[name] = CVModel(fit, twin or _rows_of(fit, first, reads))
-    rows = next(iter(models.values())).rows
+    if by_cases and (frequencies := _frequencies(models)) is not None:
+        models = _by_cases(models, frequencies)
+    first, rows, _ = next(iter(models.values()))
     return CVModels(models, rows, outcome_of(first, rows), reads)
 
 

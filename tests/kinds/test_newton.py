@@ -272,3 +272,29 @@ def test_a_confusion_table_counts_new_rows():
 def test_refusals(formula, options, cause):
     with pytest.raises(fb.FormulaBenchError, match=cause):
         fb.fit_model(formula, DATA, **options)
+
+
+def test_a_level_with_only_zeros_or_none_is_named_and_predicted_sanely():
+    for flag in (DATA["count"] > 12, (DATA["count"] == 0) & (DATA.index < 30)):
+        data = DATA.assign(rare=flag)
+        for kind in ("zeroinfl", "hurdle"):
+            fit = fb.fit_model("count ~ rare", data, kind)
+            assert fit.unidentified and "zero_(Intercept)" not in fit.unidentified
+            assert np.allclose(fb.fitted(fit), data.groupby("rare")["count"].transform("mean"), atol=1e-5)
+
+
+def test_a_table_of_frequencies_counts_its_cases():
+    cases = DATA.assign(high=DATA.x > 0)
+    table = cases.groupby(["grade", "high"], observed=True).size().reset_index(name="n")
+    fits = {right: fb.polr(f"grade ~ {right}", table, weights="n") for right in ("1", "high")}
+    assert fb.best(fits, by="cv").name == "high" and "160 rows" in str(fb.cross_validate(fits))
+    assert_close(fb.vcovHC(fits["high"], "HC1"), fb.vcovHC(fb.polr("grade ~ high", cases), "HC1"), 1e-6)
+    assert_close(fb.confusion(fits["high"], table), fb.confusion(fits["high"], cases))
+
+
+def test_each_count_has_its_probability_and_a_hurdle_its_own_rows():
+    inflated, hurdle = (fb.fit_model("count ~ x", DATA, kind) for kind in ("zeroinfl", "hurdle"))
+    assert_close(
+        fb.predict(hurdle, DATA, type="prob").sum().to_numpy(), fb.rootogram(hurdle, plot=False)["expected"].to_numpy()
+    )
+    assert "zero_x (h)" in str(fb.model_table({"z": inflated, "h": hurdle}))

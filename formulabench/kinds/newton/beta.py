@@ -156,6 +156,12 @@ class BetaFit(NewtonFit, kind="betareg"):
     def reported(self) -> Array:
         return np.arange(len(self.parameters))
 
+    @property
+    def pseudo_r_squared(self) -> float:
+        """The squared correlation of the mean's linear predictor with the linked response."""
+        rows = self.rows("The pseudo R-squared")
+        return float(np.corrcoef(rows.eta, self.estimate.link(rows.y))[0, 1] ** 2) if np.ptp(rows.eta) else np.nan
+
     def heading(self, component: str) -> str:
         if component == "mean":
             return f"Coefficients (mean model with {self.estimate.link.name} link):"

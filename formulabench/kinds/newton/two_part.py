@@ -8,6 +8,7 @@ import numpy as np
 
 from formulabench.design.formula import Formula
 from formulabench.design.learning import Design
+from formulabench.design.limits import check_width
 from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed, fractional
@@ -32,9 +33,10 @@ from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.parameters import Label
+from formulabench.models.prediction import on_new_rows
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options
-from formulabench.rlang.tree import Node
+from formulabench.options import check_options, checks_options
+from formulabench.rlang.tree import Call, Chain, Literal, Node
 
 _FEW_ROWS = 20_000  # with up to so many, a mixture may well have several maxima, and more starts cost little
 _VAGUE = 0.4  # a standard error in the linear predictor of the zeros
@@ -101,6 +103,7 @@ class InflatedEstimate(NumbersEstimate):
 
 
 class HurdleEstimate(InflatedEstimate):
+    components = ("count", "hurdle")  # its coefficients have the opposite sense to those of an inflation
     law = staticmethod(zero_laws.hurdle)
 
     def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
@@ -121,6 +124,12 @@ def _with_theta(
     return law(LATENT[options["link"]], _theta(options, np.array([eta[0] for eta in etas[2:]])), y, etas)
 
 
+def _positive(design: Design) -> Design:
+    positive = Call("(", [Chain([Call("(", [design.recipe.response.expr]), Literal(0.0)], [">"])])
+    weights = design.recipe.weights
+    return design.with_recipe(weights=Chain([Call("(", [weights or Literal(1.0)]), positive], ["*"]))
+
+
 def _totals(data: Observed) -> list[float]:
     from scipy.special import gammaln
 
@@ -133,11 +142,13 @@ def _totals(data: Observed) -> list[float]:
 
 
 class InflatedFit(NewtonFit, kind="zeroinfl"):
+    estimate: InflatedEstimate
     response, has_parts, residual_type = "count", True, "pearson"
     r_signature = f"zeroinfl {_SIGNATURE}"
     estimate_type: ClassVar[type[InflatedEstimate]] = InflatedEstimate
     title, count_title, zero_title = "zero-inflated", "", "Zero-inflation"
     models_positive: ClassVar[bool] = False  # True if the second part is the chance of a positive count
+    overdispersion_advice = 'Use dist="negbin".'
     unbounded_cause = "as happens under separation, or where a part of the model is not needed"
 
     @classmethod
@@ -161,14 +172,19 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
             design.over(lambda f: observe(f, recipe))(_totals), axis=0
         )
         self._check(weight, zeros, others)
-        counts, zero = bases = [Basis.of(design, terms, weight) for terms in self.parts]
+        # Only the positive rows tell of a hurdle's counts.
+        rows = [(_positive(design), weight - zeros) if self.models_positive else (design, weight), (design, weight)]
+        counts, zero = bases = [Basis.of(own, terms, size) for (own, size), terms in zip(rows, self.parts, strict=True)]
         blocks = blocks_of(
             design, bases, lambda data, x, offsets: in_turn([*x, *[np.ones((1, len(data.y)))] * free], offsets)
         )
         chance = LATENT[options["link"]].link(1 - zeros / weight if self.models_positive else zeros / weight)
         flat = np.concatenate([np.log(total / exposure) * counts.constant, chance * zero.constant, np.zeros(free)])
         best = self._climb(blocks, flat, slice(len(counts.constant), len(flat) - free), zero.constant)
-        labels = [*counts.labels(design, "count", "count_"), *zero.labels(design, "zero", "zero_")]
+        labels = [
+            *counts.labels(design, "count", "count_"),
+            *zero.labels(design, self.estimate_type.components[1], "zero_"),
+        ]
         labels += [Label("Log(theta)", component="count")] * free
         null_space = block_diag(counts.null_space, zero.null_space, np.zeros((free, 0)))
         self.conclude(best, labels, block_diag(counts.factor, zero.factor, np.eye(free)), null_space)
@@ -223,6 +239,20 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         pearson, weight = np.sum(sums, axis=0)
         return overdispersion(read_family("poisson"), pearson, weight - self.rank)
 
+    def predict(self, newdata: Any = None, **options: Any) -> Any:
+        """`type="prob"` gives the probability of each count, up to the largest that was fitted."""
+        if options.get("type") != "prob":
+            return super().predict(newdata, **options)
+        check_options(options, ["type"])
+        estimate, largest = self.estimate, int(max(self.reduce(lambda rows: rows.y.max(initial=0))))
+        check_width(largest, 'type="prob"')
+
+        def work(rows: FittedRows) -> dict[str, Array]:
+            law = estimate.law_of(rows)
+            return {str(count): law.pmf(np.full(rows.frame.count, count)) for count in range(largest + 1)}
+
+        return self.per_row(work) if newdata is None else on_new_rows(estimate, newdata, work)
+
     def heading(self, component: str) -> str:
         options = self.own_options
         if component == "count":
@@ -259,7 +289,7 @@ def zeroinfl(
     """Fit counts of which some are bound to be zero. The formula is `y ~ count | zero`; one part serves for both.
 
     `dist` is "poisson", "negbin" or "geometric", and `link` that of the chance of such a zero. `offset=` goes to the
-    counts. `predict` has the types "response", "count" and "zero".
+    counts. `predict` has the types "response", "count", "zero" and "prob".
 
     >>> fit = fb.zeroinfl("induced ~ parity | 1", fb.data("infert"))
     >>> list(fb.coef(fit).index)
