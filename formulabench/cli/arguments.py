@@ -89,6 +89,7 @@ def _modelling(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("fitting, with values written in R").add_argument
     add("--family", help="fit a GLM: binomial, poisson, 'Gamma(link=log)' and so on")
     add("--kind", choices=KINDS, help="default: lm, or with a family glm")
+    add("--option", action="append", default=[], metavar="NAME=VALUE", help="of that kind, such as dist=negbin")
     add("--weights", metavar="EXPRESSION", help="a column, or an expression such as 1/variance")
     add("--subset", metavar="CONDITION", help="the rows to use, such as 'age >= 18'")
     for option, meaning in {"--start": "first value", "--lower": "lower bound", "--upper": "upper bound"}.items():

@@ -3,6 +3,7 @@
 import contextlib
 import inspect
 import io
+import json
 import os
 import re
 import sys
@@ -139,6 +140,14 @@ def _cluster(given: Namespace) -> contextlib.AbstractContextManager[Any]:
     return client
 
 
+def _literal(text: str) -> Any:
+    """A number or a truth value, or else the text."""
+    try:
+        return json.loads(text.lower())
+    except ValueError:
+        return text
+
+
 @contextlib.contextmanager
 def _workbench(given: Namespace, validation: str | None = None) -> Iterator[Workbench]:
     models = _models([*given.formulas, *given.model])
@@ -147,5 +156,6 @@ def _workbench(given: Namespace, validation: str | None = None) -> Iterator[Work
         for name, expression in _pairs("--assign", given.assign):
             wb.assign(**{name: expression})
         named = {option: _by_parameter(option, getattr(given, option)) for option in ("start", "lower", "upper")}
+        named |= {name: _literal(text) for name, text in _pairs("--option", given.option)}
         wb.register(models, model=given.kind, family=given.family, weights=given.weights, subset=given.subset, **named)
         yield wb

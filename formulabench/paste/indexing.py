@@ -22,8 +22,8 @@ ALL = slice(None)  # the gap in d[1, ]
 FIELDS = """adj.r.squared aic aliased anova coefficients converged cov.unscaled delta deviance df df.null df.residual
 dispersion fitted.values formula fstatistic GCV iter K linear.predictors null.deviance p.value parameter prior.weights
 r.squared rank residuals s SE.theta sigma statistic tau theta w weights x xlevels y
-ChiSquare Df p""".split()  # noqa: SIM905
-FIELDS += "a0 beta cvlo cvm cvsd cvup dev.ratio glmnet.fit lambda lambda.1se lambda.min nulldev nzero".split()  # noqa: SIM905
+ChiSquare Df p a0 beta cvlo cvm cvsd cvup dev.ratio glmnet.fit lambda lambda.1se lambda.min nulldev nzero
+pseudo.r.squared standard.errors zeta""".split()  # noqa: SIM905
 
 
 def places(index: Any, count: int, names: Callable[[], Sequence[str] | None]) -> Array:

@@ -9,6 +9,7 @@ import pytest
 from scipy import stats
 
 import formulabench as fb
+from formulabench.cli import main
 from formulabench.kinds.newton import zero_laws
 from tests.checks import assert_close, assert_prints
 from tests.test_differential import in_r
@@ -298,3 +299,14 @@ def test_each_count_has_its_probability_and_a_hurdle_its_own_rows():
         fb.predict(hurdle, DATA, type="prob").sum().to_numpy(), fb.rootogram(hurdle, plot=False)["expected"].to_numpy()
     )
     assert "zero_x (h)" in str(fb.model_table({"z": inflated, "h": hurdle}))
+
+
+def test_scripts_and_the_shell(tmp_path, capsys):
+    found = fb.run_r(
+        "z <- polr(grade ~ x, d, Hess = TRUE)$zeta; b <- betareg(share ~ x, d)$pseudo.r.squared", data={"d": DATA}
+    )
+    assert_close(found["z"], fb.polr("grade ~ x", DATA).zeta)
+    assert 0.1 < found["b"] < 0.6
+    DATA.to_csv(path := tmp_path / "d.csv", index=False)
+    main(["fit", str(path), "count ~ x | z", "--kind", "hurdle", "--option", "dist=negbin", "--option", "maxit=50"])
+    assert "truncated negbin" in capsys.readouterr().out
