@@ -308,5 +308,5 @@ def test_scripts_and_the_shell(tmp_path, capsys):
     assert_close(found["z"], fb.polr("grade ~ x", DATA).zeta)
     assert 0.1 < found["b"] < 0.6
     DATA.to_csv(path := tmp_path / "d.csv", index=False)
-    main(["fit", str(path), "count ~ x | z", "--kind", "hurdle", "--option", "dist=negbin", "--option", "maxit=50"])
+    main(["summary", str(path), "count ~ x | z", "--kind", "hurdle", "--option", "dist=negbin", "--option", "maxit=50"])
     assert "truncated negbin" in capsys.readouterr().out
