@@ -103,12 +103,8 @@ def multiplot(
     if keep is not None:
         points["order"] = pd.Index(picked).get_indexer(points["row"])
     key = model_list.key if len(model_list.fits) > 1 else []
-    notes = [
-        *key,
-        *_notes(points, model_list.fits, standardize),
-        *notes_on_errors(model_list.fits, errors),
-        *model_list.notes,
-    ]
+    notes = [*key, *_notes(points, model_list.fits, standardize), *notes_on_errors(model_list.fits, errors)]
+    notes += model_list.notes
     if (points := points.dropna(subset="estimate")).empty:
         raise FormulaBenchError(" ".join(["No coefficient is left to show.", *notes]))
     labels = dict(zip(points["row"], points["term"], strict=True))
@@ -159,12 +155,10 @@ def _points(
     spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
     estimates, errors = parameters.estimates * scale, parameters.errors * scale
     bars = {}
-    for bar, width in widths.items():  # those of a ratio or a probability are not symmetric
-        ends = (
-            fit.quantities.bars(width).T
-            if isinstance(fit, EstimatesFit)
-            else estimates + np.outer([-width, width], errors)
-        )
+    for bar, width in widths.items():
+        ends = estimates + np.outer([-width, width], errors)
+        if isinstance(fit, EstimatesFit):  # those of a ratio or a probability are not symmetric
+            ends = fit.quantities.bars(width).T
         bars[f"{bar}_low"], bars[f"{bar}_high"] = ends
     return pd.DataFrame(
         {

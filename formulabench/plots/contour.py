@@ -10,13 +10,14 @@ from formulabench.collection.model_list import as_model_list
 from formulabench.errors import FormulaBenchError
 from formulabench.options import checks_options
 from formulabench.plots import style
-from formulabench.plots.adjusted import Scene, span
+from formulabench.plots.scene import Scene, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
 _STEPS = 50  # along each side
+_DOTS: dict[str, Any] = {"edgecolors": "#222222", "clip_on": False, "zorder": 3}
 
 
 @checks_options
@@ -52,30 +53,16 @@ def plot_contour(
     levels = MaxNLocator(10).tick_values(heights.min(), heights.max())
     size = (6.4, 4.8) if len(surfaces) == 1 else (4, 3.6)
     figure, axes = style.panels(len(surfaces), ax, size, ncol, sharex=True, sharey=True)
+    colors: dict[str, Any] = {"cmap": "viridis", "vmin": levels[0], "vmax": levels[-1]}
+    area, edge = (24, 0.5) if len(rows) < 500 else (5, 0.15)
     for panel, (name, surface) in zip(axes, surfaces.items(), strict=True):
         filled = panel.contourf(*grid.values(), surface, levels, cmap="viridis", alpha=0.85)
         panel.contour(*grid.values(), surface, levels, colors="white", linewidths=0.5, linestyles="solid")
-        look: dict[str, Any] = {
-            "edgecolors": "#222222",
-            "linewidths": 0.5 if len(rows) < 500 else 0.15,
-            "clip_on": False,
-        }
-        panel.scatter(
-            rows["x"],
-            rows["y"],
-            24 if len(rows) < 500 else 5,
-            rows["actual"],
-            vmin=levels[0],
-            vmax=levels[-1],
-            cmap="viridis",
-            zorder=3,
-            **look,
-        )
+        panel.scatter(rows["x"], rows["y"], area, rows["actual"], linewidths=edge, **colors, **_DOTS)
         for side in (side for side, name in names.items() if scene.is_logged(name)):
             style.log_scale(panel, side, (rows[side].min(), rows[side].max()))
         style.label(panel, name, x, y)
     figure.colorbar(filled, ax=axes).set_label(style.wrapped(scene.response, 40), **style.LITERAL)
-    style.footnote(
-        figure, ["The dots are the rows. Far from them, the surface is an extrapolation.", *scene.notes()], ax
-    )
+    caution = "The dots are the rows. Far from them, the surface is an extrapolation."
+    style.footnote(figure, [caution, *scene.notes()], ax)
     return figure

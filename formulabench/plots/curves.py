@@ -11,7 +11,8 @@ from formulabench.collection.model_list import as_model_list
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.options import checks_options
 from formulabench.plots import scatter, style
-from formulabench.plots.adjusted import Band, Scene, levels_of, span
+from formulabench.plots.adjusted import Band
+from formulabench.plots.scene import Scene, levels_of, span
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -51,11 +52,11 @@ def plot_fits(
     given = None if by is None else scene.at.pop(by, None)
     x = _along(scene, x, by)
     scene.spanning(x=x, **({} if by is None else {"by": by}))
-    rows, held = scene.rows, scene.held
+    rows, held, both = scene.rows, scene.held, pd.concat([scene.rows, scene.held])
     discrete = rows["x"].dtype.kind not in "fM" or (x in scene.factors and rows["x"].nunique() <= _FEW)
-    levels = levels_of(pd.concat([rows, held])["x"]) if discrete else None
+    levels = levels_of(both["x"]) if discrete else None
     log = scene.is_logged(x) and not discrete if log_x is None else log_x
-    if log and (discrete or rows["x"].dtype.kind != "f" or pd.concat([rows, held])["x"].min() <= 0):
+    if log and (discrete or rows["x"].dtype.kind != "f" or both["x"].min() <= 0):
         raise FormulaBenchError(f"A log axis needs numbers above 0, and {x} has others. Give log_x=False.")
     groups, nearest = _groups(scene, by, given)
     overlay = by is not None and (discrete or nearest if overlay is None else overlay)
@@ -63,7 +64,7 @@ def plot_fits(
     panels, series = (list(scene.fits), titles) if overlay else (titles, list(scene.fits))
     size = (6.4, 4.4) if len(panels) == 1 else (3.6, 3.4)
     figure, axes = style.panels(len(panels), ax, size, sharex=True, sharey=True)
-    keys = {}
+    keys, only_seen = {}, discrete or x in scene.factors  # a factor has no values between its levels
     for i, group in enumerate(groups):
         here, apart = (each[each["group"] == i] for each in (rows, held))
         for j, (name, means) in enumerate(scene.means.items()):
@@ -71,11 +72,7 @@ def plot_fits(
             own = own[own[by] == group] if by in own and not nearest else own
             seen = own[x] if {x, by or x} <= set(own) else (rows if nearest else here)["x"]
             if len(own) and len(seen):
-                grid = (
-                    levels_of(seen)
-                    if discrete or x in scene.factors
-                    else span(pd.concat([seen, apart["x"]]), _STEPS, log)
-                )
+                grid = levels_of(seen) if only_seen else span(pd.concat([seen, apart["x"]]), _STEPS, log)
                 band = means.band({x: grid} | ({by: [group]} if by else {}), scene.at, interval, level)
                 panel, position = (j, i) if overlay else (i, j)
                 keys[series[position]] = _curve(axes[panel], grid, band, levels, position, len(series), overlay)
@@ -94,7 +91,7 @@ def plot_fits(
         elif rows["x"].dtype.kind == "M":
             style.date_ticks(each)
         style.label(each, None if overlay and len(panels) == 1 else title, x, scene.response)
-    _keep_data_in_view(axes, pd.concat([rows, held])["actual"])
+    _keep_data_in_view(axes, both["actual"])
     style.key(figure, {name: keys[name] for name in [*series, _VALIDATION] if name in keys}, ax)
     said = [f"With {100 * level:g}% {interval} intervals."] * (interval != "none")
     said += [f"Each row goes with the nearest value of {by}."] * nearest

@@ -1,26 +1,24 @@
-"""One term at a time, net of the others: `termplot`, `crPlots` and `avPlots`."""
+"""One term at a time, net of the others: `termplot` and `crPlots`."""
 
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.collection.arrangement import new_labels, selected
-from formulabench.collection.coefficients import Row, rows_of, unquoted
+from formulabench.collection.arrangement import selected
+from formulabench.collection.coefficients import Row, unquoted
 from formulabench.design.formula import label
 from formulabench.design.recipe import Term
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
 from formulabench.kinds import as_fit
-from formulabench.kinds.generalized import glm
-from formulabench.models.abilities import Deviance, is_linear_model, needing, refusal
+from formulabench.models.abilities import refusal
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import LinearEstimate
-from formulabench.options import Names, checks_options, whole_number
+from formulabench.options import Names, checks_options
 from formulabench.plots import scatter, style
-from formulabench.plots.sampling import EXTREMES, Sample, sample_rows
+from formulabench.plots.sampling import sample_rows
 from formulabench.rlang import values
 from formulabench.rlang.tree import Node, columns_in
 from formulabench.tables import Table
@@ -32,14 +30,14 @@ if TYPE_CHECKING:
 _MAX_PANELS = 36
 
 
-def _picked(fit: Fit, rows: list[Row], terms: Names) -> list[Row]:
+def picked_terms(fit: Fit, rows: list[Row], terms: Names) -> list[Row]:
     """`terms` are names, globs, or a formula in which a dot stands for all."""
     if isinstance(terms, str) and terms.lstrip().startswith("~"):
         terms = list(map(label, fit.design.plan.formula.update(terms).terms))
     return selected(rows, terms, None, None)
 
 
-def _panels(count: int, ncol: int | None, ax: "Axes | None", **sharing: Any) -> tuple["Figure", list["Axes"]]:
+def term_panels(count: int, ncol: int | None, ax: "Axes | None", **sharing: Any) -> tuple["Figure", list["Axes"]]:
     if count > _MAX_PANELS:
         raise FormulaBenchError(f"That would make {count:,} panels. Pick up to {_MAX_PANELS} with terms=.")
     return style.panels(count, ax, (6, 4.4) if count == 1 else (3.6, 3.2), ncol, **sharing)
@@ -76,16 +74,13 @@ class Component:
         """`x` is a level's position, or a number."""
         basis, at = self._basis(rows)
         centred = basis - self.means
-        errors = (
-            centred[:, 0] * np.nan if self.cov_factor is None else np.linalg.norm(centred @ self.cov_factor, axis=1)
-        )
-        x = (
-            at
-            if self.variable.levels
-            else values.numbers(rows.frame.value(self.along))
-            if self.by_column
-            else basis[:, 0]
-        )
+        errors = np.full(len(basis), np.nan)
+        if self.cov_factor is not None:
+            errors = np.linalg.norm(centred @ self.cov_factor, axis=1)
+        if self.variable.levels:
+            x = at
+        else:
+            x = values.numbers(rows.frame.value(self.along)) if self.by_column else basis[:, 0]
         return {"x": x.astype(float), "y": (centred @ self.coefficients)[at], "se": errors[at]}
 
     def table(self, fit: Fit) -> Table:
@@ -96,12 +91,15 @@ class Component:
         return Table.of(found)
 
 
-def _components(fit: Fit, terms: Names, transformed: bool, purpose: str) -> tuple[list[Component], list[str]]:
+Components = tuple[list[Component], list[str]]  # and notes on the terms that are left out
+
+
+def _components(fit: Fit, terms: Names, transformed: bool, purpose: str) -> Components:
     if not (fit.has_rows and fit.response != "multivariate" and isinstance(fit.estimate, LinearEstimate)):
         raise refusal(fit, purpose, "one sum of terms, as lm() and glm() have. Use plot_fits()")
     own = [term for term in fit.recipe.terms if term.variables]
     rows = [Row.of_term(term.label, term, [""] * len(term.variables)) for term in own]
-    asked = [row.term for row in _picked(fit, rows, terms) if row.term]
+    asked = [row.term for row in picked_terms(fit, rows, terms) if row.term]
     crossed = [term for term in asked if len(term.variables) > 1 or any(map(term.within, own))]
     notes = [f"Left out, for an interaction: {listing(t.label for t in crossed)}. See plot_fits(by=)."] * bool(crossed)
     components = [Component(fit, term, transformed) for term in asked if term not in crossed]
@@ -139,16 +137,10 @@ def _draw_component(ax: "Axes", rows: pd.DataFrame, levels: Any, residuals: bool
 
 
 def _draw_components(
-    fit: Fit,
-    found: tuple[list[Component], list[str]],
-    residuals: bool,
-    se: bool,
-    smooth: bool,
-    ncol: int | None,
-    ax: "Axes | None",
+    fit: Fit, found: Components, residuals: bool, se: bool, smooth: bool, ncol: int | None, ax: "Axes | None"
 ) -> "Figure":
     components, notes = found
-    figure, axes = _panels(len(components), ncol, ax, sharey=True)
+    figure, axes = term_panels(len(components), ncol, ax, sharey=True)
 
     def measure(rows: FittedRows) -> dict[str, Array]:
         out, left = dict[str, Array](), rows.residuals("working")
@@ -158,21 +150,16 @@ def _draw_components(
         return out
 
     sample = sample_rows(fit.reduce, fit.nobs, measure)
+    ylabel = f"{'Component + residual' if residuals else 'Component'} ({_scale_name(fit)})"
     for at, (panel, each) in enumerate(zip(axes, components, strict=True)):
         rows = sample.rows.rename(columns={f"{at} {name}": name for name in ("x", "y", "se", "partial")})
         rows = rows.assign(x=sample.data[each.column]) if each.by_column and each.column in sample.data else rows
         rows = rows.astype({"x": float}) if rows["x"].dtype.kind != "M" else rows
         _draw_component(panel, rows, each.variable.levels, residuals, se, smooth)
         along = each.column if each.by_column else each.title
-        style.label(
-            panel,
-            each.title if along != each.title else None,
-            along,
-            f"{'Component + residual' if residuals else 'Component'} ({_scale_name(fit)})",
-        )
-    said = ["The bands are 2 standard errors each way."] * se + [
-        "The blue line is the fit, and the orange a smooth."
-    ] * smooth
+        style.label(panel, each.title if along != each.title else None, along, ylabel)
+    said = ["The bands are 2 standard errors each way."] * se
+    said += ["The blue line is the fit, and the orange a smooth."] * smooth
     style.footnote(figure, [*said, *notes, *sample.note(), *fit.caveats()], ax)
     return figure
 
@@ -224,79 +211,3 @@ def crPlots(
     """
     found = _components(fit := as_fit(model), terms, True, "crPlots()")
     return _draw_components(fit, found, True, False, smooth, ncol, ax)
-
-
-def _without(fit: Deviance, column: int) -> Array:
-    """The Pearson residuals of the model without a column, for each row that has weight."""
-    x, data = fit.arrays()
-    others = {f"x{j}": x[:, j] for j in np.flatnonzero(~fit.parameters.aliased) if j != column}
-    rows = pd.DataFrame(others | {"y": data.y})
-    smaller = glm(" + ".join(["y ~ 0", *others]), rows, fit.family, weights=data.weights, offset=data.offset)
-    return smaller.residuals_of("pearson").to_numpy()
-
-
-def _added_variables(fit: Deviance, columns: list[int], extremes: int) -> Sample:
-    """A column's residual on the others is X times that column of the inverse cross-products, over its diagonal."""
-    factor, linear = fit.parameters.unscaled_factor, is_linear_model(fit)
-    directions = factor @ factor[columns].T / np.square(factor[columns]).sum(axis=1)
-    refitted = {} if linear else {j: _without(fit, j) for j in columns}
-
-    def measure(rows: FittedRows) -> dict[str, Array]:
-        out = {"weight": rows.working_weights, "size": np.abs(rows.residuals("pearson"))}
-        for j, direction in zip(columns, directions.T, strict=True):
-            x = out[f"x{j}"] = rows.layout.times(direction)
-            y = out[f"y{j}"] = rows.residuals("response") + fit.parameters.estimates[j] * x
-            if not linear:
-                y[rows.prior_weights > 0] = refitted[j]
-        return out
-
-    return sample_rows(fit.reduce, fit.nobs, measure, extremes)
-
-
-@checks_options
-def avPlots(
-    model: Any,
-    terms: Names = None,
-    *,
-    intercept: bool = False,
-    rename: Mapping[str, str] | None = None,
-    id_n: int = 2,
-    ncol: int | None = None,
-    ax: "Axes | None" = None,
-) -> "Figure":
-    """Draw the response against each column of the design, both net of the other columns: added-variable plots.
-
-    In a linear model the line's slope is the coefficient. `terms` are names, globs or a formula. The `id_n` rows with
-    the largest residuals are labelled, and as many that lie farthest along the axis.
-
-    >>> fb.avPlots(fb.lm("mpg ~ hp + wt", fb.data("mtcars"))).savefig("added.png")
-    """
-    fit, id_n = needing(Deviance, as_fit(model), "avPlots()"), whole_number("id_n", id_n, 0)
-    rows = rows_of({"": fit})
-    labels, picked = new_labels(rows, rename), _picked(fit, rows, terms)
-    picked = [row for row in picked if row.parts or intercept]
-    aliased = [row for row in picked if fit.parameters.aliased[row.indices[""]]]
-    notes = [f"Aliased, so not shown: {listing(row.name for row in aliased)}."] * bool(aliased)
-    if not (columns := {row.indices[""]: row for row in picked if row not in aliased}):
-        raise FormulaBenchError(" ".join(["avPlots() has no coefficient left to draw.", *notes]))
-    figure, axes = _panels(len(columns), ncol, ax)
-    sample = _added_variables(fit, list(columns), max(id_n, EXTREMES))
-    shown, response = sample.rows, fit.recipe.response.label.replace("`", "")
-    for panel, (j, row) in zip(axes, columns.items(), strict=True):
-        x, y, weight = shown[f"x{j}"], shown[f"y{j}"], shown["weight"] * shown["random"]
-        scatter.dots(panel, x, y)
-        ranks = (
-            pd.concat([shown["size"], (x - x.mean()).abs()], axis=1).rank(method="first", ascending=False).min(axis=1)
-        )
-        scatter.name_extremes(panel, x, y, shown["label"], -ranks, int((ranks <= id_n).sum()))
-        if is_linear_model(fit):
-            slope, height = fit.parameters.estimates[j], 0.0
-        else:
-            slope, height = np.linalg.lstsq(
-                np.column_stack([x, x**0]) * np.sqrt(weight).to_numpy()[:, None], y * np.sqrt(weight)
-            )[0]
-        ends = np.array([x.min(), x.max()])
-        panel.plot(ends, height + slope * ends, color=style.RED, linewidth=1.3)
-        style.label(panel, None, f"{labels.get(row, unquoted(row.name, row.term))} | others", f"{response} | others")
-    style.footnote(figure, [*notes, *sample.note(), *fit.caveats()], ax)
-    return figure

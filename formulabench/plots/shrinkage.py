@@ -72,10 +72,9 @@ def _coefficients(ax: "Axes", fit: PenaltyPath, x: Any, label: bool) -> dict[str
     first, others = beta.iloc[order[: len(style.COLORS)]], beta.iloc[order[len(style.COLORS) :]]
     ax.axhline(0, color=style.GREY, linewidth=0.6)
     grey = ax.plot(x, others.to_numpy().T, color="#C8C8C8", linewidth=0.8) if len(others) else []
-    shown = {
-        name: ax.plot(x, row.to_numpy(), color=style.color(i))[0] for i, (name, row) in enumerate(first.iterrows())
-    }
-    return shown | ({f"{len(others):,} more": grey[0]} if grey else {}) if label else {}
+    lines = [ax.plot(x, row, color=style.color(i))[0] for i, row in enumerate(first.to_numpy())]
+    names = [*first.index, f"{len(others):,} more"]
+    return dict(zip(names, lines + grey[:1], strict=False)) if label else {}
 
 
 def _count_along_top(ax: "Axes", fit: PenaltyPath, x: Any) -> None:

@@ -115,9 +115,8 @@ def level_ticks(ax: "Axes", levels: Sequence[object]) -> None:
     crowded = len(names) * max(map(len, names)) > 0.7 * _room(ax)
     width, lines = (26, 1) if len(names) > _room(ax) / 6 else (20, 2)
     look = LITERAL | (SLANTED if crowded else {})
-    ax.set_xticks(
-        range(0, len(levels), step), [wrapped(name, width, lines) for name in names], fontsize="small", **look
-    )
+    labels = [wrapped(name, width, lines) for name in names]
+    ax.set_xticks(range(0, len(levels), step), labels, fontsize="small", **look)
     ax.set_xlim(-0.5, len(levels) - 0.5)
 
 
@@ -182,10 +181,16 @@ def footnote(figure: "Figure", notes: Iterable[str], ax: "Axes | None" = None) -
         ax.annotate(text, (0, 0), (0, -6), xycoords=under, textcoords="offset points", va="top", **look)
 
 
-def attributed(notes: Mapping[str, Iterable[str]]) -> list[str]:
-    """The notes of several models, each once, after the models that it is true of unless that is all of them."""
-    holders: dict[str, list[str]] = {}
+def holders(notes: Mapping[str, Iterable[str]]) -> dict[str, list[str]]:
+    """From the notes of each model, the models of each note."""
+    found: dict[str, list[str]] = {}
     for name, own in notes.items():
         for note in own:
-            holders.setdefault(note, []).append(name)
-    return [note if len(names) == len(notes) else f"{', '.join(names)}: {note}" for note, names in holders.items()]
+            found.setdefault(note, []).append(name)
+    return found
+
+
+def attributed(notes: Mapping[str, Iterable[str]]) -> list[str]:
+    """The notes of several models, each once, after the models that it is true of unless that is all of them."""
+    found = holders(notes)
+    return [note if len(names) == len(notes) else f"{', '.join(names)}: {note}" for note, names in found.items()]

@@ -1,6 +1,6 @@
 """One model's column in a table of several, and the notes that say how to read the columns."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from formulabench.inference.coefficients import interval_method, limits_of
 from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters
+from formulabench.plots.style import holders
 
 BENEATH = {"std_error": "standard errors", "statistic": "t or z values", "p_value": "p-values", "conf_int": None}
 _LINES = ["estimate", "std_error", "statistic", "p_value", "conf_low", "conf_high"]
@@ -46,18 +47,10 @@ def column_of(
     return Column(fit, values, parameters, interval_method(fit, method, parameters), exponentiate)
 
 
-def _holders(facts: Iterable[tuple[str, str]]) -> dict[str, list[str]]:
-    """From pairs of a model and a fact, the models that each fact is true of."""
-    models: dict[str, list[str]] = {}
-    for name, fact in facts:
-        models.setdefault(fact, []).append(name)
-    return models
-
-
 def _which(facts: Mapping[str, str], count: int) -> str:
     """Each fact, with the models that it is true of unless that is all of them."""
-    holders = _holders(facts.items())
-    return "; ".join(fact if len(names) == count else f"{fact} ({', '.join(names)})" for fact, names in holders.items())
+    found = holders({name: [fact] for name, fact in facts.items()})
+    return "; ".join(fact if len(names) == count else f"{fact} ({', '.join(names)})" for fact, names in found.items())
 
 
 def _model(fit: Fit) -> str:
@@ -95,7 +88,7 @@ def key(columns: Mapping[str, Column], beneath: list[str], level: float) -> str:
 
 def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int]]) -> list[str]:
     """The estimates on show that are missing or mean nothing, and how a model was chosen or its errors found."""
-    aliased, separated, remarks = {}, {}, []
+    aliased, separated, remarks = {}, {}, {}
     for name, (fit, values, parameters, *_) in columns.items():
         rows = {label: indices[name] for label, indices in shown.items() if name in indices}
         unbounded = fit.parameters.status == "unbounded"
@@ -104,8 +97,8 @@ def cautions(columns: Mapping[str, Column], shown: Mapping[str, Mapping[str, int
         if labels := [label for label, at in rows.items() if unbounded[at]]:
             separated[name] = listing(labels)
         about = "" if parameters.method else fit.about_errors
-        remarks += [(name, note) for note in (about, *parameters.caveats()[1:], *fit.selected) if note]
+        remarks[name] = filter(None, [about, *parameters.caveats()[1:], *fit.selected])
     lists = {"Aliased, so not estimated": aliased, "Separation leaves no finite estimate of": separated}
     notes = [f"{what}: {_which(found, len(columns))}." for what, found in lists.items() if found]
     notes += overdispersion_notes({name: c.fit for name, c in columns.items() if not c.parameters.method})
-    return notes + [f"{', '.join(names)}: {note}" for note, names in _holders(remarks).items()]
+    return notes + [f"{', '.join(names)}: {note}" for note, names in holders(remarks).items()]
