@@ -41,9 +41,9 @@ def vuong(*models: Any) -> Table:
         first, second = map(FittedRows, frames, estimates)
         used = first.prior_weights > 0
         with np.errstate(all="ignore"):
-            gains = (first.estimate.log_density(first) - second.estimate.log_density(second))[used]
-        weights = first.prior_weights[used] if frequencies else np.ones(len(gains))
-        return weights.sum(), gains.sum(), (gains**2 / weights).sum()
+            log_ratios = (first.estimate.log_density(first) - second.estimate.log_density(second))[used]
+        weights = first.prior_weights[used] if frequencies else np.ones(len(log_ratios))
+        return weights.sum(), log_ratios.sum(), (log_ratios**2 / weights).sum()
 
     n, total, squares = np.sum(over_both(a, b, of_part), axis=0)
     if not (spread := np.sqrt(max(squares - total**2 / n, 0) * n / (n - 1))) > 1e-5:
@@ -53,10 +53,6 @@ def vuong(*models: Any) -> Table:
     notes = model_list.notes
     if a.discrete and a.has_parts != b.has_parts:
         notes.insert(0, "A plain count model is a limit of its zero-inflated one. Between those two, prefer AIC.")
-    heading = [
-        "Vuong's test of non-nested models",
-        "",
-        *(f"{name}: {fit.formula}" for name, fit in model_list.fits.items()),
-    ]
+    heading = ["Vuong's test of non-nested models", "", f"{one}: {a.formula}", f"{other}: {b.formula}"]
     columns = {"Vuong z-statistic": z, "H_A": ahead, "p-value": t_tails(z, np.inf) / 2}
     return Table.of(columns, ["Raw", "AIC-corrected", "BIC-corrected"], heading=heading, notes=notes, digits=5)

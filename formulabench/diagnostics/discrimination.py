@@ -44,7 +44,7 @@ class Ranking(NamedTuple):
     @classmethod
     def of_rows(cls, rows: FittedRows, weighted: bool = True) -> "Ranking":
         """By the linear predictor if there is one, which still tells rows apart where probabilities round to 1."""
-        scores = rows.eta if rows.mu.ndim == 1 and "link" in rows.estimate.types else _chances(rows)
+        scores = rows.eta if rows.mu.ndim == 1 and "link" in rows.estimate.types else _probabilities(rows)
         return cls.of(scores, rows.y, rows.prior_weights if weighted else np.sign(rows.prior_weights))
 
     @property
@@ -71,7 +71,7 @@ class Ranking(NamedTuple):
     def auc(self) -> float:
         return float(self.counts[0] @ self.wins[0] / self.totals.prod())
 
-    def error(self, placements: Array) -> float:
+    def standard_error(self, placements: Array) -> float:
         """Of the mean of these placements, or of differences between two models'. NaN for the reason in `_NO_ERROR`."""
         counts, totals = self.counts, self.totals
         if totals.min() < 2 or fractional(counts).any():
@@ -80,7 +80,7 @@ class Ranking(NamedTuple):
         return float(np.sqrt((counts * deviations**2 / (totals * (totals - 1))).sum()))
 
 
-def _chances(rows: FittedRows) -> Array:
+def _probabilities(rows: FittedRows) -> Array:
     return rows.mu if rows.mu.ndim == 1 else rows.mu[:, 1]
 
 
@@ -117,7 +117,7 @@ def _rows(fits: Sequence[Fit], newdata: Any, purpose: str) -> list[FittedRows]:
 def _curve(rows: FittedRows, ranking: Ranking) -> pd.DataFrame:
     """A row for each distinct prediction, taken as the least that counts as yes; and a last one at which none does."""
     tallies, thresholds = ranking.tallies, np.empty(ranking.ranks.max() + 1)
-    thresholds[ranking.ranks], held = _chances(rows), tallies.any(axis=0)
+    thresholds[ranking.ranks], held = _probabilities(rows), tallies.any(axis=0)
     missed, rejected = np.pad(tallies[:, held].cumsum(axis=1), [(0, 0), (1, 0)]) / ranking.totals
     columns = {"threshold": np.append(thresholds[held], np.inf), "specificity": rejected, "sensitivity": 1 - missed}
     return pd.DataFrame(columns)
@@ -165,7 +165,7 @@ def roc(*models: Any, newdata: Any = None, level: float = 0.95) -> ROC:
     for name, fit in model_list.fits.items():
         [rows] = _rows([fit], newdata, "roc()")
         ranking = Ranking.of_rows(rows)
-        areas.append((ranking.auc, ranking.error(ranking.placements)))
+        areas.append((ranking.auc, ranking.standard_error(ranking.placements)))
         curves[name] = _curve(rows, ranking)
     auc, se = np.transpose(areas)
     columns = {"AUC": auc, "se": se, "lwr": (auc - critical * se).clip(0), "upr": (auc + critical * se).clip(max=1)}
@@ -194,7 +194,7 @@ def roc_test(*models: Any, newdata: Any = None, alternative: str = "two.sided") 
     first, second = map(Ranking.of_rows, _rows(list(fits.values()), newdata, "roc_test()"))
     if not close(first.counts, second.counts):
         raise FormulaBenchError("roc_test() needs models with the same response and weights. See each with roc().")
-    if np.isnan(error := first.error(first.placements - second.placements)):
+    if np.isnan(error := first.standard_error(first.placements - second.placements)):
         raise FormulaBenchError(f"{_NO_ERROR}. See the areas alone with roc().")
     difference = first.auc - second.auc
     z = difference / error if error else np.copysign(np.inf, difference) if difference else 0.0

@@ -51,10 +51,9 @@ def count_frequencies(fit: Fit, newdata: Any = None, top: int | None = None) -> 
         return np.array([observed, [*expected, weights.sum() - sum(expected)]])
 
     observed, expected = np.sum(each(of_part), axis=0)
-    beyond = [f"Above {top}, there are {observed[-1]:,.0f} rows, and {expected[-1]:,.1f} are expected."] * bool(
-        observed[-1]
-    )
-    return Table.of({"observed": observed[:-1], "expected": expected[:-1]}, notes=[*beyond, *fit.caveats()], digits=4)
+    beyond = f"Above {top}, there are {observed[-1]:,.0f} rows, and {expected[-1]:,.1f} are expected."
+    notes = [beyond, *fit.caveats()] if observed[-1] else fit.caveats()
+    return Table.of({"observed": observed[:-1], "expected": expected[:-1]}, notes=notes, digits=4)
 
 
 @checks_options
@@ -81,8 +80,11 @@ def confusion(model: Any, newdata: Any = None, threshold: float = 0.5) -> Table:
 
     def of_part(rows: FittedRows) -> Array:
         unit, mu = np.eye(len(levels)), rows.mu
-        observed = unit[rows.y.astype(int)] if mu.ndim > 1 else np.column_stack([1 - rows.y, rows.y])
-        return (observed.T * rows.prior_weights) @ unit[mu.argmax(axis=1) if mu.ndim > 1 else (mu > threshold) * 1]
+        if mu.ndim > 1:
+            observed, predicted = unit[rows.y.astype(int)], mu.argmax(axis=1)
+        else:
+            observed, predicted = np.column_stack([1 - rows.y, rows.y]), (mu > threshold).astype(int)
+        return (observed.T * rows.prior_weights) @ unit[predicted]
 
     counts = np.sum(_rows(fit, newdata)(of_part), axis=0)
     if not (total := counts.sum()):

@@ -61,9 +61,8 @@ def tidy(
 
     def describe(fit: Fit) -> tuple[dict[str, Any], Parameters]:
         parameters = with_vcov(fit, vcov, cluster)
-        columns = dict(
-            zip(["estimate", "std.error", "statistic", "p.value"], fit.tested(parameters).tests().values(), strict=True)
-        )
+        tests = fit.tested(parameters).tests().values()
+        columns = dict(zip(["estimate", "std.error", "statistic", "p.value"], tests, strict=True))
         if conf_int:
             every = np.arange(len(parameters))
             limits = limits_of(fit, every, conf_level, None, parameters) if len(every) else np.zeros((0, 2))

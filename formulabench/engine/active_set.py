@@ -2,7 +2,7 @@
 
 Once it is known which coefficients are not zero, and their signs, they solve one linear system. So the method keeps
 such an active set, and steps towards its solution. A coefficient that reaches zero on the way leaves, and after a whole
-step the columns that pull harder than their penalty enter (Osborne, Presnell and Turlach 2000). Every step goes
+step the columns whose score exceeds their penalty enter (Osborne, Presnell and Turlach 2000). Every step goes
 downhill. From the solution at a nearby penalty one or two are enough, however correlated the columns are.
 """
 
@@ -39,19 +39,18 @@ class PenalisedSquares:
         b, optimal = start[self.free :].copy(), False
         active, signs = b.nonzero()[0], np.sign(b * l1)  # without l1, a coefficient may pass through zero
         for steps in range(100 + 10 * len(b)):
-            pull, rounding = self._pull(b) - l2 * b, _SETTLED * (self.size + (b @ b) ** 0.5)
-            settled = steps and abs((pull - l1 * signs)[active]).max(initial=0) <= rounding
+            score, rounding = self._score(b) - l2 * b, _SETTLED * (self.size + (b @ b) ** 0.5)
+            settled = steps and abs((score - l1 * signs)[active]).max(initial=0) <= rounding
             if settled or not steps:  # a start from a nearby penalty already tells who will enter
-                excess = abs(pull) - l1
+                excess = abs(score) - l1
                 excess[active] = 0
                 if len(entering := (excess > _ENTERS * rounding).nonzero()[0]):
-                    signs[entering] = np.sign(pull * l1)[entering]
-                    active = self._joined(
-                        active, entering[np.argsort(-excess[entering], kind="stable")], l2, min(steps, 1)
-                    )
+                    signs[entering] = np.sign(score * l1)[entering]
+                    entering = entering[np.argsort(-excess[entering], kind="stable")]
+                    active = self._joined(active, entering, l2, certain=min(steps, 1))
                 elif optimal := bool(settled) or not len(active):
                     break
-            slope = (pull - l1 * signs)[active]
+            slope = (score - l1 * signs)[active]
             now, step = b[active], self._step(active, l2[active], slope)
             if (crossing := (now + step) * signs[active] < 0).any():
                 shares = np.divide(-now, step, out=np.ones(len(now)), where=crossing)
@@ -70,7 +69,7 @@ class PenalisedSquares:
         squares = np.linalg.svd(self.x[:, active] / np.sqrt(l2[active]), compute_uv=False) ** 2
         return float(rank + np.sum(squares / (1 + squares)))
 
-    def _pull(self, b: Array) -> Array:
+    def _score(self, b: Array) -> Array:
         """Each column's product with the residuals."""
         return (self.target - self.x @ b) @ self.x if self.gram is None else self.products - self.gram @ b
 

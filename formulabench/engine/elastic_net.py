@@ -165,8 +165,8 @@ class GaussianNet:
         """If `relative`, the penalties are shares of the least that leaves every column out, and may end early."""
         point, points = self.solve(np.inf, self._start()), []
         if relative:
-            pulls, explained = np.abs(self._squares.products), [1 - point.deviance / self.null_deviance]
-            largest = np.max(pulls / self.l1, initial=0) / max(self.penalty.alpha, _LEAST_ALPHA)
+            scores, explained = np.abs(self._squares.products), [1 - point.deviance / self.null_deviance]
+            largest = np.max(scores / self.l1, initial=0) / max(self.penalty.alpha, _LEAST_ALPHA)
             lambdas = lambdas * largest if largest else np.zeros(1)
         for lambda_ in lambdas.tolist():
             points.append(point := self.solve(lambda_, point.standardised))
@@ -203,10 +203,11 @@ class GeneralizedNet(GaussianNet):
         self.mean = np.array([data.total(data.y) / self.weight])
         if not family.variance(self.mean)[0] > 1e-14:
             raise FormulaBenchError(f"The response is {self.mean[0]:g} in every row, so there is nothing to predict.")
-        columns = sample.columns
-        self._rows = (
-            (columns.dense()[:, self.used] - self.centres) / self.scales if sample.wide else Part(columns, data)
-        )
+        self._rows: Array | Part
+        if sample.wide:
+            self._rows = (sample.columns.dense()[:, self.used] - self.centres) / self.scales
+        else:
+            self._rows = Part(sample.columns, data)
         self._latest: _Expansion | None = None
         self._found: Array | None = None  # the solution that it gave
 
@@ -230,11 +231,8 @@ class GeneralizedNet(GaussianNet):
         else:
             eta, root = self._rows @ at + (0 if data.offset is None else data.offset), np.sqrt(self.weight)
             sqrt_weights, target = working(family, data, eta, mu := family.link.inverse(eta))
-            x, residuals, deviance = (
-                self._rows * (sqrt_weights[:, None] / root),
-                target / root,
-                family.deviance(data, mu),
-            )
+            x, residuals = self._rows * (sqrt_weights[:, None] / root), target / root
+            deviance = family.deviance(data, mu)
         if not np.isfinite(deviance + residuals.sum()):
             return None
         return _Expansion(at, deviance, PenalisedSquares(x, residuals + x @ at, self.free))

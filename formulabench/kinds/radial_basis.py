@@ -59,10 +59,10 @@ class Basis(NamedTuple):
             squares = cdist((x[rows] - origin) * scales, (self.centres - origin) * scales, "sqeuclidean")
             yield rows, np.hstack([np.ones((len(squares), int(self.intercept))), KERNELS[self.kernel](squares)])
 
-    def r_factor(self, x: Array, y: Array, roots: Array) -> Array:
+    def r_factor(self, x: Array, y: Array, sqrt_weights: Array) -> Array:
         out = np.zeros((len(self.centres) + self.intercept + 1,) * 2)
         for rows, columns in self.blocks(x):
-            out = merge([out, householder(np.column_stack([columns, y[rows]]) * roots[rows, None])])
+            out = merge([out, householder(np.column_stack([columns, y[rows]]) * sqrt_weights[rows, None])])
         return out
 
 
@@ -74,25 +74,28 @@ class Selection(NamedTuple):
 
 def _gcv(squares: Array, effects: Array, total: float, penalty: float, rows: int, free: int) -> Array:
     """After each of some orthogonal columns, from their squared lengths and the response's effects along them."""
-    kept = squares / (squares + penalty)
-    rss = np.maximum(total - np.cumsum(effects**2), 0) + np.cumsum(((1 - kept) * effects) ** 2)
-    return rows * rss / (rows - free - np.cumsum(kept)) ** 2
+    shrinkage = squares / (squares + penalty)
+    rss = np.maximum(total - np.cumsum(effects**2), 0) + np.cumsum(((1 - shrinkage) * effects) ** 2)
+    return rows * rss / (rows - free - np.cumsum(shrinkage)) ** 2
 
 
 def _forward(r_factor: Array, free: int, penalty: float, most: int) -> tuple[list[int], Array, Array]:
     """The candidates in the order taken; and for each, its orthogonal column's squared length, and its effect."""
     x, y = r_factor[free:, free:-1].copy(), r_factor[free:, -1]  # below the intercept's row, the columns are centred
-    least, taken = LM_TOLERANCE**2 * (r_factor[:, free:-1] ** 2).sum(axis=0), list[tuple[int, float, float]]()
+    least, taken = LM_TOLERANCE**2 * (r_factor[:, free:-1] ** 2).sum(axis=0), list[int]()
+    lengths, effects = [], []
     for _ in range(most):
         squares, products = np.einsum("ij,ij->j", x, x), y @ x
         if not (usable := squares > least).any():
             break
         j = int(np.argmax(np.where(usable, products**2 / np.where(usable, squares + penalty, 1), -1)))
         axis = x[:, j] / np.sqrt(squares[j])
-        taken.append((j, squares[j], axis @ y))
+        taken.append(j)
+        lengths.append(squares[j])
+        effects.append(axis @ y)
         x -= np.outer(axis, axis @ x)
         y = y - axis * (axis @ y)
-    return [j for j, *_ in taken], *np.reshape([each[1:] for each in taken], (-1, 2)).T  # type: ignore[return-value]
+    return taken, np.array(lengths), np.array(effects)
 
 
 def _select(r_factor: Array, rows: int, free: int, most: int, fixed: float | None) -> Selection:
@@ -150,20 +153,19 @@ class RadialFit(Leverage, kind="rbf"):
         width: Any = None,
         penalty: Any = None,
     ) -> dict[str, Any]:
-        return {
-            "kernel": one_of("kernel", kernel, KERNELS),
-            "centres": None if centres is None else whole_number("centres", centres, 1, CANDIDATES),
-            "width": None if width is None else real_number("width", width, lambda x: 0 < x < np.inf, "above 0"),
-            "penalty": None
-            if penalty is None
-            else real_number("penalty", penalty, lambda x: 0 <= x < np.inf, "0 or more"),
-        }
+        if centres is not None:
+            centres = whole_number("centres", centres, 1, CANDIDATES)
+        if width is not None:
+            width = real_number("width", width, lambda x: 0 < x < np.inf, "above 0")
+        if penalty is not None:
+            penalty = real_number("penalty", penalty, lambda x: 0 <= x < np.inf, "0 or more")
+        return {"kernel": one_of("kernel", kernel, KERNELS), "centres": centres, "width": width, "penalty": penalty}
 
     @one_blas_thread
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)
         (x, data), settings, free = self.arrays(), spec.settings, int(design.recipe.intercept)
-        y, roots = data.less_offset, np.ones(len(x)) if data.weights is None else np.sqrt(data.weights)
+        y, sqrt_weights = data.less_offset, np.sqrt(data.weighted(np.ones(len(x))))
         ranges = np.ptp(x, axis=0)
         if len(y) < 4 or not ranges.any():
             raise FormulaBenchError("rbf() needs at least 4 rows, and a predictor that varies. Use lm().")
@@ -173,7 +175,7 @@ class RadialFit(Leverage, kind="rbf"):
         most = min(settings["centres"] or min(len(y) // 4, CENTRES), len(y) - free - 1)
 
         def select(width: float, rows: Any) -> tuple[Selection, float, Array]:
-            r_factor = basis._replace(width=width).r_factor(x[rows], y[rows], roots[rows])
+            r_factor = basis._replace(width=width).r_factor(x[rows], y[rows], sqrt_weights[rows])
             return _select(r_factor, len(y[rows]), free, most, settings["penalty"]), width, r_factor
 
         widths = [settings["width"]] if settings["width"] else _WIDTHS * np.sqrt(np.count_nonzero(ranges))
@@ -190,11 +192,13 @@ class RadialFit(Leverage, kind="rbf"):
         from scipy.linalg import solve_triangular
 
         upper, effects, free = r_factor[:-1, :-1], r_factor[:-1, -1], int(basis.intercept)
-        kept = upper.diagonal() ** 2 / (upper.diagonal() ** 2 + self.penalty)
-        kept[:free] = 1
-        self.rank, self.deviance = float(kept.sum()), float(r_factor[-1, -1] ** 2 + np.sum(((1 - kept) * effects) ** 2))
+        shrinkage = upper.diagonal() ** 2 / (upper.diagonal() ** 2 + self.penalty)
+        shrinkage[:free] = 1
+        self.rank = float(shrinkage.sum())
+        self.deviance = float(r_factor[-1, -1] ** 2 + np.sum(((1 - shrinkage) * effects) ** 2))
         labels = [Label("(Intercept)", 0)] * free + [Label(f"centre{k + 1}") for k in range(len(basis.centres))]
-        weights, factor = solve_triangular(upper, kept * effects), solve_triangular(upper, np.diag(np.sqrt(kept)))
+        weights = solve_triangular(upper, shrinkage * effects)
+        factor = solve_triangular(upper, np.diag(np.sqrt(shrinkage)))
         variance = self.deviance / self.df_residual
         parameters = Parameters(self.recipe, weights, factor, variance, self.df_residual, labels)
         self.estimate = RadialEstimate(self.recipe, parameters, basis, error_variance=variance)
@@ -202,17 +206,14 @@ class RadialFit(Leverage, kind="rbf"):
     @property
     def centres(self) -> pd.DataFrame:
         """In the order taken, as rows of the model matrix."""
-        free = self.recipe.intercept
-        return pd.DataFrame(
-            self.estimate.basis.centres[:, free:], self.parameters.names[free:], self.recipe.names[free:]
-        )
+        free, centres = self.recipe.intercept, self.estimate.basis.centres
+        return pd.DataFrame(centres[:, free:], self.parameters.names[free:], self.recipe.names[free:])
 
     @cached_property
     def PRESS(self) -> float:
         """On the scale of the fit, with the centres, the width and the penalty held."""
-        return float(
-            sum(self.reduce(lambda rows: np.sum(leave_one_out(rows.residuals("pearson"), rows.leverage) ** 2)))
-        )
+        parts = self.reduce(lambda rows: np.sum(leave_one_out(rows.residuals("pearson"), rows.leverage) ** 2))
+        return float(sum(parts))
 
     def details(self) -> dict[str, float]:
         return {
@@ -226,9 +227,8 @@ class RadialFit(Leverage, kind="rbf"):
 
     def record(self) -> Record:
         basis = self.estimate.basis
-        return {
-            "basis": basis._asdict() | {name: write_numbers(getattr(basis, name)) for name in ("centres", "scales")}
-        }
+        arrays = {"centres": write_numbers(basis.centres), "scales": write_numbers(basis.scales)}
+        return {"basis": basis._asdict() | arrays}
 
     @classmethod
     def restore(cls, parameters: Parameters, record: Record) -> Estimate:

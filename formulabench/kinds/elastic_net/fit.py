@@ -17,7 +17,7 @@ from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.kinds.elastic_net import options as read
 from formulabench.kinds.elastic_net.printing import ShrinkageSummary, choices_table, path_table
-from formulabench.kinds.elastic_net.tuning import Division, Errors, read_measure
+from formulabench.kinds.elastic_net.tuning import Errors, Folds, read_measure
 from formulabench.kinds.saving import SavesLinear
 from formulabench.models.abilities import PenaltyPath
 from formulabench.models.estimate import observe
@@ -98,16 +98,16 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
         names, factors = recipe.names[recipe.intercept :], read.column_factors(spec.settings["named"], recipe)
         self._penalty = Penalty(names, factors, settings["alpha"], settings["standardize"], recipe.intercept)
         self._check(sample := self._sample())
-        division = self._division(sample) if self.cross_validated else None
-        net, lambdas = division.net() if division else self._net(sample), settings["lambdas"]
-        ratio = settings["ratio"] or (0.01 if design.count < len(names) else 1e-4)
-        self._path = net.path(
-            np.geomspace(1, ratio, settings["nlambda"]) if lambdas is None else lambdas, lambdas is None
-        )
+        folds = self._folds(sample) if self.cross_validated else None
+        net, lambdas = folds.net() if folds else self._net(sample), settings["lambdas"]
+        if relative := lambdas is None:
+            ratio = settings["ratio"] or (0.01 if design.count < len(names) else 1e-4)
+            lambdas = np.geomspace(1, ratio, settings["nlambda"])
+        self._path = net.path(lambdas, relative)
         self.lambda_, self.nulldev = self._path.lambdas, net.null_deviance
         self.dev_ratio = np.maximum(1 - self._path.deviances / self.nulldev, 0)
-        self._tuned: list[Errors] = [self._errors(division)] if division else []  # shared with its copies
-        if division or not isinstance(settings["s"], str):
+        self._tuned: list[Errors] = [self._errors(folds)] if folds else []  # shared with its copies
+        if folds or not isinstance(settings["s"], str):
             self._solution = self._solve(net)
         if not self.converged:
             warn(f"The fit of {self.formula} did not converge at every penalty. Leave out the smallest ones.")
@@ -136,16 +136,16 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
         if self.nobs < 2:
             raise FormulaBenchError(f"There are too few rows: {self.kind}() needs at least 2.")
 
-    def _division(self, sample: Sample) -> Division:
+    def _folds(self, sample: Sample) -> Folds:
         settings, count = self.spec.settings, sample.columns.count
         if "folds" in self.recipe.extras:
             labels = values.as_factor(self.design.frame("folds=").value(self.recipe.extras["folds"])).codes
         else:
             labels = np.random.default_rng(settings["seed"]).permutation(count) % min(settings["nfolds"], count)
-        return Division(sample, labels, self.family, self._penalty)
+        return Folds(sample, labels, self.family, self._penalty)
 
-    def _errors(self, division: Division) -> Errors:
-        return division.errors(self.lambda_, read_measure(self.spec.settings["measure"], self.family))
+    def _errors(self, folds: Folds) -> Errors:
+        return folds.errors(self.lambda_, read_measure(self.spec.settings["measure"], self.family))
 
     def _solve(self, net: GaussianNet) -> _Solution:
         point, df = net.near(self._path, self.s)
@@ -175,7 +175,7 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
     @property
     def errors(self) -> Errors:
         if not self._tuned:
-            self._tuned.append(self._errors(self._division(self._sample())))
+            self._tuned.append(self._errors(self._folds(self._sample())))
         return self._tuned[0]
 
     @property

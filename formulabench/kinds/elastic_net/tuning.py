@@ -8,7 +8,7 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.engine.elastic_net import GaussianNet, GeneralizedNet, Penalty, Sample, stacked
-from formulabench.engine.families import Family, Observed
+from formulabench.engine.families import Family
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, one_of, prefixed
 from formulabench.models.losses import ABSOLUTE, MISCLASSIFICATION, SQUARED, deviance_loss
@@ -54,16 +54,12 @@ class Errors(NamedTuple):
         return best if rule == "lambda.min" else int(np.argmax(self.mean <= self.mean[best] + self.se[best]))
 
 
-def _weights(data: Observed) -> Array:
-    return np.ones(len(data.y)) if data.weights is None else data.weights
-
-
 def _running(factors: list[Array]) -> list[Array]:
     """The factor of no folds, of the first, of the first two, and so on."""
     return list(itertools.accumulate(factors, lambda a, b: stacked([a, b]), initial=factors[0][:0]))
 
 
-class Division:
+class Folds:
     """A sample in folds. For least squares, their factors give every training set and every error, in one pass."""
 
     @one_blas_thread
@@ -72,9 +68,7 @@ class Division:
         used, edges = np.flatnonzero(np.bincount(labels, sample.data.weights)), np.cumsum([0, *np.bincount(labels)])
         if len(used) < 2:
             raise FormulaBenchError("The penalty cannot be chosen from one fold. Give more rows or folds, or lambda_=.")
-        if (
-            labels[1:] < labels[:-1]
-        ).any():  # one sort reads the rows once, where picking each fold would read them all
+        if (labels[1:] < labels[:-1]).any():  # sorting reads the rows once, and picking would for each fold
             sample = sample.at(np.argsort(labels.astype(np.min_scalar_type(len(edges))), kind="stable"))
         self.held = {label: sample.at(slice(edges[label], edges[label + 1])) for label in used.tolist()}
         if family.linear:
@@ -110,7 +104,7 @@ class Division:
     @np.errstate(all="ignore")
     def _score(self, fold: Sample, coefficients: Array, measure: Measure, by_row: bool) -> tuple[Array, Array]:
         """The weight of the fold or of each row, and a row of its mean errors."""
-        data, weights = fold.data, _weights(fold.data)
+        data, weights = fold.data, fold.data.weighted(np.ones(fold.columns.count))
         if measure.by_factor and not by_row:
             residuals = fold.factor[:, -1:] - fold.factor[:, :-1] @ coefficients.T
             return weights.sum(keepdims=True), np.sum(residuals**2, axis=0, keepdims=True) / weights.sum()

@@ -45,12 +45,14 @@ _PARTIALS: dict[tuple[str, int, int], Callable[..., Any]] = {
 }
 
 
-class Sloped(NamedTuple):
+class Dual(NamedTuple):
+    """A dual number, as in forward automatic differentiation."""
+
     value: Any
     slopes: Mapping[int, Any] = {}  # in each parameter that it depends on
 
 
-def _chained(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Sloped]) -> Sloped:
+def _chain_rule(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Dual]) -> Dual:
     plain = [argument.value for argument in arguments]
     value, slopes = run(plain), dict[int, Any]()
     for at, argument in enumerate(arguments):
@@ -66,39 +68,39 @@ def _chained(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Slo
             product = partial * slope
             product[np.isnan(product)] = 0  # 0 * Inf, where the curve has gone flat, as x^b has at x = 0
             slopes[j] = slopes[j] + product if j in slopes else product
-    return Sloped(value, slopes)
+    return Dual(value, slopes)
 
 
 class _Differentiator:
-    def __init__(self, inputs: Mapping[str, Vector], parameters: Mapping[str, Sloped]) -> None:
+    def __init__(self, inputs: Mapping[str, Vector], parameters: Mapping[str, Dual]) -> None:
         self.inputs, self.parameters = inputs, parameters
         self.evaluator = FormulaEvaluator(lambda node: inputs[node.name])
 
-    def __call__(self, node: Node) -> Sloped:
+    def __call__(self, node: Node) -> Dual:
         match node:
             case Name(name=name) if name in self.parameters:
                 return self.parameters[name]
             case Call(function="[", children=(Name(name=name), index)) if name in self.parameters:
                 return self.element(name, self(index).value, node)
             case Chain(operators=(operator, *_)) if operator in _COMPARISONS:
-                plain = {name: Sloped(each.value) for name, each in self.parameters.items()}
-                return Sloped(_Differentiator(self.inputs, plain).chain(node).value)
+                plain = {name: Dual(each.value) for name, each in self.parameters.items()}
+                return Dual(_Differentiator(self.inputs, plain).chain(node).value)
             case Chain():
                 return self.chain(node)
             case Call():
                 return self.call(node)
-        return Sloped(self.evaluator(node))
+        return Dual(self.evaluator(node))
 
-    def chain(self, node: Chain) -> Sloped:
+    def chain(self, node: Chain) -> Dual:
         out = self(node.children[0])
         for operator, operand in zip(node.operators, node.children[1:], strict=True):
             out = self.operate(operator, out, self(operand))
         return out
 
-    def operate(self, operator: str, left: Sloped, right: Sloped) -> Sloped:
-        return _chained(operator, lambda pair: self.evaluator.operate(operator, *pair), [left, right])
+    def operate(self, operator: str, left: Dual, right: Dual) -> Dual:
+        return _chain_rule(operator, lambda pair: self.evaluator.operate(operator, *pair), [left, right])
 
-    def call(self, node: Call) -> Sloped:
+    def call(self, node: Call) -> Dual:
         names, arguments = [name for name, _ in node.arguments], list(map(self, node.children))
         for name in self.parameters if node.target else ():  # the user's function gets a scalar for a constant
             node = substituted(node, Name(name), Literal(0.0))  # type: ignore[assignment]
@@ -106,9 +108,9 @@ class _Differentiator:
         def run(values: list[Any]) -> Any:
             return self.evaluator.apply(node, list(zip(names, values, strict=True)))
 
-        return _chained("" if node.target else node.function, run, arguments)
+        return _chain_rule("" if node.target else node.function, run, arguments)
 
-    def element(self, name: str, index: Vector, node: Node) -> Sloped:
+    def element(self, name: str, index: Vector, node: Node) -> Dual:
         """`a[group]`: one value of the parameter for each level."""
         values, slopes = self.parameters[name]
         at = index.codes if isinstance(index, Factor) else numbers(index).astype(int) - 1
@@ -116,7 +118,7 @@ class _Differentiator:
             raise FormulaBenchError(
                 f"{name} needs one start for each group in these rows, and has {len(values)}.", node.span
             )
-        return Sloped(values[at], {j: slope[at] for j, slope in slopes.items()})
+        return Dual(values[at], {j: slope[at] for j, slope in slopes.items()})
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,12 +130,12 @@ class Curve:
     def names(self) -> list[str]:
         return [f"{name}{k + 1}" if size > 1 else name for name, size in self.sizes.items() for k in range(size)]
 
-    def _run(self, inputs: Mapping[str, Vector], values: Array, sloped: bool) -> Sloped:
+    def _run(self, inputs: Mapping[str, Vector], values: Array, differentiate: bool) -> Dual:
         """`values` may be a matrix, with a column of them for each row: a way to try many at once."""
         parameters, first = {}, 0
         for name, size in self.sizes.items():
-            slopes = dict(enumerate(np.eye(size), first)) if sloped else {}
-            parameters[name], first = Sloped(values[first : first + size].ravel(), slopes), first + size
+            slopes = dict(enumerate(np.eye(size), first)) if differentiate else {}
+            parameters[name], first = Dual(values[first : first + size].ravel(), slopes), first + size
         with np.errstate(all="ignore"):
             return _Differentiator(inputs, parameters)(self.body)
 

@@ -10,7 +10,7 @@ from formulabench.design.recipe import Frame, Recipe, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import prefixed
 from formulabench.kinds.nonlinear.curve import Curve
-from formulabench.kinds.nonlinear.solver import Points
+from formulabench.kinds.nonlinear.solver import Observations
 from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows, observe
 from formulabench.models.families import GAUSSIAN
 from formulabench.rlang.values import Factor, Logical, Vector, numbers
@@ -31,13 +31,14 @@ def inputs_of(frame: Frame, recipe: Recipe) -> dict[str, Vector]:
     return {variable.label: read(variable) for variable in recipe.variables}
 
 
-def points_of(frame: Frame, recipe: Recipe, y: Array | None = None) -> Points:
+def observations_of(frame: Frame, recipe: Recipe, y: Array | None = None) -> Observations:
     """The rows that have weight. `y` stands in for the response."""
     data = observe(frame, recipe)
     y = (data.y if y is None else y) - (0 if data.offset is None else data.offset)
+    inputs = inputs_of(frame, recipe)
     if data.weights is None:
-        return Points(inputs_of(frame, recipe), y, np.broadcast_to(1.0, len(y)))
-    return Points(inputs_of(frame, recipe), y, np.sqrt(data.weights)).at(np.flatnonzero(data.weights))
+        return Observations(inputs, y, np.broadcast_to(1.0, len(y)))
+    return Observations(inputs, y, np.sqrt(data.weights)).at(np.flatnonzero(data.weights))
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,10 +15,10 @@ from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of, warn
 from formulabench.kinds.nonlinear.curve import Curve
-from formulabench.kinds.nonlinear.estimate import CurveEstimate, points_of
+from formulabench.kinds.nonlinear.estimate import CurveEstimate, observations_of
 from formulabench.kinds.nonlinear.options import bounds_of, read_equation, read_start, read_values
 from formulabench.kinds.nonlinear.self_starting import CURVES, arguments_of, own_parameters, spelled_out, spread_over
-from formulabench.kinds.nonlinear.solver import MAXITER, TOLERANCE, Point, Points, Problem
+from formulabench.kinds.nonlinear.solver import MAXITER, TOLERANCE, Observations, Point, Problem
 from formulabench.models.abilities import Intervals, Nonlinear
 from formulabench.models.codec import Codec
 from formulabench.models.distributions import t_critical
@@ -91,21 +91,19 @@ class NonlinearFit(Nonlinear, Intervals, kind="nls"):
         problem = self._problem(curve)
         self._best, self.iter = problem.minimise(self._start(problem, body), settings["maxiter"])
         values, tangent, self.deviance = self._best.values, self._best.step(), self._best.rss
-        self.tolerance = problem.offset(self._best)
         self._confounded = np.delete(np.array(names, object), tangent.kept).tolist()
-        self.converged = bool(self.tolerance < TOLERANCE and not self._confounded)
+        self.converged = bool(problem.relative_offset(self._best) < TOLERANCE and not self._confounded)
         df, factor = self.nobs - len(names), None if self._confounded else tangent.cov_factor
         parameters = Parameters(recipe, values, factor, self.deviance / df, df, [Label(name) for name in names])
-        self.estimate = CurveEstimate(
-            recipe, parameters, curve, self.deviance / self.nobs, error_variance=parameters.dispersion
-        )
+        ml_dispersion = self.deviance / self.nobs
+        self.estimate = CurveEstimate(recipe, parameters, curve, ml_dispersion, error_variance=parameters.dispersion)
         self.likelihood = Likelihood.of(GAUSSIAN, normal_log_likelihood(design, self.deviance), len(names))
         for caveat in self.caveats():
             warn(caveat)
 
     def _problem(self, curve: Curve) -> Problem:
         recipe = self.recipe
-        return Problem(curve, self.design.over(lambda frame: points_of(frame, recipe)), self.lower, self.upper)
+        return Problem(curve, self.design.over(lambda frame: observations_of(frame, recipe)), self.lower, self.upper)
 
     def _start(self, problem: Problem, body: Node) -> Point:
         given, curve = self.spec.settings["start"], problem.curve
@@ -123,21 +121,20 @@ class NonlinearFit(Nonlinear, Intervals, kind="nls"):
 
     def _self_start(self, problem: Problem, body: Node) -> dict[str, float]:
         assert isinstance(body, Call)
-        names, curve = own_parameters(body), problem.curve
-        given = self.spec.settings["start"]
+        names, curve, given = own_parameters(body), problem.curve, self.spec.settings["start"]
         inner = Curve(next(iter(arguments_of(body).values())), curve.sizes)  # the input, which may have parameters too
         values = np.hstack([given.get(name, np.nan) for name in curve.sizes])
 
-        def sample(points: Points) -> Array:
-            x = inner(points.inputs, values, len(points.y))
+        def sample(data: Observations) -> Array:
+            x = inner(data.inputs, values, len(data.y))
             finite = np.flatnonzero(np.isfinite(x))
             rows = finite[spread_over(x[finite])]
-            return np.column_stack([x[rows], points.y[rows], points.roots[rows]])
+            return np.column_stack([x[rows], data.y[rows], data.sqrt_weights[rows]])
 
         rows = np.vstack(problem.each(sample))
-        x, y, roots = rows[spread_over(rows[:, 0])].T
+        x, y, sqrt_weights = rows[spread_over(rows[:, 0])].T
         own = [curve.names.index(name) for name in names]
-        found = CURVES[body.function].start(Points({"x": x}, y, roots), self.lower[own], self.upper[own])
+        found = CURVES[body.function].start(Observations({"x": x}, y, sqrt_weights), self.lower[own], self.upper[own])
         return dict(zip(names, found, strict=True))
 
     def refit(self, design: Design) -> Fit:
@@ -150,7 +147,7 @@ class NonlinearFit(Nonlinear, Intervals, kind="nls"):
 
     def distance(self, each: Callable[[Callable[[Frame, Array], Any]], list[Any]]) -> float:
         recipe, own = self.recipe, self._problem(self.estimate.curve)
-        problem = replace(own, each=lambda work: each(lambda frame, y: work(points_of(frame, recipe, y))))
+        problem = replace(own, each=lambda work: each(lambda frame, y: work(observations_of(frame, recipe, y))))
         return problem.best_from([self._best.values]).rss
 
     def limits(self, indices: Array, level: float, df: float) -> Array:

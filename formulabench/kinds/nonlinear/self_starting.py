@@ -11,7 +11,7 @@ from formulabench.design.functions import FUNCTIONS, FormulaEvaluator
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.nonlinear.curve import Curve
-from formulabench.kinds.nonlinear.solver import Points, Problem
+from formulabench.kinds.nonlinear.solver import Observations, Problem
 from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Name, Node
@@ -32,9 +32,29 @@ def _logistic(x: Array) -> Any:
     return [(middle, 1 / rate) for middle, rate in _middles_and_rates(x)]
 
 
+def _four_parameter(x: Array) -> Any:
+    return [pair for pair in _logistic(x) if pair[1] > 0]  # a negative scale only swaps A and B
+
+
 def _gompertz(x: Array) -> Any:
     """With a negative b2, it is no longer S-shaped, but R's function allows that."""
     return [(sign * np.exp(rate * middle), np.exp(-rate)) for middle, rate in _middles_and_rates(x) for sign in (1, -1)]
+
+
+def _gompertz_moved(by: float, asym: float, b2: float, b3: float) -> Any:
+    return asym, b2 / b3**by, b3
+
+
+def _asymptotic(x: Array) -> Any:
+    return np.log(np.geomspace(0.03, 1000, 40) / np.ptp(x))[:, None]
+
+
+def _asymptotic_moved(by: float, asym: float, r0: float, lrc: float) -> Any:
+    return asym, asym + (r0 - asym) * np.exp(np.exp(lrc) * by), lrc
+
+
+def _michaelis_menten(x: Array) -> Any:
+    return np.outer([1, -1], np.geomspace(1e-5, 100, 40) * np.abs(x).max()).reshape(-1, 1)
 
 
 class SelfStart(NamedTuple):
@@ -50,34 +70,36 @@ class SelfStart(NamedTuple):
         return Call("(", [filled(self.body)])
 
     @np.errstate(all="ignore")
-    def start(self, points: Points, lower: Array, upper: Array) -> Array:
-        """From points whose one input is the curve's."""
-        (name, *parameters), [x] = self.formals, map(numbers, points.inputs.values())
+    def start(self, data: Observations, lower: Array, upper: Array) -> Array:
+        """From rows whose one input is the curve's."""
+        (name, *parameters), [x] = self.formals, map(numbers, data.inputs.values())
         if len(np.unique(x)) < len(parameters):
             raise FormulaBenchError(
                 f"A curve with {len(parameters)} parameters needs as many distinct values of its input. Fit a simpler."
             )
         if self.moved and x.min() > np.ptp(x) and np.isinf([lower, upper]).all():
             # Far from zero, as with years, a parameter is huge, and a search would crawl along a bent valley.
-            near = self.start(points._replace(inputs={name: x - x.min()}), lower, upper)
+            near = self.start(data._replace(inputs={name: x - x.min()}), lower, upper)
             return np.array(self.moved(x.min(), *near))
         curve, grid = Curve(self.body, dict.fromkeys(parameters, 1)), np.array(self.grid(x)).T
         linear, tries = len(parameters) - len(grid), grid.shape[1]
         starts = np.vstack([np.ones((linear, tries)), grid])
         tangents = curve.tangent({name: np.tile(x, tries)}, starts.repeat(len(x), axis=1), tries * len(x))
-        columns, y = tangents[:, :linear].reshape(tries, len(x), -1) * points.roots[:, None], points.y * points.roots
+        columns = tangents[:, :linear].reshape(tries, len(x), -1) * data.sqrt_weights[:, None]
+        y = data.y * data.sqrt_weights
         columns[~np.isfinite((columns**2).sum(axis=(1, 2)))] = 0
         starts[:linear] = (np.linalg.pinv(columns) @ y).T
         misses = np.sum((y - np.einsum("tnp,pt->tn", columns, starts[:linear])) ** 2, axis=1)
-        problem = Problem.of(curve, points._replace(inputs={name: x}), lower, upper)
+        problem = Problem.of(curve, data._replace(inputs={name: x}), lower, upper)
         return problem.best_from(starts.T[np.argsort(misses, kind="stable")[:_TRIED]]).values
 
 
-def _entered(
-    name: str, formals: str, body: str, grid: Callable[[Array], Any], moved: Any = None
-) -> tuple[str, SelfStart]:
+CURVES: dict[str, SelfStart] = {}
+
+
+def _define(name: str, formals: str, body: str, grid: Callable[[Array], Any], moved: Any = None) -> None:
     """It is also a plain function, of formulas and of scripts."""
-    curve = SelfStart(tuple(formals.split()), parse(body), grid, moved)
+    CURVES[name] = curve = SelfStart(tuple(formals.split()), parse(body), grid, moved)
 
     def run(*values: Any) -> Any:
         return FormulaEvaluator(lambda node: values[curve.formals.index(node.name)])(curve.body)
@@ -85,40 +107,13 @@ def _entered(
     parameters = [inspect.Parameter(formal, inspect.Parameter.POSITIONAL_OR_KEYWORD) for formal in curve.formals]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     FUNCTIONS.add(name)(run)
-    return name, curve
 
 
-CURVES = dict(
-    [
-        _entered("SSlogis", "input Asym xmid scal", "Asym * plogis((input - xmid) / scal)", _logistic),
-        _entered(
-            "SSfpl",
-            "input A B xmid scal",
-            "A + (B - A) * plogis((input - xmid) / scal)",
-            lambda x: [pair for pair in _logistic(x) if pair[1] > 0],  # a negative scale only swaps A and B
-        ),
-        _entered(
-            "SSgompertz",
-            "x Asym b2 b3",
-            "Asym * exp(-b2 * b3^x)",
-            _gompertz,
-            lambda by, top, b2, b3: (top, b2 / b3**by, b3),
-        ),
-        _entered(
-            "SSasymp",
-            "input Asym R0 lrc",
-            "Asym + (R0 - Asym) * exp(-exp(lrc) * input)",
-            lambda x: np.log(np.geomspace(0.03, 1000, 40) / np.ptp(x))[:, None],
-            lambda by, top, first, lrc: (top, top + (first - top) * np.exp(np.exp(lrc) * by), lrc),
-        ),
-        _entered(
-            "SSmicmen",
-            "input Vm K",
-            "Vm * input / (K + input)",
-            lambda x: np.outer([1, -1], np.geomspace(1e-5, 100, 40) * np.abs(x).max()).reshape(-1, 1),
-        ),
-    ]
-)
+_define("SSlogis", "input Asym xmid scal", "Asym * plogis((input - xmid) / scal)", _logistic)
+_define("SSfpl", "input A B xmid scal", "A + (B - A) * plogis((input - xmid) / scal)", _four_parameter)
+_define("SSgompertz", "x Asym b2 b3", "Asym * exp(-b2 * b3^x)", _gompertz, _gompertz_moved)
+_define("SSasymp", "input Asym R0 lrc", "Asym + (R0 - Asym) * exp(-exp(lrc) * input)", _asymptotic, _asymptotic_moved)
+_define("SSmicmen", "input Vm K", "Vm * input / (K + input)", _michaelis_menten)
 
 
 def arguments_of(call: Call) -> dict[str, Node]:
@@ -141,8 +136,9 @@ def own_parameters(right: Node) -> list[str]:
 def spelled_out(node: Node) -> Node:
     """With arithmetic in place of each of the curves."""
     node = node.map(spelled_out)
-    known = isinstance(node, Call) and node.function in CURVES and not node.target
-    return CURVES[node.function].of(arguments_of(node)) if known and isinstance(node, Call) else node
+    if isinstance(node, Call) and node.function in CURVES and not node.target:
+        return CURVES[node.function].of(arguments_of(node))
+    return node
 
 
 def spread_over(x: Array) -> Array:

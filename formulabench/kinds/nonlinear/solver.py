@@ -21,24 +21,25 @@ from formulabench.rlang.values import Vector, take
 
 TOLERANCE = 1e-5  # R's, for the relative offset: the part of the residuals that a step could still remove
 MAXITER = 1000  # evaluations of the curve
-_GOAL = 1e-8  # the offset at which the search stops of itself
+_GOAL = 1e-8  # the relative offset at which the search stops of itself
 _BLOCK = 16_384  # rows whose intermediate values stay in the cache
 _ROUNDS = 8  # fresh starts of the search, each in the units of the point that the last one reached
 _FARTHEST = 1e6  # standard errors, past which a profile is taken never to rise
 _PROFILE_STEPS = 100
 
 
-class Points(NamedTuple):
+class Observations(NamedTuple):
     """Some rows, all of which have weight."""
 
     inputs: Mapping[str, Vector]
     y: Array
-    roots: Array  # of the weights
+    sqrt_weights: Array
 
-    def at(self, rows: Array) -> "Points":
-        return Points({name: take(x, rows) for name, x in self.inputs.items()}, self.y[rows], self.roots[rows])
+    def at(self, rows: Array) -> "Observations":
+        inputs = {name: take(x, rows) for name, x in self.inputs.items()}
+        return Observations(inputs, self.y[rows], self.sqrt_weights[rows])
 
-    def blocks(self) -> Iterable["Points"]:
+    def blocks(self) -> Iterable["Observations"]:
         if (count := len(self.y)) <= _BLOCK:
             return [self] * bool(count)
         return (self.at(np.arange(at, min(at + _BLOCK, count))) for at in range(0, count, _BLOCK))
@@ -69,25 +70,25 @@ class _Reached(Exception):
 @dataclass(frozen=True, eq=False)
 class Problem:
     curve: Curve
-    each: Each[Points]
+    each: Each[Observations]
     lower: Array | float = -np.inf
     upper: Array | float = np.inf
 
     @classmethod
-    def of(cls, curve: Curve, points: Points, *bounds: Array) -> "Problem":
-        return cls(curve, lambda work: [work(points)], *bounds)
+    def of(cls, curve: Curve, data: Observations, *bounds: Array) -> "Problem":
+        return cls(curve, lambda work: [work(data)], *bounds)
 
     def at(self, values: Array) -> Point:
         curve = self.curve
 
         @np.errstate(all="ignore")
-        def of_block(points: Points) -> tuple[Array, float]:
-            rows = curve.tangent(points.inputs, values, len(points.y))
-            rows[:, -1] = points.y - rows[:, -1]
-            rows *= points.roots[:, None]
-            return householder(rows), float(np.sum((ROUNDING * points.roots * points.y) ** 2))
+        def of_block(data: Observations) -> tuple[Array, float]:
+            rows = curve.tangent(data.inputs, values, len(data.y))
+            rows[:, -1] = data.y - rows[:, -1]
+            rows *= data.sqrt_weights[:, None]
+            return householder(rows), float(np.sum((ROUNDING * data.sqrt_weights * data.y) ** 2))
 
-        parts = self.each(lambda points: list(map(of_block, points.blocks())))
+        parts = self.each(lambda data: list(map(of_block, data.blocks())))
         r_factors, roundings = zip(*(block for part in parts for block in part), strict=True)
         squares = np.einsum("ij,ij->j", r_factor := merge(r_factors), r_factor)
         return Point(values, r_factor, float(squares[-1]) if np.isfinite(squares).all() else np.inf, sum(roundings))
@@ -97,7 +98,7 @@ class Problem:
         low, high, descent = point.values <= self.lower, point.values >= self.upper, point.descent
         return ~((low & (descent <= 0)) | (high & (descent >= 0)))
 
-    def offset(self, point: Point) -> float:
+    def relative_offset(self, point: Point) -> float:
         """Bates and Watts's measure of convergence, which R uses; but 0 where only rounding is left to gain."""
         step = point.step(self.free(point))
         gain = float(step.effects @ step.effects)
@@ -108,7 +109,7 @@ class Problem:
         """The best point that a search from this one finds, and the evaluations that it took."""
         used = 0
         for _ in range(_ROUNDS):
-            if used >= maxiter or point.rss == np.inf or self.offset(point) < _GOAL:
+            if used >= maxiter or point.rss == np.inf or self.relative_offset(point) < _GOAL:
                 break
             before, (point, count) = point, self._search(point, maxiter - used)
             used += count
@@ -131,7 +132,8 @@ class Problem:
             values[free] = np.clip(origin + (x - 1) * units, lower, upper)
             if not np.array_equal(values, visited[-1].values):
                 visited.append(point := self.at(values))
-                if point.rss <= min(each.rss for each in visited) * (1 + 1e-13) and self.offset(point) < _GOAL:
+                lowest = point.rss <= min(each.rss for each in visited) * (1 + 1e-13)
+                if lowest and self.relative_offset(point) < _GOAL:
                     raise _Reached
             return visited[-1]
 

@@ -14,7 +14,7 @@ from formulabench.errors import FormulaBenchError, warn
 from formulabench.kinds.nonlinear.curve import Curve
 from formulabench.kinds.nonlinear.estimate import CurveEstimate
 from formulabench.kinds.nonlinear.self_starting import spread_over
-from formulabench.kinds.nonlinear.solver import TOLERANCE, Points, Problem
+from formulabench.kinds.nonlinear.solver import TOLERANCE, Observations, Problem
 from formulabench.models.estimate import FittedRows
 from formulabench.models.parameters import Parameters
 from formulabench.rlang.parser import parse
@@ -50,8 +50,8 @@ def _curve(size: float, middle: float, span: float, last: float) -> Curve:
 def fit_s_curve(recipe: Recipe, t: Array, y: Array) -> SCurve:
     if not y.any():
         raise FormulaBenchError("Every value is zero, which an S-curve never is. Try another kind.")
-    points = Points({"t": t}, y, np.ones(len(y)))
-    few = points.at(sample := spread_over(t))
+    data = Observations({"t": t}, y, np.ones(len(y)))
+    few = data.at(sample := spread_over(t))
     z = few.y / (size := few.y[np.abs(few.y).argmax()] or 1.0)
     middle, span = t[sample][np.abs(z - 0.5).argmin()], t[-1] - t[0]
     curve, starts = _curve(size, middle, span, t[-1]), []
@@ -62,7 +62,7 @@ def fit_s_curve(recipe: Recipe, t: Array, y: Array) -> SCurve:
     tried = curve({"t": np.tile(t[sample], len(starts))}, np.repeat(starts, len(z), axis=0).T, len(starts) * len(z))
     misses = np.sum((few.y - tried.reshape(len(starts), -1)) ** 2, axis=1)
     start = Problem.of(curve, few).best_from(np.array(starts)[np.argsort(misses)[:_TRIED]]).values
-    problem = Problem.of(curve, points)
+    problem = Problem.of(curve, data)
     best = problem.minimise(problem.at(start), _MAXITER)[0]
 
     (a, b, rate), tangent = best.values, best.step()
@@ -71,4 +71,5 @@ def fit_s_curve(recipe: Recipe, t: Array, y: Array) -> SCurve:
     estimate = SCurveEstimate(recipe, parameters, curve, best.rss / len(y), error_variance=variance)
     shift, b2 = np.exp(-rate * middle / span) / size, np.exp(rate / span)
     jacobian = np.array([[1 / size, 0, 0], [0, shift, -b * shift * middle / span], [0, 0, b2 / span]])
-    return SCurve(estimate, best.rss, problem.offset(best) < TOLERANCE, np.array([a / size, b * shift, b2]), jacobian)
+    converged = problem.relative_offset(best) < TOLERANCE
+    return SCurve(estimate, best.rss, converged, np.array([a / size, b * shift, b2]), jacobian)
