@@ -79,7 +79,7 @@ def _mvt_tail(t: Array, factor: Array, df: float) -> Array:
     return np.clip(tails, t_tails(t, df), len(factor) * t_tails(t, df))  # which hold where sampling is too coarse
 
 
-class Family:
+class TestFamily:
     """Some tests, by a factor of the covariance of their estimates. `means` counts those that Tukey's compares."""
 
     def __init__(self, adjust: str, factor: Array, means: float = 2) -> None:

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -136,61 +136,55 @@ class Column:
         return values.to_python(replace(vector, text=False) if isinstance(vector, Factor) else vector)
 
 
-def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, tuple[Any, ...]]:
-    """What `describe` needs of one part of the rows."""
+class Tally(NamedTuple):
+    """What `describe` needs of a column in one part of the rows."""
+
+    like: Vector
+    counts: pd.Series | None
+    moments: tuple[float, ...] = ()  # the count, mean, sum of squares, ends, and whether all are whole
+
+
+def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, Tally]:
     factors = [variable.expr for variable in recipe.variables if variable.levels]
 
-    def of(name: str, vector: Vector) -> tuple[Any, ...]:
+    def of(name: str, vector: Vector) -> Tally:
         if isinstance(vector, values.Matrix):
             raise FormulaBenchError(f"{name} is a matrix. Give its columns as columns of the data.")
         like = values.take(vector, np.zeros(0, int))
         if isinstance(vector, Factor):
-            return like, pd.Series(np.bincount(vector.codes + 1, minlength=len(vector.levels) + 1)[1:], vector.levels)
+            sizes = np.bincount(vector.codes + 1, minlength=len(vector.levels) + 1)[1:]
+            return Tally(like, pd.Series(sizes, vector.levels))
         x = (x := values.numbers(vector))[~np.isnan(x)]
         low, high, mean = x.min(initial=np.inf), x.max(initial=-np.inf), x.sum() / max(len(x), 1)
         counted = any(_uses(recipe, name, factors)) or ((x == low) | (x == high)).all()
         counts = pd.Series(x).value_counts().iloc[: MAX_COLUMNS + 2] if counted else None
-        return like, counts, len(x), mean, ((x - mean) ** 2).sum(), low, high, not (x % 1).any()
+        return Tally(like, counts, (len(x), mean, ((x - mean) ** 2).sum(), low, high, not (x % 1).any()))
 
     return {name: of(name, vector) for name, vector in vectors.items()}
 
 
-def describe(recipe: Recipe, name: str, parts: Sequence[tuple[Any, ...]]) -> Column:
-    likes, each, *moments = zip(*parts, strict=True)
-    like, tables = likes[0], [counts for counts in each if counts is not None]
-    counts = pd.concat(tables).groupby(level=0, sort=False).sum() if len(tables) == len(each) else None
+def describe(recipe: Recipe, name: str, parts: Sequence[Tally]) -> Column:
+    like, tables = parts[0].like, [part.counts for part in parts if part.counts is not None]
+    counts = pd.concat(tables).groupby(level=0, sort=False).sum() if len(tables) == len(parts) else None
     if isinstance(like, Factor) and counts is not None:
-        known = next((v.levels for v in recipe.variables if v.levels and v.expr == Name(name)), None)
         like = replace(like, levels=tuple(counts.index))
         like = values.as_text(like) if like.text else like
+        known = next((v.levels for v in recipe.variables if v.levels and v.expr == Name(name)), None)
         levels = known or [level for level in like.levels if counts[level]]
-        return Column(
-            name, like.relevel(list(dict.fromkeys([*like.levels, *levels]))), counts.reindex(levels, fill_value=0)
-        )
-    n, means, squares, lows, highs, whole = map(np.array, moments)
+        like = like.relevel(list(dict.fromkeys([*like.levels, *levels])))
+        return Column(name, like, counts.reindex(levels, fill_value=0))
+    n, means, squares, lows, highs, whole = np.transpose([part.moments for part in parts])
     mean = n @ means / n.sum()
     sd = np.sqrt((squares.sum() + n @ (means - mean) ** 2) / max(n.sum() - 1, 1))
     factors = [v for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
-    widths = [len(v.levels or ()) for v in factors]
     cut = any(v.levels != ("FALSE", "TRUE") or v.label.startswith("factor(") for v in factors)  # not a mere condition
     distinct = sorted(counts.index) if cut and counts is not None and len(counts) <= MAX_COLUMNS else []
-    counts = counts.sort_index() if counts is not None and len(counts) <= max([2, *widths]) else None
+    few = max([2, *(len(v.levels or ()) for v in factors)])
+    counts = counts.sort_index() if counts is not None and len(counts) <= few else None
+    coded = counts is not None and bool(factors or set(counts.index) <= {0, 1})
     singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))
-    coded = counts is not None and bool(widths or set(counts.index) <= {0, 1})
-    return Column(
-        name,
-        like,
-        counts,
-        mean,
-        sd,
-        lows.min(),
-        highs.max(),
-        coded,
-        bool(widths) and not coded,
-        singular,
-        bool(whole.all()),
-        distinct,
-    )
+    column = Column(name, like, counts, mean, sd, lows.min(), highs.max(), whole=bool(whole.all()), distinct=distinct)
+    return replace(column, coded=coded, stepped=bool(factors) and not coded, singular=singular)
 
 
 def _is_singular(node: Node) -> bool:

@@ -219,7 +219,7 @@ def contrast(
         names=list(map("".join, zip(shown.iloc[:, 0], within, strict=True))),
         totals=np.vstack([_combined(matrix, given.totals[each]) for each in groups]),
         notes=notes,
-        level=level or given.level,
+        level=given.level if level is None else level,
         transform=scale.undo_difference if ratio else unchanged,
         adjust=adjust,
         families=np.split(np.arange(len(shown)), len(groups)),

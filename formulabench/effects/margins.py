@@ -38,21 +38,25 @@ class Comparison(NamedTuple):
 
     label: str
     measure: str
-    scale: Callable[[Array], tuple[Array, Array]]  # its values and slopes
-    ratio: bool = False  # True if the difference is shown as its exponential
+    scale: Callable[[Array], tuple[Array, Array]] = lambda x: (x, np.ones_like(x))  # its values and slopes
+    what: str = "average comparisons"
 
 
+def _log(x: Array) -> tuple[Array, Array]:
+    return np.log(x), 1 / x
+
+
+def _logit(x: Array) -> tuple[Array, Array]:
+    return np.log(x / (1 - x)), 1 / (x * (1 - x))
+
+
+_SLOPES = Comparison("{} - {}", "Average marginal effect", what="average slopes")
+_RATIO = Comparison("mean({}) / mean({})", "Ratio of average predictions", _log)  # shown as its exponential
 _COMPARISONS = {
-    "difference": Comparison("{} - {}", "Average difference", lambda x: (x, np.ones_like(x))),
-    "ratio": Comparison(
-        "mean({}) / mean({})", "Ratio of average predictions", lambda x: (np.log(np.abs(x)), 1 / x), ratio=True
-    ),
-    "lnratio": Comparison("ln(mean({}) / mean({}))", "Log ratio of average predictions", lambda x: (np.log(x), 1 / x)),
-    "lnor": Comparison(
-        "ln(odds({}) / odds({}))",
-        "Log odds ratio of average predictions",
-        lambda x: (np.log(x / (1 - x)), 1 / (x * (1 - x))),
-    ),
+    "difference": Comparison("{} - {}", "Average difference"),
+    "ratio": _RATIO,
+    "lnratio": Comparison("ln(mean({}) / mean({}))", "Log ratio of average predictions", _log),
+    "lnor": Comparison("ln(odds({}) / odds({}))", "Log odds ratio of average predictions", _logit),
 }
 
 
@@ -89,7 +93,7 @@ class Averages:
     def setting(self, change: Callable[[Counterfactual], Mapping[str, values.Vector]]) -> Work:
         return lambda rows, weights: self.predictions(rows.setting(change(rows)), weights)
 
-    def fixing(self, **given: Any) -> Work:
+    def fixing(self, given: Mapping[str, Any]) -> Work:
         return self.setting(lambda _: {name: self.columns[name].vector([value]) for name, value in given.items()})
 
     def of(self, works: list[Work]) -> tuple[pd.DataFrame, Array]:
@@ -217,7 +221,7 @@ def _of_levels(averages: Averages, column: Column, asked: Any, label: str) -> li
         else ""
     )
     pairs = {"sequential": itertools.pairwise(levels), "pairwise": itertools.combinations(levels, 2)}
-    works = {level: averages.fixing(**{column.name: level}) for level in levels}
+    works = {level: averages.fixing({column.name: level}) for level in levels}
     names = dict(zip(levels, spelled(pd.DataFrame({column.name: column.shown(levels)}), names=False), strict=True))
     chosen = pairs.get(method, ((levels[0], level) for level in levels[1:]))
     found = (Effect(column.name, label.format(names[b], names[a]), works[b], works[a]) for a, b in chosen)
@@ -227,33 +231,27 @@ def _of_levels(averages: Averages, column: Column, asked: Any, label: str) -> li
 def _of_covariate(averages: Averages, column: Column, asked: Any, label: str) -> list[Effect]:
     name, mean, sd = column.name, column.mean, column.sd
     if isinstance(asked, str):
-        spans = {
-            "sd": ("(x - sd/2)", "(x + sd/2)"),
-            "2sd": ("(x - sd)", "(x + sd)"),
-            "iqr": ("Q1", "Q3"),
-            "minmax": ("Min", "Max"),
+        spans: dict[str, Callable[[], dict[str, float]]] = {
+            "sd": lambda: {"(x - sd/2)": mean - sd / 2, "(x + sd/2)": mean + sd / 2},
+            "2sd": lambda: {"(x - sd)": mean - sd, "(x + sd)": mean + sd},
+            "iqr": lambda: dict(zip(["Q1", "Q3"], Population(averages.fit).quantiles(name, [0.25, 0.75]), strict=True)),
+            "minmax": lambda: {"Min": column.low, "Max": column.high},
         }
-        low, high = spans[one_of(f"comparison of {name}", asked, spans)]
-        ends = {
-            "sd": (mean - sd / 2, mean + sd / 2),
-            "2sd": (mean - sd, mean + sd),
-            "minmax": (column.low, column.high),
-        }
-        a, b = ends[asked] if asked in ends else Population(averages.fit).quantiles(name, [0.25, 0.75])
-        return [Effect(name, label.format(high, low), averages.fixing(**{name: b}), averages.fixing(**{name: a}))]
+        (low, a), (high, b) = spans[one_of(f"comparison of {name}", asked, spans)]().items()
+        return [Effect(name, label.format(high, low), averages.fixing({name: b}), averages.fixing({name: a}))]
     step = real_number(f"The step in {name}", 1 if asked is None else asked, np.isfinite, "a number, or two values")
     moved = averages.setting(lambda rows: {name: column.vector(values.numbers(rows.value(Name(name))) + step)})
     return [Effect(name, f"{step:+g}", moved, averages.predictions)]
 
 
-def _effects(averages: Averages, variables: Any, comparison: Comparison, derivatives: bool) -> list[Effect]:
+def _effects(averages: Averages, variables: Any, comparison: Comparison) -> list[Effect]:
     found: list[Effect] = []
     for name, asked in sorted(_requests(averages.fit, variables).items(), key=lambda item: collation_key(item[0])):
         column = averages.columns[name]
         step = isinstance(asked, int | float) and not isinstance(column.like, values.Factor)
         if pd.api.types.is_list_like(asked) or (column.coded and not step):
             found += _of_levels(averages, column, asked, comparison.label)
-        elif derivatives:
+        elif comparison is _SLOPES:
             found.append(Effect(name, "dY/dX", functools.partial(averages.slopes, column)))
         else:
             found += _of_covariate(averages, column, asked, comparison.label)
@@ -262,25 +260,31 @@ def _effects(averages: Averages, variables: Any, comparison: Comparison, derivat
     return found
 
 
-def _compared(averages: Averages, variables: Any, comparison: Comparison, what: str) -> Estimates:
-    effects = _effects(averages, variables, comparison, derivatives=what == "average slopes")
+def _compared(averages: Averages, variables: Any, comparison: Comparison) -> Estimates:
+    effects, ratio = _effects(averages, variables, comparison), comparison is _RATIO
     works = list(dict.fromkeys(work for effect in effects for work in (effect.high, effect.low) if work))
-    groups, means = averages.of(works)
+    groups, found = averages.of(works)
+    means = dict(zip(works, found, strict=True))
+
+    def rescaled(total: Array) -> Array:
+        value, slope = comparison.scale(total[..., :1])
+        return np.concatenate([value, slope * total[..., 1:]], axis=-1)
+
+    def compare(effect: Effect) -> Array:
+        if effect.low is None:
+            return means[effect.high]
+        high, low = means[effect.high], means[effect.low]
+        difference = rescaled(high) - rescaled(low)
+        if ratio:
+            difference[..., 0] = 1
+        return difference * (high[..., :1] / low[..., :1] if ratio else 1)
+
     with np.errstate(all="ignore"):
-        scaled, slope = comparison.scale(means[..., :1])
-        rescaled = dict(zip(works, np.concatenate([scaled, slope * means[..., 1:]], axis=-1), strict=True))
-        found = np.array([rescaled[high] - (rescaled[low] if low else 0) for *_, high, low in effects])
-        if comparison.ratio:
-            high, low = (
-                means[[works.index(each) for each in side], ..., :1] for side in list(zip(*effects, strict=True))[2:]
-            )
-            found = np.concatenate([high / low, high / low * found[..., 1:]], axis=-1)
+        found = np.array(list(map(compare, effects)))
     labels = pd.DataFrame([effect[:2] for effect in effects], columns=["term", "contrast"])
-    names = [term if contrast == "dY/dX" else f"{term} ({contrast})" for term, contrast, *_ in effects]
-    measure = "Average marginal effect" if what == "average slopes" else comparison.measure
-    return averages.table(
-        what, labels, names, groups, found, measure, float(comparison.ratio), comparison.label.startswith("ln")
-    )
+    names = [f"{term} ({contrast})" if low else term for term, contrast, _, low in effects]
+    logarithmic = comparison.scale in (_log, _logit) and not ratio
+    return averages.table(comparison.what, labels, names, groups, found, comparison.measure, float(ratio), logarithmic)
 
 
 @for_each_model
@@ -310,7 +314,7 @@ def avg_slopes(
     """
     averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
     names = None if variables is None else listed(variables)
-    return _compared(averages, names, _COMPARISONS["difference"], "average slopes")
+    return _compared(averages, names, _SLOPES)
 
 
 @for_each_model
@@ -340,7 +344,7 @@ def avg_comparisons(
     """
     chosen = _COMPARISONS[one_of("comparison", str(comparison).removesuffix("avg"), _COMPARISONS)]
     averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
-    return _compared(averages, variables, chosen, "average comparisons")
+    return _compared(averages, variables, chosen)
 
 
 @for_each_model
@@ -373,7 +377,7 @@ def avg_predictions(
         else:
             settings[name] = column.levels if asked is None else column.read(asked)
     grid = _crossed(settings, MAX_MEANS)
-    groups, found = averages.of([averages.fixing(**row) for row in grid.to_dict("records") or [{}]])
+    groups, found = averages.of([averages.fixing(row) for row in grid.to_dict("records") or [{}]])
     labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
     return averages.table("average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan)
 

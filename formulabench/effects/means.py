@@ -77,49 +77,46 @@ class Grid:
             )
 
     def _codes(self, count: int, names: Any) -> dict[str, Array]:
-        codes = np.unravel_index(np.arange(count), self.shape[: len(names)], order="F") if names else ()
-        return dict(zip(names, codes, strict=True))
+        return {name: np.arange(count) // math.prod(self.shape[:k]) % self.shape[k] for k, name in enumerate(names)}
 
     def labels(self) -> pd.DataFrame:
         codes = self._codes(self.count, self.shown)
         columns = {name: self.columns[name].shown(self.levels[name]).take(at) for name, at in codes.items()}
         return pd.DataFrame(columns, range(self.count))
 
-    def _frequencies(self) -> Array:
-        """The weight of the fitted rows in each cell. A covariate's values all count alike."""
-        factors = {
-            name: levels
-            for name, levels in self.levels.items()
-            if self.columns[name].counts is not None or self.columns[name].distinct
-        }
-        shape = [len(levels) if name in factors else 1 for name, levels in self.levels.items()]
+    def _frequencies(self, names: list[str]) -> Array:
+        """The weight of the fitted rows in each cell of some columns. A covariate's values all count alike."""
+        counted = [name for name in names if self.columns[name].counts is not None or self.columns[name].distinct]
+        levels, shape = self.levels, [len(self.levels[name]) if name in counted else 1 for name in names]
 
         def of_part(rows: Counterfactual, frame: Frame) -> Array:
-            codes = [
-                _positions(rows.vectors[name], factors[name]) if name in factors else np.zeros(rows.count, int)
-                for name in names
-            ]
-            inside, weights = np.min([np.zeros(rows.count), *codes], axis=0) >= 0, observe(frame, rows.recipe).weights
-            out = np.zeros(shape)
-            np.add.at(out, tuple(each[inside] for each in codes), 1 if weights is None else weights[inside])
+            codes, out = np.zeros((len(names), rows.count), int), np.zeros(shape)
+            for name in counted:
+                codes[names.index(name)] = _positions(rows.vectors[name], levels[name])
+            inside, weights = (codes >= 0).all(axis=0), observe(frame, rows.recipe).weights
+            np.add.at(out, tuple(codes[:, inside]), 1 if weights is None else weights[inside])
             return out
 
-        names = list(self.levels)
-        return np.broadcast_to(sum(self.population.each(of_part)), self.shape)
+        return np.broadcast_to(sum(self.population.each(of_part)), [len(levels[name]) for name in names])
 
     def weights(self, method: str) -> Array:
         """Of each row of the grid, within its mean."""
         method = one_of("weights", method, ["equal", "proportional", "outer", "cells", "flat"])
-        others = tuple(range(len(self.shown), len(self.shape)))
-        cells = np.ones(self.shape) if method == "equal" or not others else self._frequencies()
+        if method == "equal" or self.size == self.count:
+            return np.full(self.size, self.count / self.size)
+        names = [
+            name
+            for name, levels in self.levels.items()
+            if len(levels) > 1 or (name in self.shown and self.columns[name].counts is not None)
+        ]
+        cells, others = self._frequencies(names), tuple(i for i, name in enumerate(names) if name not in self.shown)
 
         def margin(*axes: int) -> Array:
             return cells.sum(axis=tuple(axis for axis in range(cells.ndim) if axis not in axes), keepdims=True)
 
         if method in ("proportional", "outer"):
-            cells = np.ones(self.shape) * (
-                margin(*others) if method == "proportional" else math.prod(map(margin, others))
-            )
+            shares = margin(*others) if method == "proportional" else math.prod(map(margin, others))
+            cells = np.broadcast_to(shares, cells.shape)
         cells = np.sign(cells) if method == "flat" else cells
         with np.errstate(invalid="ignore"):
             return np.ravel(cells / cells.sum(axis=others, keepdims=True), "F")

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.recipe import Recipe
-from formulabench.effects.adjustments import Family, adjustment_note
+from formulabench.effects.adjustments import TestFamily, adjustment_note
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing
@@ -68,14 +68,14 @@ class Quantities:
         out[2, known] = self.df(gradients)
         return out[0], out[1], out[2]
 
-    def _families(self) -> Iterator[tuple[Array, Family]]:
+    def _families(self) -> Iterator[tuple[Array, TestFamily]]:
         tested = self._moments[1] > 0
         if self.adjust == "none":
-            yield np.flatnonzero(tested), Family("none", np.zeros((1, 0)))
+            yield np.flatnonzero(tested), TestFamily("none", np.zeros((1, 0)))
         for rows in self.families if self.adjust != "none" else ():
             if len(rows := rows[tested[rows]]):
                 means = min(self.means, (1 + np.sqrt(1 + 8 * len(rows))) / 2)  # fewer, if some cannot be estimated
-                yield rows, Family(self.adjust, self.parameters.factor_of(self.totals[rows, 1:]), means)
+                yield rows, TestFamily(self.adjust, self.parameters.factor_of(self.totals[rows, 1:]), means)
 
     @cached_property
     def tests(self) -> dict[str, Array]:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.recipe import Term
-from formulabench.effects.adjustments import Family
+from formulabench.effects.adjustments import TestFamily
 from formulabench.effects.contrasts import MAX_CONTRASTS
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
@@ -55,7 +55,7 @@ def _differences(fit: LeastSquares, term: Term, level: float, ordered: bool) -> 
     means, counts = _cell_means(fit, term)
     order = np.argsort(means, kind="stable") if ordered else np.arange(len(means))
     low, high = (order[each] for each in np.triu_indices(len(means), 1))
-    family, df = Family("tukey", np.zeros((len(low), 0)), len(means)), np.full(len(low), float(fit.df_residual))
+    family, df = TestFamily("tukey", np.zeros((len(low), 0)), len(means)), np.full(len(low), float(fit.df_residual))
     with np.errstate(all="ignore"):
         difference, errors = (
             means[high] - means[low],

@@ -54,11 +54,11 @@ def _cauchy(x: Array) -> Array:
     return np.arctan2(1, -x) / np.pi
 
 
-def _minimum(x: Array) -> Array:
+def _gumbel_min(x: Array) -> Array:
     return -np.expm1(-np.exp(x))
 
 
-def _maximum(x: Array) -> Array:
+def _gumbel_max(x: Array) -> Array:
     return np.exp(-np.exp(-x))
 
 
@@ -84,7 +84,9 @@ LATENT = {
             lambda x: 1 / (np.pi * (1 + x * x)),
             lambda x: -2 * x / (1 + x * x),
         ),
-        Latent(LINKS["cloglog"], _minimum, _mirrored(_maximum), _gumbel_density, lambda x: -np.expm1(x)),
-        Latent(LogLog("loglog"), _maximum, _mirrored(_minimum), _mirrored(_gumbel_density), lambda x: np.expm1(-x)),
+        Latent(LINKS["cloglog"], _gumbel_min, _mirrored(_gumbel_max), _gumbel_density, lambda x: -np.expm1(x)),
+        Latent(
+            LogLog("loglog"), _gumbel_max, _mirrored(_gumbel_min), _mirrored(_gumbel_density), lambda x: np.expm1(-x)
+        ),
     ]
 }

@@ -1,6 +1,6 @@
 """Newton's method for a likelihood with several linear predictors.
 
-A *law* gives each row's log-likelihood, and its first and second derivatives in those predictors. Cross-products of the
+A kind gives each row's log-likelihood, and its first and second derivatives in those predictors. Cross-products of the
 columns do the rest, a block of rows at a time. The columns should be whitened: then no digits are lost to the squares,
 and the size of a step is that of its change in the predictors.
 """
@@ -29,7 +29,7 @@ class Derivatives(NamedTuple):
     second: Any  # by pair of predictors, of which only [k][m] with m <= k is read
 
 
-Law = Callable[[Array, Sequence[Array]], Derivatives]  # from the response and the linear predictors
+LogLikelihood = Callable[[Array, Sequence[Array]], Derivatives]  # from the response and the linear predictors
 
 
 class Predictor(NamedTuple):
@@ -62,10 +62,12 @@ Each = Callable[[Callable[[list[Block]], Any]], list[Any]]
 Objective = Callable[[Array], Point]
 
 
-def point_of(block: Block, law: Law, coefficients: Array) -> Point:
+def point_of(block: Block, log_likelihood: LogLikelihood, coefficients: Array) -> Point:
     data, predictors, size = block.data, block.predictors, len(coefficients)
     gradient, information = np.zeros(size), np.zeros((size, size))
-    value, first, second = law(data.y, [coefficients[at] @ columns + offset for columns, at, offset in predictors])
+    value, first, second = log_likelihood(
+        data.y, [coefficients[at] @ columns + offset for columns, at, offset in predictors]
+    )
     for k, (columns, at, _) in enumerate(predictors):
         gradient[at] += columns @ data.weighted(first[k])
         for m, (curvature, (others, to, _)) in enumerate(zip(second[k], predictors[: k + 1], strict=False)):
@@ -86,8 +88,10 @@ def total(each: Each, work: Callable[[Block], Point], size: int) -> Point:
     return Point.total(each(lambda blocks: Point.total(parallel(quietly, blocks), size)), size)
 
 
-def objective(each: Each, law: Law) -> Objective:
-    return lambda coefficients: total(each, lambda block: point_of(block, law, coefficients), len(coefficients))
+def objective(each: Each, log_likelihood: LogLikelihood) -> Objective:
+    return lambda coefficients: total(
+        each, lambda block: point_of(block, log_likelihood, coefficients), len(coefficients)
+    )
 
 
 def inverse_factor(information: Array) -> Array:
@@ -154,37 +158,33 @@ def constrained(evaluate: Objective, best: Maximum, matrix: Array, values: Array
     from scipy.linalg import null_space
 
     shift = best.cov_factor @ np.linalg.lstsq(matrix @ best.cov_factor, values - matrix @ best.coefficients)[0]
-    starts = best.coefficients + shift, np.linalg.lstsq(matrix, values)[0]  # the first may lie far out of range
-    start = (
-        starts[0]
-        if np.abs(shift).max() < 1
-        else max(starts, key=lambda x: np.nan_to_num(evaluate(x).value, nan=-np.inf))
-    )
+    start = best.coefficients + shift
+    if np.abs(shift).max() >= 1:  # which may lie far out of range
+        near_zero = np.linalg.lstsq(matrix, values)[0]
+        start = start if evaluate(start).value > evaluate(near_zero).value else near_zero
     return maximise(evaluate, start, 300, free=null_space(matrix))
 
 
 @one_blas_thread
-def profile_limit(evaluate: Objective, best: Maximum, combination: Array, reach: float) -> float:
-    """The value of a combination of the coefficients at which the signed root of the likelihood ratio is `reach`."""
+def profile_limit(evaluate: Objective, best: Maximum, combination: Array, critical: float) -> float:
+    """The value of a combination of the coefficients at which the signed root of the likelihood ratio is `critical`."""
     from scipy.linalg import null_space
 
-    found, free, side = best, null_space(combination[None]), np.sign(reach)
+    found, free, side = best, null_space(combination[None]), np.sign(critical)
     centre, error = combination @ best.coefficients, np.linalg.norm(combination @ best.cov_factor)
-    inside, outside, distance = 0.0, np.inf, min(abs(reach) * error, _MAX_STEP * np.linalg.norm(combination))
+    inside, outside, distance = 0.0, np.inf, min(abs(critical) * error, _MAX_STEP * np.linalg.norm(combination))
     for _ in range(60):
         # Along the path of conditional maxima, as far as the last curvature tells it.
         path = (factor := inverse_factor(found.point.information)) @ (combination @ factor)
         move = path * (centre + side * distance - combination @ found.coefficients) / (combination @ path)
         tried = maximise(evaluate, found.coefficients + move, 300, 1e-10, free)
         root = np.sqrt(2 * max(best.point.value - tried.point.value, 0))
-        inside, outside = (distance, outside) if root < abs(reach) else (inside, distance)
+        inside, outside = (distance, outside) if root < abs(critical) else (inside, distance)
         found, proposed = tried if tried.converged else found, np.nan
-        if (
-            tried.converged
-            and (slope := -side * (tried.point.gradient @ combination) / (combination @ combination)) > 0
-        ):
-            proposed = distance + (abs(reach) - root) * root / slope
-            if abs(abs(reach) - root) < 1e-4:  # and Newton's last step squares that
+        slope = -side * (tried.point.gradient @ combination) / (combination @ combination)
+        if tried.converged and slope > 0:
+            proposed = distance + (abs(critical) - root) * root / slope
+            if abs(abs(critical) - root) < 1e-4:  # and Newton's last step squares that
                 return centre + side * proposed
         if outside == np.inf and distance > 1e3 * np.linalg.norm(combination):
             return side * np.inf

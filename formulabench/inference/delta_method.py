@@ -65,6 +65,8 @@ def deltaMethod(
     -hp / (2 * `I(hp^2)`)    253.4 21.2 211.8  295.1
     """
     parameters, texts = with_vcov(fit := as_fit(model), vcov, cluster), listed(g)
+    if parameters.indefinite is None:
+        parameters.unscaled_factor  # noqa: B018  (which refuses a fit without a covariance)
     if not texts:
         raise FormulaBenchError('g takes a function of the coefficients, such as "exp(x)".')
     estimates, gradients = zip(*(_linearised(text, parameters, env or {}) for text in texts), strict=True)

@@ -223,17 +223,7 @@ def _is_balanced(design: Design, term: Term) -> bool:
     return counts.groupby(level=list(range(len(term.variables)))).sum().nunique() == 1
 
 
-@checks_options
-def aov(
-    formula: Any,
-    data: Any = None,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
+def aov(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit a linear model whose summary is its analysis of variance. The options are those of `lm`.
 
     `Error(block / plot)` among the terms tests each term against the residuals of its own stratum.
@@ -251,4 +241,4 @@ def aov(
     ---
     Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1
     """
-    return fit_model(model="aov", **locals())
+    return fit_model(formula, data, "aov", **options)

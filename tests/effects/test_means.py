@@ -283,3 +283,19 @@ def test_contrasts_by_level_of_contrasts_and_of_effects():
     effects = fb.pairs(fb.avg_comparisons(fit, "wool", by="tension"), reverse=True)
     for found in (twice, effects):
         assert_close(found[["estimate", "SE"]].to_numpy()[0], fb.summary(fit).coefficients.iloc[-2, :2].to_numpy())
+
+
+def test_many_predictors_and_one_called_self():
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(200, 70))).add_prefix("x")
+    data["self"], data["g"] = np.resize(list("ab"), 200), np.resize(list("abbcd"), 200)
+    fit = fb.lm("x0 ~ .", data)
+    for found in (fb.pairs(fb.emmeans(fit, "self", weights="outer"), reverse=True), fb.avg_comparisons(fit, "self")):
+        assert found["estimate"].item() == pytest.approx(fb.coef(fit)["selfb"])
+    assert fb.plot_fits(fit).axes
+
+
+def test_a_band_takes_clustered_errors(cars):
+    fit = fb.lm("mpg ~ wt", cars)
+    band = fb.plot_fits(fit, cluster="carb").axes[0].collections[0].get_paths()[0].vertices
+    expected = fb.predict(fit, {"wt": [cars.wt.min()]}, interval="confidence", cluster="carb")
+    assert band[:, 1].max() == pytest.approx(expected["upr"].item())

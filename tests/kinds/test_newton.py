@@ -10,7 +10,7 @@ from scipy import stats
 
 import formulabench as fb
 from formulabench.cli import main
-from formulabench.kinds.newton import zero_laws
+from formulabench.kinds.newton import zero_likelihoods
 from tests.checks import assert_close, assert_prints
 from tests.test_differential import in_r
 
@@ -112,7 +112,7 @@ def test_two_parts_reach_a_maximum_and_their_intervals_cover(kind, link):
 
     def log_likelihood(step):
         moved = replace(fit.estimate, parameters=replace(own, estimates=own.estimates + step))
-        return np.log(moved.law_of(rows).pmf(rows.y)).sum()
+        return np.log(moved.distribution_of(rows).pmf(rows.y)).sum()
 
     for step in 0.01 * own.cov_factor.T:  # a hundredth of a standard error
         assert_close([fit.log_likelihood - log_likelihood(side * step) for side in (1, -1)], [5e-5] * 2, 0.02)
@@ -223,9 +223,9 @@ def test_the_errors_of_an_effect_are_those_of_plain_differences(kind):
 
 def test_huge_counts_have_the_same_derivatives(monkeypatch):
     y = np.array([0.0, 1, 7, 300])
-    summed = zero_laws._rising(y, 2.5)
-    monkeypatch.setattr(zero_laws, "_SUMMED", 0)
-    assert np.allclose(zero_laws._rising(y, 2.5), summed)
+    summed = zero_likelihoods._rising(y, 2.5)
+    monkeypatch.setattr(zero_likelihoods, "_SUMMED", 0)
+    assert np.allclose(zero_likelihoods._rising(y, 2.5), summed)
 
 
 def test_what_runs_away_is_named_and_what_stops_early_says_so():
@@ -310,3 +310,8 @@ def test_scripts_and_the_shell(tmp_path, capsys):
     DATA.to_csv(path := tmp_path / "d.csv", index=False)
     main(["summary", str(path), "count ~ x | z", "--kind", "hurdle", "--option", "dist=negbin", "--option", "maxit=50"])
     assert "truncated negbin" in capsys.readouterr().out
+
+
+def test_a_plot_keeps_each_component_together():
+    terms = fb.multiplot(fb.zeroinfl("count ~ x", DATA, dist="negbin"), plot=False).term
+    assert list(terms) == ["count_(Intercept)", "count_x", "Log(theta)", "zero_(Intercept)", "zero_x"]

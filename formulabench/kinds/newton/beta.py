@@ -15,22 +15,15 @@ from formulabench.engine.families import Observed
 from formulabench.engine.latent import LATENT, Latent
 from formulabench.engine.newton import Derivatives
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.kinds.newton.components import (
-    Basis,
-    NewtonFit,
-    NumbersEstimate,
-    blocks_of,
-    in_turn,
-    second_offset,
-    terms_of_parts,
-)
-from formulabench.models.estimate import FittedRows, observe
+from formulabench.kinds.newton.bases import Basis, blocks_of, in_turn, second_offset, terms_of_parts
+from formulabench.kinds.newton.estimate import NumbersEstimate
+from formulabench.kinds.newton.fit import NewtonFit, response_totals
+from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.parameters import Label
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options
 from formulabench.rlang.tree import Node
 
 
@@ -41,25 +34,20 @@ def _trigamma(x: Array) -> Array:
     return sum(1 / (x + k) ** 2 for k in range(8)) + t * (1 + t * (0.5 + t * series))
 
 
-def _law(latent: Latent, y: Array, etas: Sequence[Array], expected: bool = False) -> Derivatives:
+def _log_likelihood(latent: Latent, y: Array, etas: Sequence[Array], expected: bool = False) -> Derivatives:
     """In the mean's predictor and the logarithm of the precision. R's errors are from the `expected` curvature."""
     from scipy.special import betaln, digamma
 
     phi, log_y, log_rest = np.exp(etas[1]), np.log(y), np.log1p(-y)
-    a, b, (slope, bend) = phi * latent.cdf(etas[0]), phi * latent.sf(etas[0]), phi * np.array(latent.density(etas[0]))
-    (by_a, by_b), one, other = (
-        digamma(phi) + np.array([log_y - digamma(a), log_rest - digamma(b)]),
-        _trigamma(a),
-        _trigamma(b),
-    )
+    a, b = phi * latent.cdf(etas[0]), phi * latent.sf(etas[0])
+    slope, curvature = phi * np.array(latent.density(etas[0]))  # of a, in the mean's predictor
+    by_a, by_b = digamma(phi) + np.array([log_y - digamma(a), log_rest - digamma(b)])
+    of_a, of_b = _trigamma(a), _trigamma(b)
     first = [slope * (by_a - by_b), a * by_a + b * by_b]
-    second = [
-        -(slope**2) * (one + other),
-        slope * (b * other - a * one),
-        phi**2 * _trigamma(phi) - a**2 * one - b**2 * other,
-    ]
+    in_phi = phi**2 * _trigamma(phi) - a**2 * of_a - b**2 * of_b
+    second = [-(slope**2) * (of_a + of_b), slope * (b * of_b - a * of_a), in_phi]
     if not expected:
-        second = list(np.add(second, [bend * (by_a - by_b), *first]))
+        second = list(np.add(second, [curvature * (by_a - by_b), *first]))
     return Derivatives((a - 1) * log_y + (b - 1) * log_rest - betaln(a, b), first, [second[:1], second[1:]])
 
 
@@ -77,22 +65,22 @@ class BetaEstimate(NumbersEstimate):
         mu, phi = self.link.inverse(etas[0]), np.exp(etas[1]) * np.prod(constants)
         return {"link": etas[0], "precision": phi, "variance": mu * (1 - mu) / (1 + phi)}.get(type, mu)
 
-    def law_of(self, rows: FittedRows) -> Any:
+    def distribution_of(self, rows: FittedRows) -> Any:
         from scipy.stats import beta
 
         phi = self.predict(rows, "precision")
         return beta(rows.mu * phi, (1 - rows.mu) * phi)
 
     def log_density(self, rows: FittedRows) -> Array:
-        return rows.observed.weighted(self.law_of(rows).logpdf(rows.y))
+        return rows.observed.weighted(self.distribution_of(rows).logpdf(rows.y))
 
     def response_variance(self, rows: FittedRows) -> Array:
         return self.predict(rows, "variance")
 
 
-def _totals(data: Observed) -> list[float]:
+def _moments(data: Observed) -> list[Array]:
     y = data.y
-    return [data.total(x) for x in (np.ones(len(y)), y, y * y, (y <= 0) | (y >= 1), (y == 0) | (y == 1))]
+    return [y, y * y, (y <= 0) | (y >= 1), (y == 0) | (y == 1)]
 
 
 class BetaFit(NewtonFit, kind="betareg"):
@@ -114,30 +102,27 @@ class BetaFit(NewtonFit, kind="betareg"):
         formula, latent = design.plan.formula, LATENT[spec.settings["link"]]
         design, self.parts = terms_of_parts(design, replace(formula, terms=(), intercept=True))
         super().__init__(spec, design)
-        recipe = self.recipe
-        weight, total, squares, outside, at_ends = np.sum(
-            design.over(lambda frame: observe(frame, recipe))(_totals), axis=0
-        )
+        weight, total, squares, outside, at_ends = response_totals(design, _moments)
         mean, variance = total / weight, squares / weight - (total / weight) ** 2
         self._check(outside, at_ends, variance > 1e-14 * mean**2)
         means, precisions = bases = [Basis.of(design, terms, weight) for terms in self.parts]
-        blocks = blocks_of(design, bases, lambda _, columns, offsets: in_turn(columns, offsets))
-        start = np.append(
-            latent.link(mean) * means.constant, np.log(mean * (1 - mean) / variance) * precisions.constant
-        )
-        best = self.maximise(newton.objective(blocks, functools.partial(_law, latent)), start)
+        blocks = blocks_of(design, bases, lambda _, *parts: in_turn(*parts))
+        log_phi = np.log(mean * (1 - mean) / variance)
+        start = np.append(latent.link(mean) * means.constant, log_phi * precisions.constant)
+        best = self.maximise(newton.objective(blocks, functools.partial(_log_likelihood, latent)), start)
         if not best.diverging(np.eye(len(start))).any():
-            expected = newton.objective(blocks, functools.partial(_law, latent, expected=True))(best.coefficients)
-            best = best._replace(
-                cov_factor=(factor := newton.inverse_factor(expected.information)), earlier_factor=factor
+            expected = newton.objective(blocks, functools.partial(_log_likelihood, latent, expected=True))(
+                best.coefficients
             )
+            factor = newton.inverse_factor(expected.information)
+            best = best._replace(cov_factor=factor, earlier_factor=factor)
         labels = [*means.labels(design, "mean"), *precisions.labels(design, "precision", "(phi)_")]
-        matrix = block_diag(means.factor, precisions.factor)
-        if not formula.parts:  # phi itself: the row of its logarithm, times phi, gives its error
-            labels[-1], phi = Label("(phi)", component="precision"), np.exp(matrix[-1] @ best.coefficients)
-            matrix[-1] *= phi
-            best.coefficients[-1] = phi / matrix[-1, -1]
-        self.conclude(best, labels, matrix, block_diag(means.null_space, precisions.null_space))
+        matrix, shift = block_diag(means.factor, precisions.factor), np.zeros(len(labels))
+        if not formula.parts:  # phi itself, and not its logarithm
+            labels[-1], log_phi = Label("(phi)", component="precision"), matrix[-1] @ best.coefficients
+            matrix[-1] *= np.exp(log_phi)
+            shift[-1] = np.exp(log_phi) * (1 - log_phi)
+        self.conclude(best, labels, matrix, block_diag(means.null_space, precisions.null_space), shift)
         self.likelihood = Likelihood(best.point.value, self.rank, "density", "beta")
 
     def _check(self, outside: float, at_ends: float, varies: bool) -> None:
@@ -170,26 +155,13 @@ class BetaFit(NewtonFit, kind="betareg"):
         )
 
 
-@checks_options
-def betareg(
-    formula: Any,
-    data: Any = None,
-    *,
-    link: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    maxit: int | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
+def betareg(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit proportions between 0 and 1. In `y ~ mean | precision`, the second part models the logarithm of phi.
 
     `link` is "logit", "probit", "cloglog", "cauchit" or "loglog". `predict` has the types "response", "link",
-    "precision" and "variance".
+    "precision" and "variance". The other options are those of `lm`, and `maxit`.
 
     >>> fb.coef(fb.betareg("I(Agriculture / 100) ~ Education", fb.data("swiss"))).round(2).to_dict()
     {'(Intercept)': 0.77, 'Education': -0.07, '(phi)': 7.13}
     """
-    return fit_model(model="betareg", **locals())
+    return fit_model(formula, data, "betareg", **options)

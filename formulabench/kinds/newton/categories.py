@@ -5,7 +5,7 @@ import numpy as np
 from formulabench.design.learning import Design
 from formulabench.engine.newton import Maximum
 from formulabench.errors import FormulaBenchError, listing
-from formulabench.kinds.newton.components import NewtonFit
+from formulabench.kinds.newton.fit import NewtonFit
 from formulabench.models.estimate import observe
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.spec import Spec

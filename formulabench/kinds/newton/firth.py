@@ -16,12 +16,13 @@ from formulabench.engine.columns import Array
 from formulabench.engine.newton import Block, Derivatives, Point
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
-from formulabench.kinds.newton.components import Basis, blocks_of, in_turn, profile_limits, warn_unless_converged
+from formulabench.kinds.newton.bases import Basis, blocks_of, in_turn
+from formulabench.kinds.newton.fit import profiled, response_totals, warn_unless_converged
 from formulabench.kinds.saving import SavesLinear
 from formulabench.models.abilities import Intervals, Restrictions
 from formulabench.models.codec import read_numbers, write_numbers
 from formulabench.models.distributions import chisq_tail, t_critical
-from formulabench.models.estimate import Estimate, observe
+from formulabench.models.estimate import Estimate
 from formulabench.models.families import read_family
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
@@ -30,12 +31,12 @@ from formulabench.models.linear_predictor import FamilyEstimate
 from formulabench.models.parameters import Parameters
 from formulabench.models.records import Record
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options, whole_number
+from formulabench.options import whole_number
 
 _BINOMIAL = read_family("binomial")
 
 
-def _law(y: Array, etas: Sequence[Array]) -> Derivatives:
+def _log_likelihood(y: Array, etas: Sequence[Array]) -> Derivatives:
     eta = etas[0]
     logs = np.logaddexp(0, eta)
     return Derivatives(y * eta - logs, [y - np.exp(eta - logs)], [[-np.exp(eta - 2 * logs)]])
@@ -43,17 +44,17 @@ def _law(y: Array, etas: Sequence[Array]) -> Derivatives:
 
 def _penalised(each: newton.Each, coefficients: Array) -> Point:
     """The penalty acts as half a success and half a failure for each unit of leverage."""
-    plain = newton.objective(each, _law)(coefficients)
+    plain = newton.objective(each, _log_likelihood)(coefficients)
     if not np.isfinite(plain.information).all():
         return plain
     factor = newton.inverse_factor(plain.information)
 
     def of_block(block: Block) -> Point:
         columns, _, offset = block.predictors[0]
-        variances = -_law(block.data.y, [coefficients @ columns + offset]).second[0][0]
+        variances = -_log_likelihood(block.data.y, [coefficients @ columns + offset]).second[0][0]
         leverages = block.data.weighted(variances) * ((factor.T @ columns) ** 2).sum(axis=0)
         halves = block.data._replace(y=np.full(len(leverages), 0.5), weights=leverages)
-        return newton.point_of(block._replace(data=halves), _law, coefficients)
+        return newton.point_of(block._replace(data=halves), _log_likelihood, coefficients)
 
     sign, size = np.linalg.slogdet(plain.information)
     more = newton.total(each, of_block, len(coefficients))._replace(value=size / 2 if sign > 0 else -np.inf)
@@ -92,10 +93,7 @@ class FirthFit(SavesLinear, Intervals, Restrictions, kind="logistf"):
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)
         recipe = self.recipe
-        sums = design.over(lambda f: observe(f, recipe))(
-            lambda d: [d.total(x) for x in (np.ones(len(d.y)), d.y, (d.y < 0) | (d.y > 1))]
-        )
-        weight, successes, outside = np.sum(sums, axis=0)
+        weight, successes, outside = response_totals(design, lambda data: [data.y, (data.y < 0) | (data.y > 1)])
         if outside:
             raise FormulaBenchError(f"The response {recipe.response.label} must be 0 or 1, or a factor, for logistf().")
         self._basis = basis = Basis.of(design, recipe.terms, weight)
@@ -108,7 +106,7 @@ class FirthFit(SavesLinear, Intervals, Restrictions, kind="logistf"):
         self.estimate = FamilyEstimate.of(parameters, basis.null_space, _BINOMIAL, previous=np.nan_to_num(estimates))
 
     def _objective(self) -> newton.Objective:
-        each = blocks_of(self.design, [self._basis], lambda _, columns, offsets: in_turn(columns, offsets))
+        each = blocks_of(self.design, [self._basis], lambda _, *parts: in_turn(*parts))
         return functools.partial(_penalised, each)
 
     def _ratio(self, evaluate: newton.Objective, matrix: Array) -> float:
@@ -138,7 +136,9 @@ class FirthFit(SavesLinear, Intervals, Restrictions, kind="logistf"):
         return super().restore(own, record)
 
     def limits(self, indices: Array, level: float, df: float) -> Array:
-        return profile_limits(self._objective(), self._best, self._basis.factor[indices], t_critical(level, df))
+        return profiled(
+            self.design.source, self._objective(), self._best, self._basis.factor[indices], t_critical(level, df)
+        )
 
     @cached_property
     def likelihood(self) -> Likelihood | None:
@@ -147,20 +147,10 @@ class FirthFit(SavesLinear, Intervals, Restrictions, kind="logistf"):
         return Likelihood.of(_BINOMIAL, value, self.rank, maximised=False)
 
 
-@checks_options
-def logistf(
-    formula: Any,
-    data: Any = None,
-    *,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    maxit: int | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
+def logistf(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit a logistic regression with Firth's correction, which gives finite estimates under separation.
+
+    The options are those of `lm`, and `maxit`.
 
     >>> fit = fb.logistf("I(Species == 'setosa') ~ Petal.Length", fb.data("iris"))
     >>> fb.confint(fit).round(2)
@@ -168,4 +158,4 @@ def logistf(
     (Intercept)    6.61  22.44
     Petal.Length -10.38  -2.48
     """
-    return fit_model(model="logistf", **locals())
+    return fit_model(formula, data, "logistf", **options)

@@ -1,6 +1,6 @@
 """Unordered categories: a linear predictor for the log odds of each against the first, as in nnet."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -11,8 +11,10 @@ from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.newton import Derivatives
 from formulabench.errors import FormulaBenchError
+from formulabench.kinds.newton.bases import Basis, blocks_of, in_turn
 from formulabench.kinds.newton.categories import CategoriesFit
-from formulabench.kinds.newton.components import Basis, ComponentsEstimate, ComponentsSummary, blocks_of, in_turn
+from formulabench.kinds.newton.estimate import ComponentsEstimate
+from formulabench.kinds.newton.fit import ComponentsSummary
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.spec import Spec
@@ -41,7 +43,7 @@ class _Curvatures:
         return out
 
 
-def _law(y: Array, etas: Sequence[Array]) -> Derivatives:
+def _log_likelihood(y: Array, etas: Sequence[Array]) -> Derivatives:
     logs, codes = _log_probabilities(etas), y.astype(np.intp)
     chances = np.exp(logs[1:])
     first = (codes == np.arange(1, len(logs))[:, None]) - chances
@@ -74,7 +76,7 @@ class MultinomialFit(CategoriesFit, kind="multinom"):
             )
         blocks = blocks_of(self.design, [basis], lambda _, columns, __: in_turn(columns * len(others)))
         best = self.maximise(
-            newton.objective(blocks, _law), np.kron(np.log(self.counts[1:] / self.counts[0]), basis.constant)
+            newton.objective(blocks, _log_likelihood), np.kron(np.log(self.counts[1:] / self.counts[0]), basis.constant)
         )
         labels = [label for level in others for label in basis.labels(self.design, level, f"{level}:")]
         self.conclude(best, labels, *(block_diag(*[each] * len(others)) for each in (basis.factor, basis.null_space)))
@@ -109,23 +111,14 @@ class MultinomialSummary(ComponentsSummary):
         self.coefficients, self.standard_errors = fit.coefficients, fit.by_level(fit.parameters.errors)
 
 
-@checks_options
-def multinom(
-    formula: Any,
-    data: Any = None,
-    *,
-    weights: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    maxit: int | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
-    """Fit unordered categories, each against the first level of the response. `weights` are frequencies.
+def multinom(formula: Any, data: Any = None, **options: Any) -> Fit:
+    """Fit unordered categories, each against the first level of the response.
+
+    The options are those of `lm`, with `weights` as frequencies, and `maxit`.
 
     >>> fb.coef(fb.multinom("Species ~ Sepal.Width", fb.data("iris"))).round(2)
                 (Intercept)  Sepal.Width
     versicolor        18.86        -6.12
     virginica         13.00        -4.08
     """
-    return fit_model(model="multinom", **locals())
+    return fit_model(formula, data, "multinom", **options)

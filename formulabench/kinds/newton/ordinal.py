@@ -16,15 +16,10 @@ from formulabench.engine.families import Observed
 from formulabench.engine.latent import LATENT, Latent
 from formulabench.engine.newton import Derivatives, Predictor
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.kinds.newton.bases import Basis, blocks_of, offsets
 from formulabench.kinds.newton.categories import CategoriesFit
-from formulabench.kinds.newton.components import (
-    Basis,
-    ComponentsEstimate,
-    ComponentsSummary,
-    blocks_of,
-    offsets,
-    profile_limits,
-)
+from formulabench.kinds.newton.estimate import ComponentsEstimate
+from formulabench.kinds.newton.fit import ComponentsSummary, profiled
 from formulabench.kinds.statsmodels.conversion import as_fit
 from formulabench.models.abilities import Intervals, refusal
 from formulabench.models.distributions import chisq_test, t_critical
@@ -40,7 +35,7 @@ from formulabench.tables import Table
 _METHODS = {"logistic": "logit", **{name: name for name in ("probit", "loglog", "cloglog", "cauchit")}}
 
 
-def _law(latent: Latent, _: Array, ends: Sequence[Array]) -> Derivatives:
+def _log_likelihood(latent: Latent, _: Array, ends: Sequence[Array]) -> Derivatives:
     """The predictors are the two ends of each row's interval."""
     chance = latent.between(*ends)
     (low, low_slope), (high, high_slope) = (np.divide(latent.density(end), chance) for end in ends)
@@ -111,7 +106,7 @@ class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
 
     def _objective(self, *bases: Basis) -> newton.Objective:
         blocks = blocks_of(self.design, bases, functools.partial(_ends, len(self.levels) - 1))
-        return newton.objective(blocks, functools.partial(_law, self._latent))
+        return newton.objective(blocks, functools.partial(_log_likelihood, self._latent))
 
     @property
     def zeta(self) -> pd.Series:
@@ -119,8 +114,8 @@ class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
         return pd.Series(self.parameters.estimates, self.parameters.names, copy=True).iloc[1 - len(self.levels) :]
 
     def limits(self, indices: Array, level: float, df: float) -> Array:
-        evaluate, reach = self._objective(self._slopes), t_critical(level, df)
-        return profile_limits(evaluate, self._best, self._matrix[indices], reach)
+        evaluate, critical = self._objective(self._slopes), t_critical(level, df)
+        return profiled(self.design.source, evaluate, self._best, self._matrix[indices], critical)
 
     def heading(self, component: str) -> str:
         return "Intercepts:" if component else "Coefficients:"
@@ -174,26 +169,14 @@ def nominal_test(model: Any) -> Table:
     return Table.of(columns | {"Pr(>Chi)": chisq_test(ratio, df)}, labels, heading=heading, notes=notes, layout="anova")
 
 
-@checks_options
-def polr(
-    formula: Any,
-    data: Any = None,
-    *,
-    method: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    maxit: int | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
+def polr(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit ordered categories, in the order of the response's levels. Its thresholds are `zeta`.
 
-    `method` is "logistic" (proportional odds), "probit", "loglog", "cloglog" or "cauchit". `weights` are frequencies.
+    `method` is "logistic" (proportional odds), "probit", "loglog", "cloglog" or "cauchit". The other options are
+    those of `lm`, with `weights` as frequencies, and `maxit`.
 
     >>> fit = fb.polr("factor(gear) ~ wt", fb.data("mtcars"))
     >>> fb.coef(fit).round(2).to_dict(), fit.zeta.round(2).to_dict()
     ({'wt': -1.83}, {'3|4': -5.91, '4|5': -3.3})
     """
-    return fit_model(model="polr", **locals())
+    return fit_model(formula, data, "polr", **options)

@@ -13,21 +13,15 @@ from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed, fractional
 from formulabench.engine.latent import LATENT
-from formulabench.engine.newton import Derivatives
+from formulabench.engine.newton import Derivatives, Predictor
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.kinds.newton import zero_laws
-from formulabench.kinds.newton.components import (
-    Basis,
-    NewtonFit,
-    NumbersEstimate,
-    blocks_of,
-    in_turn,
-    second_offset,
-    terms_of_parts,
-)
+from formulabench.kinds.newton import zero_likelihoods
+from formulabench.kinds.newton.bases import Basis, blocks_of, in_turn, second_offset, terms_of_parts
+from formulabench.kinds.newton.estimate import NumbersEstimate
+from formulabench.kinds.newton.fit import NewtonFit, response_totals
 from formulabench.models.abilities import overdispersion
-from formulabench.models.estimate import FittedRows, observe
+from formulabench.models.estimate import FittedRows
 from formulabench.models.families import read_family
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
@@ -35,7 +29,7 @@ from formulabench.models.likelihood import Likelihood
 from formulabench.models.parameters import Label
 from formulabench.models.prediction import on_new_rows
 from formulabench.models.spec import Spec
-from formulabench.options import check_options, checks_options
+from formulabench.options import check_options
 from formulabench.rlang.tree import Call, Chain, Literal, Node
 
 _FEW_ROWS = 20_000  # with up to so many, a mixture may well have several maxima, and more starts cost little
@@ -64,7 +58,7 @@ class ZeroModified(NamedTuple):
 
 class InflatedEstimate(NumbersEstimate):
     components, types = ("count", "zero"), ("response", "count", "zero")
-    law: ClassVar[Any] = staticmethod(zero_laws.inflated)
+    log_likelihood: ClassVar[Any] = staticmethod(zero_likelihoods.inflated)
 
     def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
         """What the probabilities of the positive counts are multiplied by."""
@@ -87,10 +81,12 @@ class InflatedEstimate(NumbersEstimate):
         if (impossible := fractional(y) | (y < 0)).any():
             y = np.where(impossible, 0, y)
         with np.errstate(all="ignore"):
-            logs = self.law(LATENT[self.options["link"]], _theta(self.options, constants), y.round(), etas).value
+            logs = self.log_likelihood(
+                LATENT[self.options["link"]], _theta(self.options, constants), y.round(), etas
+            ).value
         return rows.observed.weighted(np.where(impossible, -np.inf, logs - gammaln(y + 1)))
 
-    def law_of(self, rows: FittedRows) -> Any:
+    def distribution_of(self, rows: FittedRows) -> Any:
         from scipy.stats import nbinom, poisson
 
         etas, constants = self.predictors(rows)
@@ -104,7 +100,7 @@ class InflatedEstimate(NumbersEstimate):
 
 class HurdleEstimate(InflatedEstimate):
     components = ("count", "hurdle")  # its coefficients have the opposite sense to those of an inflation
-    law = staticmethod(zero_laws.hurdle)
+    log_likelihood = staticmethod(zero_likelihoods.hurdle)
 
     def _scale(self, etas: Sequence[Array], theta: float | None) -> Array:
         mu = np.exp(etas[0])
@@ -119,9 +115,9 @@ def _theta(options: Mapping[str, Any], constants: Array) -> float | None:
 
 
 def _with_theta(
-    law: Callable[..., Derivatives], options: Mapping[str, Any], y: Array, etas: Sequence[Array]
+    log_likelihood: Callable[..., Derivatives], options: Mapping[str, Any], y: Array, etas: Sequence[Array]
 ) -> Derivatives:
-    return law(LATENT[options["link"]], _theta(options, np.array([eta[0] for eta in etas[2:]])), y, etas)
+    return log_likelihood(LATENT[options["link"]], _theta(options, np.array([eta[0] for eta in etas[2:]])), y, etas)
 
 
 def _positive(design: Design) -> Design:
@@ -130,15 +126,15 @@ def _positive(design: Design) -> Design:
     return design.with_recipe(weights=Chain([Call("(", [weights or Literal(1.0)]), positive], ["*"]))
 
 
-def _totals(data: Observed) -> list[float]:
+def _tallies(data: Observed) -> list[Array]:
     from scipy.special import gammaln
 
     y, exposure = data.y, np.ones(len(data.y)) if data.offset is None else np.exp(data.offset)
-    with np.errstate(all="ignore"):
-        return [
-            data.total(x)
-            for x in (np.ones(len(y)), y == 0, y, exposure, gammaln(np.abs(y) + 1), fractional(y) | (y < 0))
-        ]
+    return [y == 0, y, exposure, gammaln(np.abs(y) + 1), fractional(y) | (y < 0)]
+
+
+def _predictors(free: int, data: Observed, columns: list[Array], shifts: list[Any]) -> list[Predictor]:
+    return in_turn([*columns, *[np.ones((1, len(data.y)))] * free], shifts)
 
 
 class InflatedFit(NewtonFit, kind="zeroinfl"):
@@ -167,20 +163,16 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
 
         design, self.parts = terms_of_parts(design, None)
         super().__init__(spec, design)
-        recipe, options, free = self.recipe, self.own_options, int(spec.settings["dist"] == "negbin")
-        weight, zeros, total, exposure, factorials, others = np.sum(
-            design.over(lambda f: observe(f, recipe))(_totals), axis=0
-        )
+        options, free = self.own_options, int(spec.settings["dist"] == "negbin")  # which has a theta to estimate
+        weight, zeros, total, exposure, factorials, others = response_totals(design, _tallies)
         self._check(weight, zeros, others)
         # Only the positive rows tell of a hurdle's counts.
         rows = [(_positive(design), weight - zeros) if self.models_positive else (design, weight), (design, weight)]
         counts, zero = bases = [Basis.of(own, terms, size) for (own, size), terms in zip(rows, self.parts, strict=True)]
-        blocks = blocks_of(
-            design, bases, lambda data, x, offsets: in_turn([*x, *[np.ones((1, len(data.y)))] * free], offsets)
-        )
+        blocks = blocks_of(design, bases, functools.partial(_predictors, free))
         chance = LATENT[options["link"]].link(1 - zeros / weight if self.models_positive else zeros / weight)
         flat = np.concatenate([np.log(total / exposure) * counts.constant, chance * zero.constant, np.zeros(free)])
-        best = self._climb(blocks, flat, slice(len(counts.constant), len(flat) - free), zero.constant)
+        best = self._best_of_starts(blocks, flat, slice(len(counts.constant), len(flat) - free), zero.constant)
         labels = [
             *counts.labels(design, "count", "count_"),
             *zero.labels(design, self.estimate_type.components[1], "zero_"),
@@ -189,13 +181,10 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         null_space = block_diag(counts.null_space, zero.null_space, np.zeros((free, 0)))
         self.conclude(best, labels, block_diag(counts.factor, zero.factor, np.eye(free)), null_space)
         self.theta = _theta(options, best.coefficients[self.rank - free :])
-        link = f" ({options['link']})" * (options["link"] != "logit")
-        more: dict[str, Any] = (
-            {"ancillary": {"theta": self.theta}, "limit": f"{self.title} poisson{link}"} if free else {}
-        )
-        self.likelihood = Likelihood(
-            best.point.value - factorials, self.rank, "mass", f"{self.title} {options['dist']}{link}", **more
-        )
+        name = f"{self.title} {{}}" + f" ({options['link']})" * (options["link"] != "logit")
+        self.likelihood = Likelihood(best.point.value - factorials, self.rank, "mass", name.format(options["dist"]))
+        if free and self.theta:
+            self.likelihood = self.likelihood._replace(ancillary={"theta": self.theta}, limit=name.format("poisson"))
 
     def _check(self, weight: float, zeros: float, others: float) -> None:
         label = self.recipe.response.label
@@ -208,20 +197,20 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         if zeros == weight:
             raise FormulaBenchError(f"{label} is always 0, so there are no counts to model.")
 
-    def _objective(self, blocks: newton.Each, law: Callable[..., Derivatives]) -> newton.Objective:
-        return newton.objective(blocks, functools.partial(_with_theta, law, self.own_options))
+    def _objective(self, blocks: newton.Each, log_likelihood: Callable[..., Derivatives]) -> newton.Objective:
+        return newton.objective(blocks, functools.partial(_with_theta, log_likelihood, self.own_options))
 
-    def _climb(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
+    def _best_of_starts(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
         """A mixture may have several maxima. `zero` picks the second part's coefficients, and `constant` raises it."""
-        evaluate, slopes = self._objective(blocks, zero_laws.inflated), np.eye(len(flat))[:, : zero.stop]
-        apart = newton.maximise(self._objective(blocks, zero_laws.separate), flat, 25, 1, slopes).coefficients
+        evaluate, slopes = self._objective(blocks, zero_likelihoods.inflated), np.eye(len(flat))[:, : zero.stop]
+        apart = newton.maximise(self._objective(blocks, zero_likelihoods.separate), flat, 25, 1, slopes).coefficients
         if self.nobs > _FEW_ROWS:
             return self.maximise(evaluate, apart)
 
         def with_zero(start: Array, coefficients: Array) -> Array:
             return np.concatenate([start[: zero.start], coefficients, np.clip(start[zero.stop :], -3, 3)])
 
-        positive = newton.maximise(self._objective(blocks, zero_laws.hurdle), flat, 10, 0.1).coefficients
+        positive = newton.maximise(self._objective(blocks, zero_likelihoods.hurdle), flat, 10, 0.1).coefficients
         starts = apart, flat, with_zero(positive, -positive[zero]), with_zero(apart, apart[zero] - 3 * constant)
         best = self.maximise(evaluate, *starts)
         if np.linalg.norm(best.cov_factor[zero], axis=1).max(initial=0) < _VAGUE:
@@ -248,8 +237,8 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         check_width(largest, 'type="prob"')
 
         def work(rows: FittedRows) -> dict[str, Array]:
-            law = estimate.law_of(rows)
-            return {str(count): law.pmf(np.full(rows.frame.count, count)) for count in range(largest + 1)}
+            counts = estimate.distribution_of(rows)
+            return {str(count): counts.pmf(np.full(rows.frame.count, count)) for count in range(largest + 1)}
 
         return self.per_row(work) if newdata is None else on_new_rows(estimate, newdata, work)
 
@@ -267,35 +256,22 @@ class HurdleFit(InflatedFit, kind="hurdle"):
     r_signature, estimate_type = f"hurdle {_SIGNATURE.replace('dist', 'dist !zero.dist')}", HurdleEstimate
     title, count_title, zero_title, models_positive = "hurdle", "truncated ", "Zero hurdle", True
 
-    def _climb(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
-        return self.maximise(self._objective(blocks, zero_laws.hurdle), flat)
+    def _best_of_starts(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
+        return self.maximise(self._objective(blocks, zero_likelihoods.hurdle), flat)
 
 
-@checks_options
-def zeroinfl(
-    formula: Any,
-    data: Any = None,
-    *,
-    dist: str | None = None,
-    link: str | None = None,
-    weights: Any = None,
-    offset: Any = None,
-    subset: Any = None,
-    contrasts: Mapping[str, Any] | None = None,
-    na_action: str | None = None,
-    maxit: int | None = None,
-    env: Mapping[str, Any] | None = None,
-) -> Fit:
+def zeroinfl(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit counts of which some are bound to be zero. The formula is `y ~ count | zero`; one part serves for both.
 
     `dist` is "poisson", "negbin" or "geometric", and `link` that of the chance of such a zero. `offset=` goes to the
-    counts. `predict` has the types "response", "count", "zero" and "prob".
+    counts. `predict` has the types "response", "count", "zero" and "prob". The other options are those of
+    `lm`, and `maxit`.
 
     >>> fit = fb.zeroinfl("induced ~ parity | 1", fb.data("infert"))
     >>> list(fb.coef(fit).index)
     ['count_(Intercept)', 'count_parity', 'zero_(Intercept)']
     """
-    return fit_model(model="zeroinfl", **locals())
+    return fit_model(formula, data, "zeroinfl", **options)
 
 
 def hurdle(formula: Any, data: Any = None, **options: Any) -> Fit:
