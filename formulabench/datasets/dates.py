@@ -53,9 +53,8 @@ def as_dates(column: pd.Series, cells: pd.Series, options: Options) -> pd.Series
             raise cell_error(column, cells.index[differ], problem + text_hint)
     short = dates[~cells.str.contains(r"^[^:]*\d{4}")]
     if since := options.since:
-        return dates.mask(
-            dates.index.isin(short.index), short.map(lambda day: day.replace(year=since + (day.year - since) % 100))
-        )
+        moved = short.map(lambda day: day.replace(year=since + (day.year - since) % 100))
+        return dates.mask(dates.index.isin(short.index), moved)
     # strptime puts the years 00 to 68 in this century. One that is still to come could as well be a date of birth.
     if len(late := short[short.dt.year > (now := datetime.now().year)]):
         advice = f"Give the earliest year possible: since={now - 99} for dates in the past, or since=2000; or "

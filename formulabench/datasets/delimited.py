@@ -21,6 +21,8 @@ from formulabench.datasets.options import Options
 from formulabench.errors import FormulaBenchError
 
 _is_amount = re.compile(r"[-+$€£]*[\d.,]*\d").fullmatch
+_QUOTED_FIELD = re.compile(rb""""[^"]*"|(?<!\S)'(.*?)'(?!\S)""")  # between spaces, either quote serves, as in R
+_SAMPLE_BYTES = 2**17
 
 
 def _unzip(content: bytes) -> bytes:
@@ -41,12 +43,7 @@ DECOMPRESSORS: dict[str, Callable[[bytes], bytes]] = {
 
 def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Grid:
     """`spaced` allows spaces to separate the columns."""
-    content = _as_utf8(content, options.encoding)
-    stated = re.match(rb'"?sep=(.)"?\s*?\n', content)  # as Excel reads it
-    skip = {*options.skip, *([1] if stated else [])}
-    sep = options.sep or (stated[1].decode() if stated else _separator(content, spaced, skip))
-    if sep == " ":
-        content = re.sub(rb" +\n", b"\n", content.replace(b"\t", b" ") + b"\n")
+    content, sep, skip = _separated(_as_utf8(content, options.encoding), options, spaced)
     header, names, sample = _read_top(content, sep, skip, options)
     width, skip = len(names), {*skip, *range(1, header + 1)}
     columns = [*itertools.zip_longest(*sample, fillvalue="")]
@@ -86,7 +83,8 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Gri
         if options.skip or unquoted.count(sep.encode()) != len(body) * (width - 1):
             _check_rows(_rows(content, sep, skip), names, sep, options)
     # Columns that may hold labels, such as 007 or a long ID, are read again as they were written.
-    values, numbers = [*map(float, codes := _codes(content, sep))], body.select_dtypes("number")
+    codes = _codes(content, sep)
+    values, numbers = [*map(float, codes)], body.select_dtypes("number")
     if again := [i for i, column in numbers.items() if (column.isin(values) | (column.abs() >= 2**53)).any()]:
         body = parse(io.BytesIO(content), dtype=as_text | dict.fromkeys(again, str))
     body.index = pd.RangeIndex(1, len(body) + len(skip) + 1).difference(list(skip))[: len(body)]
@@ -94,16 +92,25 @@ def read_delimited(content: bytes, options: Options, spaced: bool) -> layout.Gri
     if width > 1 and (empty := body.isna().all(axis="columns")).any():
         body = layout.without_rows(body, empty & ~body.index.isin([n for n, _ in _rows(content, sep, skip)]))
     # Without evidence, "." is the decimal mark, except with semicolons: those locales use "." to group thousands.
-    return layout.Grid(body, names, marks or ({".", ","} if sep == ";" else set()), codes, like_na)
+    marks = marks or ({".", ","} if sep == ";" else set())
+    return layout.Grid(body, names, marks, codes, like_na, _quoted_columns(content, sep, skip, names))
+
+
+def _separated(content: bytes, options: Options, spaced: bool) -> tuple[bytes, str, set[int]]:
+    """The text as pandas can split it, its separator, and the rows to skip."""
+    stated = re.match(rb'"?sep=(.)"?\s*?\n', content)  # as Excel reads it
+    skip = {*options.skip, *([1] if stated else [])}
+    sep = options.sep or (stated[1].decode() if stated else _separator(content, spaced, skip))
+    if sep == " ":
+        content = re.sub(rb" +\n", b"\n", content.replace(b"\t", b" ") + b"\n")
+        content = _QUOTED_FIELD.sub(_double_quoted, content) if b"'" in content else content
+    return content, sep, skip
 
 
 def _read_top(content: bytes, sep: str, skip: set[int], options: Options) -> tuple[int, list[str], list[list[str]]]:
     """The row of the header, a name for every column, and the first rows of data."""
     top = {n: [*map(layout.cleaned, row)] for n, row in itertools.islice(_rows(content, sep, skip), layout.SAMPLE_ROWS)}
-    first = options.header or min(top, default=0)
-    # A header that was typed by hand may have spaces where the rows have tabs.
-    if len(below := top.get(first + 1, [])) > 1 and len(typed := layout.words(top.get(first, []))) == len(below):
-        top[first] = typed if options.header or (sep == "\t" and layout.has_values(below, options)) else top[first]
+    top = _with_header_split(top, sep, options)
     header = layout.find_header(top, options)
     sample = {number: row for number, row in top.items() if number > header}
     names = top[header] if header else [f"V{i + 1}" for i in range(len(next(iter(sample.values()))))]
@@ -112,8 +119,39 @@ def _read_top(content: bytes, sep: str, skip: set[int], options: Options) -> tup
     longer = all(len(row) == len(names) + 1 for row in rows) and any(row[-1] for row in rows)
     if longer and len({row[0] for row in rows}) == len(rows) and (sep != "," or content.startswith(b'"')):
         names = ["", *names]
+    if header and len(rows) > 2 and len({*map(len, rows)}) == 1 and any(names[len(rows[0]) :]):
+        raise FormulaBenchError(
+            f"Row {header} has {len(names)} names, and the rows below have {len(rows[0])} fields separated by {sep!r}. "
+            f"Correct it, or give {options.adding('skip', header)}, with header=False if no other row has the names."
+        )
     _check_rows(iter(sample.items()), names, sep, options)
     return header, [*names, *[""] * (max(map(len, rows), default=0) - len(names))], rows
+
+
+def _with_header_split(top: dict[int, list[str]], sep: str, options: Options) -> dict[int, list[str]]:
+    """A header may have spaces where the rows have tabs, or be the last comment, as in NumPy's `# x y z`."""
+    comments = [*itertools.takewhile(lambda number: top[number][0].startswith("#"), top)]
+    number = options.header or max(comments, default=min(top, default=0))
+    row, below = top.get(number, []), top.get(number + 1, [])
+    names = " ".join(row).lstrip("#").split() if number in comments else layout.words(row)
+    evident = options.header is None and sep in "\t " and layout.has_values(below, options)
+    if len(names) == len(below) != len(row) and (options.header or evident):
+        return {number: names} | {n: row for n, row in top.items() if n > number}
+    return top
+
+
+def _double_quoted(field: re.Match[bytes]) -> bytes:
+    return field[0] if field[1] is None else b'"%b"' % field[1].replace(b"\\'", b"'").replace(b'"', b'""')
+
+
+def _quoted_columns(content: bytes, sep: str, skip: set[int], names: list[str]) -> list[str]:
+    """The columns that are in quotes throughout, in a file that quotes its names and not its numbers."""
+    if not content.startswith(b'"'):
+        return []
+    masked = re.sub(rb'("[^"]*")+', b"Q", content[: content.rfind(b"\n", 0, _SAMPLE_BYTES)])
+    columns = [{*cells} - {"", "NA"} for cells in zip(*(row for _, row in _rows(masked, sep, skip)), strict=False)]
+    has_numbers = any(all(map(layout.is_number, cells)) for cells in columns if cells)
+    return [name for name, cells in zip(names, columns, strict=False) if has_numbers and cells == {"Q"}]
 
 
 def _mark_quoted_na(content: bytes, sep: str) -> tuple[bytes, str]:
@@ -159,7 +197,7 @@ def _separator(content: bytes, spaced: bool, skip: set[int]) -> str:
 
     def agreeing(sep: str) -> int:
         widths: Counter[int] = Counter()
-        for _, row in itertools.islice(_rows(content[: 1 << 17], sep, skip), 100):
+        for _, row in itertools.islice(_rows(content[:_SAMPLE_BYTES], sep, skip), 100):
             # Spaces are common inside cells, so they count half beside another separator.
             rival = sep == " " and any(re.search("[\t;|,]", cell) and not _is_amount(cell) for cell in row)
             widths[len(row) - (sep == " " and not row[-1])] += 1 if rival else 2

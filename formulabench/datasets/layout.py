@@ -30,6 +30,7 @@ class Grid(NamedTuple):
     marks: set[str]  # the decimal marks that it may have
     codes: Collection[str]  # cells that look like numbers, but are written as labels are
     like_na: str = COUNTRY_CODE  # a pattern for the labels among which NA could be one more
+    quoted: Collection[str] = ()  # columns that are in quotes where numbers are bare, as R writes text
 
 
 def cleaned(cell: str) -> str:
@@ -67,18 +68,12 @@ def find_header(rows: Mapping[int, Sequence[str]], options: Options) -> int:
     if rows[header][0] and (proof > 1 or (proof and len(filled[header]) > width)):
         header = full
     below = [number for number in rows if number > header]
-    # The row above is no title if it names every usual column, and this one only adds notes.
-    if (above := max((n for n in rows if n < header), default=0)) and (
-        (filled[above] | {0} >= usual and len(filled[above]) < len(filled[header]))
-        or (
-            above == header - 1
-            and len(words(rows[above])) == width
-            and not any(numeric[n] - numeric[header] for n in below)
-        )
-    ):
-        raise FormulaBenchError(
-            f"Row {above} or {header} could hold the names. Give header={above} or header={header}."
-        )
+    if above := max((n for n in rows if n < header), default=0):
+        only_adds_notes = filled[above] | {0} >= usual and len(filled[above]) < len(filled[header])
+        like_data = not any(numeric[n] - numeric[header] for n in below)
+        if only_adds_notes or (like_data and above == header - 1 and len(words(rows[above])) == width):
+            advice = f"Give header={above} or header={header}."
+            raise FormulaBenchError(f"Row {above} or {header} could hold the names. {advice}")
     if numeric[header] and numeric[header] >= set.intersection(*(numeric[n] for n in below or [header])):
         lower = "" if not below or numeric[below[0]] else f"if the names are below, header={below[0]}; "
         raise FormulaBenchError(

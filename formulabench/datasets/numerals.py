@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterable
 
-import numpy as np
 import pandas as pd
 
 from formulabench.datasets.layout import Grid
@@ -47,7 +46,7 @@ def as_numbers(column: pd.Series, cells: pd.Series, exact: pd.Series, grid: Grid
     matches = {mark: plain.str.fullmatch(pattern) for mark, pattern in _PATTERNS.items()}
     as_text, as_number = options.adding("text", name), options.adding("numbers", name)
     if not (numeric := matches["."] | matches[","]).all():
-        if not forced and _is_text(column, cells, numeric):
+        if not forced and (name in grid.quoted or _is_text(column, cells, numeric)):
             return None
         odd = cells[~numeric]
         unit = "" if forced or not re.search(r"\d", odd.iloc[0]) else f"to drop a unit or read (5) as -5, {as_number}; "
@@ -67,6 +66,8 @@ def as_numbers(column: pd.Series, cells: pd.Series, exact: pd.Series, grid: Grid
     spelled = values[~cells.duplicated() & cells.str.fullmatch(r"[\d.]+([eE]\d+)?")].astype(float)
     same = spelled[spelled.duplicated(keep=False)]
     if not forced and len(lost := same[cells[same.index].isin(grid.codes) | (same.abs() >= 2**53)]):
+        if name in grid.quoted:
+            return None
         other = same.index[same == lost.iloc[0]].drop(lost.index[0])[0]
         problem = f"is the same number as {other!r}. If they are labels, give {as_text}; if numbers, {as_number}."
         raise cell_error(column, lost.index[:1], problem)
@@ -84,11 +85,8 @@ def _read(
         raise cell_error(
             column, plain.index[~matches[mark]], f"is not a number if the decimal mark is {mark!r}. {advice}"
         )
-    if (
-        len(marks) != 1
-        and (matches["."] & matches[","]).all()
-        and (either := plain.str.contains("[.,]" if marks else ",")).any()
-    ):
+    fits_both = len(marks) != 1 and (matches["."] & matches[","]).all()
+    if fits_both and (either := plain.str.contains("[.,]" if marks else ",")).any():
         problem = 'could have a decimal mark or a thousands mark. Give decimal="." or decimal=",".'
         raise cell_error(column, plain.index[either], problem)
     digits = plain.str.replace(f"[{_THOUSANDS[mark]}]", "", regex=True).str.replace(mark, ".")
@@ -106,14 +104,9 @@ def _is_text(column: pd.Series, cells: pd.Series, numeric: pd.Series) -> bool:
     """True if the column holds labels, some of which look like numbers; False if numbers with units or typos."""
     some = cells[~numeric].iloc[:: len(cells) // 2000 + 1]
     parts = some.str.extract(f"^{_FORMATTED.pattern}$")
-    units = parts["after"].dropna()
     # Signs, brackets or one unit around a number. "Age 5" and "5 Main Street" are words.
-    formatted = (
-        (parts["after"] == units.mode().iloc[0]) | ~parts["after"].str.contains(r"\w", na=False)
-        if len(units)
-        else False
-    )
-    share = float(np.mean(formatted & parts["number"].notna()))
+    formatted = parts["after"].isin(parts["after"].mode()[:1]) | ~parts["after"].str.contains(r"\w", na=False)
+    share = (formatted & parts["number"].notna()).mean()
     amounts = int(numeric.sum()) + share * (~numeric).sum()
     words = len(cells) - amounts
     if not numeric.any():  # a few amounts that repeat, such as doses, are levels

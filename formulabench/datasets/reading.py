@@ -53,7 +53,7 @@ def read_data(
 
     - `sep`, `encoding`: of a text file. `decimal`: "." or ",".
     - `header`: the row of the column names, or False. `skip`: rows to leave out.
-    - `totals`: "drop" or "keep" the rows that seem to be totals of others.
+    - `totals`: "drop" or "keep" the rows that seem to be totals, means or other summaries.
     - `na`: what means missing, besides an empty cell. By default NA does, unless it could be a label.
     - `dates`: "dmy", "mdy" or "ymd". `since`: the earliest year that a two-digit year can mean.
     - `case`: "merge" or "keep" labels that differ only in case.
@@ -119,7 +119,7 @@ def _parse_table(grid: layout.Grid, options: Options) -> pd.DataFrame:
     totals = [] if options.totals == "keep" else total_rows(body, frame.select_dtypes("number"))
     if totals and not options.totals:
         rows = f"Rows {listing(totals)} seem" if len(totals) > 1 else f"Row {totals[0]} seems"
-        raise FormulaBenchError(f'{rows} to total other rows. Give totals="drop" or, for data, totals="keep".')
+        raise FormulaBenchError(f'{rows} to summarise other rows. Give totals="drop" or, for data, totals="keep".')
     if totals:
         frame, errors = _convert_columns(layout.without_rows(body, body.index.isin(totals)), grid, options)
     elif options.totals == "drop":

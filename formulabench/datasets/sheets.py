@@ -2,7 +2,6 @@
 
 import warnings
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import iterparse
 
 import pandas as pd
@@ -29,11 +28,14 @@ def read_sheet(path: Path, options: Options) -> Grid:
         names = book.sheet_names
         tables = names if options.table or len(names) == 1 else [*filter(is_table, names)] or names
         grid = cells(name := choose_table("sheet", tables, options.table))
-        merged, uncomputed = _merged_and_uncomputed(book.book, name)
+        merged, uncomputed = _merged_and_uncomputed(path, name)
     grid = grid.set_axis(grid.index + 1)
     empty = grid.map(lambda cell: isinstance(cell, str) and not cleaned(cell))
-    ranges = [*map(openpyxl.utils.range_boundaries, merged)]
-    ranges = [(a - 1, first, b - 1, last) for a, first, b, last in ranges if a <= grid.shape[1] and first <= len(grid)]
+    ranges = [
+        (left - 1, first, right - 1, last)
+        for left, first, right, last in map(openpyxl.utils.range_boundaries, merged)
+        if left <= grid.shape[1] and first <= len(grid)
+    ]
     grid = grid.mask(empty)
     for left, first, _, last in ranges:
         grid.loc[first:last, left] = grid.loc[first, left]
@@ -49,7 +51,8 @@ def read_sheet(path: Path, options: Options) -> Grid:
                 grid.loc[first:last, column] = grid.loc[first:last, left]
     names = _texts(grid.loc[header].tolist()) if header else [f"V{i + 1}" for i in range(grid.shape[1])]
     body = grid.loc[header + 1 :]
-    body = body.mask(body.isin(pd.to_numeric(pd.Series(options.na, dtype=object), errors="coerce").tolist()))
+    numeric_na = pd.to_numeric(pd.Series(options.na, dtype=object), errors="coerce")
+    body = body.mask(body.isin(numeric_na.tolist()))
     texts = [[cleaned(x) for x in column if isinstance(x, str)] for _, column in body.items()]
     marks = decimal_marks(
         cells[:SAMPLE_ROWS] for name, cells in zip(names, texts, strict=True) if name not in options.text
@@ -57,11 +60,17 @@ def read_sheet(path: Path, options: Options) -> Grid:
     return Grid(body, names, marks, set().union(*texts))
 
 
-def _merged_and_uncomputed(book: Any, name: str) -> tuple[list[str], list[str]]:
+def _merged_and_uncomputed(path: Path, name: str) -> tuple[list[str], list[str]]:
     """The merged ranges of a sheet, and its formulas without values. openpyxl shows neither while it streams values."""
-    merged, formulas = [], {}
-    with book[name]._get_source() as source:
-        for _, element in iterparse(source):
+    from openpyxl.reader.excel import ExcelReader
+
+    merged, formulas, reader = [], {}, ExcelReader(path, keep_links=False)
+    with reader.archive as archive:
+        reader.read_manifest()
+        reader.read_workbook()
+        target = next(link.target for sheet, link in reader.parser.find_sheets() if sheet.name == name)
+        recomputes = b'fullCalcOnLoad="1"' in archive.read(reader.parser.workbook_part_name)
+        for _, element in iterparse(archive.open(target)):
             if element.tag.endswith("}mergeCell"):
                 merged.append(element.attrib["ref"])
             elif element.tag.endswith("}row"):
@@ -69,7 +78,7 @@ def _merged_and_uncomputed(book: Any, name: str) -> tuple[list[str], list[str]]:
                     formulas[cell.get("r", "A1")] = cell.findtext("{*}v") or cell.get("t") == "str"
                 element.clear()
     # XlsxWriter stores 0 for every formula, and asks Excel to compute them on opening.
-    zeros = {*formulas.values()} == {"0"} and b'fullCalcOnLoad="1"' in book._archive.read("xl/workbook.xml")
+    zeros = recomputes and {*formulas.values()} == {"0"}
     return merged, [cell for cell, value in formulas.items() if zeros or not value]
 
 

@@ -99,7 +99,7 @@ AMBIGUOUS = [
     ('x,y\n"1,5",1\n3,2\n', "Row 2, column 'x'", {"decimal": ","}, [1.5, 3]),
     ("x\n007\n8\n7\n", "'007' is the same number as '7'", {"text": "x"}, ["007", "8", "7"]),
     ("x\n" + "7\n" * 1200 + "07", "Row 1202", {"numbers": "x"}, [7] * 1201),
-    ('"x","y"\n"1.1",1\n"1.10",2\n', "'1.10' is the same number", {"text": "x"}, ["1.1", "1.10"]),
+    ('"x","y"\n"1.1","1"\n"1.10","2"\n', "'1.10' is the same number", {"text": "x"}, ["1.1", "1.10"]),
     (f"x\n{10**18 + 1}\n{10**18 + 2}\n", "Row 2", {"text": "x"}, [str(10**18 + 1), str(10**18 + 2)]),
     (f"x\n{10**18 + 1}\n{10**18 + 2}\n", "Row 2", {"numbers": "x"}, [10**18 + 1, 10**18 + 2]),
     (f"x\n{10**21 + 1}\n{10**21 + 2}\n", "Row 2", {"text": "x"}, [str(10**21 + 1), str(10**21 + 2)]),
@@ -171,6 +171,62 @@ def test_an_ambiguity_names_its_cell_and_the_option_that_resolves_it(read, conte
 def test_spaced_columns(read, content):
     frame = read(content, "data.dat")
     assert (list(frame), frame["x"].tolist(), frame["n"][1]) == (["g", "n", "x"], [2.5, 3], 1310)
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("x y\n'North East' 1\n'Far West' 7\n", ["North East", "Far West"]),
+        ("'x' 'y'\n'St John's Wood' 1\nO'Neil 2\n\"a 'b' c\" 3\n", ["St John's Wood", "O'Neil", "a 'b' c"]),
+        ("x y\n'tis 1\n'twas 2\n", ["'tis", "'twas"]),
+        ("# x y z\n1 2 3\n2 3 5\n", [1, 2]),
+        ("# made by me\n# x y z\n1\t2\t3\n2\t3\t5\n", [1, 2]),
+        ("# my data\nx y\n1 2\n2 3\n", [1, 2]),
+        ("# x y\n7 1 2\n8 2 3\n", [1, 2]),
+    ],
+)
+def test_quotes_and_comments_between_spaces(read, content, expected):
+    assert read(content, "data.txt")["x"].tolist() == expected
+
+
+def test_a_header_that_is_too_long_is_blamed_and_not_each_row(read):
+    content = "sepal length y\n1 2\n3 4\n5 7\n"
+    with pytest.raises(fb.FormulaBenchError, match=re.escape("skip=[1], with header=False")):
+        read(content, "data.txt")
+    assert read(content, "data.txt", skip=[1], header=False)["V2"].tolist() == [2, 4, 7]
+
+
+@pytest.mark.parametrize("labels", [["4", "6", "8", "rotary"], ["117", "c168", "1083"], ["1.1", "1.10"], ["07", "7"]])
+def test_a_column_that_r_quoted_is_text(read, labels):
+    rows = "".join(f'"{i}","{label}",{i}.5\n' for i, label in enumerate(labels, 1))
+    assert read('"","x","y"\n' + rows)["x"].tolist() == labels
+
+
+@pytest.mark.parametrize(
+    "summaries",
+    [
+        {"Mean": "mean", "SD": "std"},
+        {"N": "count", "Min": "min", "Max": "max", "Mean": "mean"},
+        {"Std. Dev.": "std"},
+        {"Total": "sum", "Median": "median", "s.e.": "sem"},
+    ],
+)
+@pytest.mark.parametrize("groups", [1, 2])
+def test_rows_of_statistics_are_not_data(read, cars, summaries, groups):
+    cars = cars[["mpg", "wt"]].rename(index={"Volvo 142E": "Max"} if "Max" not in summaries else {})
+    if groups > 1:
+        cars, summaries = cars.reset_index(drop=True), {"Mean": "mean", **summaries}
+    parts = [cars[:16], cars[16:]] if groups > 1 else [cars]
+    blocks = [block for part in parts for block in (part, part.agg([*summaries.values()]).set_axis([*summaries]))]
+    content = pd.concat(blocks).round(3).to_csv(index_label="car")
+    with pytest.raises(fb.FormulaBenchError, match='totals="drop"'):
+        read(content)
+    assert read(content, totals="drop")["wt"].tolist() == cars.wt.tolist()
+
+
+@pytest.mark.parametrize("labels", ["ND TX CA SD", "Ann Bo Min Max", "Y N Y N", "poor average good average"])
+def test_a_label_alone_is_not_a_statistic(read, labels):
+    assert len(read(pd.DataFrame({"g": labels.split(), "x": [3, 9, 5, 20]}).to_csv(index=False))) == 4
 
 
 def test_advice_keeps_the_options_that_were_given(read):
