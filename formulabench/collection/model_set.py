@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 
 from formulabench.collection.assignments import Assignment, assign
-from formulabench.collection.exclusions import kept_rows, labels_of
+from formulabench.collection.exclusions import kept_rows, labels_of, refuse_flags_beyond
 from formulabench.collection.model_list import ModelList, Rows
 from formulabench.collection.row_values import carried_over
 from formulabench.design.as_source import as_source
@@ -114,7 +114,10 @@ class ModelSet(Mapping[str, Fit]):
         >>> wb["weight"].nobs
         31
         """
-        self._set_excluded({**self.excluded, **dict.fromkeys(self._labels(rows), reason)})
+        labels = self._labels(rows)
+        if self.validation is not None:
+            refuse_flags_beyond(rows, self.given.in_memory("exclude()"))
+        self._set_excluded({**self.excluded, **dict.fromkeys(labels, reason)})
 
     @checks_options
     def include(self, rows: Any = None) -> None:

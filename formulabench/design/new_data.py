@@ -4,6 +4,7 @@ After `assign(hp="log(hp)")`, a column `hp` in new rows may hold horsepower or i
 """
 
 import copy
+import functools
 from collections.abc import Iterable
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError, series
 from formulabench.options import checks_options
 from formulabench.rlang import values
-from formulabench.rlang.tree import Name, Node, names_in
+from formulabench.rlang.tree import Name, Node, Supplied, names_in
 
 
 @checks_options
@@ -57,15 +58,57 @@ def as_fitted(source: Source, reads: Iterable[Node | None], assigned: Assigned) 
         return _from_raw(source, names_in(*reads), assigned)
     out = source.with_assigned(reads, assigned)
     if source.stage is None:
-        read = names_in(*reads, *(step.expr for step in out.assigned.steps[len(source.assigned.steps) :]))
-        given = assigned.replaced - {step.column for step in source.assigned.steps}
-        if unclear := [n for n in read if n in given and source.has(n) and not _one_reading(source, n, assigned)]:
-            raise FormulaBenchError(
-                f"assign() replaced {series(unclear)}, so these rows could hold the values from before or from after. "
-                "Give fb.as_raw(rows) if they are like the original data, or fb.as_assigned(rows) if they are like "
-                "wb.data. Or assign to a new name."
-            )
+        computed = [step.expr for step in out.assigned.steps[len(source.assigned.steps) :]]
+        _refuse_replaced(source, names_in(*reads, *computed), assigned)
+        _refuse_stale(source, names_in(*reads), assigned)
     return out
+
+
+def _refuse_replaced(source: Source, names: list[str], assigned: Assigned) -> None:
+    replaced = assigned.replaced - {step.column for step in source.assigned.steps}
+    if unclear := [n for n in names if n in replaced and source.has(n) and not _one_reading(source, n, assigned)]:
+        raise FormulaBenchError(
+            f"assign() replaced {series(unclear)}, so these rows could hold the values from before or from after. "
+            "Give fb.as_raw(rows) if they are like the original data, or fb.as_assigned(rows) if they are like "
+            "wb.data. Or assign to a new name."
+        )
+
+
+def _refuse_stale(source: Source, names: list[str], assigned: Assigned) -> None:
+    """Refuse rows that hold an assigned column and also what it is made from, if the two disagree."""
+
+    def computable(expr: Node) -> bool:
+        by_value = any(isinstance(node, Supplied) and node.per_row for node in expr.walk())
+        return not by_value and all(
+            source.has(n) or (n in assigned and computable(assigned[n])) for n in names_in(expr)
+        )
+
+    for name in dict.fromkeys(step.column for step in assigned.leading_to(names)):
+        expr = None if name in assigned.replaced else assigned.get(name)
+        if not (expr and source.has(name) and (inputs := names_in(expr)) and computable(expr)):
+            continue
+        each = source.with_assigned([expr], assigned).over(lambda part: part, [Name(name), expr])
+        if any(each(functools.partial(_disagrees, name, expr))):
+            raise FormulaBenchError(
+                f"In these rows, {name} is not what assign() made of {series(inputs)} for this model. To compute it "
+                f"again, drop {name} or give fb.as_raw(rows). To take it as it is, give fb.as_assigned(rows)."
+            )
+
+
+def _disagrees(name: str, expr: Node, part: Dataset) -> bool:
+    try:
+        again = part.value(expr)
+    except FormulaBenchError:  # such as an unseen level
+        return True
+    known = ~values.missing(again)
+    return not _same(values.take(part.value(Name(name)), known), values.take(again, known))
+
+
+def _same(x: values.Vector, y: values.Vector) -> bool:
+    """Numbers may differ by what a text file or single precision loses."""
+    if isinstance(x, values.Factor) or isinstance(y, values.Factor):
+        return values.labels(x) == values.labels(y)
+    return np.allclose(values.numbers(x), values.numbers(y), rtol=1e-6, atol=1e-12, equal_nan=True)
 
 
 def _from_raw(source: Source, names: list[str], assigned: Assigned) -> Source:
@@ -97,7 +140,5 @@ def _one_reading(source: Source, name: str, assigned: Assigned) -> bool:
         again = _from_raw(Dataset(source.frame, new=True), [name], assigned).in_memory("").value(Name(name))
     except FormulaBenchError:
         return isinstance(given, values.Factor)
-    if isinstance(given, values.Factor) or isinstance(again, values.Factor):
-        unreadable = isinstance(given, values.Factor) and bool(values.missing(again).all())
-        return unreadable or values.labels(given) == values.labels(again)
-    return np.array_equal(values.numbers(given), values.numbers(again), equal_nan=True)
+    unreadable = isinstance(given, values.Factor) and bool(values.missing(again).all())
+    return unreadable or _same(given, again)

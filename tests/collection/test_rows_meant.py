@@ -58,6 +58,59 @@ def test_labels_are_read_as_loc_reads_them(cars):
         without(cars.set_index(["cyl", "gear"]), 4)
 
 
+def test_a_frame_goes_by_labels_only_if_its_values_agree(cars):
+    air = fb.data("airquality")
+    days = pd.DataFrame({"Month": [8, 5], "Day": [25, 5]})
+    for rows in air.loc[[116, 4]], air.merge(days), days, air.loc[[116, 4], []]:
+        assert without(air, rows).equals(air.drop([4, 116]))
+    assert without(cars, cars[3:5].reset_index()).equals(cars.drop(cars.index[3:5]))
+    for rows in days[["Month"]], air[:2].assign(Wind=0):
+        with pytest.raises(fb.FormulaBenchError, match=r"rows\.index"):
+            without(air, rows)
+        assert without(air, rows.index).equals(air[2:])
+    wb = fb.Workbench(cars)
+    wb.assign(hp="scale(hp)")
+    wb.exclude(cars[:1])
+    wb.exclude(wb.data[:1])
+    assert list(wb.excluded) == list(cars.index[:2])
+
+
+def test_a_mask_is_not_half_applied(cars):
+    wb, mask = fb.Workbench(cars[:24], validation=cars[24:]), cars.hp > 240
+    with pytest.raises(fb.FormulaBenchError, match="Ford Pantera L, Maserati Bora"):
+        wb.exclude(mask)
+    assert not wb.excluded
+    wb.exclude(mask.loc[wb.data.index])
+    wb.exclude(cars.wt > 5)  # which flags no validation row
+    assert len(wb.data) == 19
+
+
+@pytest.mark.parametrize("opened", [pd.DataFrame, lambda rows: dd.from_pandas(rows, 2, sort=False)])
+@pytest.mark.parametrize("term", ["square", "half", "strong"])
+def test_an_assigned_column_that_disagrees_with_its_origin_is_asked_about(cars, term, opened):
+    wb = fb.Workbench(cars)
+    wb.assign(square="hp^2", half="square / 2", strong="factor(hp > 150)")
+    wb.register("m", f"mpg ~ {term}")
+    edited = opened(wb.data.assign(hp=200))
+    with pytest.raises(fb.FormulaBenchError, match=r"made of hp.*as_raw.*as_assigned"):
+        wb.predict("m", edited)
+    assert_close(np.asarray(wb.predict("m", fb.as_raw(edited))), wb.predict("m", cars.assign(hp=200)).to_numpy())
+    for rows in fb.as_assigned(edited), opened(wb.data), opened(wb.data[[term]]), opened(wb.data.assign(hp=np.nan)):
+        assert_close(np.asarray(wb.predict("m", rows)), fb.fitted(wb["m"]).to_numpy())
+
+
+def test_a_column_that_has_learned_again_is_not_given_to_an_older_fit(cars):
+    wb = fb.Workbench(cars)
+    wb.assign(z="scale(hp)")
+    wb.register("m", "mpg ~ z")
+    old = wb["m"]
+    wb.exclude(cars.hp > 200)
+    with pytest.raises(fb.FormulaBenchError, match="as_raw"):
+        fb.avg_predictions(old, newdata=wb.data)
+    found = fb.avg_predictions(old, newdata=fb.as_raw(wb.data))
+    assert_close(found["estimate"].to_numpy(), [fb.fitted(old)[wb.data.index].mean()])
+
+
 LEARNING = {
     "high": "hp > mean(hp)",
     "z": "scale(hp)",
