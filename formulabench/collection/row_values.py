@@ -32,10 +32,9 @@ def carried_over(fit: Fit, source: Source, options: Mapping[str, Any]) -> tuple[
         )
 
     def labelled(node: Supplied) -> Any:
-        column = values.to_python(node.value)
         if isinstance(node.value, values.Matrix):
-            return pd.DataFrame(column, own.given_index, list(node.value.names))
-        return pd.Series(column, own.given_index)
+            return pd.DataFrame(values.to_python(node.value), own.given_index, list(node.value.names))
+        return values.to_series(node.value, own.given_index)
 
     def in_env(name: str, value: Any) -> Any:
         if isinstance(value, Mapping):

@@ -1,8 +1,10 @@
 """Parquet files as the frame that was written to them: one in memory, or a folder as a Dask DataFrame."""
 
 import contextlib
+import json
 import math
 import os
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,6 +16,9 @@ import pandas as pd
 from formulabench.errors import FormulaBenchError, listing, require
 
 _PARTITION_BYTES = 2**28  # uncompressed, as in Dask's own reader
+_KEY = re.compile(r"([^/=]+)=([^/]*)/")  # a folder such as year=2020/
+_is_flag = re.compile(r"[01](\.0)?|true|false").fullmatch
+_is_flag_or_number = re.compile(r"[-\d.]+|true|false").fullmatch
 
 
 class _Partition(NamedTuple):
@@ -100,6 +105,8 @@ def _typed(labels: Any, recorded: Mapping[str, Any]) -> Any:
     import pyarrow as pa
 
     kind, metadata = recorded.get("pandas_type"), recorded.get("metadata") or {}
+    if kind == "categorical" and {*labels.drop_null().to_pylist()} <= {*recorded.get("levels", ())}:
+        return pd.Categorical(labels.to_pylist(), recorded.get("levels"), metadata["ordered"])
     times = [pa.timestamp(unit, zone) for unit in ("us", "ns") for zone in (None, "UTC")]
     candidates = [pa.int64(), pa.float64(), pa.bool_(), *times]
     values = labels
@@ -139,12 +146,19 @@ def _read(
         if name not in types and (columns is None or name in columns):
             frame[name] = value.repeat(len(frame))
     frame = _with_categoricals(frame, schema)
+    frame.attrs = _attrs(schema)
     return frame if columns is None else frame[columns]
 
 
+def _attrs(schema: Any) -> dict[str, Any]:
+    """The frame's `attrs`, as `pd.read_parquet` restores them."""
+    return json.loads((schema.metadata or {}).get(b"PANDAS_ATTRS", b"{}"))
+
+
 def _recorded(schema: Any) -> dict[str, Any]:
-    """What pandas noted about each column, if it wrote the file."""
-    return {str(column["name"]): column for column in (schema.pandas_metadata or {}).get("columns", [])}
+    """What pandas noted about each column, if it wrote the file. A factor's own contrasts add its "levels"."""
+    columns, own = (schema.pandas_metadata or {}).get("columns", []), _attrs(schema).get("contrasts", {})
+    return {str(column["name"]): column | own.get(column["name"], {}) for column in columns}
 
 
 def _with_categoricals(frame: pd.DataFrame, schema: Any) -> pd.DataFrame:
@@ -222,6 +236,22 @@ class Files:
                     first, other = [f"{kind} in {file}" for kind, file in found.items()][:2]
                     raise FormulaBenchError(f"Column {name!r} is {first}, but {other}. Give them one schema.")
 
+    def unordered_keys(self) -> list[str]:
+        """The partition columns that were, or may have been, categoricals. 0 and 1 have an order of their own."""
+        found = []
+        for files in self.groups:
+            with _opened(files[0]) as opened:
+                stored, recorded = opened.schema_arrow.names, _recorded(opened.schema_arrow)
+            labels: dict[str, set[str]] = {}
+            for name, label in (key for file in files for key in _KEY.findall(file)):
+                labels.setdefault(unquote(name), set()).add(label.lower())
+            for name in labels.keys() - stored:
+                kind = recorded.get(name, {}).get("pandas_type")
+                has_order = {"categorical": _is_flag, None: _is_flag_or_number}.get(kind)
+                if has_order and not all(map(has_order, labels[name] - {"__hive_default_partition__"})):
+                    found.append(name)
+        return found
+
     def _find_damage(self, columns: Sequence[str]) -> None:
         """Arrow's own error does not say which file it was reading."""
         for file in self.stamps:
@@ -256,15 +286,13 @@ def with_sorted_levels(frame: Any) -> Any:
     if not any(type(step).__name__.startswith("ReadParquet") for step in frame.expr.walk()):
         return frame
     unknown = [name for name, dtype in frame.dtypes.items() if dtype == "category" and not frame[name].cat.known]
-    return frame.map_partitions(_sort_levels, unknown, meta=frame._meta, enforce_metadata=False) if unknown else frame
+    meta = require("dask.dataframe.utils", "dask").make_meta(frame)
+    return frame.map_partitions(_sort_levels, unknown, meta=meta, enforce_metadata=False) if unknown else frame
 
 
 def _sort_levels(rows: pd.DataFrame, names: Sequence[str]) -> pd.DataFrame:
-    levels = {name: rows[name].cat.categories for name in names if rows[name].dtype == "category"}
-    return rows.assign(
-        **{
-            name: rows[name].cat.reorder_categories(x.sort_values())
-            for name, x in levels.items()
-            if x.dtype.kind != "O"
-        }
-    )
+    rows = rows.copy(deep=False)
+    for name in names:
+        if rows[name].dtype == "category" and (levels := rows[name].cat.categories).dtype.kind != "O":
+            rows[name] = rows[name].cat.reorder_categories(levels.sort_values())
+    return rows

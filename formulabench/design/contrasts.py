@@ -70,6 +70,14 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
     return Scheme(name, -1 if name == "SAS" else 0)
 
 
+def own_contrast(own: Any, levels: tuple[str, ...]) -> Any:
+    """What a factor brought from an R file, if anything, as `contrast_matrix` takes it."""
+    if not isinstance(own, list):
+        return read_contrast(own, {})
+    names, columns = zip(*own, strict=True)
+    return pd.DataFrame(columns, names, levels).T
+
+
 def contrast_matrix(contrast: Any, levels: tuple[str, ...], ordered: bool = False) -> tuple[Array, tuple[str, ...]]:
     """One row for each level, and the names of the columns. A contrast of None is R's default."""
     if contrast is None:

@@ -34,6 +34,7 @@ class Levels(NamedTuple):
     used: tuple[str, ...]
     ordered: bool
     kind: str  # "factor", "text", "logical" or "number"
+    contrast: Any = None  # the factor's own
 
     @classmethod
     def of(cls, x: Vector, rows: Array | None = None) -> "Levels":
@@ -42,7 +43,9 @@ class Levels(NamedTuple):
             kind = "text" if x.text else "factor"
         else:
             kind = "logical" if isinstance(x, Logical) else "number"
-        return cls(factor.levels, factor.used(rows), factor.ordered, kind)
+        return cls(
+            factor.levels, factor.used(rows), factor.ordered, kind, factor.contrast if kind == "factor" else None
+        )
 
     @classmethod
     def merged(cls, parts: Sequence["Levels"]) -> "Levels":
@@ -57,7 +60,7 @@ class Levels(NamedTuple):
                     f"The partitions order different categories: {listing(sorted(all_levels))}. "
                     "Give the whole order, as in ordered(x, levels=c(...))."
                 )
-            declared = sorted(all_levels, key=collation_key)
+            longest, declared = longest._replace(contrast=None), sorted(all_levels, key=collation_key)
             if longest.kind != "text" and pd.to_numeric(pd.Series(declared), errors="coerce").notna().all():
                 declared = sorted(all_levels, key=float)
         used = {level for part in parts for level in part.used}
@@ -113,8 +116,13 @@ def factor(x: Any, levels: Any = None, labels_: Any = None, exclude: Any = (), o
 
 
 @LEARNERS.add("as.factor")
-def as_factor_(x: Any) -> Learned:
+def _as_factor_with_contrast(x: Any) -> Learned:
     found = _levels(x)
+    return Learned("I", [x], {}) if found.contrast else as_factor_(x, found)
+
+
+def as_factor_(x: Any, found: Levels | None = None) -> Learned:
+    found = found or _levels(x)
     return _with_levels(x, found.declared if found.kind == "factor" else found.used, found.ordered)
 
 

@@ -5,9 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
 
-import pandas as pd
-
-from formulabench.design.contrasts import Scheme, contrast_matrix, read_contrast
+from formulabench.design.contrasts import Scheme, contrast_matrix, own_contrast
 from formulabench.design.factors import Levels
 from formulabench.design.formula import Formula
 from formulabench.design.functions import freeze
@@ -15,10 +13,10 @@ from formulabench.design.limits import check_level_counts, check_levels, check_w
 from formulabench.design.plan import Plan
 from formulabench.design.recipe import INTERCEPT, Frame, Recipe, Term, Variable
 from formulabench.design.rows import Selection
-from formulabench.design.source import Dataset, Each, Source
+from formulabench.design.source import Each, Source
 from formulabench.design.survey import Shape, Survey, combine, survey
 from formulabench.errors import FormulaBenchError, listing, warn
-from formulabench.rlang.tree import Name, Node, shown
+from formulabench.rlang.tree import Node, shown
 
 T = TypeVar("T")
 
@@ -83,9 +81,15 @@ def learn(plan: Plan, source: Source) -> Design:
     response, *others = zip(used, shaped, strict=True)
     if any(response[0] in term for term in formula.terms):
         others.append(response)
-    contrasts = {v: plan.contrasts[v] if v in plan.contrasts else _own(e, found.shapes[e], source) for v, e in others}
+    contrasts = {v: plan.contrasts[v] if v in plan.contrasts else _own(v, found.shapes[e]) for v, e in others}
     variables = {v: _variable(v, expr, found.shapes[expr], contrasts[v], found.complete) for v, expr in others}
     shape = found.shapes[response[1]]
+    if key := source.lost_order(response[1]):
+        raise FormulaBenchError(
+            f"The response depends on the order of the levels of {key}, which the folders' names do not keep. "
+            f"Give it, as in factor({key}, levels=c(...)). In a binomial model, the first level is failure.",
+            response[0].span,
+        )
     outcome = Variable(response[0].text, response[1])
     if not isinstance(shape, Levels):
         outcome = replace(outcome, names=shape)
@@ -123,20 +127,14 @@ def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Nod
         warn(f"{written[expr]} is not defined for {count:,} of the rows, which are left out.")
 
 
-def _own(expr: Node, shape: Shape, source: Source) -> Any:
-    """The contrast that a factor brought from an R file. As in R, it holds only for the levels that it was set for."""
-    if not (isinstance(source, Dataset) and isinstance(expr, Name) and isinstance(shape, Levels)):
-        return None
-    own = source.frame.attrs.get("contrasts", {}).get(expr.name)
-    if not own or tuple(own["levels"]) != shape.declared:
+def _own(written: Node, shape: Shape) -> Any:
+    """A factor's own contrast. As in R, it holds only for the levels that it was set for."""
+    if not isinstance(shape, Levels) or not shape.contrast:
         return None
     if shape.used != shape.declared:
-        warn(f"The contrasts of {expr} are dropped, since some of its levels have no rows.")
+        warn(f"The contrasts of {written} are dropped, since some of its levels have no rows.")
         return None
-    if isinstance(own["contrast"], str):
-        return read_contrast(own["contrast"], {})
-    names, columns = zip(*own["contrast"], strict=True)
-    return pd.DataFrame(columns, names, shape.used).T
+    return own_contrast(shape.contrast, shape.used)
 
 
 def _variable(written: Node, expr: Node, shape: Shape, contrast: Any, rows: int) -> Variable:

@@ -3,7 +3,7 @@
 import copy
 import functools
 import uuid
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
 
 import pandas as pd
@@ -14,7 +14,7 @@ from formulabench.design.source import Dataset, Each, Source
 from formulabench.engine.threads import one_blas_thread, single_threaded
 from formulabench.errors import FormulaBenchError
 from formulabench.progress import progress
-from formulabench.rlang.tree import Node, names_in
+from formulabench.rlang.tree import Call, Name, Node, names_in
 
 T = TypeVar("T")
 Steps = tuple[tuple[str, Node], ...]  # assignments, in order
@@ -27,8 +27,10 @@ class _Request(NamedTuple):
 
 class Partitioned(Source):
     def __init__(self, frame: Any, new: bool = False) -> None:
+        from dask.base import tokenize
+
         super().__init__(frame)
-        self.stored, self.new = frame, new
+        self.stored, self.token, self.new = frame, tokenize(frame), new
         self.steps: Steps = ()  # run on the workers, so that Dask still reads only the columns in use
         self.passes = 0
         self.files = Files(frame)
@@ -37,10 +39,10 @@ class Partitioned(Source):
         return isinstance(other, Partitioned) and self._identity() == other._identity()
 
     def _identity(self) -> tuple[object, ...]:
-        return self.stored._name, self.steps, self.files.stamps
+        return self.token, self.steps, self.files.stamps
 
     def __hash__(self) -> int:
-        return hash(self.stored._name)
+        return hash(self.token)
 
     def over(self, build: Callable[[Dataset], T], reads: Iterable[Node | None]) -> Each[T]:
         names = names_in(*reads)
@@ -50,7 +52,7 @@ class Partitioned(Source):
         self.files.check_unchanged()
         frame, steps = self._needed(names_in(*reads))
         work = functools.partial(_run, build, steps, self.new)
-        return frame.map_partitions(work, meta=work(frame._meta))
+        return _mapped(frame, work)
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         return lockstep.together(jobs)
@@ -62,9 +64,15 @@ class Partitioned(Source):
     def _with_column(self, name: str, expr: Node) -> Self:
         work = functools.partial(_run, lambda part: part.frame, ((name, expr),), self.new)
         out = copy.copy(self)
-        Source.__init__(out, self.frame.map_partitions(work, meta=work(self.frame._meta)))
+        Source.__init__(out, _mapped(self.frame, work))
         out.steps = (*self.steps, (name, expr))
         return out
+
+    def lost_order(self, expr: Node) -> str | None:
+        keys: dict[str, str | None] = {name: name for name in self.files.unordered_keys()}
+        for name, step in self.steps:
+            keys[name] = _order_from(step, keys)
+        return _order_from(expr, keys)
 
     def _needed(self, names: Iterable[str]) -> tuple[Any, Steps]:
         """The stored columns, and the assignments, from which the named columns come."""
@@ -94,6 +102,26 @@ class Partitioned(Source):
         return [next((r for r in each if isinstance(r, Exception)), list(each)) for each in zip(*parts, strict=True)]
 
 
+def _order_from(expr: Node, keys: Mapping[str, str | None], as_factor: bool = True) -> str | None:
+    """The key whose order of levels shows in the expression: in its own levels, or in codes from `as.numeric`."""
+    match expr:
+        case Name(name=name):
+            return keys.get(name) if as_factor else None
+        case Call(function=".factor"):
+            as_factor &= "closed" not in dict(expr.arguments)  # which says that levels= was given
+        case Call(function=".numeric"):
+            as_factor = True
+        case _:
+            as_factor &= isinstance(expr, Call) and expr.function in ("(", "I", ".interaction")
+    return next((key for child in expr.children if (key := _order_from(child, keys, as_factor))), None)
+
+
+def _mapped(frame: Any, work: Callable[[pd.DataFrame], Any]) -> Any:
+    from dask.dataframe.utils import make_meta
+
+    return frame.map_partitions(work, meta=work(make_meta(frame)))
+
+
 def _compose(work: Callable[[T], Any], build: Callable[[Dataset], T], part: Dataset) -> Any:
     return work(build(part))
 
@@ -120,14 +148,13 @@ def _attempt_all(works: list[Callable[[Dataset], Any]], part: Dataset) -> list[A
 def _compute(tasks: list[Any], label: str) -> list[Any]:
     """On whichever scheduler is active, with a progress bar if it takes long."""
     import dask
-    from dask.callbacks import Callback
 
     client = getattr(dask.base.get_scheduler(), "__self__", None)
     with progress(label, len(tasks), "partition") as advance:
         if client is None:
             keys = {task.key for task in tasks}
-            counter = Callback(posttask=lambda key, *_: advance(key in keys))
-            return list(dask.compute(*tasks, callbacks=[counter._callback]))
+            hooks = None, None, None, lambda key, *_: advance(key in keys), None  # the fourth runs after each task
+            return list(dask.compute(*tasks, callbacks=[hooks]))
         from distributed import as_completed
 
         futures = client.compute(tasks)

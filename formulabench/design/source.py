@@ -29,9 +29,7 @@ def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
 class Source(abc.ABC):
     """A snapshot of some data."""
 
-    shortened_from: "Source | None" = (
-        None  # the user's data, if this source holds shortened variables (see shortening.py)
-    )
+    shortened_from: "Source | None" = None  # the user's data, if variables were shortened (see shortening.py)
     stage: Literal["raw", "assigned"] | None = None  # of new rows, where it is known (see new_data.py)
 
     def __init__(self, frame: Any) -> None:
@@ -43,7 +41,7 @@ class Source(abc.ABC):
             self.column_indices.setdefault(name, []).append(position)
         self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as R factors
         self.assigned = Assigned()
-        named = list(getattr(frame, "_meta", frame).index.names)  # Dask has them in its metadata
+        named = list(frame.index.names) if isinstance(frame, pd.DataFrame) else [frame.index.name]
         self.index_levels = [name for name in named if isinstance(name, str) and named.count(name) == 1]
 
     @abc.abstractmethod
@@ -79,6 +77,10 @@ class Source(abc.ABC):
             if not out.has(name) and name in assigned:
                 out = out.with_assigned([assigned[name]], assigned).assign(name, assigned[name])
         return out
+
+    def lost_order(self, expr: Node) -> str | None:
+        """A column on whose order of levels a frozen expression depends, if the data has lost that order."""
+        return None
 
     def once(self, key: Hashable, compute: Callable[[], T]) -> T:
         """A small result that every model on these rows may use."""
@@ -136,13 +138,14 @@ class Dataset(Source):
         return self
 
     def _with_column(self, name: str, expr: Node) -> Self:
-        column = values.to_python(self.value(expr))
+        column = values.to_python(value := self.value(expr))
         if column.ndim > 1:
             raise FormulaBenchError(
                 f"{name} would have {column.shape[1]} columns. Use it in a formula instead.", expr.span
             )
         frame = self.frame.copy(deep=False)
         frame[self._labels[self.column_indices[name][0]] if name in self.column_indices else name] = column
+        frame = values.with_contrasts(frame, [(name, value)])
         return self._like(frame, self.origin, {key: x for key, x in self._columns.items() if key != name})
 
     def take(self, indices: Array) -> "Dataset":

@@ -44,7 +44,8 @@ def _write_vector(x: values.Vector) -> dict[str, Any]:
     match x:
         case values.Factor():
             kind = "text" if x.text else "ordered" if x.ordered else "factor"
-            return {"type": kind, "levels": list(x.levels), "values": x.codes.tolist()}
+            own = {"contrast": x.contrast} if x.contrast else {}
+            return {"type": kind, "levels": list(x.levels), "values": x.codes.tolist(), **own}
         case values.Matrix():
             return {"type": "matrix", "names": list(x.names), "values": write_numbers(x.columns)}
     kind = "logical" if isinstance(x, values.Logical) else "dates" if isinstance(x, values.Dates) else "numbers"
@@ -54,7 +55,8 @@ def _write_vector(x: values.Vector) -> dict[str, Any]:
 def _read_vector(plain: Mapping[str, Any]) -> values.Vector:
     kind, numbers = plain["type"], read_numbers(plain["values"])
     if kind in ("text", "factor", "ordered"):
-        return values.Factor(numbers.astype(int), tuple(plain["levels"]), kind == "ordered", kind == "text")
+        codes, levels = numbers.astype(int), tuple(plain["levels"])
+        return values.Factor(codes, levels, kind == "ordered", kind == "text", plain.get("contrast"))
     if kind == "matrix":
         return values.Matrix(tuple(numbers), tuple(plain["names"]))
     return values.Logical(numbers) if kind == "logical" else values.Dates(numbers) if kind == "dates" else numbers
@@ -111,7 +113,7 @@ class Codec:
                 return {"family": write_family(value)}
             case Link() if not isinstance(value, StatsmodelsLink):
                 return value.name
-            case np.ndarray() | pd.Series() | pd.Index() | pd.Categorical():
+            case np.ndarray() | pd.Series() | pd.Index() | pd.Categorical() | values.Factor():
                 return {"vector": _write_vector(values.from_python(value))}
             case pd.DataFrame():
                 columns = {str(key): self.write(name, column) for key, column in value.items()}
@@ -133,7 +135,8 @@ class Codec:
             case {"family": text}:
                 return read_family(text)
             case {"vector": vector}:
-                return values.to_python(_read_vector(vector))
+                x = _read_vector(vector)
+                return x if "contrast" in vector else values.to_python(x)
             case {"table": {"rows": rows, "columns": columns}}:
                 return pd.DataFrame({key: self.read(column) for key, column in columns.items()}, rows)
             case dict():

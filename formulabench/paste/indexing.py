@@ -67,7 +67,7 @@ def take_rows(x: pd.DataFrame, rows: Array) -> pd.DataFrame:
     """A place of -1 gives a row of NA."""
     if type(x) not in (pd.DataFrame, RMatrix, Table) and (rows >= 0).all():
         return x.iloc[rows]  # a search's table, whose rows stay tied to their models
-    out = (RMatrix if is_matrix(x) else pd.DataFrame)(x).set_axis(rows_of(x))
+    out = (RMatrix if is_matrix(x) else objects.plain_frame)(x).set_axis(rows_of(x))
     if (rows >= 0).all():
         out = out.iloc[rows]
         return out.set_axis(objects.unnamed(len(out))) if x.index.name == objects.UNNAMED else out

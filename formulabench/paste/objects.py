@@ -58,6 +58,13 @@ def unnamed(count: int) -> pd.Index:
     return pd.RangeIndex(count, name=UNNAMED)
 
 
+def plain_frame(x: pd.DataFrame) -> pd.DataFrame:
+    """Of no subclass, but with its factors' contrasts."""
+    out = pd.DataFrame(x)
+    out.attrs = {key: value for key, value in x.attrs.items() if key == "contrasts"}
+    return out
+
+
 def rows_of(x: pd.Series | pd.DataFrame) -> pd.Index:
     """The index, with a table's own numbering as text so that it is not taken for row numbers."""
     return x.index.astype(str) if isinstance(x, Table) else x.index
@@ -139,7 +146,8 @@ def assemble(columns: Sequence[Any], index: Any, names: Any, matrix: bool = Fals
     _check_width(len(columns))
     checked_length(len(index) * len(columns))
     cells = {place: to_python(values.recycle(column, len(index))) for place, column in enumerate(columns)}
-    return (RMatrix if matrix else pd.DataFrame)(cells, index).set_axis(names, axis=1)
+    frame = (RMatrix if matrix else pd.DataFrame)(cells, index).set_axis(names, axis=1)
+    return values.with_contrasts(frame, zip(frame.columns, columns, strict=True))
 
 
 def share(x: Any, place: int, rows: int) -> Any:

@@ -96,6 +96,7 @@ def _put_columns(x: pd.DataFrame, rows: Any, columns: Any, value: Any) -> pd.Dat
             part = _put_values(before, chosen, part)
         column = to_python(values.recycle(part, len(out)))
         out.isetitem(place, column) if old else out.insert(place, names[place] or f"V{place + 1}", column)
+        out = values.with_contrasts(out, [(out.columns[min(place, out.shape[1] - 1)], part)])
     return out
 
 
@@ -119,7 +120,8 @@ def rename(x: Any, names: Any, axis: int = 1) -> Any:
         raise FormulaBenchError(f"There are {size(names):,} names for {count:,} values.")
     if isinstance(x, pd.DataFrame):
         plain = objects.unnamed(count) if is_matrix(x) else pd.RangeIndex(count)
-        return take_rows(x, np.arange(len(x))).set_axis(plain if names is None else texts(names), axis=axis)
+        out = take_rows(x, np.arange(len(x))).set_axis(plain if names is None else texts(names), axis=axis)
+        return values.with_contrasts(out, zip(out.columns, objects.columns_of(x), strict=True)) if out.attrs else out
     if isinstance(x, dict):
         return listed(list(zip(texts(names) or range(count), x.values(), strict=True)))
     return named(vector(x), None if names is None else texts(names))
@@ -129,7 +131,8 @@ def set_levels(x: Any, names: Any) -> Factor:
     factor = vector(x)
     if not isinstance(factor, Factor) or factor.text or size(names) < len(factor.levels):
         raise FormulaBenchError("levels(x) <- needs a factor, and a name for each of its levels.")
-    return values.factor_of(factor.codes, texts(names), factor.ordered)
+    out = values.factor_of(factor.codes, texts(names), factor.ordered)
+    return replace(out, contrast=factor.contrast) if len(out.levels) == len(factor.levels) else out
 
 
 REPLACEMENTS: dict[str, Callable[[Any, Any], Any]] = {

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
-from formulabench.design.contrasts import Scheme, contrast_matrix
+from formulabench.design.contrasts import contrast_matrix, own_contrast
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Intervals, LeastSquares
 from formulabench.paste import describing, indexing, objects
@@ -92,7 +92,7 @@ def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any)
 @bind("contrasts", "x")
 def contrasts(x: Any) -> RMatrix:
     factor = as_factor(objects.vector(x))
-    matrix, names = contrast_matrix(Scheme("poly" if factor.ordered else "treatment"), factor.levels)
+    matrix, names = contrast_matrix(own_contrast(factor.contrast, factor.levels), factor.levels, factor.ordered)
     return RMatrix(matrix, list(factor.levels), list(names))
 
 

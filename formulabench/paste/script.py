@@ -100,7 +100,7 @@ def _kind_of(value: Any) -> int:
 def _given(value: Any) -> Any:
     if np.isscalar(value) or isinstance(value, Fit | list | tuple | range | np.ndarray | pd.Series):
         return objects.to_r(value)
-    return pd.DataFrame(as_frame(value)).rename(columns=str)
+    return objects.plain_frame(as_frame(value)).rename(columns=str)
 
 
 def _attempt(session: Session, node: Node, skip: bool) -> str:

@@ -37,6 +37,7 @@ class Factor:
     levels: tuple[str, ...]
     ordered: bool = False
     text: bool = False
+    contrast: Any = None  # its own, from an R file: a name, or a list of [name, column]
 
     def relevel(self, levels: Sequence[str]) -> "Factor":
         """The same labels coded by other levels. A label that is not among them becomes NA."""
@@ -44,7 +45,7 @@ class Factor:
             return self
         lookup = {level: code for code, level in enumerate(levels)}
         recode = np.array([*(lookup.get(level, -1) for level in self.levels), -1], np.min_scalar_type(-len(levels) - 1))
-        return replace(self, codes=recode[self.codes], levels=tuple(levels))
+        return replace(self, codes=recode[self.codes], levels=tuple(levels), contrast=None)
 
     def used(self, rows: Array | None = None) -> tuple[str, ...]:
         """The levels that occur, among `rows` if given."""
@@ -234,7 +235,9 @@ def matrix_of(frame: pd.DataFrame) -> Matrix:
 def _from_column(column: pd.Series) -> Vector:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
-        return factor_of(column.array.codes, [level_label(level) for level in dtype.categories.tolist()], dtype.ordered)
+        x = factor_of(column.array.codes, [level_label(level) for level in dtype.categories.tolist()], dtype.ordered)
+        own = column.attrs.get("contrasts", {}).get(column.name)
+        return replace(x, contrast=own["contrast"]) if own and tuple(own["levels"]) == x.levels else x
     if isinstance(dtype, pd.PeriodDtype):
         return _from_column(column.dt.start_time)
     kind = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else dtype.kind
@@ -282,6 +285,23 @@ def to_python(x: Any) -> Any:
         case Matrix():
             return x.columns[0] if len(x.columns) == 1 else np.column_stack(x.columns)
     return x
+
+
+def with_contrasts(frame: pd.DataFrame, columns: Iterable[tuple[Any, Any]]) -> pd.DataFrame:
+    """Note in a new frame's `attrs` the contrasts of the vectors that were put in it, which a column cannot hold."""
+    noted = dict(frame.attrs.get("contrasts", {}))
+    for name, x in columns:
+        noted.pop(name, None)
+        if isinstance(x, Factor) and x.contrast and not x.text:
+            noted[name] = {"levels": list(x.levels), "contrast": x.contrast}
+    if noted or "contrasts" in frame.attrs:
+        frame.attrs = {**frame.attrs, "contrasts": noted}
+    return frame
+
+
+def to_series(x: Any, index: Any = None) -> pd.Series:
+    """A vector as a Series, with its contrast if it has one."""
+    return with_contrasts(pd.Series(to_python(x), index), [(None, x)])
 
 
 def to_literal(x: Any) -> Literal:

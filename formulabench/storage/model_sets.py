@@ -17,7 +17,7 @@ from formulabench.models.fitting import specify
 from formulabench.models.records import Record, write_record
 from formulabench.models.spec import Spec
 from formulabench.rlang.tree import Chain, Supplied
-from formulabench.rlang.values import to_python
+from formulabench.rlang.values import to_series
 from formulabench.storage.fingerprint import change, fingerprint
 
 
@@ -56,7 +56,7 @@ def _write_env(env: Mapping[str, Any], models: ModelSet, codec: Codec) -> Record
         if isinstance(value, Mapping):
             return {key: aligned(key, item) for key, item in value.items()}
         node = Binder(models.given).supply(name, value) if isinstance(value, pd.Series) else None
-        return pd.Series(to_python(node.value)) if isinstance(node, Supplied) else value
+        return to_series(node.value) if isinstance(node, Supplied) else value
 
     return {name: codec.write(name, aligned(name, value)) for name, value in env.items()}
 

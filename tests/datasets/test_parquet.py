@@ -84,6 +84,31 @@ def test_the_order_of_an_ordered_partition_column_is_asked_for(d, tmp_path):
     assert_same_fit('y ~ ordered(dose, levels = c("lo", "mid", "hi"))', tmp_path, d)
 
 
+@pytest.mark.parametrize(("opened", "by_dask"), [(str, False), (str, True), (dd.read_parquet, True)])
+def test_a_response_asks_for_the_order_that_a_key_has_lost(d, tmp_path, opened, by_dask):
+    d["o"] = d.event.cat.rename_categories(["control", "case"])
+    if by_dask:
+        dd.from_pandas(d, 2).to_parquet(tmp_path, partition_on=["o"])
+    else:
+        d.to_parquet(tmp_path, partition_cols=["o"])
+    wb = fb.Workbench(opened(tmp_path))
+    wb.assign(copy="o", code="as.numeric(factor(o)) - 1", known='factor(o, levels = c("control", "case"))')
+    for response in "o", "factor(o)", "copy", "code":
+        wb.register("m", f"{response} ~ x", family="binomial")
+        with pytest.raises(fb.FormulaBenchError, match=r"factor\(o, levels="):
+            wb["m"]
+    for response in "known", 'factor(o, levels = c("control", "case"))', 'I(o == "case")':
+        wb.register("m", f"{response} ~ x", family="binomial")
+        assert_close(fb.coef(wb["m"]), fb.coef(fb.glm("o ~ x", d, "binomial")))
+
+
+@pytest.mark.parametrize("levels", [[0, 1], [False, True]])
+def test_a_flag_as_a_key_has_its_own_order(d, tmp_path, levels):
+    d["event"] = d.event.cat.rename_categories(levels)
+    d.to_parquet(tmp_path, partition_cols=["event"])
+    assert_same_fit("event ~ x", tmp_path, d, "binomial")
+
+
 def test_the_files_that_count_and_their_order(d, tmp_path):
     folder = tmp_path / "_run=1" / ".data"
     (folder / "_temporary").mkdir(parents=True)

@@ -75,6 +75,50 @@ def test_own_contrasts_give_way_to_others_and_to_lost_levels(d):
         assert list(fb.coef(fb.lm("y ~ g", d, subset='g != "c"')).index[1:]) == ["gb"]
 
 
+@pytest.mark.parametrize("factor", ["g", "h"])
+@pytest.mark.parametrize(
+    "script",
+    [
+        "m <- lm(y ~ F, d)",
+        "m <- lm(y ~ as.factor(F), d)",
+        "d$z <- 1; m <- lm(y ~ F, subset(d, z > 0))",
+        "d$copy <- d$F; m <- lm(y ~ copy, d)",
+        "m <- lm(d$y ~ d$F)",
+        "attach(d); m <- lm(y ~ F)",
+        "e <- data.frame(y = d$y, f = d$F); names(e)[2] <- 'u'; m <- lm(y ~ u, e)",
+    ],
+)
+def test_own_contrasts_last_through_a_script(d, script, factor):
+    found = fb.run_r(script.replace("F", factor), data={"d": d})["m"]
+    assert_close(fb.coef(found).to_numpy(), fb.coef(fb.lm(f"y ~ {factor}", d)).to_numpy())
+    assert_close(fb.predict(found).to_numpy(), fb.fitted(fb.lm(f"y ~ {factor}", d)).to_numpy())
+
+
+def test_a_script_shows_own_contrasts_until_the_factor_is_made_anew(d):
+    found = fb.run_r("own <- contrasts(d$g); d$g <- factor(d$g); m <- lm(y ~ g, d)", data={"d": d})
+    assert np.asarray(found["own"]).tolist() == [[1, 0], [0, 1], [-1, -1]]
+    assert list(fb.coef(found["m"]).index[1:]) == ["gb", "gc"]
+
+
+@pytest.mark.parametrize("key", ["g", "h", "k"])
+def test_own_contrasts_last_through_a_parquet_folder(d, tmp_path, key):
+    d[["y", "g", "h", "k"]].to_parquet(tmp_path, partition_cols=[key])
+    for formula in "y ~ g", "y ~ h + k":
+        pd.testing.assert_series_equal(fb.coef(fb.lm(formula, tmp_path)), fb.coef(fb.lm(formula, d)))
+
+
+def test_own_contrasts_go_with_an_assigned_copy(d, tmp_path):
+    wb = fb.Workbench(d, env={"given": d.g})
+    wb.assign(a="g", b=d.g, c="given", g="factor(g)")
+    wb.register({name: f"y ~ {name}" for name in "abcg"})
+    wb.save(tmp_path / "wb.json")
+    fb.load(tmp_path / "wb.json", d).save(tmp_path / "again.json")
+    for each in wb, fb.load(tmp_path / "again.json", d):
+        assert [fb.coef(fit).index[1] for fit in each.values()] == ["a1", "b1", "c1", "gb"]
+        assert_close(each.predict("a", fb.as_raw(d)), fb.fitted(wb["a"]))
+    assert fb.coef(fb.lm("y ~ g", d)).index[1] == "g1"
+
+
 def test_own_contrasts_last_through_a_workbench_and_its_file(d, tmp_path):
     wb = fb.Workbench(d.iloc[1:])
     wb.assign(twice="2 * y")
