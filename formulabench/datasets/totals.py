@@ -23,13 +23,14 @@ def total_rows(cells: pd.DataFrame, numbers: pd.DataFrame) -> list[int]:
     values = np.where(np.isfinite(values), values, 0)
     found = np.zeros(len(cells), bool)
     for _, column in cells.select_dtypes(exclude=["number", "bool"]).items():
-        found |= _subtotals(_labelled(column, _TOTAL), values)
         found |= _subtotals((column.isna() | column.isin(["NA"])).to_numpy(), values, minimum=2)
-        if (marked := _labelled(column, _STATISTIC)).any():  # blocks of rows such as Mean and SD
+        labels = column.where(_labelled(column, f"{_TOTAL}|{_STATISTIC}"))  # one search through what may be many
+        found |= _subtotals(_labelled(labels, _TOTAL), values)
+        if (marked := _labelled(labels, _STATISTIC)).any():  # blocks of rows such as Mean and SD
             blocks = np.flatnonzero(np.diff(marked, prepend=False, append=False)).reshape(-1, 2)
-            found |= _under_groups(column, blocks, numbers)
+            found |= _under_groups(labels, blocks, numbers)
             if marked[-1]:
-                found[_at_end(column, blocks[-1, 0], numbers) :] = True
+                found[_at_end(labels, blocks[-1, 0], numbers) :] = True
     has_missing = any(pd.isna(cell) or cell == "NA" for cell in cells.iloc[-1])
     found[-1] |= _is_grand_total(values[-1], values[:-1][~found[:-1]], has_missing)
     return list(cells.index[found])
@@ -37,7 +38,7 @@ def total_rows(cells: pd.DataFrame, numbers: pd.DataFrame) -> list[int]:
 
 def _labelled(column: pd.Series, pattern: str) -> np.ndarray:
     labels = pd.Series(column.dropna().unique()).astype(str)
-    return column.isin(labels[labels.str.strip().str.fullmatch(pattern, case=False)]).to_numpy()
+    return column.isin(labels[labels.str.strip().str.fullmatch(f"(?:{pattern})", case=False)]).to_numpy()
 
 
 def _under_groups(column: pd.Series, blocks: np.ndarray, numbers: pd.DataFrame) -> np.ndarray:
