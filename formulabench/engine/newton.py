@@ -70,11 +70,14 @@ def point_of(block: Block, log_likelihood: LogLikelihood, coefficients: Array) -
     )
     for k, (columns, at, _) in enumerate(predictors):
         gradient[at] += columns @ data.weighted(first[k])
-        for m, (curvature, (others, to, _)) in enumerate(zip(second[k], predictors[: k + 1], strict=False)):
-            products = (columns * data.weighted(curvature)) @ others.T
-            information[at, to] -= products
+        earlier, ends = predictors[: k + 1], np.cumsum([0, *(len(each.columns) for each in predictors[: k + 1])])
+        weighted = np.empty((ends[-1], len(data.y)))  # one tall product runs faster than several small ones
+        for m, (curvature, others) in enumerate(zip(second[k], earlier, strict=False)):
+            np.multiply(others.columns, data.weighted(curvature), out=weighted[ends[m] : ends[m + 1]])
+        for m, products in enumerate(np.split(weighted @ columns.T, ends[1:-1])):
+            information[earlier[m].indices, at] -= products
             if m < k:
-                information[to, at] -= products.T
+                information[at, earlier[m].indices] -= products.T
     return Point(data.total(value), gradient, information)
 
 

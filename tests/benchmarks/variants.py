@@ -122,7 +122,7 @@ def run(case, r, rng):
     rounds = [(timed(lambda: ours(data)), theirs(data, r)) for _ in range(RUNS)]
     mine, other = np.array([[a[0], b[0]] for a, b in rounds]).T
     (_, answer), (_, expected) = rounds[0]
-    # statsmodels' errors for a zero-inflated model leave out the cross derivatives of its two parts.
+    # statsmodels' errors for a zero-inflated model are a few per cent below R's and ours.
     compared = slice(1) if "zero" in name else slice(None)
     equal = np.allclose(answer[compared], expected[compared], rtol=1e-6 if "zero" in name else 5e-3, atol=0)
     growth = mine.min() / min(timed(lambda: ours(tenth))[0] for _ in range(RUNS))

@@ -19,7 +19,7 @@ from formulabench.models.shared_factors import column_basis
 from formulabench.rlang.tree import Call, Node, joined
 
 SECOND_OFFSET = "the offset of the second part"
-_BLOCK_CELLS = 2**17  # so that a block's columns stay in the cache
+_BLOCK_CELLS = 180_000  # so that a block's columns stay in the cache
 
 
 def offsets(frame: Frame, recipe: Recipe) -> list[Any]:

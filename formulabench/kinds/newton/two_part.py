@@ -203,8 +203,9 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
     def _best_of_starts(self, blocks: newton.Each, flat: Array, zero: slice, constant: Array) -> newton.Maximum:
         """A mixture may have several maxima. `zero` picks the second part's coefficients, and `constant` raises it."""
         evaluate, slopes = self._objective(blocks, zero_likelihoods.inflated), np.eye(len(flat))[:, : zero.stop]
-        apart = newton.maximise(self._objective(blocks, zero_likelihoods.separate), flat, 25, 1, slopes).coefficients
-        if self.nobs > _FEW_ROWS:
+        many, separate = self.nobs > _FEW_ROWS, self._objective(blocks, zero_likelihoods.separate)
+        apart = newton.maximise(separate, flat, 1 if many else 25, 1, slopes).coefficients
+        if many:
             return self.maximise(evaluate, apart)
 
         def with_zero(start: Array, coefficients: Array) -> Array:
