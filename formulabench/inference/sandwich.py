@@ -63,9 +63,8 @@ def vcovHC(model: Any, type: str = "HC3") -> pd.DataFrame:
     top = max(fit.reduce(lambda rows: rows.leverage.max(initial=0))) / mean if type == "HC5" else 0
 
     # Outside a family, whole weights are frequencies: each of a row's cases has its own score.
-    counted = (
-        fit.recipe.weights and not fit.family and not any(fit.reduce(lambda rows: fractional(rows.prior_weights).any()))
-    )
+    counted = fit.recipe.weights and not fit.family and fit.likelihood.weights_are == "frequencies"
+    counted = counted and not any(fit.reduce(lambda rows: fractional(rows.prior_weights).any()))
 
     def of_part(rows: FittedRows) -> Any:
         if not isinstance(rows.estimate, FamilyEstimate):
