@@ -133,6 +133,9 @@ class RadialEstimate(Estimate):
         return self._by_block(rows, lambda columns: ((columns @ self.parameters.unscaled_factor) ** 2).sum(axis=1))
 
     def jacobian(self, rows: FittedRows, type: str, weights: Any) -> Array:
+        from scipy.sparse import csc_array
+
+        weights = csc_array(weights)  # whose columns can be sliced
         return sum(weights[:, at] @ columns for at, columns in self.basis.blocks(rows.x))  # type: ignore[return-value]
 
 
