@@ -27,11 +27,11 @@ from .diagnostics.influence import (
 from .diagnostics.outliers import influence_measures as influence_measures, outliers as outliers
 from .diagnostics.tidiers import augment as augment, glance as glance, tidy as tidy
 from .effects.contrasts import contrast as contrast, pairs as pairs
+from .effects.datagrid import datagrid as datagrid
 from .effects.margins import (
     avg_comparisons as avg_comparisons,
     avg_predictions as avg_predictions,
     avg_slopes as avg_slopes,
-    datagrid as datagrid,
 )
 from .effects.means import emmeans as emmeans, emtrends as emtrends
 from .effects.tukey import TukeyHSD as TukeyHSD

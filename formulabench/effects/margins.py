@@ -2,27 +2,25 @@
 
 import functools
 import itertools
-import math
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from formulabench.design.as_source import STAGE
 from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
 from formulabench.design.recipe import Frame
 from formulabench.effects.columns import Column, free_inputs
 from formulabench.effects.contrasts import Means, back_transform
 from formulabench.effects.counterfactuals import Counterfactual, Population, group_sums, slopes, totals
-from formulabench.effects.means import MAX_GRID, MAX_MEANS
+from formulabench.effects.datagrid import crossed, datagrid
+from formulabench.effects.means import MAX_MEANS
 from formulabench.effects.quantities import Estimates, Quantities, for_each_model, original_scale, spelled
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import large_sample_df, with_vcov
 from formulabench.inference.variables import bind, present
-from formulabench.kinds import as_fit
 from formulabench.models.fit import Fit
 from formulabench.options import Names, checks_options, listed, real_number
 from formulabench.rlang import values
@@ -376,33 +374,7 @@ def avg_predictions(
             settings[name] = np.unique(Population(model).quantiles(name, [0, 0.25, 0.5, 0.75, 1])).tolist()
         else:
             settings[name] = column.levels if asked is None else column.read(asked)
-    grid = _crossed(settings, MAX_MEANS)
+    grid = crossed(settings, MAX_MEANS)
     groups, found = averages.of([averages.fixing(row) for row in grid.to_dict("records") or [{}]])
     labels = pd.DataFrame({name: averages.columns[name].shown(grid[name]) for name in grid}, grid.index)
     return averages.table("average predictions", labels, spelled(labels), groups, found, "Average prediction", np.nan)
-
-
-def _crossed(settings: Mapping[str, list[Any]], limit: int) -> pd.DataFrame:
-    """Every combination, with the last varying fastest."""
-    if (size := math.prod(map(len, settings.values()))) > limit:
-        raise FormulaBenchError(f"The grid would have {size:,} rows, and the limit is {limit:,}. Give fewer values.")
-    return pd.DataFrame(itertools.product(*settings.values()), range(size), list(settings))
-
-
-def datagrid(model: Any, at: Mapping[str, Any] | None = None, /, **given: Any) -> pd.DataFrame:
-    """Rows for `newdata`: every combination of the values given, with each other predictor at a typical value.
-
-    That is a factor's commonest level and a number's mean, which is rounded if all its values are whole.
-
-    >>> fb.datagrid(fb.lm("mpg ~ wt + hp + factor(cyl)", fb.data("mtcars")), wt=[2, 3])
-          hp  cyl   wt
-    0  147.0    8  2.0
-    1  147.0    8  3.0
-    """
-    fit, given = as_fit(model), {**(at or {}), **given}
-    free, columns = free_inputs(fit.recipe, given), Population(fit).columns()
-    settings = {name: [columns[name].typical] for name in free if name not in given}
-    grid = _crossed(settings | {name: columns[name].read(each) for name, each in given.items()}, MAX_GRID)
-    out = pd.DataFrame({name: columns[name].shown(grid[name]) for name in grid}, grid.index)
-    out.attrs[STAGE] = "assigned"
-    return out
