@@ -99,6 +99,11 @@ class Fit(Printout):
         return model is cls or (isinstance(model, str) and model.replace(".", "_") == cls.kind)
 
     @classmethod
+    def claims_formula(cls, right: Node, options: Mapping[str, Any]) -> bool:
+        """True if no kind is named, and the right side of the formula calls for this one."""
+        return False
+
+    @classmethod
     def options(cls, model: Any) -> list[str]:
         """The names of the kind's own options."""
         return [*options_of(cls.configure)[1:], *cls.row_options]

@@ -26,6 +26,9 @@ ADAPTORS: list[Any] = []  # kinds that take another library's model, and not a n
 def specify(formula: str | Node | Formula, source: Source, model: Any = None, **arguments: Any) -> Spec:
     """Check a formula and its options against the data. An option that is None is not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
+    if model is None:
+        right = formula.right if isinstance(formula, Formula) else sides(formula)[1]
+        model = next((name for name, kind in KINDS.items() if kind.claims_formula(right, given)), None)
     kind: Any = next((kind for kind in [*reversed(KINDS.values()), *ADAPTORS] if kind.claims(model, given)), None)
     if kind is None and not isinstance(model, str):
         raise FormulaBenchError(

@@ -60,6 +60,7 @@ def _of_estimates(tables: Mapping[str, Estimates]) -> Intervals:
     for (name, table), found in zip(tables.items(), results, strict=True):
         lane: Any = name
         names, within = found.names, list(table.within) if isinstance(table, Means) and len(tables) == 1 else []
+        within = [] if "term" in within else within  # the effects of predictors each keep a row
         if 0 < len(within) < found.labels.shape[1] and len(set(groups := spelled(found.labels[within]))) <= _LANES:
             rest = found.labels.drop(columns=within)
             lane, names = groups, spelled(rest, names=list(rest) != ["contrast"])

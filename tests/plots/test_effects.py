@@ -75,3 +75,8 @@ def test_a_blank_mean_keeps_its_row_and_its_reason():
     figure = fb.plot(fb.emmeans(fb.lm("breaks ~ wool * tension", fb.data("warpbreaks")[9:]), "tension"))
     assert (len(names(figure.axes[0].yaxis)), len(limits(figure.axes[0]))) == (3, 2)
     assert "empty cell" in footnote(figure)
+
+
+def test_each_predictors_effect_has_a_row_of_its_own(cars):
+    figure = fb.plot(fb.avg_slopes(fb.lm("mpg ~ wt + hp", cars)))
+    assert sorted(names(figure.axes[0].yaxis)) == ["hp", "wt"]
