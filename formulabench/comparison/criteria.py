@@ -3,17 +3,18 @@
 from typing import Any
 
 from formulabench.collection.model_list import as_model_list
+from formulabench.collection.same_rows import on_same_rows
 from formulabench.collection.validity import for_likelihoods
 from formulabench.options import checks_options
 from formulabench.tables import Table
 
 
 def _criterion(name: str, models: tuple[Any, ...], k: float = 2) -> Any:
-    model_list = for_likelihoods(as_model_list(*models))
-    fits = model_list.fits
+    model_list = on_same_rows(as_model_list(*models))
+    if len(model_list.fits) == 1 and model_list.loose:
+        return next(iter(model_list.fits.values())).reported_criterion(name, k)
+    fits = (model_list := for_likelihoods(model_list)).fits
     scores = [fit.criterion(name, k) for fit in fits.values()]
-    if len(scores) == 1 and model_list.loose:
-        return scores[0]
     blank = [f"{label} has no likelihood." for label, fit in fits.items() if not fit.likelihood]
     columns = {"df": [fit.likelihood_df for fit in fits.values()], name: scores}
     return Table.of(columns, list(fits), heading=model_list.key, notes=[*blank, *model_list.notes])

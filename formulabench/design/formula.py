@@ -29,7 +29,7 @@ class Formula:
     terms: tuple[tuple[Node, ...], ...]
     intercept: bool
     offsets: tuple[Node, ...]
-    specials: tuple[Call, ...] = ()  # such as Error(block), which only some kinds of model read
+    specials: tuple[Call, ...] = ()  # such as Error(block) or (1 | g), which only some kinds of model read
     parts: tuple[
         "Formula", ...
     ] = ()  # the sides of a `|`. The terms are then those of both, and the offsets the first's
@@ -69,6 +69,19 @@ class Formula:
         response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
+
+
+def is_random_term(node: Node) -> bool:
+    """True for the likes of `(1 | g)`."""
+    inner = node.children[0] if isinstance(node, Call) and node.function == "(" else None
+    return isinstance(inner, Chain) and inner.operators[0] in ("|", "||")
+
+
+def random_terms(node: Node) -> list[Node]:
+    """Those of a right side, leaving out any 'or' inside a function."""
+    among_terms = isinstance(node, Chain) or (isinstance(node, Call) and node.function in ("(", "+", "-"))
+    below = node.children if among_terms else ()
+    return [node] if is_random_term(node) else [term for child in below for term in random_terms(child)]
 
 
 def label(term: Sequence[Node]) -> str:
@@ -144,9 +157,14 @@ def _expand(response: Node | None, right: Node) -> Formula:
     variables = list(algebra.bits)
     offsets = [v for v in variables if isinstance(v, Call) and v.function == "offset"]
     crossed = functools.reduce(operator.or_, (mask for mask in masks if mask.bit_count() > 1), 0)
-    calls = (v for v in variables if isinstance(v, Call) and v.function in SPECIALS)
+    bars = list(filter(is_random_term, variables))
+    for bar in (bar for bar in bars if algebra.bits[bar] & crossed):
+        raise FormulaBenchError(
+            "A random term takes no part in an interaction. Add it, as in a * b + (1 | g).", bar.span
+        )
+    calls = (v for v in variables if isinstance(v, Call) and (v.function in SPECIALS or v in bars))
     specials = tuple(call for call in calls if algebra.bits[call] in masks and not algebra.bits[call] & crossed)
-    offset_bits = sum(algebra.bits[v] for v in (*offsets, *specials))
+    offset_bits = sum(algebra.bits[v] for v in {*offsets, *specials, *bars})
     response_bit = algebra.bits[response] if response else 0  # as in R, the response is dropped from the terms
     ordered = sorted((mask for mask in masks if not mask & offset_bits and mask != response_bit), key=int.bit_count)
     terms = tuple(tuple(variables[i] for i in _set_bits(mask)) for mask in ordered)
@@ -176,15 +194,14 @@ class _Algebra:
                 raise FormulaBenchError(
                     "A constant is not a term. Put arithmetic inside I(), as in I(2 * x).", node.span
                 )
-            case Call(function="(" | "+" | "-", children=(inner,)):
+            case Call(function="(" | "+" | "-", children=(inner,)) if not is_random_term(node):
                 inside = self.terms(inner, adding != (node.function == "-"))
                 return {} if node.function == "-" else inside
             case Call(function="polym") if "expand" in dict(node.arguments):
                 return self.terms(single_terms(node), adding)
             case Chain(operators=("|" | "||", *_)):
                 raise FormulaBenchError(
-                    "'|' writes the random effect of a mixed model, which this fitter is not. Use aov() with Error(), "
-                    "cluster=, or model=sm.MixedLM with groups=. For a logical 'or', write I(a | b).",
+                    "A random term goes in parentheses, as in (x || g). For a logical 'or', write I(a | b).",
                     node.span,
                 )
             case Chain() if _OPERATORS.issuperset(node.operators):

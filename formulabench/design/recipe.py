@@ -1,5 +1,6 @@
 """The learned design: a frozen value that turns any rows into the engine's columns. It holds no rows itself."""
 
+import copy
 import functools
 import math
 from collections.abc import Hashable, Mapping, Sequence
@@ -81,6 +82,7 @@ class Recipe:
     predicting: tuple[str, ...] = ()  # those of the extras that a prediction reads too
     assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
+    groups: tuple[Node, ...] = ()  # those of the predictors that only say whose random effects a row has
 
     @property
     def intercept(self) -> bool:
@@ -116,6 +118,16 @@ class Frame:
     @property
     def index(self) -> pd.Index:
         return self.part.frame.index if self.rows is None else self.part.frame.index[self.rows]
+
+    def blocks(self, size: int) -> list["Frame"]:
+        """The same rows, so many at a time."""
+        if self.count <= size:
+            return [self]
+        blocks = [copy.copy(self) for _ in range(0, self.count, size)]
+        rows = np.arange(self.count) if self.rows is None else self.rows
+        for block, own in zip(blocks, np.array_split(rows, len(blocks)), strict=True):
+            block.rows, block.count = own, len(own)
+        return blocks
 
     def labelled(self, results: Array | Mapping[str, Array], padded: bool = False) -> pd.Series | pd.DataFrame:
         """Results with the data's index. If `padded`, the rows that were left out as incomplete come back as NaN."""

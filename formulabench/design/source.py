@@ -121,6 +121,11 @@ class Dataset(Source):
         self._columns: dict[str, Vector] = {}
         self._recent: dict[Hashable, Any] = {}
 
+    @property
+    def actual(self) -> "Dataset":
+        """The rows before any of their values were supposed to be others."""
+        return self
+
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_columns": {}, "_recent": {}}
 

@@ -35,9 +35,15 @@ _STEP = 1e-5  # of a predictor's range: a central difference then has about ten 
 class Counterfactual(Dataset):
     """Rows that are given as vectors. An assigned column that is not among those is computed from them."""
 
-    def __init__(self, vectors: Mapping[str, Vector], count: int, recipe: Recipe) -> None:
+    def __init__(
+        self, vectors: Mapping[str, Vector], count: int, recipe: Recipe, actual: Dataset | None = None
+    ) -> None:
         super().__init__(_NO_COLUMNS, new=True)
-        self.vectors, self.count, self.recipe = vectors, count, recipe
+        self.vectors, self.count, self.recipe, self._actual = vectors, count, recipe, actual
+
+    @property
+    def actual(self) -> Dataset:
+        return self._actual or self
 
     def _lookup(self, node: Name | Supplied) -> Vector:
         if isinstance(node, Supplied) and not node.per_row:
@@ -50,7 +56,7 @@ class Counterfactual(Dataset):
         """With other values for some columns, and so for those that are assigned from them."""
         kept = {name: x for name, x in self.vectors.items() if ancestors(self.recipe, name).keys().isdisjoint(changes)}
         changed = {name: values.recycle(x, self.count) for name, x in changes.items()}
-        return Counterfactual(kept | changed, self.count, self.recipe)
+        return Counterfactual(kept | changed, self.count, self.recipe, self.actual)
 
     def blocks(self) -> Iterator[tuple[Array, "Counterfactual"]]:
         size = max(_CELLS // max(len(self.recipe.names), 1), 1000)

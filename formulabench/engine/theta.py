@@ -15,7 +15,7 @@ def _moments(_: NegativeBinomial, data: Observed, fit: tuple[Array, Array]) -> l
     return [data.total(np.ones_like(data.y)), data.total((data.y / fit[1] - 1) ** 2)]
 
 
-def _derivatives(family: NegativeBinomial, data: Observed, fit: tuple[Array, Array]) -> list[float]:
+def theta_derivatives(family: NegativeBinomial, data: Observed, fit: tuple[Array, Array]) -> list[float]:
     """The score and the observed information of theta."""
     from scipy.special import digamma, polygamma
 
@@ -30,7 +30,7 @@ def _derivatives(family: NegativeBinomial, data: Observed, fit: tuple[Array, Arr
 def _maximise_theta(each: Each, family: NegativeBinomial, coefficients: Array) -> tuple[NegativeBinomial, float]:
     """Newton's method on log(theta). Returns the updated family and the observed information."""
     for _ in range(50):
-        score, information = total(each, _derivatives, family, coefficients)
+        score, information = total(each, theta_derivatives, family, coefficients)
         curvature = family.theta * information - score
         step = float(np.clip(score / curvature, -1, 1) if curvature > 0 else np.sign(score))
         family = replace(family, theta=float(min(family.theta * np.exp(step), MAX_THETA)))

@@ -54,7 +54,7 @@ def coef(model: Any, **options: Any) -> Any:
     if isinstance(model, Printout) and not isinstance(model, Fit) and hasattr(model, "coefficients"):
         check_options(options, [])
         return model.coefficients
-    return as_fit(model).at(**options).coefficients
+    return as_fit(model).at(**options).coef
 
 
 def predict(model: Any, newdata: Any = None, *, vcov: Any = None, cluster: Any = None, **options: Any) -> Any:
@@ -195,8 +195,8 @@ def logLik(model: Any) -> LogLik:
     'log Lik.' -80.01471 (df=3)
     """
     fit = as_fit(model)
-    value = LogLik(fit.log_likelihood)
-    value.df, value.nobs = fit.likelihood_df, fit.nobs
+    value = LogLik(own.value if (own := fit.reported_likelihood) else np.nan)
+    value.df, value.nobs = own.df if own else fit.npar, fit.nobs
     return value
 
 

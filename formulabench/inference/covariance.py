@@ -66,7 +66,7 @@ def with_errors(fit: Fit, vcov: Any, cluster: Any = None) -> Fit:
 
 def denominator_df(fit: Fit, parameters: Parameters, combinations: Array | None = None) -> Any:
     """Of Wald's F: the residual degrees of freedom, or the fewer of clusters or of an error stratum."""
-    return min(fit.df_residual, np.min(parameters.df_of(combinations)))
+    return min(fit.df_residual, parameters.joint_df(combinations))
 
 
 def large_sample_df(fit: Fit, parameters: Parameters, combinations: Array) -> Any:

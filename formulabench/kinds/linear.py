@@ -24,9 +24,9 @@ from formulabench.models.linear_predictor import FamilyEstimate
 from formulabench.models.parameters import Parameters
 from formulabench.models.shared_factors import least_squares_factor, normal_log_likelihood, share
 from formulabench.models.spec import Spec
-from formulabench.models.summaries import Summary, named_vector
+from formulabench.models.summaries import Summary, named_vector, quartiles
 from formulabench.options import checks_options
-from formulabench.tables.numbers import format_number, format_p, zapsmall
+from formulabench.tables.numbers import format_number, format_p
 
 
 class LinearFit(SavesLinear, LeastSquares, kind="lm"):
@@ -129,8 +129,7 @@ class LinearSummary(Summary):
         rows = fit.rows("Residuals")
         title = "Weighted Residuals:" if fit.design.recipe.weights and np.ptp(rows.prior_weights) else "Residuals:"
         if fit.df_residual > 5:
-            quartiles = zapsmall(np.quantile(rows.residuals("pearson"), [0, 0.25, 0.5, 0.75, 1]), 5)
-            return [title, named_vector(["Min", "1Q", "Median", "3Q", "Max"], quartiles), ""]
+            return [title, quartiles(rows.residuals("pearson")), ""]
         if fit.df_residual > 0:
             return [title, named_vector(rows.frame.index, rows.residuals("pearson")), ""]
         return [title, f"ALL {fit.rank} residuals are 0: no residual degrees of freedom!", ""]

@@ -1,14 +1,14 @@
 """What some fits can do beyond the rest. A function that needs an ability asks for it with `needing`."""
 
 import abc
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Frame
+from formulabench.design.recipe import Frame, Recipe
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
@@ -137,6 +137,38 @@ class Stratified(Ability):
     def strata_table(self) -> Any: ...
 
 
+class Groups(Protocol):
+    """A grouping factor."""
+
+    @property
+    def name(self) -> str: ...
+
+    def __len__(self) -> int: ...
+
+    def codes(self, frame: Frame) -> Array:
+        """Each row's level; -1 for a new one."""
+
+
+class Multilevel(Leverage):
+    """It has random effects, which the rows of a group share."""
+
+    requirement = "random effects, as lmer() and glmer() have"
+    groupings: Sequence[Groups]
+    variance_parameters: int
+    variance_shares: Mapping[str, float]  # "marginal" and "conditional" R², and the "ICC"
+
+    @abc.abstractmethod
+    def by_random_term(self) -> Sequence[tuple[Groups, Recipe]]:
+        """Each one's grouping factor, and the terms whose effects vary."""
+
+    @abc.abstractmethod
+    def profile(self, names: Sequence[str] | None, level: float) -> tuple[pd.DataFrame, list[str]]:
+        """Intervals for the variances and the coefficients, or for those named; and notes."""
+
+    def term_tests(self, type: int) -> Any:
+        """A table of F tests, if it has them."""
+
+
 class WarmStart(Deviance):
     """Its iterations can start from a neighbour's working response."""
 
@@ -206,3 +238,14 @@ def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> lis
         f"small, and AIC and BIC favour too many terms. {advice}"
     )
     return [note]
+
+
+def refit_notes(fits: Mapping[str, Fit]) -> list[str]:
+    """For a table of likelihoods, or of what follows from them."""
+    names = [
+        name for name, fit in fits.items() if fit.has_rows and fit.reported_likelihood not in (None, fit.likelihood)
+    ]
+    note = (
+        f"For the likelihood, {series(names)} {'was' if len(names) == 1 else 'were'} refitted by ML in place of REML."
+    )
+    return [note] if names else []

@@ -4,7 +4,7 @@ import abc
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from formulabench.engine.families import Observed, fractional
 from formulabench.engine.links import LINKS, Link
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.models.distributions import count_limits
 from formulabench.models.families import GAUSSIAN
 from formulabench.models.parameters import Parameters
+from formulabench.options import checks_options
 from formulabench.rlang import values
 
 IDENTITY = LINKS["identity"]
@@ -39,6 +41,15 @@ class Estimate(abc.ABC):
     @abc.abstractmethod
     def predict(self, rows: "FittedRows", type: str, coefficients: Array | None = None) -> Array:
         """A value for each row or, for categories, a column for each level. `coefficients` replace the estimates."""
+
+    @checks_options
+    def at(self) -> Self:
+        """With another choice of what to predict, among a subclass's options."""
+        return self
+
+    def for_population(self, named: Sequence[str] = ()) -> Self:
+        """With any random effects at zero, but for those of the grouping columns that are named."""
+        return self
 
     def log_density(self, rows: "FittedRows") -> Array:
         """Each row's term of the log-likelihood. For categories, it follows from their probabilities."""
@@ -74,6 +85,20 @@ class Estimate(abc.ABC):
         ends = ([self.predict(rows, type, centre + side * step) for side in (1, -1)] for step in STEP * factor.T)
         squares = sum(((high - low) ** 2 for high, low in ends), np.zeros(1))
         return squares / (2 * STEP) ** 2 / (self.parameters.dispersion or 1)
+
+    def between_variances(self, rows: "FittedRows") -> Any:
+        """Of the random effects that the predictions leave at zero, on the scale of the link."""
+        return 0.0
+
+    def df_of(self, rows: "FittedRows") -> Any:
+        """For the intervals of its predictions."""
+        return self.parameters.df
+
+    def count_limits(self, rows: "FittedRows", variances: Array, exposures: Any, level: float) -> list[Array]:
+        """From the variances of the linear predictor. With exposures, the response is a count over its exposure."""
+        slope = self.link.mu_eta(rows.eta, rows.mu) if "link" in self.types else 1
+        moments = exposures * rows.mu, exposures * self.response_variance(rows), (exposures * slope) ** 2 * variances
+        return [end / exposures for end in count_limits(*moments, level)]
 
     def jacobian(self, rows: "FittedRows", type: str, weights: Any) -> Array:
         """The derivatives of `weights @ predictions`, along a last axis: here by central differences."""

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.equation import Equation, as_written
-from formulabench.design.formula import SPECIALS, Formula
+from formulabench.design.formula import SPECIALS, Formula, is_random_term
 from formulabench.design.learning import Design, learn
 from formulabench.design.plan import make_plan
 from formulabench.design.recipe import Frame, Recipe, Term
@@ -40,7 +40,7 @@ from formulabench.models.scales import Scale, scale_of
 from formulabench.models.smearing import Smear
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout, Summary, named_vector
-from formulabench.options import check_options, checks_options, options_of, whole_number
+from formulabench.options import checks_options, options_of, whole_number
 from formulabench.rlang.tree import Node
 
 T = TypeVar("T")
@@ -122,11 +122,17 @@ class Fit(Printout):
     def read_specials(cls, formula: Formula) -> dict[str, Node]:
         """The variables in the specials of a formula, to be kept in `recipe.extras`. By default they are refused."""
         for call in formula.specials:
+            if is_random_term(call):
+                raise FormulaBenchError(
+                    "This is the random term of a mixed model. Fit that with lmer() or glmer(). For a logical 'or', "
+                    "write I(a | b).",
+                    call.span,
+                )
             raise FormulaBenchError(f"{call.function}() in a formula needs {SPECIALS[call.function]}().", call.span)
         if formula.parts and not cls.has_parts:
             raise FormulaBenchError(
                 "'|' divides a formula into the parts of zeroinfl(), hurdle() or betareg(). For a random effect, use "
-                "aov() with Error(). For a logical 'or', write I(a | b).",
+                "lmer() with (1 | g). For a logical 'or', write I(a | b).",
                 formula.right.span,
             )
         return {}
@@ -153,6 +159,11 @@ class Fit(Printout):
     @cached_property
     def likelihood(self) -> Likelihood | None:
         return None
+
+    @cached_property
+    def reported_likelihood(self) -> Likelihood | None:
+        """What R prints for the model alone, as after REML. Only `likelihood` is ever compared."""
+        return self.likelihood
 
     @property
     def predicts(self) -> str:
@@ -191,6 +202,10 @@ class Fit(Printout):
     def glance(self) -> dict[str, Any]:
         """The columns of `glance` that come before those of every model."""
         return {} if self.estimate.error_variance is None else {"sigma": np.sqrt(self.estimate.error_variance)}
+
+    def foot(self) -> dict[str, float]:
+        """Rows of its own for the foot of a table of models."""
+        return {}
 
     def record(self) -> Record:
         """What `restore` needs besides the recipe and the parameters. By default, a fit cannot be saved."""
@@ -287,6 +302,10 @@ class Fit(Printout):
         """AIC, AICc or BIC; NaN without a likelihood."""
         return float(criterion(name, self.log_likelihood, self.likelihood_df, self.nobs, k))
 
+    def reported_criterion(self, name: str, k: float = 2) -> float:
+        own = self.reported_likelihood
+        return float(criterion(name, own.value, own.df, self.nobs, k)) if own else np.nan
+
     @property
     def aic(self) -> float:
         return self.criterion("AIC")
@@ -300,6 +319,11 @@ class Fit(Printout):
     def coefficients(self) -> Any:
         every, at = pd.Series(self.parameters.estimates, self.parameters.names, copy=True), self.reported
         return every if len(at) == len(every) else every.iloc[at]
+
+    @property
+    def coef(self) -> Any:
+        """What R's `coef` gives, which for some kinds is not the table's estimates."""
+        return self.coefficients
 
     @property
     def standard_errors(self) -> Array:
@@ -344,8 +368,18 @@ class Fit(Printout):
 
     def at(self, **options: Any) -> "Fit":
         """The fit with another choice among its estimates, where it has several."""
-        check_options(options, [])
-        return self
+        return self._with_estimate(self.estimate.at(**options)) if options else self
+
+    def for_population(self, named: Sequence[str] = ()) -> "Fit":
+        """The fit with any random effects at zero, but for those of the grouping columns that are named."""
+        return self._with_estimate(self.estimate.for_population(named)) if self.recipe.groups else self
+
+    def _with_estimate(self, estimate: Estimate) -> Self:
+        out = copy.copy(self)
+        out.estimate = estimate
+        if self.has_rows:
+            out.design = replace(self.design, recipe=estimate.recipe)
+        return out
 
     def caveats(self, name: str = "The fit") -> list[str]:
         """What every table that shows this model must say."""
@@ -358,6 +392,8 @@ class Fit(Printout):
 
     def predict(self, newdata: Any = None, **options: Any) -> Any:
         """See `fb.predict`."""
+        if own := {name: options.pop(name) for name in options_of(self.estimate.at) if name in options}:
+            return self.at(**own).predict(newdata, **options)
         if options.get("type") != "terms":
             return predict_from(self.estimate, self.per_row if newdata is None else newdata, self, **options)
         if len(options) > 1:

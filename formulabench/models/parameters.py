@@ -114,6 +114,16 @@ class Parameters:
             return self.df
         return self.satterthwaite(np.eye(len(self)) if combinations is None else combinations)
 
+    def joint_df(self, combinations: Array | None = None) -> float:
+        """For an F test of several combinations. It is that of Fai and Cornelius (1996) where theirs differ."""
+        if self.satterthwaite is None:
+            return self.df
+        combinations = np.eye(len(self))[~self.aliased] if combinations is None else combinations
+        df = self.satterthwaite(np.linalg.svd(self.factor_of(combinations))[0].T @ combinations)  # of independent ones
+        if np.ptp(df) < 1e-8:
+            return float(df[0])
+        return 2.0 if df.min() <= 2 else float(2 + len(df) / np.sum(1 / (df - 2)))
+
     def by_column(self) -> Array:
         """The coefficient of each column of the design; NaN where it has none, or several."""
         if self.labels is None:
@@ -158,9 +168,14 @@ class Parameters:
 
     def overall_test(self) -> tuple[float, int]:
         """Wald's statistic for all the terms together, and its degrees of freedom."""
-        slopes = np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased
-        z = whitened(self.estimates[slopes], self.factor_of(np.eye(len(self))[slopes])) if slopes.any() else np.zeros(0)
+        slopes = self.slopes
+        z = whitened(slopes @ np.nan_to_num(self.estimates), self.factor_of(slopes)) if len(slopes) else np.zeros(0)
         return float(z @ z), len(z)
+
+    @property
+    def slopes(self) -> Array:
+        """A row that picks each estimated coefficient of a term."""
+        return np.eye(len(self))[np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased]
 
     @property
     def large_sample_df(self) -> float:

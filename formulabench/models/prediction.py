@@ -15,7 +15,7 @@ from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, warn
-from formulabench.models.distributions import count_limits, t_critical
+from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.extrapolation import Ranges, warn_if_far
 from formulabench.models.scales import Scale, read_scale
@@ -56,6 +56,8 @@ def with_columns(source: Source, estimate: Estimate, reads: list[Node], data: st
             steps = assigned.leading_to([name])
             computable = source.stage is None and steps and all(step.recipe for step in steps)
             advice = " To compute it from rows like the original data, give fb.as_raw(rows)." if computable else ""
+            if name in names_in(*estimate.recipe.groups) and data == "new data":
+                advice += ' To predict without the effects of the groups, give re_form="NA".'
             raise FormulaBenchError(f"The {data} has no column {name!r}, which {model} needs.{advice}")
         source.check_column(Name(name))
     return source
@@ -112,7 +114,8 @@ def predict_from(
     type = one_of("type of prediction", type or ("response" if of_count else types[0]), types)
     if recipe.categorical and (se_fit or interval != "none"):
         raise FormulaBenchError("Predicted categories have no intervals. Leave out interval= and se_fit=.")
-    critical = t_critical(level, estimate.parameters.df) if interval != "none" else 0.0
+    if interval != "none":
+        t_critical(level, np.inf)  # which checks the level, before any rows are read
     if interval == "prediction":
         _check_prediction_interval(estimate, type, own)
     smear = fitted.smear if type == "mean" else None
@@ -145,11 +148,15 @@ def predict_from(
         variances = estimate.variances(rows, "link" if linked else type) * estimate.parameters.dispersion
         slope = np.abs(estimate.link.mu_eta(rows.eta, rows.mu)) if linked else 1
         if of_count:
-            out |= _limits(scale, _count_ends(rows, slope**2 * variances, precisions, level))
+            out |= _limits(
+                scale, estimate.count_limits(rows, variances + estimate.between_variances(rows), precisions, level)
+            )
         elif interval == "prediction" and estimate.error_variance is None:
             out |= _limits(scale, estimate.quantiles(rows, [(1 - level) / 2, (1 + level) / 2]))
         elif interval != "none":
-            noise = 0.0 if interval == "confidence" else estimate.error_variance / precisions
+            critical, noise = t_critical(level, estimate.df_of(rows)), 0.0
+            if interval == "prediction":
+                noise = estimate.error_variance / precisions + estimate.between_variances(rows)
             ends = [centre + side * critical * np.sqrt(variances + noise) for side in (-1, 1)]
             out |= _limits(scale, [estimate.link.inverse(end) if linked else end for end in ends])
         if se_fit:
@@ -175,12 +182,6 @@ def _check_prediction_interval(estimate: Estimate, type: str, own: bool) -> None
             "The weights of counts may be frequencies or exposures, and a prediction interval depends on which. Give "
             "the rows as newdata, with weights=1 for frequencies, or the exposures as weights=."
         )
-
-
-def _count_ends(rows: FittedRows, mu_variances: Array, exposures: Any, level: float) -> list[Array]:
-    """With exposures, the response is a rate: a count over its exposure."""
-    moments = exposures * rows.mu, exposures * rows.estimate.response_variance(rows), exposures**2 * mu_variances
-    return [end / exposures for end in count_limits(*moments, level)]
 
 
 def _limits(scale: Scale, ends: list[Array]) -> dict[str, Array]:

@@ -56,7 +56,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
             "call": fit.call,
             "notes": [*fit.notes, *fit.caveats()],
             "nobs": int(fit.nobs),
-            **_write_recipe(fit.recipe),
+            **write_recipe(fit.recipe),
             "ranges": {name: rounded_outwards(*ends) for name, ends in fit.ranges.items()},
             "coefficients": write_numbers(parameters.estimates),
             "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
@@ -74,7 +74,7 @@ def _as_columns(node: Node) -> Node:
     return Name(node.name) if isinstance(node, Supplied) and node.per_row else node.map(_as_columns)
 
 
-def _write_recipe(recipe: Recipe) -> Record:
+def write_recipe(recipe: Recipe) -> Record:
     codec, response = Codec({}), recipe.response
 
     def written(expr: Node) -> str:
@@ -120,7 +120,7 @@ def _write_recipe(recipe: Recipe) -> Record:
     }
 
 
-def _read_recipe(record: Record) -> Recipe:
+def read_recipe(record: Record) -> Recipe:
     read = Codec(record["vectors"]).read_expression
 
     def variable(plain: Record) -> Variable:
@@ -154,7 +154,7 @@ def read_matrix(record: Record, field: str) -> Array:
 def read_parameters(record: Record) -> Parameters:
     """Of a saved fit, with its recipe."""
     return Parameters(
-        _read_recipe(record),
+        read_recipe(record),
         read_numbers(record["coefficients"]),
         None if record["covariance_root"] is None else read_matrix(record, "covariance_root"),
         float(read_numbers(record["dispersion"])),

@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.models.parameters import Parameters
 from formulabench.tables import Table, render
-from formulabench.tables.numbers import format_column
+from formulabench.tables.numbers import format_column, zapsmall
 
 
 class Printout:
@@ -26,6 +26,10 @@ def named_vector(names: Sequence[Any], values: Any, digits: int = 4, gap: int = 
     step = max(1, shutil.get_terminal_size((200, 24)).columns // (width + gap))
     rows = (texts[at : at + step] for at in range(0, len(names), step) for texts in (names, cells))
     return "\n".join((" " * gap).join(text.rjust(width) for text in row) for row in rows)
+
+
+def quartiles(residuals: Any) -> str:
+    return named_vector(["Min", "1Q", "Median", "3Q", "Max"], zapsmall(np.quantile(residuals, np.arange(5) / 4), 5))
 
 
 class Summary(Printout):

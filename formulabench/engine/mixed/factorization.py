@@ -1,0 +1,178 @@
+"""The algebra of V = inv(W) + Z S Z', where S is the covariance of the random effects.
+
+With M = Z'WZ, all of it follows from I + M S. That needs no inverse or root of S, so a variance of zero is no special
+case. Its determinant is that of W V; solving it turns Z'W r into Z' inv(V) r; and S inv(I + M S) is the covariance of
+the effects given the data. The chain is eliminated a factor at a time, all its levels in one batched call. The same
+steps in reverse give those entries of the covariance that lie on the pattern (Takahashi, Fagan and Chen 1973).
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.engine.mixed.pattern import Link, Pattern, Sum, times
+
+_CELLS = 250_000  # of a dense product that is only sampled
+
+
+class Step(NamedTuple):
+    """The elimination of one factor. The arrays have a matrix for each level."""
+
+    link: Link
+    own: Array  # its cross-products, after the factors below it
+    above: Array  # those with the factors above it
+    entries: Array  # those with the crossed effects
+    side: Any  # the same, as a matrix
+    inverse: Array  # of I + own @ S
+    covariance: Array  # of its effects, given all the others
+
+
+class Inverse(NamedTuple):
+    """In the blocks of the factors, or by cell."""
+
+    traces: Array  # Z' inv(V) Z, summed over the levels: the derivative of the log determinant in S
+    covariances: list[Array]  # for each factor, of each level's effects
+    nested: Array  # for each of the finest levels, of its effects and those above it
+    entries: Array  # of those with the crossed effects
+    crossed: Array
+
+
+def _inverses(matrices: Array) -> tuple[Array, float]:
+    """With the sum of the log determinants, which is NaN if any is negative."""
+    if matrices.shape[1] == 1:
+        return 1 / matrices, float(np.log(matrices).sum())
+    signs, logs = np.linalg.slogdet(matrices)
+    return (np.linalg.inv(matrices), float(logs.sum())) if (signs > 0).all() else (matrices * np.nan, np.nan)
+
+
+def _dense_inverse(matrix: Array) -> tuple[Array, float]:
+    """In place, since the matrix may fill a good part of the memory."""
+    from scipy.linalg import lapack
+
+    factors, pivots, _ = lapack.dgetrf(matrix.T, overwrite_a=True)
+    log_determinant = float(np.log(np.abs(factors.diagonal())).sum())
+    return lapack.dgetri(factors, pivots, lwork=64 * len(matrix), overwrite_lu=True)[0].T, log_determinant
+
+
+def _part(products: Array, rows: Array, columns: Array) -> Array:
+    return products[:, rows[:, None], columns]
+
+
+class Factorization:
+    def __init__(self, pattern: Pattern, products: Array, covariance: Array) -> None:
+        """`products` has z'wz for each cell. `covariance` is that of a row's effects, with a block for each factor."""
+        self.pattern, self.products, self.covariance = pattern, products, covariance
+        nested, crossed, size = pattern.nested_columns, pattern.crossed_columns, pattern.size
+        self.steps, self.log_determinant = list[Step](), 0.0
+        own = pattern.finest(_part(products, nested, nested))
+        entries = pattern.entries(_part(products, crossed, nested).reshape(-1, len(nested)))
+        pairs = pattern.crossed_indices[:, :, None] * size + pattern.crossed_indices[:, None]
+        dense = Sum(pairs.ravel(), size**2)(_part(products, crossed, crossed).ravel()).reshape(size, size)
+        for link in pattern.chain:
+            k, block = link.factor.width, covariance[link.factor.columns, link.factor.columns]
+            inverse, logs = _inverses(np.eye(k) + own[:, :k, :k] @ block)
+            side = link.matrix(entries[:, :k], size) if size else None
+            step = Step(link, own[:, :k, :k], own[:, :k, k:], entries[:, :k], side, inverse, block @ inverse)
+            own = link.parents(own[:, k:, k:] - step.above.mT @ step.covariance @ step.above)
+            if size:
+                scaled = np.einsum("eab,eb->ea", step.covariance[link.levels.labels], step.entries)
+                dense -= side.T @ link.matrix(scaled, size)
+                entries = link.parent_entries(
+                    entries[:, k:] - np.einsum("ea,eab->eb", scaled, step.above[link.levels.labels])
+                )
+            self.steps.append(step)
+            self.log_determinant += logs
+        if size:
+            self._crossed_covariance, self._dense = covariance[np.ix_(crossed, crossed)], dense
+            matrix = self._crossed_times(dense)
+            matrix.flat[:: size + 1] += 1
+            self._transposed_inverse, logs = _dense_inverse(matrix)
+            self.log_determinant += logs
+
+    def _crossed_times(self, effects: Array) -> Array:
+        return times(self.pattern.crossed, self._crossed_covariance, effects)
+
+    def effects(self, solved: Array) -> Array:
+        """S times some vectors: the predicted effects, if the vectors come from `solve`."""
+        return times(self.pattern.factors, self.covariance, solved)
+
+    def cross_products(self, effects: Array) -> Array:
+        """M times the columns of a matrix."""
+        indices = self.pattern.indices
+        return Sum(indices.ravel(), len(effects))((self.products @ effects[indices]).reshape(indices.size, -1))
+
+    def solve(self, right: Array) -> Array:
+        """inv(I + M S) times a vector, or the columns of a matrix."""
+        pattern, shape = self.pattern, right.shape
+        right = right[:, None] if right.ndim == 1 else right
+        out, count, lefts = np.empty_like(right), right.shape[1], []
+        crossed = np.concatenate([right[:0], *(right[factor.effects] for factor in pattern.crossed_as_given)])
+        carried = np.zeros((pattern.finest.count, len(pattern.nested_columns), count))
+        for step in self.steps:
+            factor = step.link.factor
+            lefts.append(left := carried[:, : factor.width] + factor.of(right))
+            alone = step.covariance @ left
+            carried = step.link.parents(carried[:, factor.width :] - step.above.mT @ alone)
+            if pattern.size:
+                crossed -= step.side.T @ alone.reshape(factor.size, count)
+        if pattern.size:
+            crossed = self._transposed_inverse.T @ crossed
+            for given, factor in zip(pattern.crossed_as_given, pattern.crossed, strict=True):
+                out[given.effects] = crossed[factor.effects]
+            crossed = self._crossed_times(crossed)
+        above = carried
+        for step, left in zip(self.steps[::-1], lefts[::-1], strict=True):
+            factor, above = step.link.factor, above[step.link.parents.labels]
+            left = left - step.above @ above - ((step.side @ crossed).reshape(left.shape) if pattern.size else 0)
+            out[factor.effects] = (step.inverse @ left).reshape(factor.size, count)
+            above = np.concatenate([step.covariance @ left, above], axis=1)
+        return out.reshape(shape)
+
+    def inverse(self) -> Inverse:
+        pattern, traces, covariances = self.pattern, np.zeros_like(self.covariance), {}
+        crossed = self._crossed_times(self._transposed_inverse.T) if pattern.size else np.zeros((0, 0))
+        for given, factor in zip(pattern.crossed_as_given, pattern.crossed, strict=True):
+            rows = factor.of(self._transposed_inverse.T), factor.of(self._dense)
+            traces[given.columns, given.columns] = np.einsum("gam,gbm->ab", *rows)
+            indices = factor.indices(np.arange(factor.levels))
+            covariances[given.columns.start] = crossed[indices[:, :, None], indices[:, None]]
+        nested, entries = np.zeros((1, 0, 0)), np.zeros((pattern.chain[-1].parent_entries.count, 0))
+        for link, own, above, own_entries, side, inverse, alone in self.steps[::-1]:
+            # The other effects reach a level through one vector: `above` and `side`, times those effects.
+            nested, columns = nested[link.parents.labels], link.factor.columns
+            with_above, variance = above @ nested, np.zeros(1)
+            if pattern.size:
+                entries, levels = entries[link.parent_entries.labels], link.levels.labels
+                with_crossed = np.einsum("eab,eb->ea", above[levels], entries) + _sampled(link, side, crossed)
+                with_above += link.levels(own_entries[:, :, None] * entries[:, None])
+                variance = link.levels(with_crossed[:, :, None] * own_entries[:, None])
+                entries = np.hstack([-np.einsum("eab,eb->ea", alone[levels], with_crossed), entries])
+            variance = variance + with_above @ above.mT
+            traces[columns, columns] = (inverse @ (own - variance @ inverse.mT)).sum(axis=0)
+            covariances[columns.start], between = alone + alone @ variance @ alone, -alone @ with_above
+            halves = [covariances[columns.start], between], [between.mT, nested]
+            nested = np.concatenate([np.concatenate(half, axis=2) for half in halves], axis=1)
+        return Inverse(traces, [covariances[at] for at in sorted(covariances)], nested, entries, crossed)
+
+    def by_cell(self, inverse: Inverse) -> Array:
+        """The covariance of each cell's effects, given the data."""
+        pattern, out = self.pattern, np.empty_like(self.products)
+        nested, crossed, indices = pattern.nested_columns, pattern.crossed_columns, pattern.crossed_indices
+        out[:, nested[:, None], nested] = inverse.nested[pattern.finest.labels]
+        if pattern.size:
+            between = inverse.entries[pattern.entries.labels].reshape(len(out), len(crossed), len(nested))
+            out[:, crossed[:, None], nested], out[:, nested[:, None], crossed] = between, between.mT
+            out[:, crossed[:, None], crossed] = inverse.crossed[indices[:, :, None], indices[:, None]]
+        return out
+
+
+def _sampled(link: Link, side: Any, crossed: Array) -> Array:
+    """`side @ crossed` at the entries alone. They are in the order of their levels."""
+    levels, width, size = link.levels.labels, link.factor.width, max(_CELLS // (len(crossed) * link.factor.width), 64)
+    out = np.empty((len(levels), width))
+    for first in range(0, link.factor.levels, size):
+        at = slice(*np.searchsorted(levels, [first, first + size]))
+        product = (side[first * width : (first + size) * width] @ crossed).reshape(-1, width, len(crossed))
+        out[at] = product[levels[at] - first, :, link.crossed[at]]
+    return out

@@ -1,0 +1,47 @@
+"""The rows of a mixed model, and their sums by level and by cell."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from formulabench.engine.columns import Array
+from formulabench.engine.families import Observed
+from formulabench.engine.mixed.pattern import Factor, cells_of
+
+
+class GroupedRows:
+    """Some rows that have weight. `x` and `z` hold the whitened columns of the fixed and random effects, transposed."""
+
+    number = 0  # among the parts of the data
+    working: Any = None  # the last per-row results, which several passes in a row may need
+
+    def __init__(self, data: Observed, x: Array, z: Array, factors: Sequence[Factor], codes: Sequence[Array]) -> None:
+        from scipy.sparse import csc_array
+
+        self.data, self.x, self.z = data, x, z
+        self.to_cells, self.cells = cells_of(codes, [factor.levels for factor in factors])
+        indices = np.hstack([factor.indices(each) for factor, each in zip(factors, codes, strict=True)])
+        starts, shape = np.arange(0, z.size + 1, len(z)), (factors[-1].effects.stop, len(data.y))
+        self.to_effects = csc_array((z.T.ravel(), indices.ravel(), starts), shape)  # Z'
+        self.from_effects = self.to_effects.T
+
+    def products(self, weights: Array | None) -> Array:
+        """z'wz for each cell."""
+        out = np.empty((self.to_cells.count, len(self.z), len(self.z)))
+        for a, column in enumerate(self.z if weights is None else self.z * weights):
+            for b in range(a + 1):
+                out[:, a, b] = out[:, b, a] = self.to_cells(column * self.z[b])
+        return out
+
+    def products_with(self, columns: Array, weights: Array | None) -> tuple[Array, Array]:
+        """Z'W and C'W, times some columns C."""
+        weighted = columns if weights is None else columns * weights
+        return self.to_effects @ weighted.T, weighted @ columns.T
+
+    def quadratic(self, by_cell: Array) -> Array:
+        """z'Cz for each row, with the matrix C of its cell."""
+        return np.einsum("ai,iab,bi->i", self.z, by_cell[self.to_cells.labels], self.z)
+
+
+Each = Callable[[Callable[[GroupedRows], Any]], list[Any]]

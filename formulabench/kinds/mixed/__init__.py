@@ -1,0 +1,1 @@
+"""Mixed models, as in R's lme4 and lmerTest."""
