@@ -12,7 +12,7 @@ from formulabench.collection.same_rows import against_first, close, on_same_rows
 from formulabench.engine.families import Family
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Deviance, by_squares
+from formulabench.models.abilities import Deviance, Multilevel, by_squares
 from formulabench.models.fit import Fit
 from formulabench.models.losses import ABSOLUTE, LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss, deviance_loss
 from formulabench.rlang.tree import shown
@@ -120,7 +120,7 @@ def for_likelihoods(model_list: ModelList) -> ModelList:
     model_list = on_same_rows(model_list)
     if problem := likelihood_problem(model_list.fits):
         raise FormulaBenchError(f"{problem}. Judge them by their errors, with compare() or cross_validate().")
-    return model_list.with_overdispersion()
+    return model_list.with_likelihood_notes()
 
 
 def has_nested_tests(fit: Fit) -> bool:
@@ -150,7 +150,7 @@ def for_tests(model_list: ModelList, purpose: str, boundary: bool = False) -> Mo
     for both, a, b in against_first(model_list):
         if boundary and on_boundary(a, b):
             pass
-        elif isinstance(a, Deviance) and isinstance(b, Deviance):
+        elif all(isinstance(fit, Deviance | Multilevel) for fit in (a, b)):
             one, other = a.family, b.family
             alike = (has_ancillary(a) and has_ancillary(b)) or replace(one, link=other.link) == other
             if one.link.name != other.link.name or not alike:

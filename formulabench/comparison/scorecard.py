@@ -10,11 +10,11 @@ import pandas as pd
 from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.comparison.comparison import Comparison
 from formulabench.comparison.groups import within_groups
-from formulabench.comparison.sentences import how_sure, ratings, what_looks_wrong, who_wins, why_blank
+from formulabench.comparison.sentences import about_groups, how_sure, ratings, what_looks_wrong, who_wins, why_blank
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.comparison.voting import validation_statistic, vote
 from formulabench.errors import FormulaBenchError, warn
-from formulabench.models.abilities import overdispersion_notes
+from formulabench.models.abilities import overdispersion_notes, refit_notes
 from formulabench.models.fit import Fit
 from formulabench.models.losses import ABSOLUTE
 from formulabench.options import checks_options
@@ -105,6 +105,8 @@ def _card(comparison: Comparison, statistics: Any, by: Any, rate_r2: bool, sente
     overdispersed = [] if sentences else overdispersion_notes(comparison.fits, compared=True)
     remarks = [
         *overdispersed,
+        *refit_notes(comparison.fits if any(STATISTICS[name].needs == "a likelihood" for name in columns) else {}),
+        *about_groups(comparison, columns),
         *why_blank(comparison, columns),
         *comparison.held_out.remarks,
         *comparison.model_list.notes,

@@ -1,6 +1,6 @@
 """The plain sentences under a scorecard: who wins, how surely, and what looks wrong."""
 
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import compress
 
 import numpy as np
@@ -11,7 +11,7 @@ from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.voting import Vote, likelihoods_abstain
 from formulabench.engine.columns import Array
 from formulabench.errors import series
-from formulabench.models.abilities import overdispersion_notes
+from formulabench.models.abilities import Multilevel, overdispersion_notes
 
 AS_GOOD, DISCARD = 2, 10  # Burnham and Anderson's rules of thumb for a difference in AICc
 OVERFIT = 1.25  # PRESS RMSE over RMSE
@@ -138,3 +138,11 @@ def why_blank(comparison: Comparison, columns: Iterable[str]) -> Iterator[str]:
         yield f"No {series(names, 'or')}{whose}: {reason}."
     for conflict, names in conflicts.items():
         yield f"Do not rank by {series(names, 'or')}: {conflict}."
+
+
+def about_groups(comparison: Comparison, columns: Collection[str]) -> Iterator[str]:
+    if names := [name for name, fit in comparison.fits.items() if isinstance(fit, Multilevel)]:
+        if "parameters" in columns:
+            yield f"The parameters of {series(names)} count each random effect as far as it is not shrunk."
+        if {"RMSE", "PRESS_RMSE", "R2", "adj_R2", "Brier", "AUC"}.intersection(columns):
+            yield "Errors are those within known groups. For new groups, use cross_validate() with groups=."

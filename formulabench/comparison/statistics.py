@@ -12,7 +12,7 @@ from formulabench.collection.validity import has_likelihood
 from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.measures import Blank, Measures, or_blank
 from formulabench.errors import FormulaBenchError, one_of, unknown
-from formulabench.models.abilities import Nonlinear
+from formulabench.models.abilities import Multilevel, Nonlinear
 from formulabench.models.distributions import f_tail
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import CRITERIA, akaike_weights, criterion
@@ -152,6 +152,18 @@ def _of_likelihood(name: str, label: str, compute: Compute, vote: str = "", bett
     )
 
 
+def _share(name: str, label: str, key: str) -> Statistic:
+    """Of the variance. These describe one model, and rank none."""
+    return Statistic(
+        name,
+        label,
+        None,
+        lambda m, _: m.fit.variance_shares[key],
+        lambda m: isinstance(m.fit, Multilevel),
+        "random effects",
+    )  # type: ignore[attr-defined]
+
+
 _ERRORS: dict[str, Any] = {"applies": lambda m: m.centred, "needs": "a model of the mean or the median"}
 _SQUARES: dict[str, Any] = {"applies": lambda m: m.linear, "needs": "a linear model"}
 _R2: dict[str, Any] = {**_SQUARES, "conflict": _same_baseline}
@@ -176,6 +188,9 @@ _BUILT_IN = [
         "adj_R2", "Adjusted R²", "higher", lambda m, _: 1 - m.rss / m.spare() / m.sst * (m.n - m.intercept), **_R2
     ),
     Statistic("PRESS_R2", "PRESS R²", "higher", lambda m, _: 1 - m.press / m.sst, **_R2),
+    _share("marginal_R2", "Marginal R²", "marginal"),
+    _share("conditional_R2", "Conditional R²", "conditional"),
+    _share("ICC", "ICC", "ICC"),
     Statistic("F", "F", "higher", lambda m, _: _f(m)[0], **_TEST),
     Statistic("p_value", "p-value of F", "lower", lambda m, _: f_tail(*_f(m), m.fit.df_residual), **_TEST),
     _of_likelihood("neg2LogL", "−2 log L", lambda m, comparison: -2 * _log_likelihood(m, comparison)),

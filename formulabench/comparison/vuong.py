@@ -10,6 +10,7 @@ from formulabench.collection.validity import for_likelihoods
 from formulabench.design.recipe import Frame
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.nested import nested
+from formulabench.models.abilities import Multilevel
 from formulabench.models.distributions import t_tails
 from formulabench.models.estimate import FittedRows
 from formulabench.options import checks_options
@@ -33,6 +34,10 @@ def vuong(*models: Any) -> Table:
     (one, a), (other, b) = model_list.fits.items()
     if not all(fit.likelihood and fit.likelihood.maximised for fit in (a, b)) or not same_weights(a, b):
         raise FormulaBenchError("vuong() needs two maximised likelihoods, with the same weights. Use compare().")
+    if any(isinstance(fit, Multilevel) for fit in (a, b)):
+        raise FormulaBenchError(
+            "vuong() needs independent rows, and those of a group share their effects. Use compare()."
+        )
     if a.spec.method == b.spec.method and nested(a, b):
         raise FormulaBenchError(f"{one} and {other} are nested, so Vuong's statistic is not normal. Use anova().")
     estimates, frequencies = (a.estimate, b.estimate), a.likelihood.weights_are == "frequencies"

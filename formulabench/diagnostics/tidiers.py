@@ -89,9 +89,9 @@ def glance(*models: Any) -> Table:
 
 def _measures(fit: Fit) -> dict[str, Any]:
     return fit.glance() | {
-        "logLik": fit.log_likelihood,
-        "AIC": fit.aic,
-        "BIC": fit.criterion("BIC"),
+        "logLik": own.value if (own := fit.reported_likelihood) else np.nan,
+        "AIC": fit.reported_criterion("AIC"),
+        "BIC": fit.reported_criterion("BIC"),
         "deviance": fit.deviance,
         "df.residual": fit.df_residual,
         "nobs": fit.nobs,

@@ -33,6 +33,11 @@ def inputs(recipe: Recipe) -> dict[str, Node]:
     return read | {key: node for name in read for key, node in ancestors(recipe, name).items()}
 
 
+def only_grouping(recipe: Recipe) -> set[str]:
+    """The columns that do nothing but name the groups of random effects."""
+    return columns_in(recipe.groups).keys() - columns_in(variable.expr for variable in recipe.variables).keys()
+
+
 def free_inputs(recipe: Recipe, focal: Collection[str] = ()) -> list[str]:
     """The columns that can be set apart from each other. Beside `age`, a column `age2` of its squares cannot."""
     read, known = columns_in(recipe.predictors), inputs(recipe)
@@ -156,7 +161,7 @@ def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, Tally]
             return Tally(like, pd.Series(sizes, vector.levels))
         x = (x := values.numbers(vector))[~np.isnan(x)]
         low, high, mean = x.min(initial=np.inf), x.max(initial=-np.inf), x.sum() / max(len(x), 1)
-        counted = any(_uses(recipe, name, factors)) or ((x == low) | (x == high)).all()
+        counted = any(_uses(recipe, name, [*factors, *recipe.groups])) or ((x == low) | (x == high)).all()
         counts = pd.Series(x).value_counts().iloc[: MAX_COLUMNS + 2] if counted else None
         return Tally(like, counts, (len(x), mean, ((x - mean) ** 2).sum(), low, high, not (x % 1).any()))
 
@@ -179,7 +184,7 @@ def describe(recipe: Recipe, name: str, parts: Sequence[Tally]) -> Column:
     factors = [v for v in recipe.variables if v.levels and any(_uses(recipe, name, [v.expr]))]
     cut = any(v.levels != ("FALSE", "TRUE") or v.label.startswith("factor(") for v in factors)  # not a mere condition
     distinct = sorted(counts.index) if cut and counts is not None and len(counts) <= MAX_COLUMNS else []
-    few = max([2, *(len(v.levels or ()) for v in factors)])
+    few = np.inf if name in only_grouping(recipe) else max([2, *(len(v.levels or ()) for v in factors)])
     counts = counts.sort_index() if counts is not None and len(counts) <= few else None
     coded = counts is not None and bool(factors or set(counts.index) <= {0, 1})
     singular = any(map(_is_singular, _uses(recipe, name, recipe.predictors)))

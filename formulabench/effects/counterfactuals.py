@@ -80,6 +80,9 @@ class Population:
         if not self._own:
             self.source = with_columns(self.source, fit.estimate, fit.recipe.predictors, "new data", "the model")
             self.nodes = {name: node for name, node in self.nodes.items() if self.source.has(name)}
+        if not self._own and (estimate := fit.estimate).recipe.groups:  # which may be new ones
+            reads = estimate.recipe.predictors
+            self.source.over(lambda part: new_rows(estimate, part, reads), reads)(estimate.check)
 
     def each(self, work: Callable[[Counterfactual, Frame], T], reads: Sequence[Node] = ()) -> list[T]:
         """The result of `work` on each part of the rows."""

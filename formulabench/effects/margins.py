@@ -11,7 +11,7 @@ import pandas as pd
 from formulabench.design.binding import Binder
 from formulabench.design.functions import freeze
 from formulabench.design.recipe import Frame
-from formulabench.effects.columns import Column, free_inputs
+from formulabench.effects.columns import Column, free_inputs, only_grouping
 from formulabench.effects.contrasts import Means, back_transform
 from formulabench.effects.counterfactuals import Counterfactual, Population, group_sums, slopes, totals
 from formulabench.effects.datagrid import crossed, datagrid
@@ -62,8 +62,18 @@ class Averages:
     """Means over some rows, within the groups of `by`."""
 
     def __init__(
-        self, fit: Fit, newdata: Any, by: Names, type: str | None, wts: Any, vcov: Any, cluster: Any, level: float
+        self,
+        fit: Fit,
+        newdata: Any,
+        by: Names,
+        type: str | None,
+        wts: Any,
+        vcov: Any,
+        cluster: Any,
+        level: float,
+        re_form: Any,
     ) -> None:
+        fit = fit if re_form is None else fit.at(re_form=re_form)
         self.parameters, self.level = with_vcov(fit, vcov, cluster), level
         newdata = datagrid(fit) if isinstance(newdata, str) and newdata == "mean" else newdata
         self.fit, self.population, estimate = fit, Population(fit, newdata), fit.estimate
@@ -138,6 +148,10 @@ class Averages:
         fit, parameters, null, link = self.fit, self.parameters, int(no_effect == 1), self.fit.estimate.link.name
         shown, names, flat = _arranged(fit, labels, names, groups, found)
         notes = ["Ratios are tested against 1."] * null
+        if fit.recipe.groups:
+            notes.append(
+                'Each row keeps the predicted effects of its groups, as if known. re_form="NA" sets them to 0.'
+            )
         if self.type == "link" and link != "identity":
             notes.append(f"On the scale of the {link} link.")
             logarithmic = link in ("log", "logit") and not null
@@ -200,6 +214,8 @@ def _requests(fit: Fit, variables: Any) -> dict[str, Any]:
         variables = [name for name in free_inputs(fit.recipe) if name not in only_offset]
     requests = dict(variables) if isinstance(variables, Mapping) else dict.fromkeys(listed(variables))
     free_inputs(fit.recipe, requests)
+    for name in requests.keys() & only_grouping(fit.recipe):
+        raise FormulaBenchError(f"{name} is a grouping factor, whose effects are random. Use by=, or ranef().")
     return requests
 
 
@@ -298,6 +314,7 @@ def avg_slopes(
     vcov: Any = None,
     cluster: Any = None,
     conf_level: float = 0.95,
+    re_form: Any = None,
 ) -> Any:
     """The mean slope of the prediction in each of the `variables`; for a factor, its differences from the first level.
 
@@ -310,7 +327,7 @@ def avg_slopes(
     0 wt   dY/dX     -0.3596   0.05715    -6.293 <0.0001  -0.4716   -0.2476
     Confidence level: 0.95.
     """
-    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
+    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level, re_form)
     names = None if variables is None else listed(variables)
     return _compared(averages, names, _SLOPES)
 
@@ -329,6 +346,7 @@ def avg_comparisons(
     vcov: Any = None,
     cluster: Any = None,
     conf_level: float = 0.95,
+    re_form: Any = None,
 ) -> Any:
     """The change in the mean prediction when a variable is changed in every row. See `avg_slopes` for the options.
 
@@ -341,7 +359,7 @@ def avg_comparisons(
     3.71
     """
     chosen = _COMPARISONS[one_of("comparison", str(comparison).removesuffix("avg"), _COMPARISONS)]
-    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level)
+    averages = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level, re_form)
     return _compared(averages, variables, chosen)
 
 
@@ -358,6 +376,7 @@ def avg_predictions(
     vcov: Any = None,
     cluster: Any = None,
     conf_level: float = 0.95,
+    re_form: Any = None,
 ) -> Any:
     """The mean prediction, with every row set to each value of the `variables`. See `avg_slopes` for the options.
 
@@ -367,8 +386,8 @@ def avg_predictions(
     >>> fb.avg_predictions(fit, {"wt": [2.5, 3.5]})["estimate"].round(2).tolist()
     [0.88, 0.13]
     """
-    averages, settings = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level), {}
-    for name, asked in (_requests(model, variables) if variables is not None else {}).items():
+    averages, settings = Averages(model, newdata, by, type, wts, vcov, cluster, conf_level, re_form), {}
+    for name, asked in (_requests(averages.fit, variables) if variables is not None else {}).items():
         column = averages.columns[name]
         if asked is None and column.counts is None:
             settings[name] = np.unique(Population(model).quantiles(name, [0, 0.25, 0.5, 0.75, 1])).tolist()

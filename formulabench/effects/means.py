@@ -250,6 +250,7 @@ def emmeans(
     Averaged over the levels of wool.
     Confidence level: 0.95.
     """
+    model = model.for_population()
     parameters, response = with_vcov(model, vcov, cluster), one_of("type", type, ["link", "response"]) == "response"
     read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, offset)
     scale = back_transform(model)
@@ -283,6 +284,7 @@ def emtrends(
     >>> fb.emtrends(fit, "supp", var="dose")["dose.trend"].round(2).tolist()
     [7.81, 11.72]
     """
+    model = model.for_population()
     parameters, offset = with_vcov(model, vcov, cluster), 0 if model.estimate.types[0] == "link" else None
     read, labels, found, notes = _on_grid(model, read_specs(specs, by), at, weights, offset, var)
     notes += [f"Slopes are on the {scale.name} scale."] if (scale := back_transform(model)).name else []

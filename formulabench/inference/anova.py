@@ -11,9 +11,11 @@ from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.validity import for_tests, has_ancillary, on_boundary
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.inference.multilevel import boundary_notes, likelihood_ratio_table
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
+from formulabench.inference.partial_tests import read_type
 from formulabench.kinds import sums_of_squares
-from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, Stratified
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, Nonlinear, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import checks_options, real_number
@@ -21,11 +23,14 @@ from formulabench.tables import Table
 
 
 @checks_options
-def anova(*models: Any, test: str | bool | None = None, dispersion: float | None = None) -> Table:
+def anova(
+    *models: Any, test: str | bool | None = None, dispersion: float | None = None, type: int | str | None = None
+) -> Table:
     """For one model, its terms added in order. For several, each against the one before.
 
     `test` is "F", "Chisq" (or "LRT"), "Rao", "Cp", or False for none. The default is F where the dispersion is
     estimated, and chi-squared elsewhere. For GLMs, `dispersion` is taken as known, in place of the largest model's.
+    One linear mixed model gets F tests of `type` 1, 2 or, by default, 3.
 
     >>> cars = fb.data("mtcars")
     >>> fb.anova(fb.lm("mpg ~ wt", cars), fb.lm("mpg ~ wt + hp", cars))
@@ -42,21 +47,34 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     first, *others = (model_list := as_model_list(*models)).fits.values()
     if isinstance(first, Stratified) and not others:
         return first.strata_table()
+    if (
+        isinstance(first, Multilevel)
+        and first.parameters.satterthwaite
+        and not others
+        and test in (None, "F")
+        and not dispersion
+    ):
+        return first.term_tests(read_type(3 if type is None else type, 1))
+    if type is not None:
+        raise FormulaBenchError("type= is for the F tests of one linear mixed model. For other fits, use Anova().")
     model_list = for_tests(model_list, "anova()", boundary=True)
     first, *others = model_list.fits.values()
-    by_family = isinstance(first, Deviance)
+    multilevel = any(isinstance(fit, Multilevel) for fit in (first, *others))
+    by_family = isinstance(first, Deviance) and not multilevel
     if dispersion is None:
-        model_list = model_list.with_overdispersion()
+        model_list = model_list.with_likelihood_notes()
     elif not by_family or isinstance(first, LeastSquares) or has_ancillary(first):
         raise FormulaBenchError("dispersion= takes a positive number, and applies to a GLM.")
     else:
         real_number("dispersion", dispersion, lambda x: x > 0, "a positive number")
     if test is None or test is True:
-        test = "F" if dispersion_of(first)[1] < np.inf and not dispersion else "Chisq"
+        test = "F" if dispersion_of(first)[1] < np.inf and not (dispersion or multilevel) else "Chisq"
     if any(isinstance(fit, Nonlinear) for fit in (first, *others)):
         test = one_of("test", test or "none", ["F", "Chisq", "none"])
     else:
         test = one_of("test", test or "none", ["Chisq", "LRT", "none", *["F", "Rao", "Cp"] * by_family])
+    if others and multilevel:
+        return likelihood_ratio_table(model_list, test != "none")
     if others:
         return _between(model_list, test, dispersion)
     if isinstance(first, LeastSquares):
@@ -105,7 +123,7 @@ def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None)
         *(f"Response: {recipe.response.label}", "", "Terms added sequentially (first to last)", ""),
     ]
     ancillary = fit.likelihood.ancillary if fit.likelihood else ()
-    held = [f"{name.title()} is held at the full model's estimate." for name in ancillary]
+    held = [f"{name.title()} is held at the full model's estimate." for name in ancillary if isinstance(fit, Deviance)]
     labels = ["NULL", *(term.label for term in recipe.terms if term.variables)]
     return Table.of(columns, labels, heading=heading, notes=[*held, *model_list.notes], layout="anova")
 
@@ -176,22 +194,26 @@ def drop_in_deviance(*models: Any) -> Table:
     >>> fb.drop_in_deviance(wb)[["Drop", "Needed", "Preferred"]].iloc[1].tolist()
     [np.float64(9.11...), np.float64(2.0), 'power']
     """
-    model_list = for_tests(as_model_list(*models), "drop_in_deviance()").with_overdispersion()
+    model_list = for_tests(as_model_list(*models), "drop_in_deviance()").with_likelihood_notes()
     names, fits = list(model_list.fits), list(model_list.fits.values())
     if len(fits) < 2:
         raise FormulaBenchError("drop_in_deviance() needs at least two models. For the terms of one, use anova().")
     left, estimated = [fit.df_residual for fit in fits], dispersion_of(fits[0])[1] < np.inf
     scales = [dispersion_of(max(pair, key=lambda fit: fit.rank)) for pair in itertools.pairwise(fits)]
+    deviances, free = ([deviance_of(fit, held) for fit in fits] for held in (True, False))
+    if multilevel := any(isinstance(fit, Multilevel) for fit in fits):  # so that only likelihoods are in common
+        left, estimated, scales = [fit.nobs - fit.likelihood_df for fit in fits], False, [(1, np.inf)] * len(scales)
+        deviances = free = [-2 * fit.log_likelihood for fit in fits]
     within = [nested(*pair) for pair in itertools.pairwise(fits)]
     df = _drops(left)
     with np.errstate(all="ignore"):
-        drop = _drops([deviance_of(fit, held=False) for fit in fits]) / [np.nan, *(scale for scale, _ in scales)]
+        drop = _drops(free) / [np.nan, *(scale for scale, _ in scales)]
     tails = [f_test(drop[i], df[i], 1, df_scale)[1] for i, (_, df_scale) in enumerate(scales, 1)]
     steps = zip(itertools.pairwise(names), drop[1:], df[1:], strict=True)
     preferred = [None if np.isnan(gain) else new if gain >= 2 * added else old for (old, new), gain, added in steps]
     columns = {
         "Resid. Df": left,
-        "Resid. Dev": [deviance_of(fit) for fit in fits],
+        "Resid. Dev": deviances,
         "Df": df,
         "Drop": drop,
         "Needed": 2 * df,
@@ -205,5 +227,7 @@ def drop_in_deviance(*models: Any) -> Table:
     if has_ancillary(fits[0]):
         own = listing(fits[0].likelihood.ancillary)
         notes.append(f"Drop is twice the gain in log-likelihood, since each model has its own {own}.")
+    if multilevel:
+        notes += ["The deviance is -2 log L.", *boundary_notes(fits)]
     heading = ["Drop in deviance", "", *model_list.key]
     return Table.of(columns, names, heading=heading, notes=[*notes, *model_list.notes], layout="anova")

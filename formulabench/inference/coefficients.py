@@ -10,10 +10,11 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.covariance import caveats, with_vcov
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Intervals
+from formulabench.models.abilities import Intervals, Multilevel
+from formulabench.models.distributions import check_level
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters
-from formulabench.options import check_options, checks_options, options_of
+from formulabench.options import check_options, checks_options, listed, options_of
 from formulabench.tables import Table
 
 
@@ -42,11 +43,16 @@ def _indices(parm: Any, fit: Fit) -> Array:
     return np.array([fit.parameters.index(name) for name in wanted], np.intp)
 
 
-def interval_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
-    """In words: the fit's own method, or "Wald"."""
+def _read_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
     chosen = one_of("method", str(method or ("wald" if parameters.method else "profile")).lower(), ["profile", "wald"])
     if chosen == "profile" and parameters.method != fit.parameters.method:
         raise FormulaBenchError('A profile interval comes from the likelihood, and has no use for vcov. Use "wald".')
+    return chosen
+
+
+def interval_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
+    """In words: the fit's own method, or "Wald"."""
+    chosen = _read_method(fit, method, parameters)
     return fit.interval_method if chosen == "profile" and isinstance(fit, Intervals) else "Wald"
 
 
@@ -73,7 +79,7 @@ def confint(
 ) -> Table:
     """Confidence intervals for the coefficients, or for those that `parm` names.
 
-    For a GLM the `method` is "profile" (of the likelihood) or "wald". With `vcov` or `cluster`, as for `summary`,
+    For a GLM or a mixed model the `method` is "profile" (of the likelihood) or "wald". With `vcov` or `cluster`, as for `summary`,
     they are Wald intervals from that covariance. `df` is as for `coeftest`.
 
     >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
@@ -84,6 +90,11 @@ def confint(
     check_options(options, [*options_of(confint), *options_of(type(fit := as_fit(model)).at)])
     parameters = with_vcov(fit := fit.at(**options), vcov, cluster)
     _require_errors(fit, parameters, "confint()")
+    check_level(level)
+    headings = [fit.limit_heading.format(percent) for percent in (50 - 50 * level, 50 + 50 * level)]
+    if isinstance(fit, Multilevel) and df is None and _read_method(fit, method, parameters) == "profile":
+        table, notes = fit.profile(None if parm is None else listed(parm), level)
+        return Table.of(table.set_axis(headings, axis=1), notes=[*notes, *caveats(fit)])
     own, indices = interval_method(fit, method, parameters) != "Wald", _indices(parm, fit)
     limits, names = limits_of(fit, indices, level, method, parameters, df), pd.Index(fit.parameters.names)[indices]
     notes = caveats(fit, parameters)
@@ -93,7 +104,6 @@ def confint(
         notes.append(f"The profile could not be followed to a limit of: {listing(names[lost])}.")
     if not fit.has_rows and "profile" in getattr(fit, "interval_method", ""):
         notes.append("These are Wald intervals, since a loaded fit has no rows to profile.")
-    headings = [fit.limit_heading.format(percent) for percent in (50 - 50 * level, 50 + 50 * level)]
     return Table.of(dict(zip(headings, limits.T, strict=True)), names, notes=notes)
 
 

@@ -7,10 +7,11 @@ import numpy as np
 
 from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.same_rows import against_first, on_same_rows, same_weights
-from formulabench.collection.validity import for_likelihoods, for_tests, on_boundary
+from formulabench.collection.validity import for_likelihoods, for_tests
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import caveats, denominator_df, with_vcov
 from formulabench.inference.linear_hypothesis import Hypothesis
+from formulabench.inference.multilevel import boundary_notes
 from formulabench.inference.nested import nested
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
@@ -28,7 +29,9 @@ def _sequence(models: tuple[Any, ...]) -> ModelList:
     fits = list(model_list.fits.values())
     for change in changes or [f"~ {int(fits[0].recipe.intercept)}"] * (len(fits) == 1):
         formula = fits[-1].design.plan.formula
-        if (smaller := formula.update(change if "~" in change else f"~ . - ({change})")).terms == formula.terms:
+        smaller = formula.update(change if "~" in change else f"~ . - ({change})")
+        smaller = smaller if changes else formula.with_terms([])
+        if (smaller.terms, smaller.specials) == (formula.terms, formula.specials):
             raise FormulaBenchError(f"{change!r} changes no term of {formula}.")
         fits.append(fits[-1].refit(fits[-1].widened(smaller)).named(None))
     return model_list if len(fits) == len(model_list.fits) else as_model_list(*fits).with_notes(*model_list.remarks)
@@ -65,6 +68,10 @@ def waldtest(*models: Any, vcov: Any = None, cluster: Any = None, test: str = "F
     """
     model_list, test = on_same_rows(_sequence(models)), one_of("test", test, ["F", "Chisq"])
     for both, a, b in against_first(model_list):
+        if {*a.design.plan.formula.specials} != {*b.design.plan.formula.specials}:
+            raise FormulaBenchError(
+                f"waldtest() tests coefficients, but {both} differ in their random terms. Use anova()."
+            )
         if a.spec.method != b.spec.method or not same_weights(a, b):
             raise FormulaBenchError(f"waldtest() needs one kind of model and one set of weights, but {both} differ.")
     rows: list[tuple[Any, ...]] = [(np.nan,) * 3]
@@ -90,18 +97,14 @@ def lrtest(*models: Any) -> Table:
     0.0025
     """
     model_list = for_tests(for_likelihoods(_sequence(models)), "lrtest()", boundary=True)
-    fits, notes = list(model_list.fits.values()), []
+    fits = list(model_list.fits.values())
     for fit in fits:
         if fit.likelihood is None:
             raise FormulaBenchError(f"{fit.call} has no likelihood. Use anova() or waldtest().")
     for (one, a), (other, b) in itertools.pairwise(model_list.fits.items()):
         if not nested(a, b):
             raise FormulaBenchError(f"lrtest() needs nested models, and {one} and {other} are not. Use AIC().")
-        if on_boundary(a, b):
-            notes.append(
-                "An infinite theta lies on the boundary, so the p-value is too large. anova() allows for that."
-            )
     df, logs = np.array([(fit.likelihood_df, fit.log_likelihood) for fit in fits]).T
     step, chisq = np.diff(df, prepend=np.nan), 2 * np.abs(np.diff(logs, prepend=np.nan))
     columns = {"#Df": df, "LogLik": logs, "Df": step, "Chisq": chisq, "Pr(>Chisq)": chisq_test(chisq, np.abs(step))}
-    return _table("Likelihood ratio test", model_list, columns, notes)
+    return _table("Likelihood ratio test", model_list, columns, boundary_notes(fits))

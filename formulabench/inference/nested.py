@@ -1,6 +1,7 @@
 """Nested models: whether one lies within another, and what the larger gains."""
 
 import functools
+import itertools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, solve
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, Restrictions, refusal
+from formulabench.models.abilities import Deviance, Groups, LeastSquares, Multilevel, Nonlinear, Restrictions, refusal
 from formulabench.models.distributions import f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -44,11 +45,35 @@ def dispersion_of(fit: Fit) -> tuple[float, float]:
 
 def nested(a: Fit, b: Fit) -> bool:
     """True if the smaller of two models lies within the larger: by column space, however they are written."""
-    small, large = sorted((a, b), key=lambda fit: fit.rank)
+    small, large = sorted(
+        (a, b), key=lambda fit: (fit.rank, getattr(fit, "variance_parameters", 0), has_ancillary(fit))
+    )
     if isinstance(a, Nonlinear) or isinstance(b, Nonlinear):
         return _reproduces(large, small)
-    parts = small.by_component(), large.by_component()
-    return all(_within(small, large, inner, outer) for inner, outer in zip(*parts, strict=True))
+    if has_ancillary(small) and not has_ancillary(large):
+        return False
+
+    def covered(groups: Groups, inner: Recipe) -> bool:
+        alike = (outer for others, outer in random_terms_of(large) if _same_groups(small, groups, large, others))
+        return any(_within(small, large, inner, outer) for outer in alike)
+
+    parts = zip(small.by_component(), large.by_component(), strict=True)
+    fixed = all(_within(small, large, inner, outer) for inner, outer in parts)
+    return fixed and all(itertools.starmap(covered, random_terms_of(small)))
+
+
+def random_terms_of(fit: Fit) -> Sequence[tuple[Groups, Recipe]]:
+    return fit.by_random_term() if isinstance(fit, Multilevel) else ()
+
+
+def _same_groups(a: Fit, one: Groups, b: Fit, other: Groups) -> bool:
+    """True if two factors divide the rows alike, whatever they are called."""
+
+    def pairs(first: Frame, second: Frame) -> Array:
+        mine, theirs = one.codes(first), other.codes(second)
+        return np.unique((mine * len(other) + theirs)[(mine >= 0) & (theirs >= 0)])
+
+    return len(one) == len(other) == len(np.unique(np.concatenate(over_both(a, b, pairs))))
 
 
 def _within(small: Fit, large: Fit, inner: Recipe, outer: Recipe) -> bool:

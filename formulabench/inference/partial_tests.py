@@ -11,7 +11,7 @@ from formulabench.inference.covariance import caveats, denominator_df, refuse_al
 from formulabench.inference.nested import Step, dispersion_of, gains, testable
 from formulabench.inference.sandwich import read_white_adjust
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, LeastSquares, Stratified
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, Stratified, refit_notes
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters, whitened
@@ -32,7 +32,7 @@ def Anova(
     """Type II tests each term after all those that do not contain it, and type III after all the others.
 
     `test_statistic` is "F" for a linear model, and "LR" (the default), "Wald" or "F" for a GLM. Any other fit
-    with a covariance takes "Wald". With `vcov` or `cluster`, as for `summary`, the tests are Wald's.
+    with a covariance takes "Wald", which is the default for a GLMM; for `lmer` that is "F". With `vcov` or `cluster`, as for `summary`, the tests are Wald's.
     `white_adjust=True` is short for `vcov=vcovHC`.
 
     >>> fb.Anova(fb.lm("mpg ~ wt + hp", fb.data("mtcars")))
@@ -52,12 +52,15 @@ def Anova(
     parameters = with_vcov(fit, read_white_adjust(fit, vcov, white_adjust), cluster)
     own = parameters is fit.parameters
     terms, linear = fit.design.recipe.terms, isinstance(fit, LeastSquares)
-    if str(type) not in ("2", "3", "II", "III"):
-        raise FormulaBenchError(f"type must be 2 or 3, not {type!r}. For type I, the terms in order, use anova().")
-    type_3 = str(type) in ("3", "III") or not any(term.variables for term in terms)
+    type_3 = read_type(type, 2) == 3 or not any(term.variables for term in terms)
     tests = ["F"] if linear else ["LR", "Wald", *["F"] * isinstance(fit, Deviance)] if own else ["Wald", "F"]
     tests = tests[::-1] if tests[0] == "Wald" and parameters.df < np.inf else tests  # which few clusters need
+    if multilevel := isinstance(fit, Multilevel) and own:
+        tests = [*["F"] * bool(parameters.satterthwaite), "Wald", "LR"]
+    test_statistic = "Wald" if test_statistic == "Chisq" else test_statistic
     test = one_of("test_statistic", test_statistic or tests[0], tests)
+    if isinstance(fit, Multilevel) and multilevel and test == "F":
+        return fit.term_tests(2 + type_3)
     if type_3:
         refuse_aliased(fit, "A type III test")
     chosen = [term for term in terms if term.variables or (type_3 and (linear or test == "Wald"))]
@@ -71,7 +74,16 @@ def Anova(
     heading += ["Error estimate based on Pearson residuals", ""] * (test == "F" and not linear)
     labels = [term.label for term in chosen] + ["Residuals"] * (test == "F")
     notes = [*(_coding_advice(fit) if type_3 else ()), *caveats(fit, parameters, scaled=test == "F")]
+    notes += [] if by_wald else refit_notes({"the model": fit})
     return Table.of(columns, labels, heading=heading, notes=notes, layout="anova")
+
+
+def read_type(type: Any, least: int) -> int:
+    for number in range(least, 4):
+        if str(type).removesuffix(".0") in (str(number), "I" * number):
+            return number
+    advice = " For type I, the terms in order, use anova()." * (least > 1)
+    raise FormulaBenchError(f"type must be {'1, ' * (least == 1)}2 or 3, not {type!r}.{advice}")
 
 
 def _coding_advice(fit: Fit) -> list[str]:

@@ -10,7 +10,7 @@ from formulabench.collection.validity import has_nested_tests
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import Deviance, refusal
+from formulabench.models.abilities import Deviance, Multilevel, refusal
 from formulabench.models.estimate import STEP, FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
@@ -21,6 +21,11 @@ def with_scores(model: Any, purpose: str, type: str = "HC0") -> Fit:
     fit = as_fit(model)
     if not (fit.has_rows and has_nested_tests(fit)) or fit.parameters is not fit.estimate.parameters:
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
+    if isinstance(fit, Multilevel):
+        raise FormulaBenchError(
+            f"{purpose} sums the scores of rows, and a likelihood with random effects is no such sum. The errors of "
+            "this fit already allow for its groups. For clustered errors, use lm() or glm()."
+        )
     if fit.parameters.method:
         raise FormulaBenchError(f"{purpose} needs a model's own errors, and these are {fit.parameters.method}.")
     if type not in ("const", "HC", "HC0", "HC1") and not isinstance(fit, Deviance):

@@ -14,7 +14,7 @@ from formulabench.inference.accessors import extractAIC
 from formulabench.inference.covariance import caveats
 from formulabench.inference.nested import Gains, deviance_of, dispersion_of, gains, testable
 from formulabench.inference.variables import read_scope
-from formulabench.models.abilities import Deviance, LeastSquares, needing
+from formulabench.models.abilities import Deviance, LeastSquares, needing, refit_notes
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import step_criterion
@@ -83,7 +83,10 @@ def add1(model: Any, scope: Any, *, test: str | None = None, scale: float = 0, k
 
 
 def _terms_of(fit: Fit, scope: Any) -> list[tuple[Node, ...]]:
-    return [term for item in (scope if is_list_like(scope) else [scope]) for term in read_scope(fit, item).terms]
+    formulas = [read_scope(fit, item) for item in (scope if is_list_like(scope) else [scope])]
+    for call in {call for formula in formulas for call in formula.specials} - {*fit.design.plan.formula.specials}:
+        raise FormulaBenchError(f"A scope holds fixed terms. To test {call}, fit a model with it, and use anova().")
+    return [term for formula in formulas for term in formula.terms]
 
 
 def _key(variables: tuple[Node, ...]) -> frozenset[str]:
@@ -134,7 +137,7 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
             columns["Pr(>Chi)"] = chisq_test(statistic, df)
     heading = [f"Single term {'additions' if sign > 0 else 'deletions'}", "", "Model:", fit.formula]
     heading += ["", f"scale:  {scale:g}", ""] if scale else []
-    notes = caveats(fit, scaled=bool(scale))
+    notes = [*refit_notes({"each model": fit}), *caveats(fit, scaled=bool(scale))]
     if test == "F" and family and not family.estimates_dispersion:
         notes.append(f"The F test estimates a dispersion, which the {family.name} family does not have.")
     return Table.of(columns, ["<none>", *labels], heading=heading, notes=notes, layout="anova")

@@ -154,6 +154,7 @@ class Multilevel(Leverage):
 
     requirement = "random effects, as lmer() and glmer() have"
     groupings: Sequence[Groups]
+    REML = False  # True if its estimates are restricted, so that its `likelihood` comes from a second fit
     variance_parameters: int
     variance_shares: Mapping[str, float]  # "marginal" and "conditional" R², and the "ICC"
 
@@ -242,10 +243,6 @@ def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> lis
 
 def refit_notes(fits: Mapping[str, Fit]) -> list[str]:
     """For a table of likelihoods, or of what follows from them."""
-    names = [
-        name for name, fit in fits.items() if fit.has_rows and fit.reported_likelihood not in (None, fit.likelihood)
-    ]
-    note = (
-        f"For the likelihood, {series(names)} {'was' if len(names) == 1 else 'were'} refitted by ML in place of REML."
-    )
-    return [note] if names else []
+    if not (names := [name for name, fit in fits.items() if isinstance(fit, Multilevel) and fit.REML]):
+        return []
+    return [f"Likelihoods are from refitting {series(names)} by ML, since those of REML cannot be compared."]

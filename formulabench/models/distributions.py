@@ -26,12 +26,16 @@ def z_tail(z: float, alternative: str) -> tuple[float, str]:
     return float(ndtr(z if alternative == "less" else -z)), f"{alternative} than"
 
 
+def check_level(level: float) -> None:
+    if isinstance(level, str) or not 0 < level < 1:
+        raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
+
+
 def t_critical(level: float, df: Any) -> Any:
     """The half-width of a central interval, in standard errors."""
     from scipy import special
 
-    if isinstance(level, str) or not 0 < level < 1:
-        raise FormulaBenchError(f"level must be between 0 and 1, such as 0.95. Got {level!r}.")
+    check_level(level)
     return -special.ndtri((1 - level) / 2) if np.all(df == np.inf) else -special.stdtrit(df, (1 - level) / 2)
 
 

@@ -20,7 +20,6 @@ class Likelihood(NamedTuple):
     maximised: bool = True  # False under a penalty, which rules out likelihood ratio tests
     ancillary: Mapping[str, float] = {}  # estimated parameters that change the deviance itself, such as theta
     limit: str = ""  # the distribution that it becomes where those reach their boundary
-    independent: bool = True  # False if it is not a sum over the rows
 
     @classmethod
     def of(cls, family: Family, value: float, npar: float, **more: Any) -> "Likelihood | None":

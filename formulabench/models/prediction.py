@@ -15,7 +15,7 @@ from formulabench.design.rows import complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of, warn
-from formulabench.models.distributions import t_critical
+from formulabench.models.distributions import check_level, t_critical
 from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.extrapolation import Ranges, warn_if_far
 from formulabench.models.scales import Scale, read_scale
@@ -115,7 +115,7 @@ def predict_from(
     if recipe.categorical and (se_fit or interval != "none"):
         raise FormulaBenchError("Predicted categories have no intervals. Leave out interval= and se_fit=.")
     if interval != "none":
-        t_critical(level, np.inf)  # which checks the level, before any rows are read
+        check_level(level)
     if interval == "prediction":
         _check_prediction_interval(estimate, type, own)
     smear = fitted.smear if type == "mean" else None

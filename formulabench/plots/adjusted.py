@@ -40,25 +40,27 @@ class Adjusted:
         self.fit, self.estimate = fit, fit.estimate if follows else with_offset(fit, offset)
         self.columns, self.scale = Population(fit).columns(), back_transform(fit)
         self.notes: dict[str, None] = {}
-        self._by_rows = not len(fit.parameters) and self.estimate.error_variance is not None  # as a Gaussian process
+        uncounted = not len(fit.parameters) and self.estimate.error_variance is not None  # as a Gaussian process
+        self._by_rows, self._of_new_rows = uncounted or bool(fit.recipe.groups), False
 
     def _grid(self, along: list[str], at: Mapping[str, Any]) -> Grid:
         return Grid(self.fit, self.estimate.recipe, along, at, columns=self.columns)
 
     def _errors_and_totals(self, rows: Counterfactual, shares: Any) -> Array:
-        """The totals; and before them, for a fit whose errors come from no coefficients, the mean error."""
+        """The totals. Before them come any mean error that the coefficients do not give, and that between groups."""
         found = totals(self.estimate, rows, self.estimate.types[0], shares)
-        errors = np.zeros(len(found))
+        (errors, between), fitted = np.zeros((2, len(found))), new_rows(self.estimate, rows, [])
         if self._by_rows:
-            variances = self.estimate.variances(new_rows(self.estimate, rows, []))
-            errors = shares @ np.sqrt(variances * self.fit.parameters.dispersion)
-        return np.column_stack([errors, found[:, 0]])
+            errors = shares @ np.sqrt(self.estimate.variances(fitted) * self.fit.parameters.dispersion)
+        if self._of_new_rows:
+            between = shares @ np.broadcast_to(self.estimate.between_variances(fitted), rows.count)
+        return np.column_stack([errors, between, found[:, 0]])
 
     def _totals(self, along: list[str], at: dict[str, Any]) -> Array:
         """Factors that share no term add up, so each set is averaged alone, and the grid never crosses them."""
         recipe = self.estimate.recipe
         levels = {name: self.columns[name].levels for name in free_inputs(recipe, at) if name not in at}
-        sets = _additive_sets(recipe) if isinstance(self.estimate, LinearEstimate) else []
+        sets = _additive_sets(recipe) if isinstance(self.estimate, LinearEstimate) and not recipe.groups else []
         apart = [each for each in sets if each.isdisjoint(along) and any(len(levels.get(x, ())) > 1 for x in each)]
         first = {name: levels[name][:1] for each in apart for name in each if name in levels}
         found = self._grid(along, at | first).average(self._errors_and_totals, "equal")
@@ -89,14 +91,15 @@ class Adjusted:
                 "Prediction bands need a linear model or another with additive errors. Use "
                 'interval="confidence", or fit rq() with a low and a high tau, such as 0.05 and 0.95.'
             )
+        self._of_new_rows = interval == "prediction"
         own = {name: list(each) for name, each in along.items() if name in known}
         found = self._totals(list(own), {name: value for name, value in at.items() if name in known} | own)
         df = df_of_means(fit, fit.parameters)
-        tests = Quantities(fit, fit.parameters, "adjusted means", pd.DataFrame(), (), found[:, 1:], df).tests
+        tests = Quantities(fit, fit.parameters, "adjusted means", pd.DataFrame(), (), found[:, 2:], df).tests
         centre, errors = tests["estimate"], found[:, 0] if self._by_rows else tests["std.error"]
         reach = np.full(len(centre), np.nan)
         if interval != "none":
-            reach = t_critical(level, tests["df"]) * np.sqrt(errors**2 + (noise or 0) * (interval == "prediction"))
+            reach = t_critical(level, tests["df"]) * np.sqrt(errors**2 + found[:, 1] + (noise or 0) * self._of_new_rows)
         notes = [_NOT_ESTIMABLE] if np.isnan(centre).any() else []
         if interval != "none" and np.isnan(errors).all() and not np.isnan(centre).all():
             notes.append("There are no intervals.")

@@ -16,7 +16,7 @@ def picture(result: Any, *arguments: Any, **options: Any) -> Any:
 
 
 def plot(result: Any, *arguments: Any, **options: Any) -> Any:
-    """Draw a result: a fit, means or effects, a search, a trend, ROC curves or a Box-Cox profile.
+    """Draw a result: a fit, means or effects, a search, a trend, random effects, ROC curves or a Box-Cox profile.
 
     A fit gets R's diagnostic panels. `which` picks from 1, residuals against fitted values; 2, their quantiles;
     3, their spread; 4, Cook's distances; 5, residuals against leverage; and 6, Cook's distance against leverage. The

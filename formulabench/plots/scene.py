@@ -44,7 +44,8 @@ class Scene:
             if name is not None and name not in pool:
                 raise unknown("predictor", name, pool.columns)
         variables = [variable for fit in self.fits.values() for variable in fit.recipe.variables]
-        self.predictors, self.factors = list(pool), columns_in(v.expr for v in variables if v.levels)
+        groups = [node for fit in self.fits.values() for node in fit.recipe.groups]
+        self.predictors, self.factors = list(pool), columns_in([*(v.expr for v in variables if v.levels), *groups])
         in_terms = columns_in(variable.expr for variable in variables)
         self.numeric = [x for x in pool if pool[x].dtype.kind in "fM" and x in in_terms and x not in self.factors]
 
@@ -56,8 +57,8 @@ class Scene:
         self.held = self.rows[:0].copy() if held.empty else held
         if self.rows.empty:
             raise FormulaBenchError(f"No model has both {' and '.join(names)}. Name another predictor, or only one.")
-        offset = self._show_rates(names)
-        self.means = {name: Adjusted(fit, offset, [*names, *self.at]) for name, fit in self.fits.items()}
+        offset, named = self._show_rates(names), [*names, *self.at]
+        self.means = {name: Adjusted(fit.for_population(named), offset, named) for name, fit in self.fits.items()}
 
     def _show_rates(self, axes: list[str]) -> float | None:
         """If the models share an exposure, put the rows at one value of it, and give the offset there."""

@@ -16,12 +16,12 @@ from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.covariance import denominator_df
-from formulabench.models.abilities import Deviance
+from formulabench.models.abilities import Deviance, refit_notes
 from formulabench.models.distributions import f_tail
 from formulabench.models.parameters import Parameters
 from formulabench.models.scales import Scale
 
-_DEFAULT = ["n", "R2", "deviance", "AIC", "BIC"]
+_DEFAULT = ["n", "R2", "marginal_R2", "conditional_R2", "ICC", "deviance", "AIC", "BIC"]
 _RELATIVE = ("delta_AIC", "delta_AICc", "delta_BIC", "weight", "QAIC")  # these depend on the other models
 _LIKELIHOODS = {"AIC", "AICc", "BIC", "neg2LogL"}
 
@@ -83,11 +83,14 @@ def foot_of(
         rows |= {name: list(STATISTICS[name].column(comparison)) for name in relative}
     rows = {name: values for name, values in rows.items() if foot is not None or not np.isnan(values).all()}
     notes = []
+    own = [fit.foot() if foot is None else {} for fit in model_list.fits.values()]
+    above = {label: [each.get(label, np.nan) for each in own] for each in own for label in each}
     if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS and not np.isnan(rows[name]).all()]:
         scored = [name for name, fit in model_list.fits.items() if fit.has_rows and fit.likelihood]
+        notes += refit_notes(model_list.fits)
         try:
             for_likelihoods(as_they_are.only(scored))
         except FormulaBenchError:
             which = " and ".join(criteria)
-            notes = [f"{which} cannot rank models that differ in response, rows or kind of likelihood."]
-    return {"N" if name == "n" else STATISTICS[name].label: values for name, values in rows.items()}, notes
+            notes += [f"{which} cannot rank models that differ in response, rows or kind of likelihood."]
+    return above | {"N" if name == "n" else STATISTICS[name].label: values for name, values in rows.items()}, notes

@@ -18,7 +18,8 @@ from formulabench.diagnostics.discrimination import roc
 from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
-from formulabench.models.abilities import Deviance, LeastSquares, PenaltyPath
+from formulabench.kinds import ranef
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, PenaltyPath
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN
 from formulabench.models.summaries import Summary
@@ -87,12 +88,12 @@ def _tests(model_list: ModelList) -> list[Part]:
     """A table for each set of models whose deviances can be compared, or for the terms of a model on its own."""
 
     def comparable(fit: Fit) -> Hashable:
-        method = (fit.family.name, fit.family.link.name) if isinstance(fit, Deviance) else fit.description
+        method = (fit.family.name, fit.family.link.name) if isinstance(fit, Deviance | Multilevel) else fit.description
         return fit.recipe.response.expr, method
 
     parts, testable = [], [name for name, fit in model_list.fits.items() if has_nested_tests(fit)]
     for group in _split(model_list.only(testable), comparable):
-        linear = all(isinstance(fit, LeastSquares) for fit in group.fits.values())
+        linear = all(fit.additive and isinstance(fit, LeastSquares | Multilevel) for fit in group.fits.values())
         test = anova if linear or len(group.fits) == 1 else drop_in_deviance
         whose = f" of {next(iter(group.fits))}" if len(group.fits) == 1 else ""
         part = _tried(f"Analysis of {'variance' if linear else 'deviance'}{whose}", test, group)
@@ -132,6 +133,8 @@ def _diagnostics(name: str, fit: Fit) -> list[Part]:
     parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
     if isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1:  # whose own plot is of its penalties
         parts.append(_tried(f"Residuals of {name}", plots.plot, fit, which=[1, 2, 3]))
+    if isinstance(fit, Multilevel):
+        parts.append(_tried(f"Random effects of {name}", plots.plot, ranef(fit)))
     if fit.response == "binomial":
         parts.append(_tried(f"Binned residuals of {name}", plots.binnedplot, fit))
     elif fit.response in ("numeric", "count") and fit.likelihood and not fit.additive:

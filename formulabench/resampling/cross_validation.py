@@ -12,17 +12,23 @@ from formulabench.design.source import Dataset
 from formulabench.diagnostics.discrimination import check_yes_or_no
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, series
+from formulabench.models.abilities import Multilevel
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
 from formulabench.resampling.auc import auc_columns, misordered_pairs
 from formulabench.resampling.cv_models import CVModels, cv_models_of, outcome_of, with_searches
 from formulabench.resampling.folds import Scheme
 from formulabench.resampling.holdout import held_out, splits_for
-from formulabench.resampling.scores import AUC, Clusters, Sums, read_loss, width_of
+from formulabench.resampling.scores import AUC, Clusters, Sums, about_new_groups, read_loss, width_of
 from formulabench.resampling.searches import Search
+from formulabench.resampling.splits import unseen_levels
 from formulabench.tables import Table
 
 _FALLBACKS = {"level": "a row's level of {} would be missing from training", "value": "a held-out row has no {}"}
+
+
+def _held_and_marked(marks: tuple[Array, Array]) -> tuple[int, int]:
+    return (marks[0] & marks[1]).sum(), marks[0].sum()
 
 
 class CrossValidation:
@@ -73,6 +79,20 @@ class CrossValidation:
     def title(self, measure: str, rows: int) -> str:
         return f"{self.scheme.title(self.splits[0].folds, rows)}: {measure} on {rows:,} rows"
 
+    def _about_groups(self) -> Iterator[str]:
+        """Whether the models with random effects have seen the groups of the rows that they predict."""
+        split, said = self.splits[0], dict[str, list[str]]()
+        for name, (fit, rows, _) in self.given.models.items():
+            for groups in fit.groupings if isinstance(fit, Multilevel) and name not in self.failed else ():
+                share, marks = 0.0, unseen_levels(groups, rows, split.folds, split.counts, split.reads)
+                if marks:
+                    counts = rows.over(lambda part: (split.held(part) >= 0, marks(part)), split.reads)(_held_and_marked)  # noqa: B023
+                    share = np.divide(*np.sum(counts, axis=0))
+                said.setdefault(about_new_groups(groups.name, share), []).append(name)
+        yield from (f"For {series(names)}, the held-out rows {note}" for note, names in said.items())
+        if self.scheme.groups is None and said:
+            yield "To predict new groups, give groups= to cross_validate()."
+
     def remarks(self, loss: Loss) -> Iterator[str]:
         fits = {name: model.fit for name, model in self.given.models.items()}
         for name, model in self.given.models.items():
@@ -84,6 +104,7 @@ class CrossValidation:
                 yield f"{name} was selected on these same rows, which flatters it. Pass the search instead."
             if count := sum(each[name].unconverged for each in self.rounds):
                 yield f"{name} did not converge in {count:,} of the folds."
+        yield from self._about_groups()
         if loss == SQUARED and {fit.predicts for fit in fits.values()} == {MEAN, MEDIAN}:
             yield 'Beside a model of the mean, medians are judged by squared error. See loss="absolute" too.'
         masses = {name: fit.loss for name, fit in fits.items() if fit.discrete}

@@ -56,6 +56,14 @@ def read_loss(loss: Any, fits: Mapping[str, Fit]) -> Loss:
     raise FormulaBenchError('These models have different families, so no deviance in common. Use loss="squared".')
 
 
+def about_new_groups(name: str, share: float) -> str:
+    """The end of a sentence on some rows, of which a share is from groups that a model has not seen."""
+    if not share:
+        return f"are new rows of known groups of {name}."
+    known = "" if share == 1 else f"known groups of {name}, but for {max(share, 0.01):.0%} from "
+    return f"are from {known}new groups{f' of {name}' * bool(share == 1)}, whose effects are taken as 0."
+
+
 def observed(frame: Frame, recipe: Recipe, scale: Scale) -> Observed:
     """The response of any rows, in its original units."""
     return observe(frame, replace(recipe, response=replace(recipe.response, expr=scale.base), offset=None))

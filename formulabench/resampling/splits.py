@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from formulabench.design.factors import encode_factor
-from formulabench.design.recipe import Variable
+from formulabench.design.recipe import Frame, Variable
+from formulabench.design.rows import Selection
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
+from formulabench.models.abilities import Groups
 from formulabench.resampling.folds import Folds
 from formulabench.resampling.subsets import OfPart, per_part, subset_of
 from formulabench.rlang.tree import Node
@@ -61,8 +63,10 @@ def grouping(labels: Array, count: int) -> tuple[Array, Array]:
     return order, np.cumsum(np.bincount(labels + 1, minlength=count + 1))
 
 
-def _cells(factors: Sequence[Variable], part: Dataset) -> Array:
+def _cells(factors: Sequence[Variable] | Groups, part: Dataset) -> Array:
     """Each row's combination of levels. A missing level makes a combination of its own."""
+    if not isinstance(factors, Sequence):
+        return factors.codes(Frame(part, Selection())) + 1
     cells = np.zeros(part.count, np.intp)
     for variable in factors:
         levels = variable.levels or ()
@@ -71,10 +75,12 @@ def _cells(factors: Sequence[Variable], part: Dataset) -> Array:
 
 
 def unseen_levels(
-    factors: Sequence[Variable], rows: Source, folds: Folds, counts: OfPart[Array], reads: list[Node]
+    factors: Sequence[Variable] | Groups, rows: Source, folds: Folds, counts: OfPart[Array], reads: list[Node]
 ) -> OfPart[Array] | None:
     """Marks the rows whose level occurs in no fold that would train for them; None if there are no such rows."""
-    size = int(np.prod([len(variable.levels or ()) + 1 for variable in factors]))
+    size = (
+        int(np.prod([len(v.levels or ()) + 1 for v in factors])) if isinstance(factors, Sequence) else len(factors) + 1
+    )
 
     def extent(part: Dataset) -> tuple[Array, Array]:
         first, last, used = np.full(size, folds.count), np.full(size, -1), counts(part)

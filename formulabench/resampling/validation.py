@@ -16,10 +16,11 @@ from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
+from formulabench.models.abilities import Multilevel
 from formulabench.models.fit import Fit
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
 from formulabench.models.prediction import new_rows, with_columns
-from formulabench.resampling.scores import Predictor, Sums, observed, width_of
+from formulabench.resampling.scores import Predictor, Sums, about_new_groups, observed, width_of
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import as_factor
 
@@ -75,6 +76,12 @@ class Validation:
             raise FormulaBenchError(f"{name} cannot predict the validation data. {first.message}", first.span)
         self._selection = selection = Selection(None, frozenset(incomplete))
         total, self.count = np.sum(self._each(lambda part: (part.count, Frame(part, selection).count)), axis=0)
+        for name, fit in fits.items():
+            for groups in (
+                fit.groupings if isinstance(fit, Multilevel) and self.count and name not in self.failed else ()
+            ):
+                new = sum(self._each(lambda part: (groups.codes(Frame(part, selection)) < 0).sum()))  # noqa: B023
+                self.remarks += [f"The validation rows {about_new_groups(groups.name, new / self.count)}"]
         if 0 < self.count < total:
             self.remarks += [
                 f"Validation uses the {self.count:,} of its {total:,} rows that are complete for every model."

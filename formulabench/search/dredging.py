@@ -9,7 +9,7 @@ import pandas as pd
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import overdispersion_notes
+from formulabench.models.abilities import overdispersion_notes, refit_notes
 from formulabench.models.likelihood import CRITERIA, akaike_weights
 from formulabench.options import checks_options, whole_number
 from formulabench.progress import progress
@@ -96,7 +96,7 @@ def _table(scorer: Scorer, models: Array, coefficients: Array, scores: Scores, c
     measures = {"df": scores.rank + fit.likelihood_df - fit.rank, "logLik": scores.log_likelihood}
     measures |= {name: scores.value, "delta": np.maximum(losses - losses[0], 0)}
     if name in CRITERIA:
-        notes += overdispersion_notes({"The full model": fit})
+        notes += [*refit_notes({"each model": fit}), *overdispersion_notes({"The full model": fit})]
     if name in WEIGHED:
         measures["weight"] = akaike_weights(losses)
         if cut:

@@ -55,7 +55,12 @@ def _end(formula: Formula, end: Any) -> Formula:
         if isinstance(end, list | tuple):
             raise FormulaBenchError('scope takes a formula, or a dict such as {"lower": "~ 1", "upper": "~ a * b"}.')
         end = as_fit(end).design.plan.formula
-    return formula.with_terms((end if isinstance(end, Formula) else formula.update(end)).terms)
+    end = end if isinstance(end, Formula) else formula.update(end)
+    for call in {*end.specials} - {*formula.specials}:
+        raise FormulaBenchError(
+            f"A search changes only the fixed terms. Put {call} in the model, or take it out of the scope."
+        )
+    return formula.with_terms(end.terms)
 
 
 def _check_within(small: Formula, large: Formula, message: str) -> None:

@@ -135,7 +135,9 @@ class Space:
     def texts(self, models: Array) -> list[str]:
         """Each model's formula."""
         head, tail = f"{self.formula.response} ~ ", "" if self.formula.intercept else " - 1"
-        rights = np.full(len(models), "".join(f" + {offset}" for offset in self.formula.offsets), object)
+        rights = np.full(
+            len(models), "".join(f" + {offset}" for offset in (*self.formula.offsets, *self.formula.specials)), object
+        )
         for at in reversed(range(0, len(self.labels), 8)):  # each choice among eight terms is written out only once
             _, firsts, choice = np.unique(np.packbits(models[:, at : at + 8], 1)[:, 0], True, True)
             pieces = [f" + {text}" for text in self.labels[at : at + 8]]

@@ -9,7 +9,7 @@ from formulabench.design.formula import Formula, label
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import LeastSquares, overdispersion_notes
+from formulabench.models.abilities import LeastSquares, overdispersion_notes, refit_notes
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import CRITERIA
 from formulabench.options import checks_options, real_number
@@ -77,9 +77,10 @@ def step(
             pass
     walk.say(*walk.scorer.notes)
     chosen = within.space.selected(walk.formula, "step()", [*within.notes, *walk.scorer.notes])
-    overdispersed = overdispersion_notes({"The chosen model": chosen}) if criterion.name in CRITERIA else []
-    walk.say(*overdispersed)
-    chosen.anova = walk.table([*remarks, *walk.scorer.notes, *overdispersed])
+    of_likelihood = [*refit_notes({"each model": fit}), *overdispersion_notes({"The chosen model": chosen})]
+    of_likelihood *= criterion.name in CRITERIA
+    walk.say(*of_likelihood)
+    chosen.anova = walk.table([*remarks, *walk.scorer.notes, *of_likelihood])
     return chosen
 
 

@@ -73,6 +73,9 @@ MODELS = {  # the response, and the options of `register`
     "logistf": ("yes", {"model": "logistf"}),
     "nls": ("y", {"model": "nls", "start": {"a": 5, "b": 0.1, "c": [0.5, 1, 1.5], "d": 0}}),
     "rbf": ("y", {"model": "rbf", "width": 3}),
+    "lmer": ("y", {"model": "lmer"}),
+    "glmer": ("yes", {"model": "glmer", "family": "binomial"}),
+    "glmer_nb": ("count", {"model": "glmer_nb"}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
     "GLSAR": ("y", {"model": sm.GLSAR}),
@@ -87,6 +90,7 @@ MODELS = {  # the response, and the options of `register`
     "forest of classes": ("grade", {"model": RandomForestClassifier(**FOREST)}),
 }
 CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
+TERMS = {"lmer": "x + f + z + (x | I(id %/% 2))", "glmer": "x + f + z + (1 | id)", "glmer_nb": "x + f + z + (1 | id)"}
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -124,6 +128,7 @@ ONE += (
     "formula glance hatvalues influence_measures logLik model_matrix model_table nobs outliers predict resettest resid "
 )
 ONE += "residuals rstandard rstudent sigma tidy vcov vcovCL vcovHC vif weights NeweyWest lrtest waldtest"
+ONE += " fixef ranef VarCorr isSingular"
 CALLS = {name: getattr(fb, name) for name in ONE.split()} | {
     "add1": lambda fit: fb.add1(fit, "~ . + I(x^2)", test="Chisq"),
     "avg_comparisons": lambda fit: table(fb.avg_comparisons(fit, "f")),
@@ -191,7 +196,7 @@ from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extensi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
 NOT_OF_FITS += " cv_glmnet glmnet"
-NOT_OF_FITS += " nls rbf"
+NOT_OF_FITS += " nls rbf glmer glmer_nb lmer"
 
 
 def attempt(call, fit):
@@ -222,7 +227,8 @@ def errors_agree(fit, answers):
 
 
 def intervals_hold_the_estimates(fit, answers):
-    (low, high), estimates = answers("confint").to_numpy().T, answers("tidy")["estimate"].to_numpy()[fit.reported]
+    limits = fb.confint(fit, method="wald") if fit.recipe.groups else answers("confint")  # as tables have them
+    (low, high), estimates = limits.to_numpy().T, answers("tidy")["estimate"].to_numpy()[fit.reported]
     assert not ((estimates < low) | (estimates > high)).any()
     assert_close(answers("tidy with intervals")["conf.low"].to_numpy()[fit.reported], low)
 
@@ -244,7 +250,7 @@ def criteria_follow_from_the_likelihood(fit, answers):
 
 
 def densities_add_up_to_the_likelihood(fit, answers):
-    if fit.likelihood and fit.loss:
+    if fit.likelihood and fit.loss and not fit.recipe.groups:
         rows = fit.rows("a test")
         with np.errstate(all="ignore"):
             assert_close(fit.estimate.log_density(rows)[rows.prior_weights > 0].sum(), fit.log_likelihood, 1e-6)
@@ -335,7 +341,7 @@ def _with_the_new_kind(tmp_path, monkeypatch):
 def fits_of(name, setting):
     response, options = MODELS[name]
     options = {**options, **SETTINGS[setting]}
-    formula = f"{response} ~ {CURVES.get(name, 'x + f + z')}"
+    formula = f"{response} ~ {(CURVES | TERMS).get(name, 'x + f + z')}"
     return fb.fit_model(formula, AWKWARD, subset="keep", **options), fb.fit_model(formula, CLEAN, **options)
 
 
@@ -388,13 +394,13 @@ def test_every_picture_is_drawn_or_refused(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_factor_response_is_fitted_or_refused(name):
     options = MODELS[name][1]
-    formula = f"grade ~ {CURVES.get(name, 'x')}"
+    formula = f"grade ~ {(CURVES | TERMS).get(name, 'x')}"
     fit = attempt(lambda _: fb.fit_model(formula, AWKWARD, subset="keep", **options), None)
     if isinstance(fit, fb.FormulaBenchError):
         assert "grade is text or a factor" in str(fit)
     else:
         assert fit.response in ("binomial", "categorical")
-        assert_same(fb.fitted(fit), fb.fitted(fb.fit_model("grade ~ x", CLEAN, **options)))
+        assert_same(fb.fitted(fit), fb.fitted(fb.fit_model(formula, CLEAN, **options)))
 
 
 DERIVED = {

@@ -143,9 +143,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
         df, name, more = self.rank + size + self.estimates_theta, family.name, {}
         if self.estimates_theta:
             name, more = "Negative Binomial", {"ancillary": {"theta": self.theta}, "limit": "poisson"}
-        self.likelihood = Likelihood(
-            float(maximum.point.value), df, "mass", name, family.weights_are, independent=False, **more
-        )
+        self.likelihood = Likelihood(float(maximum.point.value), df, "mass", name, family.weights_are, **more)
 
     @cached_property
     def deviance(self) -> float:

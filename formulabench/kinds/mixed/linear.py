@@ -105,7 +105,7 @@ class LinearMixedFit(MixedFit, kind="lmer"):
 
     def _likelihood_of(self, value: float, measure: str) -> Likelihood:
         df, value = self.rank + self.variance_parameters + 1, float(value + log_weights(self.design))
-        return Likelihood(value, df, measure, GAUSSIAN.name, GAUSSIAN.weights_are, independent=False)
+        return Likelihood(value, df, measure, GAUSSIAN.name, GAUSSIAN.weights_are)
 
     @cached_property
     def _by_maximum_likelihood(self) -> Result:

@@ -1,5 +1,6 @@
 """Satterthwaite's degrees of freedom, and the F tests of a linear mixed model's terms, as in lmerTest."""
 
+from formulabench.rlang.tree import Call
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -79,7 +80,8 @@ def _not_containing(other: Term, term: Term) -> bool:
 
 
 def term_tests(fit: Any, type: int) -> Table:
-    design, parameters, terms = fit.design, fit.parameters, fit.recipe.terms
+    parameters, terms, weights = fit.parameters, fit.recipe.terms, fit.recipe.weights
+    design = fit.design.with_recipe(weights=weights and Call("sign", [weights]))  # the hypotheses count rows alike
     if type == 3 and parameters.aliased.any():
         raise FormulaBenchError(
             f"A type III test is not defined with aliased coefficients: {listing(fit.coefficients.index[parameters.aliased])}. "

@@ -125,21 +125,15 @@ class Grouping:
 
     @classmethod
     def learn(cls, design: Design, written: Sequence[Node]) -> "Grouping":
-        variables, weights = tuple(design.recipe.extras[node.text] for node in written), design.recipe.weights
-        each = design.over(lambda frame: (frame, _weighted(frame, weights)))
-        parts = each(lambda at: [Levels.of(_factor(at[0], variable), at[1]) for variable in variables])
+        variables, each = tuple(design.recipe.extras[node.text] for node in written), design.over(lambda frame: frame)
+        parts = each(lambda frame: [Levels.of(_factor(frame, variable)) for variable in variables])
         levels = tuple(Levels.merged(of_variable).used for of_variable in zip(*parts, strict=True))
         if math.prod(map(len, levels)) >= 2**62:
             raise FormulaBenchError(f"{label(written)} has too many combinations. Make one column of its levels.")
         found = cls(label(written), variables, levels, np.arange(len(levels[0])))
         if len(variables) == 1:
             return found
-        keys = each(lambda at: np.unique(found._keys_of(at[0])[slice(None) if at[1] is None else at[1]]))
-        return replace(found, keys=np.unique(np.concatenate(keys)))
-
-
-def _weighted(frame: Frame, weights: Node | None) -> Array | None:
-    return None if weights is None else np.flatnonzero(frame.numbers(weights))  # type: ignore[arg-type]
+        return replace(found, keys=np.unique(np.concatenate(each(lambda frame: np.unique(found._keys_of(frame))))))
 
 
 def _factor(frame: Frame, variable: Node) -> values.Factor:
