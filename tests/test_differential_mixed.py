@@ -27,6 +27,9 @@ FAMILIES = {
     "MASS::negative.binomial(3)": "count",
 }
 TIGHT = "optimizer='bobyqa', optCtrl=list(rhoend=1e-9, maxfun=1e5)"
+RICHARDSON = """; f <- update(m, devFunOnly=TRUE); at <- unlist(lme4::getME(m, c('theta', 'beta')))
+    h <- numDeriv::hessian(function(p) f(p + at - 1), at * 0 + 1, method.args=list(d=0.01))
+    tail(unname(sqrt(diag(2 * solve(h)))), length(lme4::fixef(m)))"""
 
 
 def draw(seed):
@@ -108,13 +111,17 @@ def generalized(live_r, seed):
     if (found := both(live_r, lambda: fb.glmer(formula, d, family.removeprefix("MASS::"), **weights), code)) is None:
         return False
     fit, (likelihood, table, fitted) = found
+    if fb.VarCorr(fit)["sdcor"].max() > 30:  # the groups separate the response, and there is no optimum
+        assert not fit.converged or fb.logLik(fit) > likelihood[0] - 1e-6, seed
+        return False
     if not same_optimum(fit, likelihood, seed):
         return False
     ours = fb.summary(fit).coefficients
     assert np.abs((ours["Estimate"] - table["Estimate"]) / table["Std. Error"]).max() < 1e-3, seed
     assert_close(fb.fitted(fit).to_numpy(), fitted, 2e-3)
-    if not fb.isSingular(fit):  # where R leaves out the errors of the variances
-        assert_close(ours["Std. Error"], table["Std. Error"], 1e-2)
+    if not (fb.isSingular(fit) or np.allclose(ours["Std. Error"], table["Std. Error"], 1e-2)):
+        careful = live_r(code + RICHARDSON)  # lme4's own differences are noisy, so it must be the further from these
+        assert np.abs(ours["Std. Error"] - careful).max() < np.abs(table["Std. Error"] - careful).max() / 3, seed
     return True
 
 

@@ -154,14 +154,11 @@ def _of_likelihood(name: str, label: str, compute: Compute, vote: str = "", bett
 
 def _share(name: str, label: str, key: str) -> Statistic:
     """Of the variance. These describe one model, and rank none."""
-    return Statistic(
-        name,
-        label,
-        None,
-        lambda m, _: m.fit.variance_shares[key],
-        lambda m: isinstance(m.fit, Multilevel),
-        "random effects",
-    )  # type: ignore[attr-defined]
+
+    def compute(m: Any, _: Comparison) -> float:
+        return m.fit.variance_shares[key]
+
+    return Statistic(name, label, None, compute, lambda m: isinstance(m.fit, Multilevel), "random effects")
 
 
 _ERRORS: dict[str, Any] = {"applies": lambda m: m.centred, "needs": "a model of the mean or the median"}

@@ -79,8 +79,8 @@ def confint(
 ) -> Table:
     """Confidence intervals for the coefficients, or for those that `parm` names.
 
-    For a GLM or a mixed model the `method` is "profile" (of the likelihood) or "wald". With `vcov` or `cluster`, as for `summary`,
-    they are Wald intervals from that covariance. `df` is as for `coeftest`.
+    For a GLM or a mixed model the `method` is "profile" (of the likelihood) or "wald". With `vcov` or `cluster`, as for
+    `summary`, they are Wald intervals from that covariance. `df` is as for `coeftest`.
 
     >>> fb.confint(fb.glm("am ~ wt", fb.data("mtcars"), "binomial")).round(2)
                 2.5 % 97.5 %

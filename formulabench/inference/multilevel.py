@@ -13,8 +13,8 @@ from formulabench.models.fit import Fit
 from formulabench.tables import Table
 
 _BOUNDARY = (
-    "A variance of 0 lies on the boundary of its range, so the p-value of a test of one is too large, by up to a factor "
-    "of 2 for each variance."
+    "A variance of 0 lies on the boundary of its range, so the p-value of a test of one is too large, by up to a "
+    "factor of 2 for each variance."
 )
 
 

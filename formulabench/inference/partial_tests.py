@@ -31,9 +31,10 @@ def Anova(
 ) -> Table:
     """Type II tests each term after all those that do not contain it, and type III after all the others.
 
-    `test_statistic` is "F" for a linear model, and "LR" (the default), "Wald" or "F" for a GLM. Any other fit
-    with a covariance takes "Wald", which is the default for a GLMM; for `lmer` that is "F". With `vcov` or `cluster`, as for `summary`, the tests are Wald's.
-    `white_adjust=True` is short for `vcov=vcovHC`.
+    `test_statistic` is "F" for a linear model, and "LR" (the default), "Wald" or "F" for a GLM. Any other fit with a
+    covariance takes "Wald". That is the default for `glmer`; for `lmer` it is "F", on Satterthwaite's degrees of
+    freedom. With `vcov` or `cluster`, as for `summary`, the tests are Wald's. `white_adjust=True` is short for
+    `vcov=vcovHC`.
 
     >>> fb.Anova(fb.lm("mpg ~ wt + hp", fb.data("mtcars")))
     Anova Table (Type II tests)

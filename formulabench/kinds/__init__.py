@@ -7,8 +7,9 @@ from formulabench.kinds.elastic_net.fit import cv_glmnet, glmnet
 from formulabench.kinds.gaussian_process import gp
 from formulabench.kinds.generalized import glm
 from formulabench.kinds.linear import lm
-from formulabench.kinds.mixed.components import Ranef, VarCorr, fixef, isSingular, ranef
+from formulabench.kinds.mixed.components import VarCorr, fixef, isSingular, ranef
 from formulabench.kinds.mixed.generalized import glmer, glmer_nb
+from formulabench.kinds.mixed.group_effects import Ranef
 from formulabench.kinds.mixed.linear import lmer
 from formulabench.kinds.negative_binomial import glm_nb
 from formulabench.kinds.newton.beta import betareg

@@ -12,7 +12,7 @@ from formulabench.design.recipe import Term
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import householder
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Intervals
+from formulabench.models.abilities import Intervals, Multilevel
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import IDENTITY, Estimate, FittedRows
 from formulabench.models.fit import Fit
@@ -66,6 +66,8 @@ class Average(Intervals):
     ) -> None:
         self.design, self.nobs, self.response = like.design.with_terms(terms), like.nobs, like.response
         width, self.weights, self.notes, self._loss = len(self.recipe.names), weights, (), like.loss
+        if isinstance(like, Multilevel):
+            self.notes = ("Its predictions leave the random effects at 0.",)
         each, variances = np.zeros((2, len(weights), width))
         self._df, present, spread = np.empty(len(weights)), np.zeros(variances.shape, bool), np.zeros((0, width))
         for which, columns, coefficients, factors, df in members:

@@ -51,6 +51,10 @@ class Estimate(abc.ABC):
         """With any random effects at zero, but for those of the grouping columns that are named."""
         return self
 
+    def by_group(self) -> Any:
+        """For each grouping factor of its random effects, a table of each level's coefficients."""
+        return {}
+
     def log_density(self, rows: "FittedRows") -> Array:
         """Each row's term of the log-likelihood. For categories, it follows from their probabilities."""
         if not self.recipe.categorical:

@@ -322,8 +322,8 @@ class Fit(Printout):
 
     @property
     def coef(self) -> Any:
-        """What R's `coef` gives, which for some kinds is not the table's estimates."""
-        return self.coefficients
+        """What R's `coef` gives: the coefficients, or with random effects those of each group."""
+        return self.estimate.by_group() if self.recipe.groups else self.coefficients
 
     @property
     def standard_errors(self) -> Array:

@@ -1,6 +1,6 @@
 """`plot` of random effects: each group's, in order, with its interval."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -32,7 +32,8 @@ def caterpillar(
     for panel, (name, j) in zip(axes, shown, strict=True):
         order = np.argsort(effects[name].iloc[:, 0].to_numpy(), kind="stable")
         (modes, errors), rows = (each[name].iloc[order, j] for each in (effects, effects.errors)), np.arange(len(order))
-        few, look = len(rows) <= _NAMED, {"color": style.BLUE, "rasterized": len(rows) > _RASTERISED}
+        few = len(rows) <= _NAMED
+        look: dict[str, Any] = {"color": style.BLUE, "rasterized": len(rows) > _RASTERISED}
         panel.axvline(0, color=style.GREY, linestyle="--", linewidth=0.8)
         panel.hlines(
             rows,

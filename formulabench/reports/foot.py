@@ -1,7 +1,7 @@
 """The measures of fit under a table of models. They are the scorecard's, but each on its model's own rows and scale."""
 
 import functools
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import replace
 from numbers import Real
 from typing import Any
@@ -67,6 +67,18 @@ def added_rows(models: Collection[str], given: Mapping[str, Any] | None) -> dict
     return rows
 
 
+def _merged(lists: Iterable[Iterable[str]]) -> list[str]:
+    """Each label once. A new one goes after the one that it followed."""
+    merged: list[str] = []
+    for labels in lists:
+        at = 0
+        for label in labels:
+            if label not in merged:
+                merged.insert(at, label)
+            at = merged.index(label) + 1
+    return merged
+
+
 def foot_of(
     model_list: ModelList, errors: Mapping[str, Parameters], foot: list[str] | None
 ) -> tuple[dict[str, list[float]], list[str]]:
@@ -84,7 +96,7 @@ def foot_of(
     rows = {name: values for name, values in rows.items() if foot is not None or not np.isnan(values).all()}
     notes = []
     own = [fit.foot() if foot is None else {} for fit in model_list.fits.values()]
-    above = {label: [each.get(label, np.nan) for each in own] for each in own for label in each}
+    above = {label: [each.get(label, np.nan) for each in own] for label in _merged(own)}
     if criteria := [STATISTICS[name].label for name in rows if name in _LIKELIHOODS and not np.isnan(rows[name]).all()]:
         scored = [name for name, fit in model_list.fits.items() if fit.has_rows and fit.likelihood]
         notes += refit_notes(model_list.fits)

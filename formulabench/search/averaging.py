@@ -52,8 +52,8 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
     owns = [{frozenset(term) for term in fit.design.plan.formula.terms} for fit in fits]
     labels = {frozenset(term): label(term) for fit in fits[::-1] for term in fit.design.plan.formula.terms}
     has = pd.DataFrame([[term in own for term in labels] for own in owns], columns=list(labels.values()), dtype=bool)
-    average = Average(fits[0], terms, _of_fits(fits, terms), akaike_weights(scores), has)
-    average.notes = tuple(model_list.notes)
+    average = Average(_linear(fits[0]), terms, _of_fits(fits, terms), akaike_weights(scores), has)
+    average.notes += tuple(model_list.notes)
     return average
 
 

@@ -13,7 +13,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import solve
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
-from formulabench.models.abilities import WarmStart
+from formulabench.models.abilities import Multilevel, WarmStart
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.search.criteria import Criterion, Totals
@@ -38,6 +38,11 @@ class Scores(NamedTuple):
     value: Array
 
 
+def _deviance(fit: Fit) -> float:
+    """That of a mixed model is restricted, or given its groups' effects, so its likelihood stands in."""
+    return -2 * fit.log_likelihood if isinstance(fit, Multilevel) else fit.deviance
+
+
 class Scorer:
     limit = 2**16  # candidates, where every one is scored
     batch = 32  # models that are scored at once: on Dask, in shared passes
@@ -59,7 +64,7 @@ class Scorer:
         for position, fit in enumerate(fits):
             if fit is not None:
                 value = self.criterion.of_fit(fit) if not fit.rank >= fit.nobs else np.nan
-                numbers[:, position] = fit.deviance, fit.rank, fit.log_likelihood, value
+                numbers[:, position] = _deviance(fit), fit.rank, fit.log_likelihood, value
                 if coefficients is not None:
                     coefficients[position, columns[position]] = fit.parameters.by_column()
         self._fits = {model.tobytes(): fit for model, fit in zip(models, fits, strict=True) if fit is not None}
@@ -99,7 +104,7 @@ class Scorer:
         columns = self.space.columns(np.vstack([current, models]), order)
         bounds = np.full(len(models), -np.inf) if every else self._bounds(columns[0], columns[1:])
         numbers = np.full((4, len(models) + 1), np.nan)
-        numbers[:, 0] = fit.deviance, fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
+        numbers[:, 0] = _deviance(fit), fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
         fits: dict[bytes, Fit] = {}
         due = ~(bounds > bounds[np.isfinite(bounds)].min(initial=np.inf))  # those with no bound, and the most hopeful
         while due.any():

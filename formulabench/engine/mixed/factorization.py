@@ -72,7 +72,7 @@ class Factorization:
         for link in pattern.chain:
             k, block = link.factor.width, covariance[link.factor.columns, link.factor.columns]
             inverse, logs = _inverses(np.eye(k) + own[:, :k, :k] @ block)
-            side = link.matrix(entries[:, :k], size) if size else None
+            side: Any = link.matrix(entries[:, :k], size) if size else None
             step = Step(link, own[:, :k, :k], own[:, :k, k:], entries[:, :k], side, inverse, block @ inverse)
             own = link.parents(own[:, k:, k:] - step.above.mT @ step.covariance @ step.above)
             if size:
@@ -100,7 +100,9 @@ class Factorization:
     def cross_products(self, effects: Array) -> Array:
         """M times the columns of a matrix."""
         indices = self.pattern.indices
-        return Sum(indices.ravel(), len(effects))((self.products @ effects[indices]).reshape(indices.size, -1))
+        return Sum(indices.ravel(), len(effects))(
+            np.einsum("iab,ibv->iav", self.products, effects[indices]).reshape(indices.size, -1)
+        )
 
     def solve(self, right: Array) -> Array:
         """inv(I + M S) times a vector, or the columns of a matrix."""

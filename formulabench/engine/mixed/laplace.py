@@ -79,7 +79,8 @@ class Laplace:
 class Approximation(Evaluation):
     def __init__(self, model: Laplace, family: Family, covariance: Array, coefficients: Array) -> None:
         self.model, self.family, self.coefficients, self.value = model, family, coefficients, np.nan
-        if (mode := self._find_mode(covariance)) is None:
+        mode = self._find_mode(covariance, model.last) or self._find_mode(covariance, np.zeros(len(model.last)))
+        if mode is None:
             return
         self.solved, self.effects, self.factorization = mode
         if not family.canonical:
@@ -110,15 +111,15 @@ class Approximation(Evaluation):
             return deviance, rows.to_effects @ at.score, rows.products(at.observed)
 
         deviances, scores, products = zip(*self._pass(effects, of_rows), strict=True)
-        return sum(deviances), sum(scores), np.concatenate(products)
+        return float(sum(deviances)), np.sum(scores, axis=0), np.concatenate(products)
 
-    def _find_mode(self, covariance: Array) -> Mode | None:
+    def _find_mode(self, covariance: Array, last: Array) -> Mode | None:
         """By Newton's method. The effects are S times `solved`, so their penalty needs no inverse of S."""
-        pattern, last = self.model.pattern, self.model.last.copy()
-        _, scores, products = self._linearised(last)
+        pattern, (deviance, scores, products) = self.model.pattern, self._linearised(last)
         factorization = Factorization(pattern, products, covariance)
         step = np.nan_to_num(factorization.solve(scores + factorization.cross_products(last[:, None])[:, 0]))
-        solved, least = np.zeros(len(step)), np.finfo(float).max / 2
+        # The last modes belong to another covariance, so any first step from them is taken.
+        solved, least = np.zeros(len(step)), 1e300 if last.any() or np.isnan(deviance) else deviance
         for _ in range(200):
             effects = times(pattern.factors, covariance, solved + step)
             deviance, scores, products = self._linearised(effects)
@@ -145,7 +146,7 @@ class Approximation(Evaluation):
             return rows.to_effects @ pull, np.append(rows.x @ (at.score + pull), in_theta)
 
         pulls, gradients = zip(*self._pass(self.effects, with_modes_held), strict=True)
-        shift = observed.effects(adjoint := observed.solve(sum(pulls)))
+        shift = observed.effects(adjoint := observed.solve(np.sum(pulls, axis=0)))
 
         def through_modes(rows: GroupedRows, at: Working) -> Array:
             moved = rows.from_effects @ shift
@@ -153,13 +154,13 @@ class Approximation(Evaluation):
                 rows.x @ (at.observed * -moved), [(moved * at.score) @ at.excess] if estimates_theta else []
             )
 
-        self.gradient = sum(gradients) + sum(self._pass(self.effects, through_modes))
+        self.gradient = np.sum([*gradients, *self._pass(self.effects, through_modes)], axis=0)
         self.slope = (self.scatter - self.traces) / 2 + self.over_levels(adjoint, self.solved)
 
     @cached_property
-    def products(self) -> tuple[Array, Array]:  # type: ignore[override]
+    def products(self) -> tuple[Array, Array]:
         zx, xx = zip(*self._pass(self.effects, lambda rows, at: rows.products_with(rows.x, at.expected)), strict=True)
-        return sum(zx), sum(xx)
+        return np.sum(zx, axis=0), np.sum(xx, axis=0)
 
     @property
     def other_information(self) -> Array:
@@ -168,4 +169,4 @@ class Approximation(Evaluation):
         if not self.model.estimates_theta:
             return self.fixed_information
         as_if_normal = sum(self._pass(self.effects, lambda rows, at: rows.data.total(at.excess**2) / 2))
-        return block_diag(self.fixed_information, as_if_normal)
+        return block_diag(self.fixed_information, [float(as_if_normal)])

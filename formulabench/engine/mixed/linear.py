@@ -10,7 +10,7 @@ from formulabench.engine.mixed.factorization import Factorization
 from formulabench.engine.mixed.pattern import Factor, Pattern, cells_of
 from formulabench.engine.mixed.rows import GroupedRows
 from formulabench.engine.mixed.search import Coordinates, Evaluation
-from formulabench.engine.threads import cached_property
+from formulabench.engine.threads import cached_property, one_blas_thread
 
 
 class Sums(NamedTuple):
@@ -34,7 +34,7 @@ class Sums(NamedTuple):
             return parts[0]
         cells, zz, zx, xx, rows = zip(*parts, strict=True)
         merge, distinct = cells_of(list(np.hstack(cells)), [factor.levels for factor in factors])
-        return cls(distinct, merge(np.concatenate(zz)), sum(zx), sum(xx), sum(rows))
+        return cls(distinct, merge(np.concatenate(zz)), np.sum(zx, axis=0), np.sum(xx, axis=0), sum(rows))
 
 
 class Linear(Evaluation):
@@ -72,7 +72,7 @@ class Linear(Evaluation):
         return self.restricted_traces if self.restricted else self.inverse.traces
 
     @cached_property
-    def slope(self) -> Array:  # type: ignore[override]
+    def slope(self) -> Array:
         return (self.scatter - self.traces) / 2
 
     def information(self, moves: Array) -> Array:
@@ -84,12 +84,13 @@ class Linear(Evaluation):
         from scipy.linalg import block_diag
 
         return (
-            block_diag(self.fixed_information / self.dispersion, 2 * self.df)
+            block_diag(self.fixed_information / self.dispersion, [2.0 * self.df])
             if len(self.gradient)
             else np.zeros((0, 0))
         )
 
 
+@one_blas_thread
 def covariance_changes(coordinates: Coordinates, at: Array) -> Array:
     """How the covariance of the fixed effects moves along independent standard errors of the variances.
 

@@ -111,8 +111,8 @@ class Pattern:
         self.crossed_as_given, self.size = [factors[at] for at in others], sum(f.size for f in self.crossed)
         if self.size > MAX_CROSSED:
             raise FormulaBenchError(
-                f"Beside the largest grouping factor, the crossed ones have {self.size:,} random effects, and the limit "
-                f"is {MAX_CROSSED:,}. Drop a crossed factor or its slopes, or merge levels."
+                f"Beside the largest grouping factor, the crossed ones have {self.size:,} random effects, and the "
+                f"limit is {MAX_CROSSED:,}. Drop a crossed factor or its slopes, or merge levels."
             )
         width = np.arange(factors[-1].columns.stop)
         self.nested_columns, self.crossed_columns = (

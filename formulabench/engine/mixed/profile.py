@@ -9,7 +9,7 @@ from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.mixed.search import Coordinates
 
-_STEP = 1e-5  # in standard errors
+_STEP, _FAR = 1e-5, 100  # in standard errors
 
 
 class Region:
@@ -28,6 +28,7 @@ class Region:
             return -1e6, np.zeros(len(at))
         return found.value - self.top + self.critical**2 / 2, self.coordinates.gradient(at, found) @ self.axes
 
+    @np.errstate(all="ignore")  # a wild step is taken back
     def limit(self, target: Callable[[Array], float], side: int) -> float:
         """The least or, with a `side` of 1, the greatest value. NaN if the search fails."""
         from scipy.optimize import minimize
@@ -50,8 +51,8 @@ class Region:
             found = minimize(  # type: ignore[call-overload]
                 lambda place: (height(beside) - height(place)) / scale, beside + reach * self.critical * uphill / scale,
                 jac=lambda place: -slope(place) / scale, method="SLSQP", constraints=[constraint], tol=1e-10,
-                options={"maxiter": 200},
+                bounds=[(-_FAR, _FAR)] * len(unit), options={"maxiter": 200},
             )  # fmt: skip
-            if found.success and room(found.x.tobytes())[0] > -1e-6:
+            if found.success and room(found.x.tobytes())[0] > -1e-6 and np.abs(found.x).max() < _FAR:
                 return side * height(found.x)
         return np.nan

@@ -19,9 +19,17 @@ from formulabench.engine.newton import Maximum, Point
 from formulabench.engine.threads import cached_property, one_blas_thread
 
 _STEP = 1e-3  # in standard errors, for differences of gradients
+_TURNS = 8  # of rescaling, before Newton's method
 _QUICK = 25  # iterations, after which the curvature is measured and no longer guessed
 _NEGLIGIBLE = 1e-9  # a variance, beside that of the estimate of one level's effect
 _FEW_EFFECTS = 300  # with up to so many, there may well be several maxima, and more starts cost little
+
+
+class Confounded(Exception):
+    """The fixed effects span some of a term's random ones."""
+
+    def __init__(self, term: int) -> None:
+        self.term = term
 
 
 class Evaluation(abc.ABC):
@@ -81,8 +89,13 @@ class Evaluation(abc.ABC):
         """Those of the determinant that the likelihood has."""
         return self.inverse.traces
 
+    def about(self, changes: Array) -> Array:
+        """The average information about some changes of the covariance."""
+        factors = self.factorization.pattern.factors
+        return self.information(np.column_stack([times(factors, change, self.solved) for change in changes]))
+
     def information(self, moves: Array) -> Array:
-        """About changes of the covariance, which are given by their products with `solved`."""
+        """The same, from the products of the changes with `solved`."""
         fixed = self.fixed_factor.T @ (self.solved_columns.T @ moves)
         return (moves.T @ self.factorization.solve(self.factorization.cross_products(moves)) - fixed.T @ fixed) / (
             2 * self.dispersion
@@ -133,10 +146,9 @@ class Coordinates:
         return halves + halves.mT
 
     def information(self, at: Array, found: Evaluation) -> Array:
-        factors, out = found.factorization.pattern.factors, np.zeros((len(at), len(at)))
-        moves = np.column_stack([times(factors, change, found.solved) for change in self.changes(at)])
+        out = np.zeros((len(at), len(at)))
         bend = (self.basis.T @ (found.slope + found.slope.T) @ self.basis)[np.ix_(self.rows, self.rows)]
-        out[: self.size, : self.size] = found.information(moves) - bend * (self.columns[:, None] == self.columns)
+        out[: self.size, : self.size] = found.about(self.changes(at)) - bend * (self.columns[:, None] == self.columns)
         out[self.size :, self.size :] = found.other_information
         return out
 
@@ -212,14 +224,19 @@ def _approach(
     likelihood: Likelihood, terms: Sequence[slice], basis: Array, others: Array
 ) -> tuple[Coordinates, Array, Evaluation]:
     """Far from the maximum, it is quicker to rescale each term until its effects scatter as they should."""
-    for turns_left in range(8, -1, -1):
+    for turns_left in range(_TURNS, -1, -1):
         coordinates = Coordinates(likelihood, terms, basis)
         found, basis, settled = coordinates.evaluate(at := coordinates.at_basis(others)), basis.copy(), True
         if not np.isfinite(found.value):  # as where a link's range is narrow
             basis /= 10
             continue
-        for term in terms:
-            own = basis[term, term]
+        for index, term in enumerate(terms):
+            own, whole = basis[term, term], _root(found.inverse.traces[term, term], -0.5)
+            if (
+                turns_left == _TURNS
+                and np.linalg.eigvalsh(whole @ found.restricted_traces[term, term] @ whole)[0] < 1e-8
+            ):
+                raise Confounded(index)
             expected, seen = (own.T @ each[term, term] @ own for each in (found.traces, found.scatter))
             change = _root(expected, -0.5) @ _root(seen + 0.01 * expected, 0.5)
             axes, sizes, _ = np.linalg.svd(change)
@@ -242,14 +259,16 @@ def _climb(coordinates: Coordinates, start: Array, first: Evaluation, maxit: int
         best = newton.maximise(objective, best.coefficients, maxit - so_far)
         best = best._replace(iterations=best.iterations + so_far)
     known = objective.known if objective.known and objective.known.value == best.point.value else None
-    return Result(coordinates, best, known or coordinates.evaluate(best.coefficients))
+    if not np.isfinite((found := known or coordinates.evaluate(best.coefficients)).value):
+        best = best._replace(point=best.point._replace(value=-np.inf))
+    return Result(coordinates, best, found)
 
 
 @one_blas_thread
 def maximise(likelihood: Likelihood, terms: Sequence[slice], others: Array, maxit: int) -> Result:
     """The columns of each term, and the other parameters, should be scaled so that 1 is a usual size."""
     best = _climb(*_approach(likelihood, terms, unit := np.eye(terms[-1].stop), others), maxit)
-    if len(best.evaluation.solved) > _FEW_EFFECTS or not np.isfinite(best.maximum.point.value):
+    if not np.isfinite(best.maximum.point.value) or len(best.evaluation.solved) > _FEW_EFFECTS:
         return best
     if np.linalg.norm(best.maximum.cov_factor[: best.coordinates.size], axis=1).max() < 0.25 and not singular_terms(
         best
@@ -292,12 +311,13 @@ def covariance_of(result: Result) -> Array:
 
 def undetermined_terms(result: Result) -> list[int]:
     """Those whose covariance can change while the likelihood does not."""
-    coordinates, at = result.coordinates, result.maximum.coefficients
-    sizes, axes = np.linalg.eigh(coordinates.information(at, result.evaluation)[: coordinates.size, : coordinates.size])
-    changes = np.tensordot(axes[:, np.abs(sizes) < 1e-5].T, coordinates.changes(at), 1)
-    scales = [np.sum(coordinates.basis[term, term] ** 2) for term in coordinates.terms]
-    return [
-        i
-        for i, term in enumerate(coordinates.terms)
-        if np.abs(changes[:, term, term]).max(initial=0) > 0.01 * scales[i]
-    ]
+    coordinates, found = result.coordinates, result.evaluation
+    changes, scale = coordinates.changes(result.maximum.coefficients), np.sqrt(np.abs(found.inverse.traces.diagonal()))
+    scaled = (changes * scale * scale[:, None]).reshape(len(changes), -1)
+    axes, sizes, _ = np.linalg.svd(scaled, full_matrices=False)
+    if not (real := sizes > 1e-3).any():  # from a variance of zero, the first step changes nothing
+        return []
+    changes = np.tensordot((axes[:, real] / sizes[real]).T, changes, 1)
+    sizes, axes = np.linalg.eigh(found.about(changes))
+    flat = np.tensordot(axes[:, sizes < 1e-9 / len(found.solved)].T, changes, 1) * scale * scale[:, None]
+    return [at for at, term in enumerate(coordinates.terms) if np.abs(flat[:, term, term]).max(initial=0) > 0.01]

@@ -1,4 +1,4 @@
-"""What a mixed model says of its groups, in the units of its columns: variances, effects and coefficients."""
+"""A mixed model's variance components, and lme4's questions of a fit."""
 
 import itertools
 from typing import Any
@@ -8,41 +8,13 @@ import pandas as pd
 
 from formulabench.engine.columns import Array
 from formulabench.kinds.mixed.estimate import MixedEstimate
+from formulabench.kinds.mixed.group_effects import Ranef, effects_of
 from formulabench.kinds.statsmodels.conversion import as_fit
 from formulabench.models.abilities import Multilevel, refusal
-from formulabench.models.summaries import Printout
 from formulabench.options import checks_options
 from formulabench.tables import Table
 from formulabench.tables.grid import Grid, Numeric
 from formulabench.tables.numbers import format_column
-
-
-class ByGroup(Printout, dict[str, Table]):
-    """A table for each grouping factor, with a row for each level."""
-
-    def __repr__(self) -> str:
-        return "\n\n".join(f"${name}\n{table}" for name, table in self.items())
-
-
-class Ranef(ByGroup):
-    errors: ByGroup
-
-    def to_frame(self) -> Table:
-        """A row for each effect, with its standard error: R's `as.data.frame`."""
-        parts = [
-            pd.DataFrame(
-                {
-                    "grpvar": name,
-                    "term": term,
-                    "grp": table.index,
-                    "condval": table.iloc[:, j],
-                    "condsd": errors.iloc[:, j],
-                }
-            )
-            for (name, table), errors in zip(self.items(), self.errors.values(), strict=True)
-            for j, term in enumerate(table.columns)
-        ]
-        return Table.of(pd.concat(parts, ignore_index=True))
 
 
 def covariance_of(estimate: MixedEstimate) -> Array:
@@ -95,32 +67,6 @@ class Components(Table):
         return components_grid(self, False, self.digits or 5)
 
 
-def effects_of(estimate: MixedEstimate) -> Ranef:
-    random, out = estimate.random, Ranef()
-    out.errors = ByGroup()
-    for at, (grouping, factor) in enumerate(zip(random.groupings, random.factors, strict=True)):
-        names = [name for term in random.terms if term.grouping == at for name in term.recipe.names]
-        own = random.whitening[factor.columns, factor.columns]
-        variances = np.einsum("ab,gbc,ac->ga", own, random.variances[at], own) * estimate.parameters.dispersion
-        for tables, values in (
-            (out, factor.of(random.modes)[..., 0] @ own.T),
-            (out.errors, np.sqrt(np.abs(variances))),
-        ):
-            tables[grouping.name] = Table.of(pd.DataFrame(values, grouping.levels, names))
-    return out
-
-
-def group_coefficients(estimate: MixedEstimate) -> ByGroup:
-    fixed, effects = pd.Series(estimate.parameters.estimates, estimate.parameters.names).dropna(), effects_of(estimate)
-    others = dict.fromkeys(name for table in effects.values() for name in table if name not in fixed)
-    fixed = pd.Series([*[0.0] * len(others), *fixed], [*others, *fixed.index])
-    sums = {
-        name: table.T.groupby(level=0).sum().T.reindex(columns=fixed.index, fill_value=0)
-        for name, table in effects.items()
-    }
-    return ByGroup({name: Table.of(table + fixed) for name, table in sums.items()})
-
-
 def _mixed(model: Any, purpose: str) -> MixedEstimate:
     fit = as_fit(model)
     if not isinstance(estimate := fit.estimate, MixedEstimate):
@@ -148,7 +94,7 @@ def ranef(model: Any) -> Ranef:
 
     >>> effects = fb.ranef(fb.lmer("yield ~ N + (1 | block)", fb.data("npk")))
     >>> effects["block"].iloc[:2, 0].round(2).tolist(), effects.errors["block"].iloc[:2, 0].round(2).tolist()
-    ([-0.6, 1.82], [1.88, 1.88])
+    ([-0.6, 1.82], [1.89, 1.89])
     """
     return effects_of(_mixed(model, "ranef()"))
 
@@ -159,7 +105,7 @@ def VarCorr(model: Any) -> Table:
 
     >>> fb.VarCorr(fb.lmer("weight ~ Time + (Time | Chick)", fb.data("ChickWeight")))
     Groups   Name        Std.Dev.   Corr
-    Chick    (Intercept)  11.8548
+    Chick    (Intercept)  11.8547
              Time          3.7608 -0.951
     Residual              12.7869
     """

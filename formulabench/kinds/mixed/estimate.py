@@ -14,6 +14,7 @@ from formulabench.engine.mixed.factorization import Factorization
 from formulabench.engine.mixed.pattern import Factor, Pattern, cells_of, factors_of
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, unknown
+from formulabench.kinds.mixed.group_effects import ByGroup, group_coefficients
 from formulabench.kinds.mixed.terms import Grouping, RandomTerm, written_terms
 from formulabench.models.estimate import FittedRows
 from formulabench.models.linear_predictor import FamilyEstimate
@@ -114,6 +115,9 @@ class MixedEstimate(FamilyEstimate):
         kept = (term.text for term, own in zip(self.included, columns, strict=True) if own <= {*named} and own - fixed)
         return self.at(" + ".join(["0", *kept]))
 
+    def by_group(self) -> ByGroup:
+        return group_coefficients(self)
+
     def _known(self, rows: FittedRows) -> tuple[Array, list[Array]]:
         """The columns of the random effects that are predicted, and each row's level of each factor."""
         if (found := vars(rows).get("known effects")) is None:
@@ -192,7 +196,8 @@ class MixedEstimate(FamilyEstimate):
         for at in dict.fromkeys(term.grouping for term in self.included) if not self.allow_new_levels else ():
             grouping = self.random.groupings[at]
             if len(new := np.flatnonzero(self._known(rows)[1][at] < 0)):
+                levels = listing(map(repr, grouping.labels(rows.frame, new)))
                 raise FormulaBenchError(
-                    f"{grouping.name} has no level {listing(map(repr, grouping.labels(rows.frame, new)))} in the fit. To "
-                    'predict a new group at the population\'s mean, give allow_new_levels=True, or for all rows re_form="NA".'
+                    f"{grouping.name} has no level {levels} in the fit. To predict a new group with effects of 0, give "
+                    'allow_new_levels=True; or for all rows, re_form="NA".'
                 )

@@ -18,17 +18,17 @@ from formulabench.engine.mixed import search
 from formulabench.engine.mixed.pattern import times
 from formulabench.engine.mixed.rows import GroupedRows
 from formulabench.engine.mixed.search import Result
-from formulabench.engine.threads import cached_property
+from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, listing
 from formulabench.kinds.mixed import records
-from formulabench.kinds.mixed.components import components, group_coefficients
+from formulabench.kinds.mixed.components import components
 from formulabench.kinds.mixed.estimate import MixedEstimate, RandomEffects, factors_for
 from formulabench.kinds.mixed.profile import profile_intervals
 from formulabench.kinds.mixed.summary import MixedSummary, printout
 from formulabench.kinds.mixed.terms import Grouping, RandomTerm, learn_terms, variables_of, written_terms
 from formulabench.kinds.newton.bases import Basis
 from formulabench.kinds.newton.fit import warn_unless_converged
-from formulabench.models.abilities import Multilevel
+from formulabench.models.abilities import Groups, Multilevel
 from formulabench.models.estimate import Estimate, FittedRows, observe
 from formulabench.models.parameters import Parameters
 from formulabench.models.records import Record
@@ -118,7 +118,7 @@ class MixedFit(Multilevel):
             name, levels = columns.groupings[term.grouping].name, len(columns.groupings[term.grouping])
             if levels < 2:
                 raise FormulaBenchError(
-                    f"{name} has only one level in the rows used, so nothing varies between its groups. Take {term.text} out."
+                    f"{name} has only one level in the rows used, so no groups can differ. Take {term.text} out."
                 )
             if levels >= self.nobs and not one_for_each_row:
                 raise FormulaBenchError(
@@ -132,25 +132,27 @@ class MixedFit(Multilevel):
                 )
         return columns
 
+    def maximise(self, likelihood: search.Likelihood, terms: Sequence[RandomTerm], others: Array) -> Result:
+        try:
+            return search.maximise(likelihood, [term.columns for term in terms], others, self.spec.settings["maxit"])
+        except search.Confounded as found:
+            raise FormulaBenchError(
+                f"The fixed effects already give each group an effect that {terms[found.term].text} has too, so that "
+                "has no variance to estimate. Make it either fixed or random."
+            ) from None
+
+    @one_blas_thread
     def conclude(self, columns: Columns, result: Result, family: Family, parameters: Parameters) -> None:
         found, maximum = result.evaluation, result.maximum
         pattern, inverse, traces = found.factorization.pattern, found.inverse, found.restricted_traces
-        for term in columns.terms:
-            if np.trace(traces[term.columns, term.columns]) < 1e-9 * np.trace(
-                inverse.traces[term.columns, term.columns]
-            ):
-                raise FormulaBenchError(
-                    f"The fixed effects already give each group the effects of {term.text}, so those have no variance "
-                    f"to estimate. Make {columns.groupings[term.grouping].name} either fixed or random."
-                )
         covariance, unwhiten = search.covariance_of(result), np.zeros(columns.fixed.factor.T.shape)
         unwhiten[:, ~columns.fixed.aliased] = np.linalg.inv(columns.fixed.factor[~columns.fixed.aliased])
         self._singular = [columns.terms[at].text for at in search.singular_terms(result)]
         self._undetermined = [columns.terms[at].text for at in search.undetermined_terms(result)]
+        modes, sensitivity = times(pattern.factors, covariance, found.solved), found.sensitivity @ unwhiten
         self.random = RandomEffects(
-            columns.groupings, columns.terms, columns.whitening, covariance, times(pattern.factors, covariance, found.solved),
-            inverse.covariances, found.sensitivity @ unwhiten, bool(self._singular),
-            (pattern.cells, found.factorization.products) if len(pattern.factors) > 1 else None,
+            columns.groupings, columns.terms, columns.whitening, covariance, modes, inverse.covariances, sensitivity,
+            bool(self._singular), (pattern.cells, found.factorization.products) if len(pattern.factors) > 1 else None,
         )  # fmt: skip
         more = {"random": self.random, "included": tuple(columns.terms), "ml_dispersion": parameters.dispersion}
         self.estimate = MixedEstimate.of(parameters, columns.fixed.null_space, family, **more).at()  # type: ignore[assignment]
@@ -177,14 +179,10 @@ class MixedFit(Multilevel):
         return self._effective
 
     @property
-    def df_residual(self) -> int:  # type: ignore[override]
+    def df_residual(self) -> int:
         return self.nobs - int(self.reported_likelihood.df)
 
-    @property
-    def coef(self) -> dict[str, pd.DataFrame]:
-        return group_coefficients(self.estimate)
-
-    def by_random_term(self) -> list[tuple[Grouping, Recipe]]:
+    def by_random_term(self) -> list[tuple[Groups, Recipe]]:
         return [(self.groupings[term.grouping], term.recipe) for term in self.random.terms]
 
     def profile(self, names: Sequence[str] | None, level: float) -> tuple[pd.DataFrame, list[str]]:

@@ -13,11 +13,10 @@ from formulabench.design.recipe import INTERCEPT
 from formulabench.engine import newton
 from formulabench.engine.columns import Array
 from formulabench.engine.families import EstimatedNegativeBinomial, Family, NegativeBinomial, Poisson, fractional
-from formulabench.engine.mixed import search
 from formulabench.engine.mixed.laplace import Laplace
 from formulabench.engine.mixed.search import Coordinates, Result
 from formulabench.engine.theta import MAX_THETA
-from formulabench.engine.threads import cached_property
+from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing
 from formulabench.kinds.generalized import GeneralizedFit
 from formulabench.kinds.mixed.fit import Columns, MixedFit
@@ -62,6 +61,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
             family = EstimatedNegativeBinomial(**vars(family))
         return super().configure(env, maxit) | {"family": family}
 
+    @one_blas_thread
     def __init__(self, spec: Spec, design: Design) -> None:
         family = spec.settings["family"]
         self.response = family.response
@@ -103,8 +103,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
         return Laplace(self.design.over(self._columns.reader()), self._columns.factors, family, free_theta)
 
     def _maximise(self, family: Family, start: Array, free_theta: bool = False) -> Result:
-        terms = [term.columns for term in self._columns.terms]
-        result = search.maximise(self._laplace(family, free_theta), terms, start, self.spec.settings["maxit"])
+        result = self.maximise(self._laplace(family, free_theta), self._columns.terms, start)
         if not np.isfinite(result.maximum.point.value):
             raise FormulaBenchError(f"The random effects of {self.formula} lead to impossible means. Use another link.")
         return result
@@ -151,7 +150,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
         return sum(self.reduce(lambda rows: rows.estimate.family.deviance(rows.observed, rows.mu)))  # type: ignore[attr-defined]
 
     @cached_property
-    def overdispersion(self) -> float | None:  # type: ignore[override]
+    def overdispersion(self) -> float | None:
         if self._binary:
             return None
         pearson = sum(self.reduce(lambda rows: (rows.residuals("pearson") ** 2).sum()))
@@ -231,6 +230,6 @@ def glmer_nb(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit a negative binomial model with random effects, and estimate its theta. It takes a `link`.
 
     >>> round(fb.glmer_nb("breaks ~ wool + (1 | tension)", fb.data("warpbreaks")).theta, 1)
-    9.1
+    9.2
     """
     return fit_model(formula, data, "glmer_nb", **options)

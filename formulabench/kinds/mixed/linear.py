@@ -10,12 +10,11 @@ from formulabench.design.formula import random_terms
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Frame
 from formulabench.engine.columns import Array
-from formulabench.engine.mixed import search
 from formulabench.engine.mixed.linear import Linear, Sums, covariance_changes
 from formulabench.engine.mixed.pattern import Pattern
 from formulabench.engine.mixed.search import Coordinates, Result
 from formulabench.engine.solve import solve
-from formulabench.engine.threads import cached_property
+from formulabench.engine.threads import cached_property, one_blas_thread, parallel
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.mixed.fit import Columns, MixedFit
 from formulabench.kinds.mixed.satterthwaite import Satterthwaite, term_tests
@@ -30,20 +29,25 @@ from formulabench.models.spec import Spec
 from formulabench.rlang.tree import Node
 from formulabench.tables import Table
 
-_BLOCK_CELLS = 2_000_000  # of the model matrix
+_BLOCK_CELLS = 600_000  # of the model matrix
 _EXACT = 1e-11  # a share of the variance, below which cross-products leave the rest no digits
 
 
+@one_blas_thread
 def _sums(columns: Columns, coefficients: Array) -> Sums:
     """Of the residuals from some whitened `coefficients`, which lose fewer digits than the response would."""
-    read, factors, size = columns.reader(), columns.factors, max(_BLOCK_CELLS // (len(coefficients) + 8), 1000)
+    read, factors, size = (
+        columns.reader(),
+        columns.factors,
+        max(_BLOCK_CELLS // (len(coefficients) + 8), 2 * columns.factors[-1].effects.stop),
+    )
 
     def of_block(frame: Frame) -> Sums:
         rows = read(frame)
         return Sums.of(rows, rows.data.less_offset - coefficients @ rows.x)
 
     parts = columns.design.over(lambda frame: frame)(
-        lambda frame: Sums.total(list(map(of_block, frame.blocks(size))), factors)
+        lambda frame: Sums.total(list(parallel(of_block, frame.blocks(size))), factors)
     )
     return Sums.total(parts, factors)
 
@@ -78,12 +82,12 @@ class LinearMixedFit(MixedFit, kind="lmer"):
         self._pooled = pooled.effects / np.sqrt(design.nobs)  # its coefficients, whitened
         sums = _sums(columns, self._pooled)
         self._likelihood = functools.partial(Linear, Pattern(columns.factors, sums.cells), sums)
-        self._terms = [term.columns for term in columns.terms]
+        self._terms = columns.terms
         result = self._maximise(self.REML)
         found: Any = result.evaluation
         if not found.dispersion > _EXACT * pooled.rss / self.nobs:
             raise FormulaBenchError(
-                f"The effects of the groups fit every row of {self.recipe.response.label}, as they do if it is the same "
+                f"The groups' effects fit every row of {self.recipe.response.label}, as they do if it is the same "
                 "throughout each group. Then keep one row for each group, and use lm()."
             )
         estimates = np.where(columns.fixed.aliased, np.nan, self._factor @ (self._pooled + found.coefficients))
@@ -100,8 +104,7 @@ class LinearMixedFit(MixedFit, kind="lmer"):
         self.reported_likelihood = self._likelihood_of(found.value - unwhitened, "REML" if self.REML else "density")
 
     def _maximise(self, restricted: bool) -> Result:
-        likelihood = functools.partial(self._likelihood, restricted)
-        return search.maximise(likelihood, self._terms, np.zeros(0), self.spec.settings["maxit"])
+        return self.maximise(functools.partial(self._likelihood, restricted), self._terms, np.zeros(0))
 
     def _likelihood_of(self, value: float, measure: str) -> Likelihood:
         df, value = self.rank + self.variance_parameters + 1, float(value + log_weights(self.design))
@@ -122,7 +125,7 @@ class LinearMixedFit(MixedFit, kind="lmer"):
         return self._likelihood_of(maximum.point.value, "density")
 
     @property
-    def deviance(self) -> float:  # type: ignore[override]
+    def deviance(self) -> float:
         return -2 * self.reported_likelihood.value
 
     def term_tests(self, type: int) -> Table:

@@ -33,8 +33,9 @@ def profile_intervals(fit: Any, names: Sequence[str] | None, level: float) -> tu
 
     @functools.cache
     def deviation(a: int) -> Array:
-        low, high = limits(functools.partial(covariance, a, a))
-        return np.sqrt([0 if low < _ZERO * high else low, high])
+        high = region.limit(lambda at: np.sqrt(covariance(a, a, at)), 1)
+        low = region.limit(functools.partial(covariance, a, a), -1)  # which, unlike its root, is smooth at zero
+        return np.array([0 if low < _ZERO * high**2 else np.sqrt(low), high])
 
     def correlation(a: int, b: int) -> Array:
         if not (deviation(a)[0] and deviation(b)[0]):  # where either effect vanishes, any correlation will do

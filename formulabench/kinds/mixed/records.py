@@ -44,7 +44,7 @@ def read(parameters: Parameters, record: Record) -> MixedEstimate:
         recipe = read_recipe(term)
         columns = slice(start, start := start + len(recipe.names))
         terms.append(RandomTerm(term["text"], term["name"], term["grouping"], recipe, columns))
-    arrays = {name: read_numbers(own[name]) for name in _ARRAYS}
+    arrays: Record = {name: read_numbers(own[name]) for name in _ARRAYS}
     random = RandomEffects(
         groupings, terms, variances=list(map(read_numbers, own["variances"])), singular=own["singular"], **arrays
     )

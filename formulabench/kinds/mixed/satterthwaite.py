@@ -1,6 +1,5 @@
 """Satterthwaite's degrees of freedom, and the F tests of a linear mixed model's terms, as in lmerTest."""
 
-from formulabench.rlang.tree import Call
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -16,6 +15,7 @@ from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.distributions import f_tail
 from formulabench.models.parameters import whitened
 from formulabench.models.shared_factors import column_basis, shared_r_factor
+from formulabench.rlang.tree import Call
 from formulabench.tables import Table
 
 
@@ -83,9 +83,9 @@ def term_tests(fit: Any, type: int) -> Table:
     parameters, terms, weights = fit.parameters, fit.recipe.terms, fit.recipe.weights
     design = fit.design.with_recipe(weights=weights and Call("sign", [weights]))  # the hypotheses count rows alike
     if type == 3 and parameters.aliased.any():
+        aliased = listing(fit.coefficients.index[parameters.aliased])
         raise FormulaBenchError(
-            f"A type III test is not defined with aliased coefficients: {listing(fit.coefficients.index[parameters.aliased])}. "
-            "Give type=2, or take their terms out."
+            f"A type III test is not defined with aliased coefficients: {aliased}. Give type=2, or take terms out."
         )
     earlier = _not_containing if type == 2 else lambda other, term: terms.index(other) < terms.index(term)
     hypotheses = _type_3(design) if type == 3 else _after(design, np.flatnonzero(~parameters.aliased), earlier)
