@@ -22,6 +22,7 @@ from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
+from formulabench.models.abilities import LocalCurves, tells_apart
 from formulabench.models.fit import Fit
 from formulabench.models.losses import SQUARED, Loss
 from formulabench.resampling.cross_validation import CrossValidation
@@ -54,6 +55,7 @@ class HeldOut:
         self.fits, self.rows, self.folds = fits, rows, folds
         self.remarks: dict[str, None] = {}  # in order, and each once
         self.validated, self.cross_validated = functools.cache(self._validated), functools.cache(self._cross_validated)
+        self._folds = functools.cache(self._cross_validation)
 
     @cached_property
     def validation(self) -> Validation:
@@ -70,20 +72,21 @@ class HeldOut:
             raise Blank("no validation row is complete")
         return or_blank(self.validation.mean, name, loss)
 
-    @cached_property
-    def _folds(self) -> CrossValidation | str:
-        """Or why there are none."""
+    def _cross_validation(self, grouped_by: str | None) -> CrossValidation | str:
+        """Or why there is none. The folds keep together the groups of the model that is named."""
         masses = {name for name, fit in self.fits.items() if fit.discrete}
         try:
-            return CrossValidation(cv_models_of(self.fits, self.folds != "loo"), Scheme(self.folds), masses)
+            given = cv_models_of(self.fits, self.folds != "loo")
+            groups = None if grouped_by is None else given.models[grouped_by].groups()
+            return CrossValidation(given, Scheme(self.folds, groups=groups), masses)
         except FormulaBenchError as error:
             if self.folds is not None:  # it was asked for
                 raise
             return error.message
 
-    def _cross_validated(self, name: str, loss: Loss, weighted: bool, described: bool) -> float:
+    def _cross_validated(self, name: str, loss: Loss, weighted: bool, described: bool, grouped_by: str | None) -> float:
         """If `described`, the remarks say how it was found."""
-        if isinstance(result := self._folds, str):
+        if isinstance(result := self._folds(grouped_by), str):
             raise Blank(_clause(result))
         sums = or_blank(result.sums, [name], loss, weighted)
         value, units = _in_scorecard_units(sums, loss, self.fits.values())
@@ -126,6 +129,17 @@ class Comparison:
     @cached_property
     def loss(self) -> Loss | None:
         return common_loss(self.fits)
+
+    @cached_property
+    def grouped_by(self) -> str | None:
+        """A model of groups, if no model here knows a row's group. They are then all for new ones, and judged so."""
+        for name, fit in self.fits.items():
+            if isinstance(fit, LocalCurves):
+                return None if any(tells_apart(each, fit.grouping) for each in self.fits.values()) else name
+        return None
+
+    def cross_validated(self, name: str, loss: Loss) -> float:
+        return self.held_out.cross_validated(name, loss, self.weighted, self.whole, self.grouped_by)
 
     @cached_property
     def likelihood_problem(self) -> str | None:

@@ -132,11 +132,11 @@ def _loss(comparison: Comparison) -> Loss:
 
 
 def _cv(m: Measures, comparison: Comparison) -> float:
-    return comparison.held_out.cross_validated(m.name, _loss(comparison), comparison.weighted, comparison.whole)
+    return comparison.cross_validated(m.name, _loss(comparison))
 
 
 def _cv_auc(m: Measures, comparison: Comparison) -> float:
-    return comparison.held_out.cross_validated(m.name, AUC, comparison.weighted, comparison.whole)
+    return comparison.cross_validated(m.name, AUC)
 
 
 def _of_likelihood(name: str, label: str, compute: Compute, vote: str = "", better: str = "lower") -> Statistic:

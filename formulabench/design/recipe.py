@@ -81,6 +81,7 @@ class Recipe:
     predicting: tuple[str, ...] = ()  # those of the extras that a prediction reads too
     assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
+    grouping: Variable | None = None  # a factor in no term, each of whose levels has coefficients of its own
 
     @property
     def intercept(self) -> bool:
@@ -97,7 +98,8 @@ class Recipe:
 
     @property
     def variables(self) -> list[Variable]:
-        return list(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+        in_terms = dict.fromkeys(variable for term in self.terms for variable in term.variables)
+        return [*in_terms, *filter(None, [self.grouping])]
 
     @property
     def predictors(self) -> list[Node]:

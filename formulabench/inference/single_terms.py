@@ -14,7 +14,7 @@ from formulabench.inference.accessors import extractAIC
 from formulabench.inference.covariance import caveats
 from formulabench.inference.nested import Gains, deviance_of, dispersion_of, gains, testable
 from formulabench.inference.variables import read_scope
-from formulabench.models.abilities import Deviance, LeastSquares, needing
+from formulabench.models.abilities import Deviance, LeastSquares, by_squares, needing
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import step_criterion
@@ -96,8 +96,9 @@ def _by_variables(design: Design) -> dict[frozenset[str], Term]:
 
 
 def _read_test(test: str | None, fit: Fit) -> str:
-    family, linear = isinstance(fit, Deviance), isinstance(fit, LeastSquares)
-    return one_of("test", test or "none", ["none", "Chisq", "LRT", *["F"] * family, *["Rao"] * (family and not linear)])
+    family, squares = isinstance(fit, Deviance), by_squares(fit)
+    further = [*["F"] * (family or squares), *["Rao"] * (family and not squares)]
+    return one_of("test", test or "none", ["none", "Chisq", "LRT", *further])
 
 
 def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scale: float, k: float) -> Table:
@@ -115,7 +116,8 @@ def _table(fit: Fit, labels: list[str], found: Gains, sign: int, test: str, scal
     deviance = np.append(deviance_of(fit), found.deviance + found.drop * (sign < 0))
     rank, dispersion = fit.rank + sign * np.nan_to_num(df), scale or dispersion_of(fit)[0]
     with np.errstate(all="ignore"):
-        scaled = step_criterion(deviance, 0, fit.nobs, 0, scale if family and family.normal else dispersion)
+        normal = family.normal if family else by_squares(fit)
+        scaled = step_criterion(deviance, 0, fit.nobs, 0, scale if normal else dispersion)
         aic = scaled + k * rank
         if linear:
             columns = {"Df": df, "Sum of Sq": drop, "RSS": deviance, "Cp" if scale else "AIC": aic}

@@ -8,14 +8,16 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Frame
+from formulabench.design.recipe import Frame, Variable
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
 from formulabench.errors import FormulaBenchError, series
 from formulabench.models.distributions import chisq_tail
+from formulabench.models.estimate import Estimate
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
+from formulabench.rlang.tree import columns_in
 
 A = TypeVar("A", bound="Ability")
 ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
@@ -171,6 +173,23 @@ class PenaltyPath(Ability):
     s: float  # the penalty at which it stands
     errors: Any  # the cross-validated error of each penalty
     cross_validated: bool  # True if those errors were asked for, and are not just the default way to choose `s`
+
+
+class LocalCurves(Ability):
+    """It has a curve for each group of rows."""
+
+    requirement = "a curve for each group, as lmList() and two_stage() have"
+    grouping: Variable
+    inputs: list[str]  # the columns that the curves follow
+
+    @abc.abstractmethod
+    def curves(self) -> dict[str, Estimate]:
+        """What to draw in each group, by name."""
+
+
+def tells_apart(fit: Fit, groups: Variable) -> bool:
+    """True if the fit's predictions read which of the groups a row is in."""
+    return columns_in([groups.expr]).keys() <= columns_in(fit.recipe.predictors).keys()
 
 
 def is_linear_model(fit: Fit) -> bool:

@@ -68,6 +68,10 @@ class Estimate(abc.ABC):
         """Of a row with a weight of 1, where the model says how it follows the mean."""
         return None
 
+    def between_variance(self, rows: "FittedRows") -> Array | float:
+        """What a new row's group adds to the `error_variance`, where the prediction is not that group's own."""
+        return 0.0
+
     def variances(self, rows: "FittedRows", type: str = "link") -> Array:
         """Of the predictions, in units of the dispersion: here by the delta method."""
         factor, centre = self.parameters.scaled_factor(), np.nan_to_num(self.parameters.estimates)

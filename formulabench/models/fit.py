@@ -213,6 +213,10 @@ class Fit(Printout):
         """The terms and the offset of each linear predictor that has a formula of its own."""
         return [self.recipe]
 
+    def submodels(self) -> list["Fit"]:
+        """The fits whose parameters, one after another, are its own. Each may have another response."""
+        return [self]
+
     def tested(self, parameters: Parameters) -> Parameters:
         """Its parameters, with any errors, for a table of tests. A kind may have better ones than Wald's."""
         return parameters

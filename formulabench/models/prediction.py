@@ -149,7 +149,8 @@ def predict_from(
         elif interval == "prediction" and estimate.error_variance is None:
             out |= _limits(scale, estimate.quantiles(rows, [(1 - level) / 2, (1 + level) / 2]))
         elif interval != "none":
-            noise = 0.0 if interval == "confidence" else estimate.error_variance / precisions
+            new = interval == "prediction"
+            noise = estimate.error_variance / precisions + estimate.between_variance(rows) if new else 0.0
             ends = [centre + side * critical * np.sqrt(variances + noise) for side in (-1, 1)]
             out |= _limits(scale, [estimate.link.inverse(end) if linked else end for end in ends])
         if se_fit:

@@ -46,27 +46,31 @@ def read_record(path: PathLike) -> Record:
 
 
 def save_fit(fit: Any, path: PathLike) -> None:
-    """What prediction with intervals needs, and none of the rows."""
     with prefixed(f"Cannot save {fit.name or 'the fit'}."):
-        own, parameters = fit.record(), fit.estimate.parameters
-        record = {
-            "name": fit.name,
-            "model": fit.kind,
-            "formula": fit.formula,
-            "call": fit.call,
-            "notes": [*fit.notes, *fit.caveats()],
-            "nobs": int(fit.nobs),
-            **_write_recipe(fit.recipe),
-            "ranges": {name: rounded_outwards(*ends) for name, ends in fit.ranges.items()},
-            "coefficients": write_numbers(parameters.estimates),
-            "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
-            "dispersion": write_numbers(parameters.dispersion),
-            "df_residual": write_numbers(fit.df_residual),
-            # A family settles these two.
-            **({} if "family" in own else {"labels": parameters.labels, "df": write_numbers(parameters.df)}),
-            **own,
-        }
+        record = record_of(fit)
     write_record(path, "fit", record)
+
+
+def record_of(fit: Any) -> Record:
+    """What prediction with intervals needs, and none of the rows."""
+    own, parameters = fit.record(), fit.estimate.parameters
+    return {
+        "name": fit.name,
+        "model": fit.kind,
+        "formula": fit.formula,
+        "call": fit.call,
+        "notes": [*fit.notes, *fit.caveats()],
+        "nobs": int(fit.nobs),
+        **_write_recipe(fit.recipe),
+        "ranges": {name: rounded_outwards(*ends) for name, ends in fit.ranges.items()},
+        "coefficients": write_numbers(parameters.estimates),
+        "covariance_root": None if parameters.cov_factor is None else write_numbers(parameters.cov_factor),
+        "dispersion": write_numbers(parameters.dispersion),
+        "df_residual": write_numbers(fit.df_residual),
+        # A family settles these two.
+        **({} if "family" in own else {"labels": parameters.labels, "df": write_numbers(parameters.df)}),
+        **own,
+    }
 
 
 def _as_columns(node: Node) -> Node:
@@ -116,6 +120,7 @@ def _write_recipe(recipe: Recipe) -> Record:
             for variable in indices
         ],
         "terms": [{"variables": [indices[v] for v in t.variables], "every_level": t.full} for t in recipe.terms],
+        **({"grouping": indices[recipe.grouping]} if recipe.grouping else {}),
         "vectors": codec.vectors,
     }
 
@@ -142,6 +147,7 @@ def _read_recipe(record: Record) -> Recipe:
         predicting=tuple(record.get("extras", ())),
         assigned=Assigned({name: read(text) for name, text in record["assigned"].items()}, steps),
         categorical="levels" in record["response"],
+        grouping=variables[record["grouping"]] if "grouping" in record else None,
     )
 
 

@@ -58,7 +58,9 @@ class Spec:
 
 
 def _brief(value: Any) -> str:
-    if hasattr(value, "shape") or isinstance(value, list):
+    if hasattr(value, "shape") or (
+        isinstance(value, list) and not all(isinstance(x, str | Node | Mapping) for x in value)
+    ):
         return "<values>"
     text = shown(value) if isinstance(value, Node) else str(value)
     return f"{type(value).__name__}()" if " object at 0x" in text else text

@@ -151,7 +151,8 @@ def _points(
     """`rows` line up the coefficients of all the models."""
     own = {row.indices[name]: row for row in rows if name in row.indices}
     aligned, terms = [own[i] for i in range(len(own))], parameters.terms
-    scale = _scales(fit) if standardize and len(parameters) else 1
+    parts = [part for part in fit.submodels() if standardize and len(part.parameters)]
+    scale = np.concatenate(list(map(_scales, parts))) if parts else 1
     spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
     estimates, errors = parameters.estimates * scale, parameters.errors * scale
     bars = {}

@@ -12,6 +12,7 @@ from formulabench.design.source import Dataset
 from formulabench.diagnostics.discrimination import check_yes_or_no
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, series
+from formulabench.models.abilities import LocalCurves, tells_apart
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
 from formulabench.resampling.auc import auc_columns, misordered_pairs
@@ -82,6 +83,13 @@ class CrossValidation:
                     yield f"Where {cause.format(listing(terms))}, {name} predicts it without that term."
             if model.fit.selected and not model.search:
                 yield f"{name} was selected on these same rows, which flatters it. Pass the search instead."
+            fit, by_rows = model.fit, self.splits[0].folds.clusters is None and self.scheme.folds is None
+            if by_rows and isinstance(fit, LocalCurves) and not tells_apart(fit, fit.grouping):
+                group = fit.grouping.label
+                yield (
+                    f"These folds leave other rows of each {group} in training, which flatters {name} as a model of "
+                    f'a new {group}. For that, use cross_validate(groups="{group}").'
+                )
             if count := sum(each[name].unconverged for each in self.rounds):
                 yield f"{name} did not converge in {count:,} of the folds."
         if loss == SQUARED and {fit.predicts for fit in fits.values()} == {MEAN, MEDIAN}:

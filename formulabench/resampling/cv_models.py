@@ -19,6 +19,7 @@ from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.engine.families import fractional
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
+from formulabench.models.abilities import LocalCurves, needing
 from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
 from formulabench.resampling.scores import observed
@@ -26,6 +27,7 @@ from formulabench.resampling.searches import Repeated, Search
 from formulabench.resampling.splits import Factors
 from formulabench.resampling.subsets import OfPart, per_part, subset_of
 from formulabench.rlang.tree import Node
+from formulabench.rlang.values import as_factor
 
 _TABLE_ROWS = 20_000  # with more, no one row counts for much
 MAX_CASES = 2_000_000
@@ -39,11 +41,17 @@ class CVModel(NamedTuple):
     def refit(self, training: Source) -> Fit:
         return self.search(training.frame) if self.search else self.fit.on(training)
 
+    def groups(self) -> Array:
+        """Each row's, in a model that has a curve for each group."""
+        grouping = needing(LocalCurves, self.fit, "Holding out its groups").grouping
+        return as_factor(self.rows.in_memory("Holding out groups").value(grouping.expr)).codes
+
     def factors(self) -> list[Factors]:
         """Of each term. A search may choose any that it was offered."""
         design = self.fit.design
         groups = [term.variables for term in design.recipe.terms]
         groups += [(variable,) for variable in design.variables.values() if self.search]
+        groups += [(design.recipe.grouping,)] if design.recipe.grouping else []
         return [found for group in groups if (found := tuple(variable for variable in group if variable.levels))]
 
 

@@ -84,7 +84,7 @@ class Validation:
         """Find a model's unseen levels, and try its columns. Returns the expressions that have missing values."""
         fit = self.fits[name]
         written = {node.text: expr for node, expr in fit.design.plan.exprs.items()}
-        factors = {v: written[v.label] for v in fit.recipe.variables if v.levels}
+        factors = {v: written.get(v.label, v.expr) for v in fit.recipe.variables if v.levels}
         new = {
             v.label: expr
             for each in self._each(lambda part: _unseen_factors(part, factors))
