@@ -91,6 +91,8 @@ from .kinds import (
     zeroinfl as zeroinfl,
 )
 from .kinds.trends.curves import trend as trend
+from .kinds.two_stage.fit import two_stage as two_stage
+from .kinds.two_stage.lists import lmList as lmList, nlsList as nlsList
 from .models import Fit as Fit
 from .models.families import (
     Gamma as Gamma,

@@ -20,6 +20,7 @@ from formulabench.kinds.ridge_regression import ridge
 from formulabench.kinds.robust import rlm
 from formulabench.kinds.statsmodels import adaptor  # noqa: F401
 from formulabench.kinds.statsmodels.conversion import as_fit, from_statsmodels, is_model, to_statsmodels
+from formulabench.kinds.two_stage import fit  # noqa: F401
 from formulabench.models.fitting import fit_model
 
 __all__ = [

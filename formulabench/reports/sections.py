@@ -18,7 +18,7 @@ from formulabench.diagnostics.discrimination import roc
 from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
-from formulabench.models.abilities import Deviance, LeastSquares, PenaltyPath
+from formulabench.models.abilities import Deviance, LeastSquares, LocalCurves, PenaltyPath
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN
 from formulabench.models.summaries import Summary
@@ -130,7 +130,7 @@ def _diagnostics(name: str, fit: Fit) -> list[Part]:
     part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
     remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
     parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
-    if isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1:  # whose own plot is of its penalties
+    if isinstance(fit, LocalCurves) or (isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1):  # with its own plot
         parts.append(_tried(f"Residuals of {name}", plots.plot, fit, which=[1, 2, 3]))
     if fit.response == "binomial":
         parts.append(_tried(f"Binned residuals of {name}", plots.binnedplot, fit))

@@ -38,6 +38,7 @@ def make_data(n=110):
     d["grade"] = pd.cut(signal + g.logistic(size=n), [-99, -0.5, 0.9, 99], labels=["low", "mid", "high"])
     d["w"], d["o"], d["id"], d["dead"] = g.integers(0, 4, n), g.normal(0, 0.1, n), np.arange(n) // 5, g.random(n) < 0.8
     d["keep"] = g.random(n) < 0.9
+    d["test"], d["block"] = np.arange(n) % 9, np.arange(n) // 55  # f is the same throughout each test
     d.index = [f"row{i}" for i in range(n)]
     for column, rows in {"x": [3, 40], "y": [7], "amount": [7], "count": [7], "yes": [7], "grade": [7]}.items():
         d.loc[d.index[rows], column] = np.nan
@@ -72,6 +73,9 @@ MODELS = {  # the response, and the options of `register`
     "betareg": ("I(amount / 10)", {"model": "betareg"}),
     "logistf": ("yes", {"model": "logistf"}),
     "nls": ("y", {"model": "nls", "start": {"a": 5, "b": 0.1, "c": [0.5, 1, 1.5], "d": 0}}),
+    "lmList": ("y", {"model": "lmList"}),
+    "nlsList": ("y", {"model": "nlsList", "start": {"a": 5, "b": 0.1, "c": 0, "d": 0}}),
+    "two_stage": ("y", {"model": "two_stage", "global_": "~ f"}),
     "rbf": ("y", {"model": "rbf", "width": 3}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
@@ -87,6 +91,8 @@ MODELS = {  # the response, and the options of `register`
     "forest of classes": ("grade", {"model": RandomForestClassifier(**FOREST)}),
 }
 CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
+CURVES["nlsList"] = 'a * exp(b * x + d * z) + c * (f == "b") | block'
+GROUPED = {"lmList": "x + f + z | block", "two_stage": "x + z | test"}
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -101,7 +107,7 @@ def saved(fit):
 
 def smaller(fit):
     if fit.kind in CURVES:
-        return {"small": fb.update(fit, ". ~ a * exp(b * x) + c[f] * x"), "large": fit}
+        return {"small": fb.update(fit, f". ~ {CURVES[fit.kind].replace(' + d * z', '')}"), "large": fit}
     return {"small": fb.update(fit, ". ~ . - z"), "large": fit}
 
 
@@ -192,6 +198,7 @@ quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_s
 to_markdown to_text trend trend_analysis tweedie"""
 NOT_OF_FITS += " cv_glmnet glmnet"
 NOT_OF_FITS += " nls rbf"
+NOT_OF_FITS += " lmList nlsList two_stage"
 
 
 def attempt(call, fit):
@@ -335,7 +342,7 @@ def _with_the_new_kind(tmp_path, monkeypatch):
 def fits_of(name, setting):
     response, options = MODELS[name]
     options = {**options, **SETTINGS[setting]}
-    formula = f"{response} ~ {CURVES.get(name, 'x + f + z')}"
+    formula = f"{response} ~ {(CURVES | GROUPED).get(name, 'x + f + z')}"
     return fb.fit_model(formula, AWKWARD, subset="keep", **options), fb.fit_model(formula, CLEAN, **options)
 
 
@@ -388,7 +395,7 @@ def test_every_picture_is_drawn_or_refused(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_factor_response_is_fitted_or_refused(name):
     options = MODELS[name][1]
-    formula = f"grade ~ {CURVES.get(name, 'x')}"
+    formula = f"grade ~ {(CURVES | GROUPED).get(name, 'x')}"
     fit = attempt(lambda _: fb.fit_model(formula, AWKWARD, subset="keep", **options), None)
     if isinstance(fit, fb.FormulaBenchError):
         assert "grade is text or a factor" in str(fit)

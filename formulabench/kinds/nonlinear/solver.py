@@ -21,7 +21,7 @@ from formulabench.rlang.values import Vector, take
 
 TOLERANCE = 1e-5  # R's, for the relative offset: the part of the residuals that a step could still remove
 MAXITER = 1000  # evaluations of the curve
-_GOAL = 1e-8  # the relative offset at which the search stops of itself
+GOAL = 1e-8  # the relative offset at which the search stops of itself
 _BLOCK = 16_384  # rows whose intermediate values stay in the cache
 _ROUNDS = 8  # fresh starts of the search, each in the units of the point that the last one reached
 _FARTHEST = 1e6  # standard errors, past which a profile is taken never to rise
@@ -109,7 +109,7 @@ class Problem:
         """The best point that a search from this one finds, and the evaluations that it took."""
         used = 0
         for _ in range(_ROUNDS):
-            if used >= maxiter or point.rss == np.inf or self.relative_offset(point) < _GOAL:
+            if used >= maxiter or point.rss == np.inf or self.relative_offset(point) < GOAL:
                 break
             before, (point, count) = point, self._search(point, maxiter - used)
             used += count
@@ -133,7 +133,7 @@ class Problem:
             if not np.array_equal(values, visited[-1].values):
                 visited.append(point := self.at(values))
                 lowest = point.rss <= min(each.rss for each in visited) * (1 + 1e-13)
-                if lowest and self.relative_offset(point) < _GOAL:
+                if lowest and self.relative_offset(point) < GOAL:
                     raise _Reached
             return visited[-1]
 

@@ -1,0 +1,1 @@
+"""A local model for each group of rows, and global models of its features."""
