@@ -61,11 +61,15 @@ def plot_local_curves(
     for each, code in zip(axes, chosen, strict=True):
         own = np.flatnonzero((codes.codes == code) & (rows.prior_weights > 0))
         own = own[np.argsort(along[own], kind="stable")]
-        shown["Observed"] = scatter.dots(each, along[own], rows.y[own], style.GREY)
-        points = np.linspace(along[own[0]], along[own[-1]], _POINTS) if smooth and len(own) else along[own]
-        frame = _along(rows.frame, own, x, points) if smooth and len(own) else _rows_at(rows.frame, own)
+        seen = values.to_python(values.take(columns[x], own))
+        shown["Observed"] = scatter.dots(each, seen, rows.y[own], style.GREY)
+        drawn = smooth and len(own) > 0
+        points = np.linspace(along[own[0]], along[own[-1]], _POINTS) if drawn else seen
+        frame = _along(rows.frame, own, x, points) if drawn else _rows_at(rows.frame, own)
         for (name, estimate), look in zip(fit.curves().items(), _LINES, strict=False):
             shown[name] = each.plot(points, FittedRows(frame, estimate).mu, linewidth=1.4, **look)[0]
+        if isinstance(columns[x], values.Dates):
+            style.date_ticks(each)
         place = each.get_subplotspec()
         lowest = ax is not None or not place or place.num1 + place.get_geometry()[1] >= len(chosen)
         style.label(each, f"{group.label} {levels[code]}", x if lowest else None, fit.recipe.response.label)
