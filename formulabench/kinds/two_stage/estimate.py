@@ -40,14 +40,14 @@ class TwoStageEstimate(Estimate):
     def predict(self, rows: FittedRows, type: str, coefficients: Array | None = None) -> Array:
         return rows.plus_offset(self._tangent(rows, coefficients)[1])
 
-    def between_variance(self, rows: FittedRows) -> Array:
+    def between_variances(self, rows: FittedRows) -> Array:
         return np.sum((self._tangent(rows)[0] @ self.between) ** 2, axis=1)
 
     def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
         from scipy.stats import norm
 
         within = np.divide(self.error_variance or 0, np.where(rows.prior_weights > 0, rows.prior_weights, 1))
-        return norm(rows.mu, np.sqrt(within + self.between_variance(rows))), rows.y
+        return norm(rows.mu, np.sqrt(within + self.between_variances(rows))), rows.y
 
     def estimable(self, combinations: Array) -> Array:
         pairs = zip(self.models, self._split(combinations), strict=True)

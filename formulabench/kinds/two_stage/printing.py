@@ -25,7 +25,7 @@ def _tables(titled: Iterable[tuple[str, Table]], legend: str) -> list[str]:
 
 
 def list_printout(fit: Any) -> str:
-    table = Table.of(fit.coefficients[:_SHOWN].rename_axis(None), heading=["Call:", fit.call, "", "Coefficients:"])
+    table = Table.of(fit.coef[:_SHOWN].rename_axis(None), heading=["Call:", fit.call, "", "Coefficients:"])
     after = [
         f"Degrees of freedom: {fit.nobs} total; {fit.df_residual} residual",
         f"Residual standard error: {format_number(np.sqrt(fit.parameters.dispersion))}",

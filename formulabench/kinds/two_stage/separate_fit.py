@@ -129,7 +129,7 @@ class SeparateFit(Nonlinear, LocalCurves):
         return out
 
     @property
-    def coefficients(self) -> pd.DataFrame:
+    def coef(self) -> pd.DataFrame:
         table = self.parameters.estimates.reshape(self.solutions.aliased.shape)
         return pd.DataFrame(table, self.levels, self.estimate.local.names, copy=True)
 
