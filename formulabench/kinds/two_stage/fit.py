@@ -42,7 +42,7 @@ from formulabench.models.fitting import fit_model
 from formulabench.models.parameters import Parameters
 from formulabench.models.prediction import on_new_rows
 from formulabench.models.records import Record, record_of
-from formulabench.models.spec import Spec
+from formulabench.models.spec import PLAN_OPTIONS, Spec
 from formulabench.options import check_options, checks_options
 from formulabench.rlang.tree import Node
 
@@ -257,6 +257,7 @@ def two_stage(formula: Any, global_: Any, data: Any = None, **options: Any) -> F
     >>> round(fit.RMSE, 2), round(fit.PRESS_RMSE, 2)
     (3.89, 4.52)
     """
+    check_options(options, [*TwoStageFit.options(None), *PLAN_OPTIONS], "two_stage() option")
     if hasattr(global_, "columns"):
         raise FormulaBenchError('The global formula comes before the data: two_stage("y ~ x | test", "~ speed", data).')
     return fit_model(formula, data, "two_stage", global_=global_, **options)
