@@ -83,6 +83,7 @@ class Recipe:
     assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
     groups: tuple[Node, ...] = ()  # those of the predictors that only say whose random effects a row has
+    grouping: Variable | None = None  # a factor in no term, each of whose levels has coefficients of its own
 
     @property
     def intercept(self) -> bool:
@@ -99,7 +100,8 @@ class Recipe:
 
     @property
     def variables(self) -> list[Variable]:
-        return list(dict.fromkeys(variable for term in self.terms for variable in term.variables))
+        in_terms = dict.fromkeys(variable for term in self.terms for variable in term.variables)
+        return [*in_terms, *filter(None, [self.grouping])]
 
     @property
     def predictors(self) -> list[Node]:

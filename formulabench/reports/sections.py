@@ -19,7 +19,7 @@ from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
 from formulabench.kinds import ranef
-from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, PenaltyPath
+from formulabench.models.abilities import Deviance, LeastSquares, LocalCurves, Multilevel, PenaltyPath
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN
 from formulabench.models.summaries import Summary
@@ -131,7 +131,7 @@ def _diagnostics(name: str, fit: Fit) -> list[Part]:
     part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
     remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
     parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
-    if isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1:  # whose own plot is of its penalties
+    if isinstance(fit, LocalCurves) or (isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1):  # with its own plot
         parts.append(_tried(f"Residuals of {name}", plots.plot, fit, which=[1, 2, 3]))
     if isinstance(fit, Multilevel):
         parts.append(_tried(f"Random effects of {name}", plots.plot, ranef(fit)))

@@ -12,7 +12,7 @@ from formulabench.design.source import Dataset
 from formulabench.diagnostics.discrimination import check_yes_or_no
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, series
-from formulabench.models.abilities import Multilevel
+from formulabench.models.abilities import LocalCurves, Multilevel, tells_apart
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
 from formulabench.resampling.auc import auc_columns, misordered_pairs
@@ -80,7 +80,7 @@ class CrossValidation:
         return f"{self.scheme.title(self.splits[0].folds, rows)}: {measure} on {rows:,} rows"
 
     def _about_groups(self) -> Iterator[str]:
-        """Whether the models with random effects have seen the groups of the rows that they predict."""
+        """Whether the models of grouped rows have seen the groups of the rows that they predict."""
         split, said = self.splits[0], dict[str, list[str]]()
         for name, (fit, rows, _) in self.given.models.items():
             for groups in fit.groupings if isinstance(fit, Multilevel) and name not in self.failed else ():
@@ -90,7 +90,13 @@ class CrossValidation:
                     share = np.divide(*np.sum(counts, axis=0))
                 said.setdefault(about_new_groups(groups.name, share), []).append(name)
         yield from (f"For {series(names)}, the held-out rows {note}" for note, names in said.items())
-        if self.scheme.groups is None and said:
+        by_rows = split.folds.clusters is None and self.scheme.folds is None
+        curves = {name: fit for name, (fit, *_) in self.given.models.items() if isinstance(fit, LocalCurves)}
+        for name, fit in curves.items():
+            if by_rows and not tells_apart(fit, fit.grouping):
+                group = fit.grouping.label
+                yield f"Other rows of each {group} stay in training, which flatters {name} as a model of a new {group}."
+        if (self.scheme.groups is None and said) or (by_rows and curves):
             yield "To predict new groups, give groups= to cross_validate()."
 
     def remarks(self, loss: Loss) -> Iterator[str]:
