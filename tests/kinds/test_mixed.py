@@ -78,14 +78,13 @@ def test_a_row_keeps_its_group_when_a_predictor_that_names_it_changes(groups):
     assert_close(fb.avg_comparisons(fit)["estimate"].to_numpy(), fb.fixef(fit)[["fb", "fc", "year"]].to_numpy(), 1e-6)
 
 
-def test_profile_intervals_are_lme4s(r):
-    fit = fb.lmer(
-        "height ~ age + (age || Seed)",
-        fb.data("Loblolly").assign(height=lambda d: d.height * d.Seed.cat.codes.add(9) / 9),
-    )
-    code = "d <- transform(Loblolly, height = height * (as.integer(Seed) + 8) / 9); "
-    assert np.allclose(fb.confint(fit), r(code + "confint(lme4::lmer(height ~ age + (age || Seed), d))"), 1e-3, 1e-3)
-    assert_close(fb.confint(fit, "age", method="wald"), fb.tidy(fit, conf_int=True).iloc[1:, -2:].to_numpy())
+def test_profile_intervals_are_lme4s(r, chicks):
+    fit = fb.lmer("weight ~ Time + (Time | Chick)", chicks)
+    assert_close(fb.confint(fit), r("confint(lme4::lmer(weight ~ Time + (Time | Chick), ChickWeight))"), 1e-3)
+    assert_close(fb.confint(fit, "Time", method="wald"), fb.tidy(fit, conf_int=True).iloc[1:, -2:].to_numpy())
+    formula = "yield ~ N + (1 | block) + (1 | P)"  # with a variance of zero
+    theirs = r(f"confint(lme4::lmer({formula}, npk), 'theta_')")
+    assert_close(fb.confint(fb.lmer(formula, fb.data("npk")), "theta_"), theirs, 1e-3)
 
 
 def test_the_errors_of_predictions_join_those_of_crossed_factors(r):

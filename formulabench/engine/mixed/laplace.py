@@ -19,7 +19,7 @@ from formulabench.engine.mixed.search import Evaluation
 from formulabench.engine.theta import theta_derivatives
 from formulabench.engine.threads import cached_property
 
-_SETTLED = 1e-10  # a step of the modes, in the linear predictor
+_SETTLED, _NEAR = 1e-10, 1e-7  # steps of the modes, in the linear predictor
 _STEP = 1e-5  # in the linear predictor, for the second derivative of a link
 
 
@@ -120,16 +120,19 @@ class Approximation(Evaluation):
         step = np.nan_to_num(factorization.solve(scores + factorization.cross_products(last[:, None])[:, 0]))
         # The last modes belong to another covariance, so any first step from them is taken.
         solved, least = np.zeros(len(step)), 1e300 if last.any() or np.isnan(deviance) else deviance
+        size = np.inf  # of the last step
         for _ in range(200):
             effects = times(pattern.factors, covariance, solved + step)
             deviance, scores, products = self._linearised(effects)
-            if not (penalised := deviance + (solved + step) @ effects) <= least + 1e-11 * (least + 1):
+            penalised = deviance + (solved + step) @ effects
+            if not penalised <= (least + 1e-11 * (least + 1) if size > _NEAR else np.inf):
                 if np.abs(step := step / 2).max() < _SETTLED:
                     break
                 continue
             solved, least, factorization = solved + step, penalised, Factorization(pattern, products, covariance)
             step = factorization.solve(scores - solved)
-            if not np.abs(factorization.effects(step)).max() > _SETTLED * (1 + np.abs(effects).max()):
+            before, size = size, np.abs(factorization.effects(step)).max() / (1 + np.abs(effects).max())
+            if not size > _SETTLED or _NEAR > size > before / 2:  # or only rounding is left
                 return Mode(solved + step, effects, factorization)
         return None
 
