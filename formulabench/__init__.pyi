@@ -72,6 +72,7 @@ from .kinds import (
     cv_glmnet as cv_glmnet,
     fit_model as fit_model,
     from_statsmodels as from_statsmodels,
+    gam as gam,
     glm as glm,
     glm_nb as glm_nb,
     glmnet as glmnet,

@@ -23,8 +23,8 @@ _MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
 
 
 class _Stream:
-    def __init__(self) -> None:
-        self.twister, self.rounding = np.random.MT19937(), False
+    def __init__(self, twister: np.random.MT19937) -> None:
+        self.twister, self.rounding = twister, False
 
     def uniform(self, count: int) -> NDArray[np.float64]:
         return np.maximum(self.twister.random_raw(count) / 2**32, 0.5 / (2**32 - 1))  # never 0
@@ -63,7 +63,7 @@ class _Stream:
         return np.concatenate(found)
 
 
-_STREAM = _Stream()
+_STREAM = _Stream(np.random.MT19937())
 
 
 def choose_sampler(kind: str) -> None:
@@ -83,13 +83,18 @@ def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
             f"The seed must be a whole number of at most {_MAX_POPULATION:,} in size, not {seed!r}."
         )
     choose_sampler(sample_kind)
-    _STREAM.twister = np.random.MT19937()
+    _STREAM.twister = _twister(seed)
+
+
+def _twister(seed: int | None) -> np.random.MT19937:
+    twister = np.random.MT19937()
     if seed is not None:
         words = [int(seed)]
         for _ in range(51 + 624):  # a congruential generator fills the state, after a burn-in
             words.append((69069 * words[-1] + 1) % 2**32)
         key = np.array(words[-624:], np.uint32)
-        _STREAM.twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+        twister.state = {"bit_generator": "MT19937", "state": {"key": key, "pos": 624}}
+    return twister
 
 
 def _count(n: Any, name: str = "n", maximum: int = MAX_DRAWS) -> int:
@@ -160,13 +165,18 @@ def sample(x: Any, size: int | None = None, replace: bool = False, prob: ArrayLi
     return np.asarray(x)[indices] if np.ndim(x) else indices + 1
 
 
-def _without_replacement(count: int, size: int) -> NDArray[np.int64]:
+def seeded_indices(count: int, size: int, seed: int) -> NDArray[np.int64]:
+    """R's `set.seed(seed); sample(count, size) - 1`, from a stream of its own."""
+    return _without_replacement(count, size, _Stream(_twister(seed)))
+
+
+def _without_replacement(count: int, size: int, stream: _Stream = _STREAM) -> NDArray[np.int64]:
     if count > _SPARSE and size <= count / 2:
         seen: dict[int, None] = {}
         while len(seen) < size:
-            seen |= dict.fromkeys(_STREAM.below(count, size - len(seen)).tolist())
+            seen |= dict.fromkeys(stream.below(count, size - len(seen)).tolist())
         return np.array(list(seen), np.int64)
-    return _from_urn(_STREAM.below_decreasing(count, size), count)
+    return _from_urn(stream.below_decreasing(count, size), count)
 
 
 def _from_urn(indices: NDArray[np.int64], count: int) -> NDArray[np.int64]:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.design import bases, factors  # noqa: F401  (importing them registers their functions)
+from formulabench.design import bases, factors, smooths  # noqa: F401  (importing them registers their functions)
 from formulabench.design.learners import FROZEN, LEARNERS, DataArgument, Learned
 from formulabench.rlang.calls import Function, Functions
 from formulabench.rlang.evaluator import Evaluator

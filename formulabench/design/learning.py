@@ -81,6 +81,8 @@ def learn(plan: Plan, source: Source) -> Design:
     response, *others = zip(used, shaped, strict=True)
     if any(response[0] in term for term in formula.terms):
         others.append(response)
+    later = {v: expr for v, expr in others if v in plan.learners}
+    others = [(v, expr) for v, expr in others if v not in later]
     contrasts = {v: plan.contrasts[v] if v in plan.contrasts else _own(v, found.shapes[e]) for v, e in others}
     variables = {v: _variable(v, expr, found.shapes[expr], contrasts[v], found.complete) for v, expr in others}
     shape = found.shapes[response[1]]
@@ -98,10 +100,13 @@ def learn(plan: Plan, source: Source) -> Design:
             outcome, levels=shape.used if len(shape.used) > 1 else shape.declared, text=shape.kind == "text"
         )
     extras = {name: frozen[expr] for name, expr in plan.extras.items()}
-    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, assigned=source.assigned)
+    recipe = Recipe(outcome, (), offset, weights, extras, assigned=source.assigned)
     selection = Selection(subset, frozenset(found.missing))
     omitted = found.chosen - found.complete
-    return Design(source, plan, recipe, selection, variables, found.complete, found.weighted, omitted)
+    rows = Design(source, plan, recipe, selection, {}, found.complete, found.weighted, omitted)
+    jobs = [functools.partial(plan.learners[v], expr, rows) for v, expr in later.items()]
+    variables |= zip(later, source.together(jobs), strict=True)
+    return replace(rows.with_terms(encode_terms(formula, variables)), variables=variables)
 
 
 def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:

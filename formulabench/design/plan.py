@@ -10,6 +10,7 @@ import pandas as pd
 from formulabench.design.binding import Binder
 from formulabench.design.contrasts import Resized, Scheme, read_contrast
 from formulabench.design.formula import Formula, read_formula
+from formulabench.design.recipe import Variable
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, one_of, unknown
 from formulabench.rlang.calls import match_arguments
@@ -30,6 +31,8 @@ class Plan:
     complete: tuple[Node, ...] = ()  # further expressions that must not be missing: those of the models beside it
     extras: Mapping[str, Node] = field(default_factory=dict)  # a kind's own options with a value for each row
     supplied: Mapping[str, Node] = field(default_factory=dict)  # the arguments that were Python values
+    # For a variable that is learned from the rows that count, as a smooth is: from its frozen expression and the design
+    learners: Mapping[Node, Callable[[Node, Any], Variable]] = field(default_factory=dict)
 
     @property
     def reads(self) -> list[Node]:

@@ -1,6 +1,7 @@
 """The kinds of model. Importing one enters it for `model=`, and nothing outside this folder asks which it has."""
 
 from formulabench.kinds import scikit_learn  # noqa: F401
+from formulabench.kinds.additive.fit import gam
 from formulabench.kinds.analysis_of_variance import aov, sums_of_squares
 from formulabench.kinds.box_cox import BoxCox, boxcox
 from formulabench.kinds.elastic_net.fit import cv_glmnet, glmnet
@@ -30,6 +31,7 @@ __all__ = [
     "boxcox",
     "fit_model",
     "from_statsmodels",
+    "gam",
     "glm",
     "glm_nb",
     "gp",

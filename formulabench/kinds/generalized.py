@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.design.learning import Design
+from formulabench.design.recipe import Variable
 from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Observed, Poisson, Proportion
@@ -64,6 +65,17 @@ class Totals(NamedTuple):
         nobs, weight, total, lowest, highest, whole = zip(*each(of_part), strict=True)
         return cls(sum(nobs), sum(weight), sum(total) / (sum(weight) or np.nan), min(lowest), max(highest), all(whole))
 
+    def checked(self, family: Family, response: Variable) -> "Totals":
+        if not self.nobs:
+            raise FormulaBenchError(f"No row of {response.label} has any trials.")
+        if needed := family.range_problem(self.lowest, self.highest):
+            raise FormulaBenchError(
+                f"For the {family.name} family, the response {response.label} must be {needed}, "
+                f"but it runs from {self.lowest:g} to {self.highest:g}.",
+                response.expr.span,
+            )
+        return self
+
 
 def parts_of(design: Design) -> Each:
     """The design's rows, laid out for IRLS."""
@@ -119,15 +131,7 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
                 f"start has {len(start)} values for {len(recipe.names)} coefficients: {listing(recipe.names)}."
             )
         each = parts_of(design)
-        self.totals = totals = Totals.of(each)
-        if not totals.nobs:
-            raise FormulaBenchError(f"No row of {recipe.response.label} has any trials.")
-        if needed := family.range_problem(totals.lowest, totals.highest):
-            raise FormulaBenchError(
-                f"For the {family.name} family, the response {recipe.response.label} must be {needed}, "
-                f"but it runs from {totals.lowest:g} to {totals.highest:g}.",
-                recipe.response.expr.span,
-            )
+        self.totals = totals = Totals.of(each).checked(family, recipe.response)
         family, result = self._iterate(each, family, start)
         self.result, self.solution, self.nobs, self.rank = result, result.solution, totals.nobs, result.solution.rank
         self.deviance, self.iter, self.converged = result.deviance, result.iterations, result.converged

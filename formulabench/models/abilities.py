@@ -1,14 +1,14 @@
 """What some fits can do beyond the rest. A function that needs an ability asks for it with `needing`."""
 
 import abc
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar, TypeVar
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Frame
+from formulabench.design.recipe import Frame, Term
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
@@ -16,6 +16,8 @@ from formulabench.errors import FormulaBenchError, series
 from formulabench.models.distributions import chisq_tail
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
+from formulabench.rlang.tree import Node
+from formulabench.rlang.values import as_factor
 
 A = TypeVar("A", bound="Ability")
 ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
@@ -171,6 +173,44 @@ class PenaltyPath(Ability):
     s: float  # the penalty at which it stands
     errors: Any  # the cross-validated error of each penalty
     cross_validated: bool  # True if those errors were asked for, and are not just the default way to choose `s`
+
+
+class Smooth(NamedTuple):
+    """One curve, surface or set of random effects. A term with a factor in `by` has one for each level."""
+
+    label: str  # as mgcv writes it: "s(x)", or "s(x):groupA"
+    term: Term
+    columns: range  # among those of the term
+    vanishes: bool  # True if its penalty can take all of it, so that its absence lies on a boundary
+    basis: Callable[[Sequence[Array]], Sequence[Array]]  # its columns at values of the inputs, before `by` multiplies
+    inputs: tuple[Node, ...]  # frozen
+    names: tuple[str, ...]  # of the inputs
+    levels: tuple[str, ...] | None = None  # of random effects: what each column is
+    by: Node | None = None
+    by_level: str | None = None  # None where `by` is a number
+
+    def at_level(self, frame: Frame) -> Array:
+        """Marks the rows that it applies to."""
+        if self.by is None or self.by_level is None:
+            return np.ones(frame.count, bool)
+        return as_factor(frame.value(self.by)).relevel([self.by_level]).codes == 0
+
+
+class Smooths(Leverage):
+    """Some of its terms are penalised bases, which are shown and tested whole, and never by their coefficients."""
+
+    estimate: FamilyEstimate
+    smooths: Sequence[Smooth]
+    edf: pd.Series  # of each smooth
+    test_df: float  # what the model counts for in a test against another
+
+    @abc.abstractmethod
+    def term_tests(self) -> Any:
+        """A table with a test of each term after all the others."""
+
+    @abc.abstractmethod
+    def basis_notes(self) -> list[str]:
+        """Which bases look too small."""
 
 
 def is_linear_model(fit: Fit) -> bool:

@@ -12,8 +12,9 @@ import pandas as pd
 from formulabench.design.equation import Equation, as_written
 from formulabench.design.formula import SPECIALS, Formula
 from formulabench.design.learning import Design, learn
-from formulabench.design.plan import make_plan
+from formulabench.design.plan import Plan, make_plan
 from formulabench.design.recipe import Frame, Recipe, Term
+from formulabench.design.smooths import refuse_smooths
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
@@ -130,6 +131,12 @@ class Fit(Printout):
                 formula.right.span,
             )
         return {}
+
+    @classmethod
+    def read_smooths(cls, plan: Plan, options: Mapping[str, Any]) -> Plan:
+        """The plan with a learner for each smooth among its terms. By default they are refused."""
+        refuse_smooths(plan.reads)
+        return plan
 
     @classmethod
     def from_r(cls, options: dict[str, Any]) -> dict[str, Any]:
@@ -438,8 +445,10 @@ class Fit(Printout):
         """The design of a formula with further variables, on those of the fit's rows that have them."""
         own, source = self.design.plan, self.design.source
         wider = make_plan(formula, source, env={**(self.spec.arguments.get("env") or {}), **(env or {})})
+        wider = self.read_smooths(wider, self.spec.arguments)
         exprs, contrasts = {**wider.exprs, **own.exprs}, {**wider.contrasts, **own.contrasts}
-        design = learn(replace(own, formula=formula, exprs=exprs, contrasts=contrasts), source)
+        learners = {**wider.learners, **own.learners}
+        design = learn(replace(own, formula=formula, exprs=exprs, contrasts=contrasts, learners=learners), source)
         return design.with_recipe(response=self.recipe.response)  # which keeps any transform that the fit chose
 
     def footer(self) -> list[str]:

@@ -45,6 +45,7 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
         {name: given[name] for name in names if name in given} for names in (PLAN_OPTIONS, kind.row_options)
     )
     plan = make_plan(kind.read_formula(formula, source, given), source, extras, kind.read_specials, **shared)
+    plan = kind.read_smooths(plan, given)
     own = {name: value for name, value in given.items() if name not in shared and name not in extras}
     # Python values give way to their snapshots, so that later edits to them reach nothing.
     return Spec(kind, model, plan, kind.configure(given.get("env") or {}, **own), {**given, **plan.supplied})

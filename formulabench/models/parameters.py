@@ -16,6 +16,7 @@ from formulabench.models.distributions import t_critical, t_tails
 from formulabench.tables import Table
 
 FIX = "With two-way clusters, vcovCL(fit, cluster, fix=True) mends that."
+SMOOTH = "smooth"  # the component of a penalised basis's coefficients, which mean nothing one by one
 
 
 class Label(NamedTuple):

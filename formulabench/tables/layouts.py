@@ -14,7 +14,8 @@ _SCORE_DECIMALS = {  # by name and by label
     **dict.fromkeys(["weight", "Akaike weight"], 3),
     **dict.fromkeys(["AIC", "AICc", "BIC", "QAIC", "neg2LogL", "−2 log L"], 1),
 }
-_STATISTICS = ("F", "Cp", "Chisq")
+_STATISTICS = ("F", "Cp", "Chisq", "Chi.sq")
+_P_VALUES = ("Pr(", "p-value")
 
 
 def grid_of(frame: pd.DataFrame, layout: str, digits: int | None, na_rep: str) -> Grid:
@@ -41,7 +42,7 @@ def grid_of(frame: pd.DataFrame, layout: str, digits: int | None, na_rep: str) -
             cells = [_plain(value, na_rep) for value in column]
         columns.append([Numeric(cell, x) for cell, x in zip(cells, values.tolist(), strict=True)])
         align.append("right")
-        if layout in ("coefficients", "anova") and name.startswith("Pr(") and (values < 0.1).any():
+        if layout in ("coefficients", "anova") and name.startswith(_P_VALUES) and (values < 0.1).any():
             header.append("")
             groups.append(group)
             align.append("left")
@@ -83,7 +84,7 @@ def _numbers(name: str, values: np.ndarray, layout: str, digits: int, na_rep: st
         return [na_rep if math.isnan(x) else f"{x:.{digits}f}" for x in values]
     if layout in ("frame", "scores", "estimates"):
         return format_column(values, digits, na_rep)
-    if name.startswith("Pr("):
+    if name.startswith(_P_VALUES):
         return format_p(values, test_digits, na_rep)
     if name in _STATISTICS or name.endswith(" value"):
         return format_column([round(float(x), test_digits) for x in values], digits, na_rep)
