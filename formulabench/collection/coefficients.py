@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.models.fit import Fit
-from formulabench.models.parameters import reference_levels
+from formulabench.models.parameters import SMOOTH, reference_levels
 from formulabench.rlang.tree import columns_in
 
 _AS_FACTOR = re.compile(r"(?:(?:as\.factor|factor|ordered|relevel|C)\()+`?([^`(),]+?)`?[,)]")
@@ -90,7 +90,10 @@ def _suffixes(recipe: Recipe) -> list[tuple[str, ...]]:
 
 
 def rows_of(fits: Mapping[str, Fit], reference: bool = False) -> list[Row]:
-    """By component, with main effects first, the levels of a term together, and what belongs to no term last."""
+    """By component, with main effects first, the levels of a term together, and what belongs to no term last.
+
+    The coefficients of a smooth's basis have no row.
+    """
     groups: dict[tuple[str, frozenset[str] | None], dict[Hashable, Row]] = {}
     for model, fit in fits.items():
         parameters = fit.parameters
@@ -98,6 +101,8 @@ def rows_of(fits: Mapping[str, Fit], reference: bool = False) -> list[Row]:
         for i, ((name, column, component), term, key) in enumerate(
             zip(parameters.described, parameters.terms, parameters.keys, strict=True)
         ):
+            if component == SMOOTH:
+                continue
             own = Row.of_term(name, term, suffixes[column or 0]) if term else Row.of_text(name, predictors)
             variables = None if term is None else frozenset(variable.label for variable in term.variables)
             row = groups.setdefault((component, variables), {}).setdefault(key, own)

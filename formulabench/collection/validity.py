@@ -12,7 +12,7 @@ from formulabench.collection.same_rows import against_first, close, on_same_rows
 from formulabench.engine.families import Family
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Deviance, by_squares
+from formulabench.models.abilities import Deviance, Smooths, by_squares
 from formulabench.models.fit import Fit
 from formulabench.models.losses import ABSOLUTE, LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss, deviance_loss
 from formulabench.rlang.tree import shown
@@ -128,6 +128,15 @@ def has_nested_tests(fit: Fit) -> bool:
     return isinstance(fit, Deviance) or bool(fit.likelihood and fit.likelihood.maximised)
 
 
+def refuse_penalised(fit: Fit, purpose: str) -> None:
+    """For a test that would count each coefficient of a smooth as a degree of freedom."""
+    if isinstance(fit, Smooths):
+        raise FormulaBenchError(
+            f"{purpose} is not valid for a fit by {fit.kind}(), since a penalty shrinks its coefficients. anova() has "
+            "approximate tests of its terms, and against other models; compare() ranks them."
+        )
+
+
 def has_ancillary(fit: Fit) -> bool:
     return bool(fit.likelihood and fit.likelihood.ancillary)
 
@@ -143,6 +152,7 @@ def for_tests(model_list: ModelList, purpose: str, boundary: bool = False) -> Mo
     """Nested models are tested only within one distribution, link and set of weights; or at its `boundary`."""
     model_list = on_same_rows(model_list)
     for name, fit in model_list.fits.items():
+        refuse_penalised(fit, purpose)
         if not has_nested_tests(fit):
             raise FormulaBenchError(
                 f"{purpose} has no test for {name}, which is fitted by {fit.kind}(). Use compare()."

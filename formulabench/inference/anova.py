@@ -12,8 +12,9 @@ from formulabench.collection.validity import for_tests, has_ancillary, on_bounda
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
+from formulabench.inference.smooths import anova_of_smooths
 from formulabench.kinds import sums_of_squares
-from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, Stratified
+from formulabench.models.abilities import Deviance, LeastSquares, Nonlinear, Smooths, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import checks_options, real_number
@@ -26,6 +27,7 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
 
     `test` is "F", "Chisq" (or "LRT"), "Rao", "Cp", or False for none. The default is F where the dispersion is
     estimated, and chi-squared elsewhere. For GLMs, `dispersion` is taken as known, in place of the largest model's.
+    The terms of one additive model are each tested after all the others.
 
     >>> cars = fb.data("mtcars")
     >>> fb.anova(fb.lm("mpg ~ wt", cars), fb.lm("mpg ~ wt + hp", cars))
@@ -42,6 +44,8 @@ def anova(*models: Any, test: str | bool | None = None, dispersion: float | None
     first, *others = (model_list := as_model_list(*models)).fits.values()
     if isinstance(first, Stratified) and not others:
         return first.strata_table()
+    if any(isinstance(fit, Smooths) for fit in (first, *others)):
+        return anova_of_smooths(model_list, test, dispersion)
     model_list = for_tests(model_list, "anova()", boundary=True)
     first, *others = model_list.fits.values()
     by_family = isinstance(first, Deviance)

@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.same_rows import against_first, on_same_rows, same_weights
-from formulabench.collection.validity import for_likelihoods, for_tests, on_boundary
+from formulabench.collection.validity import for_likelihoods, for_tests, on_boundary, refuse_penalised
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import caveats, denominator_df, with_vcov
 from formulabench.inference.linear_hypothesis import Hypothesis
@@ -71,6 +71,7 @@ def waldtest(*models: Any, vcov: Any = None, cluster: Any = None, test: str = "F
     fits, notes = list(model_list.fits.values()), []
     for before, after in itertools.pairwise(fits):
         small, large = sorted((before, after), key=lambda fit: fit.rank)
+        refuse_penalised(large, "waldtest()")
         parameters = with_vcov(large, vcov, cluster)
         matrix = np.eye(len(parameters))[extra := _extra(small, large)]
         z = whitened(parameters.estimates[extra], parameters.factor_of(matrix))

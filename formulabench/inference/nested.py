@@ -2,12 +2,13 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.collection.same_rows import over_both, same_selection
-from formulabench.collection.validity import has_ancillary, has_nested_tests
+from formulabench.collection.validity import has_ancillary, has_nested_tests, refuse_penalised
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Frame, Recipe, Term
 from formulabench.engine.columns import Array, Columns
@@ -26,7 +27,8 @@ Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
 def testable(model: Any, purpose: str) -> Fit:
     """A fit that can be tested against its submodels, or else a refusal."""
-    if not (has_nested_tests(fit := as_fit(model)) or isinstance(fit, Restrictions)):
+    refuse_penalised(fit := as_fit(model), purpose)
+    if not (has_nested_tests(fit) or isinstance(fit, Restrictions)):
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
     return fit
 
@@ -49,6 +51,11 @@ def nested(a: Fit, b: Fit) -> bool:
         return _reproduces(large, small)
     parts = small.by_component(), large.by_component()
     return all(_within(small, large, inner, outer) for inner, outer in zip(*parts, strict=True))
+
+
+def terms_within(small: Fit, large: Fit, terms: Sequence[Term]) -> bool:
+    """True if the columns of one model span some of the terms of another, and make up for its offset."""
+    return _within(small, large, replace(small.recipe, terms=tuple(terms)), large.recipe)
 
 
 def _within(small: Fit, large: Fit, inner: Recipe, outer: Recipe) -> bool:

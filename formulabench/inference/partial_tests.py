@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from formulabench.collection.validity import refuse_penalised
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.covariance import caveats, denominator_df, refuse_aliased, with_vcov
@@ -48,6 +49,7 @@ def Anova(
     """
     if isinstance(as_fit(model), Stratified):
         raise FormulaBenchError("The terms of a fit with Error() are tested within their strata. Use anova().")
+    refuse_penalised(as_fit(model), "Anova()")
     fit = as_fit(model) if test_statistic == "Wald" else testable(model, 'Anova() without test_statistic="Wald"')
     parameters = with_vcov(fit, read_white_adjust(fit, vcov, white_adjust), cluster)
     own = parameters is fit.parameters

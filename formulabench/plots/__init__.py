@@ -1,6 +1,6 @@
 """Results to figures."""
 
-from formulabench.plots import boxcox, diagnostic, searches, shrinkage, trends  # noqa: F401  (they register with `plot`)
+from formulabench.plots import boxcox, diagnostic, searches, shrinkage, smooths, trends  # noqa: F401  (for `plot`)
 from formulabench.plots.added_variables import avPlots
 from formulabench.plots.checks import binnedplot, rootogram
 from formulabench.plots.coefficients import coefplot, multiplot

@@ -23,6 +23,7 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
     default is 1, 2, 3 and 5. `id_n` rows are labelled in each, and `add_smooth`, `cook_levels` and `main` are R's too.
     `type="quantile"` draws panels 1 and 2 of the quantile residuals, which are normal under any right model.
     A penalised path gets its coefficients (`which="path"`, with `xvar` and `label`) or its held-out "error".
+    An additive model gets its smooths, with `select`, `residuals`, `se` and `ncol`; `which` gives the panels above.
 
     Means, contrasts and average effects get their confidence intervals. They take `keep`, `drop`, `order` and `rename`
     as `model_table` does, and `title` and `xlab`.

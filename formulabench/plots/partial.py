@@ -150,7 +150,7 @@ def _draw_components(
         return out
 
     sample = sample_rows(fit.reduce, fit.nobs, measure)
-    ylabel = f"{'Component + residual' if residuals else 'Component'} ({_scale_name(fit)})"
+    ylabel = f"{'Component + residual' if residuals else 'Component'} ({scale_name(fit)})"
     for at, (panel, each) in enumerate(zip(axes, components, strict=True)):
         rows = sample.rows.rename(columns={f"{at} {name}": name for name in ("x", "y", "se", "partial")})
         rows = rows.assign(x=sample.data[each.column]) if each.by_column and each.column in sample.data else rows
@@ -164,7 +164,7 @@ def _draw_components(
     return figure
 
 
-def _scale_name(fit: Fit) -> str:
+def scale_name(fit: Fit) -> str:
     response, link = fit.recipe.response.label.replace("`", ""), fit.estimate.link.name
     return response if link == "identity" else f"{link} of {response}"
 

@@ -18,7 +18,7 @@ from formulabench.diagnostics.discrimination import roc
 from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
-from formulabench.models.abilities import Deviance, LeastSquares, PenaltyPath
+from formulabench.models.abilities import Deviance, LeastSquares, PenaltyPath, Smooths
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN
 from formulabench.models.summaries import Summary
@@ -99,6 +99,10 @@ def _tests(model_list: ModelList) -> list[Part]:
         if part.table is not None:
             part.table.heading = ()  # the report has its own title, and lists the formulas
         parts.append(part)
+    for name, fit in model_list.fits.items():
+        if isinstance(fit, Smooths) and len(table := fit.term_tests()):
+            table.heading, table.notes = (), ()  # its notes go with its plot
+            parts.append(Part(f"Approximate tests of the terms of {name}", table=table))
     return parts
 
 
@@ -127,10 +131,11 @@ def _variance_tests(fit: Fit) -> Iterator[str]:
 
 def _diagnostics(name: str, fit: Fit) -> list[Part]:
     """R's panels; and where those show mostly that the response is discrete or skewed, residuals that do not."""
-    part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
+    smooth = isinstance(fit, Smooths) and bool(fit.smooths)
+    part, summary = _tried(f"{'Smooths' if smooth else 'Diagnostics'} of {name}", plots.plot, fit), fit.summary()
     remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
     parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
-    if isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1:  # whose own plot is of its penalties
+    if (isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1) or smooth:  # whose own plot is not of residuals
         parts.append(_tried(f"Residuals of {name}", plots.plot, fit, which=[1, 2, 3]))
     if fit.response == "binomial":
         parts.append(_tried(f"Binned residuals of {name}", plots.binnedplot, fit))

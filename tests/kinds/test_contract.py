@@ -72,6 +72,9 @@ MODELS = {  # the response, and the options of `register`
     "betareg": ("I(amount / 10)", {"model": "betareg"}),
     "logistf": ("yes", {"model": "logistf"}),
     "nls": ("y", {"model": "nls", "start": {"a": 5, "b": 0.1, "c": [0.5, 1, 1.5], "d": 0}}),
+    "gam": ("y", {}),
+    "logistic gam": ("yes", {"family": "binomial", "method": "REML"}),
+    "count gam": ("count", {"family": 'poisson("sqrt")', "method": "ML"}),
     "rbf": ("y", {"model": "rbf", "width": 3}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
@@ -87,6 +90,7 @@ MODELS = {  # the response, and the options of `register`
     "forest of classes": ("grade", {"model": RandomForestClassifier(**FOREST)}),
 }
 CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
+TERMS = CURVES | {"gam": "s(x) + f + z", "logistic gam": "s(x, k = 4) + f + z", "count gam": "s(x, by = f) + f + z"}
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -191,7 +195,7 @@ from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extensi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
 NOT_OF_FITS += " cv_glmnet glmnet"
-NOT_OF_FITS += " nls rbf"
+NOT_OF_FITS += " nls rbf gam"
 
 
 def attempt(call, fit):
@@ -335,7 +339,7 @@ def _with_the_new_kind(tmp_path, monkeypatch):
 def fits_of(name, setting):
     response, options = MODELS[name]
     options = {**options, **SETTINGS[setting]}
-    formula = f"{response} ~ {CURVES.get(name, 'x + f + z')}"
+    formula = f"{response} ~ {TERMS.get(name, 'x + f + z')}"
     return fb.fit_model(formula, AWKWARD, subset="keep", **options), fb.fit_model(formula, CLEAN, **options)
 
 

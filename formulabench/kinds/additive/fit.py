@@ -148,6 +148,10 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
                 ).tolist()
         dispersion = pearson / self.df_residual / (1 + max(skew / n, -0.9)) if family.estimates_dispersion else 1.0
         of_likelihood = self.deviance / n if family.normal else solution.marginal_dispersion or dispersion
+        if (
+            family.weights_are == "frequencies"
+        ):  # in the likelihood, as in a GLM's; the dispersion took them as precisions
+            of_likelihood *= n / self.totals.weight
         self.estimate = FamilyEstimate.of(
             replace(parameters, dispersion=dispersion), solution.null_space, family,
             ml_dispersion=of_likelihood, previous=solution.coefficients,
@@ -174,7 +178,7 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
                 value = normal_log_likelihood(self.design, self.deviance)
             else:
                 value = sum(self.reduce(lambda rows: rows.estimate.log_density(rows)[rows.prior_weights > 0].sum()))
-        return Likelihood.of(self.family, value, self.solution.corrected_df, maximised=False)
+        return Likelihood.of(self.family, value, self.solution.corrected_df(self.sig2), maximised=False)
 
     @cached_property
     def null_deviance(self) -> float:
@@ -199,7 +203,7 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
 
     @cached_property
     def test_df(self) -> float:  # type: ignore[override]
-        return float(self.solution.reference_edf.sum() + self.solution.corrected_df - self.rank)
+        return float(self.solution.reference_edf.sum() + self.solution.corrected_df(self.sig2) - self.rank)
 
     @property
     def linear_predictors(self) -> Any:

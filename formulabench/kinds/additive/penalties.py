@@ -27,7 +27,11 @@ class Penalties(NamedTuple):
 
     def with_sp(self, sp: Array) -> "Penalties":
         """A penalty whose smoothing parameter is zero is none."""
-        return Penalties(self.axes, self.diagonals[sp != 0], sp[sp != 0])
+        out = Penalties(self.axes.copy(), self.diagonals[sp != 0], sp[sp != 0])
+        if not sp.all():
+            out.axes[:, out.free] = flat = np.linalg.qr(self.axes[:, out.free])[0]
+            out.axes[:, ~out.free] -= flat @ flat.T @ self.axes[:, ~out.free]
+        return out
 
     def with_null_space(self) -> "Penalties":
         """One more penalty, on all that the others leave free, so that the whole smooth can shrink to zero."""

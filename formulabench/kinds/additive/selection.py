@@ -1,6 +1,7 @@
 """The search for smoothing parameters: Newton's method in their logarithms, restarted from any other valley."""
 
 import contextlib
+import copy
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -15,6 +16,7 @@ _LONGEST = 4.0  # step
 _SETTLED, _CLOSE = 1e-9, 1e-5  # gains in log-likelihood: at which to stop; and small enough, if rounding forbids more
 _PATIENCE = 12  # iterations with the weights held fixed in the Hessian
 _SPACING = 1.0  # of a scan
+_VALLEYS = 4  # that are followed from one scan
 _NEAR = 4.0  # a valley that a scan finds this little above the best may be the deeper, once all else has adapted
 
 
@@ -40,10 +42,10 @@ class Search:
     def shares(self, logs: Array) -> Array:
         return np.exp(logs)[:, None] * self.diagonals
 
-    def trial(self, logs: Array, near: Expansion, problem: Problem | None = None) -> Trial | None:
+    def trial(self, logs: Array, near: Expansion) -> Trial | None:
         logs = np.clip(logs, self.lowest - _REACH, self.highest + _REACH)
         with contextlib.suppress(np.linalg.LinAlgError):
-            minimum = minimise(problem or self.problem, self.fixed + np.exp(logs) @ self.diagonals, near)
+            minimum = minimise(self.problem, self.fixed + np.exp(logs) @ self.diagonals, near)
             if np.isfinite(value := self.criterion.value(minimum)):
                 return Trial(logs, minimum, value)
         return None
@@ -87,21 +89,42 @@ class Search:
             at, last = better, step
         return at._replace(converged=gain < _SETTLED and at.minimum.converged, iterations=iteration)
 
-    def _valleys(self, best: Trial) -> Iterator[Array]:
-        """The other minima along each axis through the best point. Holding the weights keeps this off the rows."""
-        frozen = Frozen(best.minimum.at)
-        near = frozen.at(best.minimum.at.coordinates)
-        if (here := self.trial(best.logs, near, frozen)) is None:
+    def _scan(self, origin: Trial, along: list[int]) -> Iterator[Trial]:
+        """The minima on a grid of some of the logarithms, but for the one that the origin lies in."""
+        from scipy.ndimage import minimum_filter
+
+        spacing = _SPACING * len(along)
+        grids = [np.arange(self.lowest[k] - 6, self.highest[k] + 7, spacing) for k in along]
+        points = np.tile(origin.logs, (*map(len, grids), 1))
+        points[..., along] = np.stack(np.meshgrid(*grids, indexing="ij"), axis=-1)
+        values = np.reshape(
+            [self._value(logs, origin) for logs in points.reshape(-1, len(origin.logs))], points.shape[:-1]
+        )
+        here = np.clip(origin.logs[along], *np.transpose([grid[[0, -1]] for grid in grids]))
+        apart = np.abs(points[..., along] - here).max(axis=-1) > spacing
+        lowest = (values == minimum_filter(values, 3, mode="nearest")) & (values < origin.value + _NEAR) & apart
+        for logs in points[lowest][np.argsort(values[lowest])[:_VALLEYS]]:
+            yield from filter(None, [self.trial(logs, origin.minimum.at)])
+
+    def _value(self, logs: Array, near: Trial) -> float:
+        return found.value if (found := self.trial(logs, near.minimum.at)) else np.inf
+
+    def _valleys(self, best: Trial, maxit: int) -> Iterator[Array]:
+        """Other minima: along each axis, and in the plane of two penalties that share coefficients.
+
+        They are sought with the weights held fixed, which keeps this off the rows.
+        """
+        held = copy.copy(self)
+        held.problem = Frozen(best.minimum.at)
+        if (origin := held.trial(best.logs, held.problem.at(best.minimum.at.coordinates))) is None:
             return
-        for k, unit in enumerate(np.eye(len(best.logs))):
-            grid = np.union1d(np.arange(self.lowest[k] - 6, self.highest[k] + 7, _SPACING), best.logs[k])
-            points = best.logs + np.outer(grid - best.logs[k], unit)
-            trials = (self.trial(point, near, frozen) for point in points)
-            values = np.array([np.inf, *(each.value if each else np.inf for each in trials), np.inf]) - here.value
-            for i in np.flatnonzero(values[1:-1] < np.minimum(np.minimum(values[:-2], values[2:]), _NEAR)):
-                one, other = sorted([i + 1, int(np.searchsorted(grid, best.logs[k])) + 1])
-                if values[one : other + 1].max() > max(values[i + 1], 0) + _CLOSE or values[i + 1] < -_NEAR / 1000:
-                    yield points[i]
+        known = [held.descend(origin, maxit).value]
+        for one, other in np.argwhere(np.triu(self.diagonals @ self.diagonals.T > 0)).tolist():
+            for start in held._scan(origin, sorted({one, other})):
+                found = held.descend(start, maxit)
+                if found.value < origin.value + _NEAR and np.abs(np.subtract(known, found.value)).min() > _CLOSE:
+                    known.append(found.value)
+                    yield found.logs
 
     def best(self, maxit: int) -> Trial | None:
         """None if the criterion has no value anywhere."""
@@ -111,7 +134,7 @@ class Search:
         best, seen = self.descend(first, maxit), None
         while best is not seen and best.converged:
             seen = best
-            for logs in self._valleys(seen):
+            for logs in self._valleys(seen, maxit):
                 other = (start := self.trial(logs, seen.minimum.at)) and self.descend(start, maxit)
                 if other and other.converged and other.value < best.value - _CLOSE:
                     best = other

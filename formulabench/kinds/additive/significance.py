@@ -70,10 +70,12 @@ def variance_test(coefficients: Array, spread: Array, null_covariance: Array, df
     from scipy.linalg import eigh
 
     weights, axes = eigh(null_covariance, spread)
-    if not len(weights := weights[weights > max(weights.max(), 0) * EPSILON**0.8]):
+    if not weights.max() > EPSILON**1.5:  # the other terms leave it nothing to explain
         return Test(0, np.nan, np.nan)
+    errors = np.sqrt(null_covariance.diagonal()) + 1e-150  # scaled, so that the rank does not depend on the penalty
+    rank = np.linalg.matrix_rank(null_covariance / errors / errors[:, None], rtol=1e-11, hermitian=True)
     statistic = float(np.sum((coefficients @ axes) ** 2))
-    return Test(len(weights), statistic, mixture_tail(statistic, weights, np.round(df_scale) or 1))
+    return Test(rank, statistic, mixture_tail(statistic, weights[weights > 0], np.round(df_scale) or 1))
 
 
 def neighbour_test(points: Array, residuals: Array) -> tuple[float, float]:

@@ -21,7 +21,8 @@ from formulabench.kinds.additive.penalties import Penalties
 from formulabench.kinds.additive.selection import Search
 from formulabench.kinds.generalized import Totals
 from formulabench.models.abilities import ROUNDING
-from formulabench.models.shared_factors import least_squares_factor, log_weights
+from formulabench.models.families import GAUSSIAN
+from formulabench.models.shared_factors import least_squares_factor
 
 MAX_PENALTIES = 200
 
@@ -56,7 +57,7 @@ def blocks_of(recipe: Recipe, select: bool, sp: list[float] | None) -> list[Bloc
     return blocks
 
 
-def _saturated(design: Design, each: Each, family: Family, nobs: int) -> Saturated:
+def _saturated(each: Each, family: Family, nobs: int) -> Saturated:
     """A quasi family takes that of the normal, less its constant: the extended quasi-likelihood."""
     from scipy.special import digamma, gammaln
 
@@ -78,7 +79,8 @@ def _saturated(design: Design, each: Each, family: Family, nobs: int) -> Saturat
             lambda scale: counts @ ((a := weights / scale) * (np.log(a) - 1) - gammaln(a)) - logs,
             lambda scale: counts @ ((a := weights / scale) * (digamma(a) - np.log(a))),
         )
-    constant = log_weights(design) - 1.5 * logs - nobs / 2 * np.log(2 * np.pi) * (family.likelihood == "density")
+    constant = summed(lambda data: GAUSSIAN.log_terms(data, data.y)) - 1.5 * logs
+    constant -= nobs / 2 * np.log(2 * np.pi) * (family.likelihood == "density")
     return Saturated(lambda scale: constant - nobs / 2 * np.log(scale), lambda _: -nobs / 2)
 
 
@@ -109,7 +111,7 @@ class Solution:
             )
         self.criterion: Criterion = PredictionError("GCV" if family.estimates_dispersion else "UBRE", self.nobs, gamma)
         if method != "GCV.Cp":
-            saturated = _saturated(design, each, family, self.nobs)
+            saturated = _saturated(each, family, self.nobs)
             self.criterion = Marginal(method, self.nobs, gamma, saturated, self.free, self._log_scale)
         self._search = Search(problem, self.criterion, self.diagonals, self.sp, start)
         if (best := self._search.best(settings["maxit"])) is None:
@@ -120,10 +122,10 @@ class Solution:
         self.coefficients = self.axes @ self.minimum.at.coordinates
         self.cov_factor = self.axes @ self.minimum.expected.inverse_factor
         self.score = float(self.criterion.score(self.minimum))
-        self.marginal_dispersion, self.corrected_df = None, float(self.minimum.edf.sum())
+        self.marginal_dispersion, self._corrections = None, (0.0, 0.0)
         if isinstance(self.criterion, Marginal):
             self.marginal_dispersion = self.criterion.dispersion(self.minimum)
-            self.corrected_df = self._corrected_df(self.marginal_dispersion)
+            self._corrections = self._uncertainty() if len(best.logs) else self._corrections
         del self._search  # which holds the rows
 
     def _choose_coordinates(self, x: Array, blocks: list[Block]) -> None:
@@ -176,17 +178,22 @@ class Solution:
         lost = self.minimum.expected.inverse * self.minimum.penalty
         return 1 - np.einsum("ij,ji->i", lost, lost)
 
-    def _corrected_df(self, dispersion: float) -> float:
+    def corrected_df(self, dispersion: float) -> float:
         """The edf, allowing that REML or ML estimated the smoothing parameters (Wood, Pya and Säfken 2016)."""
+        of_mean, of_factor = self._corrections
+        return float(
+            min(self.minimum.edf.sum() + of_mean / (dispersion or np.inf) + of_factor, self.reference_edf.sum())
+        )
+
+    def _uncertainty(self) -> tuple[float, float]:
+        """What their errors add to the edf: through the coefficients (times the dispersion), and their covariance."""
         from scipy.linalg import rq
 
-        minimum, edf = self.minimum, float(self.minimum.edf.sum())
-        if not len(self._best.logs):
-            return edf
+        minimum = self.minimum
         shares, information = self._search.shares(self._best.logs), minimum.at.expected
         sizes, axes = np.linalg.eigh(self._search.slopes(self._best, exact=True).hessian)
         moves = moves_of(minimum, shares) @ axes[:, sizes > 0] / np.sqrt(sizes[sizes > 0])
-        of_mean = np.vdot(moves, information @ moves) / dispersion
+        of_mean = np.vdot(moves, information @ moves)
         # The rest is the change in the triangular covariance factor, under a vague prior on the logarithms.
         factor = minimum.expected.inverse_factor @ rq(self.cov_factor, mode="economic")[1].T
         whitened, of_factor = factor.T @ information @ factor, 0.0
@@ -194,4 +201,4 @@ class Solution:
             change = np.triu(factor.T * penalty @ factor)
             change -= np.diag(change.diagonal() / 2)
             of_factor += np.vdot(change, whitened @ change)
-        return float(min(edf + of_mean + of_factor, self.reference_edf.sum()))
+        return float(of_mean), float(of_factor)

@@ -9,6 +9,7 @@ import pandas as pd
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.threads import cached_property, one_blas_thread
+from formulabench.kinds.additive.penalised import Factorised
 from formulabench.kinds.additive.significance import Test, curve_test, neighbour_test, variance_test
 from formulabench.kinds.additive.solution import Block
 from formulabench.models.abilities import overdispersion_notes
@@ -25,17 +26,19 @@ _CROWDED = 0.9  # of its basis's size, an edf at which the penalty no longer set
 _PATTERN = 0.001  # a p-value; several smooths are checked at every fit, so it is strict
 
 
-def _random_effects_test(fit: Any, block: Block) -> Test:
+def _random_effects_test(fit: Any, block: Block, x: Array) -> Test:
     """Under the null hypothesis, any other random effects still vary, and add to the variance of the estimates."""
     solution, minimum = fit.solution, fit.solution.minimum
     every = np.arange(len(solution.axes))
     own = np.isin(solution.owners, every[block.columns])
     others = [every[each.columns] for each in fit.blocks if each.variable.effects and each is not block]
     random = np.isin(solution.owners, np.concatenate([[], *others])) & ~solution.free
-    information, inverse = minimum.at.expected, minimum.expected.inverse[own]
+    information, inverse = x.T @ x, minimum.expected.inverse[own]
     scatter = information + information[:, random] / minimum.penalty[random] @ information[random]
     coordinates = minimum.at.coordinates[own] / np.sqrt(fit.sig2)
-    return variance_test(coordinates, inverse[:, own], inverse @ scatter @ inverse.T, fit.parameters.df)
+    fixed = np.flatnonzero(~random)
+    spread = Factorised(scatter[np.ix_(fixed, fixed)], minimum.penalty[fixed]).inverse[np.ix_(own[fixed], own[fixed])]
+    return variance_test(coordinates, spread, inverse @ scatter @ inverse.T, fit.parameters.df)
 
 
 @one_blas_thread
@@ -51,7 +54,7 @@ def _smooth_tests(fit: Any) -> Iterator[Test]:
         elif block.penalties.free.any():
             yield curve_test(x[:, own], solution.coefficients[own], factor[own], reference[own].sum(), parameters.df)
         else:
-            yield _random_effects_test(fit, block)
+            yield _random_effects_test(fit, block, x @ solution.axes)
 
 
 def _tests_table(fit: Any, labels: list[str], edf: Any, tests: list[Test], **look: Any) -> Table:
