@@ -18,6 +18,7 @@ from formulabench.rlang.tree import Call, Node
 from formulabench.rlang.values import Array, Factor, Matrix, Vector, as_factor, columns_of, flag, labels, numbers
 
 SMOOTHS = ("s", "te", "ti")
+_FEW_KNOTS = 64
 
 
 def is_smooth(node: Node) -> bool:
@@ -47,11 +48,11 @@ def _smooth(*x: Any, k: Any = None, fx: Any = None, bs: Any = None, by: Any = No
 @FROZEN.add(".inputs")
 def _inputs(*variables: Vector) -> Matrix:
     """Stands for a smooth until its rows are known: it is missing or infinite wherever a variable is."""
-    coded = (np.where(x.codes < 0, np.nan, 0) if isinstance(x, Factor) else numbers(x) for x in variables)
-    return Matrix.numbered(np.broadcast_arrays(*coded))
+    coded = ([np.where(x.codes < 0, np.nan, 0)] if isinstance(x, Factor) else columns_of(x) for x in variables)
+    return Matrix.numbered(column for columns in coded for column in columns)
 
 
-def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int) -> Matrix:
+def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int, threads: bool = True) -> Matrix:
     """`work` gives the transposed rows of a block, and takes `cost` numbers of memory for each."""
     out, size = np.empty((width, count)), max(1, BLOCK_VALUES // cost)
 
@@ -59,9 +60,16 @@ def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int
     def fill(start: int) -> None:
         out[:, start : start + size] = work(slice(start, start + size))
 
-    for _ in parallel(fill, range(0, count, size)):
+    for _ in (parallel if threads else map)(fill, range(0, count, size)):
         pass
     return Matrix.numbered(out)
+
+
+def _count_below(knots: Array, x: Array) -> Array:
+    """With few knots, comparing with all is ten times as fast as bisection."""
+    if len(knots) > _FEW_KNOTS:
+        return knots.searchsorted(x, "right")
+    return (knots[:, None] <= x).sum(axis=0, dtype=np.int8).astype(np.intp)
 
 
 @FROZEN.add(".cubic")
@@ -73,19 +81,18 @@ def _cubic(x: Vector, knots: Array, coefficients: Array, cyclic: Any = False) ->
     from scipy.sparse import csr_array
 
     values, pieces = numbers(x), coefficients.reshape(4 * (len(knots) + 1), -1)
-    origins = np.append(knots[0], knots)
+    origins, indices = np.append(knots[0], knots), np.arange(len(pieces), dtype=np.int32).reshape(-1, 4)
     if flag(cyclic):
         values = knots[0] + (values - knots[0]) % (knots[-1] - knots[0])
 
     def of_block(rows: slice) -> Array:
-        piece = knots.searchsorted(values[rows], "right")
-        t = values[rows] - origins[piece]
-        powers = np.stack([np.ones(len(t)), t, t * t, t * t * t], axis=1)
-        indices = np.stack([4 * piece + power for power in range(4)], axis=1)
-        sparse = csr_array((powers.ravel(), indices.ravel(), np.arange(0, powers.size + 1, 4)), (len(t), len(pieces)))
-        return (sparse @ pieces).T
+        t = values[rows] - origins.take(piece := _count_below(knots, values[rows]))
+        powers, starts = np.empty((len(t), 4)), np.arange(0, 4 * len(t) + 1, 4, dtype=np.int32)
+        powers[:, 0], powers[:, 1], powers[:, 2], powers[:, 3] = 1, t, (square := t * t), square * t
+        return (csr_array((powers.ravel(), indices.take(piece, 0).ravel(), starts), (len(t), len(pieces))) @ pieces).T
 
-    return _by_blocks(of_block, len(values), pieces.shape[1], 12 + pieces.shape[1])
+    # Its steps are so short that threads would only wait for each other.
+    return _by_blocks(of_block, len(values), pieces.shape[1], 12 + pieces.shape[1], threads=False)
 
 
 def thin_plate_kernel(points: Array, knots: Array) -> Array:

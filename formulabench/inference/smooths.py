@@ -1,19 +1,18 @@
 """`anova` of additive models. A penalised fit has no exact likelihood ratio test, so these are approximate."""
 
 import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
 from formulabench.collection.model_list import ModelList
 from formulabench.collection.same_rows import against_first, on_same_rows, same_weights
-from formulabench.design.recipe import Term
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.nested import terms_within
-from formulabench.models.abilities import Deviance, Smooths
+from formulabench.models.abilities import Deviance, Smooth, Smooths
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import real_number
-from formulabench.rlang.tree import Node
 from formulabench.tables import Table
 
 _LEAST_DF = 0.1  # below this, two fits are as good as the same, and rounding would decide the test
@@ -26,29 +25,31 @@ def _check(model_list: ModelList) -> None:
     for both, a, b in against_first(model_list):
         if a.family != b.family or not same_weights(a, b):
             raise FormulaBenchError(
-                f"anova() needs one family, link and set of weights, but those of {both} differ. Use AIC() or compare()."
+                f"anova() needs one family, link and set of weights, but those of {both} differ. Use compare()."
             )
 
 
-def _vanishing(fit: Fit) -> set[str]:
-    return {smooth.label for smooth in fit.smooths if smooth.vanishes} if isinstance(fit, Smooths) else set()
+def _smooths(fit: Fit) -> Sequence[Smooth]:
+    return fit.smooths if isinstance(fit, Smooths) else ()
+
+
+def _covers(outer: Smooth, inner: Smooth) -> bool:
+    """True if one smooth can take the shapes of another, although their bases differ."""
+    splits = inner.by is None and outer.by_level is not None
+    return (
+        {*inner.inputs} <= {*outer.inputs} and (inner.by == outer.by or splits) and not (inner.levels or outer.levels)
+    )
 
 
 def _within(small: Fit, large: Fit) -> bool:
-    """As `nested`, but a smooth lies within any of the same variables or more, although their bases differ."""
-
-    def reads(fit: Fit, term: Term) -> list[set[Node]]:
-        own = [each for each in fit.smooths if each.term is term] if isinstance(fit, Smooths) else []
-        return [{*each.inputs, *filter(None, [each.by])} for each in own if not each.levels][:1]
-
-    surfaces = [each for term in large.recipe.terms for each in reads(large, term)]
-    rest = [t for t in small.recipe.terms if not any(own <= other for own in reads(small, t) for other in surfaces)]
-    return terms_within(small, large, rest)
+    covered = {inner.term for inner in _smooths(small) if any(_covers(outer, inner) for outer in _smooths(large))}
+    return terms_within(small, large, [term for term in small.recipe.terms if term not in covered])
 
 
 def _obstacle(small: Fit, large: Fit, df: float) -> str | None:
     """Why the step from one to the other has no test."""
-    if _vanishing(small) != _vanishing(large):
+    fewer, more = ({smooth.label for smooth in _smooths(fit) if smooth.vanishes} for fit in (small, large))
+    if fewer != more:
         return (
             "they differ in a term that its penalty can remove, such as a random effect; see anova() of the one with it"
         )
@@ -81,7 +82,8 @@ def anova_of_smooths(model_list: ModelList, test: str | bool | None, dispersion:
     labels = [f"Model {i + 1}" for i in range(len(fits))] if model_list.loose else list(model_list.fits)
     notes, tested = ["The tests are approximate, and their p-values tend to be a little too small."], df.copy()
     for i, pair in enumerate(itertools.pairwise(fits), 1):
-        if obstacle := _obstacle(*pair[:: 1 if df[i] >= 0 else -1], abs(df[i])):
+        small, large = pair[:: 1 if df[i] >= 0 else -1]
+        if obstacle := _obstacle(small, large, abs(df[i])):
             tested[i] = np.nan
             notes.append(f"{labels[i - 1]} and {labels[i]} have no test, since {obstacle}.")
     columns = {"Resid. Df": left, "Resid. Dev": deviances, "Df": df, "Deviance": drop}

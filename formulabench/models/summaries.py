@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.models.parameters import Parameters
+from formulabench.models.parameters import SMOOTH, Parameters
 from formulabench.tables import Table, render
 from formulabench.tables.numbers import format_column
 
@@ -33,8 +33,10 @@ class Summary(Printout):
 
     def __init__(self, fit: Any, parameters: Parameters | None = None) -> None:
         self.fit, self.call, self._parameters = fit, fit.call, fit.parameters if parameters is None else parameters
-        self.dispersion, aliased = self._parameters.dispersion, self._parameters.aliased
-        self._all = fit.tested(self._parameters).table()
+        shown = np.array([label.component != SMOOTH for label in self._parameters.described], bool)
+        self.dispersion, aliased = self._parameters.dispersion, self._parameters.aliased[shown]
+        every = fit.tested(self._parameters).table()
+        self._all = every if shown.all() else every[shown]
         if fit.estimate_heading != "Estimate":
             self._all.columns = [fit.estimate_heading, *self._all.columns[1:]]
         self.coefficients: Table = (self._all[~aliased] if aliased.any() else self._all).copy()
@@ -43,12 +45,12 @@ class Summary(Printout):
 
     @property
     def aliased(self) -> pd.Series:
-        return pd.Series(self._parameters.aliased, self._all.index, copy=True)
+        return pd.Series(self._parameters.aliased, self._parameters.names, copy=True)
 
     @property
     def cov_unscaled(self) -> pd.DataFrame:
-        factor = self._parameters.unscaled_factor[~self._parameters.aliased]
-        return pd.DataFrame(factor @ factor.T, self.coefficients.index, self.coefficients.index)
+        factor, names = self._parameters.unscaled_factor[~self._parameters.aliased], self.aliased.index[~self.aliased]
+        return pd.DataFrame(factor @ factor.T, names, names)
 
     def before(self) -> list[str]:
         return []

@@ -150,7 +150,8 @@ def _points(
 ) -> pd.DataFrame:
     """`rows` line up the coefficients of all the models."""
     own = {row.indices[name]: row for row in rows if name in row.indices}
-    aligned, terms = [own[i] for i in range(len(own))], parameters.terms
+    at, every = sorted(own), parameters.terms  # a smooth's coefficients have no rows
+    aligned, terms = [own[i] for i in at], [every[i] for i in at]
     scale = _scales(fit) if standardize and len(parameters) else 1
     spellings = [list(map(_spellings, term.variables)) if term else [set[str]()] for term in terms]
     estimates, errors = parameters.estimates * scale, parameters.errors * scale
@@ -159,18 +160,18 @@ def _points(
         ends = estimates + np.outer([-width, width], errors)
         if isinstance(fit, EstimatesFit):  # those of a ratio or a probability are not symmetric
             ends = fit.quantities.bars(width).T
-        bars[f"{bar}_low"], bars[f"{bar}_high"] = ends
+        bars[f"{bar}_low"], bars[f"{bar}_high"] = ends[:, at]
     return pd.DataFrame(
         {
             "model": name,
             "row": aligned,
             "term": [row.name for row in aligned],
             "short": [_shortened(row.name, row.term or INTERCEPT, shorten) for row in aligned],
-            "estimate": estimates,
+            "estimate": estimates[at],
             **bars,
-            "aliased": parameters.aliased,
-            "unidentified": parameters.status == "unbounded",
-            "component": [label.component for label in parameters.described],
+            "aliased": parameters.aliased[at],
+            "unidentified": parameters.status[at] == "unbounded",
+            "component": [parameters.described[i].component for i in at],
             "order": np.array(list(map(len, spellings)), int),
             "variables": [row.terms.union(*each) for row, each in zip(aligned, spellings, strict=True)],
             "labels": [row.terms for row in aligned],

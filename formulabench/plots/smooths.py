@@ -66,7 +66,7 @@ class _Panel:
         heights = np.ma.masked_array(self.heights(*flat)[0], far).reshape(_SIDE, _SIDE)
         filled = ax.contourf(*grid, heights, 10, cmap="viridis", alpha=0.85)
         ax.contour(*grid, heights, filled.levels, colors="white", linewidths=0.5, linestyles="solid")
-        ax.scatter(*points.T, 5 if len(points) < 500 else 1.5, "#222222", linewidths=0)
+        ax.scatter(points[:, 0], points[:, 1], 5 if len(points) < 500 else 1.5, "#222222", linewidths=0)
         ax.figure.colorbar(filled, ax=ax)
 
     def effects(self, ax: "Axes", levels: tuple[str, ...], se: bool) -> None:

@@ -70,7 +70,9 @@ def added_rows(models: Collection[str], given: Mapping[str, Any] | None) -> dict
 
 def effective_df(fits: Mapping[str, Fit]) -> dict[str, list[float]]:
     """A row for each smooth, in place of its coefficients."""
-    found = [fit.edf.groupby(level=0, sort=False).sum() if isinstance(fit, Smooths) else {} for fit in fits.values()]
+    found: list[Any] = [
+        fit.edf.groupby(level=0, sort=False).sum() if isinstance(fit, Smooths) else {} for fit in fits.values()
+    ]
     labels = dict.fromkeys(label for each in found for label in each.keys())  # noqa: SIM118
     return {f"edf of {label}": [each.get(label, np.nan) for each in found] for label in labels}
 

@@ -74,7 +74,7 @@ MODELS = {  # the response, and the options of `register`
     "nls": ("y", {"model": "nls", "start": {"a": 5, "b": 0.1, "c": [0.5, 1, 1.5], "d": 0}}),
     "gam": ("y", {}),
     "logistic gam": ("yes", {"family": "binomial", "method": "REML"}),
-    "count gam": ("count", {"family": 'poisson("sqrt")', "method": "ML"}),
+    "count gam": ("count", {"family": "poisson", "method": "ML"}),
     "rbf": ("y", {"model": "rbf", "width": 3}),
     "ordinal": ("grade", {"model": "ordinal"}),
     "WLS": ("y", {"model": sm.WLS}),
@@ -90,7 +90,11 @@ MODELS = {  # the response, and the options of `register`
     "forest of classes": ("grade", {"model": RandomForestClassifier(**FOREST)}),
 }
 CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
-TERMS = CURVES | {"gam": "s(x) + f + z", "logistic gam": "s(x, k = 4) + f + z", "count gam": "s(x, by = f) + f + z"}
+TERMS = CURVES | {
+    "gam": 'x + f + z + s(x) + s(factor(id %/% 6), bs = "re")',
+    "logistic gam": "x + f + z + te(o, id, k = 3)",
+    "count gam": "x + f + z + s(o, by = f, k = 4)",
+}
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -392,13 +396,13 @@ def test_every_picture_is_drawn_or_refused(name):
 @pytest.mark.parametrize("name", MODELS)
 def test_a_factor_response_is_fitted_or_refused(name):
     options = MODELS[name][1]
-    formula = f"grade ~ {CURVES.get(name, 'x')}"
+    formula = f"grade ~ {CURVES.get(name, 's(x)' if name in TERMS else 'x')}"
     fit = attempt(lambda _: fb.fit_model(formula, AWKWARD, subset="keep", **options), None)
     if isinstance(fit, fb.FormulaBenchError):
         assert "grade is text or a factor" in str(fit)
     else:
         assert fit.response in ("binomial", "categorical")
-        assert_same(fb.fitted(fit), fb.fitted(fb.fit_model("grade ~ x", CLEAN, **options)))
+        assert_same(fb.fitted(fit), fb.fitted(fb.fit_model(formula, CLEAN, **options)))
 
 
 DERIVED = {

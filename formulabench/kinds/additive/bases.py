@@ -117,7 +117,7 @@ def thin_plate(inputs: tuple[Node, ...], distinct: Array, centre: Array, k: int)
         return Basis(".thin.plate", arguments, block_diag(weights, np.eye(3)), root, k - 3)
     x = knots[:, 0]
     gaps = np.abs(x - x[:, None])
-    weights, root = _truncated(gaps * gaps * gaps / 12, planes, k)
+    weights, root = (each / gaps[0, -1] ** 3 for each in _truncated(gaps * gaps * gaps / 12, planes, k))
     # On a line, this is a cubic spline whose third derivative steps by each knot's weight. So a row costs no more
     # for there being many knots.
     bent = PPoly(weights.cumsum(axis=0)[None, :-1], x).antiderivative(3).c[::-1].transpose(1, 0, 2)

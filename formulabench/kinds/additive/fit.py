@@ -17,7 +17,7 @@ from formulabench.design.source import Source
 from formulabench.engine.families import Family, Proportion
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, one_of, warn
-from formulabench.kinds.additive.learning import at_points, learn_smooth, standing_for
+from formulabench.kinds.additive.learning import learn_smooth, standing_for
 from formulabench.kinds.additive.solution import Solution, blocks_of
 from formulabench.kinds.additive.summary import AdditiveSummary, basis_notes, k_check, term_tests
 from formulabench.kinds.additive.terms import check_size, check_structure, read_knots, read_smooth
@@ -34,7 +34,7 @@ from formulabench.models.parameters import SMOOTH, Label, Parameters
 from formulabench.models.records import Record
 from formulabench.models.shared_factors import normal_log_likelihood
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options, real_number, whole_number
+from formulabench.options import check_options, checks_options, real_number, whole_number
 from formulabench.rlang.tree import Call, Node
 from formulabench.tables import Table, render
 from formulabench.tables.numbers import format_column, format_number
@@ -93,12 +93,14 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
         """As in mgcv, the smooths come last."""
         check_structure(formula.right if isinstance(formula, Formula) else sides(formula)[1])
         read = read_formula(formula, source.columns, source.assigned.related)
+        known = [*source.columns, *(x.text for node in filter(is_smooth, read.variables) for x in node.children)]
+        check_options(read_knots(options.get("knots")), dict.fromkeys(known), "variable in knots=")
         return replace(read, terms=tuple(sorted(read.terms, key=lambda term: is_smooth(term[0]))))
 
     @classmethod
     def read_smooths(cls, plan: Plan, options: Mapping[str, Any]) -> Plan:
         check_structure(plan.formula.right)
-        knots, exprs, learners = read_knots(options.get("knots")), dict(plan.exprs), {}
+        knots, exprs, learners = read_knots(options.get("knots")), dict(plan.exprs), dict[Node, Any]()
         for written in plan.formula.variables[1:]:
             if isinstance(written, Call) and isinstance(bound := exprs[written], Call) and is_smooth(bound):
                 try:
@@ -119,7 +121,7 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
         self.nobs, self.converged, self.iter = self.totals.nobs, solution.converged, solution.iterations
         self.rank, self.method, self.gcv_ubre = (
             float(solution.minimum.edf.sum()),
-            solution.criterion.name,
+            solution.method,
             solution.score,
         )
         self.sp = pd.Series(solution.sp, solution.sp_names, float)
@@ -127,9 +129,10 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
         for block in self.blocks:
             own = enumerate(range(block.columns.start, block.columns.stop), 1)
             labels[block.columns] = [Label(f"{block.label}.{i}", j, SMOOTH) for i, j in own]
+        unbounded = None if self.response == "numeric" else solution.diverging
         estimates = np.where(solution.aliased, np.nan, solution.coefficients)
         parameters = Parameters(
-            recipe, estimates, solution.cov_factor, df=self.df_residual, labels=labels, unbounded=solution.diverging
+            recipe, estimates, solution.cov_factor, df=self.df_residual, labels=labels, unbounded=unbounded
         )
         self.estimate = FamilyEstimate.of(parameters, solution.null_space, family)
         self._estimate_dispersion(family, parameters)
@@ -187,14 +190,8 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
             return GeneralizedFit(spec, self.design.with_terms(self.recipe.terms[: self.recipe.intercept])).deviance
 
     @cached_property
-    def smooths(self) -> list[Smooth]:  # type: ignore[override]
-        return [
-            Smooth(
-                label, term, range(copy * len(own.axes), (copy + 1) * len(own.axes)), not own.free.any(),
-                functools.partial(at_points, v.basis, v.inputs), v.inputs, v.term.names, v.effects, v.by, v.by_levels[copy],
-            )
-            for label, term, v, copy, _, own, _ in self.blocks
-        ]  # fmt: skip
+    def smooths(self) -> list[Smooth]:
+        return [block.smooth for block in self.blocks]
 
     @cached_property
     def edf(self) -> pd.Series:
@@ -202,7 +199,7 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
         return pd.Series([each[block.columns].sum() for block in self.blocks], [b.label for b in self.blocks], float)
 
     @cached_property
-    def test_df(self) -> float:  # type: ignore[override]
+    def test_df(self) -> float:
         return float(self.solution.reference_edf.sum() + self.solution.corrected_df(self.sig2) - self.rank)
 
     @property

@@ -63,6 +63,15 @@ class _Learner:
         read = expr.children if len(term.names) + bool(term.by) > 1 else (expr,)
         self.inputs, self.by = read[: len(term.names)], read[-1] if term.by else None
 
+    def check_columns(self) -> None:
+        term, expr = self.term, self.expr
+
+        def width(frame: Frame) -> int:
+            return len(x.columns) if isinstance(x := frame.part.value(expr), values.Matrix) else 1
+
+        if max(self.frames(width)) > len(term.names) + bool(term.by):
+            raise term.problem("each variable of a smooth must be one column. It makes its own basis.")
+
     def levels(self, expr: Node, name: str) -> tuple[Levels, tuple[str, ...]] | None:
         """Of a factor on the rows that count, with those that it has on any row. None for numbers."""
 
@@ -97,7 +106,9 @@ class _Learner:
             return unique(points), points.sum(axis=0, dtype=np.longdouble)
 
         parts, sums = zip(*self.frames(of_part), strict=True)
-        return unique(np.vstack(parts)) if parts[1:] else parts[0], (sum(sums) / self.design.count).astype(float)
+        return unique(np.vstack(parts)) if parts[1:] else parts[0], (np.sum(sums, axis=0) / self.design.count).astype(
+            float
+        )
 
     def columns(self, basis: Node) -> Each[tuple[Array, ...]]:
         """A basis on the rows. It is only a step on the way, so it stays out of the data's cache."""
@@ -194,6 +205,7 @@ def _row_norm(columns: Sequence[Array], scales: Array) -> float:
 def learn_smooth(term: SmoothTerm, expr: Node, design: Design) -> SmoothVariable:
     """`expr` is `standing_for` its variables, frozen."""
     learner, effects = _Learner(term, expr, design), None
+    learner.check_columns()
     by, by_levels = learner.by, tuple[str | None, ...]([None])
     multiplier = by
     if by and (found := learner.levels(by, str(term.by))):

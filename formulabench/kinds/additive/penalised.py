@@ -119,12 +119,12 @@ class Generalized(Problem):
                     out += sign * x.T @ x
             return out
 
-        return sum(self.each(of_part))
+        return np.sum(self.each(of_part), axis=0)
 
     def drift(self, at: Expansion, observed: bool, factor: Array, moves: Array) -> Any:
         family, coefficients, factor, moves = self.family, *(self.axes @ x for x in (at.coordinates, factor, moves))
 
-        def of_part(part: Part) -> list[float]:
+        def of_part(part: Part) -> list[Array]:
             slopes = _weights(family, part.data, _eta(part, coefficients), observed)[1]
             slopes *= part.layout.squared_norms(factor)
             return [slopes @ part.layout.times(move) for move in moves.T]

@@ -23,7 +23,7 @@ class Penalties(NamedTuple):
     @property
     def free(self) -> Array:
         """Marks the coordinates that no penalty touches."""
-        return ~self.diagonals.any(axis=0)
+        return self.diagonals.sum(axis=0) == 0
 
     def with_sp(self, sp: Array) -> "Penalties":
         """A penalty whose smoothing parameter is zero is none."""

@@ -28,15 +28,18 @@ class Trial(NamedTuple):
     iterations: int = 0
 
 
+def _balances(information: Array, penalty: Array) -> Array:
+    """The logarithms of the smoothing parameters at which a penalty equals the data, for each coordinate with any."""
+    ratios = information[penalty > 0] / penalty[penalty > 0]
+    return np.log(ratios[ratios > 1e-26 * ratios.max()]) if ratios.any() else np.zeros(1)
+
+
 class Search:
     def __init__(self, problem: Problem, criterion: Criterion, diagonals: Array, sp: Array, start: Expansion) -> None:
         """`sp` is negative for each of the `diagonals` whose smoothing parameter is to be estimated."""
         self.problem, self.criterion, self.start = problem, criterion, start
         self.diagonals, self.fixed = diagonals[sp < 0], sp[sp > 0] @ diagonals[sp > 0]
-        data = np.maximum(start.expected.diagonal(), 1e-300)
-        # Where each penalty equals the data's information, coordinate by coordinate. An empty one has none to weigh.
-        balances = [np.log(data[row > 0] / row[row > 0]) for row in self.diagonals]
-        balances = [each[each > each.max() - 60] for each in balances]
+        balances = [_balances(start.expected.diagonal(), row) for row in self.diagonals]
         self.lowest, self.middle, self.highest = (np.array(list(map(f, balances))) for f in (min, np.median, max))
 
     def shares(self, logs: Array) -> Array:
@@ -70,7 +73,7 @@ class Search:
             sizes, axes = np.linalg.eigh(hessian[np.ix_(free, free)])
             along = gradient[free] @ axes
             step[free] = -axes @ (along / np.maximum(np.abs(sizes), np.abs(along) / _LONGEST + 1e-300))
-        return step, -step @ gradient
+        return step, -float(step @ gradient)
 
     def descend(self, at: Trial, maxit: int) -> Trial:
         last = np.zeros(len(at.logs))

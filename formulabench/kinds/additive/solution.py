@@ -1,5 +1,6 @@
 """From a design with smooths to its penalised solution, and the degrees of freedom that follow."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,12 +16,12 @@ from formulabench.engine.solve import solve
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.additive.criteria import Criterion, Marginal, PredictionError, Saturated, moves_of
-from formulabench.kinds.additive.learning import SmoothVariable
+from formulabench.kinds.additive.learning import SmoothVariable, at_points
 from formulabench.kinds.additive.penalised import Expansion, Factorised, Generalized, Linear, Problem
 from formulabench.kinds.additive.penalties import Penalties
-from formulabench.kinds.additive.selection import Search
+from formulabench.kinds.additive.selection import Search, Trial
 from formulabench.kinds.generalized import Totals
-from formulabench.models.abilities import ROUNDING
+from formulabench.models.abilities import ROUNDING, Smooth
 from formulabench.models.families import GAUSSIAN
 from formulabench.models.shared_factors import least_squares_factor
 
@@ -37,6 +38,16 @@ class Block(NamedTuple):
     columns: slice  # of the design
     penalties: Penalties
     given: list[float]  # its part of the model's `sp`
+
+    @property
+    def smooth(self) -> Smooth:
+        """As the rest of the package sees it."""
+        own, width = self.variable, len(self.penalties.axes)
+        return Smooth(
+            self.label, self.term, range(self.copy * width, (self.copy + 1) * width), not self.penalties.free.any(),
+            functools.partial(at_points, own.basis, own.inputs), own.inputs, own.term.names, own.effects,
+            own.by, own.by_levels[self.copy],
+        )  # fmt: skip
 
 
 def blocks_of(recipe: Recipe, select: bool, sp: list[float] | None) -> list[Block]:
@@ -109,24 +120,23 @@ class Solution:
                 f"There are too few rows: {self.nobs:,}, for {self.free.sum():,} coefficients that no penalty shrinks. "
                 "Drop terms."
             )
-        self.criterion: Criterion = PredictionError("GCV" if family.estimates_dispersion else "UBRE", self.nobs, gamma)
+        criterion: Criterion = PredictionError("GCV" if family.estimates_dispersion else "UBRE", self.nobs, gamma)
         if method != "GCV.Cp":
             saturated = _saturated(each, family, self.nobs)
-            self.criterion = Marginal(method, self.nobs, gamma, saturated, self.free, self._log_scale)
-        self._search = Search(problem, self.criterion, self.diagonals, self.sp, start)
-        if (best := self._search.best(settings["maxit"])) is None:
-            raise FormulaBenchError(f"The {self.criterion.name} score has no finite value. Lower k, or drop terms.")
-        self._best, self.minimum, self.iterations = best, best.minimum, best.iterations
+            criterion = Marginal(method, self.nobs, gamma, saturated, self.free, self._log_scale)
+        search = Search(problem, criterion, self.diagonals, self.sp, start)
+        if (best := search.best(settings["maxit"])) is None:
+            raise FormulaBenchError(f"The {criterion.name} score has no finite value. Lower k, or drop terms.")
+        self.method, self.minimum, self.iterations = criterion.name, best.minimum, best.iterations
         self.converged = bool(best.converged or best.minimum.at.deviance < 2 * self.floor)
         self.sp[self.sp < 0] = np.exp(best.logs)
         self.coefficients = self.axes @ self.minimum.at.coordinates
         self.cov_factor = self.axes @ self.minimum.expected.inverse_factor
-        self.score = float(self.criterion.score(self.minimum))
+        self.score = float(criterion.score(self.minimum))
         self.marginal_dispersion, self._corrections = None, (0.0, 0.0)
-        if isinstance(self.criterion, Marginal):
-            self.marginal_dispersion = self.criterion.dispersion(self.minimum)
-            self._corrections = self._uncertainty() if len(best.logs) else self._corrections
-        del self._search  # which holds the rows
+        if isinstance(criterion, Marginal):
+            self.marginal_dispersion = criterion.dispersion(self.minimum)
+            self._corrections = self._uncertainty(search, best) if len(best.logs) else self._corrections
 
     def _choose_coordinates(self, x: Array, blocks: list[Block]) -> None:
         """Those in which the penalties are diagonal, with the unpenalised whitened, and any aliased left out."""
@@ -141,7 +151,7 @@ class Solution:
             rows = slice(len(self.sp_names), len(self.sp_names) + len(own.sp))
             axes[columns, columns], diagonals[rows, columns], self.sp[rows], smooth[columns] = *own, True
             self.sp_names += [f"{label}{i + 1 if len(own.sp) > 1 else ''}" for i in range(len(own.sp))]
-        penalised = diagonals.any(axis=0)
+        penalised = diagonals.sum(axis=0) > 0
         free = np.concatenate([np.flatnonzero(~penalised & ~smooth), np.flatnonzero(~penalised & smooth)])
         found = solve(np.column_stack([x @ axes[:, free], np.zeros(len(x))]), np.arange(len(free) + 1))
         kept, bent = free[found.kept], np.flatnonzero(penalised)
@@ -185,13 +195,13 @@ class Solution:
             min(self.minimum.edf.sum() + of_mean / (dispersion or np.inf) + of_factor, self.reference_edf.sum())
         )
 
-    def _uncertainty(self) -> tuple[float, float]:
+    def _uncertainty(self, search: Search, best: Trial) -> tuple[float, float]:
         """What their errors add to the edf: through the coefficients (times the dispersion), and their covariance."""
         from scipy.linalg import rq
 
         minimum = self.minimum
-        shares, information = self._search.shares(self._best.logs), minimum.at.expected
-        sizes, axes = np.linalg.eigh(self._search.slopes(self._best, exact=True).hessian)
+        shares, information = search.shares(best.logs), minimum.at.expected
+        sizes, axes = np.linalg.eigh(search.slopes(best, exact=True).hessian)
         moves = moves_of(minimum, shares) @ axes[:, sizes > 0] / np.sqrt(sizes[sizes > 0])
         of_mean = np.vdot(moves, information @ moves)
         # The rest is the change in the triangular covariance factor, under a vague prior on the logarithms.

@@ -1,4 +1,4 @@
-"""What an additive model says of itself: mgcv's summary, a test of each term, and whether its bases are large enough."""
+"""An additive model's summary, the tests of its terms, and whether its bases are large enough."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ from formulabench.kinds.additive.solution import Block
 from formulabench.models.abilities import overdispersion_notes
 from formulabench.models.distributions import f_tail
 from formulabench.models.estimate import FittedRows
-from formulabench.models.parameters import SMOOTH, whitened
+from formulabench.models.parameters import whitened
 from formulabench.models.summaries import Summary
 from formulabench.rlang import values
 from formulabench.tables import Table, render
@@ -73,7 +73,7 @@ def term_tests(fit: Any) -> Table:
         if term.variables and term not in smooth and own.any():
             z = whitened(parameters.estimates[own], parameters.factor_of(unit[own]))
             labels.append(term.label)
-            tests.append(Test(len(z), z @ z, f_tail(z @ z / len(z), len(z), parameters.df)))
+            tests.append(Test(len(z), float(z @ z), f_tail(z @ z / len(z), len(z), parameters.df)))
     summary = fit.summary()
     heading = [*fit.heading(), "", "Approximate tests of each term, after all the others:"]
     edf, notes = [*(test.df for test in tests), *fit.edf], summary.remarks()
@@ -122,21 +122,10 @@ class AdditiveSummary(Summary):
 
     def __init__(self, fit: Any) -> None:
         super().__init__(fit)
-        parametric = np.array([label.component != SMOOTH for label in fit.parameters.described], bool)
-        self._all, aliased = self._all[parametric], fit.parameters.aliased[parametric]
-        self.p_table = self.coefficients = self._all[~aliased].copy()
+        self.p_table = self.coefficients
         self.p_coeff, self.p_t, self.p_pv = (self.p_table.iloc[:, j] for j in (0, 2, 3))
         self.edf, self.n, self.residual_df, self.scale = fit.edf.to_numpy(), fit.nobs, fit.df_residual, fit.sig2
         self.method, self.sp_criterion, self.family = fit.method, fit.gcv_ubre, fit.family
-
-    @property
-    def aliased(self) -> pd.Series:
-        return pd.Series(self._parameters.aliased, self._parameters.names, copy=True)
-
-    @property
-    def cov_unscaled(self) -> pd.DataFrame:
-        factor, names = self._parameters.unscaled_factor, self._parameters.names
-        return pd.DataFrame(factor @ factor.T, names, names)
 
     @property
     def cov_scaled(self) -> pd.DataFrame:
@@ -163,7 +152,7 @@ class AdditiveSummary(Summary):
             both = np.sqrt(rows.prior_weights) * (rows.y - np.array([rows.mu, np.full(len(rows.y), mean)]))
             return np.array([both.sum(axis=1), (both**2).sum(axis=1)])
 
-        totals, squares = sum(self.fit.reduce(sums))
+        totals, squares = np.sum(self.fit.reduce(sums), axis=0)
         left, whole = squares - totals**2 / n
         return float(1 - left / whole * (n - 1) / self.residual_df) if whole > 0 else np.nan
 

@@ -87,9 +87,8 @@ def _check_bases(function: str, bs: tuple[str, ...], variables: int) -> None:
     if function != "s" and "re" in bs:
         raise FormulaBenchError('A random effect is no margin. Write s(g, bs="re"), or s(x, by=g).')
     if function == "s" and variables > (most := {"tp": 2, "cr": 1, "cc": 1}.get(bs[0], variables)):
-        raise FormulaBenchError(
-            f"A {BASES[bs[0]]} smooth takes {'one or two variables' if most > 1 else 'one variable'}. Use te() for more."
-        )
+        taken = "one or two variables" if most > 1 else "one variable"
+        raise FormulaBenchError(f"A {BASES[bs[0]]} smooth takes {taken}. Use te() for more.")
 
 
 def _dimension(k: float, bs: str, variables: int, default: int, knots: values.Array | None) -> int:
@@ -113,11 +112,8 @@ def read_smooth(written: Call, bound: Call, knots: Mapping[str, values.Array]) -
     (named, as_written), (variables, given) = _arguments(written), _arguments(bound)
     by, function = given.pop("by", None), written.function
     by = None if by is None or by.text == "NA" else by
-    if (
-        not variables
-        or len(set(variables)) < len(variables)
-        or not all(map(reads_rows, [*variables, *[by] * bool(by)]))
-    ):
+    inputs = [*variables, by] if by else variables
+    if not variables or len(set(variables)) < len(variables) or not all(map(reads_rows, inputs)):
         raise FormulaBenchError("A smooth takes different columns first, and then options by name, as in s(x, k=20).")
     options = {name: constant(node) for name, node in given.items()}
     margins, names = 1 if function == "s" else len(variables), tuple(map(shown, named))
@@ -131,8 +127,8 @@ def read_smooth(written: Call, bound: Call, knots: Mapping[str, values.Array]) -
     sp = values.numbers(options.get("sp", ()))
     if len(sp) not in (0, margins) or not np.isfinite(sp).all():
         raise FormulaBenchError(f"sp takes {margins} number{'s' * (margins > 1)}. A negative one is estimated.")
-    fx, by_name = values.flag(options.get("fx", False)), by and shown(as_written["by"])
-    return SmoothTerm(written, names, by_name, bases, k, fx, tuple(sp), own), [*variables, *filter(None, [by])]
+    fx, by_name = values.flag(options.get("fx", False)), shown(as_written["by"]) if by else None
+    return SmoothTerm(written, names, by_name, bases, k, fx, tuple(sp), own), inputs
 
 
 def read_knots(knots: Any) -> dict[str, values.Array]:
