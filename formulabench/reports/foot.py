@@ -16,9 +16,8 @@ from formulabench.comparison.measures import Measures
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.covariance import denominator_df
-from formulabench.models.abilities import Deviance, Smooths
+from formulabench.models.abilities import Deviance
 from formulabench.models.distributions import f_tail
-from formulabench.models.fit import Fit
 from formulabench.models.parameters import Parameters
 from formulabench.models.scales import Scale
 
@@ -66,15 +65,6 @@ def added_rows(models: Collection[str], given: Mapping[str, Any] | None) -> dict
             )
         rows[str(label)] = list(map(_cell, cells))
     return rows
-
-
-def effective_df(fits: Mapping[str, Fit]) -> dict[str, list[float]]:
-    """A row for each smooth, in place of its coefficients."""
-    found: list[Any] = [
-        fit.edf.groupby(level=0, sort=False).sum() if isinstance(fit, Smooths) else {} for fit in fits.values()
-    ]
-    labels = dict.fromkeys(label for each in found for label in each.keys())  # noqa: SIM118
-    return {f"edf of {label}": [each.get(label, np.nan) for each in found] for label in labels}
 
 
 def foot_of(

@@ -14,7 +14,7 @@ from formulabench.inference.covariance import by_model, errors_by_model, is_by_m
 from formulabench.models.fit import Fit
 from formulabench.options import Names, checks_options, listed, whole_number
 from formulabench.reports.estimates import BENEATH, Column, cautions, column_of, key
-from formulabench.reports.foot import added_rows, effective_df, foot_of
+from formulabench.reports.foot import added_rows, foot_of
 from formulabench.tables import Table, stacked
 
 
@@ -89,7 +89,6 @@ def model_table(
     lines += [line for name in beneath for line in (["conf_low", "conf_high"] if name == "conf_int" else [name])]
     rows = {(row.name, line): cells for row in shown for line, cells in _block(row, columns, lines).items()}
     measures, warnings = foot_of(model_list, errors, None if foot is None or foot is True else listed(foot))
-    measures = effective_df(fits) | measures if foot is not False else measures
     for name in added.keys() & measures.keys():
         raise FormulaBenchError(f"The foot already has a row called {name!r}. Rename yours, or change foot=.")
     rows |= {(name, ""): values for name, values in added.items()}

@@ -44,6 +44,7 @@ class CVModel(NamedTuple):
         design = self.fit.design
         groups = [term.variables for term in design.recipe.terms]
         groups += [(variable,) for variable in design.variables.values() if self.search]
+        groups += [(factor,) for variable in design.recipe.variables for factor in variable.factors]
         return [found for group in groups if (found := tuple(variable for variable in group if variable.levels))]
 
 

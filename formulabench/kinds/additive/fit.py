@@ -236,6 +236,9 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
         summary = self.summary()
         return {"df": self.rank, "adj.r.squared": summary.r_sq, "dev.expl": summary.dev_expl, **super().glance()}
 
+    def foot(self) -> dict[str, float]:
+        return {f"edf of {label}": edf for label, edf in self.edf.groupby(level=0, sort=False).sum().items()}
+
     def record(self) -> Record:
         edf = [f"Effective degrees of freedom: {', '.join(f'{label} {x:.3g}' for label, x in self.edf.items())}."]
         notes = [*self.notes, *self.summary().caveats(), *edf * bool(self.blocks)]

@@ -59,7 +59,7 @@ def at_points(basis: Node, inputs: Sequence[Node], points: Sequence[Array]) -> t
 class _Learner:
     def __init__(self, term: SmoothTerm, expr: Node, design: Design) -> None:
         self.term, self.expr, self.design, self.can_grow = term, expr, design, False
-        self.frames = design.over(lambda frame: frame, [expr])
+        self.frames, self.factors = design.over(lambda frame: frame, [expr]), list[Variable]()
         read = expr.children if len(term.names) + bool(term.by) > 1 else (expr,)
         self.inputs, self.by = read[: len(term.names)], read[-1] if term.by else None
 
@@ -86,6 +86,7 @@ class _Learner:
             raise self.term.problem(f"{name} has only one level ({own.used[0]!r}) in the rows used. Take it out.")
         check_size(len(own.used), str(self.term.written))
         check_levels(Node(name, self.term.written.span), own.used, own.kind == "text", self.design.count)
+        self.factors.append(Variable(self.term.written.text, expr, levels=own.used))
         return own, every.used
 
     def distinct(self, positions: Sequence[int]) -> tuple[Array, Array]:
@@ -220,11 +221,12 @@ def learn_smooth(term: SmoothTerm, expr: Node, design: Design) -> SmoothVariable
     check_size(len(by_levels) * width, str(term.written))
     penalties = penalties.with_sp(np.array(term.sp or penalties.sp) * (not term.fx))
     columns: dict[str, Any] = {"expr": Call(".tensor", [multiplier, basis]) if multiplier else basis}
+    columns["factors"] = tuple(learner.factors)
     if effects and expr == learner.inputs[0]:  # one factor, which can stay codes
         columns = {"expr": expr, "levels": effects, "contrast": np.eye(width), "coding": "random"}
     return SmoothVariable(
         term.written.text,
         names=tuple(f"{'' if at is None else f':{at}'}.{j + 1}" for at in by_levels for j in range(width)),
         term=term, basis=basis, penalties=penalties, inputs=learner.inputs, by=by, by_levels=by_levels,
-        effects=effects, can_grow=learner.can_grow, **columns,
+        effects=effects, random=bool(effects), can_grow=learner.can_grow, **columns,
     )  # fmt: skip
