@@ -15,6 +15,7 @@ from formulabench.errors import FormulaBenchError, listing
 from formulabench.models.distributions import f_tail
 from formulabench.models.parameters import whitened
 from formulabench.models.shared_factors import column_basis, shared_r_factor
+from formulabench.rlang.tree import Call
 from formulabench.tables import Table
 
 
@@ -79,7 +80,8 @@ def _not_containing(other: Term, term: Term) -> bool:
 
 
 def term_tests(fit: Any, type: int) -> Table:
-    design, parameters, terms = fit.design, fit.parameters, fit.recipe.terms
+    parameters, terms, weights = fit.parameters, fit.recipe.terms, fit.recipe.weights
+    design = fit.design.with_recipe(weights=weights and Call("sign", [weights]))  # the hypotheses count rows alike
     if type == 3 and parameters.aliased.any():
         raise FormulaBenchError(
             f"A type III test is not defined with aliased coefficients: {listing(fit.coefficients.index[parameters.aliased])}. "
