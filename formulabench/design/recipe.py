@@ -28,6 +28,7 @@ class Variable:
     contrast: Array | None = None  # a row for each level
     coding: Hashable = None  # tells contrasts apart
     text: bool = False  # of a response: True if its levels are only in alphabetical order
+    smooth: bool = False  # True for a penalised basis
     factors: tuple["Variable", ...] = ()  # of a smooth: those inside it, each under the smooth's label
     random: bool = False  # True for random effects: a new level has the mean effect, which is none
 

@@ -63,7 +63,10 @@ class Parameters:
 
     @cached_property
     def described(self) -> Sequence[Label]:
-        return [Label(name, j) for j, name in enumerate(self.recipe.names)] if self.labels is None else self.labels
+        if self.labels is not None:
+            return self.labels
+        components = [SMOOTH * any(variable.smooth for variable in term.variables) for term in self.recipe.terms]
+        return [Label(name, j, components[self.recipe.assign[j]]) for j, name in enumerate(self.recipe.names)]
 
     @property
     def names(self) -> list[str]:

@@ -66,9 +66,10 @@ def splits_for(
     first = next(iter(models.values()))
     rows, recipe = first.rows, first.fit.recipe
     own = {
-        name: {(m.rows, *sorted(v.expr.text for v in term)): term for term in m.factors()} for name, m in models.items()
+        name: [((m.rows, *sorted(v.expr.text for v in term)), term) for term in m.factors()]
+        for name, m in models.items()
     }
-    terms: dict[tuple[object, ...], Factors] = {key: term for each in own.values() for key, term in each.items()}
+    terms: dict[tuple[object, ...], Factors] = {key: term for each in own.values() for key, term in each}
     if recipe.categorical:  # no model can predict a category that it has not seen
         terms[rows,] = (recipe.response,)
     reads = [*reads, *folds.reads, *(variable.expr for term in terms.values() for variable in term)]
@@ -80,10 +81,12 @@ def splits_for(
     def split(*keys: tuple[object, ...]) -> Split:
         return Split.of(rows, folds, counts, reads, [*always, *(marks[key] for key in keys)])
 
-    unseen = {name: [key for key in keys if key in marks] for name, keys in own.items()}
-    return split(), {
-        name: (split(*keys), [tuple(v.label for v in terms[key]) for key in keys]) for name, keys in unseen.items()
-    }
+    def of_model(name: str) -> tuple[Split, list[Labels]]:
+        """Several terms may read one factor, as f and s(x, by=f) do."""
+        unseen = {tuple(v.label for v in term): key for key, term in own[name] if key in marks}
+        return split(*dict.fromkeys(unseen.values())), list(unseen)
+
+    return split(), {name: of_model(name) for name in own}
 
 
 def _shortcut(model: CVModel, split: Split, due: Array) -> tuple[list[Piece], Array]:

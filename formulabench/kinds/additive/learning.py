@@ -35,6 +35,7 @@ class SmoothVariable(Variable):
     by_levels: tuple[str | None, ...]
     effects: tuple[str, ...] | None  # what each column is, if they are random effects
     can_grow: bool  # True if the distinct values allow a larger k
+    stretch: float  # of a thin plate surface: the larger range of its variables over the smaller
 
 
 def standing_for(inputs: Sequence[Node]) -> Node:
@@ -58,7 +59,7 @@ def at_points(basis: Node, inputs: Sequence[Node], points: Sequence[Array]) -> t
 
 class _Learner:
     def __init__(self, term: SmoothTerm, expr: Node, design: Design) -> None:
-        self.term, self.expr, self.design, self.can_grow = term, expr, design, False
+        self.term, self.expr, self.design, self.can_grow, self.stretch = term, expr, design, False, 1.0
         self.frames, self.factors = design.over(lambda frame: frame, [expr]), list[Variable]()
         read = expr.children if len(term.names) + bool(term.by) > 1 else (expr,)
         self.inputs, self.by = read[: len(term.names)], read[-1] if term.by else None
@@ -136,6 +137,7 @@ class _Learner:
         if len(positions) > 1 and np.linalg.matrix_rank((distinct - centre) / (np.ptp(distinct, axis=0) + 1e-300)) < 2:
             raise term.problem(f"{name} lie on one line, so they have no surface. Smooth one of them.")
         if bs == "tp":
+            self.stretch = np.ptp(distinct, axis=0).max() / np.ptp(distinct, axis=0).min()
             basis = thin_plate(tuple(self.inputs[i] for i in positions), distinct, centre, k)
         else:
             basis = cubic(self.inputs[at], spread_knots(distinct[:, 0], k) if knots is None else knots, bs == "cc")
@@ -227,6 +229,7 @@ def learn_smooth(term: SmoothTerm, expr: Node, design: Design) -> SmoothVariable
     return SmoothVariable(
         term.written.text,
         names=tuple(f"{'' if at is None else f':{at}'}.{j + 1}" for at in by_levels for j in range(width)),
-        term=term, basis=basis, penalties=penalties, inputs=learner.inputs, by=by, by_levels=by_levels,
-        effects=effects, random=bool(effects), can_grow=learner.can_grow, **columns,
+        smooth=True, term=term, basis=basis, penalties=penalties, inputs=learner.inputs, by=by, by_levels=by_levels,
+        effects=effects, random=bool(effects), can_grow=learner.can_grow, stretch=learner.stretch,
+        **columns,
     )  # fmt: skip

@@ -84,6 +84,7 @@ def neighbour_test(points: Array, residuals: Array) -> tuple[float, float]:
 
     spans = np.ptp(points, axis=0)
     ordered = residuals[KDTree(points / np.where(spans > 0, spans, 1), leafsize=1).indices]  # leaf by leaf
+    ordered -= ordered.mean()  # a wrong level is no fault of the basis
     products = ordered[1:] * ordered[:-1]
     with np.errstate(all="ignore"):
         index = np.mean(np.diff(ordered) ** 2) / (2 * np.mean(ordered**2))

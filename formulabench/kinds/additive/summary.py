@@ -23,6 +23,7 @@ from formulabench.tables.numbers import format_number
 
 _SAMPLE = 5_000  # rows, among which neighbours are compared
 _CROWDED = 0.9  # of its basis's size, an edf at which the penalty no longer sets a smooth's shape
+_STRETCHED = 30
 _PATTERN = 0.001  # a p-value; several smooths are checked at every fit, so it is strict
 
 
@@ -113,6 +114,11 @@ def basis_notes(fit: Any) -> list[str]:
         if block.variable.can_grow and (seen := [sign for sign, holds in signs.items() if holds]):
             notes.append(
                 f"k may be too small for {block.label}: {', and '.join(seen)}. Double k, and see if the fit changes."
+            )
+        if (stretch := block.variable.stretch) > _STRETCHED:
+            notes.append(
+                f"{block.label} takes its variables to share a unit, but one has {stretch:,.0f} times the range of the "
+                "other, which it then all but ignores. te() needs no common unit."
             )
     return notes if fit.deviance > fit.solution.floor else []
 
