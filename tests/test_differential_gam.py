@@ -78,6 +78,32 @@ def differences(fit, theirs):
     if theirs["smooths"] is not None:
         ours, table = summary.s_table, theirs["smooths"]
         assert (list(ours.index), list(ours)) == (list(table.index), list(table))
-        found |= {name: ours[name] - table[name] for name in ("edf", "Ref.df", "p-value")}
-        found["statistic"] = (ours.iloc[:, 2] - table.iloc[:, 2]) / (1 + table.iloc[:, 2])
-    return {name: float(np.max(np.abs(np.asarray(x)))) for name, x in found.items()}
+        found["edf"] = ours["edf"] - table["edf"]
+        # Where a penalty has taken all that it can, the rank of a test is a matter of rounding in mgcv.
+        if not fit.spec.settings["select"]:
+            ours, table = ours[table["edf"] > 0.01], table[table["edf"] > 0.01]
+            found |= {name: ours[name] - table[name] for name in ("Ref.df", "p-value")}
+            found["statistic"] = (ours.iloc[:, 2] - table.iloc[:, 2]) / (1 + table.iloc[:, 2])
+    return {name: float(np.max(np.abs(np.asarray(x)), initial=0)) for name, x in found.items()}
+
+
+@pytest.mark.parametrize("seed", range(CASES))
+def test_our_criterion_is_never_worse_than_mgcvs(live_r, seed):
+    d, formula, family, method, options = case = draw(seed)
+    theirs, call = ask(live_r, *case), f"{formula}, {family}, {method}, {options}"
+    fit = fb.gam(formula, d, family, method=method, **options)
+    sp, score = np.zeros(0) if theirs["sp"] is None else theirs["sp"], np.ravel(theirs["score"])[0]
+    there = fb.gam(formula, d, family, method=method, sp=sp, **options)
+    unit = {"GCV": fit.nobs / 2 / score, "UBRE": fit.nobs / 2}.get(fit.method, 1)  # to that of a log-likelihood
+    assert fit.converged and (fit.gcv_ubre - there.gcv_ubre) * unit < 1e-5, call
+    # Past this, mgcv's linear GCV loses digits: its other smooths change although their parameters do not.
+    if fit.method == "GCV" and family == "gaussian" and sp.max(initial=0) > 1e10:
+        return
+    assert max(differences(there, theirs).values()) < 1e-4, (call, differences(there, theirs))
+    assert not len(sp) or abs(there.gcv_ubre - score) * unit < 1e-5, call
+    if (there.gcv_ubre - fit.gcv_ubre) * unit < 1e-4:  # the same optimum
+        assert max(differences(fit, theirs).values()) < 1e-2, (call, differences(fit, theirs))
+        differs = "inverse" in family or ("Gamma" in family and "weights" in options)  # see docs/additive-models.md
+        if fit.likelihood and not differs:
+            ours = [fit.log_likelihood, fit.likelihood_df]
+            assert ours == pytest.approx([theirs["logLik"][0], theirs["df"][0]], abs=1e-2), call

@@ -74,7 +74,7 @@ def anova_of_smooths(model_list: ModelList, test: str | bool | None, dispersion:
     df, drop = (np.append(np.nan, -np.diff(x)) for x in (left, deviances))
     scale, df_scale = largest.dispersion, left.min() if largest.df < np.inf else np.inf
     if dispersion is None:
-        model_list = model_list.with_overdispersion()
+        model_list = model_list.with_likelihood_notes()
     else:
         scale, df_scale = real_number("dispersion", dispersion, lambda x: x > 0, "a positive number"), np.inf
     default = "F" if df_scale < np.inf else "Chisq"

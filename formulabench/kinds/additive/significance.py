@@ -33,8 +33,9 @@ def mixture_tail(x: float, weights: Array, df_scale: float) -> float:
     upper = x > weights.sum()  # else the lower tail is the one to integrate
     ends = (0, 0.5) if upper else (-min(df_scale, 2 * len(weights) + 4) / (2 * x), 0)
     saddle = minimize_scalar(lambda t: exponent(t) - np.log(abs(t)), bounds=ends, method="bounded").x
-    spacing = 0.05
-    ray = min(abs(saddle), 0.5 - saddle) * np.exp(np.arange(-30, 60, spacing) + 1.25j)
+    # Leaning right damps the waves that a precise scale sets off. An imprecise one has none, and would not damp it.
+    spacing, angle = 0.05, 1.25 if df_scale > 20 * weights.sum() else np.pi / 2
+    ray = min(abs(saddle), 0.5 - saddle) * np.exp(np.arange(-30, 60, spacing) + 1j * angle)
     tail = (np.exp(exponent(saddle + ray)) / (saddle + ray) * ray).imag.sum() * spacing / np.pi
     return float(np.clip(tail + (not upper), 0, 1))
 
