@@ -8,6 +8,7 @@ import pytest
 from scipy.special import expit
 
 import formulabench as fb
+from tests.r_session import RError
 from tests.test_differential import in_r
 
 CASES = int(os.environ.get("DIFFERENTIAL_CASES", 12))
@@ -90,8 +91,12 @@ def differences(fit, theirs):
 @pytest.mark.parametrize("seed", range(CASES))
 def test_our_criterion_is_never_worse_than_mgcvs(live_r, seed):
     d, formula, family, method, options = case = draw(seed)
-    theirs, call = ask(live_r, *case), f"{formula}, {family}, {method}, {options}"
-    fit = fb.gam(formula, d, family, method=method, **options)
+    fit, call = fb.gam(formula, d, family, method=method, **options), f"{formula}, {family}, {method}, {options}"
+    try:
+        theirs = ask(live_r, *case)
+    except RError as error:
+        assert fit.converged, call
+        pytest.skip(f"mgcv failed: {error}")
     sp, score = np.zeros(0) if theirs["sp"] is None else theirs["sp"], np.ravel(theirs["score"])[0]
     there = fb.gam(formula, d, family, method=method, sp=sp, **options)
     unit = {"GCV": fit.nobs / 2 / score, "UBRE": fit.nobs / 2}.get(fit.method, 1)  # to that of a log-likelihood

@@ -101,7 +101,20 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
     return [family.log_terms(data, mu), pearson, edge]
 
 
-class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
+class Reweighted(SavesLinear):
+    """The fields of a fit by iteratively reweighted least squares."""
+
+    @property
+    def linear_predictors(self) -> Any:
+        return self.per_row(lambda rows: rows.eta)
+
+    @property
+    def weights(self) -> Any:
+        """The working weights of the last iteration."""
+        return self.per_row(lambda rows: rows.working_weights)
+
+
+class GeneralizedFit(Reweighted, WarmStart, Intervals, kind="glm"):
     r_signature = f"glm formula family data {R_OPTIONS}"
     residual_type, interval_method, tolerance = "deviance", "profile likelihood", GLM_TOLERANCE
     estimate: FamilyEstimate
@@ -253,15 +266,6 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
     @property
     def boundary(self) -> bool:
         return self.result.boundary
-
-    @property
-    def linear_predictors(self) -> Any:
-        return self.per_row(lambda rows: rows.eta)
-
-    @property
-    def weights(self) -> Any:
-        """The working weights of the last iteration."""
-        return self.per_row(lambda rows: rows.working_weights)
 
     @checks_options
     def summary(self, dispersion: float | None = None) -> Summary:

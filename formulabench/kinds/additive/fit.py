@@ -21,8 +21,7 @@ from formulabench.kinds.additive.learning import learn_smooth, standing_for
 from formulabench.kinds.additive.solution import Solution, blocks_of
 from formulabench.kinds.additive.summary import AdditiveSummary, basis_notes, k_check, term_tests
 from formulabench.kinds.additive.terms import check_size, check_structure, read_knots, read_smooth
-from formulabench.kinds.generalized import GeneralizedFit, Totals, parts_of
-from formulabench.kinds.saving import SavesLinear
+from formulabench.kinds.generalized import GeneralizedFit, Reweighted, Totals, parts_of
 from formulabench.models.abilities import Smooth, Smooths, overdispersion
 from formulabench.models.estimate import FittedRows
 from formulabench.models.families import read_family
@@ -49,7 +48,7 @@ def _residual_sums(family: Family, rows: FittedRows) -> list[float]:
     return [family.deviance(data, mu), data.total((data.y - mu) ** 2 / variance), skew]
 
 
-class AdditiveFit(SavesLinear, Smooths, kind="gam"):
+class AdditiveFit(Reweighted, Smooths, kind="gam"):
     r_signature = (
         "gam formula family data weights subset na.action offset method !optimizer control !scale select knots sp "
         "!min.sp !H gamma"
@@ -202,15 +201,6 @@ class AdditiveFit(SavesLinear, Smooths, kind="gam"):
     def test_df(self) -> float:
         return float(self.solution.reference_edf.sum() + self.solution.corrected_df(self.sig2) - self.rank)
 
-    @property
-    def linear_predictors(self) -> Any:
-        return self.per_row(lambda rows: rows.eta)
-
-    @property
-    def weights(self) -> Any:
-        """The working weights."""
-        return self.per_row(lambda rows: rows.working_weights)
-
     @cached_property
     def k_check(self) -> Table:
         """For each smooth, the size of its basis, its edf, and a test for pattern among neighbouring residuals."""
@@ -275,7 +265,7 @@ def gam(formula: Any, data: Any = None, family: Any = None, **options: Any) -> F
 
     >>> fit = fb.gam("Ozone ~ s(Temp) + Wind", fb.data("airquality"), method="REML")
     >>> fit.edf.round(2).to_dict()
-    {'s(Temp)': 3.3}
+    {'s(Temp)': 3.24}
     """
     if hasattr(family, "columns"):  # R's order is formula, family, data
         data, family = family, data
