@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -109,11 +110,19 @@ class Search:
         for logs in points[lowest][np.argsort(values[lowest])[:_VALLEYS]]:
             yield from filter(None, [self.trial(logs, origin.minimum.at)])
 
+    def _swaps(self, origin: Trial) -> Iterator[Trial]:
+        """Starts at which the straight smooths may bend in place of one that does, if that one gains little by it."""
+        straight = origin.logs > self.highest + 6
+        for k in np.flatnonzero(~straight) if straight.any() else ():
+            logs = np.where(np.arange(len(straight)) == k, self.highest + 12, origin.logs)
+            if self._value(logs, origin) < origin.value + 2 * _NEAR:
+                yield from filter(None, [self.trial(np.where(straight, self.middle, logs), origin.minimum.at)])
+
     def _value(self, logs: Array, near: Trial) -> float:
         return found.value if (found := self.trial(logs, near.minimum.at)) else np.inf
 
     def _valleys(self, best: Trial, maxit: int) -> Iterator[Array]:
-        """Other minima: along each axis, and in the plane of two penalties that share coefficients.
+        """Other minima: along each axis, in the plane of two penalties that share coefficients, and by swaps.
 
         They are sought with the weights held fixed, which keeps this off the rows.
         """
@@ -122,12 +131,12 @@ class Search:
         if (origin := held.trial(best.logs, held.problem.at(best.minimum.at.coordinates))) is None:
             return
         known = [held.descend(origin, maxit).value]
-        for one, other in np.argwhere(np.triu(self.diagonals @ self.diagonals.T > 0)).tolist():
-            for start in held._scan(origin, sorted({one, other})):
-                found = held.descend(start, maxit)
-                if found.value < origin.value + _NEAR and np.abs(np.subtract(known, found.value)).min() > _CLOSE:
-                    known.append(found.value)
-                    yield found.logs
+        pairs = np.argwhere(np.triu(self.diagonals @ self.diagonals.T > 0)).tolist()
+        for start in itertools.chain(*(held._scan(origin, sorted(set(pair))) for pair in pairs), held._swaps(origin)):
+            found = held.descend(start, maxit)
+            if found.value < origin.value + _NEAR and np.abs(np.subtract(known, found.value)).min() > _CLOSE:
+                known.append(found.value)
+                yield found.logs
 
     def best(self, maxit: int) -> Trial | None:
         """None if the criterion has no value anywhere."""
