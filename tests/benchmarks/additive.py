@@ -46,6 +46,7 @@ def in_r(data, threads):
 
 
 def main():
+    fb.gam(FORMULA, simulated(1000))  # so that no import is timed, as none is in R
     seconds, peak, fit = measure(data := simulated(ROWS))
     longer, higher, _ = measure(simulated(10 * ROWS))
     table = {"seconds": seconds, "peak, MB": peak, "time at 10×": longer / seconds, "peak at 10×": higher / peak}

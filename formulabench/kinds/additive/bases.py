@@ -5,6 +5,7 @@ meaning of ML and of `select`, depend on them.
 """
 
 import hashlib
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -15,6 +16,7 @@ from formulabench.rlang.tree import Argument, Call, Literal, Node, Supplied, dep
 from formulabench.rng import seeded_indices
 
 MAX_KNOTS = 2_000  # of a thin plate spline; from more distinct values, these are drawn
+BLOCK = 8192  # rows
 _LANCZOS = 200  # knots, from which finding only the leading eigenvectors is faster
 
 
@@ -34,10 +36,21 @@ class Basis:
     coefficients: Array
     root: Array  # the penalty is root.T @ root
     rank: int  # of the penalty
+    knots: Array | None = None  # of a natural cubic spline
 
     @property
     def expr(self) -> Node:
         return Call(self.function, [*self.arguments, state("coefficients", self.coefficients)])
+
+    def by_piece(self, ordered: Array) -> Iterator[Array]:
+        """A natural spline at sorted values, in transposed blocks. That is several times as fast as in any order."""
+        assert self.knots is not None
+        pieces = self.coefficients.reshape(len(self.knots) + 1, 4, -1)
+        runs = np.split(ordered, ordered.searchsorted(self.knots))
+        for piece, origin, run in zip(pieces, [self.knots[0], *self.knots], runs, strict=True):
+            for start in range(0, len(run), BLOCK):
+                t = run[start : start + BLOCK] - origin
+                yield piece.T @ np.array([np.ones(len(t)), t, square := t * t, square * t])
 
     def times(self, matrix: Array) -> "Basis":
         """Some combinations of the functions."""
@@ -71,7 +84,9 @@ def cubic(x: Node, knots: Array, cyclic: bool) -> Basis:
     level = np.sqrt(widths)[:, None] * spline(knots[:-1] + widths / 2, 2)
     tilt = np.sqrt(widths**3 / 12)[:, None] * 6 * spline.c[0]
     pieces = spline.c[::-1].transpose(1, 0, 2)
-    return Basis(*_cubics(x, knots, pieces, cyclic), np.vstack([level, tilt]), len(knots) - 2)
+    return Basis(
+        *_cubics(x, knots, pieces, cyclic), np.vstack([level, tilt]), len(knots) - 2, None if cyclic else knots
+    )
 
 
 def _thinned(points: Array) -> Array:

@@ -1,8 +1,9 @@
 """A smooth term and the rows that count, to a frozen basis with its penalties."""
 
+import functools
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from formulabench.design.recipe import Frame, Variable
 from formulabench.design.source import Each
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
-from formulabench.kinds.additive.bases import Basis, cubic, spread_knots, state, thin_plate
+from formulabench.kinds.additive.bases import BLOCK, Basis, cubic, spread_knots, state, thin_plate
 from formulabench.kinds.additive.penalties import Penalties, centring, penalties_of
 from formulabench.kinds.additive.terms import SmoothTerm, check_size
 from formulabench.rlang import values
@@ -105,19 +106,26 @@ class _Learner:
                         f's(x, by={name}); for a random effect, s({name}, bs="re"); for numbers, as.numeric({name}).'
                     )
             points = np.column_stack([values.numbers(frame.value(expr)) for expr in exprs])
-            return unique(points), points.sum(axis=0, dtype=np.longdouble)
+            # A surface's knots are drawn in the order of their digits, so its centre must have R's last ones.
+            return unique(points), points.sum(axis=0, dtype=np.longdouble if len(exprs) > 1 else float)
 
         parts, sums = zip(*self.frames(of_part), strict=True)
         return unique(np.vstack(parts)) if parts[1:] else parts[0], (np.sum(sums, axis=0) / self.design.count).astype(
             float
         )
 
-    def columns(self, basis: Node) -> Each[tuple[Array, ...]]:
-        """A basis on the rows. It is only a step on the way, so it stays out of the data's cache."""
-        inputs = self.inputs
-        return self.design.over(
-            lambda frame: at_points(basis, inputs, [values.numbers(frame.value(x)) for x in inputs]), [self.expr]
-        )
+    def blocks(self, margins: Sequence[Basis], inputs: Sequence[Node]) -> Each[Array]:
+        """A way to run work on transposed blocks of a basis, in any order. They stay out of the data's cache."""
+
+        def build(frame: Frame) -> Callable[[], Iterator[Array]]:
+            points = [values.numbers(frame.value(x)) for x in inputs]
+            if len(margins) == 1 and margins[0].knots is not None:
+                return functools.partial(margins[0].by_piece, np.sort(points[0]))
+            columns = at_points(_product(margins), inputs, points)
+            return lambda: (np.array([x[at : at + BLOCK] for x in columns]) for at in range(0, frame.count, BLOCK))
+
+        each = self.design.over(build, [self.expr])
+        return lambda work: list(itertools.chain(*each(lambda blocks: list(map(work, blocks())))))
 
     def margin(self, at: int) -> Basis:
         term, whole = self.term, self.term.written.function == "s"
@@ -142,7 +150,9 @@ class _Learner:
         else:
             basis = cubic(self.inputs[at], spread_knots(distinct[:, 0], k) if knots is None else knots, bs == "cc")
         if term.written.function == "ti":
-            basis = basis.times(centring(_sums(self.columns(basis.expr))))
+            basis = basis.times(
+                centring(np.sum(self.blocks([basis], [self.inputs[at]])(lambda x: x.sum(axis=1)), axis=0))
+            )
         if bs == "tp" and not whole:  # in a product, the coefficients must be heights, as those of the cubics are
             even = np.linspace(distinct[0, 0], distinct[-1, 0], basis.root.shape[1])
             basis = basis.times(np.linalg.inv(np.column_stack(at_points(basis.expr, [self.inputs[at]], [even]))))
@@ -150,19 +160,19 @@ class _Learner:
 
     def spline(self, centred: bool) -> tuple[Node, Penalties]:
         margins = [self.margin(at) for at in range(len(self.term.bs))]
-        exprs = [margin.expr for margin in margins]
-        each = self.columns(Call(".tensor", exprs) if exprs[1:] else exprs[0])
+        each = self.blocks(margins, self.inputs)
         scales = np.ones(math.prod(margin.root.shape[1] for margin in margins))
         if self.term.written.function == "s" and self.term.bs == ("tp",):  # each column gets a mean square of 1
-            scales = np.sqrt(self.design.count / np.sum(each(lambda columns: [x @ x for x in columns]), axis=0))
+            scales = np.sqrt(self.design.count / np.sum(each(lambda x: np.vecdot(x, x)), axis=0))
             margins = [margins[0].times(np.diag(scales))]
-        penalties = penalties_of(margins, max(each(lambda columns: _row_norm(columns, scales))))
+        totals, row_norms = zip(*each(lambda x: (x.sum(axis=1), (scales @ np.abs(x)).max())), strict=True)
+        penalties = penalties_of(margins, max(row_norms))
         combinations = np.eye(len(scales))
         if centred:
-            sums = _sums(each) * scales
+            sums = np.sum(totals, axis=0) * scales
             combinations, penalties = centring(sums), penalties.constrained(sums)
-        if exprs[1:]:
-            return Call(".tensor", [*exprs, *[state("combinations", combinations)] * centred]), penalties
+        if margins[1:]:
+            return _product(margins, *[state("combinations", combinations)] * centred), penalties
         return margins[0].times(combinations).expr, penalties
 
     def random_effects(self) -> tuple[Node, Penalties, tuple[str, ...]]:
@@ -190,18 +200,8 @@ def _indicators(expr: Node, levels: tuple[str, ...], known: tuple[str, ...]) -> 
     return Call(".indicators", [expr, Argument("levels", Literal(levels)), Argument("known", Literal(known))])
 
 
-def _sums(each: Each[tuple[Array, ...]]) -> Array:
-    return np.sum(each(lambda columns: [x.sum() for x in columns]), axis=0)
-
-
-def _row_norm(columns: Sequence[Array], scales: Array) -> float:
-    """The largest 1-norm of a row."""
-    from scipy.linalg.blas import daxpy
-
-    total, sizes = np.zeros((2, len(columns[0])))
-    for x, scale in zip(columns, scales, strict=True) if len(total) else ():
-        total = daxpy(np.abs(x, out=sizes), total, a=scale)
-    return total.max(initial=0)
+def _product(margins: Sequence[Basis], *further: Argument) -> Node:
+    return Call(".tensor", [*(margin.expr for margin in margins), *further]) if margins[1:] else margins[0].expr
 
 
 @one_blas_thread

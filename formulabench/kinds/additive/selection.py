@@ -116,7 +116,7 @@ class Search:
         for k in np.flatnonzero(~straight) if straight.any() else ():
             logs = np.where(np.arange(len(straight)) == k, self.highest + 12, origin.logs)
             if self._value(logs, origin) < origin.value + 2 * _NEAR:
-                yield from filter(None, [self.trial(np.where(straight, self.middle, logs), origin.minimum.at)])
+                yield from filter(None, [self.trial(np.where(straight, self.lowest - 2, logs), origin.minimum.at)])
 
     def _value(self, logs: Array, near: Trial) -> float:
         return found.value if (found := self.trial(logs, near.minimum.at)) else np.inf
