@@ -74,6 +74,7 @@ from .kinds import (
     fit_model as fit_model,
     fixef as fixef,
     from_statsmodels as from_statsmodels,
+    gam as gam,
     glm as glm,
     glm_nb as glm_nb,
     glmer as glmer,

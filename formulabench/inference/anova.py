@@ -14,8 +14,9 @@ from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.inference.multilevel import boundary_notes, likelihood_ratio_table
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
 from formulabench.inference.partial_tests import read_type
+from formulabench.inference.smooths import anova_of_smooths
 from formulabench.kinds import sums_of_squares
-from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, Nonlinear, Stratified
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, Nonlinear, Smooths, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit
 from formulabench.options import checks_options, real_number
@@ -30,6 +31,7 @@ def anova(
 
     `test` is "F", "Chisq" (or "LRT"), "Rao", "Cp", or False for none. The default is F where the dispersion is
     estimated, and chi-squared elsewhere. For GLMs, `dispersion` is taken as known, in place of the largest model's.
+    The terms of one additive model are each tested after all the others.
     One linear mixed model gets F tests of `type` 1, 2 or, by default, 3.
 
     >>> cars = fb.data("mtcars")
@@ -57,6 +59,8 @@ def anova(
         return first.term_tests(read_type(3 if type is None else type, 1))
     if type is not None:
         raise FormulaBenchError("type= is for the F tests of one linear mixed model. For other fits, use Anova().")
+    if any(isinstance(fit, Smooths) for fit in (first, *others)):
+        return anova_of_smooths(model_list, test, dispersion)
     model_list = for_tests(model_list, "anova()", boundary=True)
     first, *others = model_list.fits.values()
     multilevel = any(isinstance(fit, Multilevel) for fit in (first, *others))

@@ -3,12 +3,13 @@
 import functools
 import itertools
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.collection.same_rows import over_both, same_selection
-from formulabench.collection.validity import has_ancillary, has_nested_tests
+from formulabench.collection.validity import has_ancillary, has_nested_tests, refuse_penalised
 from formulabench.design.learning import Design
 from formulabench.design.recipe import Frame, Recipe, Term
 from formulabench.engine.columns import Array, Columns
@@ -27,7 +28,8 @@ Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
 def testable(model: Any, purpose: str) -> Fit:
     """A fit that can be tested against its submodels, or else a refusal."""
-    if not (has_nested_tests(fit := as_fit(model)) or isinstance(fit, Restrictions)):
+    refuse_penalised(fit := as_fit(model), purpose)
+    if not (has_nested_tests(fit) or isinstance(fit, Restrictions)):
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
     return fit
 
@@ -74,6 +76,11 @@ def _same_groups(a: Fit, one: Groups, b: Fit, other: Groups) -> bool:
         return np.unique((mine * len(other) + theirs)[(mine >= 0) & (theirs >= 0)])
 
     return len(one) == len(other) == len(np.unique(np.concatenate(over_both(a, b, pairs))))
+
+
+def terms_within(small: Fit, large: Fit, terms: Sequence[Term]) -> bool:
+    """True if the columns of one model span some of the terms of another, and make up for its offset."""
+    return _within(small, large, replace(small.recipe, terms=tuple(terms)), large.recipe)
 
 
 def _within(small: Fit, large: Fit, inner: Recipe, outer: Recipe) -> bool:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.design.learning import Design
+from formulabench.design.recipe import Variable
 from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Observed, Poisson, Proportion
@@ -64,6 +65,17 @@ class Totals(NamedTuple):
         nobs, weight, total, lowest, highest, whole = zip(*each(of_part), strict=True)
         return cls(sum(nobs), sum(weight), sum(total) / (sum(weight) or np.nan), min(lowest), max(highest), all(whole))
 
+    def checked(self, family: Family, response: Variable) -> "Totals":
+        if not self.nobs:
+            raise FormulaBenchError(f"No row of {response.label} has any trials.")
+        if needed := family.range_problem(self.lowest, self.highest):
+            raise FormulaBenchError(
+                f"For the {family.name} family, the response {response.label} must be {needed}, "
+                f"but it runs from {self.lowest:g} to {self.highest:g}.",
+                response.expr.span,
+            )
+        return self
+
 
 def parts_of(design: Design) -> Each:
     """The design's rows, laid out for IRLS."""
@@ -89,7 +101,20 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
     return [family.log_terms(data, mu), pearson, edge]
 
 
-class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
+class Reweighted(SavesLinear):
+    """The fields of a fit by iteratively reweighted least squares."""
+
+    @property
+    def linear_predictors(self) -> Any:
+        return self.per_row(lambda rows: rows.eta)
+
+    @property
+    def weights(self) -> Any:
+        """The working weights of the last iteration."""
+        return self.per_row(lambda rows: rows.working_weights)
+
+
+class GeneralizedFit(Reweighted, WarmStart, Intervals, kind="glm"):
     r_signature = f"glm formula family data {R_OPTIONS}"
     residual_type, interval_method, tolerance = "deviance", "profile likelihood", GLM_TOLERANCE
     estimate: FamilyEstimate
@@ -119,15 +144,7 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
                 f"start has {len(start)} values for {len(recipe.names)} coefficients: {listing(recipe.names)}."
             )
         each = parts_of(design)
-        self.totals = totals = Totals.of(each)
-        if not totals.nobs:
-            raise FormulaBenchError(f"No row of {recipe.response.label} has any trials.")
-        if needed := family.range_problem(totals.lowest, totals.highest):
-            raise FormulaBenchError(
-                f"For the {family.name} family, the response {recipe.response.label} must be {needed}, "
-                f"but it runs from {totals.lowest:g} to {totals.highest:g}.",
-                recipe.response.expr.span,
-            )
+        self.totals = totals = Totals.of(each).checked(family, recipe.response)
         family, result = self._iterate(each, family, start)
         self.result, self.solution, self.nobs, self.rank = result, result.solution, totals.nobs, result.solution.rank
         self.deviance, self.iter, self.converged = result.deviance, result.iterations, result.converged
@@ -249,15 +266,6 @@ class GeneralizedFit(SavesLinear, WarmStart, Intervals, kind="glm"):
     @property
     def boundary(self) -> bool:
         return self.result.boundary
-
-    @property
-    def linear_predictors(self) -> Any:
-        return self.per_row(lambda rows: rows.eta)
-
-    @property
-    def weights(self) -> Any:
-        """The working weights of the last iteration."""
-        return self.per_row(lambda rows: rows.working_weights)
 
     @checks_options
     def summary(self, dispersion: float | None = None) -> Summary:

@@ -2,13 +2,13 @@
 
 import abc
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, ClassVar, Protocol, TypeVar
+from typing import Any, ClassVar, NamedTuple, Protocol, TypeVar
 
 import numpy as np
 import pandas as pd
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Frame, Recipe, Variable
+from formulabench.design.recipe import Frame, Recipe, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
@@ -17,7 +17,8 @@ from formulabench.models.distributions import chisq_tail
 from formulabench.models.estimate import Estimate
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
-from formulabench.rlang.tree import columns_in
+from formulabench.rlang.tree import Node, columns_in
+from formulabench.rlang.values import as_factor
 
 A = TypeVar("A", bound="Ability")
 ROUNDING = 1e-13  # errors below this share of the response are the noise of arithmetic
@@ -223,6 +224,44 @@ class LocalCurves(Ability):
 def tells_apart(fit: Fit, groups: Variable) -> bool:
     """True if the fit's predictions read which of the groups a row is in."""
     return columns_in([groups.expr]).keys() <= columns_in(fit.recipe.predictors).keys()
+
+
+class Smooth(NamedTuple):
+    """One curve, surface or set of random effects. A term with a factor in `by` has one for each level."""
+
+    label: str  # as mgcv writes it: "s(x)", or "s(x):groupA"
+    term: Term
+    columns: range  # among those of the term
+    vanishes: bool  # True if its penalty can take all of it, so that its absence lies on a boundary
+    basis: Callable[[Sequence[Array]], Sequence[Array]]  # its columns at values of the inputs, before `by` multiplies
+    inputs: tuple[Node, ...]  # frozen
+    names: tuple[str, ...]  # of the inputs
+    levels: tuple[str, ...] | None = None  # of random effects: what each column is
+    by: Node | None = None
+    by_level: str | None = None  # None where `by` is a number
+
+    def at_level(self, frame: Frame) -> Array:
+        """Marks the rows that it applies to."""
+        if self.by is None or self.by_level is None:
+            return np.ones(frame.count, bool)
+        return as_factor(frame.value(self.by)).relevel([self.by_level]).codes == 0
+
+
+class Smooths(Leverage):
+    """Some of its terms are penalised bases, which are shown and tested whole, and never by their coefficients."""
+
+    estimate: FamilyEstimate
+    smooths: Sequence[Smooth]
+    edf: pd.Series  # of each smooth
+    test_df: float  # what the model counts for in a test against another
+
+    @abc.abstractmethod
+    def term_tests(self) -> Any:
+        """A table with a test of each term after all the others."""
+
+    @abc.abstractmethod
+    def basis_notes(self) -> list[str]:
+        """Which bases look too small."""
 
 
 def is_linear_model(fit: Fit) -> bool:

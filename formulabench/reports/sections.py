@@ -19,7 +19,7 @@ from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
 from formulabench.kinds import ranef
-from formulabench.models.abilities import Deviance, LeastSquares, LocalCurves, Multilevel, PenaltyPath
+from formulabench.models.abilities import Deviance, LeastSquares, LocalCurves, Multilevel, PenaltyPath, Smooths
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN
 from formulabench.models.summaries import Summary
@@ -100,6 +100,10 @@ def _tests(model_list: ModelList) -> list[Part]:
         if part.table is not None:
             part.table.heading = ()  # the report has its own title, and lists the formulas
         parts.append(part)
+    for name, fit in model_list.fits.items():
+        if isinstance(fit, Smooths) and len(table := fit.term_tests()):
+            table.heading, table.notes = (), ()  # its notes go with its plot
+            parts.append(Part(f"Approximate tests of the terms of {name}", table=table))
     return parts
 
 
@@ -128,10 +132,11 @@ def _variance_tests(fit: Fit) -> Iterator[str]:
 
 def _diagnostics(name: str, fit: Fit) -> list[Part]:
     """R's panels; and where those show mostly that the response is discrete or skewed, residuals that do not."""
-    part, summary = _tried(f"Diagnostics of {name}", plots.plot, fit), fit.summary()
+    smooth = isinstance(fit, Smooths) and bool(fit.smooths)
+    part, summary = _tried(f"{'Smooths' if smooth else 'Diagnostics'} of {name}", plots.plot, fit), fit.summary()
     remarks = summary.remarks() if isinstance(summary, Summary) else fit.notes
     parts = [part._replace(lines=(*remarks, *_variance_tests(fit), *part.lines))]
-    if isinstance(fit, LocalCurves) or (isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1):  # with its own plot
+    if smooth or isinstance(fit, LocalCurves) or (isinstance(fit, PenaltyPath) and len(fit.lambda_) > 1):
         parts.append(_tried(f"Residuals of {name}", plots.plot, fit, which=[1, 2, 3]))
     if isinstance(fit, Multilevel):
         parts.append(_tried(f"Random effects of {name}", plots.plot, ranef(fit)))

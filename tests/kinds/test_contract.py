@@ -76,6 +76,9 @@ MODELS = {  # the response, and the options of `register`
     "lmList": ("y", {"model": "lmList"}),
     "nlsList": ("y", {"model": "nlsList", "start": {"a": 5, "b": 0.1, "c": 0, "d": 0}}),
     "two_stage": ("y", {"model": "two_stage", "global_": "~ f"}),
+    "gam": ("y", {}),
+    "logistic gam": ("yes", {"family": "binomial", "method": "REML"}),
+    "count gam": ("count", {"family": "poisson", "method": "ML"}),
     "rbf": ("y", {"model": "rbf", "width": 3}),
     "lmer": ("y", {"model": "lmer"}),
     "glmer": ("yes", {"model": "glmer", "family": "binomial"}),
@@ -97,6 +100,11 @@ CURVES = {"nls": "a * exp(b * x + d * z) + c[f] * x"}  # in place of the terms
 CURVES["nlsList"] = 'a * exp(b * x + d * z) + c * (f == "b") | block'
 TERMS = {"lmer": "x + f + z + (x | I(id %/% 2))", "glmer": "x + f + z + (1 | id)", "glmer_nb": "x + f + z + (1 | id)"}
 TERMS |= {"lmList": "x + f + z | block", "two_stage": "x + z | test"}
+TERMS |= {
+    "gam": 'x + f + z + s(x) + s(factor(id %/% 6), bs = "re")',
+    "logistic gam": "x + f + z + te(o, id, k = 3)",
+    "count gam": "x + f + z + s(o, by = f, k = 4)",
+}
 SETTINGS = {"plain": {}, "weights": {"weights": "w"}, "offset": {"offset": "o"}}
 NOT_TAKEN = {  # every other combination must fit
     "weights": {"gp", "GLSAR", "PHReg", "NegativeBinomial", "MNLogit", "OrderedModel"},
@@ -202,8 +210,7 @@ from_statsmodels gaussian glm glm_nb gp inverse_gaussian lm load_ipython_extensi
 quasibinomial quasipoisson read_data ridge rlm rnorm rq run_r runif sample set_seed stability template to_html to_latex
 to_markdown to_text trend trend_analysis tweedie"""
 NOT_OF_FITS += " cv_glmnet glmnet"
-NOT_OF_FITS += " nls rbf glmer glmer_nb lmer"
-NOT_OF_FITS += " lmList nlsList two_stage"
+NOT_OF_FITS += " nls rbf gam glmer glmer_nb lmer lmList nlsList two_stage"
 
 
 def attempt(call, fit):
