@@ -1,4 +1,5 @@
 import json
+import warnings
 from pathlib import Path
 
 import dask.dataframe as dd
@@ -213,10 +214,37 @@ def test_version_1_still_loads(cars, r):
         assert_series_equal(fb.coef(wb[name]), fb.coef(bench(cars, name)[name]))
 
 
-def test_version_1_has_every_learned_function(cars):
+def test_the_saved_files_have_every_learned_function():
     """Their names and arguments are part of the format."""
-    text = (SAVED / "fit.v1.json").read_text() + (SAVED / "counts.v1.json").read_text()
+    text = "".join(path.read_text() for path in SAVED.iterdir())
     assert [name for name in FROZEN if f"{name}(" not in text] == []
+
+
+KINDS_OF_VERSION_2 = {
+    "smooths": (
+        'mpg ~ s(wt, k=4) + s(hp, bs="cc", k=4, by=factor(am)) + ti(disp, qsec, k=3) + s(factor(cyl), bs="re")',
+        {"method": "REML"},
+    ),
+    "surface": ("mpg ~ s(wt, qsec, k=6)", {}),
+    "groups": ("mpg ~ wt + (wt | cyl) + (1 | gear)", {}),
+    "stages": ("mpg ~ wt | gear", {"model": "two_stage", "global_": "~ 1"}),
+    "categories": ("factor(gear) ~ wt", {"model": "polr"}),
+    "zeros": ("I(carb - 1) ~ wt | 1", {"model": "hurdle"}),
+    "curve": ("mpg ~ a * exp(b * wt)", {"model": "nls", "start": {"a": 40, "b": -0.2}}),
+}
+
+
+@pytest.mark.parametrize("name", KINDS_OF_VERSION_2)
+def test_version_2_keeps_the_kinds_that_it_brought(name, cars):
+    formula, options = KINDS_OF_VERSION_2[name]
+    with warnings.catch_warnings(action="ignore"):
+        loaded, fit = fb.load(SAVED / f"{name}.v2.json"), fb.fit_model(formula, cars, **options)
+    type = "probs" if name == "categories" else "response"
+    assert_close(loaded.predict(cars, type=type), fit.predict(cars, type=type), 1e-5)
+    assert_close(fb.tidy(loaded)["std.error"], fb.tidy(fit)["std.error"], 1e-3)
+
+
+def test_version_1_predicts_with_what_it_learned(cars):
     options = {"interval": "confidence", "type": "response"}
     expected = bench(cars, "more learned")["more learned"].predict(cars, **options)
     assert_close(fb.load(SAVED / "counts.v1.json").predict(cars, **options), expected)

@@ -135,7 +135,7 @@ class StrataFit(Stratified):
         if not self._balanced:
             raise FormulaBenchError(
                 "The groups in Error() differ in size, so the strata give no valid estimates. summary() has "
-                "R's table. For means, use a mixed model, as with model=sm.MixedLM, or lm() with cluster=."
+                "R's table. For means, use lmer(), or lm() with cluster=."
             )
         return _combined(self.recipe, self._strata)
 

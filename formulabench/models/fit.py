@@ -167,7 +167,7 @@ class Fit(Printout):
     def likelihood(self) -> Likelihood | None:
         return None
 
-    @cached_property
+    @property
     def reported_likelihood(self) -> Likelihood | None:
         """What R prints for the model alone, as after REML. Only `likelihood` is ever compared."""
         return self.likelihood

@@ -174,7 +174,7 @@ def test_a_model_without_errors_has_means_alone():
         (lambda m: fb.aov("breaks ~ wool * Error(tension)", BREAKS), "Error"),
         (lambda m: fb.aov("breaks ~ wool + Error(hours)", BREAKS), r"factor\(hours\)"),
         (lambda m: fb.lm("breaks ~ s(hours)", BREAKS), r"ns\("),
-        (lambda m: fb.lm("breaks ~ wool + (1 | tension)", BREAKS), "random effect"),
+        (lambda m: fb.lm("breaks ~ wool + (1 | tension)", BREAKS), "random term"),
         (lambda m: fb.TukeyHSD(fb.aov("breaks ~ wool + Error(tension)", BREAKS)), "emmeans"),
     ],
 )

@@ -101,7 +101,7 @@ class LinearMixedFit(MixedFit, kind="lmer"):
         self.conclude(columns, result, GAUSSIAN, parameters)
         # REML depends on the scale of the columns, and R takes them as they are.
         unwhitened = np.log(np.abs(pooled.r_factor.diagonal()) / np.sqrt(self.nobs)).sum() if self.REML else 0
-        self.reported_likelihood = self._likelihood_of(found.value - unwhitened, "REML" if self.REML else "density")
+        self._reported = self._likelihood_of(found.value - unwhitened, "REML" if self.REML else "density")
 
     def _maximise(self, restricted: bool) -> Result:
         return self.maximise(functools.partial(self._likelihood, restricted), self._terms, np.zeros(0))
@@ -123,6 +123,10 @@ class LinearMixedFit(MixedFit, kind="lmer"):
                 f"The refit of {self.formula} by maximum likelihood did not converge. Raise maxit=."
             )
         return self._likelihood_of(maximum.point.value, "density")
+
+    @property
+    def reported_likelihood(self) -> Likelihood:
+        return self._reported
 
     @property
     def deviance(self) -> float:

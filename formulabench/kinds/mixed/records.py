@@ -23,7 +23,7 @@ def write(estimate: MixedEstimate) -> Record:
         {"name": x.name, "variables": [names[v] for v in x.variables], "values": x.values, "keys": x.keys.tolist()}
         for x in random.groupings
     ]
-    terms = [{"text": x.text, "name": x.name, "grouping": x.grouping, **write_recipe(x.recipe)} for x in random.terms]
+    terms = [{"text": x.text, "name": x.name, "factor": x.grouping, **write_recipe(x.recipe)} for x in random.terms]
     own = {name: write_numbers(getattr(random, name)) for name in _ARRAYS} | {"singular": random.singular}
     own |= {"groupings": groupings, "terms": terms, "variances": list(map(write_numbers, random.variances))}
     if isinstance(df := estimate.parameters.satterthwaite, Satterthwaite):
@@ -43,7 +43,7 @@ def read(parameters: Parameters, record: Record) -> MixedEstimate:
     for term in own["terms"]:
         recipe = read_recipe(term)
         columns = slice(start, start := start + len(recipe.names))
-        terms.append(RandomTerm(term["text"], term["name"], term["grouping"], recipe, columns))
+        terms.append(RandomTerm(term["text"], term["name"], term["factor"], recipe, columns))
     arrays: Record = {name: read_numbers(own[name]) for name in _ARRAYS}
     random = RandomEffects(
         groupings, terms, variances=list(map(read_numbers, own["variances"])), singular=own["singular"], **arrays
