@@ -180,7 +180,7 @@ class MixedFit(Multilevel):
 
     @property
     def df_residual(self) -> int:
-        return self.nobs - int(self.reported_likelihood.df)
+        return self.nobs - int(self.reported_likelihood.df)  # type: ignore[union-attr]
 
     def by_random_term(self) -> list[tuple[Groups, Recipe]]:
         return [(self.groupings[term.grouping], term.recipe) for term in self.random.terms]
