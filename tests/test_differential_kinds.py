@@ -62,7 +62,7 @@ def against_r(live_r, kind, seed):
             return False
         theirs = fit._objective()(np.linalg.solve(fit._basis.factor, theirs[0])).value
         assert fit.converged and fit._best.point.value >= theirs - 1e-7, call
-    elif np.isfinite(theirs[0]) and not (kind == "zeroinfl" and fit.unidentified):  # which has several ways to infinity
+    elif np.isfinite(theirs[0]):
         assert fit.log_likelihood >= theirs[0] - 1e-6 * abs(theirs[0]), call
     return True
 
@@ -71,6 +71,11 @@ def against_r(live_r, kind, seed):
 @pytest.mark.parametrize("kind", KINDS)
 def test_our_likelihood_is_never_below_rs(live_r, kind, first):
     assert sum(against_r(live_r, kind, seed) for seed in range(first, first + 20)) >= 6
+
+
+@pytest.mark.parametrize("seed", [172, 183, 350, 353])
+def test_a_steep_zero_part_is_found(live_r, seed):
+    assert against_r(live_r, "zeroinfl", seed)
 
 
 @pytest.mark.parametrize("seed", range(CASES))

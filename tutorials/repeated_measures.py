@@ -15,7 +15,7 @@
 import formulabench as fb
 
 chicks = fb.data("ChickWeight")
-chicks = chicks[chicks.groupby("Chick", observed=True)["Time"].transform("size") >= 7]  # one was weighed only twice
+chicks = chicks[chicks["Chick"] != "18"]  # which was weighed only twice
 
 wb = fb.Workbench(chicks)
 wb.register("pooled", "log(weight) ~ Time * Diet + I(Time^2)")

@@ -217,8 +217,9 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         if np.linalg.norm(best.cov_factor[zero], axis=1).max(initial=0) < _VAGUE:
             return best
         # The zeros say little, so steep slopes that pick out a few of them may do better.
-        slope = apart[zero] - constant * (constant @ apart[zero])
-        steep = (size * (slope / (np.linalg.norm(slope) or 1) - 1.5 * constant) for size in (2, 6))
+        across = np.eye(len(constant)) - np.outer(constant, constant)
+        tilts = [(size, across @ apart[zero]) for size in (2, 6)] + [(4, axis) for axis in (*across, *-across)]
+        steep = (size * (slope / (np.linalg.norm(slope) or 1) - 1.5 * constant) for size, slope in tilts)
         return self.maximise(evaluate, *(with_zero(apart, each) for each in steep), so_far=best)
 
     @cached_property
