@@ -26,7 +26,7 @@ wb.register("mixed", "log(weight) ~ Time * Diet + I(Time^2) + (Time + I(Time^2) 
 # %% [markdown]
 # ## Pooling overstates the evidence
 #
-# Each model gives a diet's rate of growth on day 10. The estimates are alike, but the pooled model counts every weighing
+# Each model gives a rate of growth on day 10. The estimates are alike, but the pooled model counts every weighing
 # as a new chick. The other two have the degrees of freedom of the chicks.
 
 # %%

@@ -40,6 +40,8 @@ def deparse_number(x: float, digits: int = 15) -> str:
     """A number as R writes it: the fewest digits, and scientific only where that is shorter."""
     if not math.isfinite(x):
         return "NA" if math.isnan(x) else "Inf" if x > 0 else "-Inf"
+    if x % 1e5 and not x % 1 and abs(x) < 10**digits:  # as most identifiers are
+        return str(int(x))
     mantissa, exponent = f"{x + 0.0:.{digits - 1}e}".split("e")
     if "." in mantissa:
         mantissa = mantissa.rstrip("0").rstrip(".")
