@@ -7,6 +7,8 @@ import numbers
 from collections.abc import Callable, Iterable
 from typing import Any, ParamSpec, TypeVar
 
+import numpy as np
+
 from formulabench.errors import FormulaBenchError, unknown
 
 P = ParamSpec("P")
@@ -53,6 +55,12 @@ def whole_number(name: str, value: Any, least: int = 1, most: float = math.inf, 
     span = f", {least} or more" if most == math.inf else f" from {least} to {most:,}{why}"
     real_number(name, value, lambda x: least <= x <= most and x % 1 == 0, f"a whole number{span}")
     return int(value)
+
+
+def true_or_false(name: str, value: Any) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise FormulaBenchError(f"{name} must be True or False. Got {value!r:.80}.")
+    return bool(value)
 
 
 def listed(names: Any) -> list[str]:

@@ -305,3 +305,11 @@ def test_a_saved_fit_knows_of_a_replacement_that_it_cannot_repeat(cars, path, va
     assert_close(fb.load(path).predict(fb.as_assigned(wb.data)), fb.fitted(wb["m"]))
     with pytest.raises(fb.FormulaBenchError, match="Compute it yourself"):
         fb.load(path).predict(fb.as_raw(cars))
+
+
+def test_separate_fits_keep_their_own_variances(tmp_path):
+    fit = fb.lmList("circumference ~ age | Tree", trees := fb.data("Orange"), pool=False)
+    fit.save(tmp_path / "fit.json")
+    loaded = fb.load(tmp_path / "fit.json")
+    assert_close(fb.confint(loaded), fb.confint(fit))
+    assert_close(*(each.predict(trees, interval="prediction") for each in (loaded, fit)))

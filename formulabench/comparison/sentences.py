@@ -148,7 +148,7 @@ def _factors(fit: Fit) -> set[str]:
 
 def about_groups(comparison: Comparison, columns: Collection[str]) -> Iterator[str]:
     if names := [name for name, fit in comparison.fits.items() if isinstance(fit, Multilevel)]:
-        groups = {name for each in names for name in names_in(*comparison.fits[each].recipe.groups)}
+        groups = {name for each in names for name in names_in(*comparison.fits[each].recipe.random_groups)}
         separate = [
             name for name, fit in comparison.fits.items() if name not in names and groups and groups <= _factors(fit)
         ]

@@ -6,9 +6,8 @@ from typing import NoReturn
 
 from formulabench.design.formula import Formula, sides
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang.tree import Call, Chain, Name, Node, names_in, reads_rows, substituted
+from formulabench.rlang.tree import DOT, Call, Chain, Node, names_in, reads_rows, substituted
 
-_DOT = Name(".")
 _ARITHMETIC = {"(", "+", "-", "*", "/", "^", "log", "log2", "log10"}
 
 
@@ -35,8 +34,8 @@ class Equation(Formula):
 
     def update(self, new: str | Node) -> "Equation":
         left, right = sides(new)
-        response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
-        right = self.right if right == _DOT else substituted(right, _DOT, Call("(", [self.right]))
+        response = self.response if left is None or self.response is None else substituted(left, DOT, self.response)
+        right = self.right if right == DOT else substituted(right, DOT, Call("(", [self.right]))
         return self.of(response, right, self.parameters)
 
 

@@ -8,13 +8,12 @@ from dataclasses import dataclass, replace
 from formulabench.design.polynomials import single_terms
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, joined, names_in, substituted
+from formulabench.rlang.tree import DOT, Call, Chain, Literal, Name, Node, joined, names_in, substituted
 
 MAX_TERMS = 5_000
 _MAX_PAIRS = 2_000_000  # pairs of terms in one product, most of which may be duplicates
 _OPERATORS = {"+", "-", "*", "/", ":", "^", "%in%"}
 SPECIALS = {"Error": "aov"}  # calls that stand among the terms and are none, with the fitter that reads each
-_DOT = Name(".")
 
 Terms = dict[int, None]  # an ordered set
 
@@ -63,10 +62,10 @@ class Formula:
     def update(self, new: "str | Node") -> "Formula":
         """`new`, where a dot stands for the same side of this formula; or without a `|`, for its first part."""
         left, right = sides(new)
-        if (changes := _bars(right))[1:] or (self.parts and _DOT in right.walk()):
-            pairs = zip(self.parts or (self, self), [*changes, _DOT], strict=False)
-            return _of_parts([part.update(Chain([left or _DOT, change], ["~"])) for part, change in pairs])
-        response = self.response if left is None or self.response is None else substituted(left, _DOT, self.response)
+        if (changes := _bars(right))[1:] or (self.parts and DOT in right.walk()):
+            pairs = zip(self.parts or (self, self), [*changes, DOT], strict=False)
+            return _of_parts([part.update(Chain([left or DOT, change], ["~"])) for part, change in pairs])
+        response = self.response if left is None or self.response is None else substituted(left, DOT, self.response)
         merged = _expand(response, _fill_dots(right, Call("(", [self.right])))
         return merged.with_terms(merged.terms)
 
@@ -95,7 +94,7 @@ def read_formula(
     if isinstance(formula, Formula):
         return formula
     response, right = sides(formula)
-    if _DOT in right.walk():
+    if DOT in right.walk():
         constants = [n.value for n in (response.walk() if response else ()) if isinstance(n, Literal)]
         used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
         others: list[Node] = [Name(column) for column in columns if column not in used] or [Literal(1.0)]
@@ -140,7 +139,7 @@ def sides(formula: str | Node) -> tuple[Node | None, Node]:
 
 def _fill_dots(node: Node, replacement: Node, bare: bool = True) -> Node:
     """Replace the dots among the terms, in parentheses where operator precedence requires them."""
-    if node == _DOT:
+    if node == DOT:
         return replacement if bare else Call("(", [replacement])
     if isinstance(node, Chain):
         added = [node.operators[0] in "+-", *(symbol == "+" for symbol in node.operators)]

@@ -3,7 +3,7 @@
 import copy
 import functools
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -29,7 +29,7 @@ class Variable:
     coding: Hashable = None  # tells contrasts apart
     text: bool = False  # of a response: True if its levels are only in alphabetical order
     smooth: bool = False  # True for a penalised basis
-    factors: tuple["Variable", ...] = ()  # of a smooth: those inside it, each under the smooth's label
+    factors: tuple["Variable", ...] = ()  # of a smooth: those inside it, with the smooth's label and their own name
     random: bool = False  # True for random effects: a new level has the mean effect, which is none
 
 
@@ -85,7 +85,7 @@ class Recipe:
     predicting: tuple[str, ...] = ()  # those of the extras that a prediction reads too
     assigned: Assigned = field(default_factory=Assigned)  # how to compute a workbench's assigned columns
     categorical: bool = False  # True if each level of the response counts, and not only the first against the rest
-    groups: tuple[Node, ...] = ()  # those of the predictors that only say whose random effects a row has
+    random_groups: tuple[Node, ...] = ()  # those of the predictors that only say whose random effects a row has
     grouping: Variable | None = None  # a factor in no term, each of whose levels has coefficients of its own
 
     @property
@@ -105,6 +105,10 @@ class Recipe:
     def variables(self) -> list[Variable]:
         in_terms = dict.fromkeys(variable for term in self.terms for variable in term.variables)
         return [*in_terms, *filter(None, [self.grouping])]
+
+    def all_random(self, labels: Iterable[str]) -> bool:
+        """True if those variables are random effects, which a new level simply lacks."""
+        return {variable.label for variable in self.variables if variable.random}.issuperset(labels)
 
     @property
     def predictors(self) -> list[Node]:

@@ -35,7 +35,7 @@ def inputs(recipe: Recipe) -> dict[str, Node]:
 
 def only_grouping(recipe: Recipe) -> set[str]:
     """The columns that do nothing but name the groups of random effects."""
-    return columns_in(recipe.groups).keys() - columns_in(variable.expr for variable in recipe.variables).keys()
+    return columns_in(recipe.random_groups).keys() - columns_in(variable.expr for variable in recipe.variables).keys()
 
 
 def free_inputs(recipe: Recipe, focal: Collection[str] = ()) -> list[str]:
@@ -161,7 +161,7 @@ def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, Tally]
             return Tally(like, pd.Series(sizes, vector.levels))
         x = (x := values.numbers(vector))[~np.isnan(x)]
         low, high, mean = x.min(initial=np.inf), x.max(initial=-np.inf), x.sum() / max(len(x), 1)
-        counted = any(_uses(recipe, name, [*factors, *recipe.groups])) or ((x == low) | (x == high)).all()
+        counted = any(_uses(recipe, name, [*factors, *recipe.random_groups])) or ((x == low) | (x == high)).all()
         counts = pd.Series(x).value_counts().iloc[: MAX_COLUMNS + 2] if counted else None
         return Tally(like, counts, (len(x), mean, ((x - mean) ** 2).sum(), low, high, not (x % 1).any()))
 

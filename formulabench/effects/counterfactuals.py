@@ -80,7 +80,7 @@ class Population:
         if not self._own:
             self.source = with_columns(self.source, fit.estimate, fit.recipe.predictors, "new data", "the model")
             self.nodes = {name: node for name, node in self.nodes.items() if self.source.has(name)}
-        if not self._own and (estimate := fit.estimate).recipe.groups:  # which may be new ones
+        if not self._own and (estimate := fit.estimate).recipe.random_groups:  # which may be new ones
             reads = estimate.recipe.predictors
             self.source.over(lambda part: new_rows(estimate, part, reads), reads)(estimate.check)
 

@@ -148,7 +148,7 @@ class Averages:
         fit, parameters, null, link = self.fit, self.parameters, int(no_effect == 1), self.fit.estimate.link.name
         shown, names, flat = _arranged(fit, labels, names, groups, found)
         notes = ["Ratios are tested against 1."] * null
-        if fit.recipe.groups:
+        if fit.recipe.random_groups:
             notes.append(
                 'Each row keeps the predicted effects of its groups, as if known. re_form="NA" sets them to 0.'
             )

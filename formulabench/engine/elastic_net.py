@@ -229,7 +229,7 @@ class GeneralizedNet(GaussianNet):
             factor, deviance, _ = self._rows.step(family, self.in_own_units(at), STEP_DIGITS)
             x, residuals = self._standardised(factor)
         else:
-            eta, root = self._rows @ at + (0 if data.offset is None else data.offset), np.sqrt(self.weight)
+            eta, root = data.plus_offset(self._rows @ at), np.sqrt(self.weight)
             sqrt_weights, target = working(family, data, eta, mu := family.link.inverse(eta))
             x, residuals = self._rows * (sqrt_weights[:, None] / root), target / root
             deviance = family.deviance(data, mu)

@@ -28,6 +28,14 @@ class Observed(NamedTuple):
     def less_offset(self) -> Array:
         return self.y if self.offset is None else self.y - self.offset
 
+    @property
+    def yes_or_no(self) -> bool:
+        """True for single trials, which cannot be overdispersed."""
+        return self.binary and self.trials is None
+
+    def plus_offset(self, values: Any) -> Any:
+        return values if self.offset is None else values + self.offset
+
     def weighted(self, values: Array) -> Array:
         return values if self.weights is None else values * self.weights
 
@@ -100,6 +108,9 @@ class Family:
 
     def variance(self, mu: Array) -> Array:
         return mu if self.power == 1 else mu**self.power
+
+    def variance_slope(self, mu: Array) -> Array:
+        return self.power * mu ** (self.power - 1) if self.power else np.zeros_like(mu)
 
     def half_deviances(self, data: Observed, mu: Array) -> Array:
         """Half of each row's deviance, before its weight."""
@@ -254,6 +265,9 @@ class Proportion(Family):
     def variance(self, mu: Array) -> Array:
         return mu * (1 - mu)
 
+    def variance_slope(self, mu: Array) -> Array:
+        return 1 - 2 * mu
+
     def half_deviances(self, data: Observed, mu: Array) -> Array:
         y, rest = data.y, 1 - data.y
         return y * np.log(np.maximum(y, _TINY) / mu) + rest * np.log(np.maximum(rest, _TINY) / (1 - mu))
@@ -308,6 +322,9 @@ class NegativeBinomial(Family):
 
     def variance(self, mu: Array) -> Array:
         return mu + mu**2 / self.theta
+
+    def variance_slope(self, mu: Array) -> Array:
+        return 1 + 2 * mu / self.theta
 
     def half_deviances(self, data: Observed, mu: Array) -> Array:
         y = data.y

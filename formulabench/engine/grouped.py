@@ -13,13 +13,13 @@ from formulabench.engine.threads import one_blas_thread
 def r_factors(rows: Array, codes: Array, count: int) -> Array:
     """The square R factor of each group's rows. The `codes` of the groups count from 0, and are in order."""
     sizes, width = np.bincount(codes, minlength=count), rows.shape[1]
-    place = np.arange(len(codes)) - (np.cumsum(sizes) - sizes)[codes]
+    position = np.arange(len(codes)) - (np.cumsum(sizes) - sizes)[codes]
     powers = np.ceil(np.log2(np.maximum(sizes, width)))  # so the rows of zeros that fill a stack are under half of it
     out = np.empty((count, width, width))
     for power in np.unique(powers):
         chosen = powers == power
         own, stack = chosen[codes], np.zeros((chosen.sum(), max(sizes[chosen].max(), width), width))
-        stack[(np.cumsum(chosen) - 1)[codes[own]], place[own]] = rows[own]
+        stack[(np.cumsum(chosen) - 1)[codes[own]], position[own]] = rows[own]
         out[chosen] = np.linalg.qr(stack, mode="r")
     return out
 

@@ -11,7 +11,7 @@ from formulabench.collection.model_list import ModelList, as_model_list
 from formulabench.collection.validity import for_tests, has_ancillary, on_boundary
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, one_of
-from formulabench.inference.multilevel import boundary_notes, likelihood_ratio_table
+from formulabench.inference.multilevel import boundary_notes, likelihood_ratio_table, ratio_tests
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
 from formulabench.inference.partial_tests import read_type
 from formulabench.inference.smooths import anova_of_smooths
@@ -49,13 +49,8 @@ def anova(
     first, *others = (model_list := as_model_list(*models)).fits.values()
     if isinstance(first, Stratified) and not others:
         return first.strata_table()
-    if (
-        isinstance(first, Multilevel)
-        and first.parameters.satterthwaite
-        and not others
-        and test in (None, "F")
-        and not dispersion
-    ):
+    by_default = test in (None, True, "F") and not (others or dispersion)
+    if isinstance(first, Multilevel) and first.parameters.satterthwaite and by_default:
         return first.term_tests(read_type(3 if type is None else type, 1))
     if type is not None:
         raise FormulaBenchError("type= is for the F tests of one linear mixed model. For other fits, use Anova().")
@@ -133,18 +128,16 @@ def _terms(fit: Fit, model_list: ModelList, test: str, dispersion: float | None)
 
 
 def _likelihood_ratios(fits: list[Fit]) -> tuple[dict[str, Array], list[str]]:
-    """The columns and their notes. On a boundary, the ratio has one degree of freedom fewer half of the time."""
+    """The columns and their notes."""
     ancillary = pd.DataFrame([fit.likelihood.ancillary for fit in fits]).fillna(np.inf)
     twice = np.array([2 * fit.log_likelihood for fit in fits])
     df, ratio = _drops([-fit.likelihood_df for fit in fits]), _drops(-twice)
     edge = np.array([False, *itertools.starmap(on_boundary, itertools.pairwise(fits))])
     ratio = np.where(edge & (ratio * df < 0) & (np.abs(ratio) < 1e-3), 0, ratio)  # where theta ran to infinity
-    fewer = np.where(np.abs(df) == 1, ratio == 0, chisq_test(ratio, df - np.sign(df)))
-    p = np.where(edge, (chisq_test(ratio, df) + fewer) / 2, chisq_test(ratio, df))
+    p, notes = ratio_tests(fits, ratio, df)
     columns = {name: column.to_numpy() for name, column in ancillary.items()}
     columns |= {"Resid. df": np.array([fit.df_residual for fit in fits]), "2 x log-lik.": twice}
-    note = "An infinite theta lies on the boundary, so the p-value is from a mixture of two chi-squared distributions."
-    return columns | {"df": df.astype(float), "LR stat.": ratio, "Pr(Chi)": p}, [note] * bool(edge.any())
+    return columns | {"df": df.astype(float), "LR stat.": ratio, "Pr(Chi)": p}, notes
 
 
 def _nonlinear_steps(fits: list[Fit], test: str) -> dict[str, Array]:

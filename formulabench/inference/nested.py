@@ -202,6 +202,7 @@ def overall_p_value(fit: Fit) -> float:
         dispersion, df = dispersion_of(fit)
         return float(f_test(max(fit.explained, 0), fit.rank - fit.recipe.intercept, scale * dispersion, df)[1])
     try:
-        return float(f_test(*parameters.overall_test(), scale, parameters.joint_df(parameters.slopes))[1])
+        statistic, count, df = parameters.overall_test()
+        return float(f_test(statistic, count, scale, df)[1])
     except FormulaBenchError:  # it has no covariance, or a singular one
         return np.nan

@@ -95,13 +95,13 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
     if before:
         scaled = engine.working(family, data, *before[0])[0] * (data.y - mu) / family.link.mu_eta(eta, mu)
         pearson = scaled @ scaled
-    elif not (data.binary and data.trials is None and isinstance(family, Proportion)):  # which cannot be overdispersed
+    elif not (data.yes_or_no and isinstance(family, Proportion)):
         pearson = data.total((data.y - mu) ** 2 / family.variance(mu))
     edge = mu.min() < 10 * EPSILON or (isinstance(family, Proportion) and mu.max() > 1 - 10 * EPSILON)
     return [family.log_terms(data, mu), pearson, edge]
 
 
-class Reweighted(SavesLinear):
+class Reweighted(Fit):
     """The fields of a fit by iteratively reweighted least squares."""
 
     @property
@@ -114,7 +114,7 @@ class Reweighted(SavesLinear):
         return self.per_row(lambda rows: rows.working_weights)
 
 
-class GeneralizedFit(Reweighted, WarmStart, Intervals, kind="glm"):
+class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
     r_signature = f"glm formula family data {R_OPTIONS}"
     residual_type, interval_method, tolerance = "deviance", "profile likelihood", GLM_TOLERANCE
     estimate: FamilyEstimate

@@ -173,6 +173,10 @@ class Multilevel(Leverage):
         """A table of F tests, if it has them."""
 
 
+def groupings_of(fit: Fit) -> Sequence[Groups]:
+    return fit.groupings if isinstance(fit, Multilevel) else ()
+
+
 class WarmStart(Deviance):
     """Its iterations can start from a neighbour's working response."""
 

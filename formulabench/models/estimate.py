@@ -47,6 +47,11 @@ class Estimate(abc.ABC):
         """With another choice of what to predict, among a subclass's options."""
         return self
 
+    @property
+    def for_tests(self) -> Parameters:
+        """The parameters with the errors that tables show, where predictions use others."""
+        return self.parameters
+
     def for_population(self, named: Sequence[str] = ()) -> Self:
         """With any random effects at zero, but for those of the grouping columns that are named."""
         return self

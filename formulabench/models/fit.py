@@ -229,7 +229,7 @@ class Fit(Printout):
 
     @property
     def parameters(self) -> Parameters:
-        return self.estimate.parameters
+        return self.estimate.for_tests
 
     def by_component(self) -> list[Recipe]:
         """The terms and the offset of each linear predictor that has a formula of its own."""
@@ -334,7 +334,7 @@ class Fit(Printout):
     @property
     def coef(self) -> Any:
         """What R's `coef` gives: the coefficients, or with random effects those of each group."""
-        return self.estimate.by_group() if self.recipe.groups else self.coefficients
+        return self.estimate.by_group() if self.recipe.random_groups else self.coefficients
 
     @property
     def standard_errors(self) -> Array:
@@ -383,7 +383,7 @@ class Fit(Printout):
 
     def for_population(self, named: Sequence[str] = ()) -> "Fit":
         """The fit with any random effects at zero, but for those of the grouping columns that are named."""
-        return self._with_estimate(self.estimate.for_population(named)) if self.recipe.groups else self
+        return self._with_estimate(self.estimate.for_population(named)) if self.recipe.random_groups else self
 
     def _with_estimate(self, estimate: Estimate) -> Self:
         out = copy.copy(self)

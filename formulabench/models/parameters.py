@@ -170,16 +170,16 @@ class Parameters:
         problem = [f"The variance is negative for {listing(negative)}. {FIX}"] if negative else []
         return [f"Errors are {self.method}.", *problem] if self.method else []
 
-    def overall_test(self) -> tuple[float, int]:
-        """Wald's statistic for all the terms together, and its degrees of freedom."""
-        slopes = self.slopes
+    def overall_test(self) -> tuple[float, int, float]:
+        """Wald's statistic for all the terms together; its degrees of freedom, and those of its denominator."""
+        slopes = np.eye(len(self))[self.slopes]
         z = whitened(slopes @ np.nan_to_num(self.estimates), self.factor_of(slopes)) if len(slopes) else np.zeros(0)
-        return float(z @ z), len(z)
+        return float(z @ z), len(z), self.joint_df(slopes) if len(z) else self.df
 
     @property
     def slopes(self) -> Array:
-        """A row that picks each estimated coefficient of a term."""
-        return np.eye(len(self))[np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased]
+        """Marks the estimated coefficients of the terms."""
+        return np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased
 
     @property
     def large_sample_df(self) -> float:

@@ -56,7 +56,7 @@ def with_columns(source: Source, estimate: Estimate, reads: list[Node], data: st
             steps = assigned.leading_to([name])
             computable = source.stage is None and steps and all(step.recipe for step in steps)
             advice = " To compute it from rows like the original data, give fb.as_raw(rows)." if computable else ""
-            if name in names_in(*estimate.recipe.groups) and data == "new data":
+            if name in names_in(*estimate.recipe.random_groups) and data == "new data":
                 advice += ' To predict without the effects of the groups, give re_form="NA".'
             raise FormulaBenchError(f"The {data} has no column {name!r}, which {model} needs.{advice}")
         source.check_column(Name(name))

@@ -41,7 +41,7 @@ class Adjusted:
         self.columns, self.scale = Population(fit).columns(), back_transform(fit)
         self.notes: dict[str, None] = {}
         uncounted = not len(fit.parameters) and self.estimate.error_variance is not None  # as a Gaussian process
-        self._by_rows, self._of_new_rows = uncounted or bool(fit.recipe.groups), False
+        self._by_rows, self._of_new_rows = uncounted or bool(fit.recipe.random_groups), False
 
     def _grid(self, along: list[str], at: Mapping[str, Any]) -> Grid:
         return Grid(self.fit, self.estimate.recipe, along, at, columns=self.columns)
@@ -60,7 +60,7 @@ class Adjusted:
         """Factors that share no term add up, so each set is averaged alone, and the grid never crosses them."""
         recipe = self.estimate.recipe
         levels = {name: self.columns[name].levels for name in free_inputs(recipe, at) if name not in at}
-        sets = _additive_sets(recipe) if isinstance(self.estimate, LinearEstimate) and not recipe.groups else []
+        sets = _additive_sets(recipe) if isinstance(self.estimate, LinearEstimate) and not recipe.random_groups else []
         apart = [each for each in sets if each.isdisjoint(along) and any(len(levels.get(x, ())) > 1 for x in each)]
         first = {name: levels[name][:1] for each in apart for name in each if name in levels}
         found = self._grid(along, at | first).average(self._errors_and_totals, "equal")

@@ -44,7 +44,7 @@ class Scene:
             if name is not None and name not in pool:
                 raise unknown("predictor", name, pool.columns)
         variables = [variable for fit in self.fits.values() for variable in fit.recipe.variables]
-        groups = [node for fit in self.fits.values() for node in fit.recipe.groups]
+        groups = [node for fit in self.fits.values() for node in fit.recipe.random_groups]
         self.predictors, self.factors = list(pool), columns_in([*(v.expr for v in variables if v.levels), *groups])
         in_terms = columns_in(variable.expr for variable in variables)
         self.numeric = [x for x in pool if pool[x].dtype.kind in "fM" and x in in_terms and x not in self.factors]

@@ -12,7 +12,7 @@ from formulabench.design.source import Dataset
 from formulabench.diagnostics.discrimination import check_yes_or_no
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, series
-from formulabench.models.abilities import LocalCurves, Multilevel, tells_apart
+from formulabench.models.abilities import LocalCurves, groupings_of, tells_apart
 from formulabench.models.losses import LIKELIHOOD, MEAN, MEDIAN, SQUARED, Loss
 from formulabench.options import checks_options
 from formulabench.resampling.auc import auc_columns, misordered_pairs
@@ -83,7 +83,7 @@ class CrossValidation:
         """Whether the models of grouped rows have seen the groups of the rows that they predict."""
         split, said = self.splits[0], dict[str, list[str]]()
         for name, (fit, rows, _) in self.given.models.items():
-            for groups in fit.groupings if isinstance(fit, Multilevel) and name not in self.failed else ():
+            for groups in groupings_of(fit) if name not in self.failed else ():
                 share, marks = 0.0, unseen_levels(groups, rows, split.folds, split.counts, split.reads)
                 if marks:
                     counts = rows.over(lambda part: (split.held(part) >= 0, marks(part)), split.reads)(_held_and_marked)  # noqa: B023

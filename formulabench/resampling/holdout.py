@@ -151,8 +151,7 @@ def held_out(
         """For each fold that needs work: whether the model is refitted, and whether it has unseen levels there."""
         (split, unseen), result = own[name], results[name]
         seen = split.sizes(rows) if unseen else sizes
-        random = {(variable.label,) for variable in models[name].fit.recipe.variables if variable.random}
-        if 2 * seen.sum() < sizes.sum() and not random.issuperset(unseen):
+        if 2 * seen.sum() < sizes.sum() and not models[name].fit.recipe.all_random(map(":".join, unseen)):
             result.error = FormulaBenchError(
                 f"For most rows, each level of {listing(map(':'.join, unseen))} lies within one fold, so nothing "
                 "predicts it. Divide the rows in another way, or take that term out."

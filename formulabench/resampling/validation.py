@@ -16,7 +16,7 @@ from formulabench.design.rows import Selection, complete_for
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing
-from formulabench.models.abilities import Multilevel
+from formulabench.models.abilities import groupings_of
 from formulabench.models.fit import Fit
 from formulabench.models.losses import LIKELIHOOD, SQUARED, Loss
 from formulabench.models.prediction import new_rows, with_columns
@@ -40,15 +40,15 @@ def _has_unseen(part: Dataset, factors: Unseen) -> Array:
     return found
 
 
-def _unseen_factors(part: Dataset, factors: Unseen) -> Unseen:
-    """Those of the factors, given as they were written, that have new levels here."""
+def _unseen_factors(part: Dataset, factors: Unseen) -> dict[int, Node]:
+    """Those of the factors, given as they were written, that have new levels here; by position."""
     found = {}
-    for variable, written in factors.items():
+    for at, (variable, written) in enumerate(factors.items()):
         try:
             if _has_unseen(part, {variable: variable.expr}).any():
-                found[variable] = variable.expr
+                found[at] = variable.expr
         except FormulaBenchError:  # a learned factor() refuses a new level
-            found[variable] = written
+            found[at] = written
     return found
 
 
@@ -77,9 +77,7 @@ class Validation:
         self._selection = selection = Selection(None, frozenset(incomplete))
         total, self.count = np.sum(self._each(lambda part: (part.count, Frame(part, selection).count)), axis=0)
         for name, fit in fits.items():
-            for groups in (
-                fit.groupings if isinstance(fit, Multilevel) and self.count and name not in self.failed else ()
-            ):
+            for groups in groupings_of(fit) if self.count and name not in self.failed else ():
                 new = sum(self._each(lambda part: (groups.codes(Frame(part, selection)) < 0).sum()))  # noqa: B023
                 self.remarks += [f"The validation rows {about_new_groups(groups.name, new / self.count)}"]
         if 0 < self.count < total:
@@ -92,13 +90,14 @@ class Validation:
         fit = self.fits[name]
         written = {node.text: expr for node, expr in fit.design.plan.exprs.items()}
         factors = {v: written.get(v.label, v.expr) for v in fit.recipe.variables if v.levels}
-        new = {
-            v.label: expr
-            for each in self._each(lambda part: _unseen_factors(part, factors))
-            for v, expr in each.items()
-        }
-        self._unseen[name] = unseen = {v: new[v.label] for v in factors if v.label in new}
-        reads = [next((expr for v, expr in unseen.items() if v.expr == node), node) for node in reads]
+        for smooth in fit.recipe.variables:
+            inputs = {node.text: node for node in written[smooth.label].walk()} if smooth.factors else {}
+            factors |= {v: inputs.get(v.names[0], v.expr) for v in smooth.factors}
+        found = {key: x for each in self._each(lambda part: _unseen_factors(part, factors)) for key, x in each.items()}
+        self._unseen[name] = unseen = {v: found[at] for at, v in enumerate(factors) if at in found}
+        new = dict.fromkeys(v.label for v in unseen)
+        instead = {v.expr: unseen.get(v) or written[v.label] for v in fit.recipe.variables if v.label in new}
+        reads = [instead.get(node, node) for node in reads]
 
         def check(part: Dataset) -> tuple[frozenset[Node], int, int]:
             selection, lacking = complete_for(part, reads), _has_unseen(part, unseen)
@@ -107,7 +106,7 @@ class Validation:
             return selection.complete, int(lacking.sum()), part.count
 
         incomplete, lacking, total = zip(*self._each(check), strict=True)
-        if 2 * sum(lacking) > sum(total):
+        if 2 * sum(lacking) > sum(total) and not fit.recipe.all_random(new):
             raise FormulaBenchError(f"Most of those rows have a level of {listing(new)} that it has not seen.")
         if unseen:
             self.remarks += [

@@ -215,6 +215,9 @@ def reads_rows(node: Node) -> bool:
     return any(isinstance(part, Name) or (isinstance(part, Supplied) and part.per_row) for part in node.walk())
 
 
+DOT = Name(".")
+
+
 def names_in(*nodes: Node | None) -> list[str]:
     """The names that the nodes read, in order of appearance."""
     return list(dict.fromkeys(n.name for node in nodes if node for n in node.walk() if isinstance(n, Name)))

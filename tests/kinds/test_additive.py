@@ -280,3 +280,18 @@ def test_the_plot_has_each_curve_with_its_band_and_partial_residuals(d):
     assert (surface.get_xlabel(), surface.get_ylabel(), len(effects.get_xticks())) == ("z", "k", 8)
     assert fb.plot(fit, select="s(g)").axes[0].get_title().startswith("s(g), edf")
     assert fb.plot(fit, which=2).axes[0].get_title() == "Q-Q Residuals"
+
+
+@pytest.mark.parametrize(
+    ("term", "new"),
+    [("f + s(x, by=f)", 3), ("s(x, by=factor(id))", 3), ('s(f, x, bs="re")', 3), ('s(f, bs="re")', 30)],
+)
+def test_validation_rows_with_a_new_level_are_predicted_without_its_smooth(term, new):
+    g = np.random.default_rng(0)
+    d = pd.DataFrame({"x": g.normal(size=240), "z": g.normal(size=240), "id": np.arange(240) % 3})
+    d.loc[240 - new :, "id"] = 7
+    d["f"], d["y"] = d.id.map("g{}".format), d.z + np.sin(d.x * d.id) + d.id + g.normal(size=240)
+    fit, smaller, rows = fb.gam(f"y ~ z + {term}", d[:200]), fb.lm("y ~ z", d[:200]), d[200:]
+    errors = rows.y - pd.concat([fb.predict(fit, rows[:-new]), fb.predict(smaller, rows[-new:])])
+    found = fb.compare(fit, validation=rows, statistics=["validation_RMSE"])["validation_RMSE"]
+    assert found.item() == pytest.approx(np.sqrt(np.mean(errors**2)))

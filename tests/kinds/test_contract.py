@@ -241,7 +241,7 @@ def errors_agree(fit, answers):
 
 
 def intervals_hold_the_estimates(fit, answers):
-    limits = fb.confint(fit, method="wald") if fit.recipe.groups else answers("confint")  # as tables have them
+    limits = fb.confint(fit, method="wald") if fit.recipe.random_groups else answers("confint")  # as tables have them
     (low, high), estimates = limits.to_numpy().T, answers("tidy")["estimate"].to_numpy()[fit.reported]
     assert not ((estimates < low) | (estimates > high)).any()
     assert_close(answers("tidy with intervals")["conf.low"].to_numpy()[fit.reported], low)
@@ -264,7 +264,7 @@ def criteria_follow_from_the_likelihood(fit, answers):
 
 
 def densities_add_up_to_the_likelihood(fit, answers):
-    if fit.likelihood and fit.loss and not fit.recipe.groups:
+    if fit.likelihood and fit.loss and not fit.recipe.random_groups:
         rows = fit.rows("a test")
         with np.errstate(all="ignore"):
             assert_close(fit.estimate.log_density(rows)[rows.prior_weights > 0].sum(), fit.log_likelihood, 1e-6)

@@ -4,6 +4,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 
 import formulabench as fb
 from tests.checks import assert_close, assert_prints
@@ -301,3 +302,14 @@ def test_the_pictures_show_groups_and_the_population(growth):
     for at, options in (({"Diet": "1"}, {"re_form": "NA"}), ({"Diet": "1", "Chick": "3"}, {})):
         x, y = fb.plot_fits(growth, x="Time", at=at).axes[0].lines[0].get_data()
         assert_close(y, fb.predict(growth, pd.DataFrame({"Time": x, **at}), **options).to_numpy())
+
+
+def test_a_glmer_answers_as_a_glm_does():
+    breaks, formula = fb.data("warpbreaks"), "breaks ~ wool + (1 | tension)"
+    fit = fb.glmer(formula, breaks, "poisson")
+    assert_close(np.exp(fit.linear_predictors), fb.fitted(fit))
+    assert fit.deviance < fit.at(re_form="NA").deviance
+    step = fb.anova(fit, fb.glmer_nb(formula, breaks)).iloc[1]
+    assert step["Pr(>Chisq)"] == pytest.approx(stats.chi2.sf(step["Chisq"], 1) / 2, abs=0)
+    with pytest.raises(fb.FormulaBenchError, match="allow_new_levels must be True or False"):
+        fb.predict(fit, breaks, allow_new_levels="no")

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.columns import Array
-from formulabench.engine.mixed.pattern import Link, Pattern, Sum, times
+from formulabench.engine.mixed.pattern import ChainFactor, Pattern, Sum, times
 
 _CELLS = 250_000  # of a dense product that is only sampled
 
@@ -19,7 +19,7 @@ _CELLS = 250_000  # of a dense product that is only sampled
 class Step(NamedTuple):
     """The elimination of one factor. The arrays have a matrix for each level."""
 
-    link: Link
+    link: ChainFactor
     own: Array  # its cross-products, after the factors below it
     above: Array  # those with the factors above it
     entries: Array  # those with the crossed effects
@@ -169,7 +169,7 @@ class Factorization:
         return out
 
 
-def _sampled(link: Link, side: Any, crossed: Array) -> Array:
+def _sampled(link: ChainFactor, side: Any, crossed: Array) -> Array:
     """`side @ crossed` at the entries alone. They are in the order of their levels."""
     levels, width, size = link.levels.labels, link.factor.width, max(_CELLS // (len(crossed) * link.factor.width), 64)
     out = np.empty((len(levels), width))

@@ -28,7 +28,7 @@ class Working:
 
     def __init__(self, rows: GroupedRows, family: Any, coefficients: Array, effects: Array) -> None:
         self.family, self.coefficients, self.effects, data = family, coefficients, effects, rows.data
-        self.eta = coefficients @ rows.x + rows.from_effects @ effects + (0 if data.offset is None else data.offset)
+        self.eta = data.plus_offset(coefficients @ rows.x + rows.from_effects @ effects)
         self.mu = family.link.inverse(self.eta)
         self.variance, self.residuals = family.variance(self.mu), data.weighted(data.y - self.mu)
         self.expected = self.observed = data.weighted(self.variance)
@@ -49,8 +49,7 @@ class Working:
 
     @property
     def expected_slope(self) -> Array:
-        rise = self.family.variance(self.mu + 0.5) - self.family.variance(self.mu - 0.5)  # exact for a quadratic
-        return self.expected * (2 * self.bend / self.ratio + self.ratio * rise)
+        return self.expected * (2 * self.bend / self.ratio + self.ratio * self.family.variance_slope(self.mu))
 
 
 class Mode(NamedTuple):

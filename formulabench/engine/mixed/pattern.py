@@ -77,7 +77,7 @@ def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
     return np.concatenate([x.reshape(f.levels, vectors, f.width).mT.ravel() for x, f in parts]).reshape(effects.shape)
 
 
-class Link(NamedTuple):
+class ChainFactor(NamedTuple):
     """One factor of the chain. Its *entries* are the pairs of a level and a crossed effect that share a cell."""
 
     factor: Factor
@@ -129,7 +129,9 @@ class Pattern:
         for at, above in zip(chain, [*chain[1:], None], strict=True):
             parents, (levels, crossed) = self._parents(at, above), np.divmod(keys, self.size or 1)
             parent_entries, keys = _distinct(parents.labels[levels] * self.size + crossed)
-            self.chain.append(Link(factors[at], parents, Sum(levels, factors[at].levels), crossed, parent_entries))
+            self.chain.append(
+                ChainFactor(factors[at], parents, Sum(levels, factors[at].levels), crossed, parent_entries)
+            )
 
     def _parents(self, at: int, above: int | None) -> Sum:
         labels = np.zeros(self.factors[at].levels, np.intp)

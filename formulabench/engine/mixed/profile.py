@@ -22,8 +22,8 @@ class Region:
         information[: coordinates.size, : coordinates.size] += np.eye(coordinates.size)  # for a variance of zero
         self.axes = newton.inverse_factor(information)
 
-    def _room(self, place: bytes) -> tuple[float, Array]:
-        found = self.coordinates.evaluate(at := self.best + self.axes @ np.frombuffer(place))
+    def _slack(self, point: bytes) -> tuple[float, Array]:
+        found = self.coordinates.evaluate(at := self.best + self.axes @ np.frombuffer(point))
         if not np.isfinite(found.value):
             return -1e6, np.zeros(len(at))
         return found.value - self.top + self.critical**2 / 2, self.coordinates.gradient(at, found) @ self.axes
@@ -33,26 +33,26 @@ class Region:
         """The least or, with a `side` of 1, the greatest value. NaN if the search fails."""
         from scipy.optimize import minimize
 
-        room, unit = functools.lru_cache(1)(self._room), np.eye(len(self.best))
+        slack, unit = functools.lru_cache(1)(self._slack), np.eye(len(self.best))
 
-        def height(place: Array) -> float:
-            return side * target(self.best + self.axes @ place)
+        def height(point: Array) -> float:
+            return side * target(self.best + self.axes @ point)
 
-        def slope(place: Array) -> Array:
-            return np.array([height(place + _STEP * axis) - height(place - _STEP * axis) for axis in unit]) / (
+        def slope(point: Array) -> Array:
+            return np.array([height(point + _STEP * axis) - height(point - _STEP * axis) for axis in unit]) / (
                 2 * _STEP
             )
 
         # At a variance of zero every slope vanishes, so the search sets out from beside the maximum.
         beside = 0.3 * np.cos(np.arange(1, len(unit) + 1)) / np.sqrt(len(unit))
         scale = np.linalg.norm(uphill := slope(beside)) or 1
-        constraint = {"type": "ineq", "fun": lambda x: room(x.tobytes())[0], "jac": lambda x: room(x.tobytes())[1]}
+        constraint = {"type": "ineq", "fun": lambda x: slack(x.tobytes())[0], "jac": lambda x: slack(x.tobytes())[1]}
         for reach in (0.8, 0.2):
             found = minimize(  # type: ignore[call-overload]
-                lambda place: (height(beside) - height(place)) / scale, beside + reach * self.critical * uphill / scale,
-                jac=lambda place: -slope(place) / scale, method="SLSQP", constraints=[constraint], tol=1e-10,
+                lambda point: (height(beside) - height(point)) / scale, beside + reach * self.critical * uphill / scale,
+                jac=lambda point: -slope(point) / scale, method="SLSQP", constraints=[constraint], tol=1e-10,
                 bounds=[(-_FAR, _FAR)] * len(unit), options={"maxiter": 200},
             )  # fmt: skip
-            if found.success and room(found.x.tobytes())[0] > -1e-6 and np.abs(found.x).max() < _FAR:
+            if found.success and slack(found.x.tobytes())[0] > -1e-6 and np.abs(found.x).max() < _FAR:
                 return side * height(found.x)
         return np.nan

@@ -66,7 +66,8 @@ class PredictionError(Criterion):
         kept = inverse - lost @ lost.T
         first = -shares @ kept.diagonal()
         edf = Slopes(
-            first + problem.drift(at, False, lost, moves), np.diag(first) + 2 * shares @ (inverse * kept) @ shares.T
+            first + problem.trace_slopes(at, False, lost, moves),
+            np.diag(first) + 2 * shares @ (inverse * kept) @ shares.T,
         )
         if self.name == "UBRE":
             return Slopes(*(a / 2 + self.gamma * b for a, b in zip(deviance, edf, strict=True)))
@@ -133,4 +134,4 @@ class Marginal(Criterion):
             hessian -= weight * np.outer(penalties, penalties) / minimum.value
         factor = np.zeros((len(self.free), len(own)))
         factor[own] = integrated.inverse_factor
-        return Slopes((first + problem.drift(at, True, factor, moves)) / 2, hessian / 2)
+        return Slopes((first + problem.trace_slopes(at, True, factor, moves)) / 2, hessian / 2)

@@ -16,12 +16,14 @@ from formulabench.design.smooths import is_smooth
 from formulabench.design.source import Source
 from formulabench.engine.families import Family, Proportion
 from formulabench.engine.threads import cached_property
-from formulabench.errors import FormulaBenchError, listing, one_of, warn
+from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.kinds.additive.learning import learn_smooth, standing_for
 from formulabench.kinds.additive.solution import Solution, blocks_of
 from formulabench.kinds.additive.summary import AdditiveSummary, basis_notes, k_check, term_tests
 from formulabench.kinds.additive.terms import check_size, check_structure, read_knots, read_smooth
 from formulabench.kinds.generalized import GeneralizedFit, Reweighted, Totals, parts_of
+from formulabench.kinds.newton.fit import warn_unless_converged
+from formulabench.kinds.saving import SavesLinear
 from formulabench.models.abilities import Smooth, Smooths, overdispersion
 from formulabench.models.estimate import FittedRows
 from formulabench.models.families import read_family
@@ -33,7 +35,7 @@ from formulabench.models.parameters import SMOOTH, Label, Parameters
 from formulabench.models.records import Record
 from formulabench.models.shared_factors import normal_log_likelihood
 from formulabench.models.spec import Spec
-from formulabench.options import check_options, checks_options, real_number, whole_number
+from formulabench.options import check_options, checks_options, real_number, true_or_false, whole_number
 from formulabench.rlang.tree import Call, Node
 from formulabench.tables import Table, render
 from formulabench.tables.numbers import format_column, format_number
@@ -43,12 +45,11 @@ def _residual_sums(family: Family, rows: FittedRows) -> list[float]:
     """The deviance, Pearson's statistic, and the sum behind Fletcher's (2012) correction of it."""
     data, mu = rows.observed, rows.mu
     variance = family.variance(mu)
-    slope = family.variance(mu + 1e-100j).imag * 1e100  # a complex step, which is exact
-    skew = (slope * (data.y - mu) / variance)[rows.prior_weights > 0].sum()
+    skew = (family.variance_slope(mu) * (data.y - mu) / variance)[rows.prior_weights > 0].sum()
     return [family.deviance(data, mu), data.total((data.y - mu) ** 2 / variance), skew]
 
 
-class AdditiveFit(Reweighted, Smooths, kind="gam"):
+class AdditiveFit(Reweighted, SavesLinear, Smooths, kind="gam"):
     r_signature = (
         "gam formula family data weights subset na.action offset method !optimizer control !scale select knots sp "
         "!min.sp !H gamma"
@@ -75,13 +76,11 @@ class AdditiveFit(Reweighted, Smooths, kind="gam"):
         knots: Any = None,
         maxit: int = 200,
     ) -> dict[str, Any]:
-        if not isinstance(select, bool | np.bool_):
-            raise FormulaBenchError(f"select must be True or False. Got {select!r}.")
         sp = sp if sp is None else [real_number("sp", x, np.isfinite, "finite numbers") for x in np.ravel(sp).tolist()]
         return {
             "family": read_family(family, env),
             "method": one_of("method", method, ["GCV.Cp", "REML", "ML"]),
-            "select": select,
+            "select": true_or_false("select", select),
             "gamma": real_number("gamma", gamma, lambda x: 0 < x < np.inf, "a positive number"),
             "sp": sp,
             "maxit": whole_number("maxit", maxit, 1),
@@ -118,11 +117,7 @@ class AdditiveFit(Reweighted, Smooths, kind="gam"):
         self.totals = Totals.of(each).checked(family, recipe.response)
         self.solution = solution = Solution(design, each, self.totals, self.blocks, spec.settings)
         self.nobs, self.converged, self.iter = self.totals.nobs, solution.converged, solution.iterations
-        self.rank, self.method, self.gcv_ubre = (
-            float(solution.minimum.edf.sum()),
-            solution.method,
-            solution.score,
-        )
+        self.rank, self.method, self.gcv_ubre = float(solution.minimum.edf.sum()), solution.method, solution.score
         self.sp = pd.Series(solution.sp, solution.sp_names, float)
         labels = [Label(name, j) for j, name in enumerate(recipe.names)]
         for block in self.blocks:
@@ -134,11 +129,10 @@ class AdditiveFit(Reweighted, Smooths, kind="gam"):
             recipe, estimates, solution.cov_factor, df=self.df_residual, labels=labels, unbounded=unbounded
         )
         self.estimate = FamilyEstimate.of(parameters, solution.null_space, family)
-        self._estimate_dispersion(family, parameters)
-        if not self.converged:
-            warn(f"The fit of {self.formula} did not converge in {self.iter} iterations. Raise maxit=, or simplify it.")
+        self._estimate_dispersion(family)
+        warn_unless_converged(self)
 
-    def _estimate_dispersion(self, family: Family, parameters: Parameters) -> None:
+    def _estimate_dispersion(self, family: Family) -> None:
         solution, n = self.solution, self.nobs
         if family.linear:
             self.deviance = pearson = max(float(solution.minimum.at.deviance - solution.floor), 0)
@@ -150,16 +144,13 @@ class AdditiveFit(Reweighted, Smooths, kind="gam"):
                 ).tolist()
         dispersion = pearson / self.df_residual / (1 + max(skew / n, -0.9)) if family.estimates_dispersion else 1.0
         of_likelihood = self.deviance / n if family.normal else solution.marginal_dispersion or dispersion
-        if (
-            family.weights_are == "frequencies"
-        ):  # in the likelihood, as in a GLM's; the dispersion took them as precisions
+        if family.weights_are == "frequencies":  # as in a GLM's likelihood; the dispersion took them as precisions
             of_likelihood *= n / self.totals.weight
-        self.estimate = FamilyEstimate.of(
-            replace(parameters, dispersion=dispersion), solution.null_space, family,
-            ml_dispersion=of_likelihood, previous=solution.coefficients,
-        )  # fmt: skip
+        parameters = replace(self.parameters, dispersion=dispersion)
+        more = {"ml_dispersion": of_likelihood, "previous": solution.coefficients}
+        self.estimate = FamilyEstimate.of(parameters, solution.null_space, family, **more)
         self.sig2 = dispersion
-        if not (isinstance(family, Proportion) and all(self.reduce(_plain_yes_or_no))):
+        if not (isinstance(family, Proportion) and all(self.reduce(lambda rows: rows.observed.yes_or_no))):
             counted = self.totals.weight if family.weights_are == "frequencies" and self.totals.whole else n
             self.overdispersion = overdispersion(family, pearson, counted - self.rank)
 
@@ -249,11 +240,6 @@ class AdditiveFit(Reweighted, Smooths, kind="gam"):
         return "\n".join(
             [*self.heading(), *degrees, "", f"{self.method} score: {format_number(self.gcv_ubre)}", *notes]
         )
-
-
-def _plain_yes_or_no(rows: FittedRows) -> bool:
-    """Such a response cannot be overdispersed."""
-    return rows.observed.binary and rows.observed.trials is None
 
 
 def gam(formula: Any, data: Any = None, family: Any = None, **options: Any) -> Fit:

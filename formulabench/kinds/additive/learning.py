@@ -88,7 +88,7 @@ class _Learner:
             raise self.term.problem(f"{name} has only one level ({own.used[0]!r}) in the rows used. Take it out.")
         check_size(len(own.used), str(self.term.written))
         check_levels(Node(name, self.term.written.span), own.used, own.kind == "text", self.design.count)
-        self.factors.append(Variable(self.term.written.text, expr, levels=own.used))
+        self.factors.append(Variable(self.term.written.text, expr, (name,), own.used))
         return own, every.used
 
     def distinct(self, positions: Sequence[int]) -> tuple[Array, Array]:

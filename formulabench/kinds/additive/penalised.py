@@ -21,7 +21,7 @@ from formulabench.engine.threads import cached_property
 _STEP = 2e-4  # in the linear predictor: a first or a second difference then has about eight digits
 # Under separation an unpenalised coordinate has no finite best value, and REML falls without end as it runs off. A
 # penalty this slight stops it, and moves any other estimate only in its tenth digit.
-_TETHER = 1e-10
+_RIDGE = 1e-10
 _MAX_STEPS, _MAX_HALVINGS = 200, 40
 
 
@@ -41,7 +41,7 @@ class Problem(abc.ABC):
     @abc.abstractmethod
     def at(self, coordinates: Array) -> Expansion: ...
 
-    def drift(self, at: Expansion, observed: bool, factor: Array, moves: Array) -> Any:
+    def trace_slopes(self, at: Expansion, observed: bool, factor: Array, moves: Array) -> Any:
         """How trace(factor' X'WX factor) changes through the weights, along each column of `moves`."""
         return 0.0
 
@@ -83,7 +83,7 @@ def _weights(family: Family, data: Observed, eta: Array, observed: bool) -> tupl
 
 
 def _eta(part: Part, coefficients: Array) -> Array:
-    return part.layout.times(coefficients) + (0 if part.data.offset is None else part.data.offset)
+    return part.data.plus_offset(part.layout.times(coefficients))
 
 
 class Generalized(Problem):
@@ -92,7 +92,7 @@ class Generalized(Problem):
     def __init__(self, each: Each, family: Family, axes: Array, free: Array, start: Array, floor: float) -> None:
         """The coefficients are `axes @ coordinates`. The `free` coordinates are whitened at the `start`."""
         self.each, self.family, self.axes, self.start, self.floor = each, family, axes, start, floor
-        self.tether = _TETHER * free
+        self.ridge = _RIDGE * free
 
     def at(self, coordinates: Array) -> Expansion:
         family, coefficients = self.family, self.axes @ coordinates
@@ -100,9 +100,9 @@ class Generalized(Problem):
         r_factor = merge(factors)
         if not np.isfinite(sum(totals) + r_factor.sum()):  # the means have left the family's range
             return Expansion(coordinates, np.inf, *[np.zeros(0)] * 3)
-        x, pull = r_factor[:-1, :-1] @ self.axes, self.tether * (move := coordinates - self.start)
-        expected = x.T @ x + np.diag(self.tether)
-        observed = expected if family.canonical else self._observed(coefficients) + np.diag(self.tether)
+        x, pull = r_factor[:-1, :-1] @ self.axes, self.ridge * (move := coordinates - self.start)
+        expected = x.T @ x + np.diag(self.ridge)
+        observed = expected if family.canonical else self._observed(coefficients) + np.diag(self.ridge)
         deviance = sum(totals) + pull @ move + self.floor
         return Expansion(coordinates, deviance, r_factor[:-1, -1] @ x - pull, expected, observed)
 
@@ -121,7 +121,7 @@ class Generalized(Problem):
 
         return np.sum(self.each(of_part), axis=0)
 
-    def drift(self, at: Expansion, observed: bool, factor: Array, moves: Array) -> Any:
+    def trace_slopes(self, at: Expansion, observed: bool, factor: Array, moves: Array) -> Any:
         family, coefficients, factor, moves = self.family, *(self.axes @ x for x in (at.coordinates, factor, moves))
 
         def of_part(part: Part) -> list[Array]:

@@ -121,7 +121,7 @@ class Search:
     def _value(self, logs: Array, near: Trial) -> float:
         return found.value if (found := self.trial(logs, near.minimum.at)) else np.inf
 
-    def _valleys(self, best: Trial, maxit: int) -> Iterator[Array]:
+    def _local_minima(self, best: Trial, maxit: int) -> Iterator[Array]:
         """Other minima: along each axis, in the plane of two penalties that share coefficients, and by swaps.
 
         They are sought with the weights held fixed, which keeps this off the rows.
@@ -146,7 +146,7 @@ class Search:
         best, seen = self.descend(first, maxit), None
         while best is not seen and best.converged:
             seen = best
-            for logs in self._valleys(seen, maxit):
+            for logs in self._local_minima(seen, maxit):
                 other = (start := self.trial(logs, seen.minimum.at)) and self.descend(start, maxit)
                 if other and other.converged and other.value < best.value - _CLOSE:
                     best = other

@@ -29,7 +29,7 @@ from formulabench.models.linear_predictor import FamilyEstimate
 from formulabench.models.parameters import Parameters
 from formulabench.models.records import Record
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options, real_number, whole_number
+from formulabench.options import checks_options, real_number, true_or_false, whole_number
 from formulabench.rlang import values
 
 
@@ -67,8 +67,7 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
             raise FormulaBenchError(
                 f"{cls.kind}() fits gaussian, binomial and poisson with their usual links, not {family}."
             )
-        if not isinstance(standardize, bool | np.bool_):
-            raise FormulaBenchError(f"standardize must be True or False. Got {standardize!r}.")
+        true_or_false("standardize", standardize)
         if lambda_min_ratio is not None:
             real_number("lambda_min_ratio", lambda_min_ratio, lambda x: 0 < x < 1, "between 0 and 1")
         lambdas = None if lambda_ is None else read.read_lambdas(lambda_)

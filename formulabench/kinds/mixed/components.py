@@ -17,13 +17,13 @@ from formulabench.tables.grid import Grid, Numeric
 from formulabench.tables.numbers import format_column
 
 
-def covariance_of(estimate: MixedEstimate) -> Array:
+def _covariance(estimate: MixedEstimate) -> Array:
     random = estimate.random
     return random.whitening @ random.covariance @ random.whitening.T * estimate.parameters.dispersion
 
 
 def components(estimate: MixedEstimate) -> pd.DataFrame:
-    covariance, rows = covariance_of(estimate), list[tuple[Any, ...]]()
+    covariance, rows = _covariance(estimate), list[tuple[Any, ...]]()
     for term in estimate.random.terms:
         own, names = covariance[term.columns, term.columns], term.recipe.names
         deviations = np.sqrt(own.diagonal())

@@ -18,7 +18,7 @@ from formulabench.kinds.mixed.group_effects import ByGroup, group_coefficients
 from formulabench.kinds.mixed.terms import Grouping, RandomTerm, written_terms
 from formulabench.models.estimate import FittedRows
 from formulabench.models.linear_predictor import FamilyEstimate
-from formulabench.options import checks_options
+from formulabench.options import checks_options, true_or_false
 from formulabench.rlang.tree import names_in
 
 _NODES = 40  # of the quadrature over an uncertain linear predictor
@@ -95,8 +95,12 @@ class MixedEstimate(FamilyEstimate):
         groups = [variable for term in included for variable in self.random.groupings[term.grouping].variables]
         read = {*groups, *(expr for term in included for expr in term.recipe.predictors)}
         recipe = replace(self.recipe, predicting=tuple(name for name, x in self.recipe.extras.items() if x in read))
-        allowed = self.allow_new_levels if allow_new_levels is None else bool(allow_new_levels)
-        return replace(self, recipe=replace(recipe, groups=tuple(groups)), included=included, allow_new_levels=allowed)
+        allowed = true_or_false(
+            "allow_new_levels", self.allow_new_levels if allow_new_levels is None else allow_new_levels
+        )
+        return replace(
+            self, recipe=replace(recipe, random_groups=tuple(groups)), included=included, allow_new_levels=allowed
+        )
 
     def _named(self, re_form: Any) -> tuple[RandomTerm, ...]:
         if (text := str(re_form).strip()) in ("NA", "nan", "<NA>", "False"):

@@ -18,7 +18,7 @@ from formulabench.engine.mixed.search import Coordinates, Result
 from formulabench.engine.theta import MAX_THETA
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing
-from formulabench.kinds.generalized import GeneralizedFit
+from formulabench.kinds.generalized import GeneralizedFit, Reweighted
 from formulabench.kinds.mixed.fit import Columns, MixedFit
 from formulabench.models.abilities import overdispersion
 from formulabench.models.estimate import FittedRows
@@ -35,7 +35,7 @@ _R_OPTIONS = "?control ?start ?verbose nAGQ subset weights na.action offset cont
 _LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 / 6}
 
 
-class GeneralizedMixedFit(MixedFit, kind="glmer"):
+class GeneralizedMixedFit(MixedFit, Reweighted, kind="glmer"):
     r_signature = f"glmer formula data family {_R_OPTIONS}"
     title = "Generalized linear mixed model fit by maximum likelihood (Laplace Approximation)"
     residual_type = "deviance"
@@ -69,9 +69,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
         first = Poisson("poisson", family.link, 1) if self.estimates_theta else family
         pooled = self._pooled(first)
         self.nobs, self._totals = pooled.nobs, pooled.totals
-        self._binary = self.response == "binomial" and all(
-            pooled.reduce(lambda rows: rows.observed.binary and rows.observed.trials is None)
-        )
+        self._binary = self.response == "binomial" and all(pooled.reduce(lambda rows: rows.observed.yes_or_no))
         self._columns = columns = self.columns(pooled.totals.weight, one_for_each_row=not self._binary)
         r_factor = pooled.solution.full_r_factor
         start = np.linalg.lstsq(r_factor @ columns.fixed.factor, r_factor @ pooled.result.coefficients)[0]
@@ -144,7 +142,7 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
             name, more = "Negative Binomial", {"ancillary": {"theta": self.theta}, "limit": "poisson"}
         self.likelihood = Likelihood(float(maximum.point.value), df, "mass", name, family.weights_are, **more)
 
-    @cached_property
+    @property
     def deviance(self) -> float:
         """Given the predicted effects, as in lme4."""
         return sum(self.reduce(lambda rows: rows.estimate.family.deviance(rows.observed, rows.mu)))  # type: ignore[attr-defined]
@@ -156,10 +154,6 @@ class GeneralizedMixedFit(MixedFit, kind="glmer"):
         pearson = sum(self.reduce(lambda rows: (rows.residuals("pearson") ** 2).sum()))
         counted = self._totals.weight if self.response == "count" else self.nobs
         return overdispersion(self.family, pearson, counted - self.npar)
-
-    @property
-    def weights(self) -> Any:
-        return self.per_row(lambda rows: rows.working_weights)
 
     def distribution_variance(self) -> float:
         """After Nakagawa, Johnson and Schielzeth (2017): a latent error, or the lognormal one of the mean count."""

@@ -26,6 +26,7 @@ from formulabench.models.likelihood import Likelihood
 from formulabench.models.parameters import Parameters
 from formulabench.models.shared_factors import least_squares_factor, log_weights
 from formulabench.models.spec import Spec
+from formulabench.options import true_or_false
 from formulabench.rlang.tree import Node
 from formulabench.tables import Table
 
@@ -64,11 +65,9 @@ class LinearMixedFit(MixedFit, kind="lmer"):
     def configure(
         cls, env: Mapping[str, Any], maxit: int = 200, REML: bool = True, family: Any = GAUSSIAN
     ) -> dict[str, Any]:
-        if REML not in (True, False):
-            raise FormulaBenchError(f"REML must be True or False. Got {REML!r}.")
         if not read_family(family, env).linear:
             raise FormulaBenchError(f"lmer() has normal errors. For {read_family(family, env)}, use glmer().")
-        return super().configure(env, maxit) | {"REML": bool(REML)}
+        return super().configure(env, maxit) | {"REML": true_or_false("REML", REML)}
 
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)

@@ -61,13 +61,13 @@ def _after(design: Design, kept: Array, earlier: Callable[[Term, Term], bool]) -
     """For each term, what it would add to some `earlier` terms in least squares."""
     terms, assign, full, out = design.recipe.terms, design.recipe.assign, column_basis(design).full_r_factor, []
     for at, term in enumerate(terms):
-        places = np.array([1 if other is term else 0 if earlier(other, term) else 2 for other in terms])[assign[kept]]
-        order, own = kept[np.argsort(places, kind="stable")], np.sort(places) == 1
+        stages = np.array([1 if other is term else 0 if earlier(other, term) else 2 for other in terms])[assign[kept]]
+        order, own = kept[np.argsort(stages, kind="stable")], np.sort(stages) == 1
         r_factor, rows = householder(full[:, order]), np.zeros((own.sum(), len(assign)))
         rows[:, order] = r_factor[own] / r_factor.diagonal()[own, None]
         out.append(
             np.eye(len(assign))[kept[assign[kept] == at]]
-            if places.max(initial=0) < 2 and earlier is _not_containing
+            if stages.max(initial=0) < 2 and earlier is _not_containing
             else rows
         )
     return out

@@ -34,7 +34,7 @@ def inputs_of(frame: Frame, recipe: Recipe) -> dict[str, Vector]:
 def observations_of(frame: Frame, recipe: Recipe, y: Array | None = None) -> Observations:
     """The rows that have weight. `y` stands in for the response."""
     data = observe(frame, recipe)
-    y = (data.y if y is None else y) - (0 if data.offset is None else data.offset)
+    y = (data if y is None else data._replace(y=y)).less_offset
     inputs = inputs_of(frame, recipe)
     if data.weights is None:
         return Observations(inputs, y, np.broadcast_to(1.0, len(y)))

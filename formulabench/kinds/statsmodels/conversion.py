@@ -294,7 +294,7 @@ def _same_numbers(design: Design, model: Any) -> bool:
 def _checked(fit: Deviance, result: Any, indices: Array) -> Fit:
     """Their estimates must be within a tenth of a standard error of the best, or they are of another model."""
     rows, x = fit.rows(""), result.model.exog[indices]
-    eta = x @ np.asarray(result.params)[: x.shape[1]] + (0 if rows.observed.offset is None else rows.observed.offset)
+    eta = rows.observed.plus_offset(x @ np.asarray(result.params)[: x.shape[1]])
     with np.errstate(all="ignore"):
         excess = fit.family.deviance(rows.observed, fit.family.link.inverse(eta)) - fit.deviance
     if excess > 0.01 * fit.parameters.dispersion and not np.allclose(eta, rows.eta, 1e-9, 0):

@@ -48,10 +48,10 @@ class Problems:
 
     @np.errstate(all="ignore")
     def at(self, groups: Array, values: Array) -> Points:
-        places = np.full(self.count, -1)
-        places[groups] = np.arange(len(groups))
-        own = np.flatnonzero(places[self.codes] >= 0)
-        data, codes = self.data.at(own), places[self.codes[own]]
+        indices = np.full(self.count, -1)
+        indices[groups] = np.arange(len(groups))
+        own = np.flatnonzero(indices[self.codes] >= 0)
+        data, codes = self.data.at(own), indices[self.codes[own]]
         rows = self.curve.tangent(data.inputs, values[codes].T, len(own))
         rows[:, -1] = data.y - rows[:, -1]
         rows *= data.sqrt_weights[:, None]

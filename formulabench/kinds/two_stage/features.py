@@ -21,7 +21,7 @@ from formulabench.models.records import Record
 _GRID = 33  # points in each test, among which the highest brackets the peak
 _STEP = 5e-4  # of the input's range. The differences below are exact up to quartics, so it can be this long
 _STENCIL = {-2: 1 / 12, -1: -8 / 12, 1: 8 / 12, 2: -1 / 12}
-_SOLVED = 1e-9  # the misfit of a feature, as a share of the terms that make it up
+_SOLVED = 1e-9  # the error of a feature, as a share of the terms that make it up
 
 
 @dataclass(frozen=True, eq=False)
@@ -141,18 +141,18 @@ class Features:
         jacobians, values = self._equations(best, features)
         sizes = np.vecdot(np.abs(jacobians), np.abs(best)[:, None]) + np.abs(values)
         sizes[sizes == 0] = 1
-        misfit, length = np.linalg.norm((goal - values) / sizes, axis=1), np.ones(len(best))
+        error, length = np.linalg.norm((goal - values) / sizes, axis=1), np.ones(len(best))
         for _ in range(100):
-            if not len(at := np.flatnonzero((misfit > 1e-15) & (length > np.where(misfit > _SOLVED, 1e-6, 0.9)))):
+            if not len(at := np.flatnonzero((error > 1e-15) & (length > np.where(error > _SOLVED, 1e-6, 0.9)))):
                 break
             tried = best[at] + length[at, None] * _solved(jacobians[at], (goal - values)[at])
             slopes, found = self._equations(tried, features[at])
             left = np.linalg.norm((goal[at] - found) / sizes[at], axis=1)
-            better = left < misfit[at]
-            for old, new in ((best, tried), (jacobians, slopes), (values, found), (misfit, left)):
+            better = left < error[at]
+            for old, new in ((best, tried), (jacobians, slopes), (values, found), (error, left)):
                 old[at[better]] = new[better]
             length[at] = np.where(better, 1, length[at] / 2)
-        return np.where((misfit <= _SOLVED)[:, None], best, np.nan)
+        return np.where((error <= _SOLVED)[:, None], best, np.nan)
 
     def record(self) -> Record:
         known = None if self.known is None else write_numbers(self.known)

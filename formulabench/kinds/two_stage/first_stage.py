@@ -89,8 +89,8 @@ def between_tests(local: SeparateFit, predicted: Array, used: Array, npar: float
     # In whitened coordinates, where a typical test's errors are alike and independent.
     scale = np.linalg.qr(np.linalg.inv(factors).reshape(-1, factors.shape[2]), mode="r") / np.sqrt(count)
     misses, factors = (found.coefficients - predicted)[used] @ scale.T, scale @ factors
-    vagueness = np.sum(factors**2, axis=(1, 2))
-    weights = np.minimum(np.median(vagueness) / vagueness, 1) ** 2
+    variances = np.sum(factors**2, axis=(1, 2))
+    weights = np.minimum(np.median(variances) / variances, 1) ** 2
     weights /= weights.sum()
     own = np.einsum("g,gij,gkj->ik", weights, factors, factors) * np.nan_to_num(within)
     sizes, axes = np.linalg.eigh(misses.T * weights @ misses * count / max(spare, 1) - own)

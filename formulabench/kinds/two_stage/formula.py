@@ -14,10 +14,9 @@ from formulabench.design.source import Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
-from formulabench.rlang.tree import Argument, Call, Chain, Literal, Name, Node, names_in
+from formulabench.rlang.tree import DOT, Argument, Call, Chain, Literal, Node, names_in
 
 GROUP = "group"  # its name among the extras of a plan
-_DOT = Name(".")
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,9 +53,9 @@ class GroupedFormula(Formula):
 
     def update(self, new: str | Node) -> "GroupedFormula":
         left, right = sides(new)
-        right, group = _split(right) or (right, _DOT)
-        local = self.local.update(Chain([left or _DOT, right], ["~"]))
-        return self.of(local, self.group if group == _DOT else group, self.settings)
+        right, group = _split(right) or (right, DOT)
+        local = self.local.update(Chain([left or DOT, right], ["~"]))
+        return self.of(local, self.group if group == DOT else group, self.settings)
 
 
 def _split(right: Node) -> Sequence[Node] | None:

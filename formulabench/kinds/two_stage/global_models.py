@@ -19,10 +19,9 @@ from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_many, specify
 from formulabench.models.scales import read_scale
 from formulabench.models.spec import Spec
-from formulabench.rlang.tree import Chain, Literal, Name, Node, columns_in, names_in, substituted
+from formulabench.rlang.tree import DOT, Chain, Literal, Name, Node, columns_in, names_in, substituted
 
 OTHERS = "."  # the key of the features that have none
-_DOT = Name(".")
 
 
 class Alternative(NamedTuple):
@@ -39,15 +38,15 @@ class Alternative(NamedTuple):
                 f"Got {given!r:.80}."
             )
         left, right = sides(formula)
-        if (left and names_in(left) != ["."]) or _DOT in right.walk():
+        if (left and names_in(left) != ["."]) or DOT in right.walk():
             raise FormulaBenchError(
                 "A global formula names its predictors, and a dot on its left is the feature: ~ speed, or "
                 f'log(.) ~ speed. Got {formula}. For one feature\'s own, give a dict such as {{"peak": "~ speed"}}.'
             )
-        return cls(left or _DOT, right, options)
+        return cls(left or DOT, right, options)
 
     def specify(self, feature: Node, source: Source, shared: Mapping[str, Any]) -> Spec:
-        formula = Chain([substituted(self.left, _DOT, feature), self.right], ["~"])
+        formula = Chain([substituted(self.left, DOT, feature), self.right], ["~"])
         return specify(formula, source, **{**shared, **self.options})
 
 

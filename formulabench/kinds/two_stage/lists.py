@@ -28,16 +28,11 @@ from formulabench.models.abilities import Leverage
 from formulabench.models.estimate import observe
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
+from formulabench.options import true_or_false
 
 _STEPS = 200  # of a search in one group; a curve that takes more has a parameter running to infinity
 _MAX_CELLS = 10**8
 _OUTLYING = 10  # times the median variance, past which a group's minimum may be only a local one
-
-
-def _read_pool(pool: Any) -> dict[str, bool]:
-    if pool not in (True, False):
-        raise FormulaBenchError(f"pool= takes True or False. Got {pool!r:.80}.")
-    return {"pool": bool(pool)}
 
 
 class LinearListFit(SeparateFit, Leverage, kind="lmList"):
@@ -50,7 +45,7 @@ class LinearListFit(SeparateFit, Leverage, kind="lmList"):
 
     @classmethod
     def configure(cls, env: Mapping[str, Any], pool: Any = True) -> dict[str, Any]:
-        return _read_pool(pool)
+        return {"pool": true_or_false("pool", pool)}
 
     def _solve(self, frame: Frame, codes: Array) -> tuple[LocalModel, Solutions]:
         width, count = len(self.recipe.names), len(self.levels)
@@ -63,7 +58,7 @@ class LinearListFit(SeparateFit, Leverage, kind="lmList"):
 
     def _least_squares(self, frame: Frame, codes: Array, y: Array | None = None) -> Solutions:
         data, order = observe(frame, self.recipe), np.argsort(codes, kind="stable")
-        y = (data.y if y is None else y) - (0 if data.offset is None else data.offset)
+        y = (data if y is None else data._replace(y=y)).less_offset
         rows = np.column_stack([frame.columns(self.recipe.terms).dense(), y])
         if data.weights is not None:
             rows *= np.sqrt(data.weights)[:, None]
@@ -102,7 +97,7 @@ class NonlinearListFit(SeparateFit, kind="nlsList"):
         settings = NonlinearFit.configure(env, start, lower, upper, maxiter)
         for name in (name for name, values in settings["start"].items() if len(values) > 1):
             raise FormulaBenchError(f"{name} has several starts. Each group gets its own {name}, so give one number.")
-        return settings | _read_pool(pool)
+        return settings | {"pool": true_or_false("pool", pool)}
 
     @classmethod
     def from_r(cls, options: dict[str, Any]) -> dict[str, Any]:

@@ -74,14 +74,13 @@ class BlockParameters(Parameters):
     def with_covariance(self, covariance: Array, method: str, df: float | None = None) -> Parameters:
         return Parameters(**_fields(self)).with_covariance(covariance, method, df)
 
-    def overall_test(self) -> tuple[float, int]:
+    def overall_test(self) -> tuple[float, int, float]:
         """The sum of each group's own."""
-        slopes = np.array([bool(term and term.variables) for term in self.terms], bool) & ~self.aliased
-        slopes, shape = slopes.reshape(self.blocks.shape[:2]), (*self.blocks.shape[:2], 1)
+        slopes, shape = self.slopes.reshape(self.blocks.shape[:2]), (*self.blocks.shape[:2], 1)
         inverses = np.linalg.pinv(np.nan_to_num(self.blocks) * slopes[..., None])
         z = inverses @ np.where(slopes.ravel(), self.estimates, 0).reshape(shape)
         with np.errstate(all="ignore"):
-            return float(np.sum(z**2) / self.dispersion), int(slopes.sum())
+            return float(np.sum(z**2) / self.dispersion), int(slopes.sum()), self.df
 
 
 def codes_of(frame: Frame, recipe: Recipe) -> Array:
@@ -103,8 +102,15 @@ class SeparateEstimate(Estimate):
     local: LocalModel
     null_spaces: Array  # of each group
     ml_dispersion: float = np.nan  # the variance that the likelihood takes
+    unpooled: Array | None = None  # each group's standard deviation and degrees of freedom, if its tests use those
 
     residual_types = RESIDUAL_TYPES
+
+    @functools.cached_property
+    def for_tests(self) -> Parameters:
+        if self.unpooled is None or not isinstance(self.parameters, BlockParameters):
+            return self.parameters
+        return self.parameters.unpooled(*self.unpooled)
 
     def _tangent(self, rows: FittedRows, coefficients: Array | None = None) -> tuple[Array, Array, Array]:
         """Each row's group, its slopes in that group's coefficients, and its value."""

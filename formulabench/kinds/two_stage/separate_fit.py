@@ -1,7 +1,6 @@
 """One model, fitted on its own in each group, with one variance for the errors of all."""
 
 import abc
-import copy
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, ClassVar, Self
@@ -30,7 +29,7 @@ from formulabench.models.parameters import Label, Parameters
 from formulabench.models.records import Record
 from formulabench.models.shared_factors import normal_log_likelihood
 from formulabench.models.spec import Spec
-from formulabench.options import checks_options
+from formulabench.options import checks_options, true_or_false
 from formulabench.rlang.tree import Node
 
 
@@ -65,7 +64,7 @@ class SeparateFit(Nonlinear, LocalCurves):
         frame = design.frame(f"{spec.name}()")
         self.grouping, codes = learn_groups(design, frame)
         super().__init__(spec, design.with_recipe(grouping=self.grouping))
-        self.levels, self.pool = pd.Index(self.grouping.levels, name=self.grouping.label), spec.settings["pool"]
+        self.levels = pd.Index(self.grouping.levels, name=self.grouping.label)
         weights = frame.numbers(self.recipe.weights)
         self.sizes = np.bincount(codes if weights is None else codes[weights > 0], minlength=len(self.levels))
         local, found = self._solve(frame, codes)
@@ -81,6 +80,7 @@ class SeparateFit(Nonlinear, LocalCurves):
         parameters = BlockParameters(self.recipe, estimates, factors, variance, df, labels)
         rest = local, found.null_spaces, self.deviance / self.nobs
         self.estimate = SeparateEstimate(self.recipe, parameters, *rest, error_variance=variance)
+        self.estimate = self.at(spec.settings["pool"]).estimate
         self.likelihood = Likelihood.of(GAUSSIAN, normal_log_likelihood(design, self.deviance), self.rank)
 
     @abc.abstractmethod
@@ -116,17 +116,15 @@ class SeparateFit(Nonlinear, LocalCurves):
         return pd.DataFrame({"n": self.sizes, "df": df, "sigma": sigma}, self.levels)
 
     @property
-    def parameters(self) -> Parameters:
-        pooled = self.estimate.parameters
-        if self.pool or not isinstance(pooled, BlockParameters):
-            return pooled
-        return pooled.unpooled(self.by_group["sigma"].to_numpy(), self.by_group["df"].to_numpy())
+    def pool(self) -> bool:
+        return self.estimate.unpooled is None
 
     @checks_options
     def at(self, pool: bool | None = None) -> Self:  # type: ignore[override]
-        out = copy.copy(self)
-        out.pool = self.pool if pool is None else pool
-        return out
+        if pool is None:
+            return self
+        own = None if true_or_false("pool", pool) else self.by_group[["sigma", "df"]].to_numpy().T
+        return self._with_estimate(replace(self.estimate, unpooled=own))
 
     @property
     def coef(self) -> pd.DataFrame:
@@ -145,7 +143,8 @@ class SeparateFit(Nonlinear, LocalCurves):
 
     def record(self) -> Record:
         spaces = {str(i): write_numbers(each) for i, each in enumerate(self.estimate.null_spaces) if each.any()}
-        return {"local": self.estimate.local.record(), "null_spaces": spaces}
+        own = {} if self.estimate.unpooled is None else {"unpooled": write_numbers(self.estimate.unpooled)}
+        return {"local": self.estimate.local.record(), "null_spaces": spaces, **own}
 
     @classmethod
     def restore(cls, parameters: Parameters, record: Record) -> Estimate:
@@ -153,6 +152,9 @@ class SeparateFit(Nonlinear, LocalCurves):
         spaces = np.zeros(blocks.blocks.shape)
         for i, each in record["null_spaces"].items():
             spaces[int(i)] = read_numbers(each)
-        return SeparateEstimate(parameters.recipe, blocks, local, spaces, error_variance=parameters.dispersion)
+        own = read_numbers(record["unpooled"]) if "unpooled" in record else None
+        return SeparateEstimate(
+            parameters.recipe, blocks, local, spaces, unpooled=own, error_variance=parameters.dispersion
+        )
 
     __repr__ = list_printout
