@@ -59,6 +59,7 @@ def _omitted(design: Design) -> list[str]:
 
 
 class AnovaFit(LinearFit, kind="aov"):
+    r_class = "aov lm"
     r_signature = "aov formula data ?projections ?qr contrasts subset weights na.action"
 
     @classmethod

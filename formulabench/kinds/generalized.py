@@ -115,6 +115,7 @@ class Reweighted(SavesLinear):
 
 
 class GeneralizedFit(Reweighted, WarmStart, Intervals, kind="glm"):
+    r_class = "glm lm"
     r_signature = f"glm formula family data {R_OPTIONS}"
     residual_type, interval_method, tolerance = "deviance", "profile likelihood", GLM_TOLERANCE
     estimate: FamilyEstimate

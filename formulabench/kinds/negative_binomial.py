@@ -25,6 +25,7 @@ from formulabench.tables.numbers import format_number
 
 
 class NegativeBinomialFit(GeneralizedFit, kind="glm_nb"):
+    r_class = "negbin glm lm"
     r_signature = f"glm.nb formula data {R_OPTIONS} link"
 
     @classmethod

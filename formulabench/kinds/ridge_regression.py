@@ -45,6 +45,7 @@ def penalty_by_gcv(x: Array, y: Array, rows: int) -> float:
 
 
 class RidgeFit(SavesLinear, Leverage, kind="ridge"):
+    r_class = "ridgelm"
     r_signature = "lm.ridge formula data subset na.action lambda ?model ?x ?y contrasts"
     hidden_fields = None  # those of R's lm.ridge are on another scale
     about_errors = "Standard errors are Bayesian, with the penalty as a normal prior. The tests are approximate."

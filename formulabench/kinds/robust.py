@@ -37,6 +37,7 @@ def _norm(psi: str, k: float | None) -> Any:
 
 
 class RobustFit(SavesLinear, kind="rlm"):
+    r_class = "rlm lm"
     r_signature = "rlm formula data weights psi k maxit acc subset na.action contrasts"
     # Its own loss depends on its scale. Absolute errors resist outliers too, and are the same for every fit.
     predicts, loss, saved_loss = MEDIAN, ABSOLUTE, "robust"

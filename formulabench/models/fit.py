@@ -66,7 +66,8 @@ class Fit(Printout):
     row_options: ClassVar[tuple[str, ...]] = ()  # its options that have a value for each row, in `recipe.extras`
     has_parts: ClassVar[bool] = False  # True if its formula may be `y ~ a | b`
     parameter_options: ClassVar[tuple[str, ...]] = ()  # those that have a value for each parameter, by its name
-    r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Binding` takes them
+    r_signature: ClassVar[str] = ""  # for `run_r`, if R has it: its name and its arguments, as a `Function` takes them
+    r_class: ClassVar[str] = ""  # what `class()` gives there, separated by spaces, if not just the kind
     hidden_fields: ClassVar[tuple[str, ...] | None] = ()  # attributes that a script may not read; None for all
     residual_type = "response"  # the default of `residuals`
     estimate_heading: ClassVar[str] = "Estimate"  # in `summary`

@@ -49,6 +49,7 @@ def _residual_sums(family: Family, rows: FittedRows) -> list[float]:
 
 
 class AdditiveFit(Reweighted, Smooths, kind="gam"):
+    r_class = "gam glm lm"
     r_signature = (
         "gam formula family data weights subset na.action offset method !optimizer control !scale select knots sp "
         "!min.sp !H gamma"

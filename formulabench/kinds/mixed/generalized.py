@@ -36,6 +36,7 @@ _LATENT_VARIANCES = {"logit": np.pi**2 / 3, "probit": 1.0, "cloglog": np.pi**2 /
 
 
 class GeneralizedMixedFit(MixedFit, kind="glmer"):
+    r_class = "glmerMod merMod"
     r_signature = f"glmer formula data family {_R_OPTIONS}"
     title = "Generalized linear mixed model fit by maximum likelihood (Laplace Approximation)"
     residual_type = "deviance"

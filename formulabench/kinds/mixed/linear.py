@@ -53,6 +53,7 @@ def _sums(columns: Columns, coefficients: Array) -> Sums:
 
 
 class LinearMixedFit(MixedFit, kind="lmer"):
+    r_class = "lmerMod merMod"
     r_signature = "lmer formula data REML ?control ?start ?verbose subset weights na.action offset contrasts"
     family = GAUSSIAN
 

@@ -60,6 +60,7 @@ class MultinomialEstimate(ComponentsEstimate):
 
 
 class MultinomialFit(CategoriesFit, kind="multinom"):
+    r_class = "multinom nnet"
     r_signature = "multinom formula data weights subset na.action contrasts ?Hess ?model ?trace ?maxit ?reltol ?abstol"
     estimate_type = MultinomialEstimate
 
