@@ -11,7 +11,7 @@ from formulabench.design.binding import Binder
 from formulabench.design.functions import FUNCTIONS, freeze
 from formulabench.design.source import Dataset, Source
 from formulabench.rlang import values
-from formulabench.rlang.operators import positions
+from formulabench.rlang.indexing import positions
 from formulabench.rlang.tree import EMPTY, Argument, Call, Chain, Literal, Node, reads_rows
 from formulabench.rlang.values import Array
 
@@ -67,7 +67,7 @@ class _RowsInUse(Dataset):
             case Call(function="rank", target=None, children=(x,)) if reads_rows(x):
                 if values.length(ranked := self.evaluate(x)) == self.count:
                     ranks = np.full(self.given.count, np.nan)
-                    ranks[self.kept] = FUNCTIONS["rank"]([(None, ranked)])
+                    ranks[self.kept] = FUNCTIONS["rank"]([(None, ranked)]).values
                     return Binder(self.given).supply("rank", ranks)
             case Call(function=".factor") if "closed" not in dict(node.arguments):
                 node = Call(node.function, [*node.arguments, Argument("closed", Literal(False))], node.span)

@@ -32,8 +32,8 @@ def carried_over(fit: Fit, source: Source, options: Mapping[str, Any]) -> tuple[
         )
 
     def labelled(node: Supplied) -> Any:
-        if isinstance(node.value, values.Matrix):
-            return pd.DataFrame(values.to_python(node.value), own.given_index, list(node.value.names))
+        if values.is_matrix(node.value):
+            return pd.DataFrame(values.to_python(node.value), own.given_index, list(node.value.colnames))
         return values.to_series(node.value, own.given_index)
 
     def in_env(name: str, value: Any) -> Any:

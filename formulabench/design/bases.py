@@ -21,7 +21,7 @@ from formulabench.design.learners import (
 )
 from formulabench.engine.r_factor import householder, merge
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang.values import Array, Logical, Matrix, Vector, flag, length, number, numbers, whole
+from formulabench.rlang.values import Array, Logical, Vector, flag, is_matrix, length, matrix, number, numbers, whole
 
 MAX_DEGREE = 50
 MAX_BASIS = 1_000  # columns of one spline or one polym()
@@ -29,7 +29,7 @@ MAX_BASIS = 1_000  # columns of one spline or one polym()
 
 @LEARNERS.add("scale")
 def scale(x: Any, center: Any = True, scale: Any = True) -> Learned:
-    count = over(x, lambda part: len(part.columns) if isinstance(part, Matrix) else 0)[0]
+    count = over(x, lambda part: part.dim[1] if is_matrix(part) else 0)[0]
     found = [moments(x, column=j) for j in range(count)] or [moments(x)]
 
     def resolve(option: Any, learned: list[float], neutral: float) -> Array:
@@ -49,10 +49,10 @@ LEARNERS.add("standardize")(lambda x: scale(x, scale=math.sqrt((m := moments(x))
 
 
 @FROZEN.add(".scale")
-def _scale(x: Vector, center: Array, scale: Array) -> Vector:
-    if not isinstance(x, Matrix):
+def _scale(x: Vector, center: Array, scale: Array) -> Vector | Array:
+    if not is_matrix(x):
         return (numbers(x) - center) / scale
-    return Matrix(tuple((v - c) / s for v, c, s in zip(x.columns, center, scale, strict=True)), x.names)
+    return matrix((x.array.T - center[:, None]) / scale[:, None], x.colnames)
 
 
 @LEARNERS.add("poly")
@@ -82,17 +82,20 @@ def poly(x: Any, *more: Any, degree: Any = 1, raw: Any = False, simple: Any = Fa
 
 
 @FROZEN.add(".poly")
-def _poly(x: Vector, center: Array, shifts: Array, norms: Array) -> Matrix:
+def _poly(x: Vector, center: Array, shifts: Array, norms: Array) -> Vector:
     centred = numbers(x) - center
-    columns: list[Any] = [0.0, 1 / norms[0]]
+    columns, before, last = np.empty((len(shifts), len(centred))), 0.0, 1 / norms[0]
     for k, shift in enumerate(shifts):
-        columns.append(((centred - shift) * columns[-1] - norms[k] * columns[-2]) / norms[k + 1])
-    return Matrix.numbered(columns[2:])
+        before, last = last, np.divide((centred - shift) * last - norms[k] * before, norms[k + 1], out=columns[k])
+    return matrix(columns)
 
 
 @FROZEN.add(".powers")
-def _powers(x: Vector, degree: Any) -> Matrix:
-    return Matrix.numbered(itertools.accumulate([numbers(x)] * whole(degree, 1, MAX_DEGREE), operator.mul))
+def _powers(x: Vector, degree: Any) -> Vector:
+    columns = np.tile(numbers(x), (whole(degree, 1, MAX_DEGREE), 1))
+    for before, column in itertools.pairwise(columns):
+        column *= before
+    return matrix(columns)
 
 
 @LEARNERS.add("polym")
@@ -103,7 +106,7 @@ def polym(*xs: Any, degree: Any = 1, raw: Any = False) -> Learned:
 
 
 @FROZEN.add(".polym")
-def _polym(*bases: Matrix) -> Matrix:
+def _polym(*bases: Vector) -> Vector:
     degree = len(bases[0].columns)
     powers: list[tuple[int, ...]] = [()]
     for _ in bases:
@@ -112,7 +115,7 @@ def _polym(*bases: Matrix) -> Matrix:
         functools.reduce(operator.mul, [basis.columns[k - 1] for basis, k in zip(bases, ks, strict=True) if k])
         for ks in powers[1:]
     )
-    return Matrix(tuple(columns), tuple(".".join(map(str, ks)) for ks in powers[1:]))
+    return matrix(columns, tuple(".".join(map(str, ks)) for ks in powers[1:]))
 
 
 def _knots(x: Any, count: int, knots: Any, boundary: Any) -> dict[str, Array]:
@@ -156,17 +159,17 @@ def _b_splines(knots: Array | None, ends: Array, degree: int, intercept: bool) -
     return BSpline(all_knots, np.eye(len(all_knots) - degree - 1)[:, not intercept :], degree)
 
 
-def _columns(basis: Array) -> Matrix:
-    return Matrix.numbered(np.ascontiguousarray(basis.T))
+def _columns(basis: Array) -> Vector:
+    return matrix(np.ascontiguousarray(basis.T))
 
 
 @FROZEN.add(".bs")
-def _bs(x: Vector, knots: Array | None, ends: Array, degree: Any, intercept: Any) -> Matrix:
+def _bs(x: Vector, knots: Array | None, ends: Array, degree: Any, intercept: Any) -> Vector:
     return _columns(_b_splines(knots, ends, int(number(degree)), flag(intercept))(numbers(x)))
 
 
 @FROZEN.add(".ns")
-def _ns(x: Vector, knots: Array | None, ends: Array, intercept: Any) -> Matrix:
+def _ns(x: Vector, knots: Array | None, ends: Array, intercept: Any) -> Vector:
     """Natural cubic splines: zero second derivative at the boundary knots, and linear beyond them."""
     spline, values = _b_splines(knots, ends, 3, flag(intercept)), numbers(x)
     spline.c = np.ascontiguousarray(spline.c @ np.linalg.qr(spline(ends, 2).T, "complete")[0][:, 2:])

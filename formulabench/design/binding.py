@@ -58,7 +58,7 @@ class Binder:
                 return self(Name(name, node.span))
             case Call() if callable(self.env.get(node.function)):
                 return self.own_call(node, self.env[node.function])
-            case Call() if not node.target and node.function not in FUNCTIONS and node.function != "cbind":
+            case Call() if not node.target and node.function not in FUNCTIONS:
                 raise unknown_function(node, FUNCTIONS)
         return node.map(self)
 
@@ -92,10 +92,10 @@ class Binder:
         vector = values.matrix_of(given) if isinstance(given, pd.DataFrame) else values.from_python(given)
         if hasattr(given, "dask"):
             raise FormulaBenchError(f'{name} is a Dask collection. Give it as R text, such as "1 / x" or "x > 0".')
-        if not isinstance(vector, values.VECTORS):
+        if not isinstance(vector, values.ATOMIC):
             raise FormulaBenchError(f"{name} must be a number, text or a vector of them, not {type(given).__name__}.")
         per_row = index is not None and values.length(vector) == len(index) > 1
-        if not per_row and values.length(vector) <= _MAX_INLINE_LENGTH and not isinstance(vector, values.Matrix):
+        if not per_row and values.length(vector) <= _MAX_INLINE_LENGTH and not values.is_matrix(vector):
             return values.to_literal(vector)
         if not per_row:
             self.source.in_memory(f"A long vector such as {name}", "Make it a column.")

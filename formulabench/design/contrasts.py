@@ -13,7 +13,7 @@ from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Literal, Name, Node
-from formulabench.rlang.values import Array, Matrix, columns_of, labels, level_label, whole
+from formulabench.rlang.values import Array, columns_of, is_matrix, labels, level_label, whole
 
 _SCHEMES = ("treatment", "sum", "helmert", "poly", "SAS")
 _ALIASES = {
@@ -55,7 +55,7 @@ def read_contrast(given: Any, env: dict[str, Any]) -> Any:
     alias = node.name if isinstance(node, Name) else node.function if isinstance(node, Call) else node.text
     if alias in ("c", "cbind"):
         vector = constant(node, env)
-        names = vector.names if isinstance(vector, Matrix) and any(vector.names) else None
+        names = vector.colnames if is_matrix(vector) and any(vector.colnames) else None
         matrix = np.column_stack(columns_of(vector))
         return pd.DataFrame(matrix, [""] * len(matrix), names) if names else matrix
     if alias not in _ALIASES:

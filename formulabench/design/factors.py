@@ -10,9 +10,10 @@ import pandas as pd
 
 from formulabench.design.learners import FROZEN, LEARNERS, Learned, finite_range, over, whole_column
 from formulabench.errors import FormulaBenchError, listing, unknown
+from formulabench.rlang.coercion import as_numeric
 from formulabench.rlang.collation import collation_key
-from formulabench.rlang.functions import as_numeric
-from formulabench.rlang.operators import MAX_LEVELS, cross_factors
+from formulabench.rlang.limits import MAX_LEVELS
+from formulabench.rlang.operators import cross_factors
 from formulabench.rlang.values import (
     Array,
     Factor,
@@ -21,6 +22,7 @@ from formulabench.rlang.values import (
     as_factor,
     factor_of,
     flag,
+    is_matrix,
     labels,
     length,
     numbers,
@@ -156,7 +158,7 @@ def freeze_levels(x: Any) -> Any:
 
 LEARNERS.add("as.numeric", "as.double", "unclass")(lambda x: Learned(".numeric", [freeze_levels(x)], {}))
 LEARNERS.add("as.integer")(lambda x: Learned("trunc", [Learned(".numeric", [freeze_levels(x)], {})], {}))
-FROZEN.add(".numeric")(as_numeric)
+FROZEN.add(".numeric")(lambda x: numbers(x) if is_matrix(x) else as_numeric(x))
 
 
 @LEARNERS.add("interaction")

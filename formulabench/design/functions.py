@@ -13,29 +13,24 @@ import numpy as np
 from formulabench.design import bases, factors, smooths  # noqa: F401  (importing them registers their functions)
 from formulabench.design.learners import FROZEN, LEARNERS, DataArgument, Learned
 from formulabench.rlang.calls import Function, Functions
+from formulabench.rlang.conversion import to_r
 from formulabench.rlang.evaluator import Evaluator
 from formulabench.rlang.functions import BASE
 from formulabench.rlang.tree import EMPTY, Argument, Call, Chain, Literal, Name, Node, Supplied, reads_rows
-from formulabench.rlang.values import factor_of, from_python, length, to_literal
+from formulabench.rlang.values import length, to_literal
 
 
-def _state(value: Any) -> Any:
-    """What was learned, as a vector. Labels are only read in order, so they are spared the slow sorting of text."""
-    if isinstance(value, tuple) and value and isinstance(value[0], str):
-        return factor_of(np.arange(len(value)), value)
-    return from_python(value)
-
-
-def _apply(result: Any) -> Any:
+def applied(result: Any) -> Any:
     if not isinstance(result, Learned):
         return result
-    state = [(name, _state(value)) for name, value in result.state.items()]
-    return FUNCTIONS[result.function]([*((None, _apply(x)) for x in result.data), *state])
+    state = [(name, to_r(value)) for name, value in result.state.items()]
+    return FUNCTIONS[result.function]([*((None, applied(x)) for x in result.data), *state])
 
 
 def _learn_and_apply(learner: Function) -> Function:
     """Learn from the values, and apply the result to the same values."""
-    return Function(learner.name, functools.wraps(learner.run)(lambda *a, **k: _apply(learner.run(*a, **k))))
+    run = functools.wraps(learner.run)(lambda *a, **k: applied(learner.run(*a, **k)))
+    return Function(learner.name, run, group="The functions of formulas")
 
 
 FUNCTIONS: Functions = Functions(
@@ -49,19 +44,13 @@ class FormulaEvaluator(Evaluator):
     def __init__(self, lookup: Callable[[Name | Supplied], Any]) -> None:
         super().__init__(lookup, FUNCTIONS)
 
-    def call(self, node: Call) -> Any:
-        if node.target or node.function not in FROZEN:
-            return super().call(node)
-        values = [_state(x.value) if isinstance(x, Literal) else self(x) for x in node.children]
-        return self.apply(node, [(name, value) for (name, _), value in zip(node.arguments, values, strict=True)])
-
 
 def _as_node(result: Any, original: Node) -> Node:
     if isinstance(result, DataArgument):
         return result.node
     if not isinstance(result, Learned):
         return to_literal(result)
-    state = [Argument(name, to_literal(_state(value))) for name, value in result.state.items()]
+    state = [Argument(name, to_literal(to_r(value))) for name, value in result.state.items()]
     return Call(result.function, [*(_as_node(x, original) for x in result.data), *state], original.span)
 
 
@@ -89,7 +78,7 @@ class _Freezer(Evaluator):
         super().__init__(lambda node: getattr(node, "value", None), {**FUNCTIONS, **LEARNERS})
         self.source = source
 
-    def __call__(self, node: Node) -> Any:
+    def evaluate(self, node: Node, env: None) -> Any:
         return DataArgument(node, self.source) if reads_rows(node) else FormulaEvaluator(self.lookup)(node)
 
     def freeze(self, node: Node) -> Node:
@@ -97,8 +86,8 @@ class _Freezer(Evaluator):
         if not reads_rows(node):
             return node
         if isinstance(node, Call) and not node.target and node.function in LEARNERS:
-            with self.blaming(node), np.errstate(all="ignore"):
-                return _as_node(self.call(node), node)
+            with np.errstate(all="ignore"):
+                return _as_node(super().evaluate(node, None), node)
         if isinstance(node, Call) and node.target and not isinstance(node.target, np.ufunc):
             self.source.in_memory(f"{node.function}() of a column", "Compute it as a column first.")
         if name := _across_rows(node):

@@ -13,7 +13,7 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import Functions
 from formulabench.rlang.tree import Node
-from formulabench.rlang.values import Array, Matrix, Vector, flag, length, number, numbers
+from formulabench.rlang.values import Array, Vector, cells, flag, length, number, numbers
 
 T = TypeVar("T")
 LEARNERS = Functions()
@@ -26,6 +26,7 @@ class DataArgument:
 
     node: Node
     source: Any
+    in_words = "one value for each row, where constants are needed"
 
 
 class Learned(NamedTuple):
@@ -45,8 +46,8 @@ def whole_column(x: Any, purpose: str, advice: str = "Give the values as numbers
     return x.source.in_memory(purpose, advice).evaluate(x.node) if isinstance(x, DataArgument) else x
 
 
-def numeric_values(x: Vector, drop_missing: bool = True) -> Array:
-    values = np.concatenate(x.columns) if isinstance(x, Matrix) else numbers(x)
+def numeric_values(x: Vector | Array, drop_missing: bool = True) -> Array:
+    values = cells(x)
     return values[~np.isnan(values)] if drop_missing and np.isnan(values.sum()) else values
 
 

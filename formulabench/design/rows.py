@@ -8,7 +8,7 @@ import numpy as np
 from formulabench.design.source import Dataset
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
-from formulabench.rlang.operators import positions
+from formulabench.rlang.indexing import positions
 from formulabench.rlang.tree import Call, Node, reads_rows
 from formulabench.rlang.values import Array
 
@@ -26,7 +26,7 @@ class Selection(NamedTuple):
         if self.subset is None:
             return None
         index = part.evaluate(self.subset)
-        if not isinstance(index, values.Logical | np.ndarray):
+        if not isinstance(index, values.Logical | values.Integer | values.Double):
             raise FormulaBenchError("subset must be a condition, or row numbers.", self.subset.span)
         if part.partial and not (isinstance(index, values.Logical) and reads_rows(self.subset)):
             raise FormulaBenchError("The rows of a Dask DataFrame have no numbers. Give a condition.", self.subset.span)

@@ -12,7 +12,7 @@ from formulabench.design.plan import Plan
 from formulabench.design.source import Dataset, Source
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.tree import Call, Name, Node, reads_rows, shown
-from formulabench.rlang.values import Matrix, length, to_python
+from formulabench.rlang.values import is_matrix, length, to_python
 
 
 def _may_shorten(node: Node) -> bool:
@@ -29,7 +29,7 @@ def shortened(plan: Plan, source: Source) -> tuple[Plan, Source]:
     columns: dict[str, Any] = {}
 
     def as_column(node: Node) -> Node:
-        if _may_shorten(node) and length(value := source.evaluate(node)) == count and not isinstance(value, Matrix):
+        if _may_shorten(node) and length(value := source.evaluate(node)) == count and not is_matrix(value):
             columns[shown(node)] = to_python(value)
             return Name(shown(node), node.span)
         if not node.children and reads_rows(node):

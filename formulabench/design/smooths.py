@@ -15,7 +15,18 @@ from formulabench.engine.blocks import BLOCK_VALUES
 from formulabench.engine.threads import parallel
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.rlang.tree import Call, Node
-from formulabench.rlang.values import Array, Factor, Matrix, Vector, as_factor, columns_of, flag, labels, numbers
+from formulabench.rlang.values import (
+    Array,
+    Double,
+    Factor,
+    Vector,
+    as_factor,
+    columns_of,
+    flag,
+    labels,
+    matrix,
+    numbers,
+)
 
 SMOOTHS = ("s", "te", "ti")
 _FEW_KNOTS = 64
@@ -46,13 +57,13 @@ def _smooth(*x: Any, k: Any = None, fx: Any = None, bs: Any = None, by: Any = No
 
 
 @FROZEN.add(".inputs")
-def _inputs(*variables: Vector) -> Matrix:
+def _inputs(*variables: Vector) -> Double:
     """Stands for a smooth until its rows are known: it is missing or infinite wherever a variable is."""
     coded = ([np.where(x.codes < 0, np.nan, 0)] if isinstance(x, Factor) else columns_of(x) for x in variables)
-    return Matrix.numbered(column for columns in coded for column in columns)
+    return matrix(column for columns in coded for column in columns)
 
 
-def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int, threads: bool = True) -> Matrix:
+def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int, threads: bool = True) -> Double:
     """`work` gives the transposed rows of a block, and takes `cost` numbers of memory for each."""
     out, size = np.empty((width, count)), max(1, BLOCK_VALUES // cost)
 
@@ -62,7 +73,7 @@ def _by_blocks(work: Callable[[slice], Array], count: int, width: int, cost: int
 
     for _ in (parallel if threads else map)(fill, range(0, count, size)):
         pass
-    return Matrix.numbered(out)
+    return matrix(out)
 
 
 def _count_below(knots: Array, x: Array) -> Array:
@@ -73,7 +84,7 @@ def _count_below(knots: Array, x: Array) -> Array:
 
 
 @FROZEN.add(".cubic")
-def _cubic(x: Vector, knots: Array, coefficients: Array, cyclic: Any = False) -> Matrix:
+def _cubic(x: Vector, knots: Array, coefficients: Array, cyclic: Any = False) -> Double:
     """Piecewise cubics. Each piece has the coefficients of 1, t, t² and t³, with t measured from its left knot.
 
     There is a piece before the first knot, measured from that knot, and one after the last.
@@ -107,7 +118,7 @@ def thin_plate_kernel(points: Array, knots: Array) -> Array:
 
 
 @FROZEN.add(".thin.plate")
-def _thin_plate(x: Vector, z: Vector, center: Array, knots: Array, coefficients: Array) -> Matrix:
+def _thin_plate(x: Vector, z: Vector, center: Array, knots: Array, coefficients: Array) -> Double:
     """There is a coefficient for each knot, and then for 1, x and z."""
     points, knots = np.column_stack([numbers(x), numbers(z)]) - center, knots.reshape(-1, 2)
     weights = coefficients.reshape(len(knots) + 3, -1)
@@ -119,23 +130,23 @@ def _thin_plate(x: Vector, z: Vector, center: Array, knots: Array, coefficients:
 
 
 @FROZEN.add(".indicators")
-def _indicators(x: Vector, levels: Any, known: Any) -> Matrix:
+def _indicators(x: Vector, levels: Any, known: Any) -> Double:
     """A column for each of the `levels`. A level that is not `known` is an error."""
     codes = encode_factor(x, labels(known)).relevel(wanted := labels(levels)).codes
     blank = np.where(as_factor(x).codes < 0, np.nan, 0)
-    return Matrix.numbered(blank + (codes == code) for code in range(len(wanted)))
+    return matrix(blank + (codes == code) for code in range(len(wanted)))
 
 
 @FROZEN.add(".tensor")
-def _tensor(*margins: Vector, combinations: Array | None = None) -> Matrix:
+def _tensor(*margins: Vector, combinations: Array | None = None) -> Double:
     """Every product of a column from each margin, the last varying fastest; or some combinations of those."""
     columns = [columns_of(margin) for margin in margins]
     width = int(np.prod([len(each) for each in columns]))
-    matrix = None if combinations is None else combinations.reshape(width, -1)
+    mixing = None if combinations is None else combinations.reshape(width, -1)
 
     def of_block(rows: slice) -> Array:
         blocks = (np.array([column[rows] for column in each]) for each in columns)
         products = functools.reduce(lambda a, b: (a[:, None] * b).reshape(-1, b.shape[1]), blocks)
-        return products if matrix is None else matrix.T @ products
+        return products if mixing is None else mixing.T @ products
 
-    return _by_blocks(of_block, len(columns[0][0]), width if matrix is None else matrix.shape[1], width)
+    return _by_blocks(of_block, len(columns[0][0]), width if mixing is None else mixing.shape[1], width)

@@ -26,6 +26,15 @@ def snapshot(frame: pd.DataFrame) -> pd.DataFrame:
     return frame.copy(deep=not _COPY_ON_WRITE)
 
 
+def _as_variable(x: Any) -> Any:
+    """A value as a design reads it: text has sorted levels, and only numbers make a matrix."""
+    if values.is_matrix(x) and isinstance(x, values.Factor | values.Logical):
+        if x.dim[1] > 1:
+            raise FormulaBenchError("A matrix in a formula must hold numbers. as.numeric() converts its columns.")
+        x = x.bare()
+    return values.as_factor(x) if isinstance(x, values.Factor) else x
+
+
 class Source(abc.ABC):
     """A snapshot of some data."""
 
@@ -153,6 +162,11 @@ class Dataset(Source):
         frame = values.with_contrasts(frame, [(name, value)])
         return self._like(frame, self.origin, {key: x for key, x in self._columns.items() if key != name})
 
+    def provide(self, name: str, vector: Vector) -> None:
+        """Spare a column its conversion, since the caller has it as a vector."""
+        if len(self.column_indices.get(name, ())) == 1:
+            self._columns[name] = _as_variable(vector)
+
     def take(self, indices: Array) -> "Dataset":
         """Some of the rows, by position. They may repeat."""
         converted = {name: values.take(x, indices) for name, x in self._columns.items() if isinstance(x, values.Factor)}
@@ -175,12 +189,12 @@ class Dataset(Source):
     def evaluate(self, expr: Node) -> Any:
         if isinstance(expr, Name):
             return self._lookup(expr)
-        return self.cached(expr, lambda: FormulaEvaluator(self._lookup)(expr))
+        return self.cached(expr, lambda: _as_variable(FormulaEvaluator(self._lookup)(expr)))
 
     def value(self, expr: Node) -> Vector:
         """An expression's value for each row."""
         value = self.evaluate(expr)
-        if not isinstance(value, values.VECTORS):
+        if not isinstance(value, values.ATOMIC):
             raise FormulaBenchError(f"{shown(expr)} does not give a column of values.", expr.span)
         if (size := values.length(value)) not in (1, self.count):
             raise FormulaBenchError(

@@ -65,9 +65,9 @@ def _shape(value: values.Vector, rows: values.Array | None) -> Shape:
         return Levels(("FALSE", "TRUE"), ("FALSE", "TRUE"), False, "logical")
     if isinstance(value, values.Factor):
         return Levels.of(value, rows)
-    if not isinstance(value, values.Matrix) or len(value.names) == 1:
+    if not values.is_matrix(value) or value.dim[1] == 1:
         return ("",)
-    return value.names if any(value.names) else tuple(str(j + 1) for j in range(len(value.names)))
+    return value.colnames if any(value.colnames) else tuple(str(j + 1) for j in range(value.dim[1]))
 
 
 def combine(parts: Sequence[Survey]) -> Survey:

@@ -83,8 +83,8 @@ def in_sequence(fit: Fit, order_by: Any, purpose: str) -> tuple[FittedRows, Arra
     if order_by is None:
         return rows, order
     key = present(rows.frame, "order_by", bind(fit, "order_by", order_by))
-    key = key.codes if isinstance(key, values.Factor) else values.numbers(key)
-    return rows, order[np.argsort(key[order], kind="stable")]
+    keys = key.codes if isinstance(key, values.Factor) else values.numbers(key)
+    return rows, order[np.argsort(keys[order], kind="stable")]
 
 
 def _regress(

@@ -129,16 +129,21 @@ class Column:
 
     def vector(self, given: Sequence[Any] | Array) -> Vector:
         if isinstance(self.like, Factor):
-            return replace(self.like, codes=pd.Index(self.like.levels).get_indexer(given))
-        numbers = np.asarray(given, float)
-        return numbers if isinstance(self.like, np.ndarray) else type(self.like)(numbers)  # type: ignore[call-arg,arg-type]
+            return self.like.like(pd.Index(self.like.levels).get_indexer(given))
+        return self.like.like(np.asarray(given, float))
 
     def shown(self, given: Sequence[Any] | Array) -> Any:
         """As a column of a table."""
         vector = self.vector(given)
-        if isinstance(vector, np.ndarray) and self.counts is not None and not (vector % 1).any():
-            return vector.astype(int)
-        return values.to_python(replace(vector, text=False) if isinstance(vector, Factor) else vector)
+        if (
+            type(vector) in (values.Double, values.Integer)
+            and self.counts is not None
+            and not (vector.values % 1).any()
+        ):
+            return vector.values.astype(int)
+        return values.to_python(
+            Factor(vector.codes, vector.levels, vector.ordered) if isinstance(vector, Factor) else vector
+        )
 
 
 class Tally(NamedTuple):
@@ -153,7 +158,7 @@ def summarise(recipe: Recipe, vectors: Mapping[str, Vector]) -> dict[str, Tally]
     factors = [variable.expr for variable in recipe.variables if variable.levels]
 
     def of(name: str, vector: Vector) -> Tally:
-        if isinstance(vector, values.Matrix):
+        if values.is_matrix(vector):
             raise FormulaBenchError(f"{name} is a matrix. Give its columns as columns of the data.")
         like = values.take(vector, np.zeros(0, int))
         if isinstance(vector, Factor):
@@ -172,7 +177,7 @@ def describe(recipe: Recipe, name: str, parts: Sequence[Tally]) -> Column:
     like, tables = parts[0].like, [part.counts for part in parts if part.counts is not None]
     counts = pd.concat(tables).groupby(level=0, sort=False).sum() if len(tables) == len(parts) else None
     if isinstance(like, Factor) and counts is not None:
-        like = replace(like, levels=tuple(counts.index))
+        like = Factor(like.codes, tuple(counts.index), like.ordered, like.text, like.contrast)
         like = values.as_text(like) if like.text else like
         known = next((v.levels for v in recipe.variables if v.levels and v.expr == Name(name)), None)
         levels = known or [level for level in like.levels if counts[level]]

@@ -121,7 +121,7 @@ def totals(estimate: Estimate, rows: Counterfactual, type: str, weights: Any, sc
     for expr in estimate.recipe.predictors:
         with np.errstate(all="ignore"):
             value = rows.value(expr)
-        if values.missing(value).any() or (isinstance(value, np.ndarray) and np.isinf(value).any()):
+        if values.missing(value).any() or (isinstance(value, values.Double) and np.isinf(value.values).any()):
             raise FormulaBenchError(f"{shown(expr)} is not defined at some of the values asked for. Choose others.")
     fitted = new_rows(estimate, rows, [])
     predicted = fitted.eta if type == "link" else fitted.mu if type == "response" else estimate.predict(fitted, type)

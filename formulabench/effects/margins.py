@@ -193,7 +193,8 @@ def _arranged(
 
 def _plain(vector: values.Vector) -> Any:
     column = values.to_python(vector)
-    return column.astype(int) if isinstance(vector, np.ndarray) and not (vector % 1).any() else column
+    plain = type(values.vector(vector)) in (values.Double, values.Integer)
+    return column.astype(int) if plain and not (column % 1).any() else column
 
 
 def _groups(keys: pd.DataFrame, each: int) -> tuple[pd.DataFrame, Array]:

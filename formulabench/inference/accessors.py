@@ -19,7 +19,7 @@ from formulabench.models.fitting import specify
 from formulabench.models.likelihood import step_criterion
 from formulabench.models.summaries import Printout
 from formulabench.options import check_options, checks_options
-from formulabench.rlang.tree import Chain, Literal
+from formulabench.rlang.tree import Chain, Literal, Node
 from formulabench.tables.numbers import format_number
 
 
@@ -224,7 +224,7 @@ def model_matrix(model: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     """
     from patsy import DesignInfo
 
-    if isinstance(model, str):
+    if isinstance(model, str | Node):
         source = as_source(data)
         written = read_formula(model, source.columns)
         whole = written if written.response else read_formula(Chain([Literal(0.0), written.right], ["~"]))

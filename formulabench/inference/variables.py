@@ -28,7 +28,7 @@ def bind(fit: Fit, name: str, given: Any) -> Node:
 def present(frame: Frame, name: str, expr: Node) -> values.Vector:
     """The values of such a variable, which every row of the fit must have."""
     value = frame.value(expr)
-    if isinstance(value, values.Matrix) or values.missing(value).any():
+    if values.is_matrix(value) or values.missing(value).any():
         raise FormulaBenchError(f"{name} needs one value for each row of the fit, and none may be missing.")
     return value
 

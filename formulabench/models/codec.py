@@ -46,8 +46,8 @@ def _write_vector(x: values.Vector) -> dict[str, Any]:
             kind = "text" if x.text else "ordered" if x.ordered else "factor"
             own = {"contrast": x.contrast} if x.contrast else {}
             return {"type": kind, "levels": list(x.levels), "values": x.codes.tolist(), **own}
-        case values.Matrix():
-            return {"type": "matrix", "names": list(x.names), "values": write_numbers(x.columns)}
+        case values.Vector(dim=(_, _)):
+            return {"type": "matrix", "names": list(x.colnames), "values": write_numbers(x.columns)}
     kind = "logical" if isinstance(x, values.Logical) else "dates" if isinstance(x, values.Dates) else "numbers"
     return {"type": kind, "values": write_numbers(values.numbers(x))}
 
@@ -58,8 +58,8 @@ def _read_vector(plain: Mapping[str, Any]) -> values.Vector:
         codes, levels = numbers.astype(int), tuple(plain["levels"])
         return values.Factor(codes, levels, kind == "ordered", kind == "text", plain.get("contrast"))
     if kind == "matrix":
-        return values.Matrix(tuple(numbers), tuple(plain["names"]))
-    return values.Logical(numbers) if kind == "logical" else values.Dates(numbers) if kind == "dates" else numbers
+        return values.matrix(numbers, plain["names"])
+    return {"logical": values.Logical, "dates": values.Dates}.get(kind, values.Double)(numbers)
 
 
 class Codec:

@@ -148,7 +148,7 @@ def observe(frame: Frame, recipe: Recipe) -> Observed:
             new = sorted(set(factor.used(None)) - set(response.levels))
             raise FormulaBenchError(f"The response {response.label} has no level {listing(map(repr, new))}.")
         y = (codes if recipe.categorical else codes > 0).astype(float)  # else the first level is failure
-    elif isinstance(value, values.Matrix) and len(value.columns) == 2:
+    elif values.is_matrix(value) and len(value.columns) == 2:
         if min(column.min(initial=0) for column in value.columns) < 0:
             raise FormulaBenchError(f"The response {response.label} has negative counts.")
         trials = value.columns[0] + value.columns[1]

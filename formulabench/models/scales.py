@@ -109,7 +109,8 @@ class Scale:
 def _chain_steps(node: Chain, position: int) -> list[Step]:
     steps: list[Step] = []
     if position:
-        c = np.float64(number(constant(Chain(node.children[:position], node.operators[: position - 1]))))
+        before = Chain(node.children[:position], node.operators[: position - 1]) if position > 1 else node.children[0]
+        c = np.float64(number(constant(before)))
         first: dict[str, list[Step]] = {"-": [("*", -1), ("+", c)], "/": [("^", -1), ("*", c)]}
         first["^"] = [("*", np.log(c)), ("exp", 0)]
         steps += first.get(node.operators[position - 1], [(node.operators[position - 1], c)])

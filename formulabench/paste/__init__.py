@@ -1,7 +1,17 @@
-"""Pasted R: the modelling lines of a script, run by the package's own functions."""
+"""Pasted R: the package's own functions, bound to their R names. The language itself is in `rlang`."""
 
 # These modules fill the table of bindings.
-from formulabench.paste import choosing, describing, fitting, frames, reading, results, vectors, workspace  # noqa: F401
+from formulabench.paste import (  # noqa: F401
+    choosing,
+    describing,
+    distributions,
+    factors,
+    fields,
+    fitting,
+    packages,
+    reading,
+    results,
+)
 from formulabench.paste.magic import load_ipython_extension
 from formulabench.paste.script import read_script as read_script, run_r
 

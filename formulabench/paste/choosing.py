@@ -4,29 +4,31 @@ from collections.abc import Callable
 from typing import Any
 
 import formulabench as fb
-from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.paste import indexing, objects
-from formulabench.paste.checking import ONLY_MODELS
-from formulabench.paste.fitting import as_formula, bind_model
-from formulabench.paste.objects import Arguments, to_option, to_r
-from formulabench.paste.results import delegate
-from formulabench.paste.session import RANDOM, Session
-from formulabench.paste.table import binder
-from formulabench.rlang.tree import Argument, Call, Node
-from formulabench.rlang.values import flag
+from formulabench.paste.delegating import delegate, to_option, to_options
+from formulabench.paste.fitting import bind_model
+from formulabench.paste.session import Session
+from formulabench.rlang.calls import Callback, binder
+from formulabench.rlang.conversion import to_frame, to_user
+from formulabench.rlang.environments import MISSING, Environment, Language, Promise
+from formulabench.rlang.indexing import subset
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Argument, Call
+from formulabench.rlang.vectors import List, Vector, is_frame
 from formulabench.tables import Table
 
 
 def _several(function: Callable[..., Any]) -> Callable[..., Any]:
     """Call a function of several models, which are named as they are written."""
 
-    def run(session: Session, dots: Arguments, **given: Any) -> Any:
+    def run(dots: list[tuple[str | None, Promise]], **given: Any) -> Any:
         fits = []
-        for name, x in session.labelled(dots):
-            entries = x.items() if isinstance(x, dict) else [(name, x)]
-            fits += [as_fit(fit).named(key if isinstance(key, str) else fit.name) for key, fit in entries]
-        return to_r(function(*fits, **{key: to_option(x) for key, x in given.items()}))
+        for name, promise in dots:
+            x = promise.force()
+            entries = x.items() if isinstance(x, List) and not is_frame(x) else [(name or promise.label, x)]
+            fits += [(fit := as_fit(to_user(each))).named(key or fit.name) for key, each in entries]
+        return function(*fits, **to_options(given))
 
     return run
 
@@ -45,26 +47,22 @@ def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
 
 
 @bind("model.avg", "object ~subset")
-def model_avg(session: Session, object: Any, subset: Node | None = None) -> Any:
-    if subset is not None:
-        with session.inside(object):
-            object = indexing.get(object, [session(subset), indexing.ALL])
-    return fb.model_avg(object)
+def model_avg(object: Any, subset_: Promise | None = None) -> Any:
+    return fb.model_avg(to_user(subset(object, [subset_.within(object), MISSING]) if subset_ else object))
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k")
-def step(session: Session, object: Any, trace: Any = True, **given: Any) -> Any:
-    chosen = delegate(fb.step)(object=object, trace=flag(trace), **given)
-    if call := session.calls.get(object.design):
-        arguments = [Argument("formula", as_formula(chosen)), *call.arguments[1:]]
-        session.calls[chosen.design] = Call(call.function, arguments)
+def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any:
+    chosen = fb.step(to_user(object), trace=trace, **to_options(given))
+    if made := session.calls.get(object.design):
+        arguments = [Argument("formula", parse(chosen.formula)), *made.call.arguments[1:]]
+        session.calls[chosen.design] = made._replace(call=Call(made.call.function, arguments))
     return chosen
 
 
-@bind("cv.glm", "data glmfit !cost K")
-def cv_glm(session: Session, data: Any, glmfit: Any, K: Any = None) -> Any:
-    session.require_fresh(RANDOM)
-    return fb.cv_glm(data, glmfit, K=to_option(K))
+@bind("cv.glm", "data glmfit !cost K", draws=True)
+def cv_glm(data: Any, glmfit: Any, K: Any = None) -> Any:
+    return fb.cv_glm(to_frame(data), glmfit, K=to_option(K))
 
 
 bind = binder("Plots")
@@ -81,16 +79,23 @@ bind("crPlots", "model terms smooth ?layout ?ask")(delegate(fb.crPlots))
 
 @bind("plot", "x which id.n main add.smooth cook.levels xvar label ?pch ?col ?cex ?las", silent=True)
 def plot(session: Session, x: Any, **given: Any) -> None:
-    if isinstance(x, Node) or (objects.is_plain(x) and not isinstance(x, Table)):
-        raise FormulaBenchError(f"{ONLY_MODELS}.")
+    if isinstance(x, Language | Vector | None) and not isinstance(getattr(x, "origin", None), Table):
+        raise Refusal("plot() draws models only. Draw data in Python, from the variables that are returned.")
     session.show(delegate(fb.plot)(x=x, **given))
 
 
 @bind("boxcox", "object lambda plotit ~data", silent=True)
-def profile(session: Session, object: Any, plotit: Any = True, data: Node | None = None, **given: Any) -> Any:
-    if isinstance(object, Node):
-        object = session(Call("lm", [object, *([data] if data else [])]))
-    found = fb.boxcox(object, to_option(given.get("lambda")))
-    if flag(plotit):
+def profile(
+    session: Session,
+    env: Environment,
+    object: Any,
+    lambda_: Any = None,
+    plotit: bool = True,
+    data: Promise | None = None,
+) -> Any:
+    if isinstance(object, Language):
+        object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
+    found = fb.boxcox(object, to_option(lambda_))
+    if plotit:
         plot(session, found)
     return found

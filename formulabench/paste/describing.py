@@ -6,82 +6,124 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.design.functions import FUNCTIONS
+from formulabench.design import learners
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste import objects
-from formulabench.paste.frames import side_by_side, symbols
-from formulabench.paste.objects import Arguments, RMatrix, is_table, size, to_user, unnamed, vector
-from formulabench.paste.printing import in_blocks, printed
 from formulabench.paste.session import Session
-from formulabench.paste.table import binder
 from formulabench.rlang import values
-from formulabench.rlang.operators import checked_length
-from formulabench.rlang.values import Factor, Logical, from_python, numbers
+from formulabench.rlang.base.sorting import as_groups, cell_codes
+from formulabench.rlang.calls import binder, method
+from formulabench.rlang.classes import class_of, mode_of
+from formulabench.rlang.coercion import as_matrix
+from formulabench.rlang.conversion import to_r, to_user
+from formulabench.rlang.environments import Promise
+from formulabench.rlang.frames import flat_columns, spread
+from formulabench.rlang.joining import symbols
+from formulabench.rlang.operators import elementwise
+from formulabench.rlang.printing import in_blocks, print_value
+from formulabench.rlang.values import cells
+from formulabench.rlang.vectors import (
+    NAN,
+    Dates,
+    Double,
+    Factor,
+    Integer,
+    List,
+    Logical,
+    Vector,
+    is_frame,
+    is_matrix,
+    is_text,
+    text,
+)
 from formulabench.tables.numbers import format_column, zapsmall
 
 _NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
+TABLE = {"class": ("table",)}
 
 bind = binder("Summaries of data")
 
 
-def _as_groups(x: Any) -> Factor:
-    """A factor keeps its empty levels."""
-    return x if isinstance(x, Factor) and not x.text else FUNCTIONS["factor"]([("x", x)])
-
-
 @bind("table", "~... !useNA !exclude !dnn")
-def table(session: Session, dots: Arguments) -> Any:
-    parts = symbols(session, dots)
-    parts = list(parts[0][1].items()) if is_table(parts[0][1]) else parts
-    factors = [_as_groups(vector(x)) for _, x in parts]
-    if len(factors) > 2 or len({size(factor) for factor in factors}) > 1:
-        raise FormulaBenchError("A table has one or two variables here, of the same length.")
-    axes = [pd.Index(factor.levels, name=name) for factor, (name, _) in zip(factors, parts, strict=True)]
-    shape, codes = [len(axis) for axis in axes], np.array([factor.codes for factor in factors])
-    cells = np.ravel_multi_index(tuple(codes[:, (codes >= 0).all(axis=0)]), shape)
-    counts = np.bincount(cells, minlength=checked_length(math.prod(shape))).reshape(shape).astype(float)
-    return (RMatrix if len(axes) == 2 else pd.Series)(counts, *axes)
+def table(dots: list[tuple[str | None, Promise]]) -> Vector:
+    parts = symbols(dots)
+    parts = parts[0][1].items() if len(parts) == 1 and isinstance(parts[0][1], List) else parts
+    codes, shape = cell_codes(factors := [as_groups(x) for _, x in parts])
+    counts = Integer(np.bincount(codes[codes >= 0], minlength=math.prod(shape)).astype(float))
+    return counts.shaped(shape, [factor.levels for factor in factors], [name for name, _ in parts]).having(TABLE)
 
 
 @bind("prop.table proportions", "x margin")
 def prop_table(x: Any, margin: Any = None) -> Any:
     if margin is None:
-        return x / x.to_numpy().sum()
-    axis = values.whole(margin, 1, 2) - 1
-    return x.div(x.sum(axis=1 - axis), axis=axis)
+        return elementwise(np.divide, x, cells(as_matrix(x)).sum())
+    others = tuple(axis for axis in range(len(x.dim)) if axis + 1 not in cells(margin))
+    return elementwise(np.divide, x, np.broadcast_to(x.array.sum(others, keepdims=True), x.dim).ravel("F"))
 
 
-@bind("cor", "x y use method")
-def cor(x: Any, y: Any = None, use: Any = "everything", method: Any = "pearson") -> Any:
-    both = side_by_side([("x", x), ("y", y)], matrix=False)
-    both = both.set_axis(range(both.shape[1]), axis=1).apply(lambda column: numbers(from_python(column)))
-    rule = one_of("use", to_user(use), ["everything", "complete.obs", "pairwise.complete.obs"])
+@bind("mean", "x trim na.rm")
+def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
+    present = learners.numeric_values(x, na_rm)
+    found = learners.mean(present, trim) if len(present) else np.array([NAN])
+    return (Dates if isinstance(x, Dates) else Double)(found)
+
+
+@bind("quantile", "x probs na.rm names")
+def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True) -> Any:
+    if not na_rm and values.gaps(x).any():
+        raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
+    found = Double(learners.quantile(x, cells(probs), na_rm))
+    return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
+
+
+def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
+    """Correlations by `method`, or else covariances."""
+    left, right = as_matrix(x), as_matrix(x if y is None else y)
+    if left.dim[0] != right.dim[0]:
+        raise FormulaBenchError("x and y must have the same number of rows.")
+    both = pd.DataFrame(np.column_stack([cells(z).reshape(z.dim, order="F") for z in ([left, right] if y else [left])]))
+    rule = one_of("use", use, ["everything", "complete.obs", "pairwise.complete.obs"])
     both = both.dropna() if rule == "complete.obs" else both
-    kind = one_of("method", to_user(method), ["pearson", "kendall", "spearman"])
-    found = both.corr(kind, min_periods=len(both) if rule == "everything" else 1).to_numpy()
-    if not is_table(x) and not is_table(y):
-        return from_python(found[0, 1])
-    rows, columns = (z.columns if is_table(z) else unnamed(1) for z in (x, x if y is None else y))
-    return RMatrix(found[: len(rows), -len(columns) :], rows, columns)
+    least = max(2, len(both) * (rule == "everything"))
+    found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
+    out = Double(found.ravel("F"))
+    return out.shaped(found.shape, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else out
 
 
-class Printout(str):
+def _is_table(x: Any) -> bool:
+    return is_frame(x) or is_matrix(x)
+
+
+@bind("cor")
+def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
+    return _association(x, y, use, one_of("method", method, ["pearson", "kendall", "spearman"]))
+
+
+@bind("cov")
+def cov(x: Any, y: Any = None, use: str = "everything") -> Any:
+    return _association(x, y, use, None)
+
+
+@bind("var")
+def var(x: Any, y: Any = None, na_rm: bool = False, use: str | None = None) -> Any:
+    if y is None and use is None and not _is_table(x):
+        return learners.moments(x, na_rm).variance
+    return cov(x, y, use or ("complete.obs" if na_rm else "everything"))
+
+
+class Printout:
     """Text that shows without quotes."""
 
-    __repr__ = str.__str__
-
-
-class Facts(pd.Series):  # type: ignore[misc]
-    """A named vector that prints with four digits. What is computed from it is an ordinary one."""
+    def __init__(self, lines: list[str]) -> None:
+        self.lines = lines
 
     def __repr__(self) -> str:
-        return printed(pd.Series(pd.Categorical(_cells(self)), self.index))
+        return "\n".join(self.lines)
 
 
-def _facts(x: Any, most: int) -> pd.Series:
-    gaps = values.missing(x)
-    if isinstance(x, Factor) and x.text:
-        return pd.Series({"Length": str(len(gaps)), "Class": "character", "Mode": "character"})
+def _facts(x: Vector, most: int) -> pd.Series:
+    if is_text(x) or isinstance(x, List):
+        return pd.Series({"Length": str(x.size), "Class": class_of(x)[0], "Mode": mode_of(x)})
+    gaps = values.gaps(x)
     if isinstance(x, Factor | Logical):
         factor = values.as_factor(x)
         facts = pd.Series(np.bincount(factor.codes[~gaps], minlength=len(factor.levels)), factor.levels, float)
@@ -89,7 +131,7 @@ def _facts(x: Any, most: int) -> pd.Series:
             facts = facts.sort_values(ascending=False, kind="stable")
             facts = pd.concat([facts.iloc[: room - 1], pd.Series({"(Other)": facts.iloc[room - 1 :].sum()})])
     else:
-        present = pd.Series(values.numbers(x)[~gaps])
+        present = pd.Series(x.values[~gaps])
         facts = pd.Series([*present.quantile([0, 0.25, 0.5]), present.mean(), *present.quantile([0.75, 1])], _NUMBERS)
     return pd.concat([facts, pd.Series({"NA's": float(gaps.sum())})]) if gaps.any() else facts
 
@@ -101,18 +143,26 @@ def _cells(facts: pd.Series) -> list[str]:
     return [*format_column(zapsmall(facts.iloc[:count], 7), 4), *(f"{x:.0f}" for x in facts.iloc[count:])]
 
 
-def summary(x: Any) -> Any:
-    if not isinstance(x, pd.DataFrame):
-        return _facts(objects.vector(x), 100).pipe(Facts)
+@method("print", "summaryDefault", "x ?...", silent=True)
+def _print_facts(session: Session, x: Vector) -> Vector:
+    shown = x if is_text(x) else text(_cells(to_user(x))).named(x.names)
+    print_value(shown.having(TABLE), session.style, session.show)
+    return x
+
+
+def summary(session: Session, x: Any) -> Any:
+    if not _is_table(x):
+        return to_r(_facts(values.vector(x), 100)).having({"class": ("summaryDefault", "table")})
     columns = []
-    for name, column in zip(objects.names_of(x) or [], objects.columns_of(x), strict=True):
+    for name, column in flat_columns(x) if is_frame(x) else spread(x, stem="V"):
         facts = _facts(column, 7)
-        cells = _cells(facts)
-        left, right = max(map(len, facts.index)), max(map(len, cells))
+        shown = _cells(facts)
+        left, right = max(map(len, facts.index)), max(map(len, shown))
         lines = [
             f"{label:<{left}}:{cell:>{right}}  " if label != "NA's" else f"{label:<{left}}:{cell:<{right}}  "
-            for label, cell in zip(facts.index, cells, strict=True)
+            for label, cell in zip(facts.index, shown, strict=True)
         ]
         columns.append([name.center(len(lines[0])), *lines])
     height = max(map(len, columns))
-    return Printout(in_blocks([""] * height, [column + [""] * (height - len(column)) for column in columns]))
+    padded = [column + [""] * (height - len(column)) for column in columns]
+    return Printout(in_blocks([""] * height, padded, session.style.columns))

@@ -1,132 +1,80 @@
-"""Bindings that fit models. Their formulas see the data's columns first, and then the script's variables."""
+"""Bindings that fit models."""
 
 import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
-import pandas as pd
-
+import formulabench as fb
 from formulabench import models
-from formulabench.design.formula import SPECIALS, read_formula
-from formulabench.design.functions import FUNCTIONS
+from formulabench.design.formula import read_formula
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit, fit_model
 from formulabench.models.families import FAMILIES, read_family
 from formulabench.models.fit import KINDS
-from formulabench.paste import objects
-from formulabench.paste.frames import side_by_side
-from formulabench.paste.objects import Arguments, to_option, to_user
-from formulabench.paste.session import OPTIONS, Session
-from formulabench.paste.table import BINDINGS, MAKE_MODELS, binder, snake_case
-from formulabench.rlang import values
+from formulabench.paste.delegating import delegate, to_option
+from formulabench.paste.factors import to_contrasts
+from formulabench.paste.fields import model_frame
+from formulabench.paste.formulas import ModelData, as_formula
+from formulabench.paste.session import ModelCall, Session
+from formulabench.rlang.base.output import OPTIONS
+from formulabench.rlang.calls import BINDINGS, binder, snake_case
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.conversion import from_matrix, to_user
+from formulabench.rlang.environments import Environment, Language, Promise
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Argument, Call, Literal, Name, Node, names_in
+from formulabench.rlang.tree import Argument, Call, Literal, Name, Node
+from formulabench.rlang.vectors import Vector
 
 bind = binder("Fitting")
 _PER_ROW = ("subset", "weights", "offset")
-_FORMULA_SYNTAX = ("cbind", "Q", "~", *SPECIALS)
 
 
-def as_formula(x: Any) -> Node:
-    if isinstance(x, values.Factor | models.Fit):
-        return parse(x.formula if isinstance(x, models.Fit) else to_user(x))
-    if not isinstance(x, Node):
-        raise FormulaBenchError(f"A formula is needed here, not {objects.describe(x)}.")
-    return x
+def _is_null(promise: Promise, data: ModelData) -> bool:
+    """True for NULL, and for a variable that holds it, as a function's `weights = NULL` does."""
+    node = promise.node
+    if not isinstance(node, Name):
+        return node.text == "NULL"
+    return node.name not in data.columns and promise.env.holder(node.name) is not None and promise.force() is None
 
 
-class _Closure:
-    """Gathers what a model's expressions need from the script, as the `env` of the package's functions."""
-
-    def __init__(self, session: Session, data: pd.DataFrame) -> None:
-        self.session, self.data = session, data
-        self.columns = set(data.columns)
-        self.env: dict[str, Any] = {}
-        self.parameters: set[str] = set()  # names that the model estimates
-
-    def __call__(self, node: Node) -> Node:
-        match node:
-            case Name(name=name):
-                if name not in self.columns | self.parameters and any(name in scope for scope in self.session.scopes):
-                    self.env[name] = objects.bare(self.session(node))
-                return node
-            case Call(function="C", children=[factor, *_]):
-                return node.map(lambda part: self(part) if part is factor else part)
-            case Call(function="$", children=[Name() as owner, Name(name=column)]) if self.has_column(owner, column):
-                self.env.setdefault(owner.name, {})[column] = self.session(node)
-                return node
-            case Call(function="[", children=[owner, *_]) if not self.columns.issuperset(names_in(owner)):
-                return node.map(self) if getattr(owner, "name", None) in self.parameters else self.computed(node)
-            case Call(function=function) if function not in FUNCTIONS and function not in _FORMULA_SYNTAX:
-                return self.computed(node)
-        return node.map(self)
-
-    def has_column(self, owner: Name, column: str) -> bool:
-        return isinstance(frame := self.session(owner), pd.DataFrame) and column in frame
-
-    def computed(self, node: Node) -> Name:
-        """A part that formulas cannot compute, such as `fitted(m)`, as a variable that goes by its text."""
-        with self.session.inside(self.data):
-            self.env[node.text] = objects.bare(self.session(node))
-        name = Name(node.text, node.span)
-        name.text = node.text
-        return name
-
-
-def _loose_data(session: Session, formula: Node) -> pd.DataFrame:
-    """For a call without data: every vector in sight that is as long as the response."""
-    if Name(".") in formula.walk():
-        raise FormulaBenchError("A dot in the formula needs data=.")
-    response = session(formula.children[0])
-    count = values.length(objects.bare(response))
-    owners = [session(part.children[0]) for part in formula.walk() if isinstance(part, Call) and part.function == "$"]
-    sources = [response, *session.scopes, *owners]  # of row names
-    index = next((x.index for x in sources if isinstance(x, pd.Series | pd.DataFrame) and len(x) == count), None)
-    visible = {name: x for scope in reversed(session.scopes) for name, x in scope.items()}
-    vectors = {name: objects.bare(x) for name, x in visible.items() if isinstance(x, (pd.Series, *objects.VECTORS))}
-    columns = {name: x for name, x in vectors.items() if values.length(x) == count}
-    index = range(count) if index is None or index.name == objects.UNNAMED else index
-    return objects.assemble(list(columns.values()), index, list(columns))
-
-
-def _fit(function: Callable[..., Any], name: str, named: Collection[str], session: Session, **nodes: Node) -> Any:
-    session.require_fresh(OPTIONS)
-    if "formula" not in nodes:
+def _fit(function: Callable[..., Any], name: str, named: Collection[str], session: Session, **promises: Promise) -> Any:
+    if "formula" not in promises:
         raise FormulaBenchError(f"{name}() needs a formula.")
-    given = {key: session(node) for key, node in nodes.items() if key not in _PER_ROW}
-    formula, data = as_formula(given.pop("formula")), given.pop("data", None)
-    if isinstance(data, dict):
-        data = side_by_side([("", data)], matrix=False)
-    if not isinstance(data, pd.DataFrame | None):
-        raise FormulaBenchError(f"data= needs a data frame, not {objects.describe(data)}.", nodes["data"].span)
-    data = _loose_data(session, formula) if data is None else data
-    closure = _Closure(session, data)
-    options: dict[str, Any] = {
-        key: closure(nodes[key]) for key in _PER_ROW if key in nodes and nodes[key].text != "NULL"
-    }
-    if "na_action" in session.options:
-        given.setdefault("na_action", session.options["na_action"])
-    given |= given.pop("control", None) or {}
-    options |= {key: to_option(value) for key, value in given.items()}
+    given = {key: promise.force() for key, promise in promises.items() if key not in _PER_ROW}
+    formula = as_formula(session, given.pop("formula"), promises["formula"].env)
+    data = ModelData(session, formula, given.pop("data", None))
+    per_row = {key: promises[key] for key in _PER_ROW if key in promises and not _is_null(promises[key], data)}
+    options: dict[str, Any] = {key: data.bound(promise.node, promise.env) for key, promise in per_row.items()}
+    if session.options.get("na.action"):
+        given.setdefault("na_action", session.options["na.action"])
+    if control := given.pop("control", None):
+        given |= dict(control.items())
+    options |= {key: to_contrasts(value) if key == "contrasts" else to_option(value) for key, value in given.items()}
     for key in given.keys() & named:
-        if isinstance(given[key], pd.Series):
-            options[key] = given[key].to_dict()
-        closure.parameters.update(options[key] if isinstance(options[key], dict) else ())
-    result = function(closure(formula), data, env=closure.env, **options)
+        if isinstance(given[key], Vector) and given[key].type != "list" and given[key].names is not None:
+            options[key] = to_user(given[key]).to_dict()
+        data.parameters.update(options[key] if isinstance(options[key], dict) else ())
+    result = function(data.bound(formula.node, formula.env), data.source, env=data.env, **options)
     if isinstance(result, models.Fit):
-        formals = {snake_case(formal): formal for formal in BINDINGS[name].marks}
-        session.calls[result.design] = Call(name, [Argument(formals[key], node) for key, node in nodes.items()])
+        formals = _formals(name)
+        call = Call(name, [Argument(formals[key], promise.node) for key, promise in promises.items()])
+        session.calls[result.design] = ModelCall(call, data.local)
     return result
+
+
+@functools.cache
+def _formals(name: str) -> dict[str, str]:
+    return {snake_case(formal): formal for formal in BINDINGS[name].formals}
 
 
 def bind_model(name: str, signature: str, function: Callable[..., Any], named: Collection[str] = ()) -> None:
     """The `named` options keep the names of their values, which are those of parameters."""
-    quoted = " ".join(formal if formal[0] in "?!" else f"~{formal}" for formal in signature.split())
-    MAKE_MODELS.add(name)
-    bind(name, quoted)(functools.partial(_fit, function, name, named))
+    lazy = " ".join(formal if formal[0] in "?!" else f"~{formal}" for formal in signature.split())
+    bind(name, lazy, reads=(OPTIONS,))(functools.partial(_fit, function, name, named))
 
 
-def _by_kind(kind: type[models.Fit], formula: Node, data: pd.DataFrame, **options: Any) -> models.Fit:
+def _by_kind(kind: type[models.Fit], formula: Node, data: Any, **options: Any) -> models.Fit:
     return fit_model(formula, data, kind, **kind.from_r(options))
 
 
@@ -141,47 +89,57 @@ def bind_kinds() -> None:
 bind_kinds()
 bind("glm.control", "epsilon maxit")(lambda **given: given)
 bind("nls.control", "maxiter ?tol ?minFactor ?printEval ?warnOnly ?scaleOffset ?nDcentral")(lambda **given: given)
-bind("as.formula formula", "object")(lambda object: as_formula(object))
+bind("as.formula formula", "object")(lambda session, env, object: as_formula(session, object, env))
 
 
-@bind("reformulate", "termlabels response")
-def reformulate(termlabels: Any, response: Any = None) -> Node:
-    return parse(f"{to_user(response) or ''} ~ {' + '.join(objects.texts(termlabels))}")
+@bind("reformulate")
+def reformulate(env: Environment, termlabels: list[str], response: Any = None, intercept: bool = True) -> Language:
+    return Language(parse(f"{''.join(strings(response))} ~ {' + '.join(termlabels)}{'' if intercept else ' - 1'}"), env)
 
 
 @bind("update", "object formula. ~...")
-def update(session: Session, object: Any, dots: Arguments, formula: Any = None) -> Any:
+def update(session: Session, env: Environment, object: Any, dots: list[Any], formula: Any = None) -> Any:
     """As in R, the call is run again, so it sees the data as it is now."""
-    old = read_formula(object) if isinstance(object, Node) else as_fit(object).design.plan.formula
-    new = parse(str(old if formula is None else old.update(as_formula(formula))))
-    if isinstance(object, Node):
-        return new
-    if (call := session.calls.get(object.design)) is None:
-        raise FormulaBenchError("update() needs a model that this script has fitted.")
-    changes = BINDINGS[call.function].match([Argument("formula", new), *(Argument(*each) for each in dots)])[0]
-    arguments = dict(call.arguments) | changes
-    kept = [Argument(name, node) for name, node in arguments.items() if node.text != "NULL"]
-    return session(Call(call.function, kept))
+    written = as_formula(session, object if isinstance(object, Language) else as_fit(to_user(object)), env)
+    old = read_formula(object.node) if isinstance(object, Language) else object.design.plan.formula
+    new = parse(str(old if formula is None else old.update(as_formula(session, formula, env).node)))
+    if isinstance(object, Language):
+        return Language(new, written.env)
+    if object.design not in session.calls:
+        raise Refusal("update() needs a model that this script has fitted.")
+    call = session.calls[object.design].call
+    function = BINDINGS[call.function]
+    arguments = {str(name): Promise(node, env, session) for name, node in call.arguments}
+    arguments |= function.match([("formula", Promise(new, written.env, session)), *dots])[0]
+    return session.apply(function, [(name, x) for name, x in arguments.items() if x.node.text != "NULL"], None, env)
 
 
-def _family(name: str, session: Session, **nodes: Node) -> Any:
+@bind("model.matrix", "object data contrasts.arg", reads=(OPTIONS,))
+def model_matrix(session: Session, env: Environment, object: Any, **given: Any) -> Any:
+    if not isinstance(object, Language):
+        return delegate(fb.model_matrix, from_matrix)(object=object, **given)
+    data = ModelData(session, formula := as_formula(session, object, env), given.get("data"))
+    contrasts = to_contrasts(given.get("contrasts_arg"))
+    return from_matrix(
+        fb.model_matrix(data.bound(formula.node, formula.env), data.source, env=data.env, contrasts=contrasts)
+    )
+
+
+bind("model.frame", "formula")(lambda session, formula: model_frame(session, as_fit(to_user(formula))))
+
+
+def _family(name: str, **promises: Promise) -> Any:
     """A link may be written as a bare word, so only what the script knows is evaluated."""
     arguments = []
-    for key, node in nodes.items():
-        known = not isinstance(node, Name) or any(node.name in scope for scope in session.scopes)
+    for key, promise in promises.items():
+        node = promise.node
+        known = not isinstance(node, Name) or promise.env.holder(node.name)
         worded = (key == "variance" and "mu" in node.text) or getattr(node, "function", "") == "power"
-        value = Literal(to_user(objects.bare(session(node)))) if known and not worded else node
+        value = Literal(to_user(promise.force().bare())) if known and not worded else node
         arguments.append(Argument(key.replace("_", "."), value))
     return read_family(Call(name, arguments))
 
 
-def _contrast(name: str, **given: Any) -> Call:
-    """A scheme stays a call until it meets its factor."""
-    return Call(name, [Argument(key, values.to_literal(x)) for key, x in given.items()])
-
-
 for _name, _function in FAMILIES.items():
     if "_" not in _name:
-        bind(_name, " ".join(f"~{formal}" for formal in _function.parameters))(functools.partial(_family, _name))
-for _name in ("contr.treatment", "contr.sum", "contr.helmert", "contr.poly", "contr.SAS"):
-    bind(_name, "n base" if _name == "contr.treatment" else "n")(functools.partial(_contrast, _name))
+        bind(_name, " ".join(f"'{formal}" for formal in _function.formals))(functools.partial(_family, _name))

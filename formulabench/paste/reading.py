@@ -10,17 +10,20 @@ from typing import Any
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
-from formulabench.paste import indexing, replacing
-from formulabench.paste.frames import make_names, with_factors
-from formulabench.paste.objects import texts, to_user, vector
 from formulabench.paste.session import Session
-from formulabench.paste.table import binder
-from formulabench.rlang.values import from_python
+from formulabench.rlang.base.attributes import set_row_names
+from formulabench.rlang.base.data_frames import with_factors
+from formulabench.rlang.calls import binder
+from formulabench.rlang.coercion import string, strings
+from formulabench.rlang.conversion import from_frame, to_user
+from formulabench.rlang.frames import make_names
+from formulabench.rlang.indexing import element
+from formulabench.rlang.replacing import put
 
 _TRUTH = {"T": True, "TRUE": True, "F": False, "FALSE": False}
 
 bind = binder("Reading files")
-bind("file.exists", "file")(lambda file: from_python([Path(name).expanduser().exists() for name in texts(file)]))
+bind("file.exists", "file")(lambda file: [Path(name).expanduser().exists() for name in strings(file)])
 
 
 def _fetch(session: Session, name: str) -> str:
@@ -66,9 +69,9 @@ def _double_quoted(content: str, quotes: str, sep: str, comment: str) -> str:
     return re.sub(field + (rf"|{re.escape(comment)}[^\n]*" if comment else ""), requote, content, flags=re.DOTALL)
 
 
-def _read(session: Session, file: Any = None, text: Any = None, row_names: Any = None, **given: Any) -> pd.DataFrame:
+def _read(session: Session, file: Any = None, text: Any = None, row_names: Any = None, **given: Any) -> Any:
     option = {name: to_user(value, whole=True) for name, value in given.items()}
-    content = _fetch(session, to_user(file)) if text is None else "\n".join(texts(text))
+    content = _fetch(session, string(file)) if text is None else "\n".join(strings(text))
     rest = content.split("\n", option.get("skip", 0))[-1]
     if len(option["quote"]) > 1:
         rest = _double_quoted(rest, option["quote"], option["sep"], option["comment_char"])
@@ -89,19 +92,19 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     first = list(parse(header=None, nrows=1, dtype=str).iloc[0].str.strip())
     labelled = not isinstance(parse(nrows=1, dtype=str).index, pd.RangeIndex)  # a header that is one field short
     header = option.get("header", labelled)
-    gaps = texts(given["na_strings"]) if "na_strings" in given else ["NA"]
+    gaps = strings(given["na_strings"]) if "na_strings" in given else ["NA"]
     body = functools.partial(parse, header=0 if header else None, nrows=option.get("nrows"), na_values=gaps)
     cells = body()
     if worded := [name for name, kind in cells.dtypes.items() if kind in (bool, object)]:
         cells = body(dtype=dict.fromkeys(worded, str))  # pandas takes "true" for logical, and R does not
-    names = texts(given.get("col_names")) or (first if header else [f"V{place + 1}" for place in range(len(first))])
+    names = strings(given.get("col_names")) or (first if header else [f"V{place + 1}" for place in range(len(first))])
     frame = cells.apply(_typed, decimal=option["dec"])
     frame.index = frame.index.astype(str) if labelled and header else frame.index
     frame.columns = make_names(names) if option.get("check_names", True) else names
+    out = from_frame(frame)
     if row_names is not None:
-        column = indexing.get(frame, [row_names])
-        frame = replacing.rename(frame.drop(columns=column.columns), vector(column), 0)
-    return with_factors(frame) if option.get("strings_as_factors") else frame
+        out = set_row_names(put(out, [row_names], None), element(out, [row_names]))
+    return with_factors(out) if option.get("strings_as_factors") else out
 
 
 _SIGNATURE = """file header sep quote dec !numerals row.names col.names na.strings nrows skip check.names comment.char

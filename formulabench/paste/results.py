@@ -4,45 +4,29 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 import formulabench as fb
-from formulabench.design.contrasts import contrast_matrix, own_contrast
+from formulabench.effects.contrasts import contrast, pairs
+from formulabench.effects.tukey import TukeyHSD
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
-from formulabench.paste import describing, indexing, objects, shrinkage
-from formulabench.paste.frames import side_by_side
-from formulabench.paste.objects import Arguments, FunctionName, RMatrix, to_option, to_r, to_user
+from formulabench.paste import describing, shrinkage
+from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.session import Session
-from formulabench.paste.table import binder, snake_case
-from formulabench.rlang.tree import Argument, Call, Name
-from formulabench.rlang.values import as_factor, flag, whole
+from formulabench.rlang.calls import Callback, binder, snake_case
+from formulabench.rlang.classes import FUNCTION_TYPES, is_opaque
+from formulabench.rlang.conversion import from_matrix, to_r, to_user
+from formulabench.rlang.environments import Arguments, Environment
+from formulabench.rlang.indexing import dropped, field, subset
+from formulabench.rlang.values import flag, whole
+from formulabench.rlang.vectors import Double, Integer, List
 from formulabench.tables import Table
-
-
-def plain(x: Any) -> Any:
-    """A result that is a mere matrix in R, and so prints with all its digits and no stars."""
-    return RMatrix(x) if isinstance(x, pd.DataFrame) else to_r(x)
-
-
-def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r) -> Callable[..., Any]:
-    """Call one of the package's functions: the first argument by position, and the rest by name."""
-
-    def run(**given: Any) -> Any:
-        first = given.pop(next(iter(given)))
-        return convert(function(first, **{key: to_option(x) for key, x in given.items()}))
-
-    return run
-
 
 bind = binder("One model")
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
 bind("residuals resid", "object type")(delegate(fb.residuals))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
 for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
-    bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), plain))
-bind("model.matrix", "object data")(delegate(lambda x, **given: fb.model_matrix(to_user(x), **given), plain))
+    bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), from_matrix))
 bind("drop1", "object scope scale test k")(delegate(fb.drop1))
 bind("add1", "object scope scale test k")(delegate(fb.add1))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
@@ -52,27 +36,30 @@ bind("augment", "x newdata se_fit interval conf.level type.predict type.residual
 
 
 @bind("summary", "object dispersion ?infer")
-def summary(object: Any, **given: Any) -> Any:
-    if isinstance(object, Table):  # that of regsubsets() already holds what R's summary of it does
+def summary(session: Session, object: Any, **given: Any) -> Any:
+    if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
-    return describing.summary(object) if objects.is_plain(object) else delegate(fb.summary)(object=object, **given)
+    return delegate(fb.summary)(object=object, **given) if is_opaque(object) else describing.summary(session, object)
 
 
 @bind("coef coefficients", "object id full s ?exact")
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.coefficients(object, given.get("s", id))
+    if isinstance(object, List) and object.get("coefficients") is not None:  # a model that the script has made by hand
+        return field(object, "coefficients")
     if id is not None:  # of a search: the model in that row
-        [object] = fb.get_models(object.iloc[[whole(objects.bare(id), 1, len(object)) - 1]]).values()
-    return delegate(fb.coef, plain)(object=object, **given)
+        table = to_user(object)
+        [object] = fb.get_models(table.iloc[[whole(id, 1, len(table)) - 1]]).values()
+    return delegate(fb.coef, from_matrix)(object=object, **given)
 
 
 def _confint(function: Callable[..., Any], object: Any, parm: Any = None, **given: Any) -> Any:
-    if isinstance(parm, np.ndarray):  # places, counted from 1
-        parm = objects.as_strings(indexing.get(fb.coef(object), [parm]).index)
-    limits = RMatrix(delegate(function)(object=object, parm=parm, **given))
+    if isinstance(parm, Double | Integer):  # places, counted from 1
+        parm = subset(to_r(fb.coef(to_user(object))), [parm]).names
+    limits = delegate(function, from_matrix)(object=object, parm=parm, **given)
     profiled = function is fb.confint and isinstance(object, Intervals) and object.parameters.asymptotic
-    return limits.iloc[0].rename(None) if profiled and len(limits) == 1 else limits
+    return dropped(limits) if profiled else limits
 
 
 bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
@@ -83,32 +70,24 @@ bind("confint.default", "object parm level")(functools.partial(_confint, fb.conf
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
-    newdata = side_by_side([("", newdata)], matrix=False) if isinstance(newdata, dict) else newdata
-    options = {key: to_option(x) for key, x in given.items()} | ({"se_fit": True} if flag(se_fit) else {})
-    found = fb.predict(object, newdata, **options)
+    options = to_options(given) | ({"se_fit": True} if flag(se_fit) else {})
+    found = fb.predict(to_user(object), to_options({"newdata": newdata})["newdata"], **options)
     if not flag(se_fit):
-        return plain(found)
+        return from_matrix(found)
     errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
-    fit = RMatrix(found) if found.shape[1] > 1 else found["fit"]
+    fit = from_matrix(found) if found.shape[1] > 1 else found["fit"]
     df = {"df": object.df_residual} if isinstance(object, LeastSquares) else {}
-    return to_r({"fit": fit, "se.fit": errors, **df, "residual.scale": fb.sigma(object)})
-
-
-@bind("contrasts", "x")
-def contrasts(x: Any) -> RMatrix:
-    factor = as_factor(objects.vector(x))
-    matrix, names = contrast_matrix(own_contrast(factor.contrast, factor.levels), factor.levels, factor.ordered)
-    return RMatrix(matrix, list(factor.levels), list(names))
+    return {"fit": fit, "se.fit": errors, **df, "residual.scale": fb.sigma(object)}
 
 
 bind = binder("Diagnostics")
 for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "dfbetas", "covratio", "vif"):
-    bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), plain))
+    bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), from_matrix))
 bind("influence.measures", "model")(delegate(fb.influence_measures))
 bind("rstandard", "model type")(delegate(fb.rstandard))
-bind("vcovHC", "x type")(delegate(fb.vcovHC, plain))
-bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, plain))
-bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), plain))
+bind("vcovHC", "x type")(delegate(fb.vcovHC, from_matrix))
+bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, from_matrix))
+bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), from_matrix))
 bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
 bind("ncvTest", "model var.formula")(delegate(fb.ncvTest))
 bind("dispersiontest", "object trafo alternative")(delegate(fb.dispersiontest))
@@ -123,19 +102,18 @@ def linear_hypothesis(model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
 
 
 @bind("coeftest", "x vcov. df ~...")
-def coeftest(session: Session, x: Any, dots: Arguments, vcov: Any = None, df: Any = None) -> Any:
-    if isinstance(vcov, FunctionName):  # it gets the further arguments
-        with session.inside({".model": x}):
-            vcov = session(Call(vcov.name, [Name(".model"), *(Argument(*each) for each in dots)]))
+def coeftest(session: Session, env: Environment, x: Any, dots: Arguments, vcov: Any = None, df: Any = None) -> Any:
+    if isinstance(vcov, FUNCTION_TYPES):  # it gets the further arguments
+        vcov = Callback(vcov, session, env)(x, dots=dots)
     elif dots:
         raise FormulaBenchError("Further arguments of coeftest() go to a function given as vcov.")
     return fb.coeftest(x, to_user(vcov), to_option(df))
 
 
 bind("nominal_test", "object")(delegate(fb.nominal_test))
-bind("rootogram", "object newdata max plot")(delegate(fb.rootogram, lambda x: x))
+bind("rootogram", "object newdata max plot")(delegate(fb.rootogram))
 bind("vuong", "m1 m2 ?digits")(lambda m1, m2: fb.vuong(m1, m2))
-bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, plain))
+bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, from_matrix))
 
 
 @bind("deltaMethod", "object g. vcov. level rhs")
@@ -144,12 +122,11 @@ def delta_method(object: Any, g: Any, **given: Any) -> Any:
 
 
 @bind("waldtest", "object ... vcov test")
-def waldtest(session: Session, object: Any, dots: Any, vcov: Any = None, test: Any = None) -> Any:
+def waldtest(session: Session, env: Environment, object: Any, dots: Any, vcov: Any = None, test: Any = None) -> Any:
     def covariance(fit: Any) -> Any:
-        with session.inside({".model": fit}):
-            return to_user(session(Call(vcov.name, [Name(".model")])))
+        return to_user(Callback(vcov, session, env)(fit))
 
-    given = covariance if isinstance(vcov, FunctionName) else to_user(vcov)
+    given = covariance if isinstance(vcov, FUNCTION_TYPES) else to_user(vcov)
     return fb.waldtest(object, *_models_or_terms(dots), vcov=given, test=to_option(test) or "F")
 
 
@@ -164,11 +141,11 @@ def _models_or_terms(dots: Any) -> list[Any]:
 
 bind = binder("Means and effects")
 _AVERAGES = "by newdata type wts vcov conf_level"
-bind("TukeyHSD", "x which ordered conf.level")(delegate(fb.TukeyHSD, lambda tables: tables))
-bind("emmeans lsmeans", "object specs by at weights type offset level adjust vcov.")(delegate(fb.emmeans, lambda x: x))
-bind("emtrends", "object specs var by at weights level adjust vcov.")(delegate(fb.emtrends, lambda x: x))
-bind("contrast", "object method by adjust")(delegate(fb.contrast))
-bind("pairs", "x reverse by adjust")(delegate(fb.pairs))
+bind("TukeyHSD", "x which ordered conf.level")(delegate(TukeyHSD))
+bind("emmeans lsmeans", "object specs by at weights type offset level adjust vcov.")(delegate(fb.emmeans))
+bind("emtrends", "object specs var by at weights level adjust vcov.")(delegate(fb.emtrends))
+bind("contrast", "object method by adjust")(delegate(contrast))
+bind("pairs", "x reverse by adjust")(delegate(pairs))
 bind("avg_slopes", f"model variables {_AVERAGES}")(delegate(fb.avg_slopes))
 bind("avg_predictions", f"model variables {_AVERAGES}")(delegate(fb.avg_predictions))
 bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.avg_comparisons))
@@ -178,4 +155,4 @@ bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.a
 def datagrid(dots: Any, model: Any = None) -> Any:
     if model is None:
         raise FormulaBenchError("datagrid() needs its model, as in datagrid(x = 1:3, model = m).")
-    return to_r(fb.datagrid(model, {name: to_option(x) for name, x in dots}))
+    return fb.datagrid(model, {name: to_option(x) for name, x in dots})

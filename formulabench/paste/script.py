@@ -13,22 +13,25 @@ from formulabench.design.as_source import as_frame
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.models import Fit
 from formulabench.options import checks_options
-from formulabench.paste import checking, objects
 from formulabench.paste.fitting import bind_kinds
-from formulabench.paste.session import STATE, Session, Stale
+from formulabench.paste.formulas import IN_FORMULAS
+from formulabench.paste.session import Session
+from formulabench.rlang.checking import Checker, defined_names
+from formulabench.rlang.classes import FUNCTION_TYPES
+from formulabench.rlang.conversion import to_r, to_user
+from formulabench.rlang.environments import Stale
 from formulabench.rlang.parser import parse_script
-from formulabench.rlang.tree import Call, Literal, Node
-from formulabench.tables import Table
+from formulabench.rlang.skipping import make_stale
+from formulabench.rlang.tree import Literal, Node
 
 
 class Variables(dict[str, Any]):
     """A script's variables by name, with the `figures` that it drew and, by line, why any were `skipped`."""
 
     def __init__(self, session: Session, skipped: dict[int, str]) -> None:
-        kept = {
-            name: value for name, value in (session.given | session.variables).items() if not isinstance(value, Stale)
-        }
-        super().__init__({name: objects.to_user(value) for name, value in kept.items()})
+        homes = {name: env for env in (session.given, session.globals) for name in env.variables}
+        fresh = {name: env for name, env in homes.items() if not isinstance(env.variables[name], Stale)}
+        super().__init__({name: to_user(env.get(name)) for name, env in fresh.items()})
         self.figures, self.skipped = session.figures, skipped
 
     @property
@@ -42,7 +45,7 @@ class Variables(dict[str, Any]):
 
 @checks_options
 def run_r(text: str, data: Mapping[str, Any] | None = None, skip: bool = False) -> Variables:
-    """Run the modelling lines of an R script, print what R would print, and return the variables by name.
+    """Run an R script, print what R would print, and return the variables by name.
 
     `data` gives the script variables to start with. A script with a line that is not supported is refused before it
     starts. With `skip=True` the rest runs, and the skipped lines are listed with those that depended on them.
@@ -69,68 +72,50 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     except FormulaBenchError as error:
         raise _at_line(error) from None
     bind_kinds()
-    kinds = {name: _kind_of(value) for name, value in (session.given | session.variables | dict(data or {})).items()}
-    found = ([*checking.problems(node), *checking.plots_of_data(node, kinds)] for node in statements)
-    refusals = ["; ".join(dict.fromkeys(reasons)) for reasons in found]
+    session.refresh()
+    earlier = (
+        name for env in session.globals.chain() for name, x in env.variables.items() if isinstance(x, FUNCTION_TYPES)
+    )
+    checker = Checker(session.functions, {*IN_FORMULAS, *earlier, *defined_names(statements)}, bodies=not skip)
+    refusals = ["; ".join(dict.fromkeys(checker.problems(node))) for node in statements]
     if any(refusals) and not skip:
         lines = [_report(node, why) for node, why in zip(statements, refusals, strict=True) if why]
         advice = "To run the rest, use skip=True (--skip)."
         raise FormulaBenchError("\n".join(["Nothing was run, because of these lines:", *lines, advice]))
     for name, value in (data or {}).items():
-        session.given[name] = _given(value)
-        session.variables.pop(name, None)
+        session.given.variables[name] = _given(value)
+        session.globals.variables.pop(name, None)
     session.literals |= {str(n.value) for node in statements for n in node.walk() if isinstance(n, Literal)}
-    session.turns, session.figures = 0, []
+    session.figures = []
     skipped = []
     for node, why in zip(statements, refusals, strict=True):
         if why := why or _attempt(session, node, skip):
             skipped.append((node, why))
-            _make_stale(session, node)
+            make_stale(session, node, _span(node).line)
     if skipped:
         print("\nSkipped:", *(_report(node, why) for node, why in skipped), sep="\n")
     return Variables(session, {_span(node).line: why for node, why in skipped})
 
 
-def _kind_of(value: Any) -> int:
-    if isinstance(value, dict):
-        return checking.ANYTHING
-    return checking.DATA if objects.is_plain(value) and not isinstance(value, Table) else checking.MODEL
-
-
 def _given(value: Any) -> Any:
     if np.isscalar(value) or isinstance(value, Fit | list | tuple | range | np.ndarray | pd.Series):
-        return objects.to_r(value)
-    return objects.plain_frame(as_frame(value)).rename(columns=str)
+        return to_r(value.copy() if isinstance(value, np.ndarray | pd.Series) else value)
+    given = as_frame(value)
+    frame = pd.DataFrame(given).rename(columns=str)  # of no subclass, but with its factors' contrasts
+    frame.attrs = {key: item for key, item in given.attrs.items() if key == "contrasts"}
+    return to_r(frame)
 
 
 def _attempt(session: Session, node: Node, skip: bool) -> str:
     """Run a statement. If it fails and may be skipped, say why."""
     try:
-        value = session(node)
-        if session.visible:
-            session.show(value)
+        session.run(node)
     except FormulaBenchError as error:
         if not skip:
             error.span = error.span if error.span and error.span.source == _span(node).source else node.span
             raise _at_line(error) from error.__cause__
         return error.message
     return ""
-
-
-def _make_stale(session: Session, node: Node) -> None:
-    """Keep later lines from running on what the statement would have changed."""
-    called = [part.function for part in node.walk() if isinstance(part, Call)]
-    known = [session.variables.get(name) for name in called]
-    names = {*checking.changes(node), *(name for f in known if isinstance(f, Stale) for name in f.changes)}
-    if function := checking.defined_function(node):  # its body changes nothing until it is called
-        session.variables[function] = Stale(_span(node).line, True, frozenset(names - {function}))
-        return
-    if checking.EVERYTHING in names:
-        names |= {name for scope in session.scopes for name in scope} - set(STATE)
-    if checking.ATTACHED in names:
-        session.attached.clear()
-    for name in names - {checking.EVERYTHING, checking.ATTACHED, ""}:
-        session.variables[name] = Stale(_span(node).line)
 
 
 def _span(node: Node) -> Span:

@@ -53,7 +53,8 @@ def plot_local_curves(
     chosen, codes = _chosen(levels, groups, group.label), values.as_factor(rows.frame.value(group.expr)).relevel(levels)
     along = values.numbers(columns[x])
     # With other inputs, a curve in this one alone would not pass through the rows.
-    smooth = isinstance(columns[x], np.ndarray) and {*fit.inputs, *names_in(fit.recipe.offset)} == {x}
+    smooth = not isinstance(columns[x], values.Logical | values.Dates) and not values.is_matrix(columns[x])
+    smooth &= {*fit.inputs, *names_in(fit.recipe.offset)} == {x}
     smooth &= Name(x) in columns_in(fit.recipe.predictors).values()
     size = (5.5, 4) if len(chosen) == 1 else (2.4, 1.9)
     figure, axes = style.panels(len(chosen), ax, size, ncol, sharex=True, sharey=True)

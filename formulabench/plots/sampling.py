@@ -72,7 +72,7 @@ def sample_rows(
         kept |= {"random": random[keep], "shown": (random | rare)[keep]}
         columns = columns_in(rows.estimate.recipe.predictors)
         data = {name: values.take(frame.part.value(node), indices) for name, node in columns.items()}
-        plain = {name: values.to_python(x) for name, x in data.items() if not isinstance(x, values.Matrix)}
+        plain = {name: values.to_python(x) for name, x in data.items() if not values.is_matrix(x)}
         return pd.DataFrame(kept), pd.DataFrame(plain, index=range(len(keep))), len(used)
 
     parts, datas, sizes = zip(*each(of_part), strict=True)

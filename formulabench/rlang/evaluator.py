@@ -1,8 +1,7 @@
-"""Evaluation of a syntax tree, with a fixed table of functions. Nothing here can reach Python's `eval`."""
+"""The interpreter as a formula has it: with no environment, and no function that assigns, loops or defines another."""
 
-import contextlib
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,75 +9,40 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang.calls import Function
-from formulabench.rlang.functions import BASE, cbind
-from formulabench.rlang.operators import BINARY
-from formulabench.rlang.tree import EMPTY, Call, Chain, Literal, Name, Node, Supplied, reads_rows
-from formulabench.rlang.values import Logical, from_python, length, matrix_of, to_python
+from formulabench.rlang.functions import BASE
+from formulabench.rlang.interpreter import Interpreter
+from formulabench.rlang.tree import EMPTY, INDIRECT, Call, Name, Node, Supplied, reads_rows
+from formulabench.rlang.values import from_python, length, matrix_of, to_python
 
 BUILT_IN = {"T": True, "F": False, "True": True, "False": False, "pi": math.pi, "np.pi": math.pi}
 
 
-class Evaluator:
-    """Evaluates nodes. `lookup` gives the value of a name."""
+class Evaluator(Interpreter):
+    """`lookup` gives the value of a name."""
 
     def __init__(self, lookup: Callable[[Name | Supplied], Any], functions: Mapping[str, Function]) -> None:
-        self.lookup, self.functions = lookup, functions
+        super().__init__(functions)
+        self.lookup = lookup
 
     def __call__(self, node: Node) -> Any:
-        with self.blaming(node):
-            match node:
-                case Name() | Supplied():
-                    return self.lookup(node)
-                case Literal():
-                    return Logical(np.array([np.nan])) if node.text == "NA" else from_python(node.value)
-                case Chain():
-                    return self.chain(node)
-                case Call():
-                    return self.call(node)
-        return None
-
-    @contextlib.contextmanager
-    def blaming(self, node: Node) -> Iterator[None]:
-        """Give an error this node's span, unless an inner node has already set one."""
-        try:
-            yield
-        except FormulaBenchError as error:
-            error.span = error.span or node.span
-            raise
-
-    def chain(self, node: Chain) -> Any:
-        value = self(node.children[0])
-        for operator, operand in zip(node.operators, node.children[1:], strict=True):
-            value = self.operate(operator, value, self(operand))
-        return value
-
-    def operate(self, operator: str, left: Any, right: Any) -> Any:
-        if operator not in BINARY:
-            hint = " To compare, write '=='." if operator == "=" else ""
-            raise FormulaBenchError(f"The operator {operator!r} cannot be used here.{hint}")
         with np.errstate(all="ignore"):  # as in R, NaN and Inf are values; the fit deals with them
-            return BINARY[operator](left, right)
+            return self.evaluate(node, None)
 
-    def call(self, node: Call) -> Any:
-        if not node.target and node.function != "cbind" and node.function not in self.functions:
+    def outside(self, node: Name | Supplied) -> Any:
+        return self.lookup(node)
+
+    def call(self, node: Call, env: None) -> Any:
+        if not node.target and node.function not in self.functions:
             raise unknown_function(node, self.functions)
         if node.function != "[" and EMPTY in node.children:
             raise FormulaBenchError(f"{node.function}() has an empty argument. Remove the extra comma.")
-        return self.apply(node, [(name, self(value)) for name, value in node.arguments])
+        return (
+            self.call_with(node, self.arguments(node.arguments, env, True)) if node.target else super().call(node, env)
+        )
 
-    def apply(self, node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
-        try:
-            if node.target:
-                return _call_python(node, arguments)
-            if node.function == "cbind":
-                names = [name or getattr(value, "name", "") for name, value in node.arguments]
-                return cbind(names, [value for _, value in arguments])
-            with np.errstate(all="ignore"):
-                return self.functions[node.function](arguments)
-        except FormulaBenchError:
-            raise
-        except (ArithmeticError, LookupError, TypeError, ValueError) as error:
-            raise FormulaBenchError(f"{node.function}() cannot use these arguments: {error}") from error
+    def call_with(self, node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
+        """Call the node's function with these values."""
+        return _call_python(node, arguments) if node.target else self.functions[node.function](arguments, self)
 
 
 def _call_python(node: Call, arguments: list[tuple[str | None, Any]]) -> Any:
@@ -106,7 +70,9 @@ _ELSEWHERE = {
 def unknown_function(node: Call, functions: Mapping[str, Function]) -> FormulaBenchError:
     if node.function in _ELSEWHERE:
         return FormulaBenchError(_ELSEWHERE[node.function], node.span)
-    error = unknown("function", node.function, sorted(n for n in [*functions, "cbind"] if n[0].isalpha()), node.span)
+    if node.function == INDIRECT:
+        return FormulaBenchError(f"An operator is missing after {node.children[0]}.", node.span)
+    error = unknown("function", node.function, sorted(name for name in functions if name[0].isalpha()), node.span)
     error.message += f" A function of your own goes in env={{{node.function!r}: ...}}."
     return error
 

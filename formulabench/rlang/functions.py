@@ -1,4 +1,4 @@
-"""The functions of base R that learn nothing from the data. `design.functions` adds those that do."""
+"""The row-wise functions of base R, which formulas and scripts share."""
 
 import functools
 from collections.abc import Callable
@@ -8,43 +8,49 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang import values
-from formulabench.rlang.calls import Functions
-from formulabench.rlang.operators import SYNTAX, as_date, checked_length, cross_factors, elementwise, recycle_all
-from formulabench.rlang.sequences import SEQUENCES
-from formulabench.rlang.values import (
+from formulabench.rlang import joining, sequences, values  # noqa: F401  (importing them registers their functions)
+from formulabench.rlang.calls import BASE as BASE
+from formulabench.rlang.coercion import as_character, coerce, combine, unified
+from formulabench.rlang.environments import Arguments
+from formulabench.rlang.indexing import subset
+from formulabench.rlang.limits import check_text
+from formulabench.rlang.operators import SHAPE, as_date, by_column, elementwise, shared_attributes, whole_if
+from formulabench.rlang.values import as_factor, check_recycling, number, truth_values, vector
+from formulabench.rlang.vectors import (
     Array,
+    Double,
     Factor,
+    Integer,
+    List,
     Logical,
-    Matrix,
-    Vector,
-    as_factor,
-    flag,
-    length,
-    number,
-    numbers,
-    truth_values,
+    coded_text,
+    is_factor,
+    is_frame,
+    text,
 )
 
-BASE = Functions(SEQUENCES)
+bind = BASE.binder("Mathematics")
 
 
-def _special(name: str) -> Callable[[Array], Array]:
-    def apply(x: Array) -> Array:
+def _special(name: str) -> Callable[..., Array]:
+    def apply(*arrays: Array) -> Array:
         from scipy import special
 
-        return getattr(special, name)(x)
+        return getattr(special, name)(*arrays)
 
     return apply
 
 
 _MATHS: dict[str, Callable[[Array], Array]] = {
-    **{name: getattr(np, name) for name in "abs sqrt exp expm1 log2 log10 log1p floor trunc sign".split()},  # noqa: SIM905
+    **{name: getattr(np, name) for name in "sqrt exp expm1 log2 log10 log1p floor trunc sign".split()},  # noqa: SIM905
     **{name: getattr(np, name) for name in "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh".split()},  # noqa: SIM905
     "ceiling": np.ceil,
     "gamma": _special("gamma"),
     "lgamma": _special("gammaln"),
+    "digamma": _special("digamma"),
+    "trigamma": lambda x: _special("polygamma")(1, x),
     "factorial": lambda x: _special("gamma")(x + 1),
+    "lfactorial": lambda x: _special("gammaln")(x + 1),
     "plogis": _special("expit"),
     "qlogis": _special("logit"),
     "pnorm": _special("ndtr"),
@@ -52,40 +58,41 @@ _MATHS: dict[str, Callable[[Array], Array]] = {
 }
 
 
-def _add_maths(function: Callable[[Array], Array], *names: str) -> None:
-    BASE.add(*names)(lambda x: elementwise(function, x))
+def _add_maths(function: Callable[[Array], Array], names: str) -> None:
+    bind(names)(lambda x: elementwise(function, x))
 
 
 for _name, _function in _MATHS.items():
-    _add_maths(_function, _name, *([f"np.{_name}"] if hasattr(np, _name) else []))
+    _add_maths(_function, f"{_name} np.{_name}" if hasattr(np, _name) else _name)
 _add_maths(np.square, "np.square")
-for _name, _operator in SYNTAX.items():
-    BASE.add(_name, rowwise=_name != "[")(_operator)
-BASE.add("I", "offset", "identity", "as.vector", "as.matrix")(lambda x: x)
-BASE.add("np.power")(lambda x, y: elementwise(np.power, x, y))
-BASE.add("atan2")(lambda y, x: elementwise(np.arctan2, y, x))
-BASE.add("is.na")(lambda x: Logical(values.missing(x).astype(float)))
-BASE.add("is.finite")(lambda x: Logical(np.isfinite(numbers(x)).astype(float)))
-BASE.add("as.logical")(lambda x: Logical(truth_values(x)))
-BASE.add("as.character")(lambda x: values.as_text(as_factor(x)))
-BASE.add("as.Date")(as_date)
-BASE.add("xor")(
-    lambda x, y: Logical(numbers(elementwise(lambda a, b: np.abs(truth_values(a) - truth_values(b)), x, y)))
-)
-BASE.add("complete.cases")(lambda *xs: Logical(1.0 - np.logical_or.reduce([values.missing(x) for x in xs])))
-BASE.add("findInterval")(lambda x, vec: np.digitize(numbers(x), numbers(vec)) + np.where(values.missing(x), np.nan, 0))
+bind("abs np.abs")(lambda x: whole_if(elementwise(np.abs, x), x))
+bind("np.power")(lambda x, y: elementwise(np.power, x, y))
+bind("atan2")(lambda y, x: elementwise(np.arctan2, y, x))
+bind("beta")(lambda a, b: elementwise(_special("beta"), a, b))
+bind("lbeta")(lambda a, b: elementwise(_special("betaln"), a, b))
+bind("lchoose")(lambda n, k: elementwise(lambda n, k: -np.log1p(n) - _special("betaln")(n - k + 1, k + 1), n, k))
+bind("xor")(lambda x, y: elementwise(lambda a, b: np.abs(truth_values(a) - truth_values(b)), x, y, kind=Logical))
 
 
-@BASE.add("log", "logb", "np.log")
-def log(x: Vector, base: Any = None) -> Vector:
+@bind("choose")
+def choose(n: Any, k: Any) -> Any:
+    def count(n: Array, k: Array) -> Array:
+        k = np.round(k)
+        found = np.where(n < 0, (-1) ** k * _special("binom")(k - n - 1, k), _special("binom")(n, k))
+        return np.where(k < 0, 0, np.where(n % 1 == 0, np.round(found), found))
+
+    return elementwise(count, n, k)
+
+
+@bind("log logb np.log")
+def log(x: Any, base: float | None = None) -> Any:
     if base is None:
         return elementwise(np.log, x)
-    exact = {2.0: np.log2, 10.0: np.log10}.get(number(base))
-    return elementwise(exact or (lambda v: np.log(v) / np.log(number(base))), x)
+    return elementwise({2.0: np.log2, 10.0: np.log10}.get(base) or (lambda v: np.log(v) / np.log(base)), x)
 
 
-@BASE.add("round", "np.round")
-def round_(x: Vector, digits: Any = 0) -> Vector:
+@bind("round np.round")
+def round_(x: Any, digits: Any = 0) -> Any:
     """Round to the nearer candidate as a double, with ties to even. So 0.15 gives 0.1, unlike in NumPy."""
     decimals = int(np.clip(number(digits), -300, 300))
     scale = 10.0**decimals
@@ -99,75 +106,103 @@ def round_(x: Vector, digits: Any = 0) -> Vector:
     return elementwise(nearest if decimals > 0 else lambda v: v.round(decimals), x)
 
 
-@BASE.add("pmin", "np.minimum")
-def pmin(first: Vector, *more: Vector, na_rm: Any = False) -> Vector:
-    return functools.reduce(functools.partial(elementwise, np.fmin if flag(na_rm) else np.minimum), more, first)
+@bind("signif")
+def signif(x: Any, digits: int = 6) -> Any:
+    form = f".{min(max(digits, 1), 22) - 1}e"
+    return elementwise(lambda part: np.array([float(format(v, form)) for v in part.tolist()]), x)
 
 
-@BASE.add("pmax", "np.maximum")
-def pmax(first: Vector, *more: Vector, na_rm: Any = False) -> Vector:
-    return functools.reduce(functools.partial(elementwise, np.fmax if flag(na_rm) else np.maximum), more, first)
+def _parallel(function: np.ufunc, first: Any, more: tuple[Any, ...]) -> Any:
+    found = functools.reduce(functools.partial(elementwise, function), more, first)
+    return whole_if(found.like(found.values, shared_attributes([first], found.size)), first, *more)
 
 
-def _codes_as_numbers(x: Vector) -> Vector:
-    return np.where(x.codes < 0, np.nan, x.codes + 1.0) if isinstance(x, Factor) and not x.text else x
+@bind("pmin np.minimum")
+def pmin(first: Any, *more: Any, na_rm: bool = False) -> Any:
+    return _parallel(np.fmin if na_rm else np.minimum, first, more)
 
 
-def as_numeric(x: Vector) -> Array:
-    if isinstance(x, Factor) and x.text:
-        return np.append(pd.to_numeric(pd.Series(x.levels), errors="coerce").to_numpy(float), np.nan)[x.codes]
-    return numbers(_codes_as_numbers(x))
+@bind("pmax np.maximum")
+def pmax(first: Any, *more: Any, na_rm: bool = False) -> Any:
+    return _parallel(np.fmax if na_rm else np.maximum, first, more)
 
 
-def _to_common_type(vectors: list[Vector]) -> tuple[list[Array], Callable[[Array], Vector]]:
-    """Coerce vectors to arrays of their highest type. Also returns a function from such an array to a vector."""
-    if any(isinstance(x, Factor) for x in vectors):
-        factors = [as_factor(x) for x in vectors]
-        levels = tuple(dict.fromkeys(level for factor in factors for level in factor.used()))
-
-        def to_vector(codes: Array) -> Vector:
-            return values.as_text(Factor(np.nan_to_num(codes, nan=-1).astype(np.intp), levels))
-
-        return [factor.relevel(levels).codes for factor in factors], to_vector
-    kinds = {type(x) for x in vectors}
-    return [numbers(x) for x in vectors], kinds.pop() if kinds in ({Logical}, {values.Dates}) else np.asarray
+bind = BASE.binder("Vectors and lists")
+bind("I offset identity as.vector as.matrix")(lambda x: x)
+bind("as.logical")(lambda x: coerce(x, "logical"))
+bind("as.character")(lambda x: as_character(as_factor(x) if type(x) is Double else x))
+bind("as.Date")(as_date)
+bind("c", "... recursive use.names", rowwise=False)(
+    lambda dots, recursive=False, use_names=True: combine(dots, values.flag(recursive), values.flag(use_names))
+)
 
 
-@BASE.add("ifelse", "np.where")
-def ifelse(test: Vector, yes: Vector, no: Vector) -> Vector:
-    condition = numbers(test)
-    branches = [x if length(x) == 1 else values.recycle(x, len(condition)) for x in (yes, no)]
-    (first, second), to_vector = _to_common_type(branches)
-    return to_vector(np.where(np.isnan(condition), np.nan, np.where(condition != 0, first, second)))
+@bind("[", rowwise=False, gaps=True)
+def _index(x: Any, *indices: Any) -> Any:
+    """In a formula a matrix stays one, even if new data has a single row."""
+    if values.is_matrix(found := subset(x, indices, drop=False)) and not found.dim[1]:
+        raise FormulaBenchError("The index picks no column.")
+    return found
 
 
-@BASE.add("c", rowwise=False)
-def combine(*parts: Vector | None) -> Vector | None:
-    arrays, to_vector = _to_common_type([x for x in parts if x is not None])
-    checked_length(sum(map(len, arrays)))
-    return to_vector(np.concatenate(arrays)) if arrays else None
+def cell_test(test: Callable[[Any], Array]) -> Callable[[Any], Any]:
+    def run(x: Any) -> Any:
+        if is_frame(x):
+            return by_column(run, [x])
+        x = Logical(np.zeros(0)) if x is None else vector(x)
+        return Logical(test(x).astype(float), shared_attributes([x], x.size, SHAPE))
+
+    return run
 
 
-@BASE.add("paste")
-def paste(first: Vector, *more: Vector, sep: Any = None) -> Factor:
-    separator = " " if sep is None else values.labels(sep)[0]
-    joined, *others = (values.with_missing_level(as_factor(x)) for x in (first, *more))
-    for other in others:
-        joined = cross_factors(joined, other, separator)
-        joined = joined.relevel(joined.used())
-    return values.as_text(joined)
+bind("is.na")(cell_test(values.gaps))
+bind("is.finite")(cell_test(lambda x: np.isfinite(x.values) if x.type != "character" else np.zeros(x.size)))
 
 
-BASE.add("paste0")(lambda *xs: paste(*xs, sep=values.from_python("")))
+@bind("complete.cases")
+def complete_cases(*parts: Any) -> Logical:
+    columns = [column for x in parts for column in (x.values if isinstance(x, List) else [x])]
+    return Logical(1.0 - np.logical_or.reduce([values.missing(column) for column in columns]))
 
 
-def cbind(names: list[str], vectors: list[Vector]) -> Matrix:
-    """Vectors side by side. The evaluator supplies the names, since R takes them from the text of the call."""
-    if not vectors:
-        raise FormulaBenchError("cbind() needs at least one column.")
-    count = max(map(length, recycle_all(*vectors)))
-    full = [_codes_as_numbers(values.recycle(x, count)) for x in vectors]
-    parts = [
-        x if isinstance(x, Matrix) else Matrix((numbers(x),), (name,)) for name, x in zip(names, full, strict=True)
-    ]
-    return Matrix(sum((part.columns for part in parts), ()), sum((part.names for part in parts), ()))
+@bind("findInterval")
+def find_interval(x: Array, vec: Array) -> Integer:
+    return Integer(np.digitize(x, vec) + np.where(np.isnan(x), np.nan, 0))
+
+
+@bind("ifelse np.where")
+def ifelse(test: Any, yes: Any, no: Any) -> Any:
+    """A factor gives its labels, since its codes would depend on which levels the rows happen to have."""
+    condition = coerce(test, "logical").values
+    branches = [as_character(x) if is_factor(x) else vector(x) for x in (yes, no)]
+    (first, second), model = unified(branches)
+    first, second = (x if len(x) in (1, len(condition)) else np.resize(x, len(condition)) for x in (first, second))
+    for x in branches:
+        check_recycling(min(x.size, len(condition)), len(condition))
+    chosen = np.where(condition != 0, first, second)
+    chosen[np.isnan(condition)] = model.gap
+    return model.like(chosen, shared_attributes([test], len(condition), SHAPE))
+
+
+@BASE.binder("Text")("paste", "... sep collapse")
+def paste(dots: Arguments, sep: str = " ", collapse: str | None = None) -> Factor:
+    parts = [as_character(x) for _, x in dots]
+    count = max((part.size for part in parts), default=0)
+    parts = [part if part.size else text([""]) for part in parts]
+    rows = np.zeros(count, np.intp)
+    for part in parts if count > 1 else ():  # each combination is spelled once, so text stays as cheap as its codes
+        rows = pd.factorize(rows * (len(part.levels) + 1) + np.resize(part.codes, count))[0]
+    example = np.zeros(rows.max(initial=-1) + 1, np.intp)
+    example[rows] = np.arange(count)
+    check_text(sum(max(map(len, part.levels), default=2) + len(sep) for part in parts), len(example))
+    words = [part.at(example % part.size).labels() for part in parts]
+    joined = coded_text(rows, [sep.join(each) for each in zip(*words, strict=True)])
+    if collapse is None:
+        return joined
+    check_text(sum(len(label) + len(collapse) for label in joined.labels()))
+    return text([collapse.join(joined.labels())])
+
+
+@BASE.binder("Text")("paste0", "... collapse")
+def paste0(dots: Arguments, collapse: str | None = None) -> Factor:
+    return paste(dots, "", collapse)

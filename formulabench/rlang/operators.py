@@ -1,88 +1,188 @@
 """R's operators, with its recycling rule and its three-valued logic."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
+from formulabench.rlang.calls import BASE
+from formulabench.rlang.coercion import as_character, as_matrix, caution, concatenate, match, shared_levels
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.dates import parse_dates
+from formulabench.rlang.environments import MISSING, Language
+from formulabench.rlang.limits import MAX_LEVELS, Refusal, checked_length
 from formulabench.rlang.values import (
-    Array,
-    Dates,
-    Factor,
-    Logical,
-    Matrix,
-    Vector,
     as_factor,
+    cells,
+    check_recycling,
     factor_of,
     from_python,
     length,
-    missing,
     number,
     numbers,
     recycle,
-    take,
     truth_values,
+    vector,
+)
+from formulabench.rlang.vectors import (
+    NAN,
+    NO_ATTRIBUTES,
+    Array,
+    Attributes,
+    Dates,
+    Double,
+    Factor,
+    Integer,
+    List,
+    Logical,
+    Vector,
+    is_factor,
+    is_frame,
+    is_nan,
+    is_text,
+    list_of,
 )
 
-MAX_LENGTH = 50_000_000  # of a vector that an R expression creates
-MAX_LEVELS = 1_000_000  # of a factor that an R expression creates
+SHAPE = ("names", "dim", "dimnames")
+MAX_INTEGER = 2**31 - 1
+bind = BASE.binder("Operators")
 
 
-def checked_length(count: float) -> int:
-    if not 0 <= count <= MAX_LENGTH:
-        raise FormulaBenchError(f"A vector of {count:,.0f} values is not possible. The limit is {MAX_LENGTH:,}.")
-    return int(count)
-
-
-def recycle_all(*vectors: Vector) -> list[Vector]:
+def stretched(arrays: Sequence[Array]) -> Sequence[Array]:
     """Recycled to one length. Single values are left for NumPy to broadcast."""
-    lengths = [length(x) for x in vectors]
-    count = max(lengths) if all(lengths) else 0
-    return [x if size == 1 else recycle(x, count) for x, size in zip(vectors, lengths, strict=True)]
+    sizes = [len(x) for x in arrays]
+    if not (count := max(sizes) if all(sizes) else 0):
+        return [x[:0] for x in arrays]
+    for size in sizes:
+        check_recycling(size, count)
+    return [x if size in (1, count) else np.tile(x, count // size) for x, size in zip(arrays, sizes, strict=True)]
 
 
-def elementwise(function: Callable[..., Array], *vectors: Vector) -> Vector:
-    """Apply a NumPy function. A matrix keeps its shape."""
-    recycled = recycle_all(*vectors)
-    if (shape := next((x for x in recycled if isinstance(x, Matrix)), None)) is None:
-        return function(*map(numbers, recycled))
-    columns = [x.columns if isinstance(x, Matrix) else [numbers(x)] * len(shape.columns) for x in recycled]
-    if len(set(map(len, columns))) > 1:
-        raise FormulaBenchError("The matrices have different numbers of columns.")
-    return Matrix(tuple(map(function, *columns)), shape.names)
+def shared_attributes(operands: Sequence[Any], size: int, only: Sequence[str] | None = None) -> Attributes:
+    """What a result takes from the operands that are as long as it is. The first of them comes first."""
+    found = NO_ATTRIBUTES
+    for x in operands if size or only else operands[:1]:
+        if isinstance(x, Vector) and x.attributes and x.size == size:
+            if x.dim and found.get("dim", x.dim) != x.dim:
+                raise FormulaBenchError("The matrices differ in shape: they are non-conformable.")
+            found = {name: value for name, value in x.attributes.items() if not only or name in only} | found
+        elif isinstance(x, Vector) and x.dim and 1 < x.size < size:
+            raise FormulaBenchError("The matrix has fewer values than the other operand: they are non-conformable.")
+    return {name: value for name, value in found.items() if name != "names"} if "dim" in found else found
+
+
+def by_column(function: Callable[..., Any], operands: Sequence[Any]) -> Any:
+    """Apply a function to the columns of data frames. Logical results make a matrix, as in R."""
+    frame, *others = filter(is_frame, operands)
+    if any((x.size, length(x)) != (frame.size, length(frame)) for x in others):
+        raise FormulaBenchError("The data frames differ in shape.")
+    columns = [function(*(column_share(x, j, length(frame)) for x in operands)) for j in range(frame.size)]
+    out = List(list_of(columns).values, frame.attributes)
+    return as_matrix(out) if columns and all(isinstance(column, Logical) for column in columns) else out
+
+
+def column_share(x: Any, place: int, rows: int) -> Any:
+    """The part of a value that falls to one column of a table, which R fills column by column."""
+    if isinstance(x, List):
+        return x.values[place % x.size]
+    return x.at((place * rows + np.arange(rows)) % x.size) if (x := vector(x)).size > 1 else x.bare()
+
+
+def _marked(result: Array, arrays: Sequence[Array]) -> Array:
+    """Tell a NaN that this result has made from an NA that it has passed on."""
+    if len(result) and (low := result[0] if len(result) == 1 else result.min()) != low:
+        was_na = functools.reduce(np.logical_or, (np.isnan(x) & ~is_nan(x) for x in arrays))
+        return np.where(np.isnan(result), np.where(was_na, np.nan, NAN), result)
+    return result
+
+
+def elementwise(function: Callable[..., Array], *operands: Any, kind: type[Vector] = Double) -> Any:
+    """Apply a NumPy function. The result keeps the shape and the names of the operands."""
+    if any(map(is_frame, operands)):
+        return by_column(functools.partial(elementwise, function, kind=kind), operands)
+    arrays = stretched([np.zeros(0) if x is None else cells(x) for x in operands])
+    result = np.asarray(function(*arrays), float)
+    if kind is Double and (marked := _marked(result, arrays)) is not result:
+        if len(arrays) == 1 and (is_nan(marked) & ~np.isnan(arrays[0])).any():
+            caution("NaNs produced")
+        result = marked
+    return kind(result, shared_attributes(operands, len(result), SHAPE if kind is Logical else None))
+
+
+def whole_if(x: Any, *operands: Any) -> Any:
+    """As integers, if the operands are. Where R would overflow to NA, the result stays a double."""
+    if type(x) is not Double or not all(isinstance(each, Integer | Logical) for each in operands):
+        return x
+    if x.values.min(initial=0) >= -MAX_INTEGER and x.values.max(initial=0) <= MAX_INTEGER:
+        return Integer(x.values, x.attributes)
+    finite = np.where(np.isfinite(x.values), x.values, np.nan)
+    return x if (np.abs(finite) > MAX_INTEGER).any() else Integer(finite, x.attributes)
 
 
 def _power(x: Array, y: Array) -> Array:
     return x ** (y[0] if len(y) == 1 else y)  # NumPy has fast loops for a scalar power
 
 
-def _compare(test: np.ufunc, x: Vector, y: Vector) -> Logical:
-    x, y = recycle_all(x, y)
-    a, b = _ranks(x, y, test not in (np.equal, np.not_equal))
-    return Logical(np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b)))
+def _arithmetic(function: Callable[..., Array], closed: bool, unary: Any = None) -> Callable[..., Any]:
+    """`closed` is true if integers give integers."""
+
+    def run(e1: Any, e2: Any = MISSING) -> Any:
+        if e2 is MISSING:
+            return whole_if(elementwise(unary or function, e1), e1)
+        plain = type(e1) is Double or type(e2) is Double or not closed
+        if plain and _is_scalar(e1) and _is_scalar(e2) and (value := function(e1.values, e2.values))[0] == value[0]:
+            return Double(value)
+        result = elementwise(function, e1, e2)
+        return whole_if(result, e1, e2) if closed else result
+
+    return run
 
 
-def _ranks(x: Vector, y: Vector, in_order: bool) -> list[Array]:
+def _is_scalar(x: Any) -> bool:
+    return type(x) in (Double, Integer) and len(x.values) == 1 and not x.attributes
+
+
+def _comparison(test: np.ufunc) -> Callable[[Any, Any], Any]:
+    def run(e1: Any, e2: Any) -> Any:
+        if _is_scalar(e1) and _is_scalar(e2) and (a := e1.values[0]) == a and (b := e2.values[0]) == b:
+            return Logical(test(e1.values, e2.values).astype(float))
+        if is_frame(e1) or is_frame(e2):
+            return by_column(run, [e1, e2])
+        a, b = stretched(_ranks(_comparable(e1), _comparable(e2), test not in (np.equal, np.not_equal)))
+        result = np.where(np.isnan(a) | np.isnan(b), np.nan, test(a, b))
+        return Logical(result, shared_attributes([e1, e2], len(result), SHAPE))
+
+    return run
+
+
+def _comparable(x: Any) -> Any:
+    if isinstance(x, List) and all(isinstance(item, Vector) and item.size == 1 for item in x.values):
+        x = concatenate(list(x.values))
+    return Logical(np.zeros(0)) if x is None else from_python(x.node.text) if isinstance(x, Language) else x
+
+
+def _ranks(x: Any, y: Any, in_order: bool) -> list[Array]:
     """Convert two vectors to numbers that have the same order and ties."""
     if not isinstance(x, Factor) and not isinstance(y, Factor):
-        return [numbers(x), numbers(y)]
+        return [cells(x), cells(y)]
     if isinstance(x, Dates) or isinstance(y, Dates):
         return [as_date(x).values, as_date(y).values]
-    factors = [as_factor(x), as_factor(y)]
-    levels = sorted({*factors[0].levels, *factors[1].levels}, key=collation_key)
+    labelled = as_factor if is_factor(x) or is_factor(y) else as_character
+    factors = [v if isinstance(v, Factor) else labelled(v) for v in (x, y)]
+    codes, levels = shared_levels(factors)
     if in_order and (ordered := next((f for f in factors if f.ordered), None)):
-        levels = list(ordered.levels)
-    elif in_order and not all(isinstance(v, Factor) and v.text for v in (x, y)):
-        raise FormulaBenchError("Only numbers, dates, text and ordered factors have an order, each among its kind.")
-    return [np.where(codes < 0, np.nan, codes) for codes in (f.relevel(levels).codes for f in factors)]
+        codes = [f.relevel(ordered.levels).codes for f in factors]
+    elif in_order and is_text(x) and is_text(y):
+        codes = [f.relevel(sorted(levels, key=collation_key)).codes for f in factors]
+    elif in_order:
+        raise Refusal("Only numbers, dates, text and ordered factors have an order, each among its kind.")
+    return [np.where(each < 0, np.nan, each) for each in codes]
 
 
-def as_date(x: Vector) -> Dates:
+def as_date(x: Any) -> Dates:
     if not isinstance(x, Factor):
         return Dates(numbers(x))
     stamps = parse_dates(pd.Series(x.levels, dtype=object))
@@ -91,23 +191,27 @@ def as_date(x: Vector) -> Dates:
     return Dates(np.append(numbers(from_python(stamps)), np.nan)[x.codes])
 
 
-def _logic(decisive: bool, x: Vector, y: Vector) -> Logical:
+def _logic(decisive: bool) -> Callable[[Any, Any], Any]:
     """`&` is decided by one FALSE, and `|` by one TRUE, even if the other operand is NA."""
-    a, b = map(truth_values, recycle_all(x, y))
-    return Logical(np.where((a == decisive) | (b == decisive), float(decisive), a * b))
+
+    def decide(x: Array, y: Array) -> Array:
+        a, b = truth_values(x), truth_values(y)
+        return np.where((a == decisive) | (b == decisive), float(decisive), a * b)
+
+    return lambda e1, e2: elementwise(decide, e1, e2, kind=Logical)
 
 
-def _is_in(x: Vector, table: Vector) -> Logical:
-    if isinstance(x, Factor) or isinstance(table, Factor):
-        factor = as_factor(x)
-        wanted = set(as_factor(table).used())
-        return Logical(np.array([*(v in wanted for v in factor.levels), missing(table).any()], float)[factor.codes])
-    return Logical((np.isin(numbers(x), numbers(table)) | (missing(x) & missing(table).any())).astype(float))
+@bind("%in%")
+def is_in(x: Any, table: Any) -> Logical:
+    if isinstance(x, Double | Integer) and isinstance(table, Double | Integer) and not np.isnan(table.values).any():
+        return Logical(np.isin(x.values, table.values).astype(float))
+    return Logical((match(x, table) >= 0).astype(float))
 
 
-def colon(first: Any, last: Any) -> Array:
+def colon(first: Any, last: Any) -> Vector:
     start, distance = number(first), number(last) - number(first)
-    return start + np.sign(distance) * np.arange(checked_length(abs(distance) + 1 + 1e-10), dtype=float)
+    values = start + np.sign(distance) * np.arange(checked_length(abs(distance) + 1 + 1e-10), dtype=float)
+    return (Integer if start.is_integer() and abs(start) + abs(distance) <= MAX_INTEGER else Double)(values)
 
 
 def cross_factors(slow: Factor, fast: Factor, separator: str = ":") -> Factor:
@@ -117,67 +221,31 @@ def cross_factors(slow: Factor, fast: Factor, separator: str = ":") -> Factor:
     longest_label = sum(max(map(len, names), default=0) for names in (slow.levels, fast.levels, [separator]))
     if count * longest_label > 200 * MAX_LEVELS:
         raise FormulaBenchError(f"The names of these {count:,} levels would be too long. Use shorter labels.")
-    a, b = (as_factor(x).codes for x in recycle_all(slow, fast))
+    a, b = (recycle(x, max(slow.size, fast.size)).codes for x in (slow, fast))
     codes = np.where((a < 0) | (b < 0), -1, a.astype(np.intp) * len(fast.levels) + b)
     return factor_of(codes, [one + separator + other for one in slow.levels for other in fast.levels])
 
 
-def _colon_or_cross(x: Vector, y: Vector) -> Vector:
-    return cross_factors(x, y) if isinstance(x, Factor) and isinstance(y, Factor) else colon(x, y)
+@bind(":")
+def _colon_or_cross(from_: Any, to: Any) -> Vector:
+    crossing = isinstance(from_, Factor) and isinstance(to, Factor)
+    return cross_factors(as_factor(from_), as_factor(to)) if crossing else colon(from_, to)
 
 
-def positions(index: Vector, count: int) -> Array:
-    """The indices, from 0, that an R index picks: a mask, row numbers from 1, or negative numbers to leave out."""
-    if isinstance(index, Logical):
-        return np.flatnonzero(numbers(recycle(index, count)) == 1) if count else np.arange(0)
-    picks = np.trunc(numbers(index))
-    picks = picks[(picks != 0) & ~np.isnan(picks)]
-    if (picks > count).any():
-        raise FormulaBenchError(f"There is no row {picks.max():,.0f}: there are only {count:,}.")
-    if not (picks < 0).any():
-        return picks.astype(np.intp) - 1
-    if (picks > 0).any():
-        raise FormulaBenchError("Row numbers must be all positive (to keep) or all negative (to leave out).")
-    return np.delete(np.arange(count), -picks[picks >= -count].astype(np.intp) - 1)
-
-
-def _index(x: Vector, *indices: Vector | None) -> Vector:
-    match x, indices:
-        case Matrix(), (rows, columns):
-            picks = range(len(x.columns)) if columns is None else positions(columns, len(x.columns))
-            if not len(picks):
-                raise FormulaBenchError("The index picks no column.")
-            x = Matrix(tuple(x.columns[j] for j in picks), tuple(x.names[j] for j in picks))
-        case _, (rows,):
-            pass
-        case _:
-            raise FormulaBenchError("A vector takes one index, and a matrix two.")
-    return x if rows is None else take(x, positions(rows, length(x)))
-
-
-_ARITHMETIC: dict[str, Callable[..., Array]] = {
-    "+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide, "^": _power, "%%": np.mod, "%/%": np.floor_divide
-}  # fmt: skip
-_TESTS = {
-    "==": np.equal,
-    "!=": np.not_equal,
-    "<": np.less,
-    ">": np.greater,
-    "<=": np.less_equal,
-    ">=": np.greater_equal,
-}
-
-BINARY: dict[str, Callable[[Any, Any], Any]] = {
-    **{symbol: functools.partial(elementwise, function) for symbol, function in _ARITHMETIC.items()},
-    **{symbol: functools.partial(_compare, test) for symbol, test in _TESTS.items()},
-    **{symbol: functools.partial(_logic, symbol[0] == "|") for symbol in ("&", "&&", "|", "||")},
-    "%in%": _is_in,
-    ":": _colon_or_cross,
-}
-SYNTAX: dict[str, Callable[..., Any]] = {
-    "(": lambda x: x,
-    "+": lambda x: elementwise(np.positive, x),
-    "-": lambda x: elementwise(np.negative, x),
-    "!": lambda x: Logical(1 - truth_values(x)),
-    "[": _index,
-}
+bind("+")(_arithmetic(np.add, True, np.positive))
+bind("-")(_arithmetic(np.subtract, True, np.negative))
+bind("*")(_arithmetic(np.multiply, True))
+bind("/")(_arithmetic(np.divide, False))
+bind("^")(_arithmetic(_power, False))
+bind("%%")(_arithmetic(np.mod, True))
+bind("%/%")(_arithmetic(lambda x, y: np.where(np.isinf(x), x / y, np.floor_divide(x, y)), True))
+bind("==")(_comparison(np.equal))
+bind("!=")(_comparison(np.not_equal))
+bind("<")(_comparison(np.less))
+bind(">")(_comparison(np.greater))
+bind("<=")(_comparison(np.less_equal))
+bind(">=")(_comparison(np.greater_equal))
+bind("& &&")(_logic(False))  # a script has its own && and ||, for single values
+bind("| ||")(_logic(True))
+bind("!")(lambda x: elementwise(lambda v: 1 - truth_values(v), x, kind=Logical))
+bind("(")(lambda x: x)

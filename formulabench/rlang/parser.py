@@ -1,29 +1,34 @@
 """The parser: precedence climbing over the table in R's `?Syntax`."""
 
+import math
+
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.rlang.tokens import Token, tokenize
 from formulabench.rlang.tree import (
     CONSTANTS,
     EMPTY,
+    INDIRECT,
     MAX_DEPTH,
     RESERVED,
     TOO_DEEP,
     Argument,
     Call,
     Chain,
+    Imaginary,
     Literal,
     Name,
     Node,
+    Placeholder,
     deparse_name,
-    deparse_number,
 )
 
 _OPERATOR_GROUPS = [
-    "=", "<- <<-", "-> ->>", "~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "% |>", ":", "sign", "^"
+    "?", "=", "<- <<- :=", "-> ->>", "~", "| ||", "& &&", "!", "== != < > <= >=", "+ -", "* /", "% |>", ":", "sign", "^"
 ]  # fmt: skip
 _PRECEDENCE = {operator: level for level, group in enumerate(_OPERATOR_GROUPS, 1) for operator in group.split()}
-_PREFIX = {"-": _PRECEDENCE["sign"], "+": _PRECEDENCE["sign"], "!": _PRECEDENCE.pop("!"), "~": _PRECEDENCE["~"]}
-_RIGHT_ASSOCIATIVE = {"=", "<-", "<<-", "^"}
+_PREFIX = {"-": _PRECEDENCE["sign"], "+": _PRECEDENCE["sign"], "!": _PRECEDENCE.pop("!")}
+_PREFIX |= {operator: _PRECEDENCE[operator] for operator in "~?"}
+_RIGHT_ASSOCIATIVE = {"=", "<-", "<<-", ":=", "^"}
 _ARGUMENT = _PRECEDENCE["="]  # inside a call, `=` names an argument
 _SPACES_HINT = " Put a name with spaces in `backticks`."
 
@@ -41,8 +46,25 @@ def parse_script(source: str) -> list[Node]:
     return _Parser(source, brackets=0).statements("end")
 
 
+def is_binary(name: str) -> bool:
+    """True for the name of an operator that stands between its operands."""
+    return (name in _PRECEDENCE and name not in ("sign", "%")) or (len(name) > 1 and name[0] == name[-1] == "%")
+
+
 def _precedence(token: Token) -> int:
     return _PRECEDENCE.get("%" if token.kind[0] == "%" else token.kind, 0)
+
+
+def _number(text: str, span: Span) -> Node:
+    digits = text.rstrip("Li")
+    try:
+        value = float.fromhex(digits) if digits[:2].lower() == "0x" else float(digits)
+    except OverflowError:
+        value = math.inf
+    if text.endswith("i"):
+        return Imaginary(text, span)
+    integer = text.endswith("L") and value < 2**31 and value.is_integer()
+    return Literal(value, span, f"{value:.0f}L" if integer else None)
 
 
 class _Parser:
@@ -110,17 +132,18 @@ class _Parser:
     def operand(self) -> Node:
         kind, text, start, _ = token = self.take()
         if kind == "number":
-            digits = text.removesuffix("L")
-            value = float(int(digits, 16)) if digits[:2].lower() == "0x" else float(digits)
-            integer = text.endswith("L") and value < 2**31
-            return Literal(value, self.span_from(start), f"{deparse_number(value)}L" if integer else None)
-        if kind == "string":
+            return _number(text, self.span_from(start))
+        if kind == "string" and not (text and self.peek().kind in ("(", "::", ":::")):
             return Literal(text, self.span_from(start))
+        if kind == "\\":
+            return Call("function", self.control(token._replace(text="function")), self.span_from(start))
+        if kind == "name" and text == "_":
+            return Placeholder("_", self.span_from(start))
         if kind == "name" and text in CONSTANTS:
             return Literal(CONSTANTS[text], self.span_from(start), text)
         if kind == "name" and text in RESERVED:
             return Call(text, self.control(token), self.span_from(start))
-        if kind in ("name", "backticks"):
+        if kind in ("name", "backticks", "string"):
             return self.named(text, start)
         if kind in _PREFIX:
             return Call(kind, [self.expression(_PREFIX[kind])], self.span_from(start))
@@ -137,12 +160,18 @@ class _Parser:
         package = ""
         if self.peek().kind in ("::", ":::"):
             package = deparse_name(name) + self.take().kind
-            name = self.expect("name", "backticks").text
+            name = self.word().text
         is_syntax = name in RESERVED or (deparse_name(name) != name and not name[0].isalnum())  # such as `+`
         if self.peek().kind != "(" or is_syntax:
             return Name(name, self.span_from(start), package)
         self.take()
         return Call(name, self.arguments(")"), self.span_from(start), package=package)
+
+    def word(self) -> Token:
+        """A name, which may be in quotes."""
+        if not (token := self.expect("name", "backticks", "string")).text:
+            raise self.unexpected(token, "a name")
+        return token
 
     def enclosed(self) -> Node:
         self.brackets += 1
@@ -161,7 +190,11 @@ class _Parser:
             raise self.unexpected(keyword, "a name or a value (R reserves this word)")
         self.take()
         if keyword.text == "function":
-            return [*self.arguments(")"), self.expression(_ARGUMENT)]
+            formals = self.arguments(")")
+            if not all(name or isinstance(value, Name) for name, value in formals):
+                problem = "Syntax error: each argument of a function is a name, with or without a default."
+                raise FormulaBenchError(problem, self.span_from(keyword.start))
+            return [*formals, self.expression(_ARGUMENT)]
         parts: list[Argument | Node] = []
         if keyword.text == "for":
             parts.append(Name(self.expect("name", "backticks").text))
@@ -177,9 +210,9 @@ class _Parser:
 
     def postfix(self, node: Node, start: int) -> Node:
         while (kind := self.peek().kind) in ("(", "[", "[[", "$", "@"):
-            token = self.take()
+            self.take()
             if kind in "$@":
-                field = self.expect("name", "backticks", "string")
+                field = self.word()
                 node = Call(kind, [node, Name(field.text, self.span_from(field.start))], self.span_from(start))
             elif kind != "(":
                 indices = self.arguments("]")
@@ -187,7 +220,7 @@ class _Parser:
                     self.expect("]")
                 node = Call(kind, [node, *indices], self.span_from(start))
             else:
-                raise self.unexpected(token, "an operator")
+                node = Call(INDIRECT, [node, *self.arguments(")")], self.span_from(start))
         return node
 
     def arguments(self, closer: str) -> list[Argument]:

@@ -18,10 +18,13 @@ TOO_DEEP = f"The expression is nested more than {MAX_DEPTH} deep. Compute a part
 _COMBINING_MARKS = r"\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0eff\u1000-\u109f\u1780-\u17d3\u3099\u309a"
 NAME = rf"(?:[^\W\d_]|\.(?!\d))[\w.{_COMBINING_MARKS}]*"
 CONSTANTS = {"TRUE": True, "FALSE": False, "NULL": None, "Inf": math.inf, "NaN": math.nan, "NA": math.nan}
-CONSTANTS |= {"NA_real_": math.nan, "NA_integer_": math.nan, "NA_character_": math.nan}
+CONSTANTS |= dict.fromkeys(["NA_real_", "NA_integer_", "NA_character_", "NA_complex_"], math.nan)
+INDIRECT = ""  # the name of a call whose first child gives the function, as in f(x)(y)
 RESERVED = {"if", "else", "for", "in", "while", "repeat", "function", "break", "next", *CONSTANTS}
 _UNSPACED = {"^", ":", "/", "%%", "%/%", "::", ":::"}
-_ESCAPES = str.maketrans({"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r"})
+_ESCAPES = str.maketrans(
+    {"\\": "\\\\", "\n": "\\n", "\t": "\\t", "\r": "\\r", "\a": "\\a", "\b": "\\b", "\f": "\\f", "\v": "\\v"}
+)
 _is_name = re.compile(NAME).fullmatch
 
 Scalar = float | str | bool | None
@@ -94,19 +97,38 @@ class Node:
 class Literal(Node):
     """A constant, or a vector of them that was learned from the data."""
 
-    __slots__ = ("value",)
+    __slots__ = ("value", "vector")
 
     def __init__(self, value: Scalar | tuple[Scalar, ...], span: Span | None = None, text: str | None = None) -> None:
         super().__init__(text or _deparse_value(value), span)
         self.value = value
+        self.vector: Any = None  # the evaluator's, once it has been made
+
+
+class Imaginary(Node):
+    """A number such as 2i, which is valid R and has no value here."""
+
+
+class Placeholder(Node):
+    """The `_` of a pipe."""
+
+
+class Inlined(Node):
+    """A value that a script has put in a call, as `do.call` does. Its text only describes it."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, text: str, value: Any) -> None:
+        super().__init__(text, None)
+        self.value = value
 
 
 class Name(Node):
-    __slots__ = ("name",)
+    __slots__ = ("name", "package")
 
     def __init__(self, name: str, span: Span | None = None, package: str = "") -> None:
         super().__init__(package + deparse_name(name), span)
-        self.name = name
+        self.name, self.package = name, package
 
 
 class Supplied(Node):
@@ -122,13 +144,21 @@ class Supplied(Node):
 class Chain(Node):
     """Operands joined by binary operators of equal precedence, to be applied from the left."""
 
-    __slots__ = ("operators",)
+    __slots__ = ("_split", "operators")
 
     def __init__(self, operands: Sequence[Node], operators: Sequence[str], span: Span | None = None) -> None:
         pairs = zip(operators, operands[1:], strict=True)
         tail = (f"{op}{node.text}" if op in _UNSPACED else f" {op} {node.text}" for op, node in pairs)
         super().__init__(operands[0].text + "".join(tail), span, operands)
         self.operators = tuple(operators)
+        self._split: tuple[Node, Node] | None = None
+
+    def split(self) -> tuple[Node, Node]:
+        """The two operands of the last operator."""
+        if self._split is None:
+            *before, last = self.children
+            self._split = (before[0] if len(before) == 1 else Chain(before, self.operators[:-1], self.span)), last
+        return self._split
 
     def map(self, change: Callable[[Node], Node]) -> Node:
         return Chain([change(child) for child in self.children], self.operators, self.span)
@@ -146,7 +176,7 @@ class Call(Node):
     """A function call. As in R, brackets, `$`, unary operators, `if` and `for` are calls too.
 
     `target` is the user's own Python function, where the name was found in `env`. `package` is a prefix such as
-    "splines::", which only shows in the text: there is one table of functions.
+    "splines::", which passes over a script's own functions.
     """
 
     __slots__ = ("arguments", "function", "package", "target")
@@ -174,7 +204,9 @@ def _deparse_call(function: str, arguments: Sequence[Argument]) -> str:
     match function, parts:
         case "(", [inner]:
             return f"({inner})"
-        case "-" | "+" | "!" | "~", [operand]:
+        case "", [head, *rest]:
+            return f"{head}({', '.join(rest)})"
+        case "-" | "+" | "!" | "~" | "?", [operand]:
             return function + operand
         case "$" | "@", [owner, field]:
             return owner + function + field
@@ -200,6 +232,11 @@ def _deparse_call(function: str, arguments: Sequence[Argument]) -> str:
 def shown(node: Node) -> str:
     """The text, without the suffixes that distinguish Python values and functions with the same name."""
     return re.sub(r"#[0-9a-f]{8,}", "", node.text)
+
+
+def operator_of(node: Node) -> str:
+    """The name of the function that the node calls last, or "" if it calls none by name."""
+    return node.operators[-1] if isinstance(node, Chain) else getattr(node, "function", "")
 
 
 def joined(operands: Sequence[Node], operator: str) -> Node:

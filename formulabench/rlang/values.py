@@ -1,154 +1,134 @@
-"""R's vectors, and their conversion from and to Python values.
-
-Numbers are a plain float array with NaN for NA, so small integers never overflow. A scalar is a vector of length one.
-"""
+"""A vector as a column: its rows, numbers and labels, and its conversion from and to NumPy and pandas."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.collation import collation_key
-from formulabench.rlang.tree import Literal, deparse_number
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.tree import Literal
+from formulabench.rlang.vectors import (
+    ATOMIC as ATOMIC,
+    Array as Array,
+    Dates as Dates,
+    Double as Double,
+    Factor as Factor,
+    Integer as Integer,
+    List,
+    Logical as Logical,
+    Vector as Vector,
+    coded_text,
+    is_frame,
+    is_matrix as is_matrix,
+    level_label as level_label,
+    matrix as matrix,
+)
 
-Array = NDArray[Any]
 _DAY = pd.Timedelta(days=1).as_unit("s")
 
 
-@dataclass(frozen=True, eq=False)
-class Logical:
-    values: Array  # 0, 1 or NaN
+def describe(x: Any) -> str:
+    """What a value is, in words for an error."""
+    if not isinstance(x, Vector):
+        return "NULL" if x is None else getattr(type(x), "in_words", "a model or a result")
+    if isinstance(x, List):
+        return "a data frame" if is_frame(x) else "a list"
+    if isinstance(x, Factor):
+        return "text" if x.text else "a factor"
+    return "a matrix" if is_matrix(x) else "a vector"
 
 
-@dataclass(frozen=True, eq=False)
-class Dates:
-    values: Array  # days since 1970
+def vector(x: Any) -> Vector:
+    """The value if it is a vector or a list. Python's numbers and arrays count too, since defaults use them."""
+    if isinstance(x, Vector) or isinstance(x := from_python(x), Vector):
+        return x
+    is_list_in_r = x is not None and not hasattr(type(x), "in_words")  # as a model is
+    raise (Refusal if is_list_in_r else FormulaBenchError)(f"A vector is needed here, not {describe(x)}.")
 
 
-@dataclass(frozen=True, eq=False)
-class Factor:
-    """A factor or, where `text` is set, a character vector: both are codes into distinct labels, with -1 for NA."""
-
-    codes: Array
-    levels: tuple[str, ...]
-    ordered: bool = False
-    text: bool = False
-    contrast: Any = None  # its own, from an R file: a name, or a list of [name, column]
-
-    def relevel(self, levels: Sequence[str]) -> "Factor":
-        """The same labels coded by other levels. A label that is not among them becomes NA."""
-        if tuple(levels) == self.levels:
-            return self
-        lookup = {level: code for code, level in enumerate(levels)}
-        recode = np.array([*(lookup.get(level, -1) for level in self.levels), -1], np.min_scalar_type(-len(levels) - 1))
-        return replace(self, codes=recode[self.codes], levels=tuple(levels), contrast=None)
-
-    def used(self, rows: Array | None = None) -> tuple[str, ...]:
-        """The levels that occur, among `rows` if given."""
-        codes = self.codes if rows is None else self.codes[rows]
-        seen = np.zeros(len(self.levels) + 1, bool)
-        for part in (codes[:: max(1, len(codes) // 4096)], codes):  # a sample usually holds them all
-            seen[part] = True
-            if seen[:-1].all():
-                return self.levels
-        return tuple(level for level, occurs in zip(self.levels, seen, strict=False) if occurs)
+def length(x: Any) -> int:
+    """The number of rows, as in R's NROW. R's `length` is a vector's `size`."""
+    if x is None:
+        return 0
+    if not (x := vector(x)).attributes:
+        return x.size
+    return x.attributes["row.names"].size if is_frame(x) else (x.dim or (x.size,))[0]
 
 
-@dataclass(frozen=True, eq=False)
-class Matrix:
-    columns: tuple[Array, ...]
-    names: tuple[str, ...]
-
-    @classmethod
-    def numbered(cls, columns: Iterable[Array]) -> "Matrix":
-        columns = tuple(columns)
-        return cls(columns, tuple(str(i + 1) for i in range(len(columns))))
+def columns_of(x: Any) -> tuple[Array, ...]:
+    return x.columns if is_matrix(x) and not isinstance(x, Factor | List) else (numbers(x),)
 
 
-Vector = Array | Logical | Dates | Factor | Matrix
-VECTORS = (np.ndarray, Logical, Dates, Factor, Matrix)
+def take(x: Any, rows: Any) -> Any:
+    """Some rows of a vector or a matrix, with their names."""
+    if not (x := vector(x)).attributes:
+        return x.at(rows)
+    if not is_matrix(x):
+        return x.at(rows).named(x.names and x.names.at(rows))
+    part, (row_names, column_names) = x.array.T[:, rows], x.dimnames
+    return x.like(part.ravel()).shaped(part.shape[::-1], [row_names and row_names.at(rows), column_names])
 
 
-def length(x: Vector | None) -> int:
-    """The number of rows."""
-    match x:
-        case None:
-            return 0
-        case Factor():
-            return len(x.codes)
-        case Matrix():
-            return len(x.columns[0])
-    return len(numbers(x))
+def check_recycling(size: int, count: int) -> None:
+    if size != count and (size == 0 or count % size):
+        raise Refusal(f"Lengths differ: {size:,} values cannot be matched with {count:,}.")
 
 
-def columns_of(x: Vector) -> tuple[Array, ...]:
-    return x.columns if isinstance(x, Matrix) else (numbers(x),)
-
-
-def take(x: Vector, rows: Array) -> Vector:
-    match x:
-        case Factor():
-            return replace(x, codes=x.codes[rows])
-        case Matrix():
-            return replace(x, columns=tuple(column[rows] for column in x.columns))
-        case Logical() | Dates():
-            return replace(x, values=x.values[rows])
-    return x[rows]
-
-
-def recycle(x: Vector, count: int) -> Vector:
+def recycle(x: Any, count: int) -> Any:
+    """Repeated to this many rows."""
     if (size := length(x)) == count:
         return x
-    if size == 0 or count % size:
-        raise FormulaBenchError(f"Lengths differ: {size:,} values cannot be matched with {count:,}.")
-    return take(x, np.arange(count) % size)
+    check_recycling(size, count)
+    return take(x, np.arange(count) % max(size, 1))
 
 
-def missing(x: Vector) -> Array:
-    match x:
-        case Factor():
-            return x.codes < 0
-        case Matrix():
-            return np.logical_or.reduce([np.isnan(column) for column in x.columns])
-    return np.isnan(numbers(x))
+def gaps(x: Vector) -> Array:
+    """True for each element that is NA."""
+    if isinstance(x, List):
+        return np.array([isinstance(item, ATOMIC) and item.size == 1 and gaps(item)[0] for item in x.values], bool)
+    return x.codes < 0 if isinstance(x, Factor) else np.isnan(x.values)
+
+
+def missing(x: Any) -> Array:
+    """True for each row that has an NA."""
+    found = gaps(x := vector(x))
+    return np.logical_or.reduce(found.reshape(x.dim[::-1])) if is_matrix(x) else found
+
+
+def cells(x: Any) -> Array:
+    """All the values of a vector or a matrix, as numbers."""
+    if isinstance(x, Double | Integer | Logical):
+        return x.values
+    if isinstance(x, np.ndarray):
+        return x
+    if isinstance(x, int | float | tuple):
+        return np.array(x, float, ndmin=1)
+    if isinstance(x, Factor):
+        example = f" (such as {x.levels[-1]!r})" if x.levels else ""
+        raise FormulaBenchError(f"This needs numeric values, but got {describe(x)}{example}. as.numeric() converts.")
+    raise FormulaBenchError(f"This needs a numeric vector, but got {describe(x)}.")
 
 
 def numbers(x: Any) -> Array:
-    """Coerce a vector to a numeric array. Python numbers are accepted too, since argument defaults use them."""
-    match x:
-        case np.ndarray():
-            return x
-        case Logical() | Dates():
-            return x.values
-        case Matrix(columns=(only,)):
-            return only
-        case int() | float() | tuple():
-            return np.array(x, float, ndmin=1)
-        case Factor():
-            kind = "text" if x.text else "a factor"
-            example = f" (such as {x.levels[-1]!r})" if x.levels else ""
-            raise FormulaBenchError(f"This needs numeric values, but got {kind}{example}. as.numeric() converts.")
-    found = {
-        "NoneType": "NULL",
-        "Matrix": "a matrix",
-        "DataArgument": "one value for each row, where constants are needed",
-    }
-    raise FormulaBenchError(f"This needs a numeric vector, but got {found.get(type(x).__name__, type(x).__name__)}.")
+    """One number for each row."""
+    values = cells(x)
+    if is_matrix(x) and x.dim[1] != 1:
+        raise FormulaBenchError("This needs a numeric vector, but got a matrix.")
+    return values
 
 
 def truth_values(x: Any) -> Array:
     """Coerce to logical values, stored as 0, 1 or NaN."""
-    return np.sign(np.abs(numbers(x)))
+    return x.values if isinstance(x, Logical) else np.sign(np.abs(cells(x)))
 
 
 def number(x: Any) -> float:
-    if len(values := numbers(x)) != 1 or np.isnan(values[0]):
+    if len(values := cells(x)) != 1 or (value := float(values[0])) != value:
         raise FormulaBenchError("This argument needs a single number.")
-    return float(values[0])
+    return value
 
 
 def whole(x: Any, low: int, high: int) -> int:
@@ -162,19 +142,18 @@ def flag(x: Any) -> bool:
 
 
 def labels(x: Any) -> list[str]:
-    """Each value as text."""
-    factor = as_factor(x)
-    return [factor.levels[code] if code >= 0 else "NA" for code in factor.codes]
+    """Each value as the name of its level."""
+    return (x if isinstance(x, Factor) else as_factor(x)).labels()
 
 
 def as_factor(x: Any) -> Factor:
     """Distinct values as levels, sorted as R sorts them."""
     match x:
         case Factor():
-            return x
+            return as_text(x) if x.unsorted else x
         case Logical():
             return Factor(np.where(np.isnan(x.values), -1, x.values).astype(np.int8), ("FALSE", "TRUE"))
-    codes, distinct = pd.factorize(numbers(x), sort=True)
+    codes, distinct = pd.factorize(cells(x), sort=True)
     if isinstance(x, Dates):
         return factor_of(codes, [level_label(day) for day in _timestamps(distinct)])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
@@ -194,71 +173,70 @@ def with_missing_level(x: Factor) -> Factor:
 
 
 def as_text(x: Factor) -> Factor:
-    return Factor(x.codes, x.levels, text=True).relevel(sorted(x.levels, key=collation_key))
-
-
-def level_label(value: object) -> str:
-    match value:
-        case bool() | np.bool_():
-            return str(value).upper()
-        case float() | np.floating() | int() | np.integer():  # 100000 and 1e5 must name one level
-            long_code = 1e15 <= abs(float(value)) < 2**64  # an identifier, in which every digit matters
-            return str(int(value)) if long_code else deparse_number(float(value))
-        case pd.Timestamp():
-            return str(value).removesuffix(" 00:00:00")
-    return str(value)
+    """Text with sorted levels."""
+    return Factor(x.codes, x.levels, text=True, attributes=x.attributes).relevel(sorted(x.levels, key=collation_key))
 
 
 def from_python(x: Any) -> Any:
-    """A Python scalar, sequence, array or column as an R vector. Anything else is returned as it is."""
+    """A Python scalar, sequence, array or column as an R vector without names. Anything else is returned as it is."""
     if isinstance(x, bool | np.bool_):
         return Logical(np.array([float(x)]))
     if isinstance(x, int | float | np.number):
-        return np.array([float(x)])
+        return (Integer if isinstance(x, int | np.integer) else Double)(np.array([float(x)]))
     if isinstance(x, str):
         return Factor(np.zeros(1, np.int8), (x,), text=True)
+    if isinstance(x, tuple) and all(isinstance(item, float) for item in x):
+        return Double(np.array(x, float))
     if isinstance(x, np.ndarray) and x.ndim == 2:
-        return Matrix.numbered(numbers(from_python(column)) for column in x.T)
-    if isinstance(x, pd.Series):
-        return _from_column(x)
-    if isinstance(x, list | tuple | range | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
-        return _from_column(pd.Series(x))
+        return matrix(numbers(from_python(column)) for column in x.T)
+    if isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind in _KINDS:
+        return _KINDS[x.dtype.kind](np.asarray(x, float))
+    if isinstance(x, pd.Series | list | tuple | range | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
+        found = from_column(x if isinstance(x, pd.Series) else pd.Series(x))
+        return as_factor(found) if isinstance(found, Factor) else found
     if isinstance(x, set | frozenset):
         return from_python(sorted(x, key=str))
     return x
 
 
-def matrix_of(frame: pd.DataFrame) -> Matrix:
-    return Matrix(tuple(numbers(_from_column(column)) for _, column in frame.items()), tuple(map(str, frame.columns)))
+def matrix_of(frame: pd.DataFrame) -> Double:
+    if not frame.shape[1]:
+        raise FormulaBenchError("The table has no columns.")
+    return matrix((numbers(from_column(column)) for _, column in frame.items()), tuple(map(str, frame.columns)))
 
 
-def _from_column(column: pd.Series) -> Vector:
+_KINDS: dict[str, type[Vector]] = {
+    **dict.fromkeys(["b", "boolean"], Logical),
+    **dict.fromkeys(["i", "u", "integer"], Integer),
+    **dict.fromkeys(["f", "floating", "mixed-integer-float", "decimal", "empty"], Double),
+}
+
+
+def from_column(column: pd.Series) -> Vector:
     dtype = column.dtype
     if isinstance(dtype, pd.CategoricalDtype):
         x = factor_of(column.array.codes, [level_label(level) for level in dtype.categories.tolist()], dtype.ordered)
         own = column.attrs.get("contrasts", {}).get(column.name)
-        return replace(x, contrast=own["contrast"]) if own and tuple(own["levels"]) == x.levels else x
+        x.contrast = own["contrast"] if own and tuple(own["levels"]) == x.levels else None
+        return x
     if isinstance(dtype, pd.PeriodDtype):
-        return _from_column(column.dt.start_time)
+        return from_column(column.dt.start_time)
     kind = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else dtype.kind
-    if kind in ("f", "i", "u", "b") and isinstance(dtype, np.dtype):
-        values = np.asarray(column.array, float)
-        return Logical(values) if kind == "b" else values
-    if kind in ("f", "i", "u", "b", "boolean", "floating", "integer", "mixed-integer-float", "decimal", "empty"):
-        values = column.to_numpy(float, na_value=np.nan)
-        return Logical(values) if kind in ("b", "boolean") else values
+    if kind in _KINDS:
+        plain = isinstance(dtype, np.dtype) and dtype.kind != "O"
+        return _KINDS[kind](np.asarray(column.array, float) if plain else column.to_numpy(float, na_value=np.nan))
     if kind in ("M", "date", "datetime", "datetime64"):
         stamps = column.astype("datetime64[us, UTC]") if dtype.kind == "O" else pd.to_datetime(column, utc=True)
         return Dates(_days(pd.DatetimeIndex(stamps) - pd.Timestamp(0, tz="UTC").as_unit("s")))
     if kind in ("m", "timedelta"):
-        return _days(pd.TimedeltaIndex(column))
+        return Double(_days(pd.TimedeltaIndex(column)))
     try:
         codes, distinct = pd.factorize(column)
     except (TypeError, NotImplementedError):
         raise FormulaBenchError("Each cell must hold one number, date or piece of text.") from None
     if kind == "c":
         raise FormulaBenchError("Complex numbers cannot be modelled. Use their real and imaginary parts.")
-    return as_text(factor_of(codes, [level_label(value) for value in distinct.tolist()]))
+    return coded_text(codes, [level_label(value) for value in distinct.tolist()])
 
 
 def _days(spans: pd.TimedeltaIndex) -> Array:
@@ -274,6 +252,8 @@ def _timestamps(days: Array) -> pd.DatetimeIndex:
 def to_python(x: Any) -> Any:
     """An R vector as an array that pandas takes for a column."""
     match x:
+        case Vector(dim=(_, count)) if count != 1:
+            return np.asarray(to_python(x.bare())).reshape(x.dim, order="F")
         case Logical():
             is_missing = np.isnan(x.values)
             return pd.arrays.BooleanArray(x.values == 1, is_missing) if is_missing.any() else x.values == 1
@@ -282,8 +262,8 @@ def to_python(x: Any) -> Any:
         case Factor():
             column = pd.Categorical.from_codes(x.codes, pd.Index(x.levels, dtype="str"), x.ordered)
             return pd.Series(column).astype(column.categories.dtype).array if x.text else column
-        case Matrix():
-            return x.columns[0] if len(x.columns) == 1 else np.column_stack(x.columns)
+        case Vector():
+            return x.values
     return x
 
 

@@ -5,21 +5,10 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from formulabench.rlang.formatting import format_column as format_column
+
 P_FLOOR = float(np.finfo(float).eps)
 STARS_LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
-
-
-def format_column(values: Iterable[float], digits: int = 7, gap: str = "NA") -> list[str]:
-    """One format for all the values: the narrowest in which each shows `digits` significant digits, if it has them."""
-    values = [float(x) + 0.0 for x in values]
-    decimals = figures = 0
-    finite = [x for x in values if math.isfinite(x)]
-    for x in finite:
-        mantissa, exponent = f"{abs(x):.{digits - 1}e}".split("e")
-        needed = len(mantissa[2:].rstrip("0"))
-        figures, decimals = max(figures, needed), max(decimals, needed - int(exponent))
-    form = min(f".{decimals}f", f".{figures}e", key=lambda f: max((len(format(x, f)) for x in finite), default=0))
-    return [format(x, form) if math.isfinite(x) else gap if math.isnan(x) else f"{x}".title() for x in values]
 
 
 def format_number(x: float, digits: int = 7) -> str:

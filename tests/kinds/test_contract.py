@@ -20,7 +20,7 @@ from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import formulabench as fb
 from formulabench.models.fit import KINDS
-from formulabench.paste.table import BINDINGS
+from formulabench.rlang.calls import BINDINGS
 from tests.checks import assert_close
 from tests.kinds.ordinal import OrdinalFit
 

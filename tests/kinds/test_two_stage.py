@@ -287,6 +287,7 @@ def test_the_plot_has_both_curves_of_each_test():
     fit = fb.two_stage(PARABOLA, "~ speed + load", ENGINE[:32])
     assert [ax.get_title() for ax in fb.plot(fit).axes] == [f"test {i}" for i in range(1, 5)]
     for line, model in zip(fb.plot(fit, groups=3).axes[0].lines, (fit.local, fit), strict=True):
+        assert len(line.get_xdata()) > len(ENGINE[:32])  # a curve, and no path through the rows
         rows = ENGINE.loc[[16] * len(line.get_xdata())].assign(spark=line.get_xdata())
         assert_close(line.get_ydata(), fb.predict(model, rows).to_numpy())
     scaled = [fb.multiplot(m, plot=False, standardize=True)["estimate"] for m in (fit, *fit.features.values())]

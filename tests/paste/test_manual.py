@@ -2,11 +2,8 @@
 
 from pathlib import Path
 
-from formulabench.design.functions import FUNCTIONS
-from formulabench.paste.indexing import FIELDS
-from formulabench.paste.replacing import REPLACEMENTS
-from formulabench.paste.table import BINDINGS
-from formulabench.rlang.operators import BINARY
+from formulabench.paste.session import Session
+from formulabench.rlang.classes import FIELDS
 
 PAGE = Path(__file__).parents[2] / "docs" / "pasted-r.md"
 MARK = "<!-- The rest of this page is written by: pytest tests/paste/test_manual.py --record -->\n"
@@ -18,22 +15,13 @@ def listed(items):
 
 def reference():
     groups = {}
-    for binding in BINDINGS.values():
-        groups.setdefault(binding.group, []).append(f"`{binding.usage}`")
-    sections = {
-        group: "\n".join(f"- {usage}" for usage in sorted(groups[group], key=str.lower)) for group in sorted(groups)
-    }
-    formulas = [
-        f"{name}({', '.join(f.parameters)})"
-        for name, f in FUNCTIONS.items()
-        if name[0].isalpha() and name not in BINDINGS
-    ]
-    sections["The functions of formulas"] = listed(formulas)
-    sections["Operators"] = listed([*BINARY, "!", "~"])
-    sections["Assignment to a part"] = listed(
-        ["x$name", "x[i]", "x[i, j]", "x[[i]]", *(f"{name}(x)" for name in REPLACEMENTS)]
-    )
-    sections["Fields of models and results"] = listed(FIELDS)
+    for name, function in Session().functions.items():
+        if function.group and not function.refusal and not name.startswith("np."):
+            groups.setdefault(function.group, []).append(
+                function.usage if name[0].isalpha() and not function.syntax else name
+            )
+    sections = {group: listed(groups[group]) for group in sorted(groups)}
+    sections["Fields of models and results"] = listed({name for fields in FIELDS.values() for name in fields})
     return "".join(f"\n### {title}\n\n{body}\n" for title, body in sections.items())
 
 

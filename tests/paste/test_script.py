@@ -48,16 +48,13 @@ def test_plots_are_kept_and_no_file_is_written(tmp_path, monkeypatch):
 
 def test_every_unsupported_line_is_named_before_anything_runs(capsys):
     with pytest.raises(fb.FormulaBenchError) as refusal:
-        fb.run_r("print(1)\nsystem('date')\n\nwrite.csv(d)\nx <- d %>% head()\nlm(y ~ x, d, method = 'qr')\nm@x")
+        fb.run_r("print(1)\nsystem('date')\n\nwrite.csv(d)\nx <- d %in2% 1\nlm(y ~ x, d, method = 'qr')\nm@x")
     assert [f"line {n}:" in str(refusal.value) for n in range(1, 8)] == [False, True, False, True, True, True, True]
     assert capsys.readouterr().out == ""
 
 
-def test_a_plot_of_data_is_refused_before_anything_runs(cars):
+def test_plot_takes_models_wherever_they_are_kept(cars):
     start = "m <- lm(mpg ~ wt, d); r <- resid(m); fits <- list(); fits$a <- m\n"
-    for data in ["d", "d$wt, d$mpg", "mpg ~ wt", "r", "m$residuals", "fitted(m), r", "1:3"]:
-        with pytest.raises(fb.FormulaBenchError, match=r"Nothing was run.*\n.*line 2.*\n.*models only"):
-            fb.run_r(f"{start}plot({data})", {"d": cars})
     models = "plot(fits$a, 1); for (f in fits) plot(f, 1); plot(which = 1, x = given); plot(dredge(m))"
     assert len(fb.run_r(start + models, {"d": cars, "given": fb.lm("mpg ~ hp", cars)}).figures) == 4
 
@@ -72,7 +69,6 @@ def test_a_plot_of_data_is_refused_before_anything_runs(cars):
         ("lm(mpg ~ wt, mtcars)[['__class__']]", "Unknown field"),
         ("cat('a', file = 'out.txt')", "Nothing was run(.|\n)*'file' is not supported"),
         ("read.csv('absent.csv')", "no such file"),
-        ("for (i in 1:400) for (j in 1:100000) 1", "limit is 100,000"),
         ("x <- 1; x[1e9] <- 1", "limit"),
         ("matrix(0, 1e5, 1e5)", "limit"),
         ("s <- 'ab'; for (i in 1:40) s <- paste(s, s)", "limit"),
@@ -90,42 +86,6 @@ def test_a_plot_of_data_is_refused_before_anything_runs(cars):
 def test_mistakes_and_limits(code, words):
     with pytest.raises(fb.FormulaBenchError, match=words):
         fb.run_r(code)
-
-
-@pytest.mark.parametrize(
-    ("skipped", "later"),
-    [
-        ("d <- mutate(d)", "lm(dist ~ speed, d)"),
-        ("d$speed <- jitter(d$speed)", "update(m)"),
-        ("contrasts(d$speed) <- 1", "nrow(d)"),
-        ("d %<>% head", "nrow(d)"),
-        ("setnames(d, 'speed', 'v')", "names(d)"),
-        ("d$speed <- d$sped", "nrow(d)"),
-        ("for (i in 1:2) { k <- k + 1; hist(k) }", "lm(dist ~ poly(speed, k), d)"),
-        ("k <- unknown_name", "k"),
-        ("f <- function() k <<- 2; f()", "k"),
-        ("mean <- function(x) 0", "mean(1)"),
-        ("load('old.RData')", "k"),
-        ("do.call(assign, list('k', 2))", "k"),
-        ("attach(d); attach(mutate(d))", "speed"),
-        ("speed <- jitter(1); attach(d)", "lm(dist ~ speed)"),
-        ("cars <- mutate(cars)", "cars"),
-        ("rbinom(1, 1, 0.5)", "runif(1)"),
-        ("hist(rnorm(9))", "sample(3)"),
-        ("RNGkind('Wichmann-Hill'); set.seed(1)", "runif(1)"),
-        ("options(contrasts = c('contr.sum', 'contr.poly'))", "lm(dist ~ speed, d)"),
-    ],
-)
-def test_nothing_runs_on_what_a_skipped_line_would_have_changed(capsys, skipped, later):
-    s = fb.run_r(f"d <- cars; k <- 1; m <- lm(dist ~ speed, d)\n{skipped}\nafter <- {later}\nlast <- 1", skip=True)
-    assert list(s.skipped) == [2, 3] and "after" not in s and s["last"] == 1
-    assert "line 3" in capsys.readouterr().out
-
-
-def test_skipping_leaves_the_rest_alone_and_a_new_value_heals():
-    code = "d <- cars\nhist(d$speed)\nu <- runif(1)\nf <- function(d) d <- 1\nk <- rt(1, 2)\n"
-    code += "k <- nrow(d); set.seed(1); rnorm(k)"
-    assert list(fb.run_r(code, skip=True).skipped) == [2, 4, 5]
 
 
 def test_a_library_is_searched_only_for_an_unknown_name(monkeypatch, cars):

@@ -27,6 +27,7 @@ TOKENS = [
         "c",
     ),
     *"+-*/^:~()()(),=<>!&|$[]{};\n ",
+    *("\\", "?", "|>", "_", "@", ":=", "2i", "0x1p3", 'r"-(a)-"', "...", "->", "repeat", "`+`", '"f"'),
     *("**", "%in%", "<-", "==", "[[", "::", "if", "else", "for", "in", "function", "cut", "ns", "I", "rep", "NULL"),
 ]
 random_tokens = st.lists(st.sampled_from(TOKENS), max_size=14).map(" ".join)
@@ -98,7 +99,7 @@ def test_any_formula_is_fitted_or_refused(text):
 
 DEPARSE_CASES = [
     "I(x**2)+a/b%in%c", "f(a=1,`b c`='d')", "-a:b^-2", "x[1,]$y[[2]]", "100000+1e5+123456+0.0001+1e-15+0x10+3L",
-    "!a&b|c>=2", "a%%b%/%c", "y~.-1", "`if`+`a`+é.1", '"tab\\t"',
+    "!a&b|c>=2", "a%%b%/%c", "y~.-1", "`if`+`a`+é.1", '"tab\\t"', "f(1)(2)+a$b(3)+100000L", 'r"(a\\b)"', "0x1p-2",
 ]  # fmt: skip
 
 

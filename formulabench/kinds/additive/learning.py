@@ -49,8 +49,8 @@ class _WithValues(FormulaEvaluator):
         super().__init__(lambda node: getattr(node, "value", None))
         self.known = known
 
-    def __call__(self, node: Node) -> Any:
-        return self.known[node] if node in self.known else super().__call__(node)
+    def evaluate(self, node: Node, env: None) -> Any:
+        return values.from_python(self.known[node]) if node in self.known else super().evaluate(node, env)
 
 
 def at_points(basis: Node, inputs: Sequence[Node], points: Sequence[Array]) -> tuple[Array, ...]:
@@ -69,7 +69,7 @@ class _Learner:
         term, expr = self.term, self.expr
 
         def width(frame: Frame) -> int:
-            return len(x.columns) if isinstance(x := frame.part.value(expr), values.Matrix) else 1
+            return len(x.columns) if values.is_matrix(x := frame.part.value(expr)) else 1
 
         if max(self.frames(width)) > len(term.names) + bool(term.by):
             raise term.problem("each variable of a smooth must be one column. It makes its own basis.")

@@ -139,10 +139,10 @@ class Grouping:
 def _factor(frame: Frame, variable: Node) -> values.Factor:
     """A row keeps its own group, even where an effect asks what other values of its predictors would bring."""
     part = frame.part.actual
-    if isinstance(value := part.value(variable), values.Matrix):
+    if values.is_matrix(value := part.value(variable)):
         raise FormulaBenchError("A grouping factor must be one column.", variable.span)
     whole = part.cached(("levels", variable), lambda: values.as_factor(value))
-    return whole if frame.rows is None else values.take(whole, frame.rows)  # type: ignore[return-value]
+    return whole if frame.rows is None else values.take(whole, frame.rows)
 
 
 class RandomTerm(NamedTuple):

@@ -14,7 +14,7 @@ from formulabench.design.functions import FormulaEvaluator
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node, substituted
-from formulabench.rlang.values import Factor, Vector, numbers
+from formulabench.rlang.values import Double, Factor, Integer, Vector, from_python, numbers
 
 _STEP = 6e-6  # the cube root of the precision, which suits a central difference
 _COMPARISONS = {"<", "<=", ">", ">=", "==", "!="}
@@ -52,6 +52,11 @@ class Dual(NamedTuple):
     slopes: Mapping[int, Any] = {}  # in each parameter that it depends on
 
 
+def _unwrapped(x: Any) -> Any:
+    """Numbers as an array, to take slopes of."""
+    return numbers(x) if isinstance(x, Double | Integer) else x
+
+
 def _chain_rule(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[Dual]) -> Dual:
     plain = [argument.value for argument in arguments]
     value, slopes = run(plain), dict[int, Any]()
@@ -72,9 +77,9 @@ def _chain_rule(name: str, run: Callable[[list[Any]], Any], arguments: Sequence[
 
 
 class _Differentiator:
-    def __init__(self, inputs: Mapping[str, Vector], parameters: Mapping[str, Dual]) -> None:
+    def __init__(self, inputs: Mapping[str, Vector | Array], parameters: Mapping[str, Dual]) -> None:
         self.inputs, self.parameters = inputs, parameters
-        self.evaluator = FormulaEvaluator(lambda node: inputs[node.name])
+        self.evaluator = FormulaEvaluator(lambda node: from_python(inputs[node.name]))
 
     def __call__(self, node: Node) -> Dual:
         match node:
@@ -89,7 +94,7 @@ class _Differentiator:
                 return self.chain(node)
             case Call():
                 return self.call(node)
-        return Dual(self.evaluator(node))
+        return Dual(_unwrapped(self.evaluator(node)))
 
     def chain(self, node: Chain) -> Dual:
         out = self(node.children[0])
@@ -98,7 +103,8 @@ class _Differentiator:
         return out
 
     def operate(self, operator: str, left: Dual, right: Dual) -> Dual:
-        return _chain_rule(operator, lambda pair: self.evaluator.operate(operator, *pair), [left, right])
+        function = self.evaluator.operator(operator, None)
+        return _chain_rule(operator, lambda pair: _unwrapped(function.run(*map(from_python, pair))), [left, right])
 
     def call(self, node: Call) -> Dual:
         names, arguments = [name for name, _ in node.arguments], list(map(self, node.children))
@@ -106,7 +112,7 @@ class _Differentiator:
             node = substituted(node, Name(name), Literal(0.0))  # type: ignore[assignment]
 
         def run(values: list[Any]) -> Any:
-            return self.evaluator.apply(node, list(zip(names, values, strict=True)))
+            return _unwrapped(self.evaluator.call_with(node, list(zip(names, map(from_python, values), strict=True))))
 
         return _chain_rule("" if node.target else node.function, run, arguments)
 
@@ -130,7 +136,7 @@ class Curve:
     def names(self) -> list[str]:
         return [f"{name}{k + 1}" if size > 1 else name for name, size in self.sizes.items() for k in range(size)]
 
-    def _run(self, inputs: Mapping[str, Vector], values: Array, differentiate: bool) -> Dual:
+    def _run(self, inputs: Mapping[str, Vector | Array], values: Array, differentiate: bool) -> Dual:
         """`values` may be a matrix, with a column of them for each row: a way to try many at once."""
         parameters, first = {}, 0
         for name, size in self.sizes.items():
@@ -139,10 +145,10 @@ class Curve:
         with np.errstate(all="ignore"):
             return _Differentiator(inputs, parameters)(self.body)
 
-    def __call__(self, inputs: Mapping[str, Vector], values: Array, count: int) -> Array:
+    def __call__(self, inputs: Mapping[str, Vector | Array], values: Array, count: int) -> Array:
         return self._for_rows(self._run(inputs, values, False).value, count)
 
-    def tangent(self, inputs: Mapping[str, Vector], values: Array, count: int) -> Array:
+    def tangent(self, inputs: Mapping[str, Vector | Array], values: Array, count: int) -> Array:
         """For each of `count` rows, the slope in each parameter and then the value."""
         found, out = self._run(inputs, values, True), np.zeros((count, len(values) + 1), order="F")
         out[:, -1] = self._for_rows(found.value, count)
@@ -150,7 +156,7 @@ class Curve:
             out[:, j] = slope
         return out
 
-    def _for_rows(self, value: Vector, count: int) -> Array:
-        if len(value := numbers(value)) not in (1, count):
+    def _for_rows(self, found: Any, count: int) -> Array:
+        if len(value := numbers(found)) not in (1, count):
             raise FormulaBenchError(f"The curve gives {len(value):,} values for {count:,} rows. It needs one for each.")
         return value + np.zeros(count)

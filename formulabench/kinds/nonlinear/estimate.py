@@ -13,7 +13,7 @@ from formulabench.kinds.nonlinear.curve import Curve
 from formulabench.kinds.nonlinear.solver import Observations
 from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows, observe
 from formulabench.models.families import GAUSSIAN
-from formulabench.rlang.values import Factor, Logical, Vector, numbers
+from formulabench.rlang.values import Double, Factor, Logical, Vector, numbers
 
 
 def inputs_of(frame: Frame, recipe: Recipe) -> dict[str, Vector]:
@@ -23,7 +23,9 @@ def inputs_of(frame: Frame, recipe: Recipe) -> dict[str, Vector]:
         value = frame.value(variable.expr)
         with prefixed(f"In {variable.label}:"):
             if variable.levels is None:
-                return numbers(value) if frame.count else np.zeros(0)  # a column without values may be of any type
+                return Double(
+                    numbers(value) if frame.count else np.zeros(0)
+                )  # a column without values may be of any type
             if isinstance(value, Logical):
                 return value
             return Factor(encode_factor(value, variable.levels, None).codes, variable.levels)

@@ -76,7 +76,7 @@ def _check_call(call: Call, parameters: Collection[str]) -> None:
     if call.function not in FUNCTIONS:
         raise unknown_function(call, FUNCTIONS)
     element = call.function == "[" and len(call.children) == 2 and getattr(call.children[0], "name", "") in parameters
-    if not element and (call.function not in BASE or not BASE[call.function].rowwise):
+    if not element and (call.function not in BASE or not BASE[call.function].rowwise or call.function == "cbind"):
         raise FormulaBenchError(
             f"{call.function}() looks across the rows, so it cannot hold a parameter. Apply it to data alone.",
             call.span,

@@ -15,7 +15,7 @@ from formulabench.kinds.nonlinear.solver import Observations, Problem
 from formulabench.rlang.calls import match_arguments
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Name, Node
-from formulabench.rlang.values import numbers
+from formulabench.rlang.values import Double, numbers
 
 SAMPLE = 500  # rows that starts are tried on
 _SORTED = 50_000  # rows that those are taken from
@@ -90,7 +90,7 @@ class SelfStart(NamedTuple):
         columns[~np.isfinite((columns**2).sum(axis=(1, 2)))] = 0
         starts[:linear] = (np.linalg.pinv(columns) @ y).T
         misses = np.sum((y - np.einsum("tnp,pt->tn", columns, starts[:linear])) ** 2, axis=1)
-        problem = Problem.of(curve, data._replace(inputs={name: x}), lower, upper)
+        problem = Problem.of(curve, data._replace(inputs={name: Double(x)}), lower, upper)
         return problem.best_from(starts.T[np.argsort(misses, kind="stable")[:_TRIED]]).values
 
 
@@ -106,7 +106,7 @@ def _define(name: str, formals: str, body: str, grid: Callable[[Array], Any], mo
 
     parameters = [inspect.Parameter(formal, inspect.Parameter.POSITIONAL_OR_KEYWORD) for formal in curve.formals]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    FUNCTIONS.add(name)(run)
+    FUNCTIONS.add(name, group="The functions of formulas")(run)
 
 
 _define("SSlogis", "input Asym xmid scal", "Asym * plogis((input - xmid) / scal)", _logistic)

@@ -19,12 +19,12 @@ MATRICES = ("exog_infl", "exog_precision", "exog_re")  # options that give the c
 
 def matrix_option(frame: Frame, name: str, expr: Node) -> pd.DataFrame:
     value = frame.value(expr)
-    if not isinstance(value, values.Matrix):
+    if not values.is_matrix(value):
         raise FormulaBenchError(f'{name} takes a matrix, such as "cbind(1, x)".', expr.span)
-    written = expr.children if len(expr.children) == len(value.names) else [None] * len(value.names)
+    written = expr.children if len(expr.children) == len(value.colnames) else [None] * len(value.colnames)
     names = [
         "(Intercept)" if node and node.text == "1" else node.text if node else given
-        for given, node in zip(value.names, written, strict=True)
+        for given, node in zip(value.colnames, written, strict=True)
     ]
     return pd.DataFrame(np.column_stack(value.columns), columns=names)
 

@@ -25,7 +25,7 @@ from formulabench.models.shared_factors import normal_log_likelihood
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import named_vector
 from formulabench.options import checks_options, whole_number
-from formulabench.rlang.operators import MAX_LENGTH
+from formulabench.rlang.limits import MAX_LENGTH
 from formulabench.tables import render
 
 MEASURES = ["MAPE", "MAD", "MSD"]

@@ -18,6 +18,7 @@ from formulabench.kinds.nonlinear.solver import TOLERANCE, Observations, Problem
 from formulabench.models.estimate import FittedRows
 from formulabench.models.parameters import Parameters
 from formulabench.rlang.parser import parse
+from formulabench.rlang.values import Double
 
 _RATES = np.geomspace(0.1, 300, 24)  # tried as starts: by how much log(b2^t) changes over the whole series
 _MAXITER = 200  # from so good a start, a longer search is running off to infinity
@@ -50,7 +51,7 @@ def _curve(size: float, middle: float, span: float, last: float) -> Curve:
 def fit_s_curve(recipe: Recipe, t: Array, y: Array) -> SCurve:
     if not y.any():
         raise FormulaBenchError("Every value is zero, which an S-curve never is. Try another kind.")
-    data = Observations({"t": t}, y, np.ones(len(y)))
+    data = Observations({"t": Double(t)}, y, np.ones(len(y)))
     few = data.at(sample := spread_over(t))
     z = few.y / (size := few.y[np.abs(few.y).argmax()] or 1.0)
     middle, span = t[sample][np.abs(z - 0.5).argmin()], t[-1] - t[0]

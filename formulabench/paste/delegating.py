@@ -1,0 +1,80 @@
+"""Handing a script's values to the package's functions, and taking their results back."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.errors import FormulaBenchError
+from formulabench.inference.accessors import LogLik
+from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
+from formulabench.rlang.environments import Closure, Environment
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.values import describe
+from formulabench.rlang.vectors import Array, Attributes, Double, List, Vector, is_frame, is_matrix, is_text
+from formulabench.tables import Table
+
+
+class _Linked(List):
+    """A table of models or effects, whose rows stay tied to those."""
+
+    def like(self, values: Array, attributes: Attributes = {}) -> Any:  # noqa: B006
+        return List(values, attributes)
+
+    def take_rows(self, picks: Array) -> Any:
+        return to_r(self.origin.iloc[picks])
+
+
+@to_r.register(Table)
+def _table(x: Table) -> Vector:
+    """It indexes as a matrix or a data frame does, and until then prints with its heading and its notes."""
+    plain = pd.DataFrame(x).set_axis(x.index.map(str))  # its own numbering is no count of rows from 0
+    out = from_matrix(plain) if x.layout == "coefficients" else from_frame(plain)
+    if is_frame(out):
+        classes = ("anova", "data.frame")[x.layout != "anova" :]
+        out = (List if type(x) is Table else _Linked)(out.values, {**out.attributes, "class": classes})
+    out.origin = x
+    return out
+
+
+@to_r.register(LogLik)
+def _log_likelihood(x: LogLik) -> Vector:
+    out = Double(np.array([float(x)]))
+    out.origin = x
+    return out
+
+
+def to_option(x: Any) -> Any:
+    """An argument for one of the package's functions. Names on numbers are dropped, since R goes by position."""
+    if isinstance(x, Closure | Environment):
+        raise Refusal(f"This argument cannot be {describe(x)} of the script's own.")
+    if is_text(x) and x.names is not None:
+        return dict(zip(x.names.labels(), x.labels(), strict=True))
+    if isinstance(x, List) and not is_frame(x):
+        items = [(name or place, to_option(item)) for place, (name, item) in enumerate(x.items())]
+        return [item for _, item in items] if x.names is None else dict(items)
+    return to_user(x.bare() if isinstance(x, Vector) and not is_frame(x) and not is_matrix(x) else x, whole=True)
+
+
+def to_options(given: dict[str, Any]) -> dict[str, Any]:
+    """Rows must be a table: the package would take text for a file or an address."""
+    for key in given.keys() & {"data", "newdata"}:
+        if not isinstance(given[key], List | None) and not is_matrix(given[key]):
+            raise FormulaBenchError(f"{key} needs a data frame, not {describe(given[key])}.")
+    return {key: to_frame(x) if key in ("data", "newdata") and x else to_option(x) for key, x in given.items()}
+
+
+def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r) -> Callable[..., Any]:
+    """Call one of the package's functions: the first argument by position, and the rest by name.
+
+    With `convert=from_matrix`, a table is the mere matrix that it is in R, and prints with all its digits and no stars.
+    """
+
+    def run(**given: Any) -> Any:
+        if not given:
+            raise FormulaBenchError("The first argument is missing.")
+        first = given.pop(next(iter(given)))
+        return convert(function(to_user(first), **to_options(given)))
+
+    return run

@@ -1,0 +1,69 @@
+"""The classes of models and results, and the only attributes of theirs that a script can read."""
+
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+from formulabench.diagnostics.assumptions import HTest
+from formulabench.engine.families import Family
+from formulabench.models import Fit
+from formulabench.models.summaries import Summary
+from formulabench.paste.session import Session
+from formulabench.rlang.calls import Function
+from formulabench.rlang.classes import expose, field
+from formulabench.rlang.conversion import from_matrix
+from formulabench.rlang.environments import Language
+from formulabench.rlang.frames import data_frame
+from formulabench.rlang.operators import elementwise
+from formulabench.rlang.parser import parse
+from formulabench.rlang.vectors import Array, Labels, List
+
+FIELDS = """adj.r.squared aic aliased anova coefficients converged cov.unscaled delta deviance df df.null df.residual
+dispersion fitted.values formula fstatistic GCV iter K linear.predictors null.deviance p.value parameter prior.weights
+r.squared rank residuals s SE.theta sigma statistic tau theta w weights x xlevels y
+ChiSquare Df p a0 beta cvlo cvm cvsd cvup dev.ratio glmnet.fit lambda lambda.1se lambda.min nulldev nzero
+pseudo.r.squared standard.errors zeta"""
+
+
+def _as_in_r(name: str, value: Any) -> Any:
+    if isinstance(value, pd.Series) and name != "coefficients":
+        return value.dropna()  # under na.exclude, only functions such as resid() put the gaps back
+    return from_matrix(value) if name in ("beta", "coefficients", "cov.unscaled") else value
+
+
+def _class_of(fit: Fit) -> str:
+    return fit.r_class or fit.kind
+
+
+expose(object, fields=FIELDS, convert=_as_in_r)
+expose(Fit, _class_of, "family")
+expose(Summary, lambda summary: f"summary.{_class_of(summary.fit).split()[0]}")
+expose(HTest, "htest")
+expose(Family, "family")
+
+
+@field(Fit, "call")
+def _call(session: Session, fit: Fit) -> Language:
+    return Language(session.calls[fit.design].call if fit.design in session.calls else parse(fit.call))
+
+
+@field(Fit, "model")
+def model_frame(session: Session, fit: Fit) -> List:
+    rows, recipe = fit.design.frame("The model frame"), fit.recipe
+    columns = [(variable.label, variable.expr) for variable in (recipe.response, *recipe.variables)]
+    columns += [("(weights)", recipe.weights)] if recipe.weights else []
+    return data_frame(((label, rows.value(expr)) for label, expr in columns), Labels(rows.index))
+
+
+def _curve(name: str, of: Callable[[Family, Array], Array]) -> None:
+    """A function of a family, as one that a script can call."""
+    field(Family, name)(lambda _, family: Function(name, lambda x: elementwise(lambda values: of(family, values), x)))
+
+
+field(Family, "family")(lambda _, family: family.name)
+field(Family, "link")(lambda _, family: family.link.name)
+_curve("linkfun", lambda family, mu: family.link(mu))
+_curve("linkinv", lambda family, eta: family.link.inverse(eta))
+_curve("mu.eta", lambda family, eta: family.link.mu_eta(eta, family.link.inverse(eta)))
+_curve("variance", lambda family, mu: family.variance(mu) + 0 * mu)

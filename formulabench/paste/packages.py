@@ -1,0 +1,59 @@
+"""Bindings for the first lines of a script: packages, data sets, and the set-up of the page."""
+
+import time
+from typing import Any
+
+from formulabench.paste.session import Session
+from formulabench.rlang.calls import CONSTANTS, Function, binder, refuse
+from formulabench.rlang.checking import root
+from formulabench.rlang.coercion import string
+from formulabench.rlang.environments import Promise
+from formulabench.rlang.tree import Name, Node
+from formulabench.rlang.values import from_python
+
+bind = binder("Packages and set-up", silent=True)
+_DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes with them in R
+_WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "coefplot", "leaps", "broom", "knitr"}
+
+_SET_UP = "par View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
+bind(_SET_UP, "?...")(lambda: None)
+for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
+    CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}
+bind("interactive", silent=False)(lambda: False)
+bind("requireNamespace", "?...")(lambda: True)
+refuse("system system2 shell", "a script cannot start a program")
+refuse(
+    "write write.csv write.csv2 write.table save save.image saveRDS sink file.remove unlink dir.create download.file",
+    "a script cannot write a file",
+)
+refuse("setwd", "give the whole path of each file, or start Python in that folder")
+
+
+@bind("library require", "'package ?quietly ?warn.conflicts character.only")
+def library(session: Session, package: Promise, character_only: bool = False) -> bool:
+    word = string(package.force()) if character_only else root(package.node)
+    if (name := _DATA_PACKAGES.get(word, word)) not in {*_WITHOUT_DATA, *session.packages}:
+        session.packages.append(name)
+    return True
+
+
+def _loaded(call: Node) -> list[str]:
+    return [root(node) for name, node in getattr(call, "arguments", ()) if not name]
+
+
+@bind("data", "'... package", writes=_loaded)
+def data(session: Session, dots: list[tuple[str | None, Promise]], package: str | None = None) -> None:
+    source = package and _DATA_PACKAGES.get(package, package)
+    for name in (root(x.node) for _, x in dots):
+        if name in session.given.variables:
+            session.globals.variables[name] = session.given.get(name)
+        else:
+            session.globals.variables[name] = session.data_set(Name(name, None, f"{source}::" if source else ""))
+
+
+@bind("system.time", silent=False)
+def system_time(expr: Promise) -> Any:
+    start = time.process_time(), time.perf_counter()
+    expr.force()
+    spent = [round(time.process_time() - start[0], 3), 0.0, round(time.perf_counter() - start[1], 3)]
+    return from_python(spent).named(["user", "system", "elapsed"])
