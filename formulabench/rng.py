@@ -19,6 +19,7 @@ MAX_DRAWS = 50_000_000
 _MAX_POPULATION = 2**31 - 1
 _SPARSE = 10_000_000  # from more values than this, R draws again on a repeat, instead of shuffling
 _BATCH = 8192  # candidates that rejection sampling tests at once
+_LEAST = 0.5 / (2**32 - 1)  # a uniform draw is never 0
 _MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
 
 
@@ -27,7 +28,7 @@ class _Stream:
         self.twister, self.rounding = twister, False
 
     def uniform(self, count: int) -> NDArray[np.float64]:
-        return np.maximum(self.twister.random_raw(count) / 2**32, 0.5 / (2**32 - 1))  # never 0
+        return np.maximum(self.twister.random_raw(count) / 2**32, _LEAST)
 
     def candidates(self, count: int, bound: int) -> NDArray[np.int64]:
         """Numbers with enough bits to reach `bound`, taken 16 from each word."""
@@ -64,6 +65,11 @@ class _Stream:
 
 
 _STREAM = _Stream(np.random.MT19937())
+
+
+def next_uniform() -> float:
+    """One draw, for the algorithms that do not know how many they need."""
+    return _STREAM.twister.random_raw() / 2**32 or _LEAST
 
 
 def choose_sampler(kind: str) -> None:

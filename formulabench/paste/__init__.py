@@ -3,12 +3,17 @@
 # These modules fill the table of bindings.
 from formulabench.paste import (  # noqa: F401
     choosing,
+    counting,
     describing,
     distributions,
     factors,
     fields,
     fitting,
+    flat_tables,
+    grouping,
+    model_frames,
     packages,
+    random_numbers,
     reading,
     results,
 )

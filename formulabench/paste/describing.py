@@ -1,6 +1,5 @@
 """Bindings that summarise data: counts, correlations, and R's `summary` of a vector or a data frame."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -10,15 +9,11 @@ from formulabench.design import learners
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.rlang import values
-from formulabench.rlang.base.sorting import as_groups, cell_codes
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import class_of, mode_of
 from formulabench.rlang.coercion import as_matrix
 from formulabench.rlang.conversion import to_r, to_user
-from formulabench.rlang.environments import Promise
 from formulabench.rlang.frames import flat_columns, spread
-from formulabench.rlang.joining import symbols
-from formulabench.rlang.operators import elementwise
 from formulabench.rlang.printing import in_blocks, print_value
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import (
@@ -26,7 +21,6 @@ from formulabench.rlang.vectors import (
     Dates,
     Double,
     Factor,
-    Integer,
     List,
     Logical,
     Vector,
@@ -43,27 +37,11 @@ TABLE = {"class": ("table",)}
 bind = binder("Summaries of data")
 
 
-@bind("table", "~... !useNA !exclude !dnn")
-def table(dots: list[tuple[str | None, Promise]]) -> Vector:
-    parts = symbols(dots)
-    parts = parts[0][1].items() if len(parts) == 1 and isinstance(parts[0][1], List) else parts
-    codes, shape = cell_codes(factors := [as_groups(x) for _, x in parts])
-    counts = Integer(np.bincount(codes[codes >= 0], minlength=math.prod(shape)).astype(float))
-    return counts.shaped(shape, [factor.levels for factor in factors], [name for name, _ in parts]).having(TABLE)
-
-
-@bind("prop.table proportions", "x margin")
-def prop_table(x: Any, margin: Any = None) -> Any:
-    if margin is None:
-        return elementwise(np.divide, x, cells(as_matrix(x)).sum())
-    others = tuple(axis for axis in range(len(x.dim)) if axis + 1 not in cells(margin))
-    return elementwise(np.divide, x, np.broadcast_to(x.array.sum(others, keepdims=True), x.dim).ravel("F"))
-
-
 @bind("mean", "x trim na.rm")
 def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
     present = learners.numeric_values(x, na_rm)
-    found = learners.mean(present, trim) if len(present) else np.array([NAN])
+    found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
+    found = learners.mean(present, trim) if values.number(trim) and len(present) else found
     return (Dates if isinstance(x, Dates) else Double)(found)
 
 

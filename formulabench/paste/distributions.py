@@ -1,94 +1,173 @@
-"""Bindings for distributions and random numbers."""
+"""Bindings for densities, probabilities and quantiles, from SciPy's distributions."""
 
+import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
-from formulabench import rng
-from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.session import Session
-from formulabench.rlang.calls import RANDOM, binder
-from formulabench.rlang.coercion import size_of
-from formulabench.rlang.conversion import to_user
-from formulabench.rlang.indexing import subset
-from formulabench.rlang.limits import Refusal
+import numpy as np
+
+from formulabench import variates as draw
+from formulabench.errors import FormulaBenchError
+from formulabench.rlang.calls import binder
+from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise
-from formulabench.rlang.tree import Node
-from formulabench.rlang.values import flag, from_python, number, vector
-from formulabench.rlang.vectors import Array, Double, Integer
+from formulabench.rlang.values import length, number
+from formulabench.rlang.vectors import Array
 
-GENERATOR = "the kind of random numbers"
 bind = binder("Distributions")
+_MANY = 1e15  # degrees of freedom, in place of the Inf that SciPy does not take
 
 
-def _distribution(name: str, method: str, upper: str) -> Callable[..., Any]:
-    def run(lower_tail: Any = True, **given: Any) -> Any:
-        from scipy import stats
-
-        at = given.pop("q" if method == "cdf" else "p")
-        if name == "norm":
-            given = {"mean": given.get("mean", 0), "sd": given.get("sd", 1)}
-        function = getattr(getattr(stats, name), method if flag(lower_tail) else upper)
-        if len(given) < getattr(stats, name).numargs:
-            raise FormulaBenchError("The degrees of freedom are missing.")
-        return elementwise(function, at, *given.values())
-
-    return run
+class Distribution(NamedTuple):
+    parameters: str  # in R's order
+    in_scipy: Callable[..., tuple[Any, ...]]  # from those, SciPy's name and arguments
+    draw: Callable[..., float] | None = None
 
 
-for _r, _scipy, _parameters in [
-    ("norm", "norm", "mean sd"),
-    ("t", "t", "df !ncp"),
-    ("chisq", "chi2", "df !ncp"),
-    ("f", "f", "df1 df2 !ncp"),
-]:
-    bind(f"p{_r}", f"q {_parameters} lower.tail")(_distribution(_scipy, "cdf", "sf"))
-    bind(f"q{_r}", f"p {_parameters} lower.tail")(_distribution(_scipy, "ppf", "isf"))
-
-bind = binder("Random numbers")
+def _either(first: Any, second: Any, names: str) -> None:
+    if first is not None and second is not None:
+        raise FormulaBenchError(f"Give {names}, not both.")
 
 
-def _seeded(call: Node) -> list[str]:
-    return [RANDOM, *[GENERATOR] * (len(call.children) > 1)]
+def _scale(rate: Any, scale: Any) -> Any:
+    _either(rate, scale, "rate or scale")
+    return scale if rate is None and scale is not None else 1 / (1 if rate is None else rate)
 
 
-@bind("set.seed", "seed kind normal.kind sample.kind", silent=True, reads=(GENERATOR,), writes=_seeded)
-def set_seed(session: Session, seed: float | None, **kinds: Any) -> None:
-    choose_kinds(session, **{name: to_user(kind) for name, kind in kinds.items()})
-    rng.set_seed(seed and int(seed), session.sample_kind)  # type: ignore[arg-type]
-    session.stale.pop(RANDOM, None)
+def _nbinom(size: Any, prob: Any = None, mu: Any = None) -> tuple[Any, ...]:
+    _either(prob, mu, "prob or mu")
+    return "nbinom", size, size / (size + mu) if prob is None else prob
 
 
-@bind("RNGkind", silent=True, writes=(GENERATOR, RANDOM))
-def choose_kinds(
-    session: Session, kind: str | None = None, normal_kind: str | None = None, sample_kind: str | None = None
-) -> None:
+def _central_or(central: str, shifted: str, ncp: Any, *df: Any) -> tuple[Any, ...]:
+    finite = [np.minimum(each, _MANY) for each in df]
+    return (central, *finite) if ncp is None or not np.any(ncp) else (shifted, *finite, ncp)
+
+
+def _logit(p: float) -> float:
+    return float(np.log(p / (1 - p)))
+
+
+DISTRIBUTIONS = {
+    "norm": Distribution("mean sd", lambda mean=0, sd=1: ("norm", mean, sd)),
+    "unif": Distribution("min max", lambda min=0, max=1: ("uniform", min, max - min)),
+    "t": Distribution(
+        "df ncp",
+        lambda df, ncp=None: _central_or("t", "nct", ncp, df),
+        lambda df: draw.normal() / draw.mean_square(df) ** 0.5,
+    ),
+    "chisq": Distribution("df ncp", lambda df, ncp=None: _central_or("chi2", "ncx2", ncp, df), draw.chi_square),
+    "f": Distribution(
+        "df1 df2 ncp",
+        lambda df1, df2, ncp=None: _central_or("f", "ncf", ncp, df1, df2),
+        lambda df1, df2: draw.mean_square(df1) / draw.mean_square(df2),
+    ),
+    "exp": Distribution("rate", lambda rate=1: ("expon", 0, 1 / rate), lambda rate=1: draw.exponential() / rate),
+    "gamma": Distribution(
+        "shape rate scale",
+        lambda shape, rate=None, scale=None: ("gamma", shape, 0, _scale(rate, scale)),
+        lambda shape, rate=None, scale=None: draw.gamma(shape, _scale(rate, scale)),
+    ),
+    "beta": Distribution(
+        "shape1 shape2 !ncp",
+        lambda shape1, shape2: ("beta", shape1, shape2),
+        lambda shape1, shape2: draw.beta(shape1, shape2),
+    ),
+    "lnorm": Distribution(
+        "meanlog sdlog",
+        lambda meanlog=0, sdlog=1: ("lognorm", sdlog, 0, np.exp(meanlog)),
+        lambda meanlog=0, sdlog=1: np.exp(meanlog + sdlog * draw.normal()),
+    ),
+    "logis": Distribution(
+        "location scale",
+        lambda location=0, scale=1: ("logistic", location, scale),
+        lambda location=0, scale=1: location + scale * _logit(draw.uniform()),
+    ),
+    "cauchy": Distribution(
+        "location scale",
+        lambda location=0, scale=1: ("cauchy", location, scale),
+        lambda location=0, scale=1: location + scale * np.tan(np.pi * draw.uniform()),
+    ),
+    "weibull": Distribution(
+        "shape scale",
+        lambda shape, scale=1: ("weibull_min", shape, 0, scale),
+        lambda shape, scale=1: scale * (-np.log(draw.uniform())) ** (1 / shape),
+    ),
+    "binom": Distribution("size prob", lambda size, prob: ("binom", size, prob), draw.binomial),
+    "pois": Distribution("lambda", lambda lambda_: ("poisson", lambda_), lambda lambda_: draw.poisson(lambda_)),
+    "geom": Distribution(
+        "prob", lambda prob: ("geom", prob, -1), lambda prob: draw.poisson(draw.exponential() * (1 - prob) / prob)
+    ),
+    "nbinom": Distribution(
+        "size prob mu",
+        _nbinom,
+        lambda size, prob=None, mu=None: draw.poisson(draw.gamma(size, mu / size if prob is None else 1 / prob - 1)),
+    ),
+    "hyper": Distribution("m n k", lambda m, n, k: ("hypergeom", m + n, m, k)),
+    "tukey": Distribution("nmeans df !nranges", lambda nmeans, df: ("studentized_range", nmeans, df)),
+}
+
+
+def in_scipy(name: str, given: dict[str, Any]) -> tuple[Any, list[Any]]:
+    """SciPy's distribution, and its arguments."""
+    from scipy import stats
+
     try:
-        one_of("kind", kind or "default", ["Mersenne-Twister", "default"])
-        one_of("normal.kind", normal_kind or "default", ["Inversion", "default"])
-    except FormulaBenchError as error:
-        raise Refusal(error.message) from None
-    if sample_kind is not None:  # as in R, later seeds keep it
-        rng.choose_sampler(sample_kind)
-        session.sample_kind = sample_kind
+        own, *arguments = DISTRIBUTIONS[name].in_scipy(**{k.replace("lambda", "lambda_"): x for k, x in given.items()})
+    except TypeError:
+        raise FormulaBenchError(f"A parameter is missing. There are: {DISTRIBUTIONS[name].parameters}.") from None
+    family = getattr(stats, own)
+    if len(arguments) == family.numargs + 2 and np.any(arguments[-1] == 0):
+        raise Refusal("A distribution without any spread is not supported. Give a scale above 0.")
+    return family, arguments
 
 
-@bind("RNGversion", silent=True, writes=(GENERATOR, RANDOM))
-def choose_version(session: Session, vstr: str) -> None:
-    if (version := [int(part) for part in vstr.split(".")]) < [1, 7]:
-        raise Refusal("The random numbers are those of R 1.7 and later.")
-    choose_kinds(session, sample_kind="Rounding" if version < [3, 6] else "Rejection")
+def _density(family: Any, x: Array, arguments: list[Any], lower: bool, log: bool) -> Array:
+    return getattr(family, "log" * log + ("pmf" if hasattr(family, "pmf") else "pdf"))(x, *arguments)
 
 
-@bind("sample sample.int", draws=True)
-def sample(x: Any, size: float | None = None, replace: bool = False, prob: Array | None = None) -> Any:
-    count = number(x) if type(x) in (Double, Integer) and x.size == 1 and x.values[0] >= 1 else None
-    drawn = from_python(rng.sample(count or size_of(x), size, replace, prob))  # type: ignore[arg-type]
-    return drawn if count else subset(x, [drawn])
+def _probability(family: Any, q: Array, arguments: list[Any], lower: bool, log: bool) -> Array:
+    at = np.floor(q + 1e-7) if hasattr(family, "pmf") else q
+    found, (low, high) = (
+        getattr(family, "log" * log + ("cdf" if lower else "sf"))(at, *arguments),
+        family.support(*arguments),
+    )
+    if (np.isinf(found) & (low < at) & (at < high)).any():
+        raise Refusal("This probability is below 1e-308, where its logarithm is not supported.")
+    return found
 
 
-def _drawing(draw: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda **given: draw(**{name: to_user(vector(value).bare()) for name, value in given.items()})
+def _quantile(family: Any, p: Array, arguments: list[Any], lower: bool, log: bool) -> Array:
+    if log and ((p < -700) & np.isfinite(p)).any():
+        raise Refusal("A log probability below -700 is not supported.")
+    near, far = (family.ppf, family.isf) if lower else (family.isf, family.ppf)
+    found = np.where(p < -1, near(np.exp(p), *arguments), far(-np.expm1(p), *arguments)) if log else near(p, *arguments)
+    return np.maximum(found, family.support(*arguments)[0])  # SciPy's counts start at -1
 
 
-bind("runif", "n min max", draws=True)(_drawing(rng.runif))
-bind("rnorm", "n mean sd", draws=True)(_drawing(rng.rnorm))
+def _apply(
+    name: str, compute: Any, first: str, lower_tail: bool = True, log: bool = False, log_p: bool = False, **given: Any
+) -> Any:
+    if first not in given:
+        raise FormulaBenchError(f"The argument {first!r} is missing.")
+    at = given.pop(first)
+
+    def on_arrays(x: Array, *parameters: Array) -> Array:
+        family, arguments = in_scipy(name, dict(zip(given, parameters, strict=True)))
+        return compute(family, x, arguments, lower_tail, log or log_p)
+
+    return elementwise(on_arrays, at, *given.values())
+
+
+for _name, _each in DISTRIBUTIONS.items():
+    for _letter, _first, _compute in (("d", "x", _density), ("p", "q", _probability), ("q", "p", _quantile)):
+        _signature = f"{_first} {_each.parameters} {'log' if _letter == 'd' else 'lower.tail log.p'}"
+        if _letter + _name != "dtukey":
+            bind(_letter + _name, _signature)(functools.partial(_apply, _name, _compute, _first))
+
+
+@bind("ppoints")
+def ppoints(n: Any, a: float | None = None) -> Array:
+    count = checked_length(length(n) if length(n) != 1 else number(n))
+    shift = (3 / 8 if count <= 10 else 0.5) if a is None else a
+    return (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)

@@ -13,7 +13,6 @@ from formulabench.models.families import FAMILIES, read_family
 from formulabench.models.fit import KINDS
 from formulabench.paste.delegating import delegate, to_option
 from formulabench.paste.factors import to_contrasts
-from formulabench.paste.fields import model_frame
 from formulabench.paste.formulas import ModelData, as_formula
 from formulabench.paste.session import ModelCall, Session
 from formulabench.rlang.base.output import OPTIONS
@@ -123,9 +122,6 @@ def model_matrix(session: Session, env: Environment, object: Any, **given: Any) 
     return from_matrix(
         fb.model_matrix(data.bound(formula.node, formula.env), data.source, env=data.env, contrasts=contrasts)
     )
-
-
-bind("model.frame", "formula")(lambda session, formula: model_frame(session, as_fit(to_user(formula))))
 
 
 def _family(name: str, **promises: Promise) -> Any:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.rlang.limits import check_columns
@@ -55,6 +56,18 @@ def spread(x: Any, name: str = "", stem: str = "X") -> list[tuple[str, Any]]:
     prefix = name and f"{name}."
     names = (prefix + own if own else f"{prefix or stem}{j}" for j, own in enumerate(x.colnames, 1))
     return list(zip(names, columns, strict=True))
+
+
+def table_columns(x: Any) -> list[tuple[str, Any]]:
+    """A table with a row for each cell: its factors, and then `Freq`."""
+    axes = zip(
+        np.unravel_index(np.arange(x.size), x.dim, order="F"), x.dimnames, x.titles or [""] * len(x.dim), strict=True
+    )
+    columns = []
+    for place, (codes, names, title) in enumerate(axes, 1):
+        labels = text(names.labels(None))
+        columns.append((title or f"Var{place}", Factor(labels.codes[codes], labels.levels)))
+    return [*columns, ("Freq", x.bare())]
 
 
 def row_names(frame: List) -> Factor:

@@ -9,9 +9,9 @@ from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import BASE, binder
 from formulabench.rlang.coercion import as_character, concatenate, without_levels
 from formulabench.rlang.environments import Promise
-from formulabench.rlang.frames import data_frame, is_automatic, make_unique, numbered, row_names, spread
+from formulabench.rlang.frames import data_frame, is_automatic, make_unique, numbered, row_names, spread, table_columns
 from formulabench.rlang.indexing import pick
-from formulabench.rlang.limits import Refusal, checked_length
+from formulabench.rlang.limits import checked_length
 from formulabench.rlang.replacing import put_values
 from formulabench.rlang.tree import Name, Supplied
 from formulabench.rlang.values import check_recycling, length, vector
@@ -57,7 +57,7 @@ def side_by_side(parts: Parts) -> Any:
 
 def _columns_of(name: str, x: Any, prefix: str, stem: str) -> list[tuple[str, Any]]:
     if isinstance(x, Vector) and "table" in x.attributes.get("class", ()) and x.dim:
-        raise Refusal("A table of counts cannot be turned into a data frame here.")
+        return [(f"{prefix}.{key}" if prefix else key, column) for key, column in table_columns(x)]
     if is_matrix(x):
         return spread(x, prefix or (name if x.dim[1] == 1 and not any(x.colnames) else ""), stem)
     if not isinstance(x, List):
@@ -73,6 +73,8 @@ def _entry(name: str, item: Any, owner: List) -> list[tuple[str, Any]]:
 def _row_names_of(x: Any) -> Factor | None:
     if is_frame(x):
         return None if is_automatic(rows := x.attributes["row.names"]) else rows
+    if isinstance(x, Vector) and "table" in x.attributes.get("class", ()) and x.dim:
+        return None
     if isinstance(x, List):
         return next(filter(None, map(_row_names_of, x.values)), None)
     names = x and (x.dimnames[0] if is_matrix(x) else vector(x).names)
@@ -119,7 +121,7 @@ def _as_rows(x: Any, names: list[str]) -> List:
     return frame if own == names else List(frame.values[[own.index(name) for name in names]], frame.attributes)
 
 
-def _joined_column(pieces: list[Any]) -> Any:
+def joined_column(pieces: list[Any]) -> Any:
     first = pieces[0]
     if is_matrix(first):
         return transposed(side_by_side([("", transposed(piece)) for piece in pieces]))
@@ -144,7 +146,7 @@ def stacked(parts: Parts) -> List:
     names = [name for name, _ in model.items()]
     blocks = [_as_rows(x, names) for _, x in parts]
     checked_length(sum(map(length, blocks)) * len(names))
-    columns = [(name, _joined_column([block.values[j] for block in blocks])) for j, name in enumerate(names)]
+    columns = [(name, joined_column([block.values[j] for block in blocks])) for j, name in enumerate(names)]
     if not any(name for name, _ in parts) and all(is_automatic(block.attributes["row.names"]) for block in blocks):
         return data_frame(columns).having({"class": model.attributes["class"]})
     rows, counting = list[str](), True  # whether the names so far are 1, 2, 3

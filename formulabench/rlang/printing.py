@@ -75,8 +75,6 @@ def _vector(x: Vector, style: Style) -> Iterator[str]:
         if x.titles and x.names is not None:
             yield x.titles[0]
         yield from _plain(shown, style) if x.names is None else _named(shown, x.names, style)
-    if isinstance(x, Factor) and not x.text:
-        yield _levels(x, style)
 
 
 def _matrix(x: Vector, style: Style, together: list[str] | None = None) -> list[str]:
@@ -133,14 +131,15 @@ def frame_lines(x: List, style: Style, with_row_names: bool = True) -> list[str]
         names = _plain(text(name for name, _ in pairs), style._replace(quote=False, right=False))
         return [*names, "<0 rows> (or 0-length row.names)"]
     stub = row_names(x).labels() if with_row_names else [""] * length(x)
-    columns = [[name, *column_cells(column, style)] for name, column in pairs]
+    cells = [cell for column in x.values for cell in column_cells(column, style)]  # a matrix has one format
+    columns = [[name, *cells[j * len(stub) : (j + 1) * len(stub)]] for j, (name, _) in enumerate(pairs)]
     return in_blocks(["", *stub], columns, style.columns, "right" if style.right else "left")
 
 
 def _lines(x: Vector, style: Style) -> Iterator[str]:
     """Of anything but a plain list."""
     if is_table := "table" in own_class(x):
-        style = style._replace(quote=False, right=True)
+        style = style._replace(quote=False, right=True, na=style.na or "")
     most = MAX_PRINTED // max(1, x.size if is_frame(x) else x.size // max(1, length(x)))
     hidden = length(x) - most if len(x.dim) < 3 else 0
     part = pick_rows(x, np.arange(most)) if hidden > 0 else x
@@ -179,3 +178,5 @@ def print_value(x: Any, style: Style, show: Callable[[Any], None], path: str = "
             if name not in _SHOWN:
                 print(inner := f'{path}attr(,"{name}")')
                 print_value(text(value) if name == "class" else value, style, show, inner)
+    if isinstance(x, Factor) and not x.text:
+        print(_levels(x, style))

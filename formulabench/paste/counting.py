@@ -1,0 +1,209 @@
+"""Bindings for tables of counts."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from formulabench.errors import FormulaBenchError
+from formulabench.paste.describing import TABLE, Printout
+from formulabench.paste.formulas import as_formula
+from formulabench.paste.model_frames import complete, variables_of
+from formulabench.paste.session import Session
+from formulabench.rlang.base.data_frames import as_data_frame, droplevels
+from formulabench.rlang.base.sorting import as_groups, cell_codes
+from formulabench.rlang.calls import Callback, binder, method
+from formulabench.rlang.coercion import as_character, as_matrix, strings
+from formulabench.rlang.environments import MISSING, Environment, Language, Promise
+from formulabench.rlang.formatting import as_node
+from formulabench.rlang.frames import data_frame, make_names, table_columns
+from formulabench.rlang.joining import symbols
+from formulabench.rlang.limits import Refusal, checked_length
+from formulabench.rlang.operators import elementwise, whole_if
+from formulabench.rlang.tree import Argument, Call, Node
+from formulabench.rlang.values import cells, gaps, length, number
+from formulabench.rlang.vectors import (
+    Array,
+    Double,
+    Factor,
+    Integer,
+    List,
+    Vector,
+    is_frame,
+    is_matrix,
+    is_text,
+    text,
+)
+from formulabench.tables.numbers import format_number
+
+Promises = list[tuple[str | None, Promise]]
+bind = binder("Tables of counts")
+
+
+def _classified(x: Any, use_na: str = "no", exclude: Any = None) -> Factor:
+    """A factor, with a last level of None if NA is counted."""
+    factor = as_groups(x)
+    missing, left_out = factor.codes < 0, strings(exclude)
+    factor = factor.relevel([level for level in factor.levels if level not in left_out])
+    if use_na == "always" or (use_na == "ifany" and missing.any()):
+        return Factor(np.where(missing, len(factor.levels), factor.codes.astype(np.intp)), (*factor.levels, None))  # type: ignore[arg-type]
+    return factor
+
+
+def tabulated(factors: list[Factor], titles: list[str], weights: Array | None = None) -> Vector:
+    codes, shape = cell_codes(factors)
+    counts = np.bincount(codes[codes >= 0], None if weights is None else weights[codes >= 0], math.prod(shape))
+    kind = Integer if weights is None else Double
+    return kind(counts.astype(float)).shaped(shape, [factor.levels for factor in factors], titles).having(TABLE)
+
+
+@bind("table", "~... exclude useNA dnn deparse.level")
+def table(
+    dots: Promises, exclude: Any = MISSING, use_na: str | None = None, dnn: Any = None, deparse_level: int = 1
+) -> Vector:
+    parts = [(name or x.label * (deparse_level > 1), x.force()) for name, x in dots]
+    parts = symbols(dots) if deparse_level == 1 else parts
+    parts = parts[0][1].items() if len(parts) == 1 and isinstance(parts[0][1], List) else parts
+    keeps_na = exclude is None or (exclude is not MISSING and not gaps(exclude).any())
+    rule = next(
+        (each for each in ("no", "ifany", "always") if each.startswith(use_na or ("no", "ifany")[keeps_na])), ""
+    )
+    if not rule or not parts:
+        raise FormulaBenchError('table() needs something to count, and a useNA of "no", "ifany" or "always".')
+    titles = [*strings(dnn), *[""] * len(parts)][: len(parts)] if dnn else [name for name, _ in parts]
+    return tabulated([_classified(x, rule, None if exclude is MISSING else exclude) for _, x in parts], titles)
+
+
+@bind("xtabs", "formula data ~subset !sparse 'na.action addNA !exclude drop.unused.levels")
+def xtabs(
+    session: Session,
+    env: Environment,
+    call: Node | None,
+    formula: Any = None,
+    data: Any = None,
+    subset: Promise | None = None,
+    na_action: Promise | None = None,
+    add_na: bool = False,
+    drop_unused_levels: bool = False,
+) -> Vector:
+    formula, data = (text(["~."]), formula or data) if formula is None or is_frame(formula) else (formula, data)
+    read, frame = variables_of(session, as_formula(session, formula, env), data, subset)
+    frame = frame if na_action is None else complete(frame, na_action)
+    named = (droplevels(frame) if drop_unused_levels else frame).items()[bool(read.response) :]
+    factors, titles = [_classified(x, "ifany" if add_na else "no") for _, x in named], [name for name, _ in named]
+    if not read.response:
+        found = tabulated(factors, titles)
+    else:
+        weights = frame.values[0]
+        if is_matrix(weights):  # its columns are one more factor
+            factors = [factor.at(np.tile(np.arange(length(weights)), weights.dim[1])) for factor in factors]
+            factors.append(Factor(np.repeat(np.arange(weights.dim[1]), length(weights)), weights.colnames))
+            titles.append("")
+        found = whole_if(tabulated(factors, titles, cells(weights)), weights)
+    return found.having({"class": ("xtabs", "table"), "call": call and Language(_matched(session, call))})
+
+
+def _matched(session: Session, call: Any) -> Node:
+    given = session.functions["xtabs"].match(call.arguments)[0] if getattr(call, "function", "") == "xtabs" else {}
+    return Call("xtabs", [Argument(name, node) for name, node in given.items()])
+
+
+def _unflattened(x: Vector) -> Vector:
+    titles, levels = zip(*x.attributes["row.vars"].items(), *x.attributes["col.vars"].items(), strict=True)
+    shape = [axis.size for axis in levels]
+    return x.like(x.array.reshape(shape).ravel("F")).shaped(shape, levels, titles)
+
+
+@bind("as.table")
+def as_table(x: Any) -> Vector:
+    if isinstance(x, List):
+        raise FormulaBenchError("as.table() needs a vector or a matrix. Use as.matrix() or xtabs().")
+    x = _unflattened(x) if "row.vars" in x.attributes else x if x.dim else x.shaped([x.size], [x.names])
+    letters = ([chr(65 + k % 26) + str(k // 26 or "") for k in range(count)] for count in x.dim)
+    return x.shaped(x.dim, [own or made for own, made in zip(x.dimnames, letters, strict=True)], x.titles).having(TABLE)
+
+
+@method("as.data.frame", "table ftable", "x ?row.names responseName stringsAsFactors ?...")
+@bind("as.data.frame.table", "x ?row.names responseName stringsAsFactors ?...")
+def long_table(x: Any, response_name: str = "Freq", strings_as_factors: bool = True) -> List:
+    *margins, (_, counts) = table_columns(as_table(x))
+    columns = [*(x if strings_as_factors else as_character(x) for _, x in margins), counts]
+    return data_frame(zip(make_names([*(name for name, _ in margins), response_name]), columns, strict=True))
+
+
+@bind("as.data.frame.matrix", "x ?...")
+def wide_table(session: Session, env: Environment, x: Vector) -> List:
+    return as_data_frame(Promise(as_node(x.having({"class": None})), env, session))
+
+
+def axes_of(x: Vector, margin: Any) -> list[int]:
+    """From 0. They may be given by name."""
+    titles = x.titles or []
+    found = (
+        [titles.index(name) if name in titles else -1 for name in strings(margin)]
+        if is_text(margin)
+        else [int(k) - 1 for k in cells(margin)]
+    )
+    if not set(found) <= set(range(len(x.dim))) or len(set(found)) < len(found):
+        raise FormulaBenchError(f"The margin must name different dimensions of the table, which has {len(x.dim)}.")
+    return found
+
+
+def other_axes(x: Vector, axes: list[int]) -> tuple[int, ...]:
+    return tuple(axis for axis in range(len(x.dim)) if axis not in axes)
+
+
+@bind("margin.table marginSums")
+def margin_table(x: Vector, margin: Any = None) -> Any:
+    axes = [] if margin is None else axes_of(x, margin)
+    if not axes:
+        return whole_if(Double(np.array([cells(x).sum()])), x)
+    sums = x.array.transpose(*axes, *other_axes(x, axes)).sum(tuple(range(len(axes), len(x.dim))))
+    found = Double(sums.ravel("F")).shaped(
+        sums.shape, [x.dimnames[k] for k in axes], x.titles and [x.titles[k] for k in axes]
+    )
+    return whole_if(found, x).having({"class": x.attributes.get("class")})
+
+
+@bind("prop.table proportions")
+def prop_table(x: Any, margin: Any = None) -> Any:
+    if margin is None:
+        return elementwise(np.divide, x, cells(as_matrix(x) if is_frame(x) else x).sum())
+    return elementwise(
+        np.divide, x, np.broadcast_to(x.array.sum(other_axes(x, axes_of(x, margin)), keepdims=True), x.dim).ravel("F")
+    )
+
+
+@bind("addmargins", "A margin ~FUN ?quiet")
+def addmargins(session: Session, env: Environment, A: Vector, margin: Any = None, FUN: Promise | None = None) -> Any:
+    if not A.dim or "row.vars" in A.attributes:
+        raise Refusal("addmargins() needs a table or a matrix. Call ftable() after it.")
+    axes = list(range(len(A.dim))) if margin is None else axes_of(A, margin)
+    function = Callback(session.function_of(FUN.force() if FUN else "sum", env), session, env)
+    found, names = cells(A).reshape(A.dim, order="F"), A.dimnames
+    for axis in axes:
+        checked_length(2 * found.size)
+        edge = np.apply_along_axis(lambda part: number(function(part)), axis, found) if FUN else found.sum(axis)
+        found = np.concatenate([found, np.expand_dims(edge, axis)], axis)
+        own = names[axis]
+        names[axis] = text([*(own.labels(None) if own else [""] * A.dim[axis]), FUN.label if FUN else "Sum"])
+    out = Double(found.ravel("F")).shaped(found.shape, names, A.titles)
+    return out.having(TABLE) if "class" in A.attributes else out
+
+
+@method("summary", "table", "object ?...")
+def _independence(object: Vector) -> Printout:
+    from scipy.stats import contingency
+
+    lines = [f"Call: {object.attributes['call'].node}"] if "call" in object.attributes else []
+    lines += [
+        f"Number of cases in table: {format_number(cells(object).sum())} ",
+        f"Number of factors: {len(object.dim)} ",
+    ]
+    if len(object.dim) > 1:
+        test = contingency.chi2_contingency(object.array, correction=False)
+        lines.append("Test for independence of all factors:")
+        statistic, p = format_number(round(test.statistic, 3), 4), format_number(test.pvalue, 4)
+        lines.append(f"\tChisq = {statistic}, df = {test.dof}, p-value = {p}")
+        lines += ["\tChi-squared approximation may be incorrect"] * bool((test.expected_freq < 5).any())
+    return Printout(lines)

@@ -1,0 +1,75 @@
+"""A formula's variables and its model matrix, without a fit."""
+
+from typing import Any
+
+import numpy as np
+
+from formulabench.design.formula import Formula, read_formula
+from formulabench.errors import FormulaBenchError
+from formulabench.kinds import as_fit
+from formulabench.paste.fields import model_frame
+from formulabench.paste.formulas import as_formula
+from formulabench.paste.session import Session
+from formulabench.rlang.base.output import OPTIONS
+from formulabench.rlang.calls import binder
+from formulabench.rlang.conversion import to_user
+from formulabench.rlang.environments import Environment, Language, Promise, enclosed
+from formulabench.rlang.frames import data_frame
+from formulabench.rlang.functions import complete_cases
+from formulabench.rlang.indexing import pick_rows, positions
+from formulabench.rlang.joining import frame_of
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.tree import Node
+from formulabench.rlang.values import length, vector
+from formulabench.rlang.vectors import List, Vector, is_frame, is_matrix
+
+bind = binder("Fitting")
+
+
+def variables_of(session: Session, formula: Language, data: Any, subset: Promise | None = None) -> tuple[Formula, List]:
+    """The formula with its dot expanded, and a column for each variable. The response is first, and NA is kept."""
+    data = frame_of([(None, "", data)]) if isinstance(data, Vector) and data.dim else data
+    read = read_formula(formula.node, [name for name, _ in data.items()] if isinstance(data, List) else [])
+    nodes = dict.fromkeys([*[read.response] * bool(read.response), *read.variables, *read.offsets])
+    env = enclosed(data, formula.env)
+    columns = [(_label(node), vector(session.evaluate(node, env))) for node in nodes if node]
+    if len({length(x) for _, x in columns}) > 1:
+        raise FormulaBenchError("The variables of the formula differ in length.")
+    named = is_frame(data) and (not columns or length(data) == length(columns[0][1]))
+    frame = data_frame(columns, data.attributes["row.names"] if named else None)
+    return read, frame if subset is None else pick_rows(frame, positions(subset.within(data), length(frame)))
+
+
+def _label(node: Node) -> str:
+    return getattr(node, "name", node.text)
+
+
+def complete(frame: List, na_action: Promise | None) -> List:
+    """The rows that a `na.action` keeps."""
+    action = "na.omit" if na_action is None else na_action.node.text.strip('"').removeprefix("stats::")
+    if action in ("na.pass", "NULL") or not frame.size:
+        return frame
+    if action not in ("na.omit", "na.exclude"):
+        raise Refusal("na.action must be na.omit, na.exclude or na.pass here.")
+    kept = complete_cases(frame).values
+    return frame if kept.all() else pick_rows(frame, np.flatnonzero(kept))
+
+
+@bind("model.frame", "formula data ~subset 'na.action", reads=(OPTIONS,))
+def model_frame_(
+    session: Session,
+    env: Environment,
+    formula: Any,
+    data: Any = None,
+    subset: Promise | None = None,
+    na_action: Promise | None = None,
+) -> List:
+    if not isinstance(formula, Language) and data is None and subset is None and na_action is None:
+        return model_frame(session, as_fit(to_user(formula)))
+    return complete(variables_of(session, as_formula(session, formula, env), data, subset)[1], na_action)
+
+
+@bind("model.response", "data ?type")
+def model_response(data: List) -> Any:
+    rows, response = data.attributes["row.names"], data.values[0]
+    return response.shaped(response.dim, [rows, response.dimnames[1]]) if is_matrix(response) else response.named(rows)
