@@ -151,7 +151,7 @@ def _large_binomial(n: float, p: float) -> float:
     """The hat is a triangle, two parallelograms and two exponential tails."""
     q, peak = 1 - p, n * p + p
     middle, p1 = int(peak) + 0.5, int(2.195 * math.sqrt(n * p * q) - 4.6 * q) + 0.5
-    left, right, c = middle - p1, middle + p1, 0.134 + 20.5 / (15.3 + middle)
+    left, right, c = middle - p1, middle + p1, 0.134 + 20.5 / (15.3 + int(peak))
     slopes = (peak - left) / (peak - left * p), (right - peak) / (right * q)
     rate_left, rate_right = (a * (1 + a / 2) for a in slopes)
     p2 = p1 * (1 + 2 * c)

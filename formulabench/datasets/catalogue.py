@@ -1,5 +1,6 @@
 """Data sets by name."""
 
+import copy
 import functools
 import json
 from pathlib import Path
@@ -29,8 +30,8 @@ def data_names(package: str | None = None) -> list[str]:
 def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     """A data set, with R's level order and row names. Without a name, the list of them.
 
-    The tables of R's `datasets` package are bundled. "housing" is downloaded on first use, and so is a CRAN package,
-    as in `data("Boston", package="MASS")`. A package's matrix or series comes as a frame too.
+    R's `datasets` package is bundled. "housing" is downloaded on first use, and so is a CRAN package,
+    as in `data("Boston", package="MASS")`. A matrix or a series comes as a frame too.
 
     >>> fb.data("mtcars").shape
     (32, 11)
@@ -49,9 +50,28 @@ def data(name: str | None = None, package: str | None = None) -> pd.DataFrame:
     return housing.housing() if name == "housing" else _bundled(name, _index()[name])
 
 
+def integer_columns(name: str) -> list[str]:
+    """Those that R holds as integers, in a bundled data set."""
+    return _index()[name].get("integers", [])
+
+
+def names_under(topic: str) -> list[str]:
+    """The bundled data sets that R's `data()` loads together, as it does `state.x77` and `state.abb` for "state"."""
+    return [name for name, metadata in _index().items() if topic in (metadata.get("topic"), name)]
+
+
+def is_loose(name: str) -> bool:
+    """True for a bundled data set that is no data frame in R, and so may be a variable of a formula."""
+    return "was" in _index().get(name, ())
+
+
 def _bundled(name: str, metadata: dict[str, Any]) -> pd.DataFrame:
     types = {column: pd.CategoricalDtype(f["levels"], f["ordered"]) for column, f in dict(metadata["factors"]).items()}
-    if not metadata["row_names"]:
-        return pd.read_csv(_BUNDLED / f"{name}.csv", dtype=types)
-    frame = pd.read_csv(_BUNDLED / f"{name}.csv", dtype={0: "str", **types})  # index_col would make 001 a number
-    return frame.set_index(frame.columns[0]).rename_axis(None)
+    path = _BUNDLED / (f"{name}.{metadata['was']}.csv" if "was" in metadata else f"{name}.csv")
+    if metadata["row_names"]:
+        frame = pd.read_csv(path, dtype={0: "str", **types})  # index_col would make 001 a number
+        frame = frame.set_index(frame.columns[0]).rename_axis(None)
+    else:
+        frame = pd.read_csv(path, dtype=types)
+    frame.attrs = {key: copy.copy(metadata[key]) for key in ("was", "tsp") if key in metadata}
+    return frame

@@ -112,7 +112,7 @@ def as_data_frame(x: RObject, name: str) -> pd.DataFrame:
         frame.attrs["was"] = "vector"
     if len(span := x.attr("tsp")):
         frame.insert(0, "time." if "time" in frame else "time", span[0] + np.arange(len(frame)) / span[2])
-        frame.attrs["was"] = "series"
+        frame.attrs |= {"was": "series", "tsp": span.tolist()}
     return frame
 
 

@@ -63,8 +63,8 @@ class Design:
         return replace(self.with_terms(encode_terms(formula, self.variables)), plan=self.plan.with_formula(formula))
 
 
-def learn(plan: Plan, source: Source) -> Design:
-    """As in R, transforms are learned on all rows, and levels on the rows that count."""
+def learn(plan: Plan, source: Source, all_levels: bool = False) -> Design:
+    """As in R, transforms are learned on all rows, and levels on the rows that count, unless `all_levels`."""
     check_level_counts(plan, source)
     formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
     calls = [expr for expr in reads if expr.children]
@@ -78,6 +78,9 @@ def learn(plan: Plan, source: Source) -> Design:
     each = source.over(lambda part: part, frozen.values())
     found = combine(each(lambda part: survey(part, exprs, shaped, subset, weights)))
     _check(found, plan, written, {*shaped, weights, offset})
+    for expr, shape in found.shapes.items():
+        if all_levels and isinstance(shape, Levels) and shape.kind in ("factor", "logical"):
+            found.shapes[expr] = shape._replace(used=shape.declared)
     response, *others = zip(used, shaped, strict=True)
     if any(response[0] in term for term in formula.terms):
         others.append(response)

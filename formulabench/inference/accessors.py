@@ -8,7 +8,7 @@ import pandas as pd
 
 from formulabench.design.as_source import as_source
 from formulabench.design.formula import read_formula
-from formulabench.design.learning import learn
+from formulabench.design.learning import Design, learn
 from formulabench.design.new_data import as_fitted
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.covariance import with_errors
@@ -215,6 +215,14 @@ def extractAIC(model: Any, scale: float = 0, k: float = 2) -> tuple[float, float
     return fit.rank, fit.aic + (k - 2) * fit.rank - 2 * uncounted
 
 
+def design_of(formula: str | Node, data: Any, all_levels: bool = False, **options: Any) -> Design:
+    """For a formula that need have no response. With `all_levels`, a level without rows has its column too."""
+    source = as_source(data)
+    written = read_formula(formula, source.columns)
+    whole = written if written.response else read_formula(Chain([Literal(0.0), written.right], ["~"]))
+    return learn(specify(whole, source, **options).plan, source, all_levels=all_levels)
+
+
 def model_matrix(model: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     """The design matrix of a fit, or of a formula on `data` with the options of `lm`. It has patsy's `design_info`.
 
@@ -225,10 +233,7 @@ def model_matrix(model: Any, data: Any = None, **options: Any) -> pd.DataFrame:
     from patsy import DesignInfo
 
     if isinstance(model, str | Node):
-        source = as_source(data)
-        written = read_formula(model, source.columns)
-        whole = written if written.response else read_formula(Chain([Literal(0.0), written.right], ["~"]))
-        design = learn(specify(whole, source, **options).plan, source)
+        design = design_of(model, data, **options)
     elif data is not None or options:
         raise FormulaBenchError("With a fit, model_matrix() takes nothing else. For other data, give a formula.")
     else:

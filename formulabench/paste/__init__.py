@@ -12,6 +12,7 @@ from formulabench.paste import (  # noqa: F401
     flat_tables,
     grouping,
     model_frames,
+    optimising,
     packages,
     random_numbers,
     reading,

@@ -1,4 +1,4 @@
-"""Bindings that summarise data: counts, correlations, and R's `summary` of a vector or a data frame."""
+"""Bindings that summarise data: their centre, their spread and their correlations."""
 
 from typing import Any
 
@@ -9,31 +9,28 @@ from formulabench.design import learners
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.rlang import values
-from formulabench.rlang.calls import binder, method
-from formulabench.rlang.classes import class_of, mode_of
+from formulabench.rlang.base.algebra import solve
+from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_matrix
-from formulabench.rlang.conversion import to_r, to_user
-from formulabench.rlang.frames import flat_columns, spread
-from formulabench.rlang.printing import in_blocks, print_value
+from formulabench.rlang.joining import transposed
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import (
     NAN,
+    Array,
     Dates,
     Double,
-    Factor,
-    List,
-    Logical,
-    Vector,
     is_frame,
     is_matrix,
-    is_text,
-    text,
 )
-from formulabench.tables.numbers import format_column, zapsmall
+from formulabench.tables.numbers import P_FLOOR, format_p
 
-_NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
-TABLE = {"class": ("table",)}
+_QUANTILES = (
+    "inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull",
+    "linear", "median_unbiased", "normal_unbiased",
+)  # fmt: skip
 
+_METHODS = ("pearson", "kendall", "spearman")
+_USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete")
 bind = binder("Summaries of data")
 
 
@@ -42,15 +39,65 @@ def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
     present = learners.numeric_values(x, na_rm)
     found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
     found = learners.mean(present, trim) if values.number(trim) and len(present) else found
-    return (Dates if isinstance(x, Dates) else Double)(found)
+    kept = {name: x.attributes[name] for name in ("class", "units") if "units" in x.attributes}  # of a difftime
+    return (Dates if isinstance(x, Dates) else Double)(found, kept)
 
 
-@bind("quantile", "x probs na.rm names")
-def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True) -> Any:
+@bind("quantile")
+def quantile(
+    x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True, type: Any = 7
+) -> Any:
     if not na_rm and values.gaps(x).any():
         raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
-    found = Double(learners.quantile(x, cells(probs), na_rm))
+    present, rule = cells(x)[~values.gaps(x)], _QUANTILES[values.whole(type, 1, 9) - 1]
+    found = Double(np.quantile(present, cells(probs), method=rule) if len(present) else cells(probs) * np.nan)  # type: ignore[call-overload]
     return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
+
+
+@bind("weighted.mean", "x w ?... na.rm")
+def weighted_mean(x: Array, w: Array | None = None, na_rm: bool = False) -> float:
+    if len(weights := np.ones(len(x)) if w is None else w) != len(x):
+        raise FormulaBenchError("x and w must have the same length.")
+    kept = (weights != 0) & ~(na_rm & np.isnan(x))
+    return float(np.average(x[kept], weights=weights[kept])) if weights[kept].sum() else NAN
+
+
+@bind("mad")
+def mad(x: Any, center: float | None = None, constant: float = 1.4826, na_rm: bool = False) -> Any:
+    present = learners.numeric_values(x, na_rm)
+    return (
+        constant * np.median(np.abs(present - (np.median(present) if center is None else center)))
+        if len(present)
+        else np.nan
+    )
+
+
+@bind("fivenum")
+def fivenum(x: Array, na_rm: bool = True) -> Array:
+    """Tukey's hinges are the medians of the two halves, which share a middle value."""
+    ordered = np.sort(x[~np.isnan(x)])
+    if not len(ordered) or (len(ordered) < len(x) and not na_rm):
+        return np.full(5, np.nan)
+    half = (len(ordered) + 1) // 2
+    return np.array([ordered[0], *map(np.median, (ordered[:half], ordered, ordered[-half:])), ordered[-1]])
+
+
+@bind("cov2cor")
+def cov2cor(V: Any) -> Any:
+    from statsmodels.stats.moment_helpers import cov2corr
+
+    found = cov2corr((V := as_matrix(V)).array)
+    np.fill_diagonal(found, 1)
+    return Double(found.ravel("F"), V.attributes)
+
+
+@bind("mahalanobis")
+def mahalanobis(x: Any, center: Array, cov: Any, inverted: bool = False) -> Any:
+    rows = as_matrix(x) if _is_table(x) else transposed(x)
+    away = cells(rows).reshape(rows.dim, order="F") - center
+    return Double((away @ (as_matrix(cov) if inverted else solve(cov)).array * away).sum(axis=1)).named(
+        rows.dimnames[0]
+    )
 
 
 def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
@@ -59,10 +106,12 @@ def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
     if left.dim[0] != right.dim[0]:
         raise FormulaBenchError("x and y must have the same number of rows.")
     both = pd.DataFrame(np.column_stack([cells(z).reshape(z.dim, order="F") for z in ([left, right] if y else [left])]))
-    rule = one_of("use", use, ["everything", "complete.obs", "pairwise.complete.obs"])
-    both = both.dropna() if rule == "complete.obs" else both
+    rule = one_of("use", next((each for each in _USES if each.startswith(use)), use), _USES)
+    both = both.dropna() if rule in ("complete.obs", "na.or.complete") else both
     least = max(2, len(both) * (rule == "everything"))
     found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
+    if method and y is None and len(both) > 1 and rule == "everything":
+        found = np.where(np.eye(len(found)), 1, found)
     out = Double(found.ravel("F"))
     return out.shaped(found.shape, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else out
 
@@ -73,7 +122,9 @@ def _is_table(x: Any) -> bool:
 
 @bind("cor")
 def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
-    return _association(x, y, use, one_of("method", method, ["pearson", "kendall", "spearman"]))
+    return _association(
+        x, y, use, one_of("method", next((each for each in _METHODS if each.startswith(method)), method), _METHODS)
+    )
 
 
 @bind("cov")
@@ -88,6 +139,11 @@ def var(x: Any, y: Any = None, na_rm: bool = False, use: str | None = None) -> A
     return cov(x, y, use or ("complete.obs" if na_rm else "everything"))
 
 
+@bind("format.pval", "pv digits eps")
+def format_pval(session: Session, pv: Array, digits: int | None = None, eps: float = P_FLOOR) -> list[str]:
+    return format_p(pv, digits or max(1, session.style.digits - 2), floor=eps)
+
+
 class Printout:
     """Text that shows without quotes."""
 
@@ -96,51 +152,3 @@ class Printout:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)
-
-
-def _facts(x: Vector, most: int) -> pd.Series:
-    if is_text(x) or isinstance(x, List):
-        return pd.Series({"Length": str(x.size), "Class": class_of(x)[0], "Mode": mode_of(x)})
-    gaps = values.gaps(x)
-    if isinstance(x, Factor | Logical):
-        factor = values.as_factor(x)
-        facts = pd.Series(np.bincount(factor.codes[~gaps], minlength=len(factor.levels)), factor.levels, float)
-        if len(facts) > (room := most - gaps.any()):
-            facts = facts.sort_values(ascending=False, kind="stable")
-            facts = pd.concat([facts.iloc[: room - 1], pd.Series({"(Other)": facts.iloc[room - 1 :].sum()})])
-    else:
-        present = pd.Series(x.values[~gaps])
-        facts = pd.Series([*present.quantile([0, 0.25, 0.5]), present.mean(), *present.quantile([0.75, 1])], _NUMBERS)
-    return pd.concat([facts, pd.Series({"NA's": float(gaps.sum())})]) if gaps.any() else facts
-
-
-def _cells(facts: pd.Series) -> list[str]:
-    if facts.dtype.kind != "f":
-        return list(facts)
-    count = len(_NUMBERS) if facts.index[0] == _NUMBERS[0] else 0
-    return [*format_column(zapsmall(facts.iloc[:count], 7), 4), *(f"{x:.0f}" for x in facts.iloc[count:])]
-
-
-@method("print", "summaryDefault", "x ?...", silent=True)
-def _print_facts(session: Session, x: Vector) -> Vector:
-    shown = x if is_text(x) else text(_cells(to_user(x))).named(x.names)
-    print_value(shown.having(TABLE), session.style, session.show)
-    return x
-
-
-def summary(session: Session, x: Any) -> Any:
-    if not _is_table(x):
-        return to_r(_facts(values.vector(x), 100)).having({"class": ("summaryDefault", "table")})
-    columns = []
-    for name, column in flat_columns(x) if is_frame(x) else spread(x, stem="V"):
-        facts = _facts(column, 7)
-        shown = _cells(facts)
-        left, right = max(map(len, facts.index)), max(map(len, shown))
-        lines = [
-            f"{label:<{left}}:{cell:>{right}}  " if label != "NA's" else f"{label:<{left}}:{cell:<{right}}  "
-            for label, cell in zip(facts.index, shown, strict=True)
-        ]
-        columns.append([name.center(len(lines[0])), *lines])
-    height = max(map(len, columns))
-    padded = [column + [""] * (height - len(column)) for column in columns]
-    return Printout(in_blocks([""] * height, padded, session.style.columns))

@@ -10,7 +10,7 @@ from formulabench.engine.families import Family
 from formulabench.models import Fit
 from formulabench.models.summaries import Summary
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import Function
+from formulabench.rlang.calls import Function, method
 from formulabench.rlang.classes import expose, field
 from formulabench.rlang.conversion import from_matrix
 from formulabench.rlang.environments import Language
@@ -54,6 +54,12 @@ def model_frame(session: Session, fit: Fit) -> List:
     columns = [(variable.label, variable.expr) for variable in (recipe.response, *recipe.variables)]
     columns += [("(weights)", recipe.weights)] if recipe.weights else []
     return data_frame(((label, rows.value(expr)) for label, expr in columns), Labels(rows.index))
+
+
+@method("print", "family", "x ?...", silent=True)
+def _print_family(x: Family) -> Family:
+    print(f"\nFamily: {x.name} \nLink function: {x.link.name} \n")
+    return x
 
 
 def _curve(name: str, of: Callable[[Family, Array], Array]) -> None:

@@ -4,21 +4,20 @@ import functools
 from collections.abc import Callable, Collection
 from typing import Any
 
-import formulabench as fb
 from formulabench import models
 from formulabench.design.formula import read_formula
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit, fit_model
 from formulabench.models.families import FAMILIES, read_family
 from formulabench.models.fit import KINDS
-from formulabench.paste.delegating import delegate, to_option
-from formulabench.paste.factors import to_contrasts
+from formulabench.paste.delegating import to_option
+from formulabench.paste.factors import default_contrasts, to_contrasts
 from formulabench.paste.formulas import ModelData, as_formula
 from formulabench.paste.session import ModelCall, Session
 from formulabench.rlang.base.output import OPTIONS
 from formulabench.rlang.calls import BINDINGS, binder, snake_case
 from formulabench.rlang.coercion import strings
-from formulabench.rlang.conversion import from_matrix, to_user
+from formulabench.rlang.conversion import to_user
 from formulabench.rlang.environments import Environment, Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
@@ -54,7 +53,10 @@ def _fit(function: Callable[..., Any], name: str, named: Collection[str], sessio
         if isinstance(given[key], Vector) and given[key].type != "list" and given[key].names is not None:
             options[key] = to_user(given[key]).to_dict()
         data.parameters.update(options[key] if isinstance(options[key], dict) else ())
-    result = function(data.bound(formula.node, formula.env), data.source, env=data.env, **options)
+    bound = data.bound(formula.node, formula.env)
+    if defaults := not named and default_contrasts(data, bound, formula.env):
+        options["contrasts"] = defaults | (options.get("contrasts") or {})
+    result = function(bound, data.source, env=data.env, **options)
     if isinstance(result, models.Fit):
         formals = _formals(name)
         call = Call(name, [Argument(formals[key], promise.node) for key, promise in promises.items()])
@@ -111,17 +113,6 @@ def update(session: Session, env: Environment, object: Any, dots: list[Any], for
     arguments = {str(name): Promise(node, env, session) for name, node in call.arguments}
     arguments |= function.match([("formula", Promise(new, written.env, session)), *dots])[0]
     return session.apply(function, [(name, x) for name, x in arguments.items() if x.node.text != "NULL"], None, env)
-
-
-@bind("model.matrix", "object data contrasts.arg", reads=(OPTIONS,))
-def model_matrix(session: Session, env: Environment, object: Any, **given: Any) -> Any:
-    if not isinstance(object, Language):
-        return delegate(fb.model_matrix, from_matrix)(object=object, **given)
-    data = ModelData(session, formula := as_formula(session, object, env), given.get("data"))
-    contrasts = to_contrasts(given.get("contrasts_arg"))
-    return from_matrix(
-        fb.model_matrix(data.bound(formula.node, formula.env), data.source, env=data.env, contrasts=contrasts)
-    )
 
 
 def _family(name: str, **promises: Promise) -> Any:

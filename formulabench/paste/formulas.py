@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from formulabench.datasets.catalogue import is_loose
 from formulabench.design.formula import SPECIALS
 from formulabench.design.functions import FUNCTIONS
 from formulabench.design.source import Dataset
@@ -13,7 +14,7 @@ from formulabench.rlang.calls import Callback
 from formulabench.rlang.coercion import as_matrix, string
 from formulabench.rlang.conversion import to_frame, to_r
 from formulabench.rlang.environments import Closure, Environment, Indirect, Language, enclosed
-from formulabench.rlang.frames import data_frame
+from formulabench.rlang.frames import data_frame, spread
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Inlined, Name, Node, names_in
 from formulabench.rlang.values import describe, length, to_python
@@ -43,6 +44,7 @@ class ModelData:
     """The rows of a model, and what else its expressions need, as the `env` of the package's functions."""
 
     def __init__(self, session: Session, formula: Language, data: Any) -> None:
+        data = data_frame(spread(data)) if is_matrix(data) and "tsp" in data.attributes else data
         if not isinstance(data, List | None):
             raise FormulaBenchError(f"data= needs a data frame, not {describe(data)}.")
         self.session = session
@@ -66,6 +68,8 @@ class ModelData:
                 if name not in self.parameters and (holder := env.holder(name)):
                     self.env[name] = _variable(value := self.session.evaluate(node, env))
                     self.note(name, holder, value)
+                elif name not in self.parameters and is_loose(name):
+                    self.env[name] = _variable(self.session.evaluate(node, env))
                 return node
             case Call(function="C", children=[factor, *_]):
                 return node.map(lambda part: self.bound(part, env) if part is factor else part)

@@ -3,12 +3,17 @@
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from formulabench.design.contrasts import Scheme
 from formulabench.design.formula import Formula, read_formula
+from formulabench.design.recipe import Variable
 from formulabench.errors import FormulaBenchError
+from formulabench.inference.accessors import design_of
 from formulabench.kinds import as_fit
+from formulabench.paste.factors import contrast_value, default_contrasts, to_contrasts
 from formulabench.paste.fields import model_frame
-from formulabench.paste.formulas import as_formula
+from formulabench.paste.formulas import ModelData, as_formula
 from formulabench.paste.session import Session
 from formulabench.rlang.base.output import OPTIONS
 from formulabench.rlang.calls import binder
@@ -21,7 +26,7 @@ from formulabench.rlang.joining import frame_of
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import length, vector
-from formulabench.rlang.vectors import List, Vector, is_frame, is_matrix
+from formulabench.rlang.vectors import Double, Integer, Labels, List, Vector, is_frame, is_matrix, named_list, text
 
 bind = binder("Fitting")
 
@@ -73,3 +78,29 @@ def model_frame_(
 def model_response(data: List) -> Any:
     rows, response = data.attributes["row.names"], data.values[0]
     return response.shaped(response.dim, [rows, response.dimnames[1]]) if is_matrix(response) else response.named(rows)
+
+
+@bind("model.matrix", "object data contrasts.arg", reads=(OPTIONS,))
+def model_matrix(session: Session, env: Environment, object: Any, data: Any = None, contrasts_arg: Any = None) -> Any:
+    """Unlike a fit, a formula keeps the levels that have no rows, so that new data gets the columns of the old."""
+    if isinstance(object, Language):
+        rows = ModelData(session, formula := as_formula(session, object, env), data)
+        bound = rows.bound(formula.node, formula.env)
+        contrasts = default_contrasts(rows, bound, formula.env) | (to_contrasts(contrasts_arg) or {})
+        design = design_of(bound, rows.source, all_levels=True, env=rows.env, contrasts=contrasts)
+    elif data is not None or contrasts_arg is not None:
+        raise Refusal("With a model, model.matrix() takes nothing else. For other data, give its formula.")
+    else:
+        design = as_fit(to_user(object)).design
+    recipe, frame = design.recipe, design.frame("model.matrix()")
+    cells = frame.columns(recipe.terms).dense()
+    found = Double(cells.ravel("F")).shaped(cells.shape, [Labels(frame.index), recipe.names])
+    codings = [(variable.label, _coding(variable)) for variable in recipe.variables if variable.levels]
+    assign = Integer(recipe.assign + float(not recipe.intercept))
+    return found.having({"assign": assign, "contrasts": named_list(codings) if codings else None})
+
+
+def _coding(variable: Variable) -> Vector:
+    if isinstance(scheme := variable.coding, Scheme) and scheme.base in (0, -1):
+        return text([f"contr.{scheme.name}"])
+    return contrast_value(pd.DataFrame(variable.contrast, columns=variable.names), list(variable.levels or ()))

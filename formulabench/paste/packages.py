@@ -3,8 +3,9 @@
 import time
 from typing import Any
 
+from formulabench.datasets.catalogue import names_under
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import CONSTANTS, Function, binder, refuse
+from formulabench.rlang.calls import CONSTANTS, EVERY_VARIABLE, Function, binder, refuse
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import string
 from formulabench.rlang.environments import Promise
@@ -38,13 +39,23 @@ def library(session: Session, package: Promise, character_only: bool = False) ->
 
 
 def _loaded(call: Node) -> list[str]:
-    return [root(node) for name, node in getattr(call, "arguments", ()) if not name]
+    arguments = getattr(call, "arguments", ())
+    topics = [root(node) for name, node in arguments if not name]
+    return [
+        *topics,
+        *(each for topic in topics for each in names_under(topic)),
+        *(EVERY_VARIABLE for name, _ in arguments if name == "list"),
+    ]
 
 
-@bind("data", "'... package", writes=_loaded)
-def data(session: Session, dots: list[tuple[str | None, Promise]], package: str | None = None) -> None:
+@bind("data", "'... list package", writes=_loaded)
+def data(
+    session: Session, dots: list[tuple[str | None, Promise]], list_: list[str] | None = None, package: str | None = None
+) -> None:
     source = package and _DATA_PACKAGES.get(package, package)
-    for name in (root(x.node) for _, x in dots):
+    topics = [*(root(x.node) for _, x in dots), *(list_ or ())]
+    bundled = source in (None, "datasets")
+    for name in (each for topic in topics for each in (bundled and names_under(topic)) or [topic]):
         if name in session.given.variables:
             session.globals.variables[name] = session.given.get(name)
         else:

@@ -3,43 +3,99 @@
 import csv
 import functools
 import io
+import itertools
 import re
+import shlex
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError
+from formulabench.paste.data_sets import with_integers
 from formulabench.paste.session import Session
 from formulabench.rlang.base.attributes import set_row_names
-from formulabench.rlang.base.data_frames import with_factors
+from formulabench.rlang.base.calendar import as_date_
+from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import string, strings
-from formulabench.rlang.conversion import from_frame, to_user
+from formulabench.rlang.classes import own_class
+from formulabench.rlang.coercion import as_character, coerce, size_of, string, strings
+from formulabench.rlang.conversion import to_user
 from formulabench.rlang.frames import make_names
-from formulabench.rlang.indexing import element
-from formulabench.rlang.replacing import put
+from formulabench.rlang.indexing import element, places
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.operators import MAX_INTEGER
+from formulabench.rlang.replacing import put, put_element
+from formulabench.rlang.values import from_column, from_python
+from formulabench.rlang.vectors import List, Logical, is_text, text as text_of
 
+_CLASSES = ("logical", "integer", "numeric", "double", "character", "factor", "Date")
 _TRUTH = {"T": True, "TRUE": True, "F": False, "FALSE": False}
 
 bind = binder("Reading files")
 bind("file.exists", "file")(lambda file: [Path(name).expanduser().exists() for name in strings(file)])
 
 
-def _fetch(session: Session, name: str) -> str:
+def _bytes(session: Session, name: str) -> bytes:
     import urllib.request
 
     try:
         if not re.match(r"https?://", name):
             if not (path := Path(name).expanduser()).is_file():
                 raise FileNotFoundError("there is no such file")
-            return path.read_text(encoding="utf-8-sig")
+            return path.read_bytes()
         if name not in session.literals:  # so that a script cannot send data away in an address
             raise FormulaBenchError("An address must be written out in full in the script.")
         with urllib.request.urlopen(name, timeout=60) as reply:
-            return reply.read().decode("utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
+            return reply.read()
+    except OSError as error:
         raise FormulaBenchError(f"{name} cannot be read: {error}. You can pass the table in data= instead.") from error
+
+
+def _fetch(session: Session, name: str, encoding: str = "") -> str:
+    try:
+        codec = "utf-8-sig" if encoding.upper() in ("", "UNKNOWN", "UTF-8", "UTF-8-BOM") else encoding
+        return io.TextIOWrapper(io.BytesIO(_bytes(session, name)), codec).read()
+    except (UnicodeError, LookupError) as error:
+        raise FormulaBenchError(
+            f'{name} cannot be read: {error}. Name its encoding, as in fileEncoding = "latin1".'
+        ) from error
+
+
+def _content(session: Session, file: Any, text: Any = None, encoding: str = "") -> str:
+    if text is None and "textConnection" not in own_class(file):
+        return _fetch(session, string(file), encoding)
+    return "\n".join(strings(text or file))
+
+
+def _whole(read: pd.Series, column: pd.Series) -> bool:
+    """True if R would hold it as integers. pandas makes floats of those, if one is missing."""
+    if column.dtype.kind not in "fiu" or not column.abs().max() <= MAX_INTEGER:
+        return False
+    return read.dtype.kind in "iu" or bool(column.hasnans and (column.dropna() % 1 == 0).all())
+
+
+def _classes(given: Any, names: list[str]) -> dict[int, str]:
+    """`colClasses` by the place of each column."""
+    wanted = as_character(given).labels(None)
+    if given is not None and given.names is not None:
+        by_name = dict(zip(given.names.labels(), wanted, strict=True))
+        wanted = [by_name.get(name) for name in names]
+    found = {place: kind for place, kind in zip(range(len(names)), itertools.cycle(wanted)) if kind}
+    if unknown := set(found.values()) - {*_CLASSES, "NULL"}:
+        raise Refusal(f"colClasses cannot be {min(unknown)!r}. It takes: {', '.join(_CLASSES)}, NULL.")
+    return found
+
+
+def _of_class(column: pd.Series, kind: str, decimal: str) -> Any:
+    if kind in ("character", "factor", "Date"):
+        labels = text_of(None if pd.isna(cell) else cell for cell in column)
+        return as_groups(labels) if kind == "factor" else as_date_(labels) if kind == "Date" else labels
+    found = from_column(_typed(column, decimal))
+    if is_text(found) or (kind == "integer" and (found.values % 1 > 0).any()):
+        raise FormulaBenchError(f"A column that colClasses calls {kind} holds other values.")
+    return coerce(found, kind.replace("numeric", "double"))
 
 
 def _typed(column: pd.Series, decimal: str) -> pd.Series:
@@ -71,7 +127,7 @@ def _double_quoted(content: str, quotes: str, sep: str, comment: str) -> str:
 
 def _read(session: Session, file: Any = None, text: Any = None, row_names: Any = None, **given: Any) -> Any:
     option = {name: to_user(value, whole=True) for name, value in given.items()}
-    content = _fetch(session, string(file)) if text is None else "\n".join(strings(text))
+    content = _content(session, file, text, option.get("file_encoding") or option.get("encoding", ""))
     rest = content.split("\n", option.get("skip", 0))[-1]
     if len(option["quote"]) > 1:
         rest = _double_quoted(rest, option["quote"], option["sep"], option["comment_char"])
@@ -86,6 +142,8 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
             decimal=option["dec"],
             low_memory=False,
             keep_default_na=False,
+            skipinitialspace=option.get("strip_white", False),
+            skip_blank_lines=option.get("blank_lines_skip", True),
             **more,
         )
 
@@ -93,24 +151,71 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     labelled = not isinstance(parse(nrows=1, dtype=str).index, pd.RangeIndex)  # a header that is one field short
     header = option.get("header", labelled)
     gaps = strings(given["na_strings"]) if "na_strings" in given else ["NA"]
-    body = functools.partial(parse, header=0 if header else None, nrows=option.get("nrows"), na_values=gaps)
-    cells = body()
-    if worded := [name for name, kind in cells.dtypes.items() if kind in (bool, object)]:
-        cells = body(dtype=dict.fromkeys(worded, str))  # pandas takes "true" for logical, and R does not
+    nrows = option["nrows"] if option.get("nrows", -1) >= 0 else None
+    body = functools.partial(parse, header=0 if header else None, nrows=nrows, na_values=gaps)
     names = strings(given.get("col_names")) or (first if header else [f"V{place + 1}" for place in range(len(first))])
+    names = make_names(names) if option.get("check_names", True) else names
+    cells, classes = body(), _classes(given.get("col_classes"), names)
+    if worded := [
+        name for j, (name, kind) in enumerate(cells.dtypes.items()) if kind in (bool, object) or j in classes
+    ]:
+        cells = body(dtype=dict.fromkeys(worded, str))  # pandas takes "true" for logical, and R does not
+    if option.get("strip_white"):
+        cells = cells.apply(lambda x: x if x.dtype.kind in "fiu" else (bare := x.str.strip()).mask(bare.isin(gaps)))
     frame = cells.apply(_typed, decimal=option["dec"])
     frame.index = frame.index.astype(str) if labelled and header else frame.index
-    frame.columns = make_names(names) if option.get("check_names", True) else names
-    out = from_frame(frame)
-    if row_names is not None:
-        out = set_row_names(put(out, [row_names], None), element(out, [row_names]))
-    return with_factors(out) if option.get("strings_as_factors") else out
+    frame.columns = names
+    out = with_integers(frame, [name for j, name in enumerate(names) if _whole(cells.iloc[:, j], frame.iloc[:, j])])
+    as_is = places(
+        given.get("as_is") or Logical(np.array([1.0 - option.get("strings_as_factors", 0)])), out.size, out.names
+    )
+    classes = {j: "factor" for j, x in enumerate(out.values) if is_text(x) and j not in as_is} | classes
+    for place, kind in sorted(classes.items(), reverse=True):
+        column = None if kind == "NULL" else _of_class(cells.iloc[:, place], kind, option["dec"])
+        out = put_element(out, [from_python(place + 1)], column)
+    if row_names is None:
+        return out
+    if size_of(row_names) != 1:
+        return set_row_names(out, row_names)
+    return set_row_names(put(out, [row_names], None), element(out, [row_names]))
 
 
-_SIGNATURE = """file header sep quote dec !numerals row.names col.names na.strings nrows skip check.names comment.char
-stringsAsFactors text"""
+_SIGNATURE = """file header sep quote dec !numerals row.names col.names as.is na.strings colClasses nrows skip
+check.names ?fill strip.white blank.lines.skip comment.char !allowEscapes !flush stringsAsFactors fileEncoding encoding
+text"""
 _read_csv = functools.partial(_read, header=True, sep=",", quote='"', dec=".", comment_char="")
 bind("read.table", _SIGNATURE)(functools.partial(_read, sep="", quote="\"'", dec=".", comment_char="#"))
 bind("read.csv", _SIGNATURE)(_read_csv)
 bind("read.csv2", _SIGNATURE)(functools.partial(_read_csv, sep=";", dec=","))
 bind("read.delim", _SIGNATURE)(functools.partial(_read_csv, sep="\t"))
+bind("read.delim2", _SIGNATURE)(functools.partial(_read_csv, sep="\t", dec=","))
+bind("url file", "description")(lambda description: description)
+bind("textConnection", "object")(lambda object: as_character(object).having({"class": ("textConnection",)}))
+bind("close", "con", silent=True)(lambda con: None)
+
+
+@bind("readLines", "con n ?warn encoding")
+def read_lines(session: Session, con: Any, n: int = -1, encoding: str = "") -> Any:
+    return text_of(_content(session, con, None, encoding).removesuffix("\n").split("\n")[: None if n < 0 else n])
+
+
+@bind("scan", "file what !nmax !n sep skip ?quiet text")
+def scan(session: Session, file: Any = None, what: Any = None, sep: str = "", skip: int = 0, text: Any = None) -> Any:
+    if isinstance(what, List):
+        raise Refusal("scan() reads one vector. For columns, use read.table().")
+    lines = [line for line in _content(session, file, text).split("\n")[skip:] if line.strip()]
+    words = [word for line in lines for word in (next(csv.reader([line], delimiter=sep)) if sep else shlex.split(line))]
+    return _of_class(
+        pd.Series([None if word == "NA" else word for word in words], dtype=object),
+        what.type if what else "double",
+        ".",
+    )
+
+
+@bind("read.dta", "file convert.dates convert.factors")
+def read_dta(session: Session, file: str, convert_dates: bool = True, convert_factors: bool = True) -> pd.DataFrame:
+    content = io.BytesIO(_bytes(session, file))
+    frame = pd.read_stata(
+        content, convert_dates=convert_dates, convert_categoricals=convert_factors, order_categoricals=False
+    )
+    return frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "f"})

@@ -9,7 +9,7 @@ from formulabench.effects.contrasts import contrast, pairs
 from formulabench.effects.tukey import TukeyHSD
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
-from formulabench.paste import describing, shrinkage
+from formulabench.paste import shrinkage, summaries
 from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
@@ -35,11 +35,17 @@ bind("glance", "x")(delegate(fb.glance))
 bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
-@bind("summary", "object dispersion ?infer")
+@bind("summary", "object dispersion ?infer digits maxsum")
 def summary(session: Session, object: Any, **given: Any) -> Any:
     if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
-    return delegate(fb.summary)(object=object, **given) if is_opaque(object) else describing.summary(session, object)
+    if is_opaque(object):
+        given.pop("digits", None)
+    return (
+        delegate(fb.summary)(object=object, **given)
+        if is_opaque(object)
+        else summaries.summary(session, object, **given)
+    )
 
 
 @bind("coef coefficients", "object id full s ?exact")

@@ -4,21 +4,19 @@ import sys
 import weakref
 from typing import Any, NamedTuple
 
-import pandas as pd
-
 from formulabench import datasets
 from formulabench.design.functions import FUNCTIONS
 from formulabench.design.learning import Design
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
+from formulabench.paste.data_sets import package_object
 from formulabench.rlang import base  # noqa: F401  (importing it registers its functions)
 from formulabench.rlang.calls import method
 from formulabench.rlang.classes import OPAQUE
-from formulabench.rlang.conversion import from_matrix, to_r
+from formulabench.rlang.conversion import to_r
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Name
-from formulabench.rlang.values import from_python
 from formulabench.rlang.workspace import Workspace
 
 _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
@@ -27,19 +25,6 @@ _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # optio
 class ModelCall(NamedTuple):
     call: Call  # with every argument named
     variables: dict[str, Any]  # what its formula took from inside a function
-
-
-def package_object(name: str, package: str | None) -> Any:
-    """A data set as R holds it, since a script would index a vector or a matrix unlike its data frame."""
-    frame = datasets.data(name, package)
-    match frame.attrs.get("was"):
-        case "vector":
-            return from_python(frame[name]) if isinstance(frame.index, pd.RangeIndex) else to_r(frame[name])
-        case "matrix":
-            return from_matrix(frame)
-        case "series" | "table" as kind:
-            raise Refusal(f"{name} is a {kind}. As a data frame, it is fb.data({name!r}, {package!r}).")
-    return to_r(frame)
 
 
 class Session(Workspace):

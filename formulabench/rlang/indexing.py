@@ -107,7 +107,8 @@ def pick_named(x: Vector, picks: Array) -> Any:
 
 
 def _class(x: Vector) -> dict[str, Any]:
-    return {"class": x.attributes.get("class")}
+    """A part of a series is no series."""
+    return {} if "tsp" in x.attributes else {name: x.attributes.get(name) for name in ("class", "units")}
 
 
 def cell_places(x: Vector, index: Any) -> Array:
@@ -193,7 +194,10 @@ def subset(x: Any, indices: Sequence[Any], drop: bool | None = None) -> Any:
     axes, flat = block_places(x, indices)
     names = [own and pick(own, picks) for own, picks in zip(x.dimnames, axes, strict=True)]
     block = pick(x, flat).shaped(map(len, axes), names, x.titles).having(_class(x))
-    return block if drop is False else dropped(block)
+    block = block if drop is False else dropped(block)
+    if "tsp" in x.attributes and indices[0] is MISSING:  # but its columns are
+        return block.having({"tsp": x.attributes["tsp"], "class": x.attributes.get("class") if block.dim else ("ts",)})
+    return block
 
 
 def single_place(x: Vector, indices: Sequence[Any]) -> int:

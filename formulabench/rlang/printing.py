@@ -120,6 +120,8 @@ def column_cells(x: Vector, style: Style) -> list[str]:
     style = style._replace(quote=False)
     if isinstance(x, List):
         return [", ".join(format_cells(v, style)) if isinstance(v, Vector) else deparse(v) for v in x.values]
+    if "difftime" in own_class(x):
+        return [f"{cell} {x.attributes['units'].labels()[0]}" for cell in format_cells(x, style)]
     return format_cells(as_character(x) if isinstance(x, Dates) else x, style)
 
 
@@ -139,7 +141,7 @@ def frame_lines(x: List, style: Style, with_row_names: bool = True) -> list[str]
 def _lines(x: Vector, style: Style) -> Iterator[str]:
     """Of anything but a plain list."""
     if is_table := "table" in own_class(x):
-        style = style._replace(quote=False, right=True, na=style.na or "")
+        style = style._replace(quote=False, right=not isinstance(x, Factor) or len(x.dim) < 2, na=style.na or "")
     most = MAX_PRINTED // max(1, x.size if is_frame(x) else x.size // max(1, length(x)))
     hidden = length(x) - most if len(x.dim) < 3 else 0
     part = pick_rows(x, np.arange(most)) if hidden > 0 else x

@@ -1,13 +1,14 @@
 # Writes formulabench/datasets/bundled/ from R's datasets package. From the project's root:
 #   Rscript tests/datasets/export_bundled.R
-names <- c(
-  "airquality", "anscombe", "attenu", "attitude", "BOD", "cars", "ChickWeight", "chickwts", "CO2", "esoph", "faithful",
-  "Formaldehyde", "freeny", "infert", "InsectSprays", "iris", "LifeCycleSavings", "Loblolly", "longley", "morley",
-  "mtcars", "npk", "Orange", "OrchardSprays", "PlantGrowth", "pressure", "Puromycin", "quakes", "rock", "sleep",
-  "stackloss", "swiss", "ToothGrowth", "trees", "USArrests", "USJudgeRatings", "warpbreaks", "women"
+left_out <- c(
+  "ability.cov", "euro", "euro.cross", "eurodist", "gait", "Harman23.cor", "Harman74.cor", "iris3", "sunspot.m2014", "sunspot.month",
+  "treering", "UScitiesD",
+  "penguins", "penguins_raw" # which would hide those of palmerpenguins, whose columns have other names
 )
 folder <- "formulabench/datasets/bundled"
 pages <- tools::Rd_db("datasets")
+items <- data(package = "datasets")$results[, "Item"] # such as "state.abb (state)"
+names <- setdiff(sub(" .*", "", items), left_out)
 
 section <- function(page, tag) {
   found <- page[vapply(page, attr, "", "Rd_tag") == tag]
@@ -17,12 +18,24 @@ section <- function(page, tag) {
 }
 
 describe <- function(name) {
-  d <- get(name, "package:datasets")
-  named <- !identical(rownames(d), as.character(seq_len(nrow(d))))
-  write.csv(d, file.path(folder, paste0(name, ".csv")), row.names = named, na = "")
+  x <- get(name, "package:datasets")
+  was <- if (is.ts(x)) "series" else if (is.table(x)) "table" else if (is.matrix(x)) "matrix" else
+    if (!is.list(x)) "vector" else if (!is.data.frame(x)) "list"
+  d <- if (is.list(x) || !is.null(dim(x))) as.data.frame(x) else setNames(data.frame(unname(c(x))), name)
+  if (is.ts(x)) d <- cbind(time = c(time(x)), d)
+  rows <- if (identical(was, "vector")) names(x) else rownames(d)
+  named <- !is.null(rows) && !identical(rows, as.character(seq_len(nrow(d))))
+  file <- paste(c(name, was, "csv"), collapse = ".") # co2 and CO2 cannot share a name on every disk
+  write.csv(d, file.path(folder, file), row.names = if (named) rows else FALSE, na = "")
   page <- Find(function(p) name %in% unlist(p[vapply(p, attr, "", "Rd_tag") == "\\alias"]), pages)
   factors <- lapply(Filter(is.factor, as.list(d)), function(f) list(levels = I(levels(f)), ordered = is.ordered(f)))
-  list(title = section(page, "\\title"), source = section(page, "\\source"), rows = nrow(d), columns = ncol(d),
-       row_names = named, factors = factors)
+  credit <- section(page, "\\source")
+  item <- items[startsWith(items, paste0(name, " ("))]
+  Filter(Negate(is.null), list(
+    title = section(page, "\\title"), source = if (nzchar(credit)) credit else section(page, "\\references"),
+    rows = nrow(d), columns = ncol(d), row_names = named, factors = factors, integers = I(names(Filter(is.integer, d))),
+    was = was, tsp = if (is.ts(x)) tsp(x), topic = if (length(item)) sub(".*\\((.*)\\)", "\\1", item)
+  ))
 }
-jsonlite::write_json(sapply(names, describe, simplify = FALSE), file.path(folder, "index.json"), auto_unbox = TRUE, pretty = 1)
+index <- sapply(names, describe, simplify = FALSE)
+jsonlite::write_json(index, file.path(folder, "index.json"), auto_unbox = TRUE, pretty = 1, digits = NA)

@@ -10,7 +10,7 @@ from formulabench.rlang.coercion import strings, without_levels
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
 from formulabench.rlang.formatting import Style, deparse, format_cells
-from formulabench.rlang.limits import Refusal, check_text
+from formulabench.rlang.limits import check_text
 from formulabench.rlang.printing import frame_lines, print_value
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import describe, flag, whole
@@ -99,8 +99,8 @@ def options(session: Workspace, dots: Arguments) -> List:
     """An option that nothing here reads is kept, and has no effect."""
     given = [pair for name, x in dots for pair in ([(name, x)] if name else x.items() if isinstance(x, List) else [])]
     before, old = dict(session.options), named_list((name, get_option(session, name)) for name, _ in given)
-    if strings(dict(given).get("contrasts")) not in ([], _DEFAULTS["contrasts"]):
-        raise Refusal("options(contrasts = ) is not supported. Give contrasts = to the model.")
+    if len(strings(dict(given).get("contrasts"))) not in (0, 2):
+        raise FormulaBenchError('options(contrasts = ) needs two names, such as c("contr.sum", "contr.poly").')
     session.options.update(given)
     try:
         session.style  # noqa: B018  (which checks them)

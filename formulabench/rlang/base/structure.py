@@ -36,7 +36,7 @@ def _leading(x: Vector, layout: _Layout) -> str:
     """The first few values: more of them if they are short."""
     start = x.at(slice(round(2.5 * layout.values)))
     if is_text(x) or isinstance(x, Dates):
-        count = round(layout.values * (1 if is_text(x) else 1.25))
+        count = round(layout.values * (1 if is_text(x) or not layout.width else 1.25))
         if layout.width and is_text(x):
             widths = np.cumsum([3 + width_of(label) for label in as_character(x.at(slice(layout.width))).labels()])
             count = max(1, int((widths < layout.width - 7 - len(f"[1:{x.size}]")).sum()))
@@ -71,7 +71,7 @@ def _atomic(x: Vector, layout: _Layout, in_frame: bool) -> str:
         return f" Date{'' if in_frame else f'[1:{x.size}]'}, format: {_leading(x, layout)}"
     if "tsp" in x.attributes:
         start, end = (format_column([value], 3)[0] for value in x.attributes["tsp"].values[:2])
-        return f" Time-Series {'' if in_frame else extent} from {start} to {end}:{_atomic(x.bare(), layout, in_frame)}"
+        return f" Time-Series {'' if in_frame else extent} from {start} to {end}: {_leading(x, layout)}"
     kind = f"'{own_class(x)[0]}' " * bool(own_class(x)) if own_class(x) else "Named " * ("names" in x.attributes)
     if not x.size and not x.dim:
         return f" {kind}{_TYPES[x.type]}(0) "

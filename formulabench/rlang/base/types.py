@@ -7,10 +7,10 @@ import numpy as np
 
 from formulabench.errors import one_of
 from formulabench.rlang.base.scopes import entries_of
-from formulabench.rlang.calls import BASE, binder, method
+from formulabench.rlang.calls import binder
 from formulabench.rlang.classes import FUNCTION_TYPES, class_of, is_opaque, mode_of, own_class, type_of
 from formulabench.rlang.coercion import TYPES, as_character, as_matrix, coerce, combine, size_of, without_levels
-from formulabench.rlang.environments import MISSING, Environment, Language, Promise
+from formulabench.rlang.environments import Environment, Language, Promise
 from formulabench.rlang.formatting import format_column
 from formulabench.rlang.functions import cell_test, ifelse
 from formulabench.rlang.indexing import NoSuchColumn, subset
@@ -62,6 +62,7 @@ for _name in ("logical", "integer", "numeric", "double", "character"):
     _bind_type(_name)
 bind("list")(lambda dots: named_list(dots))
 bind("as.matrix")(as_matrix)
+bind("is.na<-")(lambda x, value: put(x, [value], Logical(np.array([np.nan]))))
 bind("replace")(lambda x, list_, values: put(x, [list_], values))
 
 
@@ -111,17 +112,6 @@ def modify_list(x: List, val: List) -> List:
 
 bind("mode<- storage.mode<-")(lambda x, value: coerce(x, _kind(value.labels()[0])).having(x.attributes))
 
-
-def _date_arithmetic(symbol: str) -> Callable[[Any, Any], Any]:
-    def run(e1: Any, e2: Any = MISSING) -> Any:
-        found = BASE[symbol].run(e1, e2)
-        return found if isinstance(e1, Dates) == isinstance(e2, Dates) else Dates(found.values, found.attributes)
-
-    return run
-
-
-method("+", "Date")(_date_arithmetic("+"))
-method("-", "Date")(_date_arithmetic("-"))
 
 bind = binder("Types")
 bind("typeof storage.mode")(type_of)
