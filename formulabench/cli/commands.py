@@ -19,6 +19,7 @@ from formulabench.models.fit import Fit
 from formulabench.paste import read_script, run_r
 from formulabench.rlang.evaluator import constant
 from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Call, Literal
 from formulabench.rlang.values import numbers
 from formulabench.tables.formats import render_as
 from formulabench.workbench import Workbench
@@ -141,7 +142,9 @@ def _cluster(given: Namespace) -> contextlib.AbstractContextManager[Any]:
 
 
 def _literal(text: str) -> Any:
-    """A number or a truth value, or else the text."""
+    """A number, a truth value or the elements of `c(...)`, or else the text."""
+    if text.startswith("c(") and isinstance(call := parse(text), Call) and call.function == "c":
+        return [node.value if isinstance(node, Literal) else _literal(node.text) for node in call.children]
     try:
         return json.loads(text.lower())
     except ValueError:

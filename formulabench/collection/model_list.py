@@ -9,7 +9,7 @@ from formulabench.design.as_source import as_source
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.kinds import as_fit
-from formulabench.models.abilities import overdispersion_notes, refit_notes
+from formulabench.models.abilities import group_notes, overdispersion_notes, refit_notes
 from formulabench.models.fit import Fit
 from formulabench.options import listed
 from formulabench.rlang.tree import Node
@@ -53,7 +53,8 @@ class ModelList:
 
     def with_likelihood_notes(self) -> "ModelList":
         """For a table that tests or ranks the models by their likelihoods."""
-        return self.with_notes(*refit_notes(self.fits), *overdispersion_notes(self.fits, compared=True))
+        fits = self.fits
+        return self.with_notes(*refit_notes(fits), *group_notes(fits), *overdispersion_notes(fits, compared=True))
 
     def only(self, names: Iterable[str]) -> "ModelList":
         return replace(self, fits={name: self.fits[name] for name in names}, failed={})

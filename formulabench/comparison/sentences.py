@@ -11,9 +11,7 @@ from formulabench.comparison.statistics import STATISTICS
 from formulabench.comparison.voting import Vote, likelihoods_abstain
 from formulabench.engine.columns import Array
 from formulabench.errors import series
-from formulabench.models.abilities import Multilevel, overdispersion_notes
-from formulabench.models.fit import Fit
-from formulabench.rlang.tree import names_in
+from formulabench.models.abilities import Multilevel, group_notes, overdispersion_notes
 
 AS_GOOD, DISCARD = 2, 10  # Burnham and Anderson's rules of thumb for a difference in AICc
 OVERFIT = 1.25  # PRESS RMSE over RMSE
@@ -142,21 +140,10 @@ def why_blank(comparison: Comparison, columns: Iterable[str]) -> Iterator[str]:
         yield f"Do not rank by {series(names, 'or')}: {conflict}."
 
 
-def _factors(fit: Fit) -> set[str]:
-    return set(names_in(*(variable.expr for variable in fit.recipe.variables if variable.levels)))
-
-
 def about_groups(comparison: Comparison, columns: Collection[str]) -> Iterator[str]:
     if names := [name for name, fit in comparison.fits.items() if isinstance(fit, Multilevel)]:
-        groups = {name for each in names for name in names_in(*comparison.fits[each].recipe.random_groups)}
-        separate = [
-            name for name, fit in comparison.fits.items() if name not in names and groups and groups <= _factors(fit)
-        ]
-        if separate and {"AIC", "AICc", "weight"}.intersection(columns):
-            yield (
-                f"The likelihood of {series(separate)} is given each group's own coefficients, which AIC favours over "
-                "random effects. Trust the error on new rows."
-            )
+        if {"AIC", "AICc", "BIC", "weight"}.intersection(columns):
+            yield from group_notes(comparison.fits)
         if "parameters" in columns:
             yield f"The parameters of {series(names)} count each random effect as far as it is not shrunk."
         if {"RMSE", "PRESS_RMSE", "R2", "adj_R2", "Brier", "AUC"}.intersection(columns):

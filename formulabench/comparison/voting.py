@@ -18,6 +18,7 @@ from formulabench.comparison.comparison import Comparison, Statistic
 from formulabench.comparison.statistics import STATISTICS, find_statistics
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing
 from formulabench.inference.nested import overall_p_value
+from formulabench.models.abilities import given_groups
 from formulabench.models.fit import Fit
 from formulabench.models.losses import SQUARED
 
@@ -99,6 +100,8 @@ def likelihoods_abstain(comparison: Comparison) -> str | None:
         return (
             _why_blank(comparison, STATISTICS["neg2LogL"]) if len(comparison.groups) > 1 else "a likelihood is lacking"
         )
+    if given_groups({name: fits[name] for name in ranked}):
+        return "one likelihood averages over the effects of groups, and another is given them"
     if sum(bool(fits[name].overdispersion) for name in ranked) > 1:
         first = _choice(comparison, STATISTICS["AIC"])
         return "they are not to be trusted under overdispersion" if first and fits[first].overdispersion else None

@@ -53,6 +53,8 @@ def _read_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
 def interval_method(fit: Fit, method: str | None, parameters: Parameters) -> str:
     """In words: the fit's own method, or "Wald"."""
     chosen = _read_method(fit, method, parameters)
+    if isinstance(fit, Multilevel) and method and chosen == "profile":  # which is too slow to be the default
+        return "profile likelihood"
     return fit.interval_method if chosen == "profile" and isinstance(fit, Intervals) else "Wald"
 
 
@@ -61,7 +63,10 @@ def limits_of(
 ) -> Array:
     """The lower and upper limits of some of the `parameters`, which are the fit's with any other errors."""
     parameters = _on_df(fit, parameters, df)
-    if isinstance(fit, Intervals) and interval_method(fit, method, parameters) != "Wald":
+    own = interval_method(fit, method, parameters) != "Wald"
+    if own and isinstance(fit, Multilevel):
+        return fit.profile([parameters.names[at] for at in indices], level)[0].to_numpy()
+    if own and isinstance(fit, Intervals):
         return fit.limits(indices, level, parameters.df)
     return parameters.limits(level)[indices]
 

@@ -70,8 +70,8 @@ def denominator_df(fit: Fit, parameters: Parameters, combinations: Array | None 
 
 
 def large_sample_df(fit: Fit, parameters: Parameters, combinations: Array) -> Any:
-    """Infinite, as R has it for the delta method, unless few clusters or whole plots bear the errors."""
-    few = parameters.satterthwaite or (parameters.method and parameters.df < fit.df_residual)
+    """Infinite, as R has it for the delta method, unless few clusters, whole plots or tests bear the errors."""
+    few = parameters.satterthwaite or parameters.df < fit.df_residual
     return parameters.df_of(combinations) if few else np.inf
 
 

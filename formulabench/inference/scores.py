@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.collection.validity import has_nested_tests
+from formulabench.collection.validity import has_nested_tests, refuse_penalised
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
@@ -19,6 +19,7 @@ from formulabench.models.linear_predictor import FamilyEstimate
 def with_scores(model: Any, purpose: str, type: str = "HC0") -> Fit:
     """A fit whose covariance is the inverse of its information, or else a refusal."""
     fit = as_fit(model)
+    refuse_penalised(fit, purpose)
     if not (fit.has_rows and has_nested_tests(fit)) or fit.parameters is not fit.estimate.parameters:
         raise refusal(fit, purpose, "a deviance or a maximised likelihood, as lm() and glm() have")
     if isinstance(fit, Multilevel):

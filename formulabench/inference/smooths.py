@@ -21,7 +21,10 @@ _LEAST_DF = 0.1  # below this, two fits are as good as the same, and rounding wo
 def _check(model_list: ModelList) -> None:
     for name, fit in model_list.fits.items():
         if not isinstance(fit, Smooths | Deviance):
-            raise FormulaBenchError(f"anova() has no test for {name}, which is fitted by {fit.kind}(). Use compare().")
+            raise FormulaBenchError(
+                f"anova() has no test between an additive model and {name}, which is fitted by {fit.kind}(). "
+                "Use compare()."
+            )
     for both, a, b in against_first(model_list):
         if a.family != b.family or not same_weights(a, b):
             raise FormulaBenchError(

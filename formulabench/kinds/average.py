@@ -66,8 +66,7 @@ class Average(Intervals):
     ) -> None:
         self.design, self.nobs, self.response = like.design.with_terms(terms), like.nobs, like.response
         width, self.weights, self.notes, self._loss = len(self.recipe.names), weights, (), like.loss
-        if isinstance(like, Multilevel):
-            self.notes = ("Its predictions leave the random effects at 0.",)
+        self._of_mixed_models = isinstance(like, Multilevel)
         each, variances = np.zeros((2, len(weights), width))
         self._df, present, spread = np.empty(len(weights)), np.zeros(variances.shape, bool), np.zeros((0, width))
         for which, columns, coefficients, factors, df in members:
@@ -143,6 +142,11 @@ class Average(Intervals):
             raise FormulaBenchError('The errors of averaged predictions are on the link\'s scale. Use type="link".')
         return super().predict(newdata, **options)
 
+    def caveats(self, name: str = "The fit") -> list[str]:
+        return [
+            f"{name} is an average of fixed effects, so it predicts with the random ones at 0."
+        ] * self._of_mixed_models
+
     @checks_options
     def summary(self) -> "Average":
         return self
@@ -150,7 +154,9 @@ class Average(Intervals):
     def __repr__(self) -> str:
         tables = "\n\n".join(map(repr, [self.full, self.conditional]))
         head = f"Coefficients averaged over {len(self.weights):,} models:"
-        return "\n".join([head, tables, "", "Importance:", repr(self.importance), *render.wrap(self.notes)])
+        return "\n".join(
+            [head, tables, "", "Importance:", repr(self.importance), *render.wrap([*self.caveats(), *self.notes])]
+        )
 
 
 def _merged(parameters: Parameters, used: Array) -> tuple[list[Label], Array]:

@@ -17,7 +17,7 @@ from formulabench.models.distributions import chisq_tail
 from formulabench.models.estimate import Estimate
 from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate
-from formulabench.rlang.tree import Node, columns_in
+from formulabench.rlang.tree import Node, columns_in, names_in
 from formulabench.rlang.values import as_factor
 
 A = TypeVar("A", bound="Ability")
@@ -301,6 +301,23 @@ def overdispersion_notes(fits: Mapping[str, Fit], compared: bool = False) -> lis
         f"small, and AIC and BIC favour too many terms. {advice}"
     )
     return [note]
+
+
+def _factor_columns(fit: Fit) -> set[str]:
+    return {*names_in(*(x.expr for v in fit.recipe.variables for x in (v, *v.factors) if x.levels))}
+
+
+def given_groups(fits: Mapping[str, Fit]) -> list[str]:
+    """The models whose likelihood is given the effects of some groups, where that of another averages over them."""
+    random = [({*names_in(node)}, fit) for fit in fits.values() for node in fit.recipe.random_groups]
+    own = [group for group, fit in random if not group <= _factor_columns(fit)]
+    return [name for name, fit in fits.items() if any(group <= _factor_columns(fit) for group in own)]
+
+
+def group_notes(fits: Mapping[str, Fit]) -> list[str]:
+    names = given_groups(fits)
+    note = "is given each group's own effects, which AIC and BIC favour over random ones. Trust the error on new rows."
+    return [f"The likelihood of {series(names)} {note}"] if names else []
 
 
 def refit_notes(fits: Mapping[str, Fit]) -> list[str]:

@@ -126,15 +126,16 @@ class Fit(Printout):
         for call in formula.specials:
             if is_random_term(call):
                 raise FormulaBenchError(
-                    "This is the random term of a mixed model. Fit that with lmer() or glmer(). For a logical 'or', "
-                    "write I(a | b).",
+                    "This is the random term of a mixed model. Fit that with lmer(), glmer() or glmer_nb(). For a "
+                    "logical 'or', write I(a | b).",
                     call.span,
                 )
             raise FormulaBenchError(f"{call.function}() in a formula needs {SPECIALS[call.function]}().", call.span)
         if formula.parts and not cls.has_parts:
             raise FormulaBenchError(
-                "'|' divides a formula into the parts of zeroinfl(), hurdle() or betareg(). For a random effect, use "
-                "lmer() with (1 | g). For a logical 'or', write I(a | b).",
+                "'|' divides a formula into the parts of zeroinfl(), hurdle() or betareg(), or names the groups of "
+                "lmList() or two_stage(). For a random effect, use lmer() with (1 | g). For a logical 'or', write "
+                "I(a | b).",
                 formula.right.span,
             )
         return {}
@@ -384,7 +385,8 @@ class Fit(Printout):
 
     def for_population(self, named: Sequence[str] = ()) -> "Fit":
         """The fit with any random effects at zero, but for those of the grouping columns that are named."""
-        return self._with_estimate(self.estimate.for_population(named)) if self.recipe.random_groups else self
+        estimate = self.estimate.for_population(named)
+        return self if estimate is self.estimate else self._with_estimate(estimate)
 
     def _with_estimate(self, estimate: Estimate) -> Self:
         out = copy.copy(self)

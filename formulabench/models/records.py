@@ -116,6 +116,7 @@ def write_recipe(recipe: Recipe) -> Record:
                 "suffixes": variable.names,
                 "levels": variable.levels,
                 "contrast": None if variable.contrast is None else write_numbers(variable.contrast),
+                **({"random": True} if variable.random else {}),
             }
             for variable in indices
         ],
@@ -131,7 +132,8 @@ def read_recipe(record: Record) -> Recipe:
     def variable(plain: Record) -> Variable:
         levels, contrast = plain.get("levels"), plain.get("contrast")
         described = plain["label"], read(plain["expression"]), tuple(plain.get("suffixes", [""]))
-        return Variable(*described, levels and tuple(levels), None if contrast is None else read_numbers(contrast))
+        contrast = None if contrast is None else read_numbers(contrast)
+        return Variable(*described, levels and tuple(levels), contrast, random="random" in plain)
 
     variables = list(map(variable, record["variables"]))
     steps = [

@@ -71,7 +71,8 @@ def _sample(fit: Fit, generalized: bool, extremes: int) -> Sample:
             "residual": rows.residuals("pearson" if generalized else "response"),
         }
         if deletion_of is None:
-            return out | dict.fromkeys(["standard", "ordered"], rows.residuals(scaled))
+            standard = rows.residuals(scaled)
+            return out | {"standard": standard, "ordered": abs(rows.residuals("deviance")) if generalized else standard}
         deletion = deletion_of(rows)
         standard = deletion.rstandard("pearson")
         ordered = np.abs(deletion.rstandard()) if generalized else standard
@@ -133,7 +134,8 @@ class _Panels:
         elif count > 1:
             (left, right), (low, high) = theory(np.array([0.25, 0.75])), y[rows["random"]].quantile([0.25, 0.75])
             scatter.guide(ax, (left, low), (high - low) / (right - left))
-        kind, name = ("Half-normal", "|Std. deviance residuals|") if self.generalized else ("Normal", self.standard)
+        deviance = "|Std. deviance residuals|" if "hat" in rows else "|Deviance residuals|"
+        kind, name = ("Half-normal", deviance) if self.generalized else ("Normal", self.standard)
         style.label(ax, "Q-Q Residuals", f"{kind} quantiles", name)
 
     def spread(self, ax: "Axes") -> None:

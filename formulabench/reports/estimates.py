@@ -35,6 +35,7 @@ def column_of(
 ) -> Column:
     """With a `level` there are intervals, but only for the coefficients `shown`, since profiles are costly."""
     numbers = np.full((len(fit.parameters), len(_LINES)), np.nan)
+    method = "wald" if parameters.method else method
     with prefixed(f"In {name}:"):
         numbers[:, :4] = np.column_stack(list(fit.tested(parameters).tests().values()))
         if level is not None and shown:

@@ -23,7 +23,7 @@ def model_table(
     *models: Any,
     statistic: Names = "std_error",
     level: float = 0.95,
-    method: str = "profile",
+    method: str | None = None,
     vcov: Any = None,
     cluster: Any = None,
     exponentiate: bool | Names = False,
@@ -74,8 +74,8 @@ def model_table(
     ratios = list(fits) if exponentiate is True else models_named(fits, exponentiate)
     ratios = [name for name in ratios if fits[name].logarithmic]
     errors = errors_by_model(fits, vcov, cluster)
-    wald = one_of("method", str(method).lower(), ["profile", "wald"]) == "wald"
-    interval = (level if "conf_int" in beneath else None, "wald" if wald else None)
+    method = method and one_of("method", str(method).lower(), ["profile", "wald"])
+    interval = (level if "conf_int" in beneath else None, method)
     shown, added = arranged(rows_of(fits, reference), keep, drop, order, rename), added_rows(fits, add_rows)
     indices = {name: [row.indices[name] for row in shown if name in row.indices] for name in fits}
     jobs = [

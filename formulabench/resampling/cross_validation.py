@@ -106,6 +106,7 @@ class CrossValidation:
             for what, cause in _FALLBACKS.items():
                 if terms := [term for term in dropped if dropped[term] == what]:
                     yield f"Where {cause.format(listing(terms))}, {name} predicts it without that term."
+            yield from model.fit.caveats(name) if model.search else ()
             if model.fit.selected and not model.search:
                 yield f"{name} was selected on these same rows, which flatters it. Pass the search instead."
             if count := sum(each[name].unconverged for each in self.rounds):

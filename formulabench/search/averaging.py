@@ -60,7 +60,7 @@ def model_avg(*models: Any, by: str | None = None) -> Average:
 def _linear(fit: Fit) -> Fit:
     if not isinstance(fit.estimate, LinearEstimate):
         raise refusal(fit, "model_avg()", "a coefficient for each column, and no other parameter")
-    return fit.for_population()
+    return fit.for_population() if fit.recipe.random_groups else fit
 
 
 def _check_coding(fits: Mapping[str, Fit]) -> None:

@@ -2,7 +2,7 @@
 
 import warnings
 from collections import Counter
-from collections.abc import Container
+from collections.abc import Container, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -11,11 +11,13 @@ import pandas as pd
 
 from formulabench.design.as_source import as_source
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning
+from formulabench.models.abilities import LocalCurves
 from formulabench.models.fit import Fit
 from formulabench.models.summaries import Printout
 from formulabench.options import checks_options, whole_number
 from formulabench.progress import tracked
 from formulabench.resampling.searches import Repeated, Search
+from formulabench.rlang.tree import names_in
 from formulabench.tables import Table
 
 _SHOWN_MODELS = 10
@@ -50,9 +52,36 @@ def _shares(counts: Counter[Any], total: int, chosen: Container[Any]) -> pd.Data
     return pd.DataFrame(rows, columns=["key", "count", "share", "chosen"])
 
 
+def _group_columns(fit: Fit, frame: pd.DataFrame) -> list[str]:
+    """Those that name a fit's groups: the one with the fewest levels, and then any that are nested in it."""
+    recipe = fit.recipe
+    own = [variable for variable in recipe.variables if variable.random or variable is recipe.grouping]
+    factors = [factor.expr for variable in own for factor in variable.factors or [variable]]
+    factors += [fit.grouping.expr] if isinstance(fit, LocalCurves) else []
+    fixed = names_in(*(variable.expr for variable in recipe.variables if variable not in own))
+    columns = [name for name in names_in(*recipe.random_groups, *factors) if name in frame and name not in fixed]
+    columns.sort(key=lambda name: frame[name].nunique())
+    return [name for name in columns if frame.groupby(name, observed=True)[columns[0]].nunique().max() == 1]
+
+
+def _samples(frame: pd.DataFrame, groups: list[str], generator: np.random.Generator) -> Iterator[pd.DataFrame]:
+    """Of rows, or else of whole groups. Each copy of a group is a new one."""
+    while not groups:
+        yield frame.iloc[generator.integers(len(frame), size=len(frame))]
+    members = list(frame.groupby(groups[0], observed=True).indices.values())
+    while True:
+        drawn = [members[at] for at in generator.integers(len(members), size=len(members))]
+        rows, copy = frame.iloc[np.concatenate(drawn)], np.repeat(np.arange(len(drawn)), list(map(len, drawn)))
+        yield rows.assign(
+            **{name: (rows[name].astype(str) + "." + copy.astype(str)).mask(rows[name].isna()) for name in groups}
+        )
+
+
 @checks_options
 def stability(search: Search, data: Any, times: int = 100, *, seed: int | None = 0) -> Stability:
     """Repeat a search, which is any function from a DataFrame to a fit, on bootstrap samples of the rows.
+
+    Where the fit has random effects or a curve for each group, whole groups are drawn.
 
     >>> result = fb.stability(lambda rows: fb.step(fb.lm("mpg ~ wt + hp + drat", rows)), fb.data("mtcars"), times=20)
     >>> result.terms["share"].to_dict()
@@ -79,10 +108,11 @@ def stability(search: Search, data: Any, times: int = 100, *, seed: int | None =
 
     repeated = Repeated(search, frame)
     chosen, wins, errors = identify(repeated.fit), Counter[_Model](), []
+    samples = _samples(frame, groups := _group_columns(repeated.fit, frame), generator)
     for _ in tracked(range(times), "stability", "sample"):
         try:
             with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
-                wins[identify(repeated(frame.iloc[generator.integers(len(frame), size=len(frame))]))] += 1
+                wins[identify(repeated(next(samples)))] += 1
         except FormulaBenchError as error:  # a sample may miss a rare level, say
             errors.append(error.message)
     if not (done := wins.total()):
@@ -94,5 +124,5 @@ def stability(search: Search, data: Any, times: int = 100, *, seed: int | None =
     terms.index = pd.Index([labels[term] for term in terms.pop("key")])
     models["formula"] = [formulas[model] for model in models.pop("key")]
     models.index += 1
-    heading = [f"Terms chosen in {done:,} bootstrap samples"]
+    heading = [f"Terms chosen in {done:,} bootstrap samples{f' of the groups of {groups[0]}' if groups else ''}"]
     return Stability(Table.of(terms, heading=heading, notes=notes), Table.of(models, heading=["Models"]), repeated.fit)

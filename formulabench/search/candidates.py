@@ -31,6 +31,8 @@ class Candidates(NamedTuple):
     def chunks(self) -> Iterator[Array]:
         """Every model once, a few thousand at a time."""
         free, pending = np.flatnonzero(self.free), [(self.forced[None], 0)]
+        if np.tril(self.space.within).any():  # smooths keep the order in which they were written
+            free = free[self.space.within[:, free].sum(axis=0).argsort(kind="stable")]
         while pending:
             models, depth = pending.pop()
             if depth == len(free):

@@ -16,10 +16,11 @@ import numpy as np
 from formulabench.design.formula import Formula, label, read_formula
 from formulabench.design.learning import Design, encode_terms
 from formulabench.design.recipe import INTERCEPT, Term
+from formulabench.design.smooths import is_smooth
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.fit import Fit
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Call, Node
 
 Written = tuple[Node, ...]  # a term, as the variables of a formula
 
@@ -47,12 +48,25 @@ class Space:
             row[[numbered[variable] for variable in term]] = 1
         # within[i, j] is true if term i is marginal to term j, as `a` is to `a:b`.
         self.within = (holds @ holds.T == self.degrees[:, None]) & (self.degrees[:, None] < self.degrees)
+        self._add_margins_of_smooths()
         codings = [list(self._codings(term, marginal)) for term in self.terms]
         self.fixed_coding = all(len(each) == 1 for each in codings)  # True if no model recodes a term
         self.coded = [INTERCEPT] * self.formula.intercept + list(itertools.chain(*codings))
         owners = [-1] * self.formula.intercept + [position for position, each in enumerate(codings) for _ in each]
         self._widths = [term.width for term in self.coded]
         self.owner = np.repeat(np.array(owners, int), self._widths)  # of each column; -1 for the intercept
+
+    def _add_margins_of_smooths(self) -> None:
+        """`s(x, by=f)` is centred in each level, so it needs `f`; `ti(x, z)` needs the smooths of `x` and of `z`."""
+        smooths = {
+            at: term[0] for at, term in enumerate(self.terms) if isinstance(term[0], Call) and is_smooth(term[0])
+        }
+        inputs = {at: {node for name, node in call.arguments if name in (None, "by")} for at, call in smooths.items()}
+        for at, call in smooths.items():
+            by = dict(call.arguments).get("by")
+            if by and (margin := self.indices.get(frozenset([by]))) is not None and self.design.variables[by].levels:
+                self.within[margin, at] = True
+            self.within[[each for each in inputs if call.function == "ti" and inputs[each] < inputs[at]], at] = True
 
     def _codings(self, term: Written, marginal: bool) -> Iterator[Term]:
         """Every way in which `encode_terms` may code a term, whatever stands beside it."""

@@ -295,3 +295,23 @@ def test_validation_rows_with_a_new_level_are_predicted_without_its_smooth(term,
     errors = rows.y - pd.concat([fb.predict(fit, rows[:-new]), fb.predict(smaller, rows[-new:])])
     found = fb.compare(fit, validation=rows, statistics=["validation_RMSE"])["validation_RMSE"]
     assert found.item() == pytest.approx(np.sqrt(np.mean(errors**2)))
+
+
+def test_a_random_effect_is_left_out_of_means_as_in_a_mixed_model(tmp_path):
+    plants = fb.data("CO2").astype({"Plant": str})
+    fit = fb.gam('uptake ~ Type + log(conc) + s(Plant, bs="re")', plants, method="REML")
+    mixed, new = fb.lmer("uptake ~ Type + log(conc) + (1 | Plant)", plants), plants[["Type", "conc"]]
+    fit.save(tmp_path / "fit.json")
+    for each in (fit, fb.load(tmp_path / "fit.json")):
+        assert_close(*(m.predict(new, re_form="NA", se_fit=True).iloc[:, :2] for m in (each, mixed)), 1e-4)
+    assert_close(*(fb.emmeans(m, "Type")[["emmean", "SE"]] for m in (fit, mixed)), 1e-4)
+    assert set(fb.verdict({"gam": fit, "mixed": mixed}).votes) <= {"PRESS_RMSE", "cv"}
+    assert "given each group's own effects" in " ".join(fb.AIC(fit, mixed).notes)
+    assert fb.plot(fit, which=[2]).axes[0].collections[0].get_offsets().min() >= 0
+
+
+def test_a_search_keeps_the_margins_of_smooths():
+    cars = fb.data("mtcars").astype({"am": str})
+    found = fb.dredge(fb.gam("mpg ~ ti(wt, hp, k=3) + s(wt, k=3) + s(hp, k=3)", cars))["formula"]
+    assert sorted(text.count("(") for text in found) == [0, 1, 1, 2, 3]
+    assert len(fb.dredge(fb.gam("mpg ~ am + s(wt, by=am, k=3)", cars))) == 3

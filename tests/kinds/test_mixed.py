@@ -308,8 +308,32 @@ def test_a_glmer_answers_as_a_glm_does():
     breaks, formula = fb.data("warpbreaks"), "breaks ~ wool + (1 | tension)"
     fit = fb.glmer(formula, breaks, "poisson")
     assert_close(np.exp(fit.linear_predictors), fb.fitted(fit))
-    assert fit.deviance < fit.at(re_form="NA").deviance
+    population = fit.at(re_form="NA")
+    assert (population.deviance, population.overdispersion) == (fit.deviance, fit.overdispersion)
     step = fb.anova(fit, fb.glmer_nb(formula, breaks)).iloc[1]
     assert step["Pr(>Chisq)"] == pytest.approx(stats.chi2.sf(step["Chisq"], 1) / 2, abs=0)
     with pytest.raises(fb.FormulaBenchError, match="allow_new_levels must be True or False"):
         fb.predict(fit, breaks, allow_new_levels="no")
+
+
+def test_stability_draws_whole_groups(chicks):
+    sizes = []
+
+    def search(rows):
+        sizes.append(rows.groupby("Chick", observed=True).size())
+        return fb.lmer("weight ~ Time + Diet + (1 | Chick)", rows)
+
+    assert "groups of Chick" in str(fb.stability(search, chicks, 3))
+    assert all(len(each) == 50 and each.max() == 12 for each in sizes) and len({each.sum() for each in sizes}) > 1
+
+
+def test_a_table_can_have_profile_intervals():
+    fit = fb.lmer("yield ~ N + (1 | block)", fb.data("npk"))
+    table = fb.model_table(fit, statistic="conf_int", method="profile")
+    assert f"{fb.confint(fit, 'N1').iloc[0, 0]:.3f}" in str(table)
+
+
+def test_the_effects_of_two_stages_have_the_degrees_of_freedom_of_the_tests(chicks):
+    fit = fb.two_stage("weight ~ Time | Chick", "~ Diet", chicks)
+    effect = fb.avg_comparisons(fit, "Diet").iloc[0]
+    assert (effect["conf.high"] - effect["estimate"]) / effect["std.error"] == pytest.approx(stats.t.isf(0.025, 46))

@@ -17,6 +17,7 @@ from formulabench.design.source import Source
 from formulabench.engine.families import Family, Proportion
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, one_of
+from formulabench.kinds.additive.estimate import AdditiveEstimate
 from formulabench.kinds.additive.learning import learn_smooth, standing_for
 from formulabench.kinds.additive.solution import Solution, blocks_of
 from formulabench.kinds.additive.summary import AdditiveSummary, basis_notes, k_check, term_tests
@@ -25,7 +26,7 @@ from formulabench.kinds.generalized import GeneralizedFit, Reweighted, Totals, p
 from formulabench.kinds.newton.fit import warn_unless_converged
 from formulabench.kinds.saving import SavesLinear
 from formulabench.models.abilities import Smooth, Smooths, overdispersion
-from formulabench.models.estimate import FittedRows
+from formulabench.models.estimate import Estimate, FittedRows
 from formulabench.models.families import read_family
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
@@ -129,7 +130,7 @@ class AdditiveFit(Reweighted, SavesLinear, Smooths, kind="gam"):
         parameters = Parameters(
             recipe, estimates, solution.cov_factor, df=self.df_residual, labels=labels, unbounded=unbounded
         )
-        self.estimate = FamilyEstimate.of(parameters, solution.null_space, family)
+        self.estimate = AdditiveEstimate.of(parameters, solution.null_space, family)
         self._estimate_dispersion(family)
         warn_unless_converged(self)
 
@@ -149,7 +150,7 @@ class AdditiveFit(Reweighted, SavesLinear, Smooths, kind="gam"):
             of_likelihood *= n / self.totals.weight
         parameters = replace(self.parameters, dispersion=dispersion)
         more = {"ml_dispersion": of_likelihood, "previous": solution.coefficients}
-        self.estimate = FamilyEstimate.of(parameters, solution.null_space, family, **more)
+        self.estimate = AdditiveEstimate.of(parameters, solution.null_space, family, **more)
         self.sig2 = dispersion
         if not (isinstance(family, Proportion) and all(self.reduce(lambda rows: rows.observed.yes_or_no))):
             counted = self.totals.weight if family.weights_are == "frequencies" and self.totals.whole else n
@@ -225,6 +226,10 @@ class AdditiveFit(Reweighted, SavesLinear, Smooths, kind="gam"):
         edf = [f"Effective degrees of freedom: {', '.join(f'{label} {x:.3g}' for label, x in self.edf.items())}."]
         notes = [*self.notes, *self.summary().caveats(), *edf * bool(self.blocks)]
         return {**super().record(), "labels": self.parameters.labels, "notes": notes}
+
+    @classmethod
+    def restore(cls, parameters: Parameters, record: Record) -> Estimate:
+        return AdditiveEstimate(**vars(super().restore(parameters, record)))
 
     def heading(self) -> list[str]:
         return [f"Family: {self.family.title}", f"Link function: {self.family.link.name}", "", "Formula:", self.formula]

@@ -192,7 +192,11 @@ class MixedFit(Multilevel):
     def variance_shares(self) -> dict[str, float]:
         fixed, random = self.variances_of_predictor()
         total = fixed + random + self.distribution_variance()
-        return {"marginal": fixed / total, "conditional": (fixed + random) / total, "ICC": random / (total - fixed)}
+        return {
+            "marginal": round(fixed / total, 15),
+            "conditional": (fixed + random) / total,
+            "ICC": random / (total - fixed),
+        }
 
     def variances_of_predictor(self) -> tuple[float, float]:
         """Of its fixed part among the rows, and the mean of that of its random part."""

@@ -137,24 +137,27 @@ class GeneralizedMixedFit(MixedFit, Reweighted, kind="glmer"):
         self.conclude(
             columns, result, family, Parameters(self.recipe, estimates, factor @ newton.inverse_factor(reduced), **more)
         )
-        self._best = coordinates.basis, at
+        self._best, self._fitted = (coordinates.basis, at), self.estimate
         df, name, more = self.rank + size + self.estimates_theta, family.name, {}
         if self.estimates_theta:
             name, more = "Negative Binomial", {"ancillary": {"theta": self.theta}, "limit": "poisson"}
         self.likelihood = Likelihood(float(maximum.point.value), df, "mass", name, family.weights_are, **more)
 
-    @property
+    @cached_property
     def deviance(self) -> float:
         """Given the predicted effects, as in lme4."""
-        return sum(self.reduce(lambda rows: rows.estimate.family.deviance(rows.observed, rows.mu)))  # type: ignore[attr-defined]
+        return self._squares("deviance")
+
+    def _squares(self, type: str) -> float:
+        """Of the residuals with all the random effects, whichever of them this copy predicts with."""
+        return sum(self._with_estimate(self._fitted).reduce(lambda rows: (rows.residuals(type) ** 2).sum()))
 
     @cached_property
     def overdispersion(self) -> float | None:
         if self._binary:
             return None
-        pearson = sum(self.reduce(lambda rows: (rows.residuals("pearson") ** 2).sum()))
         counted = self._totals.weight if self.response == "count" else self.nobs
-        return overdispersion(self.family, pearson, counted - self.npar)
+        return overdispersion(self.family, self._squares("pearson"), counted - self.npar)
 
     def distribution_variance(self) -> float:
         """After Nakagawa, Johnson and Schielzeth (2017): a latent error, or the lognormal one of the mean count."""
