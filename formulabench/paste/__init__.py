@@ -12,10 +12,13 @@ from formulabench.paste import (  # noqa: F401
     flat_tables,
     grouping,
     model_frames,
+    moments,
     optimising,
     packages,
+    r_files,
     random_numbers,
     reading,
+    reshaping,
     results,
 )
 from formulabench.paste.magic import load_ipython_extension

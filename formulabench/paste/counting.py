@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError
-from formulabench.paste.describing import Printout
+from formulabench.paste.describing import TABLE, Printout
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.model_frames import complete, variables_of
 from formulabench.paste.session import Session
-from formulabench.paste.summaries import TABLE
 from formulabench.rlang.base.data_frames import as_data_frame, droplevels
 from formulabench.rlang.base.sorting import as_groups, cell_codes
 from formulabench.rlang.calls import Callback, binder, method

@@ -25,8 +25,11 @@ def with_integers(frame: pd.DataFrame, integers: list[str] | None) -> List:
 
 
 def package_object(name: str, package: str | None) -> Any:
-    frame = datasets.data(name, package)
-    whole = with_integers(frame, None if package else integer_columns(name))
+    return as_in_r(datasets.data(name, package), None if package else integer_columns(name))
+
+
+def as_in_r(frame: pd.DataFrame, integers: list[str] | None = None) -> Any:
+    whole = with_integers(frame, integers)
     rows = whole.attributes["row.names"]
     match frame.attrs.get("was"):
         case "vector":

@@ -1,147 +1,38 @@
-"""Bindings that summarise data: their centre, their spread and their correlations."""
+"""R's `summary` of a vector, a matrix, a data frame or a list."""
 
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
-from formulabench.design import learners
-from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.rlang import values
-from formulabench.rlang.base.algebra import solve
-from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import as_matrix
-from formulabench.rlang.joining import transposed
-from formulabench.rlang.values import cells
+from formulabench.rlang.calls import method
+from formulabench.rlang.classes import class_of, mode_of, own_class
+from formulabench.rlang.coercion import as_character, size_of
+from formulabench.rlang.formatting import padded, width_of
+from formulabench.rlang.frames import flat_columns, spread
+from formulabench.rlang.functions import signif
+from formulabench.rlang.printing import print_value
 from formulabench.rlang.vectors import (
     NAN,
-    Array,
     Dates,
     Double,
+    Factor,
+    Integer,
+    List,
+    Logical,
+    Vector,
     is_frame,
     is_matrix,
+    is_text,
+    text,
 )
-from formulabench.tables.numbers import P_FLOOR, format_p
+from formulabench.tables.numbers import format_column, zapsmall
 
-_QUANTILES = (
-    "inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull",
-    "linear", "median_unbiased", "normal_unbiased",
-)  # fmt: skip
-
-_METHODS = ("pearson", "kendall", "spearman")
-_USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete")
-bind = binder("Summaries of data")
-
-
-@bind("mean", "x trim na.rm")
-def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
-    present = learners.numeric_values(x, na_rm)
-    found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
-    found = learners.mean(present, trim) if values.number(trim) and len(present) else found
-    kept = {name: x.attributes[name] for name in ("class", "units") if "units" in x.attributes}  # of a difftime
-    return (Dates if isinstance(x, Dates) else Double)(found, kept)
-
-
-@bind("quantile")
-def quantile(
-    x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True, type: Any = 7
-) -> Any:
-    if not na_rm and values.gaps(x).any():
-        raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
-    present, rule = cells(x)[~values.gaps(x)], _QUANTILES[values.whole(type, 1, 9) - 1]
-    found = Double(np.quantile(present, cells(probs), method=rule) if len(present) else cells(probs) * np.nan)  # type: ignore[call-overload]
-    return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
-
-
-@bind("weighted.mean", "x w ?... na.rm")
-def weighted_mean(x: Array, w: Array | None = None, na_rm: bool = False) -> float:
-    if len(weights := np.ones(len(x)) if w is None else w) != len(x):
-        raise FormulaBenchError("x and w must have the same length.")
-    kept = (weights != 0) & ~(na_rm & np.isnan(x))
-    return float(np.average(x[kept], weights=weights[kept])) if weights[kept].sum() else NAN
-
-
-@bind("mad")
-def mad(x: Any, center: float | None = None, constant: float = 1.4826, na_rm: bool = False) -> Any:
-    present = learners.numeric_values(x, na_rm)
-    return (
-        constant * np.median(np.abs(present - (np.median(present) if center is None else center)))
-        if len(present)
-        else np.nan
-    )
-
-
-@bind("fivenum")
-def fivenum(x: Array, na_rm: bool = True) -> Array:
-    """Tukey's hinges are the medians of the two halves, which share a middle value."""
-    ordered = np.sort(x[~np.isnan(x)])
-    if not len(ordered) or (len(ordered) < len(x) and not na_rm):
-        return np.full(5, np.nan)
-    half = (len(ordered) + 1) // 2
-    return np.array([ordered[0], *map(np.median, (ordered[:half], ordered, ordered[-half:])), ordered[-1]])
-
-
-@bind("cov2cor")
-def cov2cor(V: Any) -> Any:
-    from statsmodels.stats.moment_helpers import cov2corr
-
-    found = cov2corr((V := as_matrix(V)).array)
-    np.fill_diagonal(found, 1)
-    return Double(found.ravel("F"), V.attributes)
-
-
-@bind("mahalanobis")
-def mahalanobis(x: Any, center: Array, cov: Any, inverted: bool = False) -> Any:
-    rows = as_matrix(x) if _is_table(x) else transposed(x)
-    away = cells(rows).reshape(rows.dim, order="F") - center
-    return Double((away @ (as_matrix(cov) if inverted else solve(cov)).array * away).sum(axis=1)).named(
-        rows.dimnames[0]
-    )
-
-
-def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
-    """Correlations by `method`, or else covariances."""
-    left, right = as_matrix(x), as_matrix(x if y is None else y)
-    if left.dim[0] != right.dim[0]:
-        raise FormulaBenchError("x and y must have the same number of rows.")
-    both = pd.DataFrame(np.column_stack([cells(z).reshape(z.dim, order="F") for z in ([left, right] if y else [left])]))
-    rule = one_of("use", next((each for each in _USES if each.startswith(use)), use), _USES)
-    both = both.dropna() if rule in ("complete.obs", "na.or.complete") else both
-    least = max(2, len(both) * (rule == "everything"))
-    found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
-    if method and y is None and len(both) > 1 and rule == "everything":
-        found = np.where(np.eye(len(found)), 1, found)
-    out = Double(found.ravel("F"))
-    return out.shaped(found.shape, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else out
-
-
-def _is_table(x: Any) -> bool:
-    return is_frame(x) or is_matrix(x)
-
-
-@bind("cor")
-def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
-    return _association(
-        x, y, use, one_of("method", next((each for each in _METHODS if each.startswith(method)), method), _METHODS)
-    )
-
-
-@bind("cov")
-def cov(x: Any, y: Any = None, use: str = "everything") -> Any:
-    return _association(x, y, use, None)
-
-
-@bind("var")
-def var(x: Any, y: Any = None, na_rm: bool = False, use: str | None = None) -> Any:
-    if y is None and use is None and not _is_table(x):
-        return learners.moments(x, na_rm).variance
-    return cov(x, y, use or ("complete.obs" if na_rm else "everything"))
-
-
-@bind("format.pval", "pv digits eps")
-def format_pval(session: Session, pv: Array, digits: int | None = None, eps: float = P_FLOOR) -> list[str]:
-    return format_p(pv, digits or max(1, session.style.digits - 2), floor=eps)
+TABLE = {"class": ("table",)}
+_SUMMARY = {"class": ("summaryDefault", "table")}
+_NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
+_MISSING = "NA's"
 
 
 class Printout:
@@ -152,3 +43,92 @@ class Printout:
 
     def __repr__(self) -> str:
         return "\n".join(self.lines)
+
+
+def _counts(x: Factor, most: int) -> tuple[list[str], list[float]]:
+    """The commonest levels, if there are too many."""
+    counts = np.bincount(x.codes[x.codes >= 0], minlength=len(x.levels))
+    if len(counts) <= most:
+        return list(x.levels), counts.tolist()
+    kept, others = np.split(np.argsort(-counts, kind="stable"), [max(0, most - 1)])
+    return [*(x.levels[place] for place in kept), "(Other)"], [*counts[kept], counts[others].sum()]
+
+
+def _facts(x: Vector, most: int) -> Vector:
+    if is_text(x) or isinstance(x, List):
+        return text([str(x.size), class_of(x)[0], mode_of(x)]).named(["Length", "Class", "Mode"]).having(_SUMMARY)
+    gaps = values.gaps(x)
+    if isinstance(x, Factor | Logical):
+        factor = values.as_factor(x)
+        names, facts = _counts(factor if factor is x else factor.relevel(factor.used()), most - int(gaps.any()))
+    else:
+        present, names = x.values[~gaps], _NUMBERS
+        facts = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist() if len(present) else [np.nan] * 5
+        facts.insert(3, float(present.mean(dtype=np.longdouble)) if len(present) else NAN)
+    if gaps.any():
+        names, facts = [*names, _MISSING], [*facts, gaps.sum()]
+    if isinstance(x, Logical):
+        return text(["logical", *map(str, facts)]).named(["Mode", *names]).having(_SUMMARY)
+    if isinstance(x, Factor):
+        return Integer(np.array(facts, float)).named(names)
+    return (Dates if isinstance(x, Dates) else Double)(np.array(facts, float)).named(names).having(_SUMMARY)
+
+
+def _cells(facts: Vector, digits: int) -> list[str]:
+    """Of one width, but for a count of NA."""
+    count = len(_NUMBERS) if isinstance(facts, Double) else facts.size
+    if type(facts) is Double:
+        shown = format_column(zapsmall(facts.values[:count], 7), digits)
+        shown = [cell if cell != "NA" or k != 3 else "NaN" for k, cell in enumerate(shown)]
+    else:
+        shown = as_character(Dates(np.floor(facts.values[:count])) if isinstance(facts, Dates) else facts).labels()
+    width = max(map(len, shown), default=0)
+    return [
+        *(padded(cell, width, "left" if is_text(facts) else "right") for cell in shown),
+        *(f"{x:.0f}" for x in facts.values[count:]),
+    ]
+
+
+@method("print", "summaryDefault", "x digits ?...", silent=True)
+def _print_facts(session: Session, x: Vector, digits: int | None = None) -> Vector:
+    shown = text(cell.strip() for cell in _cells(x, digits or max(3, session.style.digits - 3)))
+    print_value(shown.named(x.names), session.style._replace(quote=isinstance(x, Dates)), session.show)
+    return x
+
+
+def _column(name: str, x: Vector, most: int, digits: int) -> tuple[str, list[str]]:
+    """Its heading and its lines."""
+    facts = _facts(x, most)
+    labels, cells = facts.names.labels() if facts.names else [], _cells(facts, digits)
+    left, right = (max(map(width_of, each), default=0) for each in (labels, cells))
+    lines = [
+        f"{padded(label, left, 'left')}:{padded(cell, right, 'left')}  "
+        for label, cell in zip(labels, cells, strict=True)
+    ]
+    return " " * max(0, int(left - width_of(name) / 2)) + name, lines
+
+
+def summary(session: Session, x: Any, digits: Any = None, maxsum: Any = None) -> Any:
+    figures = digits and values.whole(digits, 1, 22)
+    if isinstance(x, List) and not is_frame(x):
+        facts = [
+            [str(size_of(item)) for item in x.values],
+            [(*own_class(item), "-none-")[0] for item in x.values],
+            [mode_of(item) for item in x.values],
+        ]
+        shown = [
+            padded(cell, max(map(len, column)), "left" if k else "right")
+            for k, column in enumerate(facts)
+            for cell in column
+        ]
+        return text(shown).shaped((x.size, 3), [x.names or [""] * x.size, ["Length", "Class", "Mode"]]).having(TABLE)
+    if not is_frame(x) and not is_matrix(x):
+        found = _facts(values.vector(x), int(values.number(maxsum or 100)))
+        return signif(found, figures) if figures and type(found) is Double else found
+    pairs, most = flat_columns(x) if is_frame(x) else spread(x, stem="V"), int(values.number(maxsum or 7))
+    names, columns = zip(
+        *(_column(*pair, most, figures or max(3, session.style.digits - 3)) for pair in pairs), strict=True
+    )
+    height = max(map(len, columns))
+    cells = text(cell for lines in columns for cell in [*lines, *[None] * (height - len(lines))])
+    return cells.shaped((height, len(names)), [[""] * height, names]).having(TABLE)

@@ -6,15 +6,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench import variates as draw
+from formulabench import rng, variates as draw
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import binder
+from formulabench.rlang.coercion import size_of
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise
-from formulabench.rlang.values import length, number
 from formulabench.rlang.vectors import Array
 
 bind = binder("Distributions")
+MAX_RANGES = 200
 _MANY = 1e15  # degrees of freedom, in place of the Inf that SciPy does not take
 
 
@@ -81,17 +82,17 @@ DISTRIBUTIONS = {
     "logis": Distribution(
         "location scale",
         lambda location=0, scale=1: ("logistic", location, scale),
-        lambda location=0, scale=1: location + scale * _logit(draw.uniform()),
+        lambda location=0, scale=1: location + scale * _logit(rng.next_uniform()),
     ),
     "cauchy": Distribution(
         "location scale",
         lambda location=0, scale=1: ("cauchy", location, scale),
-        lambda location=0, scale=1: location + scale * np.tan(np.pi * draw.uniform()),
+        lambda location=0, scale=1: location + scale * np.tan(np.pi * rng.next_uniform()),
     ),
     "weibull": Distribution(
         "shape scale",
         lambda shape, scale=1: ("weibull_min", shape, 0, scale),
-        lambda shape, scale=1: scale * (-np.log(draw.uniform())) ** (1 / shape),
+        lambda shape, scale=1: scale * (-np.log(rng.next_uniform())) ** (1 / shape),
     ),
     "binom": Distribution("size prob", lambda size, prob: ("binom", size, prob), draw.binomial),
     "pois": Distribution("lambda", lambda lambda_: ("poisson", lambda_), lambda lambda_: draw.poisson(lambda_)),
@@ -151,6 +152,8 @@ def _apply(
     if first not in given:
         raise FormulaBenchError(f"The argument {first!r} is missing.")
     at = given.pop(first)
+    if name == "tukey":  # each is a double integral
+        checked_length(max(map(size_of, [at, *given.values()])), MAX_RANGES)
 
     def on_arrays(x: Array, *parameters: Array) -> Array:
         family, arguments = in_scipy(name, dict(zip(given, parameters, strict=True)))
@@ -164,10 +167,3 @@ for _name, _each in DISTRIBUTIONS.items():
         _signature = f"{_first} {_each.parameters} {'log' if _letter == 'd' else 'lower.tail log.p'}"
         if _letter + _name != "dtukey":
             bind(_letter + _name, _signature)(functools.partial(_apply, _name, _compute, _first))
-
-
-@bind("ppoints")
-def ppoints(n: Any, a: float | None = None) -> Array:
-    count = checked_length(length(n) if length(n) != 1 else number(n))
-    shift = (3 / 8 if count <= 10 else 0.5) if a is None else a
-    return (np.arange(1, count + 1) - shift) / (count + 1 - 2 * shift)

@@ -1,5 +1,6 @@
 """Bindings for factors, contrasts and scaling: the functions of formulas, with the names that a script expects."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,16 @@ def _keeping_names(name: str) -> None:
 
 for _name in ("factor", "as.factor", "ordered", "as.ordered", "relevel"):
     _keeping_names(_name)
+
+
+def _with_knots(basis: Callable[..., Any], **given: Any) -> Any:
+    state = {"degree": 3, **(learned := basis(**given)).state}
+    notes = {"degree": int(state["degree"]), "knots": state["knots"], "Boundary.knots": state["ends"]}
+    return applied(learned).having({key: from_python(np.zeros(0) if x is None else x) for key, x in notes.items()})
+
+
+for _basis in (bases.bs, bases.ns):
+    bind(_basis.__name__, " ".join(FUNCTIONS[_basis.__name__].formals))(functools.partial(_with_knots, _basis))
 
 
 @bind("scale")
@@ -85,7 +96,7 @@ def set_contrasts(session: Session, env: Environment, x: Any, value: Any, how_ma
             and np.linalg.matrix_rank(np.c_[np.ones(len(matrix)), matrix]) <= matrix.shape[1]
         ):
             raise FormulaBenchError("The contrast matrix is singular.")
-        own = [[name, column] for name, column in zip(names, matrix.T.tolist(), strict=True)]  # type: ignore[assignment]
+        own = [[name, column] for name, column in zip(names, matrix.T.tolist(), strict=True)]
     return Factor(x.codes, x.levels, x.ordered, False, own, x.attributes)
 
 

@@ -11,7 +11,7 @@ from formulabench.rlang.base.data_frames import subset_
 from formulabench.rlang.base.functionals import collected, simplified
 from formulabench.rlang.base.sorting import as_groups, members, ordering, split, tapply
 from formulabench.rlang.calls import Callback, binder
-from formulabench.rlang.coercion import concatenate, size_of, without_levels
+from formulabench.rlang.coercion import concatenate, size_of, strings, without_levels
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
 from formulabench.rlang.frames import data_frame, flat_columns, make_names, spread
 from formulabench.rlang.indexing import pick, pick_rows
@@ -163,7 +163,7 @@ def unstack(session: Session, x: List, form: Any = None) -> List:
     values, groups = (x if form is None else variables_of(session, form, x)[1]).values[:2]
     parts = split(values, groups)
     return (
-        frame_of([(None, "", parts)]).named(make_names(parts.names.labels()))
+        frame_of([(None, "", parts)]).named(make_names(strings(parts.names)))
         if len(set(map(size_of, parts.values))) == 1
         else parts
     )

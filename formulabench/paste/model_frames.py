@@ -11,12 +11,16 @@ from formulabench.design.recipe import Variable
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.accessors import design_of
 from formulabench.kinds import as_fit
+from formulabench.models import Fit
 from formulabench.paste.factors import contrast_value, default_contrasts, to_contrasts
 from formulabench.paste.fields import model_frame
 from formulabench.paste.formulas import ModelData, as_formula
 from formulabench.paste.session import Session
+from formulabench.rlang.base.attributes import attr
 from formulabench.rlang.base.output import OPTIONS
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, method
+from formulabench.rlang.classes import field
+from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.environments import Environment, Language, Promise, enclosed
 from formulabench.rlang.frames import data_frame
@@ -24,6 +28,7 @@ from formulabench.rlang.functions import complete_cases
 from formulabench.rlang.indexing import pick_rows, positions
 from formulabench.rlang.joining import frame_of
 from formulabench.rlang.limits import Refusal
+from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import length, vector
 from formulabench.rlang.vectors import Double, Integer, Labels, List, Vector, is_frame, is_matrix, named_list, text
@@ -104,3 +109,35 @@ def _coding(variable: Variable) -> Vector:
     if isinstance(scheme := variable.coding, Scheme) and scheme.base in (0, -1):
         return text([f"contr.{scheme.name}"])
     return contrast_value(pd.DataFrame(variable.contrast, columns=variable.names), list(variable.levels or ()))
+
+
+class Terms(Language):
+    """A formula with its dot expanded. `attr` reads what R keeps beside it."""
+
+
+@bind("terms", "x data")
+def terms(session: Session, env: Environment, x: Any, data: Any = None) -> Terms:
+    formula = as_formula(session, x if isinstance(x, Language) else as_fit(to_user(x)), env)
+    if isinstance(x, Language):
+        return Terms(parse(str(read_formula(formula.node, strings(data and data.names)))), formula.env)
+    return Terms(parse(str(x.design.plan.formula)), formula.env)
+
+
+field(Fit, "terms")(lambda session, fit: terms(session, session.globals, fit))
+bind("delete.response")(lambda termobj: Terms(parse(f"~{read_formula(termobj.node).right}"), termobj.env))
+
+
+@method("attr", "formula", "x which ?exact")
+def _term_attribute(x: Language, which: str) -> Any:
+    if not isinstance(x, Terms):
+        return attr(x, which)
+    read = read_formula(x.node)
+    facts = {
+        "term.labels": text(read.labels),
+        "order": [len(term) for term in read.terms],
+        "intercept": int(read.intercept),
+        "response": int(read.response is not None),
+    }
+    if which not in facts:
+        raise Refusal(f"The attribute {which!r} of terms is not supported. There are: {', '.join(facts)}.")
+    return facts[which]

@@ -12,7 +12,7 @@ from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, number
-from formulabench.rlang.vectors import Array, Double, Integer, List, Vector
+from formulabench.rlang.vectors import Array, Double, Integer, List
 from formulabench.tables.numbers import format_number
 
 MAX_PARAMETERS = 200
@@ -20,9 +20,9 @@ _TOLERANCE = float(np.finfo(float).eps) ** 0.25
 bind = binder("Optima, roots and integrals")
 
 
-def _scalar(f: Callback, dots: Arguments, like: Vector | None = None) -> Callable[[Any], float]:
+def _scalar(f: Callback, dots: Arguments, names: Any = None) -> Callable[[Any], float]:
     def run(x: Any) -> float:
-        found = cells(f(Double(np.array(x, float, ndmin=1)).named(like and like.names), dots=dots))
+        found = cells(f(Double(np.array(x, float, ndmin=1)).named(names), dots=dots))
         if len(found) != 1:
             raise FormulaBenchError(f"The function must give one number, and it gave {len(found):,}.")
         return float(found[0])
@@ -116,11 +116,17 @@ def _minimum(loss: Callable[[Array], float], start: Array, lower: Any, upper: An
         {"method": "Nelder-Mead", "options": {"xatol": 1e-8, "fatol": np.inf, "adaptive": len(start) > 2}},
     ]
     calls = 0
+
+    def finite_loss(x: Array) -> float:
+        return _or_worst(loss(x))
+
     for _ in range(10):
         before = least
         for step in steps[:: -1 if simplex else 1]:
-            found = minimize(lambda x: _or_worst(loss(x)), best, bounds=bounds, **step)
-            best, least, calls = *((found.x, found.fun) if found.fun < least else (best, least)), calls + found.nfev
+            found = minimize(finite_loss, best, bounds=bounds, **step)
+            calls += found.nfev
+            if found.fun < least:
+                best, least = found.x, found.fun
         if before - least <= 1e-10 * (abs(least) + 1e-10):
             return best, (calls, 0)
     return best, (calls, 1)
@@ -146,7 +152,7 @@ def optim(
     if one_of("method", method, ["Nelder-Mead", "BFGS", "CG", "L-BFGS-B", "SANN", "Brent"]) == "SANN":
         raise Refusal('The method "SANN" is not supported. Use "Nelder-Mead".')
     par, options = unlist(par), {"fnscale": 1, "parscale": 1, "ndeps": 1e-3, **dict(control.items() if control else ())}
-    value, scale = _scalar(fn, dots, par), number(options["fnscale"])
+    value, scale = _scalar(fn, dots, par.names), number(options["fnscale"])
     best, (calls, code) = _minimum(
         lambda x: value(x) / scale, cells(par), cells(lower), cells(upper), method == "Nelder-Mead"
     )

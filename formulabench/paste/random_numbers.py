@@ -70,7 +70,11 @@ def _drawing(draw: Callable[..., Any]) -> Callable[..., Any]:
 
 bind("runif", "n min max", draws=True)(_drawing(rng.runif))
 bind("rnorm", "n mean sd", draws=True)(_drawing(rng.rnorm))
-refuse("rhyper rwilcox rsignrank rWishart r2dtable", "its draws would not be R's. Use sample()", draws=True)
+refuse(
+    "rhyper rwilcox rsignrank rWishart r2dtable",
+    "its draws would not be R's. Build them from sample() or rnorm()",
+    draws=True,
+)
 
 
 def _draws(name: str, n: Any, **given: Any) -> Any:

@@ -37,7 +37,7 @@ bind = binder("Reading files")
 bind("file.exists", "file")(lambda file: [Path(name).expanduser().exists() for name in strings(file)])
 
 
-def _bytes(session: Session, name: str) -> bytes:
+def fetch_bytes(session: Session, name: str) -> bytes:
     import urllib.request
 
     try:
@@ -56,7 +56,7 @@ def _bytes(session: Session, name: str) -> bytes:
 def _fetch(session: Session, name: str, encoding: str = "") -> str:
     try:
         codec = "utf-8-sig" if encoding.upper() in ("", "UNKNOWN", "UTF-8", "UTF-8-BOM") else encoding
-        return io.TextIOWrapper(io.BytesIO(_bytes(session, name)), codec).read()
+        return io.TextIOWrapper(io.BytesIO(fetch_bytes(session, name)), codec).read()
     except (UnicodeError, LookupError) as error:
         raise FormulaBenchError(
             f'{name} cannot be read: {error}. Name its encoding, as in fileEncoding = "latin1".'
@@ -210,12 +210,3 @@ def scan(session: Session, file: Any = None, what: Any = None, sep: str = "", sk
         what.type if what else "double",
         ".",
     )
-
-
-@bind("read.dta", "file convert.dates convert.factors")
-def read_dta(session: Session, file: str, convert_dates: bool = True, convert_factors: bool = True) -> pd.DataFrame:
-    content = io.BytesIO(_bytes(session, file))
-    frame = pd.read_stata(
-        content, convert_dates=convert_dates, convert_categoricals=convert_factors, order_categoricals=False
-    )
-    return frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "f"})

@@ -9,7 +9,7 @@ from formulabench.effects.contrasts import contrast, pairs
 from formulabench.effects.tukey import TukeyHSD
 from formulabench.errors import FormulaBenchError
 from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
-from formulabench.paste import shrinkage, summaries
+from formulabench.paste import describing, shrinkage
 from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
@@ -44,7 +44,7 @@ def summary(session: Session, object: Any, **given: Any) -> Any:
     return (
         delegate(fb.summary)(object=object, **given)
         if is_opaque(object)
-        else summaries.summary(session, object, **given)
+        else describing.summary(session, object, **given)
     )
 
 

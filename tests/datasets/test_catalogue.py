@@ -14,6 +14,7 @@ import pytest
 
 import formulabench as fb
 from formulabench.datasets import data_names, housing
+from formulabench.datasets.catalogue import is_loose
 
 RDA = (Path(__file__).parent / "files" / "two.rda").read_bytes()
 SESSION = (Path(__file__).parent / "files" / "session.RData").read_bytes()
@@ -69,7 +70,15 @@ def publish(site, files=TRIALS, package="trials", checksum=None):
         )
 
 
-@pytest.mark.parametrize("name", [name for name in data_names() if name != "housing"])
+def test_vectors_arrays_and_series_reach_a_script_as_they_are_in_r(r):
+    for name in filter(is_loose, data_names()):
+        values = "as.numeric(if (is.character(x)) nchar(x) else unlist(x))"
+        facts = f"c(dim(x), tsp(x), sum(nchar(unlist(dimnames(x)))), sum(seq_along(v <- {values}) * v, na.rm = TRUE))"
+        code = f"local({{x <- datasets::{name}; {facts}}})"
+        np.testing.assert_allclose(fb.run_r(f"y <- {code}")["y"], r(code), rtol=1e-8, err_msg=name)
+
+
+@pytest.mark.parametrize("name", [name for name in data_names() if name != "housing" and not is_loose(name)])
 def test_bundled_tables_are_those_of_r(r, name):
     frame = fb.data(name)
     assert frame.shape == tuple(fb.data().loc[name, ["rows", "columns"]])

@@ -57,6 +57,13 @@ bind("tcrossprod")(lambda x, y=None: product(x, transposed(_operand(y or x, Fals
 bind("det")(lambda x: np.linalg.det(_square(x)))
 
 
+@bind("determinant")
+def determinant(x: Any, logarithm: bool = True) -> Any:
+    sign, size = np.linalg.slogdet(_square(x))
+    modulus = to_r(size if logarithm else np.exp(size)).having({"logarithm": to_r(logarithm)})
+    return to_r({"modulus": modulus, "sign": int(sign or 1)}).having({"class": ("det",)})
+
+
 @bind("kronecker %x%")
 def kronecker(X: Any, Y: Any) -> Double:
     checked_length(vector(X).size * vector(Y).size)

@@ -109,6 +109,15 @@ def _diff(x: Dates, lag: Any = 1) -> Vector:
     return difftime(Dates(sequences.diff(Double(x.values), lag).values), Dates(np.zeros(1)))
 
 
+@method("median", "Date", "x na.rm")
+def _median(session: Workspace, env: Environment, x: Dates, na_rm: Any = False) -> Dates:
+    return Dates(
+        session.apply(
+            session.functions["median"], [(None, Double(x.values)), (None, from_python(na_rm))], None, env
+        ).values
+    )
+
+
 @method("as.numeric", "difftime", "x units")
 def _as_number(x: Vector, units: str | None = None) -> Double:
     return Double(x.values if units is None else _in_days(x).values / _DAYS_IN[_unit(units)])

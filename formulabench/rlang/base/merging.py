@@ -35,9 +35,9 @@ def _shell_order(keys: Array) -> Array:
     while gap <= len(keys) // 9:
         gap = 3 * gap + 1
     while gap:
-        order = np.append(order, np.full(-len(order) % gap, -1)).reshape(-1, gap)
-        ranks = np.argsort(np.append(keys, np.inf)[order], axis=0, kind="stable")
-        order, gap = np.take_along_axis(order, ranks, 0).ravel()[: len(keys)], gap // 3
+        chains = np.append(order, np.full(-len(order) % gap, -1)).reshape(-1, gap)
+        ranks = np.argsort(np.append(keys, np.inf)[chains], axis=0, kind="stable")
+        order, gap = np.take_along_axis(chains, ranks, 0).ravel()[: len(keys)], gap // 3
     return order
 
 

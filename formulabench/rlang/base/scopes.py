@@ -7,7 +7,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, RANDOM, binder, refuse
 from formulabench.rlang.checking import root
 from formulabench.rlang.classes import fields_of, is_opaque
-from formulabench.rlang.coercion import strings
+from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.environments import DOTS, Closure, Environment, Frame, Language, Promise, enclosed
 from formulabench.rlang.indexing import field
@@ -136,9 +136,9 @@ def attach(session: Workspace, what: Promise) -> None:
     attached.label, attached.rows = what.label, given.rows
 
 
-@bind("detach", "'name ?unload ?character.only", silent=True, writes=(ATTACHED,))
-def detach(session: Workspace, name: Promise | None = None) -> None:
-    label = name and (root(name.node) if isinstance(name.node, Literal) else name.label)
+@bind("detach", "'name ?unload character.only ?force", silent=True, writes=(ATTACHED,))
+def detach(session: Workspace, name: Promise | None = None, character_only: bool = False) -> None:
+    label = name and (string(name.force()) if character_only or isinstance(name.node, Literal) else name.label)
     for env in session.globals.chain():
         if isinstance(env.parent, Attached) and label in (None, env.parent.label):
             env.parent = env.parent.parent
@@ -154,4 +154,4 @@ def list2env(env: Environment, x: Any, envir: Any = None) -> Environment:
     return target
 
 
-refuse("load source sys.source", "a script runs no other file", writes=(EVERY_VARIABLE, RANDOM))
+refuse("source sys.source", "a script runs no other file", writes=(EVERY_VARIABLE, RANDOM))

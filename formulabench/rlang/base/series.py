@@ -96,7 +96,15 @@ bind("frequency")(lambda x: _span(x)[2])
 bind("deltat")(lambda x: 1 / _span(x)[2])
 bind("start")(lambda x: _season(x, 0))
 bind("end")(lambda x: _season(x, 1))
-bind("time")(lambda x: _along(x, np.linspace(*_span(x)[:2], length(x))))
+
+
+@bind("time")
+def time(x: Any) -> Vector:
+    start, _, frequency = _span(x)
+    times = start + np.arange(length(x)) / frequency
+    return _along(
+        x, np.where(np.abs(times - times.round()) < 1e-9, times.round(), times)
+    )  # so that floor() is the year
 
 
 @bind("cycle")
@@ -119,13 +127,14 @@ def _diff(x: Any, lag: Any = 1, differences: Any = 1) -> Vector:
     return as_series(found, end - (length(found) - 1) / frequency, frequency)
 
 
+@method("lag", "ts")
+@bind("lag")
 def lagged(x: Any, k: int = 1) -> Vector:
     """The `lag` of the stats package: the same values, `k` steps earlier."""
     start, _, frequency = _span(x)
     return as_series(vector(x), start - k / frequency, frequency)
 
 
-method("lag", "ts")(lagged)
 method("head", "ts")(lambda x, n=6: _rows(x, np.arange(length(x))[: int(cells(n)[0])]))
 method("tail", "ts")(lambda x, n=6: _rows(x, np.arange(length(x))[::-1][: int(cells(n)[0])][::-1]))
 

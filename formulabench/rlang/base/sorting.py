@@ -10,7 +10,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.rlang.base.functionals import collected
 from formulabench.rlang.base.types import as_vector
 from formulabench.rlang.calls import Callback, binder, method
-from formulabench.rlang.coercion import concatenate, match, size_of, sort_keys, without_levels
+from formulabench.rlang.coercion import concatenate, identity_codes, match, size_of, sort_keys, without_levels
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
 from formulabench.rlang.frames import data_frame
 from formulabench.rlang.indexing import field, pick, pick_named, pick_rows
@@ -19,7 +19,7 @@ from formulabench.rlang.operators import is_in
 from formulabench.rlang.replacing import put
 from formulabench.rlang.sequences import counted, duplicated, unique
 from formulabench.rlang.tree import names_in
-from formulabench.rlang.values import as_factor, cells, length, recycle, vector
+from formulabench.rlang.values import as_factor, cells, gaps, length, recycle, vector
 from formulabench.rlang.vectors import (
     ATOMIC,
     Array,
@@ -94,6 +94,20 @@ def tabulate(bin: Any, nbins: float | None = None) -> Array:
     codes = np.nan_to_num(sort_keys(bin) + is_factor(bin))
     count = checked_length(len(bin.levels) if nbins is None and is_factor(bin) else nbins or codes.max(initial=1))
     return np.bincount(codes[(codes >= 1) & (codes < count + 1)].astype(np.intp) - 1, minlength=count)
+
+
+@bind("rle")
+def rle(x: Any) -> List:
+    codes = identity_codes(x)
+    ends = np.flatnonzero(np.append((codes[1:] != codes[:-1]) | gaps(x)[1:], [True][: x.size]))
+    lengths = Integer(np.diff(ends, prepend=-1).astype(float))
+    return list_of([lengths, pick_named(x, ends)], ["lengths", "values"]).having({"class": ("rle",)})
+
+
+@bind("sequence")
+def sequence(nvec: Array) -> Integer:
+    counts = nvec.astype(np.intp)
+    return counted(np.arange(checked_length(nvec.sum())) - np.repeat(counts.cumsum() - counts, counts))
 
 
 def as_groups(x: Any) -> Factor:

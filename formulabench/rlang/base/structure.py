@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import class_of, is_opaque, own_class
 from formulabench.rlang.coercion import as_character, without_levels
 from formulabench.rlang.environments import Language
@@ -133,3 +133,11 @@ def structure(
 ) -> None:
     layout = _Layout(vec_len or 4, max_level, give_attr, list_len, None if vec_len else session.style.columns)
     print("\n".join(_lines(object, layout)))
+
+
+@method("print", "rle", "x ?...", silent=True)
+def _print_runs(session: Workspace, x: List) -> List:
+    print("Run Length Encoding")
+    for name, part in x.items():
+        print(f"  {name:<7}:{next(_lines(part, _Layout(4, 1, False, 99, None)))}")
+    return x

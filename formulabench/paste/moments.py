@@ -1,0 +1,162 @@
+"""Bindings that summarise data: their centre, their spread and their correlations."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.design import learners
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.paste.session import Session
+from formulabench.rlang import values
+from formulabench.rlang.base.algebra import solve
+from formulabench.rlang.calls import Function, binder
+from formulabench.rlang.coercion import as_matrix
+from formulabench.rlang.joining import transposed
+from formulabench.rlang.limits import checked_length
+from formulabench.rlang.values import cells
+from formulabench.rlang.vectors import (
+    NAN,
+    Array,
+    Dates,
+    Double,
+    is_frame,
+    is_matrix,
+)
+from formulabench.tables.numbers import P_FLOOR, format_p
+
+_QUANTILES = (
+    "inverted_cdf", "averaged_inverted_cdf", "closest_observation", "interpolated_inverted_cdf", "hazen", "weibull",
+    "linear", "median_unbiased", "normal_unbiased",
+)  # fmt: skip
+
+_METHODS = ("pearson", "kendall", "spearman")
+_USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete")
+bind = binder("Summaries of data")
+
+
+@bind("mean", "x trim na.rm")
+def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
+    present = learners.numeric_values(x, na_rm)
+    found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
+    found = learners.mean(present, trim) if values.number(trim) and len(present) else found
+    kept = {name: x.attributes[name] for name in ("class", "units") if "units" in x.attributes}  # of a difftime
+    return (Dates if isinstance(x, Dates) else Double)(found, kept)
+
+
+@bind("quantile")
+def quantile(
+    x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True, type: Any = 7
+) -> Any:
+    if not na_rm and values.gaps(x).any():
+        raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
+    present, rule = cells(x)[~values.gaps(x)], _QUANTILES[values.whole(type, 1, 9) - 1]
+    found = Double(np.quantile(present, cells(probs), method=rule) if len(present) else cells(probs) * np.nan)  # type: ignore[call-overload]
+    return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
+
+
+@bind("weighted.mean", "x w ?... na.rm")
+def weighted_mean(x: Array, w: Array | None = None, na_rm: bool = False) -> float:
+    if len(weights := np.ones(len(x)) if w is None else w) != len(x):
+        raise FormulaBenchError("x and w must have the same length.")
+    kept = (weights != 0) & ~(na_rm & np.isnan(x))
+    return float(np.average(x[kept], weights=weights[kept])) if weights[kept].sum() else NAN
+
+
+@bind("mad")
+def mad(x: Any, center: float | None = None, constant: float = 1.4826, na_rm: bool = False) -> Any:
+    present = learners.numeric_values(x, na_rm)
+    return (
+        constant * np.median(np.abs(present - (np.median(present) if center is None else center)))
+        if len(present)
+        else np.nan
+    )
+
+
+@bind("fivenum")
+def fivenum(x: Array, na_rm: bool = True) -> Array:
+    """Tukey's hinges are the medians of the two halves, which share a middle value."""
+    ordered = np.sort(x[~np.isnan(x)])
+    if not len(ordered) or (len(ordered) < len(x) and not na_rm):
+        return np.full(5, np.nan)
+    half = (len(ordered) + 1) // 2
+    return np.array([ordered[0], *map(np.median, (ordered[:half], ordered, ordered[-half:])), ordered[-1]])
+
+
+@bind("cov2cor")
+def cov2cor(V: Any) -> Any:
+    from statsmodels.stats.moment_helpers import cov2corr
+
+    found = cov2corr((V := as_matrix(V)).array)
+    np.fill_diagonal(found, 1)
+    return Double(found.ravel("F"), V.attributes)
+
+
+@bind("mahalanobis")
+def mahalanobis(x: Any, center: Array, cov: Any, inverted: bool = False) -> Any:
+    rows = as_matrix(x) if _is_table(x) else transposed(x)
+    away = cells(rows).reshape(rows.dim, order="F") - center
+    return Double((away @ (as_matrix(cov) if inverted else solve(cov)).array * away).sum(axis=1)).named(
+        rows.dimnames[0]
+    )
+
+
+def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
+    """Correlations by `method`, or else covariances."""
+    left, right = as_matrix(x), as_matrix(x if y is None else y)
+    if left.dim[0] != right.dim[0]:
+        raise FormulaBenchError("x and y must have the same number of rows.")
+    both = pd.DataFrame(np.column_stack([cells(z).reshape(z.dim, order="F") for z in ([left, right] if y else [left])]))
+    rule = one_of("use", next((each for each in _USES if each.startswith(use)), use), _USES)
+    both = both.dropna() if rule in ("complete.obs", "na.or.complete") else both
+    least = max(2, len(both) * (rule == "everything"))
+    found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
+    if method and y is None and len(both) > 1 and rule == "everything":
+        found = np.where(np.eye(len(found)), 1, found)
+    out = Double(found.ravel("F"))
+    return out.shaped(found.shape, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else out
+
+
+def _is_table(x: Any) -> bool:
+    return is_frame(x) or is_matrix(x)
+
+
+@bind("cor")
+def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
+    return _association(
+        x, y, use, one_of("method", next((each for each in _METHODS if each.startswith(method)), method), _METHODS)
+    )
+
+
+@bind("cov")
+def cov(x: Any, y: Any = None, use: str = "everything") -> Any:
+    return _association(x, y, use, None)
+
+
+@bind("var")
+def var(x: Any, y: Any = None, na_rm: bool = False, use: str | None = None) -> Any:
+    if y is None and use is None and not _is_table(x):
+        return learners.moments(x, na_rm).variance
+    return cov(x, y, use or ("complete.obs" if na_rm else "everything"))
+
+
+@bind("format.pval", "pv digits eps")
+def format_pval(session: Session, pv: Array, digits: int | None = None, eps: float = P_FLOOR) -> list[str]:
+    return format_p(pv, digits or max(1, session.style.digits - 2), floor=eps)
+
+
+@bind("ecdf")
+def ecdf(x: Array) -> Function:
+    ordered = np.sort(x[~np.isnan(x)])
+    share = functools.partial(np.searchsorted, ordered, side="right")
+    return Function("ecdf", lambda v: np.where(np.isnan(cells(v)), np.nan, share(cells(v)) / len(ordered)))
+
+
+@bind("approx", "x y xout !method n !yleft !yright rule")
+def approx(x: Array, y: Array, xout: Array | None = None, n: int = 50, rule: int = 1) -> Any:
+    """Tied values of x take their mean."""
+    means = pd.Series(y, x).dropna().groupby(level=0).mean()
+    at = np.linspace(means.index[0], means.index[-1], checked_length(n)) if xout is None else xout
+    outside = np.nan if rule == 1 else None
+    return {"x": at, "y": np.interp(at, means.index, means, outside, outside)}
