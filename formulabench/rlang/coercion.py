@@ -252,8 +252,10 @@ def sort_keys(x: Any) -> Array:
 def identity_codes(x: Any) -> Array:
     """Integers that are equal where the elements are, or the rows of a data frame. NA equals NA."""
     if is_frame(x):
-        columns = [identity_codes(column) for _, column in flat_columns(x)]
-        return np.unique(np.column_stack(columns), axis=0, return_inverse=True)[1].ravel()
+        rows = np.zeros(length(x), np.intp)
+        for codes in (identity_codes(column).astype(np.intp) + 2 for _, column in flat_columns(x)):
+            rows = pd.factorize(rows * (codes.max(initial=0) + 1) + codes)[0]
+        return rows
     if isinstance(x, List):
         return text(deparse(item) if isinstance(item, Vector | None) else str(id(item)) for item in x.values).codes
     if isinstance(x := vector(x), Factor):

@@ -95,4 +95,7 @@ class Workspace(Interpreter):
         with self.running():
             value = self.evaluate(statement, self.globals)
             if self.visible:
-                self.show(value)
+                try:
+                    self.show(value)
+                except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+                    raise Refusal(f"This value cannot be printed: {error}", statement.span) from error
