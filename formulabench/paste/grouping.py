@@ -9,7 +9,7 @@ from formulabench.paste.model_frames import complete, variables_of
 from formulabench.paste.session import Session
 from formulabench.rlang.base.data_frames import subset_
 from formulabench.rlang.base.functionals import collected, simplified
-from formulabench.rlang.base.sorting import as_groups, members, ordering, split, tapply
+from formulabench.rlang.base.sorting import as_groups, ordering, split, tapply
 from formulabench.rlang.calls import Callback, binder
 from formulabench.rlang.coercion import concatenate, size_of, strings, without_levels
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
@@ -41,8 +41,8 @@ def _groups(by: Columns) -> list[Array]:
     """The rows of each combination that occurs, with the first factor varying fastest."""
     codes = np.array([as_groups(x).codes for _, x in by], np.intp).reshape(len(by), -1)
     rows = np.flatnonzero((codes >= 0).all(axis=0))
-    distinct, group = np.unique(codes[::-1, rows], axis=1, return_inverse=True)
-    return [rows[places] for places in members(group.ravel(), distinct.shape[1])]
+    rows = rows[np.lexsort(codes[:, rows])]
+    return np.split(rows, np.flatnonzero(np.diff(codes[:, rows]).any(axis=0)) + 1) if len(rows) else []
 
 
 def _aggregated(columns: Columns, by: Columns, FUN: Callback, dots: Arguments, simplify: bool) -> List:

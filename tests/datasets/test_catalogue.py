@@ -196,8 +196,8 @@ def test_a_script_gets_a_vector_as_a_vector(site):
     publish(site, {"data/two.rda": RDA, "data/d.RData": SESSION})
     assert fb.data("counts", package="trials").to_dict("list") == {"counts": [1, 2, 3]}
     assert fb.run_r("library(trials); n <- length(counts)")["n"] == 3
-    with pytest.raises(fb.FormulaBenchError, match="is a series"):
-        fb.run_r("trials::series")
+    times = fb.run_r("t <- time(trials::series)")["t"]
+    np.testing.assert_allclose(times, fb.data("series", package="trials")["time"])
 
 
 def test_a_package_must_match_its_checksum(site):

@@ -30,8 +30,8 @@ def is_series(x: Any) -> bool:
 
 
 def as_series(x: Vector, start: float, frequency: float) -> Vector:
-    if not length(x) or not frequency > 0:
-        raise FormulaBenchError("A series needs at least one value, and a frequency above 0.")
+    if not length(x) or not frequency > 0 or not np.isfinite(start + frequency):
+        raise FormulaBenchError("A series needs at least one value, a start, and a frequency above 0.")
     several = is_matrix(x) and x.dim[1] > 1
     tsp = Double(np.array([start, start + (length(x) - 1) / frequency, frequency], float))
     x = x.shaped(x.dim, [None, x.dimnames[1]]) if is_matrix(x) else x
