@@ -26,6 +26,7 @@ from formulabench.models.shared_factors import least_squares_factor, normal_log_
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Summary, named_vector, quartiles
 from formulabench.options import checks_options
+from formulabench.rlang.vectors import index_of
 from formulabench.tables.numbers import format_number, format_p
 
 
@@ -115,7 +116,7 @@ class LinearSummary(Summary):
                 total = np.float64(fit.null_deviance)
                 self.r_squared = float(fit.explained / total)
                 self.adj_r_squared = float(1 - self.dispersion / (total / fit.df_null))
-            self.fstatistic = pd.Series([f, slopes, fit.parameters.df], ["value", "numdf", "dendf"])
+            self.fstatistic = pd.Series(np.array([f, slopes, fit.parameters.df]), index_of(["value", "numdf", "dendf"]))
 
     @property
     def residuals(self) -> Any:

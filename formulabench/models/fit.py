@@ -43,6 +43,7 @@ from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout, Summary, named_vector
 from formulabench.options import checks_options, options_of, whole_number
 from formulabench.rlang.tree import Node
+from formulabench.rlang.vectors import index_of
 
 T = TypeVar("T")
 KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
@@ -330,7 +331,7 @@ class Fit(Printout):
 
     @property
     def coefficients(self) -> Any:
-        every, at = pd.Series(self.parameters.estimates, self.parameters.names, copy=True), self.reported
+        every, at = pd.Series(self.parameters.estimates, index_of(self.parameters.names), copy=True), self.reported
         return every if len(at) == len(every) else every.iloc[at]
 
     @property

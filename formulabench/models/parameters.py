@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.columns import Array
@@ -13,6 +14,7 @@ from formulabench.engine.r_factor import householder
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, unknown
 from formulabench.models.distributions import t_critical, t_tails
+from formulabench.rlang.vectors import index_of
 from formulabench.tables import Table
 
 FIX = "With two-way clusters, vcovCL(fit, cluster, fix=True) mends that."
@@ -194,7 +196,9 @@ class Parameters:
         return {"Estimate": self.estimates, "Std. Error": errors, **tests}
 
     def table(self, **look: Any) -> Table:
-        return Table.of(self.tests(), self.names, layout="coefficients", **look)
+        tests = self.tests()
+        cells = pd.DataFrame(np.column_stack(list(tests.values())), index_of(self.names), index_of(list(tests)))
+        return Table.of(cells, layout="coefficients", **look)
 
     def limits(self, level: float) -> Array:
         """Wald's intervals, as two columns."""

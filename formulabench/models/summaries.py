@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.engine.columns import Array
+from formulabench.engine.threads import cached_property
 from formulabench.models.parameters import SMOOTH, Parameters
 from formulabench.tables import Table, render
 from formulabench.tables.numbers import format_column, zapsmall
@@ -37,15 +39,25 @@ class Summary(Printout):
 
     def __init__(self, fit: Any, parameters: Parameters | None = None) -> None:
         self.fit, self.call, self._parameters = fit, fit.call, fit.parameters if parameters is None else parameters
-        shown = np.array([label.component != SMOOTH for label in self._parameters.described], bool)
-        self.dispersion, aliased = self._parameters.dispersion, self._parameters.aliased[shown]
-        every = fit.tested(self._parameters).table()
-        self._all = every if shown.all() else every[shown]
-        if fit.estimate_heading != "Estimate":
-            self._all.columns = [fit.estimate_heading, *self._all.columns[1:]]
-        self.coefficients: Table = (self._all[~aliased] if aliased.any() else self._all).copy()
-        self.coefficients.notes = tuple(self.caveats())
-        self.df, self.sigma = (fit.rank, fit.df_residual, len(aliased)), float(np.sqrt(self.dispersion))
+        self._shown = np.array([label.component != SMOOTH for label in self._parameters.described], bool)
+        self.dispersion = self._parameters.dispersion
+        self.df, self.sigma = (fit.rank, fit.df_residual, int(self._shown.sum())), float(np.sqrt(self.dispersion))
+
+    def _table(self, rows: Array) -> Table:
+        table = self.fit.tested(self._parameters).table()
+        if self.fit.estimate_heading != "Estimate":
+            table.columns = [self.fit.estimate_heading, *table.columns[1:]]
+        return table if rows.all() else table[rows].copy()
+
+    @cached_property
+    def _all(self) -> Table:
+        return self._table(self._shown)
+
+    @cached_property
+    def coefficients(self) -> Table:
+        table = self._table(self._shown & ~self._parameters.aliased)
+        table.notes = tuple(self.caveats())
+        return table
 
     @property
     def aliased(self) -> pd.Series:

@@ -13,7 +13,19 @@ from formulabench.rlang.environments import Closure, Environment, Language
 from formulabench.rlang.formatting import deparse
 from formulabench.rlang.frames import data_frame, flat_columns
 from formulabench.rlang.values import describe, from_column, from_python, to_python, with_contrasts
-from formulabench.rlang.vectors import Double, Factor, Integer, Labels, List, Vector, is_frame, is_text, list_of, text
+from formulabench.rlang.vectors import (
+    Double,
+    Factor,
+    Integer,
+    Labels,
+    List,
+    Vector,
+    index_of,
+    is_frame,
+    is_text,
+    list_of,
+    text,
+)
 
 _SMALL = 100_000  # cells, below which one copy is quicker than pandas' work on each column
 
@@ -90,7 +102,7 @@ def to_frame(x: Any) -> pd.DataFrame:
         raise FormulaBenchError(f"A data frame is needed here, not {describe(x)}.")
     whole = x if is_frame(x) else data_frame(x.items())
     pairs = flat_columns(whole)
-    rows, names = to_index(whole.attributes["row.names"]), _column_index(tuple(name for name, _ in pairs))
+    rows, names = to_index(whole.attributes["row.names"]), index_of([name for name, _ in pairs])
     if 0 < len(rows) * len(pairs) < _SMALL and all(type(column) is Double for _, column in pairs):
         frame = pd.DataFrame(np.array([column.values for _, column in pairs]).T, rows, names, copy=False)
     else:
@@ -98,12 +110,6 @@ def to_frame(x: Any) -> pd.DataFrame:
         frame.columns = names
     whole.origin = with_contrasts(frame, pairs)
     return whole.origin
-
-
-@functools.lru_cache(32)
-def _column_index(names: tuple[str, ...]) -> pd.Index:
-    """In a loop of small fits, making this would cost as much as a fifth of each."""
-    return pd.Index(names)
 
 
 def _cells(x: Vector) -> Any:

@@ -178,6 +178,14 @@ class Factor(Vector):
         return tuple(level for level, occurs in zip(self.levels, seen, strict=False) if occurs)
 
 
+_index_of = functools.lru_cache(64)(pd.Index)
+
+
+def index_of(names: Sequence[str]) -> pd.Index:
+    """In a loop of small fits, making each afresh would cost as much as a fifth of the time."""
+    return _index_of(tuple(names)).view() if 0 < len(names) < 200 else pd.Index(names)
+
+
 class Labels(Factor):
     """A pandas index as names. It is spelled out only if a script reads it, and it goes back to Python as it came.
 
@@ -214,10 +222,30 @@ class Labels(Factor):
 
     def at(self, places: Any) -> "Labels":
         index = self.index
-        counted = type(index) is pd.RangeIndex and getattr(places, "dtype", None) == np.intp and index.name is None
-        out = Labels(pd.Index(index.start + index.step * places) if counted else index[places])  # which is slower
+        if getattr(places, "dtype", None) != np.intp:
+            out = Labels(index[places])
+        elif type(index) is pd.RangeIndex and index.name is None:
+            out = Labels(pd.Index(index.start + index.step * places))  # which is quicker
+        else:
+            out = _LazyLabels(index, places)
         out.picked = True
         return out
+
+
+class _LazyLabels(Labels):
+    """Some of an index, taken only if they are read. Those of `coef(m)[2]` seldom are."""
+
+    def __init__(self, whole: pd.Index, places: Array) -> None:
+        super().__init__(whole)
+        self._whole, self._places = vars(self).pop("index"), places.copy()
+
+    @functools.cached_property
+    def index(self) -> pd.Index:
+        return self._whole[self._places]
+
+    @property
+    def size(self) -> int:
+        return len(self._places)
 
 
 class List(Vector):

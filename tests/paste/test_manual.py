@@ -10,7 +10,7 @@ MARK = "<!-- The rest of this page is written by: pytest tests/paste/test_manual
 
 
 def listed(items):
-    return ", ".join(f"`{item}`" for item in sorted(items, key=str.lower))
+    return ", ".join(f"`{item}`" for item in sorted(sorted(items), key=str.lower))
 
 
 def reference():
