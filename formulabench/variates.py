@@ -5,11 +5,13 @@ The short names are those of the papers. Most of the algorithms reject some draw
 
 import itertools
 import math
+import sys
 from statistics import NormalDist
 
 from formulabench.rng import next_uniform as uniform
 
 _LOG_2, _ROOT_2_PI = math.log(2), math.sqrt(2 * math.pi)
+_LOG_LARGEST = math.log(sys.float_info.max)
 _PARTIAL_SUMS = list(itertools.accumulate(_LOG_2**k / math.factorial(k) for k in range(1, 17)))
 _GAMMA_Q = (0.04166669, 0.02083148, 0.00801191, 0.00144121, -7.388e-5, 2.4511e-4, 2.424e-4)
 _GAMMA_A = (0.3333333, -0.250003, 0.2000062, -0.1662921, 0.1423657, -0.1367177, 0.1233795)
@@ -84,16 +86,26 @@ def mean_square(df: float) -> float:
 
 
 def beta(first: float, second: float) -> float:
-    """Algorithms BB and BC of Cheng (1978), which differ in their constants."""
+    """Algorithms BB and BC of Cheng (1978). BC is for a shape of 1 or less."""
     low, high = sorted([first, second])
-    total = low + high
-    a, b, spread = (high, low, 1 / low) if low <= 1 else (low, high, math.sqrt((total - 2) / (2 * low * high - total)))
+    total, small = low + high, low <= 1
+    a, b, spread = (high, low, 1 / low) if small else (low, high, math.sqrt((total - 2) / (2 * low * high - total)))
     while True:
         u1, u2 = uniform(), uniform()
+        if small and _beyond_beta(u1, u2, a, b):
+            continue
         v = spread * math.log(u1 / (1 - u1))
-        w = a * math.exp(min(v, 700))
+        w = min(a * math.exp(v), sys.float_info.max) if v <= _LOG_LARGEST else sys.float_info.max
         if total * math.log(total / (b + w)) + (a + 1 / spread) * v - 1.3862944 >= math.log(u1 * u1 * u2):
-            return (w if (first == low) == (low > 1) else b) / (b + w)
+            return (b if (first == low) == small else w) / (b + w)
+
+
+def _beyond_beta(u1: float, u2: float, a: float, b: float) -> bool:
+    """BC's quick rejections, which also hold where a tiny shape makes the full test overflow."""
+    delta, z = 1 + a - b, u1 * u1 * u2
+    if u1 < 0.5:
+        return u2 / 4 + z - u1 * u2 >= delta * (0.0138889 + 0.0416667 * b) / (a / b - 0.777778)
+    return z >= 0.25 + (0.5 + 0.25 / delta) * b
 
 
 def poisson(mu: float) -> float:

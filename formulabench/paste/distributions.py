@@ -16,7 +16,6 @@ from formulabench.rlang.vectors import Array
 
 bind = binder("Distributions")
 MAX_RANGES = 200
-_MANY = 1e15  # degrees of freedom, in place of the Inf that SciPy does not take
 
 
 class Distribution(NamedTuple):
@@ -41,8 +40,12 @@ def _nbinom(size: Any, prob: Any = None, mu: Any = None) -> tuple[Any, ...]:
 
 
 def _central_or(central: str, shifted: str, ncp: Any, *df: Any) -> tuple[Any, ...]:
-    finite = [np.minimum(each, _MANY) for each in df]
-    return (central, *finite) if ncp is None or not np.any(ncp) else (shifted, *finite, ncp)
+    is_central = ncp is None or not np.any(ncp)
+    if central == "f" and np.isinf(df[1]).all():  # its limit is a scaled chi-square
+        return *_central_or("chi2", "ncx2", ncp, df[0]), 0, 1 / df[0]
+    if any(np.isinf(each).any() for each in df) and not (central == "t" and is_central):
+        raise Refusal("Infinite degrees of freedom are supported in a central t, and as df2 of an F.")
+    return (central, *df) if is_central else (shifted, *df, ncp)
 
 
 def _logit(p: float) -> float:
@@ -156,6 +159,11 @@ def _apply(
         checked_length(max(map(size_of, [at, *given.values()])), MAX_RANGES)
 
     def on_arrays(x: Array, *parameters: Array) -> Array:
+        if name == "f" and (limit := np.isinf(parameters[1:2]).ravel()).any() and not limit.all():
+            found, whole = np.zeros(len(limit)), np.broadcast_arrays(x, *parameters)
+            for rows in (limit, ~limit):
+                found[rows] = on_arrays(*(each[rows] for each in whole))
+            return found
         family, arguments = in_scipy(name, dict(zip(given, parameters, strict=True)))
         return compute(family, x, arguments, lower_tail, log or log_p)
 

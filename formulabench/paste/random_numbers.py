@@ -82,7 +82,7 @@ def _draws(name: str, n: Any, **given: Any) -> Any:
     arrays = {key: cells(x) for key, x in given.items()}
     size = 1 if all(len(x) == 1 for x in arrays.values()) else count
     arrays = {key: np.resize(x if len(x) else np.nan, size) for key, x in arrays.items()}
-    family, arguments = in_scipy(name, arrays)
+    family, arguments = in_scipy(name, {k: np.minimum(x, 1e300) if k[:2] == "df" else x for k, x in arrays.items()})
     usable = all(
         (np.abs(x) < MAX_INTEGER).all() or key[:2] == "df" or not hasattr(family, "pmf") for key, x in arrays.items()
     )

@@ -30,6 +30,9 @@ SCRIPTS = {
     "beta draws": r"""
         set.seed(4); for (a in c(0.2, 1, 3)) for (b in c(0.2, 1, 3, 20)) print(sum(rbeta(1000, a, b)))
     """,
+    "beta draws with tiny shapes": r"""
+        set.seed(4); sum(rbeta(3000, runif(3000) / 100, c(0.001, 0.5, 3))); runif(1)
+    """,
     "draws built on the normal and gamma": r"""
         set.seed(5); rt(3, 4); rt(1, Inf); rchisq(3, 2); rchisq(3, 2, ncp = 3); rf(3, 2, 9); rlnorm(2, 1, 2)
         rlogis(2)
@@ -53,7 +56,7 @@ SCRIPTS = {
         qchisq(0.05, 3, lower.tail = FALSE)
     """,
     "F and the studentized range": r"""
-        df(1, 2, 3); pf(3, 2, 10, 4); qf(0.95, 3, Inf); pf(2, 3, Inf); dchisq(0:1, 2); ptukey(3.5, 3, 12)
+        df(1, 2, 3); pf(3, 2, 10, 4); qf(0.95, 3, c(9, Inf)); pf(2, 3, Inf); dchisq(0:1, 2); ptukey(3.5, 3, 12)
         round(qtukey(0.95, 3, 12), 3)
     """,
     "binomial and Poisson": r"""
