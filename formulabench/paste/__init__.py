@@ -2,6 +2,7 @@
 
 # These modules fill the table of bindings.
 from formulabench.paste import (  # noqa: F401
+    bases,
     choosing,
     counting,
     describing,

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.describing import TABLE, Printout
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.model_frames import complete, variables_of
@@ -65,11 +65,9 @@ def table(
     parts = symbols(dots) if deparse_level == 1 else parts
     parts = parts[0][1].items() if len(parts) == 1 and isinstance(parts[0][1], List) else parts
     keeps_na = exclude is None or (exclude is not MISSING and not gaps(exclude).any())
-    rule = next(
-        (each for each in ("no", "ifany", "always") if each.startswith(use_na or ("no", "ifany")[keeps_na])), ""
-    )
-    if not rule or not parts:
-        raise FormulaBenchError('table() needs something to count, and a useNA of "no", "ifany" or "always".')
+    rule = one_of("useNA", use_na or ("no", "ifany")[keeps_na], ("no", "ifany", "always"))
+    if not parts:
+        raise FormulaBenchError("table() needs something to count.")
     titles = [*strings(dnn), *[""] * len(parts)][: len(parts)] if dnn else [name for name, _ in parts]
     return tabulated([_classified(x, rule, None if exclude is MISSING else exclude) for _, x in parts], titles)
 

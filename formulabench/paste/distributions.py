@@ -48,10 +48,6 @@ def _central_or(central: str, shifted: str, ncp: Any, *df: Any) -> tuple[Any, ..
     return (central, *df) if is_central else (shifted, *df, ncp)
 
 
-def _logit(p: float) -> float:
-    return float(np.log(p / (1 - p)))
-
-
 DISTRIBUTIONS = {
     "norm": Distribution("mean sd", lambda mean=0, sd=1: ("norm", mean, sd)),
     "unif": Distribution("min max", lambda min=0, max=1: ("uniform", min, max - min)),
@@ -85,7 +81,7 @@ DISTRIBUTIONS = {
     "logis": Distribution(
         "location scale",
         lambda location=0, scale=1: ("logistic", location, scale),
-        lambda location=0, scale=1: location + scale * _logit(rng.next_uniform()),
+        lambda location=0, scale=1: location + scale * np.log((u := rng.next_uniform()) / (1 - u)),
     ),
     "cauchy": Distribution(
         "location scale",

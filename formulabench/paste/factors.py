@@ -1,28 +1,27 @@
-"""Bindings for factors, contrasts and scaling: the functions of formulas, with the names that a script expects."""
+"""Bindings for factors and contrasts: the functions of formulas, with the names that a script expects."""
 
-import functools
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from formulabench.design import bases
 from formulabench.design.contrasts import Resized, Scheme, contrast_matrix, own_contrast
 from formulabench.design.formula import read_formula
-from formulabench.design.functions import FUNCTIONS, applied
+from formulabench.design.functions import FUNCTIONS
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.delegating import to_option
 from formulabench.paste.formulas import IN_FORMULAS, ModelData
 from formulabench.paste.session import Session
+from formulabench.rlang.base.attributes import attr
 from formulabench.rlang.base.output import OPTIONS
-from formulabench.rlang.calls import Callback, binder
+from formulabench.rlang.calls import Callback, binder, method
 from formulabench.rlang.classes import FUNCTION_TYPES
 from formulabench.rlang.coercion import as_matrix, size_of, string, strings
 from formulabench.rlang.environments import Environment, enclosed
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.tree import Node
-from formulabench.rlang.values import as_factor, flag, from_python, whole
+from formulabench.rlang.values import as_factor, whole
 from formulabench.rlang.vectors import Double, Factor, List, Logical, Vector, is_factor, is_matrix, is_text, text
 
 bind = binder("Factors and scaling")
@@ -38,25 +37,6 @@ def _keeping_names(name: str) -> None:
 
 for _name in ("factor", "as.factor", "ordered", "as.ordered", "relevel"):
     _keeping_names(_name)
-
-
-def _with_knots(basis: Callable[..., Any], **given: Any) -> Any:
-    state = {"degree": 3, **(learned := basis(**given)).state}
-    notes = {"degree": int(state["degree"]), "knots": state["knots"], "Boundary.knots": state["ends"]}
-    return applied(learned).having({key: from_python(np.zeros(0) if x is None else x) for key, x in notes.items()})
-
-
-for _basis in (bases.bs, bases.ns):
-    bind(_basis.__name__, " ".join(FUNCTIONS[_basis.__name__].formals))(functools.partial(_with_knots, _basis))
-
-
-@bind("scale")
-def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
-    learned = bases.scale(x := as_matrix(x), center, scale)
-    asked = {"center": center, "scale": scale}
-    used = {key: learned.state[key] for key, how in asked.items() if not isinstance(how, Logical | bool) or flag(how)}
-    notes = {f"scaled:{key}": from_python(values.copy()).named(x.dimnames[1]) for key, values in used.items()}
-    return applied(learned).shaped(x.dim, x.dimnames).having(notes)
 
 
 def contrast_value(contrast: Any, levels: list[str], ordered: bool = False, by_level: bool = True) -> Double:
@@ -78,6 +58,13 @@ def contrasts(session: Session, x: Any) -> Double:
     own = own_contrast(factor.contrast or _default(session, factor.ordered), factor.levels)
     polynomial = (own is None and factor.ordered) or (isinstance(own, Scheme) and own.name == "poly")
     return contrast_value(own, list(factor.levels), factor.ordered, not polynomial)
+
+
+@method("attr", "factor", "x which ?exact")
+def _factor_attribute(session: Session, x: Factor, which: str) -> Any:
+    if which != "contrasts" or x.contrast is None:
+        return attr(x, which)
+    return x.contrast if isinstance(x.contrast, str) else contrasts(session, x)
 
 
 @bind("contrasts<-", "x how.many value")

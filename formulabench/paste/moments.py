@@ -12,18 +12,11 @@ from formulabench.paste.session import Session
 from formulabench.rlang import values
 from formulabench.rlang.base.algebra import solve
 from formulabench.rlang.calls import Function, binder
-from formulabench.rlang.coercion import as_matrix
+from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.joining import transposed
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import (
-    NAN,
-    Array,
-    Dates,
-    Double,
-    is_frame,
-    is_matrix,
-)
+from formulabench.rlang.vectors import NAN, Array, Dates, Double, is_frame, is_matrix
 from formulabench.tables.numbers import P_FLOOR, format_p
 
 _QUANTILES = (
@@ -96,7 +89,7 @@ def cov2cor(V: Any) -> Any:
 @bind("mahalanobis")
 def mahalanobis(x: Any, center: Array, cov: Any, inverted: bool = False) -> Any:
     rows = as_matrix(x) if _is_table(x) else transposed(x)
-    away = cells(rows).reshape(rows.dim, order="F") - center
+    away = numeric_matrix(rows) - center
     return Double((away @ (as_matrix(cov) if inverted else solve(cov)).array * away).sum(axis=1)).named(
         rows.dimnames[0]
     )
@@ -107,8 +100,8 @@ def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
     left, right = as_matrix(x), as_matrix(x if y is None else y)
     if left.dim[0] != right.dim[0]:
         raise FormulaBenchError("x and y must have the same number of rows.")
-    both = pd.DataFrame(np.column_stack([cells(z).reshape(z.dim, order="F") for z in ([left, right] if y else [left])]))
-    rule = one_of("use", next((each for each in _USES if each.startswith(use)), use), _USES)
+    both = pd.DataFrame(np.column_stack([numeric_matrix(z) for z in ([left, right] if y else [left])]))
+    rule = one_of("use", use, _USES)
     both = both.dropna() if rule in ("complete.obs", "na.or.complete") else both
     least = max(2, len(both) * (rule == "everything"))
     found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
@@ -124,9 +117,7 @@ def _is_table(x: Any) -> bool:
 
 @bind("cor")
 def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
-    return _association(
-        x, y, use, one_of("method", next((each for each in _METHODS if each.startswith(method)), method), _METHODS)
-    )
+    return _association(x, y, use, one_of("method", method, _METHODS))
 
 
 @bind("cov")

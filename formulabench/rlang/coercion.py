@@ -11,11 +11,11 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError, warn
 from formulabench.rlang.environments import Arguments, Language
-from formulabench.rlang.formatting import deparse
+from formulabench.rlang.formatting import Style, deparse, format_cells
 from formulabench.rlang.frames import flat_columns, is_automatic, row_names
 from formulabench.rlang.limits import MAX_ENTRIES, checked_length
 from formulabench.rlang.tree import Chain, deparse_number, operator_of
-from formulabench.rlang.values import as_factor, describe, gaps, length, vector
+from formulabench.rlang.values import as_factor, cells, describe, gaps, length, vector
 from formulabench.rlang.vectors import (
     ATOMIC,
     NAN,
@@ -229,6 +229,13 @@ def combine(dots: Arguments, recursive: bool = False, use_names: bool = True) ->
     return joined.named(each for name, x in dots for each in _names_under(name, x, recursive))
 
 
+def _aligned(x: Vector) -> Factor:
+    """Numbers as text of one format and width, as R makes them beside columns of text."""
+    shown = format_cells(x, Style())
+    width = max(map(len, shown), default=0)
+    return text(None if gap else cell.rjust(width) for cell, gap in zip(shown, gaps(x), strict=True))
+
+
 def as_matrix(x: Any) -> Vector:
     if not is_frame(x):
         x = as_character(x).named(x.names) if is_factor(x) else vector(x)
@@ -236,10 +243,14 @@ def as_matrix(x: Any) -> Vector:
     pairs = flat_columns(x)
     columns = [column for _, column in pairs]
     if any(isinstance(column, Factor | Dates) for column in columns):
-        columns = list(map(as_character, columns))
+        columns = [_aligned(each) if type(each) in (Integer, Double) else as_character(each) for each in columns]
     rows = None if is_automatic(own := x.attributes["row.names"]) and not own.picked else row_names(x)
-    cells = concatenate(columns) or Logical(np.zeros(0))
-    return cells.shaped((length(x), len(pairs)), [rows, [name for name, _ in pairs]])
+    joined = concatenate(columns) or Logical(np.zeros(0))
+    return joined.shaped((length(x), len(pairs)), [rows, [name for name, _ in pairs]])
+
+
+def numeric_matrix(x: Any) -> Array:
+    return cells(x := as_matrix(x)).reshape(x.dim, order="F")
 
 
 def sort_keys(x: Any) -> Array:

@@ -107,8 +107,10 @@ def pick_named(x: Vector, picks: Array) -> Any:
 
 
 def _class(x: Vector) -> dict[str, Any]:
-    """A part of a series is no series."""
-    return {} if "tsp" in x.attributes else {name: x.attributes.get(name) for name in ("class", "units")}
+    """A part of a series is no series, nor is a part of a spline's basis a basis."""
+    if "tsp" in x.attributes or "matrix" in x.attributes.get("class", ()):
+        return {}
+    return {name: x.attributes.get(name) for name in ("class", "units")}
 
 
 def cell_places(x: Vector, index: Any) -> Array:
@@ -173,7 +175,7 @@ def _of_frame(x: List, indices: Sequence[Any], drop: bool | None) -> Any:
     rows, columns = indices if len(indices) == 2 else (MISSING, indices[0])
     if columns is not MISSING:
         picks = places_within(columns, x.size, x.names, "column", gaps=False)
-        x = List(x.values[picks], {**x.attributes, "names": pick(x.names, picks)})
+        x = List(x.values[picks], x.attributes).having({"names": pick(x.names, picks), "na.action": None})
     one_column = x.size == 1 and len(indices) == 2 and drop is not False
     if rows is not MISSING:
         picks = places_within(rows, length(x), row_names(x), "row") if is_text(rows) else places(rows, length(x))

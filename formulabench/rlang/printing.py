@@ -122,7 +122,9 @@ def column_cells(x: Vector, style: Style) -> list[str]:
         return [", ".join(format_cells(v, style)) if isinstance(v, Vector) else deparse(v) for v in x.values]
     if "difftime" in own_class(x):
         return [f"{cell} {x.attributes['units'].labels()[0]}" for cell in format_cells(x, style)]
-    return format_cells(as_character(x) if isinstance(x, Dates) else x, style)
+    cells = format_cells(as_character(x) if isinstance(x, Dates) else x, style)
+    width = max(map(len, cells), default=0) if x.dim and not isinstance(x, Factor) else 0
+    return [cell.rjust(width) for cell in cells]
 
 
 def frame_lines(x: List, style: Style, with_row_names: bool = True) -> list[str]:
@@ -179,6 +181,7 @@ def print_value(x: Any, style: Style, show: Callable[[Any], None], path: str = "
         for name, value in x.attributes.items():
             if name not in _SHOWN:
                 print(inner := f'{path}attr(,"{name}")')
-                print_value(text(value) if name == "class" else value, style, show, inner)
+                value = text(value) if name == "class" else value
+                show(value) if own_class(value) else print_value(value, style, show, inner)
     if isinstance(x, Factor) and not x.text:
         print(_levels(x, style))

@@ -178,6 +178,27 @@ SCRIPTS = {
         attr(splines::bs(cars$dist, df = 6), "knots"); attr(splines::ns(cars$dist, 3), "Boundary.knots")
         dim(splines::bs(cars$dist, knots = 30)); attr(scale(cars), "scaled:center")
     """,
+    "splines outside a formula": r"""
+        library(splines); x <- c(2, 16, 34, 26, 40, 48, 85); bs(x, df = 4); attributes(ns(x, 3)); attr(bs(x), "knots")
+        predict(ns(x, 2), c(a = 3, b = 99)); predict(bs(x, degree = 2, knots = 30), 5); bs(x)[1:2, ]; class(ns(x)[, 1])
+    """,
+    "polynomials outside a formula": r"""
+        x <- c(2, 16, 34, 26, 40); (p <- poly(x, 2)); poly(x, 2, raw = TRUE); predict(p, 3:4); head(p, 2)
+        poly(3:4, 2, coefs = attr(p, "coefs")); predict(poly(x, 2, raw = TRUE), 3:4); poly(x, 2, simple = TRUE)
+    """,
+    "polynomials of several variables": r"""
+        attributes(poly(cars$speed, cars$dist, degree = 2))[-2]; head(poly(as.matrix(cars), degree = 2), 2)
+        P <- poly(cars$speed, 2); coef(lm(dist ~ P, cars)); head(data.frame(P), 2); scale(cars[1:3, ])
+    """,
+    "the rows that were left out": r"""
+        d <- na.omit(airquality[4:7, 1:2]); attr(d, "na.action"); str(d); str(d[1]); na.omit(c(1, NA, 3))
+        na.exclude(cbind(c(1, NA), 2)); attr(na.omit(cars), "na.action"); str(cars[1, ])
+    """,
+    "columns of several kinds": r"""
+        as.matrix(data.frame(x = c(3, 10.5, NA), k = c(1L, 20L, 3L), b = c(TRUE, FALSE, NA), g = "a"))
+        aggregate(len ~ supp, ToothGrowth, function(x) c(m = mean(x), s = sd(x)))
+        g <- gl(3, 1); attr(g, "contrasts"); contrasts(g) <- contr.sum(3); attr(g, "contrasts"); attr(g, "levels")
+    """,
     "summaries of other classes": r"""
         median(as.Date("2020-01-01") + 0:2); sd(Nile); range(time(Nile)); length(co2); Nile[time(Nile) > 1968]
         var(mtcars$mpg, mtcars$wt); IQR(rivers); cumsum(table(mtcars$cyl))
@@ -246,6 +267,8 @@ def test_polynomial_contrasts_from_their_function():
         ("optim(1:2, sum, method = 'SANN')", "SANN"),
         ("read.csv(text = 'a\\nx', colClasses = 'numeric')", "other values"),
         ("read.csv(text = 'a\\n1', colClasses = 'POSIXct')", "POSIXct"),
+        ("poly(1:2, 3, coefs = attr(poly(1:5, 2), 'coefs'))", "this degree or more"),
+        ("predict(poly(1:5, c(2, 1, 5, 3, 3)), cbind(1, 2))", "one variable only"),
         ("as.Date('soon')", "not a date"),
     ],
 )

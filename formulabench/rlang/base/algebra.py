@@ -6,23 +6,19 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.rlang.calls import binder, method
-from formulabench.rlang.coercion import as_matrix
+from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.joining import transposed
 from formulabench.rlang.limits import Refusal, checked_length
-from formulabench.rlang.values import cells, vector
+from formulabench.rlang.values import vector
 from formulabench.rlang.vectors import Array, Double, Vector, is_frame, is_matrix
 
 bind = binder("Matrices")
 _EPSILON = float(np.finfo(float).eps)
 
 
-def _array(x: Any) -> Array:
-    return cells(x := as_matrix(x)).reshape(x.dim, order="F")
-
-
 def _square(x: Any) -> Array:
-    if (a := _array(x)).shape[0] != a.shape[1] or not np.isfinite(a).all():
+    if (a := numeric_matrix(x)).shape[0] != a.shape[1] or not np.isfinite(a).all():
         raise FormulaBenchError(
             f"This needs a square matrix of finite numbers, and it is {a.shape[0]} by {a.shape[1]}."
         )
@@ -46,7 +42,7 @@ def product(x: Any, y: Any) -> Double:
         a, b = _operand(x, x_as_row), _operand(y, y_as_row)
         if a.dim[1] == b.dim[0]:
             checked_length(a.dim[0] * b.dim[1])
-            return _matrix(_array(a) @ _array(b), a.dimnames[0], b.dimnames[1])
+            return _matrix(numeric_matrix(a) @ numeric_matrix(b), a.dimnames[0], b.dimnames[1])
     raise FormulaBenchError(
         f"The matrices are non-conformable: {a.dim[0]} by {a.dim[1]}, and {b.dim[0]} by {b.dim[1]}."
     )
@@ -67,7 +63,7 @@ def determinant(x: Any, logarithm: bool = True) -> Any:
 @bind("kronecker %x%")
 def kronecker(X: Any, Y: Any) -> Double:
     checked_length(vector(X).size * vector(Y).size)
-    return _matrix(np.kron(_array(X), _array(Y)))
+    return _matrix(np.kron(numeric_matrix(X), numeric_matrix(Y)))
 
 
 @bind("solve")
@@ -79,7 +75,7 @@ def solve(a: Any, b: Any = None, tol: float = _EPSILON) -> Any:
     condition = 0.0 if zero_pivot else lapack.dgecon(factors, np.abs(square).sum(axis=0).max())[0]
     if zero_pivot or condition < tol:
         raise FormulaBenchError(f"The system is computationally singular: reciprocal condition number = {condition:g}.")
-    if len(right := np.eye(len(square)) if b is None else _array(b)) != len(square):
+    if len(right := np.eye(len(square)) if b is None else numeric_matrix(b)) != len(square):
         raise FormulaBenchError(f"b has {len(right):,} rows, and a has {len(square):,}.")
     found = lapack.dgetrs(factors, pivots, right)[0]
     if b is None or is_matrix(b) or is_frame(b):
@@ -104,7 +100,7 @@ def chol2inv(x: Any) -> Double:
 def _triangular(a: Any, b: Any, upper: bool, transpose: bool) -> Any:
     from scipy.linalg import solve_triangular
 
-    found = solve_triangular(_square(a), _array(b), trans=int(transpose), lower=not upper)  # type: ignore[call-overload]
+    found = solve_triangular(_square(a), numeric_matrix(b), trans=int(transpose), lower=not upper)  # type: ignore[call-overload]
     return _matrix(found) if is_matrix(b) else found.ravel()
 
 
@@ -120,7 +116,7 @@ def forwardsolve(l: Any, x: Any, upper_tri: bool = False, transpose: bool = Fals
 
 @bind("isSymmetric")
 def is_symmetric(object: Any) -> bool:
-    a = _array(object)
+    a = numeric_matrix(object)
     return a.shape[0] == a.shape[1] and bool(np.abs(a - a.T).sum() <= 100 * _EPSILON * np.abs(a).sum())
 
 
@@ -149,12 +145,12 @@ def _print_eigen(session: Any, x: Vector) -> Vector:
 
 @bind("svd")
 def svd(x: Any) -> Any:
-    u, d, v = np.linalg.svd(_array(x), full_matrices=False)
+    u, d, v = np.linalg.svd(numeric_matrix(x), full_matrices=False)
     return {"d": d, "u": u, "v": v.T}
 
 
 @bind("norm")
 def norm(x: Any, type: str = "O") -> Any:
     orders: dict[str, Any] = {"O": 1, "1": 1, "I": np.inf, "F": "fro", "E": "fro", "2": 2}
-    a, kind = _array(x), one_of("type", type[:1].upper(), [*orders, "M"])
+    a, kind = numeric_matrix(x), one_of("type", type[:1].upper(), [*orders, "M"])
     return np.abs(a).max() if kind == "M" else np.linalg.norm(a, orders[kind])

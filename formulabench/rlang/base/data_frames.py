@@ -97,9 +97,16 @@ def subset_(x: Any, subset_: Promise | None = None, select: Promise | None = Non
     return subset(x, [keep, MISSING if select is None else select.within(numbers)], drop)
 
 
-@bind("na.omit na.exclude")
-def na_omit(object: Any) -> Any:
-    return object and pick_rows(object, np.flatnonzero(complete_cases(object).values))
+def _without_gaps(action: str, object: Any) -> Any:
+    if object is None or (kept := complete_cases(object).values).all():
+        return object
+    gone, rows = np.flatnonzero(kept == 0), object.attributes.get("row.names") or (object.dimnames or [object.names])[0]
+    note = Integer(gone + 1.0).named(rows and rows.at(gone)).having({"class": (action,)})
+    return pick_rows(object, np.flatnonzero(kept)).having({"na.action": note})
+
+
+bind("na.omit")(lambda object: _without_gaps("omit", object))
+bind("na.exclude")(lambda object: _without_gaps("exclude", object))
 
 
 @bind("droplevels")

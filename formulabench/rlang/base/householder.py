@@ -7,11 +7,11 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.base.matrices import diag
 from formulabench.rlang.calls import binder, method
-from formulabench.rlang.coercion import as_matrix
+from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.indexing import pick
 from formulabench.rlang.limits import checked_length
-from formulabench.rlang.values import cells, length, number
+from formulabench.rlang.values import length, number
 from formulabench.rlang.vectors import Array, Double, List, Vector, is_matrix
 
 bind = binder("Matrices")
@@ -23,7 +23,7 @@ def _reflect(v: Array, block: Array) -> None:
 
 @bind("qr", "x tol !LAPACK")
 def qr(x: Any, tol: float = 1e-7) -> List:
-    a = cells(x := as_matrix(x)).reshape(x.dim, order="F").copy()
+    a = numeric_matrix(x := as_matrix(x)).copy()
     if not np.isfinite(a).all():
         raise FormulaBenchError("qr() needs finite numbers.")
     rows, rank = a.shape
@@ -61,21 +61,17 @@ def _rank(decomposition: List) -> int:
     return int(number(decomposition.get("rank")))
 
 
-def _columns(y: Any) -> Array:
-    return cells(y := as_matrix(y)).reshape(y.dim, order="F")
-
-
 def _like(values: Array, y: Vector) -> Double:
     return Double(values.ravel("F"), y.attributes)
 
 
-bind("qr.qy")(lambda qr, y: _like(_rotated(qr, _columns(y), False), y))
-bind("qr.qty")(lambda qr, y: _like(_rotated(qr, _columns(y), True), y))
+bind("qr.qy")(lambda qr, y: _like(_rotated(qr, numeric_matrix(y), False), y))
+bind("qr.qty")(lambda qr, y: _like(_rotated(qr, numeric_matrix(y), True), y))
 
 
 def _projected(qr: List, y: Vector, inside: bool) -> Double:
     kept = (np.arange(length(y)) < _rank(qr)) == inside
-    return _like(_rotated(qr, _rotated(qr, _columns(y), True) * kept[:, None], False), y)
+    return _like(_rotated(qr, _rotated(qr, numeric_matrix(y), True) * kept[:, None], False), y)
 
 
 bind("qr.fitted")(lambda qr, y: _projected(qr, y, True))
@@ -101,7 +97,7 @@ def coefficients(qr: List, y: Any) -> Double:
     from scipy.linalg import solve_triangular
 
     packed, rank, pivot = qr.get("qr"), _rank(qr), qr.get("pivot").values.astype(int) - 1
-    found = np.full((len(pivot), (right := _columns(y)).shape[1]), np.nan)
+    found = np.full((len(pivot), (right := numeric_matrix(y)).shape[1]), np.nan)
     found[pivot[:rank]] = solve_triangular(
         packed.array[:rank, :rank], _rotated(qr, right, True)[:rank], check_finite=False
     )
@@ -120,4 +116,4 @@ def solve(a: Any, b: Any = None, tol: float = 1e-7) -> Double:
 
 @bind("ginv", "X tol")
 def ginv(X: Any, tol: float = float(np.finfo(float).eps) ** 0.5) -> Array:
-    return np.linalg.pinv(_columns(X), tol)
+    return np.linalg.pinv(numeric_matrix(X), tol)

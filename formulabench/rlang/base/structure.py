@@ -72,10 +72,11 @@ def _atomic(x: Vector, layout: _Layout, in_frame: bool) -> str:
     if "tsp" in x.attributes:
         start, end = (format_column([value], 3)[0] for value in x.attributes["tsp"].values[:2])
         return f" Time-Series {'' if in_frame else extent} from {start} to {end}: {_leading(x, layout)}"
-    kind = f"'{own_class(x)[0]}' " * bool(own_class(x)) if own_class(x) else "Named " * ("names" in x.attributes)
+    kind = f"'{own_class(x)[0]}' " if own_class(x) else ""
+    kind += "Named " * ("names" in x.attributes)
     if not x.size and not x.dim:
         return f" {kind}{_TYPES[x.type]}(0) "
-    size = f" {extent}" if x.dim else " " if in_frame else f" {extent}" * (x.size > 1)
+    size = f" {extent}" if x.dim else (" " if in_frame else f" {extent}") * (x.size > 1)
     return f" {kind}{_TYPES[x.type]}{size} {_leading(x, layout)}"
 
 
