@@ -14,32 +14,51 @@ from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import as_matrix, size_of
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments
+from formulabench.rlang.evaluator import constant
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.values import cells, flag, from_python, whole
-from formulabench.rlang.vectors import List, Logical, Vector, is_matrix, list_of
+from formulabench.rlang.tree import Call, Node
+from formulabench.rlang.values import cells, flag, whole
+from formulabench.rlang.vectors import Attributes, Double, Integer, List, Logical, Vector, is_matrix, list_of
 
 bind = binder("Factors and scaling")
+
+
+def _attributes(learned: Learned) -> Attributes:
+    state, name = learned.state, learned.function[1:]
+    if name == "scale":
+        return {f"scaled:{key}": Double(cells(state[key]).copy()) for key in ("center", "scale")}
+    if name not in ("bs", "ns"):
+        return {"coefs": _coefs(learned)}
+    return {
+        "degree": Integer(cells(state.get("degree", 3))),
+        "knots": Double(cells(() if state["knots"] is None else state["knots"])),
+        "Boundary.knots": Double(cells(state["ends"])),
+        "intercept": to_r(state["intercept"]),
+        "class": (name, "basis", "matrix"),
+    }
+
+
+def with_learned(column: Vector, expr: Node) -> Vector:
+    """A column of a model frame, with the state that its frozen expression holds."""
+    if not isinstance(expr, Call) or expr.function not in (".scale", ".poly", ".bs", ".ns"):
+        return column
+    state = {name: constant(node) for name, node in expr.arguments if name}
+    return column.having(_attributes(Learned(expr.function, [], state)))
 
 
 @bind("scale")
 def scale(x: Any, center: Any = True, scale: Any = True) -> Any:
     learned = bases.scale(x := as_matrix(x), center, scale)
-    asked = {"center": center, "scale": scale}
-    used = {key: learned.state[key] for key, how in asked.items() if not isinstance(how, Logical | bool) or flag(how)}
-    notes = {f"scaled:{key}": from_python(values.copy()).named(x.dimnames[1]) for key, values in used.items()}
-    return applied(learned).shaped(x.dim, x.dimnames).having(notes)
-
-
-def _noted(learned: Learned, notes: dict[str, Any], *classes: str) -> Vector:
-    found = applied(learned).having({key: to_r(value) for key, value in notes.items()})
-    return found.having({"class": (*classes, "matrix")})
+    pairs = zip(_attributes(learned).items(), (center, scale), strict=True)
+    used = {
+        key: values.named(x.dimnames[1]) for (key, values), how in pairs if not isinstance(how, Logical) or flag(how)
+    }
+    return applied(learned).shaped(x.dim, x.dimnames).having(used)
 
 
 def _spline(basis: Callable[..., Learned], x: Vector, **given: Any) -> Vector:
-    state = (learned := basis(x, **given)).state
-    notes = {"degree": int(state.get("degree", 3)), "knots": state["knots"], "Boundary.knots": state["ends"]}
-    found = _noted(learned, notes | {"intercept": state["intercept"]}, basis.__name__, "basis")
-    return found.shaped(found.dim, [x.names, found.dimnames[1]])
+    found = applied(learned := basis(x, **given))
+    return found.shaped(found.dim, [x.names, found.dimnames[1]]).having(_attributes(learned))
 
 
 def _predict_spline(basis: Callable[..., Learned], object: Vector, newx: Vector | None = None) -> Vector:
@@ -59,7 +78,8 @@ def _coefs(learned: Learned) -> Any:
         return list_of(parts) if all(parts := list(map(_coefs, learned.data))) else None
     if "norms" not in (state := learned.state):
         return None
-    return to_r({"alpha": state["center"] + state["shifts"], "norm2": np.append(1, np.cumprod(state["norms"] ** 2))})
+    center, shifts, norms = (cells(state[key]) for key in ("center", "shifts", "norms"))
+    return to_r({"alpha": center + shifts, "norm2": np.append(1, np.cumprod(norms**2))})
 
 
 def _from_coefs(x: Any, coefs: Any, degree: int) -> Learned:
@@ -81,11 +101,10 @@ def poly(x: Any, dots: Arguments, degree: Any = 1, coefs: Any = None, raw: bool 
         raise Refusal("poly() takes coefs for one variable only. Write the poly() in the model's formula.")
     else:
         learned = _from_coefs(x, coefs, whole(degree, 1, bases.MAX_DEGREE))
-    if simple:
-        return applied(learned)
-    degrees = [sum(map(int, name.split("."))) for name in applied(learned).colnames]
-    notes = {"coefs": _coefs(learned), "degree": degrees}
-    return _noted(learned, dict(reversed(notes.items())) if len(xs) > 1 else notes, "poly")
+    found = applied(learned)
+    degrees = {"degree": to_r([sum(map(int, name.split("."))) for name in found.colnames])}
+    notes = degrees | _attributes(learned) if len(xs) > 1 else _attributes(learned) | degrees  # in R's order
+    return found if simple else found.having(notes | {"class": ("poly", "matrix")})
 
 
 @method("predict", "poly", "object newdata")

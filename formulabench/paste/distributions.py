@@ -45,6 +45,10 @@ def _central_or(central: str, shifted: str, ncp: Any, *df: Any) -> tuple[Any, ..
         return *_central_or("chi2", "ncx2", ncp, df[0]), 0, 1 / df[0]
     if any(np.isinf(each).any() for each in df) and not (central == "t" and is_central):
         raise Refusal("Infinite degrees of freedom are supported in a central t, and as df2 of an F.")
+    if central == "chi2" and np.any(df[0] == 0):
+        raise Refusal(
+            "A chi-square with 0 degrees of freedom is not supported. A saturated model leaves no test of fit."
+        )
     return (central, *df) if is_central else (shifted, *df, ncp)
 
 

@@ -9,6 +9,7 @@ from formulabench.diagnostics.assumptions import HTest
 from formulabench.engine.families import Family
 from formulabench.models import Fit
 from formulabench.models.summaries import Summary
+from formulabench.paste.bases import with_learned
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Function, method
 from formulabench.rlang.classes import expose, field
@@ -53,7 +54,7 @@ def model_frame(session: Session, fit: Fit) -> List:
     rows, recipe = fit.design.frame("The model frame"), fit.recipe
     columns = [(variable.label, variable.expr) for variable in (recipe.response, *recipe.variables)]
     columns += [("(weights)", recipe.weights)] if recipe.weights else []
-    return data_frame(((label, rows.value(expr)) for label, expr in columns), Labels(rows.index))
+    return data_frame(((label, with_learned(rows.value(expr), expr)) for label, expr in columns), Labels(rows.index))
 
 
 @method("print", "family", "x ?...", silent=True)

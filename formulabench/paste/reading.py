@@ -106,7 +106,9 @@ def _typed(column: pd.Series, decimal: str) -> pd.Series:
     if (cells.isin(list(_TRUTH)) | cells.isna()).all():
         return cells.map(_TRUTH).astype("boolean")
     try:
-        return pd.to_numeric(cells.str.strip().str.replace(decimal, ".").mask(lambda cell: cell == "NaN")).astype(float)
+        return pd.to_numeric(
+            cells.str.strip().str.replace(decimal, ".").mask(lambda cell: cell.isin(["NaN", "nan"]))
+        ).astype(float)
     except ValueError:
         return column
 

@@ -91,6 +91,10 @@ def make_unique(names: Sequence[str], sep: str = ".") -> list[str]:
 
 def make_names(names: Iterable[str], unique: bool = True) -> list[str]:
     """Names made syntactic, as R makes those of columns."""
+    names = list(names)
     stems = (re.sub(r"[^\w.]", ".", name if re.match(r"[^\W\d_]|\.(?!\d)", name) else "X" + name) for name in names)
     made = [stem + "." * (stem in RESERVED) for stem in stems]
-    return make_unique(made) if unique else made
+    if not unique:
+        return made
+    order = sorted(range(len(made)), key=lambda j: made[j] != names[j])  # a name that was valid keeps its spelling
+    return [name for _, name in sorted(zip(order, make_unique([made[j] for j in order]), strict=True))]

@@ -129,7 +129,7 @@ def joined_column(pieces: list[Any]) -> Any:
         return concatenate([as_character(piece) if is_factor(piece) else piece for piece in pieces])
     labels = concatenate(list(map(as_character, pieces)))
     levels = tuple(dict.fromkeys([*first.levels, *labels.levels]))
-    model = first if levels == first.levels else Factor(first.codes, levels, first.ordered)
+    model = Factor(first.codes, levels, first.ordered)  # as in R, without its contrasts
     return put_values(model.like(np.zeros(0, np.intp)), np.arange(labels.size), labels)
 
 

@@ -190,6 +190,22 @@ SCRIPTS = {
         attributes(poly(cars$speed, cars$dist, degree = 2))[-2]; head(poly(as.matrix(cars), degree = 2), 2)
         P <- poly(cars$speed, 2); coef(lm(dist ~ P, cars)); head(data.frame(P), 2); scale(cars[1:3, ])
     """,
+    "bases in a model frame": r"""
+        library(splines); m <- lm(dist ~ bs(speed, df = 5), cars); attr(m$model[[2]], "knots")
+        d <- model.frame(lm(mpg ~ poly(wt, 2) + scale(hp) + ns(disp), mtcars)); attr(d[, 2], "coefs")
+        attr(d[[3]], "scaled:center"); attr(d[[4]], "Boundary.knots"); attr(d[[4]], "knots"); scale(1:2, FALSE)
+    """,
+    "contrasts that are lost": r"""
+        d <- warpbreaks; contrasts(d$tension) <- contr.sum(3); coef(lm(breaks ~ tension, droplevels(d)))
+        coef(lm(breaks ~ tension, rbind(d, d))); coef(lm(breaks ~ tension, merge(d, data.frame(wool = "A", k = 1))))
+        coef(lm(breaks ~ tension, merge(d, data.frame(tension = c("L", "M", "H"), k = 1))))
+    """,
+    "valid names keep their spelling": r"""
+        read.csv(text = "a b,a.b,a.b
+1,2,3"); is.na(read.csv(text = "a
+nan
+1")$a)
+    """,
     "the rows that were left out": r"""
         d <- na.omit(airquality[4:7, 1:2]); attr(d, "na.action"); str(d); str(d[1]); na.omit(c(1, NA, 3))
         na.exclude(cbind(c(1, NA), 2)); attr(na.omit(cars), "na.action"); str(cars[1, ])

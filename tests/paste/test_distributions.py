@@ -96,6 +96,7 @@ def test_the_printout_is_rs(r, capsys, topic):
         ("rexp(1e9)", "limit"),
         ("rt(1, 3, ncp = 1)", "'ncp' is not supported"),
         ("dgamma(1, 2, rate = 2, scale = 2)", "not both"),
+        ("pchisq(1, 0)", "0 degrees of freedom"),
         ("pt(1)", "parameter is missing"),
         ("pnorm(1, sd = 0)", "without any spread"),
         ("pchisq(5000, 1, lower.tail = FALSE, log.p = TRUE)", "below 1e-308"),

@@ -111,7 +111,9 @@ bind("na.exclude")(lambda object: _without_gaps("exclude", object))
 
 @bind("droplevels")
 def droplevels(x: Any) -> Any:
-    return with_columns(x, droplevels) if is_frame(x) else x.relevel(x.used()) if is_factor(x) else x
+    if is_factor(x):  # as in R, it loses its contrasts even if no level goes
+        return Factor(x.codes, x.levels, x.ordered).relevel(x.used()).named(x.names)
+    return with_columns(x, droplevels) if is_frame(x) else x
 
 
 bind("make.names")(lambda names, unique=False: text(make_names(strings(names), flag(unique))))
