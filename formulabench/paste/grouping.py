@@ -9,6 +9,7 @@ from formulabench.paste.model_frames import complete, variables_of
 from formulabench.paste.session import Session
 from formulabench.rlang.base.data_frames import subset_
 from formulabench.rlang.base.functionals import collected, simplified
+from formulabench.rlang.base.series import is_series
 from formulabench.rlang.base.sorting import as_groups, ordering, split, tapply
 from formulabench.rlang.calls import Callback, binder
 from formulabench.rlang.coercion import concatenate, size_of, strings, without_levels
@@ -26,7 +27,6 @@ from formulabench.rlang.vectors import (
     Double,
     Factor,
     List,
-    Vector,
     is_factor,
     is_frame,
     is_matrix,
@@ -83,7 +83,7 @@ def aggregate(
     if isinstance(x, Language):
         columns, groups = _sides(session, x, by, subset, na_action)
         return _aggregated(columns, groups, function, dots, simplify)
-    if isinstance(x, Vector) and "tsp" in x.attributes:
+    if is_series(x):
         raise Refusal("aggregate() of a series is not supported. Use tapply(x, floor(time(x)), FUN).")
     if not isinstance(by, List):
         raise FormulaBenchError("In aggregate(), by must be a list, as in by = list(d$group).")

@@ -3,6 +3,7 @@ import gzip
 import hashlib
 import http.server
 import io
+import json
 import tarfile
 import threading
 from pathlib import Path
@@ -86,6 +87,13 @@ def test_bundled_tables_are_those_of_r(r, name):
     sums = r(f"unname(colSums(data.matrix(datasets::{name}) * seq_len(nrow(datasets::{name})), na.rm = TRUE))")
     codes = frame.apply(lambda x: (x.cat.codes + 1).where(x.notna()) if x.dtype == "category" else x)
     np.testing.assert_allclose(codes.mul(np.arange(1, len(frame) + 1), axis="index").sum(), sums, rtol=1e-13)
+
+
+def test_every_bundled_file_is_credited():
+    folder = Path(fb.__file__).parent / "datasets" / "bundled"
+    index = json.loads((folder / "index.json").read_text("utf-8"))
+    assert len(index) == len(list(folder.glob("*.csv")))
+    assert [name for name, entry in index.items() if not (entry["title"] and entry["source"])] == []
 
 
 def test_row_names_and_ordered_levels():

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, one_of
 from formulabench.rlang import sequences
 from formulabench.rlang.base.formats import format_
 from formulabench.rlang.calls import BASE, binder, method
@@ -70,9 +70,7 @@ def _as_text(session: Workspace, x: Dates, format: str | None = None) -> Any:
 
 
 def _unit(units: str) -> str:
-    if not (found := [name for name in _DAYS_IN if name.startswith(units.replace("auto", "days"))]):
-        raise FormulaBenchError(f"The units are one of: {', '.join(_DAYS_IN)}.")
-    return found[0]
+    return one_of("units", units.replace("auto", "days"), _DAYS_IN)
 
 
 @bind("difftime", "time1 time2 ?tz units")
@@ -110,12 +108,8 @@ def _diff(x: Dates, lag: Any = 1) -> Vector:
 
 
 @method("median", "Date", "x na.rm")
-def _median(session: Workspace, env: Environment, x: Dates, na_rm: Any = False) -> Dates:
-    return Dates(
-        session.apply(
-            session.functions["median"], [(None, Double(x.values)), (None, from_python(na_rm))], None, env
-        ).values
-    )
+def _median(x: Dates, na_rm: bool = False) -> Dates:
+    return Dates(np.array([pd.Series(x.values).median(skipna=na_rm)]))
 
 
 @method("as.numeric", "difftime", "x units")

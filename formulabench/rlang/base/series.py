@@ -102,9 +102,8 @@ bind("end")(lambda x: _season(x, 1))
 def time(x: Any) -> Vector:
     start, _, frequency = _span(x)
     times = start + np.arange(length(x)) / frequency
-    return _along(
-        x, np.where(np.abs(times - times.round()) < 1e-9, times.round(), times)
-    )  # so that floor() is the year
+    is_whole = np.abs(times - times.round()) < 1e-9  # made exact, so that floor() is the year
+    return _along(x, np.where(is_whole, times.round(), times))
 
 
 @bind("cycle")
