@@ -87,11 +87,15 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
         session.globals.variables.pop(name, None)
     session.literals |= {str(n.value) for node in statements for n in node.walk() if isinstance(n, Literal)}
     session.figures = []
+    session.drawn.clear()
     skipped = []
-    for node, why in zip(statements, refusals, strict=True):
-        if why := why or _attempt(session, node, skip):
-            skipped.append((node, why))
-            make_stale(session, node, _span(node).line)
+    try:
+        for node, why in zip(statements, refusals, strict=True):
+            if why := why or _attempt(session, node, skip):
+                skipped.append((node, why))
+                make_stale(session, node, _span(node).line)
+    finally:
+        session.finish_figure()
     if skipped:
         print("\nSkipped:", *(_report(node, why) for node, why in skipped), sep="\n")
     return Variables(session, {_span(node).line: why for node, why in skipped})

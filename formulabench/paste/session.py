@@ -1,5 +1,6 @@
 """A running script: R's workspace, with the data sets, the models' calls and the figures."""
 
+import collections
 import sys
 import weakref
 from typing import Any, NamedTuple
@@ -22,6 +23,7 @@ from formulabench.rlang.values import from_python
 from formulabench.rlang.workspace import Workspace
 
 _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
+MAX_DRAWN = {"figures": 500, "panels": 2_000, "lines, labels and sets of points": 50_000, "points": 10_000_000}
 
 
 class ModelCall(NamedTuple):
@@ -50,6 +52,10 @@ class Session(Workspace):
         self.calls: weakref.WeakKeyDictionary[Design, ModelCall] = weakref.WeakKeyDictionary()  # that made each model
         self.literals: set[str] = set()  # the text constants of the script
         self.figures: list[Any] = []
+        self.latest: Any = None  # the last figure, which may be that of an earlier cell of a notebook
+        self.unshown: Any = None  # a figure that later lines may add to
+        self.devices: list[Any] = []  # those of base graphics that are open
+        self.drawn = collections.Counter[str]()  # by this script, to be held to `MAX_DRAWN`
         self.sample_kind = "Rejection"
 
     def labelled(self, name: str, value: Any) -> Any:
@@ -79,9 +85,23 @@ class Session(Workspace):
             self.data_sets[name, package] = package_object(name, package)
         return self.data_sets[name, package]
 
-    def draw(self, figure: Any) -> None:
+    def count_drawn(self, what: str, count: int = 1) -> None:
+        if self.drawn[what] + count > MAX_DRAWN[what]:
+            raise Refusal(f"A script draws at most {MAX_DRAWN[what]:,} {what}. Draw fewer, or a sample of the rows.")
+        self.drawn[what] += count
+
+    def draw(self, figure: Any, finished: bool = True) -> None:
+        """Keep a figure. A notebook shows it now if it is `finished`, and else before the next or at the end."""
+        self.count_drawn("figures")
+        self.finish_figure()
         self.figures.append(figure)
-        if (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
+        self.latest = self.unshown = figure
+        if finished:
+            self.finish_figure()
+
+    def finish_figure(self) -> None:
+        figure, self.unshown = self.unshown, None
+        if figure and (ipython := sys.modules.get("IPython")) and hasattr(ipython.get_ipython(), "kernel"):
             ipython.display.display(figure)
 
 

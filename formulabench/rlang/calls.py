@@ -23,6 +23,7 @@ from formulabench.rlang.vectors import Array, Vector
 
 T = TypeVar("T")
 RANDOM = "the random numbers"  # state that can go stale, as a variable can
+PLOT = "the plot"  # likewise: what `lines` would add to
 EVERY_VARIABLE, ANY_FUNCTION = "every variable", "whatever a function changes"  # what else a function may write
 _CONTEXT = ("session", "env", "call")
 _LAZY = "~'"

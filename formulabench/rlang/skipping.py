@@ -5,7 +5,7 @@ This follows every function that the statement can reach, and errs on the side o
 
 from typing import Any
 
-from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, RANDOM, Function
+from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, PLOT, RANDOM, Function
 from formulabench.rlang.checking import assignment, root
 from formulabench.rlang.environments import Closure, Dots, Environment, Frame, Promise, Stale, Unshared
 from formulabench.rlang.tree import EMPTY, INDIRECT, Call, Chain, Inlined, Literal, Name, Node, operator_of
@@ -77,7 +77,7 @@ class _Effects:
         if name in self.session.functions:
             self.of_builtin(self.session.functions[name], node, env, local)
         elif holder is None or isinstance(holder.variables[name], Stale):  # nothing is known of it
-            self.state.add(RANDOM)
+            self.state |= {RANDOM, PLOT}
             self.calls_names = True
         if holder is not None:
             self.values.append(holder.variables[name])
@@ -107,7 +107,7 @@ class _Effects:
         if EVERY_VARIABLE in writes:
             self.environments.update(env.chain())
         if ANY_FUNCTION in writes:
-            self.state.add(RANDOM)
+            self.state |= {RANDOM, PLOT}
             self.values += [value for scope in env.chain() for value in scope.variables.values()]
         if not local:
             names = writes - {EVERY_VARIABLE, ANY_FUNCTION}
