@@ -8,15 +8,13 @@ from formulabench.kinds import as_fit
 from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.fitting import bind_model
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import Callback, binder
+from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_frame, to_user
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise
 from formulabench.rlang.indexing import subset
-from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
-from formulabench.rlang.vectors import List, Vector, is_frame
-from formulabench.tables import Table
+from formulabench.rlang.vectors import List, is_frame
 
 
 def _several(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -65,7 +63,7 @@ def cv_glm(data: Any, glmfit: Any, K: Any = None) -> Any:
     return fb.cv_glm(to_frame(data), glmfit, K=to_option(K))
 
 
-bind = binder("Plots")
+bind = binder("Plots", writes=(PLOT,))
 _LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeight color shape linetype textAngle
 numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
 newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten interceptName alpha scales
@@ -75,13 +73,6 @@ bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 bind("termplot", "model partial.resid ?rug terms se transform.x plot")(delegate(fb.termplot))
 bind("avPlots", "model terms intercept ?layout ?ask")(delegate(fb.avPlots))
 bind("crPlots", "model terms smooth ?layout ?ask")(delegate(fb.crPlots))
-
-
-@bind("plot", "x which id.n main add.smooth cook.levels xvar label ?pch ?col ?cex ?las", silent=True)
-def plot(session: Session, x: Any, **given: Any) -> None:
-    if isinstance(x, Language | Vector | None) and not isinstance(getattr(x, "origin", None), Table):
-        raise Refusal("plot() draws models only. Draw data in Python, from the variables that are returned.")
-    session.show(delegate(fb.plot)(x=x, **given))
 
 
 @bind("boxcox", "object lambda plotit ~data", silent=True)
@@ -97,5 +88,5 @@ def profile(
         object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
     found = fb.boxcox(object, to_option(lambda_))
     if plotit:
-        plot(session, found)
+        Callback(session.function_of("plot", None), session, env)(found)
     return found

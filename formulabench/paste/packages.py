@@ -15,7 +15,7 @@ bind = binder("Packages and set-up", silent=True)
 _DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes with them in R
 _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "coefplot", "leaps", "broom", "knitr"}
 
-_SET_UP = "par View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
+_SET_UP = "View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
     CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}

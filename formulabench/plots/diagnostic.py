@@ -1,13 +1,14 @@
 """`plot(fit)`: R's six diagnostic panels."""
 
-from collections.abc import Iterable, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
 
 from formulabench.diagnostics.influence import Deletion
 from formulabench.engine.columns import Array
+from formulabench.engine.descriptive import plotting_positions
 from formulabench.errors import FormulaBenchError, listing, one_of
 from formulabench.models.abilities import Deviance, needing
 from formulabench.models.estimate import FittedRows
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
 _CONTOUR = {"color": style.GREY, "linewidth": 0.8, "linestyle": "dashed", "scalex": False, "scaley": False}
 
 
+def default_panels(fit: Fit, quantile: bool = False) -> list[int]:
+    return [1, 2] if quantile else [1, 2, 3, 5] if isinstance(fit, Deviance) else [1, 2, 3]
+
+
 @picture.register(Fit)
 def plot_diagnostics(
     fit: Fit,
@@ -31,14 +36,14 @@ def plot_diagnostics(
     *,
     type: str | None = None,
     id_n: int | None = 3,
+    labels_id: Sequence[Any] | Callable[[Any], Any] | None = None,
     add_smooth: bool = True,
     cook_levels: Sequence[float] = (0.5, 1),
     main: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
     quantile = type is not None and bool(one_of("type of residual to plot", type, ["quantile"]))
-    default = [1, 2] if quantile else [1, 2, 3, 5] if isinstance(fit, Deviance) else [1, 2, 3]
-    asked = default if which is None else list(which) if isinstance(which, Iterable) else [which]
+    asked = default_panels(fit, quantile) if which is None else list(which) if isinstance(which, Iterable) else [which]
     if not asked or not all(number in range(1, 7) for number in asked):
         raise FormulaBenchError(f"which= takes panel numbers from 1 to 6, such as 1 or [1, 2]. Got {which!r}.")
     if max(asked) > 3 and quantile:
@@ -49,6 +54,8 @@ def plot_diagnostics(
         raise FormulaBenchError("The fit has no residual degrees of freedom, so it has no residuals to plot.")
     figure, axes = style.panels(len(asked), ax, (6, 4.4) if len(asked) == 1 else (4.4, 3.6))
     panels = _Panels(fit, int(id_n or 0), add_smooth, cook_levels, quantile)
+    if labels_id is not None:
+        panels.relabel(labels_id)
     drawers = [panels.residuals, panels.quantiles, panels.spread, panels.cook, panels.leverage, panels.cook_leverage]
     for each, number in zip(axes, asked, strict=True):
         each.margins(0.05, 0.08)
@@ -100,6 +107,14 @@ class _Panels:
         self.standard = "Std. Pearson residuals" if self.generalized else "Standardised residuals"
         self.standard = self.standard if isinstance(fit, Deviance) and not quantile else self.raw
 
+    def relabel(self, names: Sequence[Any] | Callable[[Any], Any]) -> None:
+        """With a name for each row of the fit, or a function of the row's own."""
+        if not callable(names) and len(names) != self.sample.total:
+            raise FormulaBenchError(f"labels_id needs a name for each of the {self.sample.total:,} rows of the fit.")
+        kept = self.sample.kept
+        kept["label"] = kept["label"].map(names) if callable(names) else np.asarray(names)[kept["position"] - 1]
+        self.rows = self.sample.rows
+
     def notes(self) -> list[str]:
         unit = self.rows["label"][self.rows["hat"] == 1] if "hat" in self.rows else []
         said = [f"A leverage of 1 leaves no standardised residual for: {listing(unit, 5)}."] if len(unit) else []
@@ -125,8 +140,7 @@ class _Panels:
             return ndtri((1 + chances) / 2 if self.generalized else chances)
 
         rows, ranks, count = self.sample.ranked("ordered")
-        offset = 3 / 8 if count <= 10 else 1 / 2  # as in R's ppoints
-        x, y = pd.Series(theory((ranks - offset) / (count + 1 - 2 * offset)), rows.index), rows["ordered"]
+        x, y = pd.Series(theory(plotting_positions(ranks, count)), rows.index), rows["ordered"]
         self._points(ax, x, y, y.abs(), smoothed=False)
         if self.quantile:  # which are standard normal, so a line through their quartiles would hide overdispersion
             scatter.guide(ax, (0, 0), 1)

@@ -20,7 +20,8 @@ def plot(result: Any, *arguments: Any, **options: Any) -> Any:
 
     A fit gets R's diagnostic panels. `which` picks from 1, residuals against fitted values; 2, their quantiles;
     3, their spread; 4, Cook's distances; 5, residuals against leverage; and 6, Cook's distance against leverage. The
-    default is 1, 2, 3 and 5. `id_n` rows are labelled in each, and `add_smooth`, `cook_levels` and `main` are R's too.
+    default is 1, 2, 3 and 5. `id_n` rows are labelled in each, by the index or by `labels_id`. `add_smooth`,
+    `cook_levels` and `main` are R's too.
     `type="quantile"` draws panels 1 and 2 of the quantile residuals, which are normal under any right model.
     A penalised path gets its coefficients (`which="path"`, with `xvar` and `label`) or its held-out "error".
     An additive model gets its smooths, with `select`, `residuals`, `se` and `ncol`; `which` gives the panels above.

@@ -156,14 +156,21 @@ def key(figure: "Figure", entries: Mapping[str, Any], ax: "Axes | None" = None, 
         legend(first, entries, loc=f"{corner} center", bbox_to_anchor=(0.5, level), ncols=ncols)
 
 
+def log_ticks(ratio: float) -> Any:
+    """The locator for a logarithmic axis whose ends have this ratio."""
+    from matplotlib import ticker
+
+    by_decade = ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
+    return ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if ratio < 8 else by_decade
+
+
 def log_scale(ax: "Axes", which: str, limits: tuple[float, float]) -> None:
     """Make the "x" or "y" axis logarithmic, with plain numbers along it."""
     from matplotlib import ticker
 
     ax.set(**{f"{which}scale": "log"})
-    axis, ratio = getattr(ax, f"{which}axis"), limits[1] / limits[0]
-    by_decade = ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
-    axis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if ratio < 8 else by_decade)
+    axis = getattr(ax, f"{which}axis")
+    axis.set_major_locator(log_ticks(limits[1] / limits[0]))
     axis.set_major_formatter("{x:g}")
     axis.set_minor_locator(ticker.NullLocator())
 
