@@ -69,6 +69,14 @@ def bin_counts(x: Array, breaks: Array, right: bool = True, include_lowest: bool
     return np.bincount(places, minlength=len(breaks) + 1)[1:-1]
 
 
+def overlapping_intervals(x: Array, count: int, overlap: float) -> Array:
+    """The least and the greatest value of each. They hold equally many, and neighbours share `overlap` of those."""
+    ordered, size = np.sort(x), len(x) / (count * (1 - overlap) + overlap)
+    starts = np.arange(count) * (1 - overlap) * size
+    places = np.round(np.column_stack([starts + 1, starts + size])).astype(int) - 1
+    return np.unique(ordered[np.clip(places, 0, len(x) - 1)], axis=0)
+
+
 class Box(NamedTuple):
     stats: Array  # the ends of the whiskers, the hinges and the median, in order
     n: int

@@ -76,7 +76,6 @@ def test_plot_takes_models_wherever_they_are_kept(cars):
         ("mtcars$z <- 1:5", "5 values"),
         ("iris$Species[1] <- 'rose'", "no level"),
         ("mtcars[, 'wtt']", "Did you mean 'wt'"),
-        ("plot(cars$speed)", "models only"),
         ("list(1)[[0]]", "counts from 1"),
         ("lm.ridge(mpg ~ wt, mtcars, lambda = 1:2)", "one lambda"),
         ("lm.ridge(mpg ~ wt, mtcars)$coef", "Unknown field"),

@@ -6,6 +6,7 @@ from formulabench.paste.graphics import (  # noqa: F401
     bars,
     boxes,
     colors,
+    conditioning,
     distributions,
     fits,
     legends,

@@ -133,7 +133,8 @@ def grid(g: Given) -> None:
     g = g if "ny" in g.values else g.having(ny=g["nx"])
     for name, count, axis in (("v", "nx", ax.xaxis), ("h", "ny", ax.yaxis)):
         cells = checked_length(g.number(count, 0), panels.MAX_TICKS)
-        even = (np.geomspace if axis.get_scale() == "log" else np.linspace)(*axis.get_view_interval(), cells + 1)
+        low, high = axis.get_view_interval()
+        even = (np.geomspace if axis.get_scale() == "log" else np.linspace)(low, high, cells + 1)
         lines[name] = even[1:-1] if count in g else axis.get_majorticklocs()
     abline(g.only("col", "lty", "lwd", xpd=False, **lines).defaults(col="lightgray", lty="dotted"))
 

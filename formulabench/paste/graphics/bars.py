@@ -1,6 +1,7 @@
 """Areas that stand for amounts: `barplot`, `spineplot`, `mosaicplot` and `pie`."""
 
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -45,12 +46,13 @@ def barplot(g: Given) -> Any:
         _draw_bars(g, table, middles, widths, beside)
         _bar_legend(g, height, rows, flipped=g.flag("horiz") == beside)
     g.session.visible = not g.flag("plot", True)
-    return middles.reshape(table.shape, order="F") if beside and is_matrix(height) else middles
+    shaped = beside and (height.dim or not g.flag("plot", True))
+    return middles.reshape(table.shape, order="F") if shaped else middles
 
 
 def _draw_bars(g: Given, table: Array, middles: Array, widths: Array, beside: bool) -> None:
     (side, order), height = (2, -1) if g.flag("horiz") else (1, 1), g["height"]
-    along, up = "xy"[::order]
+    along, up = ("x", "y")[::order]
     base = np.resize(g.numbers("offset", 0), len(middles))
     if beside:
         bottoms, tops, at, half = base, base + table.ravel("F"), middles, widths / 2
@@ -59,7 +61,9 @@ def _draw_bars(g: Given, table: Array, middles: Array, widths: Array, beside: bo
         bottoms, at, half = tops - table.ravel("F"), middles.repeat(len(table)), widths.repeat(len(table)) / 2
     if up in g.text("log"):
         bottoms = np.where(bottoms > 0, bottoms, g.numbers(f"{up}lim", 0.9 * np.nanmin(tops))[0])
-    reach = np.concatenate([bottoms, tops, base - 0.01 * (np.nanmax(tops) - base) * (up not in g.text("log"))])
+    reach = np.append(bottoms, tops)
+    spare = 0.01 * (np.nanmax(reach) - np.nanmin(reach))  # or the outlines at the ends would be cut
+    reach = np.append(reach + spare, reach - spare * (up not in g.text("log")))
     frame = g.defaults(**{f"{up}axs": "i"}).having(frame_plot=False, **{f"{along}axt": "n"})
     ax = open_panel(frame, *(np.append(at - half, at + half), reach)[::order])
     fills = g if beside else g.having(col=g["col"].at(np.arange(len(table)) % g["col"].size))
@@ -86,7 +90,7 @@ def _bar_legend(g: Given, height: Any, rows: int, flipped: bool) -> None:
         legend(g.only(**key | extra))
 
 
-def _tabulated(found: list[tuple[str, Any]], values: Array | None = None) -> Any:
+def tabulated(found: list[tuple[str, Any]], values: Array | None = None) -> Any:
     """The counts of the factors' cells, or the sums of the values there."""
     codes, shape = cell_codes(factors := [as_groups(x) for _, x in found])
     totals = np.bincount(codes[codes >= 0], None if values is None else values[codes >= 0], math.prod(shape))
@@ -96,9 +100,9 @@ def _tabulated(found: list[tuple[str, Any]], values: Array | None = None) -> Any
 @graphic("barplot", "formula data subset ...", of="formula", silent=None)
 def barplot_formula(g: Given) -> Any:
     g, ((name, y), *by) = variables(g)
-    if not 1 <= len(by) <= 2 or is_matrix(y) or (counts := _tabulated(by).values).max() > 1:
+    if not 1 <= len(by) <= 2 or is_matrix(y) or (counts := tabulated(by).values).max() > 1:
         raise Refusal("barplot() takes y ~ a or y ~ a + b, with one row for each bar.")
-    table = _tabulated(by, cells(y))
+    table = tabulated(by, cells(y))
     names = dict(zip(("xlab", "ylab")[:: -1 if g.flag("horiz") else 1], (by[-1][0], name), strict=True))
     return barplot(
         g.having(height=table.like(np.where(counts, table.values, np.nan), table.attributes)).defaults(**names)
@@ -129,7 +133,7 @@ def spineplot(g: Given) -> Any:
         codes = np.where((values >= breaks[0]) & (values <= breaks[-1]), np.searchsorted(breaks[1:], values), -1)
         x = Factor(codes, tuple(map(str, range(len(breaks) - 1))))
     if "y" in g:
-        table = _tabulated([(g.label("x"), x), (g.label("y"), g["y"])])
+        table = tabulated([(g.label("x"), x), (g.label("y"), g["y"])])
     if not is_matrix(table):
         raise FormulaBenchError("spineplot() needs x and a factor y, or a table of two factors.")
     counts, (xlab, ylab) = table.array[:, ::-1], table.titles or ("", "")
@@ -152,35 +156,36 @@ graphic("spineplot", "formula data breaks ... subset !weights", of="formula")(
 )
 
 
+def _tiles(box: Array, counts: Array, cell: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], Array]]:
+    """Each cell of the table and of its margins, with its ends across and down. The factors cut these by turns."""
+    way, gap = len(cell) % 2, 0.1 / 2 ** (len(cell) // 2) / len(counts)
+    for at, ends in enumerate(np.column_stack(_shares(counts.reshape(len(counts), -1).sum(axis=1), gap))):
+        inner = box.copy()
+        inner[way] = box[way, 0] + ends * (box[way, 1] - box[way, 0])
+        yield (*cell, at), inner
+        if counts.ndim > 1:
+            yield from _tiles(inner, counts[at], (*cell, at))
+
+
 @graphic("mosaicplot", "x main sub xlab ylab !sort !off !dir color !shade ...")
 def mosaicplot(g: Given) -> None:
-    """The factors divide the width and the height by turns."""
+    """Each factor has its levels along one side."""
     table = g.needed("x")
     counts, titles = cells(table).reshape(table.dim or -1, order="F"), [*(table.titles or ()), "", ""]
-    check_groups(counts.size)
-    tiles, names = [(np.array([[0.0, 1], [0, 1]]), counts, True, True)], [dict[float, str](), dict[float, str]()]
-    for depth in range(counts.ndim):
-        way, levels, tiles, whole = depth % 2, strings(table.dimnames[depth]) if table.dim else [], [], tiles
-        for box, part, *edges in whole:
-            ends = np.column_stack(
-                _shares(part.reshape(len(part), -1).sum(axis=1), 0.1 / 2 ** (depth // 2) / len(part))
-            )
-            for at, span in enumerate(box[way, 0] + ends * np.ptp(box[way])):
-                inner, first = box.copy(), [edges[0] and (not way or not at), edges[1] and (way or not at)]
-                inner[way] = span
-                tiles.append((inner, part[at], *first))
-                if levels and edges[way] and depth < 2:
-                    names[way][span.mean()] = levels[at]
-                elif levels and edges[way]:
-                    names[way][span.mean() + 1e-9] = "\n" * (depth // 2) * (not way) + levels[at] + " " * 14 * way
+    if check_groups(counts.size) and counts.ndim > 4:
+        raise Refusal("mosaicplot() takes up to four factors.")
+    tiles = dict(_tiles(np.array([[0.0, 1], [1, 0]]), counts))
     colored = g["color"] or g["col"]
     fill = "gray" if colored is None else grays(counts.shape[-1]) if isinstance(colored, Logical) else colored
     g = g.having(col=fill).defaults(main=g.label("x"), xlab=titles[0], ylab=titles[1])
-    ax, boxes = _unit_panel(g), np.array([tile[0] for tile in tiles])
+    ax, boxes = _unit_panel(g), np.array([tiles[cell] for cell in np.ndindex(counts.shape)])
     g = g.having(col=g["col"].at(np.arange(counts.shape[-1]) % g["col"].size), xpd=True)
-    marks.rectangles(g, ax, boxes[:, 0, 0], 1 - boxes[:, 1, 0], boxes[:, 0, 1], 1 - boxes[:, 1, 1])
-    for way, found in enumerate(names):
-        name_axis(g, ax, way + 1, np.abs(way - np.array(list(found))), list(found.values()))
+    marks.rectangles(g, ax, boxes[:, 0, 0], boxes[:, 1, 0], boxes[:, 0, 1], boxes[:, 1, 1])
+    for depth, names in enumerate(table.dimnames):
+        edge = {0: (), 1: (0, 0), 2: (1, 0), 3: (0, counts.shape[0] - 1)}[depth]  # the factor and level on that side
+        own = [cell for cell in tiles if len(cell) == depth + 1 and (not edge or cell[edge[0]] == edge[1])]
+        places = np.array([tiles[cell][depth % 2].mean() for cell in own])
+        name_axis(g, ax, depth + 1, places, [names.labels()[cell[-1]] if names else "" for cell in own])
     ax.spines[:].set_visible(False)
     ax.tick_params(length=0)
 
@@ -188,7 +193,7 @@ def mosaicplot(g: Given) -> None:
 @graphic("mosaicplot", "formula data ... subset !shade", of="formula")
 def mosaicplot_formula(g: Given) -> None:
     g, found = variables(g)
-    mosaicplot(g.having(x=_tabulated([*found[1:], found[0]] if g.flag("response") else found)))
+    mosaicplot(g.having(x=tabulated([*found[1:], found[0]] if g.flag("response") else found)))
 
 
 @graphic("pie", "x labels ?edges radius clockwise init.angle density ?angle col border lty main ...")

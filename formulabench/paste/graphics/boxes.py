@@ -86,7 +86,7 @@ def _draw_boxes(g: Given, ax: Any, at: Array, half: Array, stats: Array, conf: A
     offsets, heights = np.array([half, half, waist, half, half]), np.array([lower, below, median, above, upper])
     outline = np.dstack([np.vstack([at + offsets, at - offsets[::-1]]).T, np.vstack([heights, heights[::-1]]).T])
     look = g.having(col=g["border"] or "black", lty=1)
-    strokes = [(look.having(lty=2), 0, *ends) for ends in ((low, lower), (high, upper))]
+    strokes: list[Any] = [(look.having(lty=2), 0, *ends) for ends in ((low, lower), (high, upper))]
     strokes += [(look, half / 2, end, end) for end in (low, high)]
     marks.polygons(g.defaults(col="lightgray"), ax, outline[..., ::order])
     for pen, reach, start, end in [*strokes, (look.having(lwd=2.5 * g.number("lwd", 1)), waist, median, median)]:
@@ -99,7 +99,7 @@ def boxplot(g: Given) -> dict[str, Any]:
     g, groups = grouped(g)
     found = draw_groups(g, groups)
     g.session.visible = not g.flag("plot", True)
-    return found | {"names": [""]} if len(groups) == 1 and groups[0][0] == "1" and "names" not in g else found
+    return found
 
 
 @graphic("stripchart", "x method jitter offset vertical group.names add at ...", draws=True)
@@ -149,7 +149,9 @@ def dotchart(g: Given) -> None:
 def interaction_plot(g: Given) -> None:
     across, traces = as_groups(g.needed("x_factor")), as_groups(g.needed("trace_factor"))
     summary, count = g.function("fun", "mean"), len(traces.levels)
-    found = [as_numeric(summary(y)) if y.size else [np.nan] for _, y in split(g.needed("response"), across, traces)]
+    found = [
+        as_numeric(summary(y)) if y.size else np.full(1, np.nan) for _, y in split(g.needed("response"), across, traces)
+    ]
     if any(len(each) != 1 for each in found):
         raise Refusal("fun must give one number for each cell.")
     means, at = np.reshape(found, (count, -1)), np.arange(1.0, len(across.levels) + 1)

@@ -116,7 +116,12 @@ def adjustcolor(
     return coded(np.clip(rgba(session, col) * [red_f, green_f, blue_f, alpha_f], 0, 1))
 
 
-bind("colors colours")(lambda: list(_named())[:-2])
+@bind("colors colours")
+def every_name() -> list[str]:
+    """White, and then the others by their stems and their numbers."""
+    names = {spelling for name in list(_named())[:-2] for spelling in (name, name.replace("gray", "grey"))}
+    names -= {f"{stem}{number}" for stem in ("slategrey", "darkslategrey") for number in range(1, 5)}
+    return sorted(names, key=lambda name: (name != "white", name.rstrip("0123456789"), len(name), name))
 
 
 @bind("palette", silent=None, writes=lambda call: [PALETTE] * bool(call.children))
@@ -170,7 +175,8 @@ def _topographic(n: int) -> list[Array]:
 
 def _cyan_to_magenta(n: int) -> list[Array]:
     along = _between(-0.5, 0.5, n)
-    return [np.where(along <= 0, 1 / 2, 5 / 6), np.abs(along), np.ones(n)]
+    saturation = np.abs(np.arange(n) - (n - 1) / 2) + (n % 2 == 0) / 2
+    return [np.where(along <= 0, 1 / 2, 5 / 6), saturation / max(1, n // 2) / 2 + (n == 1) / 2, np.ones(n)]
 
 
 def _scale(channels: Callable[[int], list[Array]]) -> Callable[..., Any]:

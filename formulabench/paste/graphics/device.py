@@ -46,7 +46,9 @@ class Device:
         from formulabench.plots.canvas import Picture
 
         width, height = (min(_LARGEST, max(least, each * count)) for least, each, count in _sizes(rows, columns))
-        return Picture(figsize=(width, height), layout="constrained")
+        figure = Picture(figsize=(width, height))
+        figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.1)
+        return figure
 
     def adopt(self, figure: Any, axes: Any = None) -> None:
         """Make a whole figure the page, and the next plot begin another."""

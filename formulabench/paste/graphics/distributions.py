@@ -74,8 +74,8 @@ def hist(g: Given) -> Any:
     if counts.sum() < len(x):
         raise FormulaBenchError("The breaks do not span the range of x, so some values would not be counted.")
     parts = {"breaks": breaks, "counts": counts, "density": counts / len(x) / widths, "mids": breaks[:-1] + widths / 2}
-    parts |= {"xname": g.label("x"), "equidist": bool(np.ptp(widths) < 1e-7 * np.ptp(breaks))}
-    found = to_r(parts).having({"class": ("histogram",)})
+    even = bool(np.ptp(widths) < 1e-7 * np.ptp(breaks))
+    found = to_r({**parts, "xname": g.label("x"), "equidist": even}).having({"class": ("histogram",)})
     if g.flag("plot", True):
         draw_histogram(g.having(x=found).defaults(col="lightgray"))
     g.session.visible = not g.flag("plot", True)

@@ -17,7 +17,7 @@ from formulabench.plots.dispatch import picture
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.vectors import List, is_frame
+from formulabench.rlang.vectors import List
 from formulabench.tables import Table
 
 _COSMETIC = """adj ann ask axes bg bty caption cex col family fg font frame lab label_pos las lty lwd mar mgp pages pch
@@ -28,9 +28,9 @@ _FRAMING = ("main", "xlab", "ylab", "xlim", "ylim")  # which can be set afterwar
 
 def has_picture(x: Any) -> bool:
     """True for a table that the package can draw, or a list of them."""
-    parts = x.values if isinstance(x, List) and not is_frame(x) and x.size else [x]
-    origins = [getattr(part, "origin", None) for part in parts]
-    return all(isinstance(each, Table) and picture.dispatch(type(each)) != picture.dispatch(object) for each in origins)
+    if isinstance(origin := getattr(x, "origin", None), Table):
+        return picture.dispatch(type(origin)) is not picture.dispatch(object)
+    return isinstance(x, List) and x.size > 0 and all(isinstance(getattr(y, "origin", None), Table) for y in x.values)
 
 
 def _options(g: Given, known: list[str]) -> dict[str, Any]:

@@ -60,7 +60,7 @@ def legend(g: Given) -> None:
         raise Refusal(f"A legend has from 1 to {MAX_ENTRIES} entries.")
     g.session.count_drawn("lines, labels and sets of points", len(names))
     keys, lettering, placing = [_key(g, at) for at in range(len(names))], marks.font(g), _placing(g, ax)
-    look = {"frameon": g.text("bty", "o") != "n", "fancybox": False, "borderaxespad": 0}
+    look: dict[str, Any] = {"frameon": g.text("bty", "o") != "n", "fancybox": False, "borderaxespad": 0}
     look |= {"facecolor": tuple(g.colors("bg", "white")[0]), "edgecolor": tuple(g.colors("box_col")[0])}
     look |= {"handlelength": 2.4 if g.values.get("lty") or g.values.get("lwd") else 0.9}
     look |= {"ncols": len(names) if g.flag("horiz") else int(np.clip(g.number("ncol", 1), 1, len(names)))}

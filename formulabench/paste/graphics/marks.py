@@ -73,6 +73,7 @@ def symbol_path(code: int) -> tuple[Any, float]:
     from matplotlib.markers import MarkerStyle
     from matplotlib.path import Path
     from matplotlib.textpath import TextPath
+    from matplotlib.transforms import Affine2D
 
     if code == ord("."):
         return symbol_path(15)[0], 0.25
@@ -82,7 +83,8 @@ def symbol_path(code: int) -> tuple[Any, float]:
     else:
         styles = [(MarkerStyle(part), _WIDTHS.get(part, 1)) for part in _SYMBOLS[code]]
         inside = code in (10, 12, 14)  # where the second part stays within the first
-        parts = [s.get_path().transformed(s.get_transform().frozen().scale(1 if inside else w)) for s, w in styles]
+        scales = [Affine2D().scale(1 if inside else width) for _, width in styles]
+        parts = [s.get_path().transformed(s.get_transform() + by) for (s, _), by in zip(styles, scales, strict=True)]
         path = Path.make_compound_path(*parts)
     return path, 2 * float(np.abs(path.vertices).max()) * {18: 0.72, 20: 2 / 3}.get(code, 1)
 

@@ -1,6 +1,5 @@
 """A panel's frame: its limits, axes, box and titles. As in R, what is added later never moves the limits."""
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -96,7 +95,7 @@ def _locator(ax: Any, side: int, most: int = 0) -> Any:
     low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log":
         return style.log_ticks(high / low)
-    most = most or (8 if ax.bbox.size[1 - side % 2] > 3 * ax.figure.dpi else 6)
+    most = most or (6 if side % 2 and ax.bbox.width < 4 * ax.figure.dpi and high > 1_000 else 8)
     return ticker.MaxNLocator(most, steps=[1, 2, 5, 10])
 
 
@@ -114,6 +113,16 @@ def number_axis(g: Given, ax: Any, side: int, most: int = 0) -> None:
     axis.set_tick_params(labelrotation=_turn(g, side))
 
 
+def _spaced(ax: Any, side: int, places: list[float], gap: float) -> list[float]:
+    """Without those that follow another by less than this share of the axis."""
+    shares = (ax.transScale + ax.transLimits).transform(np.outer(places, [1, 1]))[:, 1 - side % 2]
+    kept: list[int] = []
+    for at, share in enumerate(shares):
+        if not kept or abs(share - shares[kept[-1]]) >= gap:
+            kept.append(at)
+    return [places[at] for at in kept]
+
+
 def name_axis(g: Given, ax: Any, side: int, at: Array, names: Sequence[str]) -> None:
     """Add ticks with these names. Crowded names are slanted, and of very many only some are shown."""
     if len(at) != len(names):
@@ -123,7 +132,7 @@ def name_axis(g: Given, ax: Any, side: int, at: Array, names: Sequence[str]) -> 
     ticks = dict(zip(before, axis.major.formatter.format_ticks(before), strict=True))
     ticks = {x: name for x, name in (ticks | dict(zip(at, names, strict=True))).items() if min(ends) <= x <= max(ends)}
     room = (ax.bbox.width if side % 2 else ax.bbox.height) / ax.figure.dpi * 72 / look["fontsize"]  # in lines
-    places = sorted(ticks)[:: max(1, math.ceil(len(ticks) / room), math.ceil(len(ticks) / MAX_TICKS))]
+    places = _spaced(ax, side, sorted(ticks), 0.7 / room)
     longest = max((len(line) for x in places for line in ticks[x].splitlines()), default=0)
     crowded = side == 1 and not _turn(g, side) and 0.55 * longest * len(places) > room
     look |= style.SLANTED if crowded else {"rotation": _turn(g, side)}

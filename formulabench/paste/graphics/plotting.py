@@ -1,6 +1,7 @@
 """`plot` of data and of functions, `curve` and `matplot`."""
 
 import string
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,14 +9,15 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics import bars, boxes, fits, marks, scatterplots
 from formulabench.paste.graphics.arguments import Given, graphic
-from formulabench.paste.graphics.coordinates import columns, coordinates, paired, split, times, variables
+from formulabench.paste.graphics.coordinates import check_groups, columns, coordinates, paired, split, times, variables
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
 from formulabench.plots import style
+from formulabench.rlang.calls import snake_case
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.indexing import pick
-from formulabench.rlang.limits import checked_length
+from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.tree import Name
-from formulabench.rlang.vectors import Dates, Double, Factor, is_factor, is_frame, is_text
+from formulabench.rlang.vectors import Array, Dates, Double, Factor, is_factor, is_frame, is_text
 
 _SIGNATURE = "x y type xlim ylim log main sub xlab ylab ..."
 _MAX_SERIES = 10  # in panels of their own, as in R
@@ -43,8 +45,7 @@ def plot(g: Given) -> Any:
     if not is_factor(x):
         return scatter(g)
     if y is None:
-        counts = np.bincount(x.codes[x.codes >= 0], minlength=len(x.levels))
-        return bars.barplot(g.having(height=counts).defaults(names_arg=list(x.levels)))
+        return bars.barplot(g.having(height=bars.tabulated([("", x)])))
     g = g.defaults(xlab="x", ylab="y")
     if is_factor(y):
         return bars.spineplot(g)
@@ -114,6 +115,15 @@ def plot_series(g: Given) -> None:
     return None
 
 
+@graphic("ts.plot", "... gpars")
+def plot_together(g: Given) -> None:
+    """Series of any spans, on one axis of time."""
+    g = g.having(**{snake_case(name): x for name, x in g["gpars"].items()}) if "gpars" in g else g
+    series = [(times(x), as_numeric(y)) for x in (each.force() for each in g.unnamed) for _, y in columns(x)]
+    check_groups(len(series))
+    _traces(g.defaults(type="l", xlab="Time", col=1, lty=1), *zip(*series, strict=True))
+
+
 def _curve(g: Given, function: Any, label: str) -> dict[str, Any]:
     logarithmic, ends = "x" in g.text("log"), g.numbers("xlim", (0, 1))
     if g.flag("add"):
@@ -148,6 +158,8 @@ def curve(g: Given) -> dict[str, Any]:
 
 @graphic("plot", "x y to from ...", of="function")
 def plot_function(g: Given) -> dict[str, Any]:
+    if getattr(g["x"], "name", "") == "ecdf":
+        raise Refusal('There is no plot of an ecdf. Use plot(sort(x), seq_along(x) / length(x), type = "s").')
     return _curve(g.defaults(**{"from": g["y"]}), g.function("x"), g.label("x"))
 
 
@@ -159,10 +171,15 @@ def matplot(g: Given) -> None:
     xs = [np.arange(1.0, len(ys[0]) + 1)] if alone else [as_numeric(x) for _, x in columns(g["x"])]
     if len(xs[0]) != len(ys[0]) or (1 < len(xs) != len(ys) > 1):
         raise FormulaBenchError("x and y must have as many rows, and as many columns unless one has a single column.")
-    g = g.defaults(xlab="" if alone else g.label("x"), ylab=g.label("y") or g.label("x"), type="p", lwd=1, cex=1)
+    g = g.defaults(xlab="" if alone else g.label("x"), ylab=g.label("y") or g.label("x"))
+    _traces(g, xs, ys)
+
+
+def _traces(g: Given, xs: Sequence[Array], ys: Sequence[Array]) -> None:
+    g = g.defaults(type="p", lwd=1, cex=1)
     g = g.defaults(col=np.arange(1, 7), lty=np.arange(1, 6), pch="1234567890" + string.ascii_letters, bg="transparent")
     words = {name: list(g.text(name)) for name in ("type", "pch") if is_text(g[name]) and g[name].size == 1}
-    g, ax = g.having(**words), open_panel(g, xs, ys)
+    g, ax = g.having(**words), open_panel(g, np.concatenate(xs), np.concatenate(ys))
     for at in range(max(len(xs), len(ys))):
         names = ("type", "col", "lty", "lwd", "pch", "cex", "bg")
         own = {name: pick(g[name], np.array([at % g[name].size])) for name in names if size_of(g[name])}

@@ -17,6 +17,7 @@ from formulabench.paste.graphics.device import check_grid
 from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.calls import BINDINGS, binder
 from formulabench.rlang.coercion import as_numeric
+from formulabench.rlang.environments import Arguments
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import Array, Double, is_frame, is_matrix, is_text
@@ -130,7 +131,7 @@ _LACKING = "!horInd !verInd !text.panel"
 def pairs(g: Given) -> Any:
     x = g.needed("x")
     if not (is_frame(x) or is_matrix(x)) or isinstance(x.origin, Estimates):  # means, whose pairs are contrasts
-        others = [(None, g.written[name]) for name in ("labels", "panel") if name in g.written]
+        others: Arguments = [(None, g.written[name]) for name in ("labels", "panel") if name in g.written]
         others += [(name, x) for name, x in g.written.items() if name not in ("labels", "panel")]
         return g.session.apply(BINDINGS["pairs.emmGrid"], others, None, g.env)
     draw_pairs(g, columns(g["x"]))

@@ -63,7 +63,8 @@ def image(g: Given) -> None:
 
 
 def _levels(g: Given, z: Array, count: int) -> Array:
-    levels = np.unique(g.numbers("levels", pretty(*_range(g, z), check_groups(int(g.number("nlevels", count))))))
+    low, high = _range(g, z)
+    levels = np.unique(g.numbers("levels", pretty(low, high, check_groups(int(g.number("nlevels", count))))))
     check_groups(len(levels))
     return levels
 
