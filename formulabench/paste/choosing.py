@@ -70,12 +70,12 @@ newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten
 secret.weapon legend.position legend.reverse"""
 bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
-bind("termplot", "model partial.resid ?rug terms se transform.x plot")(delegate(fb.termplot))
-bind("avPlots", "model terms intercept ?layout ?ask")(delegate(fb.avPlots))
-bind("crPlots", "model terms smooth ?layout ?ask")(delegate(fb.crPlots))
+bind("termplot", "model partial.resid ?rug terms se transform.x plot ?...")(delegate(fb.termplot))
+bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
+bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
 
 
-@bind("boxcox", "object lambda plotit ~data", silent=True)
+@bind("boxcox", "object lambda plotit ~data ?xlab ?ylab ?main", silent=True)
 def profile(
     session: Session,
     env: Environment,

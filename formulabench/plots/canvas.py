@@ -2,9 +2,13 @@
 
 import io
 import os
-from typing import Self
+from typing import Any, Self
 
+import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.path import Path
+from matplotlib.patheffects import AbstractPathEffect
+from matplotlib.transforms import IdentityTransform
 
 
 class Picture(Figure):
@@ -27,3 +31,19 @@ class Picture(Figure):
         if self.canvas.manager is None or not pyplot.fignum_exists(self.canvas.manager.num):
             pyplot.figure(FigureClass=lambda **_: self)  # type: ignore[arg-type]
         pyplot.show()
+
+
+class Gaps(AbstractPathEffect):
+    """A line that stops this many points short of each vertex, whatever the size at which the figure is drawn."""
+
+    def __init__(self, gap: float) -> None:
+        super().__init__()
+        self.gap = gap
+
+    def draw_path(self, renderer: Any, gc: Any, tpath: Any, affine: Any, rgbFace: Any = None) -> None:
+        spots, gap = affine.transform(tpath.vertices) @ [1, 1j], renderer.points_to_pixels(self.gap)
+        long = np.flatnonzero(np.abs(steps := np.diff(spots)) > 2 * gap)
+        inward = gap * steps[long] / np.abs(steps[long])
+        ends = np.column_stack([spots[long] + inward, spots[long + 1] - inward]).ravel()
+        path = Path(np.column_stack([ends.real, ends.imag]), np.tile([Path.MOVETO, Path.LINETO], len(long)))
+        renderer.draw_path(gc, path, IdentityTransform())

@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from formulabench.engine.descriptive import lowess, lowess_anchors
 from formulabench.plots import style
 
 if TYPE_CHECKING:
@@ -29,20 +30,14 @@ def guide(ax: "Axes", through: tuple[float, float], slope: float) -> None:
 
 
 def smooth(ax: "Axes", x: pd.Series, y: pd.Series, iterations: int = 0, color: str = style.RED) -> None:
-    """Lowess, with R's span. Where most rows share an x it has no neighbours to use, and the means serve."""
-    from statsmodels.nonparametric.smoothers_lowess import lowess
-
+    """Lowess, with R's span."""
     y = y[np.isfinite(x) & np.isfinite(y)]
     x = x[y.index]
     if len(y) < 4 or not (span := np.ptp(x)) > 1e-10 * x.abs().max():
         return
-    groups = y.groupby((x / span).round(8) * span)
-    if groups.ngroups <= 3 or groups.size().max() >= 2 * len(y) // 3:
-        curve = groups.mean().reset_index().to_numpy()
-    else:
-        with np.errstate(all="ignore"):
-            curve = lowess(y, x, frac=2 / 3, it=iterations, delta=span / 100)
-    ax.plot(*curve.T, color=color, linewidth=1.3)
+    across, up = (each.to_numpy(float)[np.argsort(x.to_numpy(), kind="stable")] for each in (x, y))
+    curve = lowess(across, up, lowess_anchors(across, span / 100), iterations=iterations)
+    ax.plot(across, curve, color=color, linewidth=1.3)
 
 
 def name_extremes(ax: "Axes", x: pd.Series, y: pd.Series, labels: pd.Series, score: pd.Series, count: int) -> None:

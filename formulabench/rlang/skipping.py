@@ -35,8 +35,8 @@ class _Effects:
         self.mentioned: list[tuple[Function, Environment, bool]] = []  # True where it was written as text
         self.calls_names = self.calls_text = False
 
-    def gather(self, statement: Node) -> None:
-        self.code.append((statement, self.session.globals, False))
+    def gather(self, statement: Node, scope: Environment) -> None:
+        self.code.append((statement, scope, False))
         while self.code or self.values:
             while self.code or self.values:
                 self.of_code(*self.code.pop()) if self.code else self.of_value(self.values.pop())
@@ -139,12 +139,18 @@ class _Effects:
             self.code += [(Literal(name), top, True) for name in x.levels[:_MOST_NAMES]]
 
 
+def changes_nothing(session: Workspace, node: Node, env: Environment) -> bool:
+    """True if no later line could tell whether this was evaluated."""
+    (effects := _Effects(session)).gather(node, env)
+    return not (effects.state or effects.variables or effects.environments)
+
+
 def make_stale(session: Workspace, statement: Node, line: int) -> None:
     effects, parts = _Effects(session), assignment(statement)
     if parts and operator_of(parts[1]) == "function":  # its body changes nothing until it is called
         effects.variables, effects.makes_function = {(session.globals, root(parts[0]))}, True
     else:
-        effects.gather(statement)
+        effects.gather(statement, session.globals)
     stale = Stale(line, statement if effects.makes_function else None)
     for env in effects.environments:
         env.stale = None if env in session.globals.chain() or isinstance(env, Frame) else stale

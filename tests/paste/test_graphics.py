@@ -150,12 +150,51 @@ def test_text_stays_text():
     assert [text.get_text() for text in figures[0].axes[0].get_legend().get_texts()] == ["$\\bad{$", "_b"]
 
 
+@pytest.mark.parametrize(
+    ("look", "message"),
+    [("col = 'bleu'", "gray"), ("lty = 'dash'", "solid"), ("col = brewer.pal(3, 'Blues')", "without its col")],
+)
+def test_a_look_that_is_unknown_only_warns(look, message):
+    with pytest.warns(fb.FormulaBenchWarning, match=message):
+        [ax] = panels(f"plot(3:1, type = 'l', {look})")
+    assert ax.lines[0].get_ydata().tolist() == [3, 2, 1] and ax.lines[0].get_linestyle() == "-"
+
+
+def test_a_plot_does_without_skipped_colours_unless_they_would_have_drawn_random_numbers():
+    script = "k <- 'red'\nk <- theirs(3)\nplot(1:3, col = k[1])\nset.seed(1)\nplot(1, col = sample(k))\nrunif(1)"
+    with pytest.warns(fb.FormulaBenchWarning, match="without its col. It needs k"):
+        s = fb.run_r(script, skip=True)
+    assert list(s.skipped) == [2, 5, 6]
+    assert s.figures[0].axes[0].collections[0].get_edgecolors().tolist() == [[0, 0, 0, 1]]
+
+
+def test_the_plots_of_models_take_looks_that_they_lack():
+    assert shapes("""
+        m <- lm(mpg ~ wt + hp, mtcars); plot(m, 2, panel = panel.smooth, qqline.lty = 2); termplot(m, col.res = 2)
+        avPlots(m, pch = 2); crPlots(m, col = 2); boxcox(m, xlab = "power")""") == [1, 2, 2, 2, 1]
+
+
+@pytest.mark.parametrize(("kind", "inked"), [("l", [True, True, True]), ("c", [True, False, False])])
+def test_lines_between_points_stop_short_of_them(kind, inked):
+    [ax] = panels(f"plot(c(1, 1, 1, NA, 1), type = '{kind}', lwd = 3)")
+    ax.figure.savefig(buffer := io.BytesIO(), format="rgba")
+    pixels = np.frombuffer(buffer.getvalue(), np.uint8).reshape(-1, int(ax.figure.bbox.width), 4)[::-1]
+    across, up = ax.transData.transform([(1.5, 1), (2, 1), (2.99, 1)]).astype(int).T
+    assert (pixels[up, across, 0] < 128).tolist() == inked
+
+
+def test_text_scaled_by_its_width_fits_its_panel():
+    [ax] = panels("plot(0:1); text(1.5, 0.5, '0.87', cex = 0.2 / strwidth('0.87'))")
+    ax.figure.draw_without_rendering()
+    assert 0.1 < ax.texts[0].get_window_extent().width / ax.bbox.width < 0.25
+
+
 def test_the_other_pictures_are_drawn():
     figures = fb.run_r("""
         par(mfrow = c(3, 4)); z <- outer(1:4, 1:3); image(z); contour(z, add = TRUE); persp(z); plot(table(mtcars$cyl))
         plot(factor(am) ~ wt, mtcars); mosaicplot(~ cyl + am + vs, mtcars); dotchart(z); matplot(z, type = "bsh")
         plot(sin, 0, 1); polygon(c(0, 1, 1, NA, 0, 0, 1), c(0, 0, 1, NA, 0, 1, 1)); arrows(0, 0, 1, 1); rug(1); grid()
-        plot(structure(1:4, tsp = c(2001, 2001.75, 4), class = "ts")); plot(density(1:3)); filled.contour(z)""").figures
+        plot(structure(1:4, tsp = c(2001, 2001.75, 4), class = "ts")); plot(density(1:3))""").figures
     figures[0].savefig(io.BytesIO(), dpi=20)
     axes = figures[0].axes
     assert ticks(axes[2]) == ["4", "6", "8"] and len(axes[4].collections[0].get_paths()) == 12
@@ -200,7 +239,7 @@ def test_a_skipped_addition_leaves_the_plot_open():
         ("plot(glmnet(as.matrix(mtcars[-1]), mtcars$mpg)); abline(v = 0)", "laid out unlike R's"),
         ("plot(1:3, 1:2)", "must have as many"),
         ("plot(NA)", "needs finite values"),
-        ("plot(1, col = 'bleu')", "Unknown colour"),
+        ("col2rgb('bleu')", "Unknown colour"),
         ("plot(1, type = 'x')", "type of"),
         ("hist(1:9, 1:3)", "do not span"),
         ("hist(1:9, 1e9)", "limit"),

@@ -21,7 +21,8 @@ SCRIPTS = {
         set.seed(2); for (i in 1:30) cat(hist(round(rnorm(50), sample(0:2, 1)), i, plot = FALSE)$counts, "\\n")
     """,
     "density": """
-        d <- density(cars$dist); capture.output(d)[-7]; d$y[c(1, 100, 256, 512)]; names(d); density(c(1, 2, NA, Inf, 7), na.rm = TRUE)$y[99]
+        d <- density(cars$dist); trimws(capture.output(d)[-7]); d$y[c(1, 100, 256, 512)]; names(d)
+        density(c(1, 2, NA, Inf, 7), na.rm = TRUE)$y[99]
         for (k in c("e", "r", "t", "b", "c", "o")) print(density(mtcars$wt, kernel = k, n = 5, adjust = 2)$y[2:4])
         density(cars$speed, 2, weights = cars$dist / sum(cars$dist), from = 10, to = 12, n = 600)$y[c(1, 300)]
         bw.nrd0(rep(2, 4)); bw.nrd(cars$dist); density(cars$dist, "nrd", cut = 0, n = 3)$x
@@ -47,11 +48,13 @@ SCRIPTS = {
         lowess(mtcars$wt, mtcars$mpg, delta = 0, iter = 0)$y[1:5]
         set.seed(1); jitter(c(1, 2, NA, 4)); jitter(c(5, 5), 2); jitter(1:2, amount = 0); jitter(0, amount = 3)
         stripchart(weight ~ group, PlantGrowth, method = "jitter"); runif(1); print(curve(x^2, 1, 100, 3, log = "x"))
+        print(qqplot(rnorm(2), rnorm(2), cex = runif(2)))
     """,
     "colours": """
         rgb(0.3, 0.5, 0.7, 0.1); rgb(1:2, 20, 255, maxColorValue = 255); adjustcolor(c("red", 2, NA), 0.3)
-        gray(0:2 / 2); cm.colors(5); cm.colors(6); colors()[c(1, 2, 153, 160, 657)]
-        heat.colors(8); heat.colors(3); terrain.colors(5); topo.colors(7); cm.colors(4); rainbow(5, alpha = 0.5)
+        gray(0:2 / 2); hcl(); hcl(c(0, 120, 240), 200, c(0, 5, 70), 0.5); hcl.colors(9)
+        colors()[c(1, 2, 153, 160, 657)]
+        heat.colors(8); heat.colors(3); terrain.colors(5); topo.colors(7); rainbow(5, alpha = 0.5)
         gray.colors(3); colorRampPalette(c("red", "white", "navy"))(6); col2rgb(c(a = "Dark Grey", b = "#F008"), TRUE)
         palette(); palette(c("red", "blue")); col2rgb(3); palette("default"); col2rgb(10); hsv(0.5, 0.5, 0.5)
     """,

@@ -40,6 +40,14 @@ def text(g: Given) -> None:
     _trace(g.having(y=None, labels=g["y"]) if shifted else g, "")
 
 
+@graphic("strwidth", "s !units cex ...", adds=True, silent=False)
+def text_width(g: Given) -> Array:
+    """In the panel's coordinates, and roughly: a character is taken to be 0.6 of the font's size."""
+    ax = g.device.panel()
+    inches = 0.6 * marks.font(g)["fontsize"] / 72 * np.array([len(label) for label in g.texts("s")])
+    return inches * ax.figure.dpi / ax.bbox.width * np.ptp(ax.get_xlim())
+
+
 def _coefficients(g: Given) -> Array:
     """The intercept and the slope. Of a model with more, these are the first two, as in R."""
     given = g["reg"] or g["coef"] or g["a"]

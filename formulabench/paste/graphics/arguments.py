@@ -11,7 +11,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, warn
 from formulabench.paste.graphics.colors import rgba
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.graphics.labels import spelled
@@ -20,10 +20,13 @@ from formulabench.rlang.calls import BINDINGS, PLOT, Callback, method, snake_cas
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Environment, Promise, enclosed
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.skipping import changes_nothing
 from formulabench.rlang.tree import Call, Node
 from formulabench.rlang.vectors import Array, Vector
 
 _LAZY = ("expr", "subset", "panel_first", "panel_last")
+_DISPENSABLE = ("col", "bg", "border", "fill", "pch", "lty", "lwd", "cex", "main", "sub")
 _NOT_INHERITED = ("bg", "adj")  # which mean something else in par()
 Draw = Callable[["Given"], Any]
 
@@ -37,9 +40,18 @@ class Given:
         self.values: dict[str, Any] = {}
         data = named["data"].force() if "data" in named else None
         for name, promise in named.items():
-            if name not in _LAZY:  # as in R, `col` may be a column
-                in_data = data is not None and name not in ("data", "formula")
-                self.values[name] = promise.within(data) if in_data else promise.force()
+            if name not in _LAZY:
+                self.values[name] = self._evaluated(name, promise, None if name in ("data", "formula") else data)
+
+    def _evaluated(self, name: str, promise: Promise, data: Any) -> Any:
+        """As in R, `col` may be a column. The plot does without a look that R could compute and we cannot."""
+        try:
+            return promise.force() if data is None else promise.within(data)
+        except Refusal as error:
+            if name not in _DISPENSABLE or not changes_nothing(self.session, promise.node, promise.env):
+                raise
+            warn(f"The plot is drawn without its {name}. {error.message}")
+            return None
 
     def __contains__(self, name: str) -> bool:
         return self[name] is not None
@@ -88,7 +100,7 @@ class Given:
         return "\n".join(self.texts(name, [default]))
 
     def colors(self, name: str, default: Any = "black") -> Array:
-        return rgba(self.session, self[name] if name in self else to_r(default))
+        return rgba(self.session, self[name] if name in self else to_r(default), lenient=True)
 
     def function(self, name: str, default: str = "") -> Callback:
         return Callback(self.session.function_of(self[name] or default, self.env), self.session, self.env)
@@ -111,7 +123,9 @@ def graphic(names: str, signature: str, of: str = "", adds: bool = False, **decl
 
     def enter(draw: Draw) -> Draw:
         def run(session: Session, env: Environment, dots: Any = (), **given: Promise) -> Any:
-            named = {snake_case(name): x for name, x in dots if name} | given
+            named = given | {
+                snake_case(name): x for name, x in dots if name
+            }  # the data draw their random numbers first
             return draw(Given(session, env, named, [x for name, x in dots if not name]))
 
         for name in names.split():

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError, unknown
+from formulabench.errors import FormulaBenchError, unknown, warn
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Function, binder
 from formulabench.rlang.coercion import as_numeric, size_of
@@ -23,6 +23,7 @@ _PALETTES = {
     "Okabe-Ito": ["black", "#E69F00", "#56B4E9", "#009E73", "#F0E442", "#0072B2", "#D55E00", "#CC79A7", "gray60"],
 }
 _CLEAR = "#FFFFFF00"
+_XYZ_TO_RGB = [[3.240479, -1.537150, -0.498535], [-0.969256, 1.875992, 0.041556], [0.055648, -0.204043, 1.057311]]
 bind = binder("Colours")
 
 
@@ -39,7 +40,7 @@ def _palette(session: Session) -> list[str]:
     return session.options.get(PALETTE, _PALETTES["R4"])
 
 
-def _channels(session: Session, name: str) -> list[int]:
+def _channels(session: Session, name: str, lenient: bool) -> list[int]:
     if name.isdecimal():
         palette = _palette(session)
         name = palette[(int(name) - 1) % len(palette)] if int(name) else _CLEAR
@@ -47,11 +48,14 @@ def _channels(session: Session, name: str) -> list[int]:
     if re.fullmatch(r"#[0-9a-fA-F]{3,4}", code):
         code = "#" + "".join(digit * 2 for digit in code[1:])
     if not re.fullmatch(r"#([0-9a-fA-F]{2}){3,4}", code):
-        raise unknown("colour", name, _named())
+        if not lenient:
+            raise unknown("colour", name, _named())
+        warn("A colour that R does not know is drawn in gray. colors() lists the names.")
+        code = _named()["gray50"]
     return list(bytes.fromhex(code[1:].ljust(8, "F")))
 
 
-def rgba(session: Session, x: Any) -> Array:
+def rgba(session: Session, x: Any, lenient: bool = False) -> Array:
     """A row of red, green, blue and opacity, from 0 to 1, for each colour. NA, 0 and no colour at all are clear."""
     if not size_of(x):
         return np.array([[1.0, 1, 1, 0]])
@@ -61,7 +65,7 @@ def rgba(session: Session, x: Any) -> Array:
     else:
         used, codes = np.unique(np.nan_to_num(as_numeric(x)).astype(int), return_inverse=True)
         names = list(map(str, used))
-    return np.array([_channels(session, name) for name in names])[codes] / 255
+    return np.array([_channels(session, name, lenient) for name in names])[codes] / 255
 
 
 def coded(channels: Array) -> Any:
@@ -95,6 +99,25 @@ def hsv(h: Any = 1, s: Any = 1, v: Any = 1, alpha: Array | None = None) -> Any:
     from matplotlib.colors import hsv_to_rgb
 
     return coded(_rows(*hsv_to_rgb(_rows(cells(h), cells(s), cells(v))).T, alpha))
+
+
+@bind("hcl")
+def hcl(h: Any = 0, c: Any = 35, l: Any = 85, alpha: Array | None = None) -> Any:  # noqa: E741
+    """CIE's L*u*v* in polar coordinates, with the white of D65, clipped to sRGB."""
+    hue, chroma, light = _rows(cells(h), cells(c), cells(l)).T
+    y = np.where(light > 8, ((light + 16) / 116) ** 3, light / 903.3)
+    tint = chroma * np.exp(1j * np.radians(hue)) / (13 * np.maximum(light, 1e-9)) + (0.1978398 + 0.4683363j)
+    u, v = tint.real, tint.imag
+    linear = np.clip(_XYZ_TO_RGB @ (y * [9 * u, 4 * v, 12 - 3 * u - 20 * v] / (4 * v)), 0, 1)
+    return coded(_rows(*np.where(linear > 0.00304, 1.055 * linear ** (1 / 2.4) - 0.055, 12.92 * linear), alpha))
+
+
+@bind("hcl.colors")
+def viridis(n: int, palette: str = "viridis", alpha: Array | None = None, rev: bool = False) -> Any:
+    if palette.lower() != "viridis":
+        raise Refusal('hcl.colors() has only "viridis". For another scale, use colorRampPalette().')
+    dark = _between(1, 0, n)[:: -1 if rev else 1]
+    return hcl(75 + 225 * dark, 95 - 55 * dark, 90 - 75 * dark**1.1, alpha)
 
 
 @bind("gray grey")
@@ -173,12 +196,6 @@ def _topographic(n: int) -> list[Array]:
     return _runs(sea, (n // 3, (23 / 60, 1, 1), (11 / 60, 1, 1)), (n // 3, (1 / 6, 1, 1), (0.1, 0.3, 1)))
 
 
-def _cyan_to_magenta(n: int) -> list[Array]:
-    along = _between(-0.5, 0.5, n)
-    saturation = np.abs(np.arange(n) - (n - 1) / 2) + (n % 2 == 0) / 2
-    return [np.where(along <= 0, 1 / 2, 5 / 6), saturation / max(1, n // 2) / 2 + (n == 1) / 2, np.ones(n)]
-
-
 def _scale(channels: Callable[[int], list[Array]]) -> Callable[..., Any]:
     def run(n: int, alpha: Array | None = None, rev: bool = False) -> Any:
         hue, saturation, value = channels(n)
@@ -187,7 +204,7 @@ def _scale(channels: Callable[[int], list[Array]]) -> Callable[..., Any]:
     return run
 
 
-for _name, _of in {"heat": _heat, "terrain": _terrain, "topo": _topographic, "cm": _cyan_to_magenta}.items():
+for _name, _of in {"heat": _heat, "terrain": _terrain, "topo": _topographic}.items():
     bind(f"{_name}.colors")(_scale(_of))
 
 
@@ -216,8 +233,3 @@ def brewer(n: int, name: str) -> Any:
     if name not in sets:
         raise Refusal(f"brewer.pal() has {', '.join(sets)}. For a scale, use colorRampPalette().")
     return coded(colormaps[name](range(min(max(n, 3), colormaps[name].N)))[:, :3])
-
-
-def heat_scale(session: Session, count: int) -> Any:
-    """Pale yellow to dark red, as in R's images."""
-    return ramp(session, text(["#FFFFC8", "#F8D074", "#F28400", "#C32200", "#7D0025"])).run(count)

@@ -20,21 +20,7 @@ from formulabench.rlang.environments import Language
 from formulabench.rlang.tree import Chain, operator_of
 from formulabench.rlang.vectors import Array, Factor, is_text
 
-_OWN = [
-    "formula",
-    "data",
-    "panel",
-    "rows",
-    "columns",
-    "col",
-    "pch",
-    "number",
-    "overlap",
-    "xlab",
-    "ylab",
-    "xlim",
-    "ylim",
-]
+_OWN = "formula data panel rows columns col pch number overlap xlab ylab xlim ylim".split()  # noqa: SIM905
 
 
 @graphic("coplot", "formula data !given.values panel rows columns ?show.given col pch ... number overlap !subscripts")

@@ -17,20 +17,18 @@ from formulabench.plots.dispatch import picture
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.vectors import List
 from formulabench.tables import Table
 
-_COSMETIC = """adj ann ask axes bg bty caption cex col family fg font frame lab label_pos las lty lwd mar mgp pages pch
-rug scale scheme shade sub tck tcl xaxs xaxt xpd yaxs yaxt"""
+_COSMETIC = """adj ann ask axes bg bty caption cex col extend family fg font frame lab label_pos las lend lty lwd mar
+mfrow mgp oma pages panel pch pty qqline rug scale scheme shade sub tck tcl xaxp xaxs xaxt xpd yaxp yaxs yaxt"""
 _LOOKS = tuple(f"{name}_" for name in _COSMETIC.split())  # each stands for the likes of `cex.axis` too
 _FRAMING = ("main", "xlab", "ylab", "xlim", "ylim")  # which can be set afterwards
 
 
 def has_picture(x: Any) -> bool:
-    """True for a table that the package can draw, or a list of them."""
-    if isinstance(origin := getattr(x, "origin", None), Table):
-        return picture.dispatch(type(origin)) is not picture.dispatch(object)
-    return isinstance(x, List) and x.size > 0 and all(isinstance(getattr(y, "origin", None), Table) for y in x.values)
+    """True for a table that the package can draw."""
+    origin = getattr(x, "origin", None)
+    return isinstance(origin, Table) and picture.dispatch(type(origin)) is not picture.dispatch(object)
 
 
 def _options(g: Given, known: list[str]) -> dict[str, Any]:

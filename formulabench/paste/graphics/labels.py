@@ -20,18 +20,8 @@ _OPERATORS = {
     "%<-%": " ← ", "%prop%": " ∝ ", "%==%": " ≡ ",
 }  # fmt: skip
 _ACCENTS = {"hat": "\u0302", "widehat": "\u0302", "bar": "\u0304", "tilde": "\u0303", "dot": "\u0307"}
-_FONTS = {
-    "paste",
-    "{",
-    "plain",
-    "bold",
-    "italic",
-    "bolditalic",
-    "underline",
-    "displaystyle",
-    "textstyle",
-    "scriptstyle",
-}
+_FONTS = "paste { plain bold italic bolditalic underline displaystyle textstyle scriptstyle"
+_JOINTS = {"list": ", ", "atop": "\n"} | dict.fromkeys(_FONTS.split(), "")
 _SCRIPTS = {
     "^": dict(zip("0123456789+−-=()niT*' ", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ⁿⁱᵀ*' ", strict=True)),
     "_": dict(zip("0123456789+−-=()aehijklmnoprstuvx, ", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₐₑₕᵢⱼₖₗₘₙₒₚᵣₛₜᵤᵥₓ, ", strict=True)),
@@ -99,7 +89,6 @@ def _call(name: str, parts: list[str]) -> str:
             return "".join(parts)
         case _, [x] if name in _ACCENTS:
             return x[:1] + _ACCENTS[name] + x[1:]
-    joints = {"list": ", ", "atop": "\n"} | dict.fromkeys(_FONTS, "")
-    if name == "phantom":
-        return ""
-    return joints[name].join(parts) if name in joints else f"{_SYMBOLS.get(name, name)}({', '.join(parts)})"
+        case "phantom", _:
+            return ""
+    return _JOINTS[name].join(parts) if name in _JOINTS else f"{_SYMBOLS.get(name, name)}({', '.join(parts)})"

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.errors import unknown
+from formulabench.errors import unknown, warn
 from formulabench.paste.graphics.arguments import Given
 from formulabench.plots.style import LITERAL
 from formulabench.rlang.vectors import Array, is_text
@@ -52,7 +52,8 @@ def dashes(g: Given) -> list[Any]:
             code = int(np.nan_to_num(float({"TRUE": 1, "FALSE": 0, "": 0}.get(name, name))))
             name = names[code and (code - 1) % 6 + 1]
         if name not in names and (len(name) % 2 or name.strip("123456789abcdefABCDEF")):
-            raise unknown("line type", name, names)
+            warn(f"The line is drawn solid. {unknown('line type', name, names).message}")
+            name = "solid"
         lengths = tuple(int(digit, 16) for digit in _LINE_TYPES.get(name, name))
         styles.append(None if name in ("blank", "") else (0, lengths) if lengths else "solid")
     return styles
@@ -113,18 +114,26 @@ def points(g: Given, ax: Any, x: Array, y: Array) -> None:
         ax.scatter(x[rows], y[rows], area, marker=path, **look)
 
 
-def line(g: Given, ax: Any, x: Array, y: Array, drawstyle: str = "default") -> None:
+def line(g: Given, ax: Any, x: Array, y: Array, **look: Any) -> None:
     """NA breaks it."""
-    look = {"color": g.colors("col")[0], "linewidth": g.number("lwd", 1), "linestyle": dashes(g)[0] or "none"}
-    ax.plot(*_visible(ax, x, y), drawstyle=drawstyle, **look, **layer(g, len(x)))
+    look |= {"color": g.colors("col")[0], "linewidth": g.number("lwd", 1), "linestyle": dashes(g)[0] or "none"}
+    ax.plot(*_visible(ax, x, y), **look, **layer(g, len(x)))
+
+
+def plot_type(g: Given, default: str = "p") -> str:
+    if (kind := g.text("type", default)[:1]) not in list("plbochsSn"):
+        raise unknown("type of plot", kind, "plbochsSn")
+    return kind
 
 
 def trace(g: Given, ax: Any, x: Array, y: Array, default: str = "p") -> None:
     """Points, lines or both, as `type` says."""
-    if (kind := g.text("type", default)[:1]) not in list("plbochsSn"):
-        raise unknown("type of plot", kind, "plbochsSn")
-    if kind in "lbocsS":
-        line(g, ax, x, y, _STEPS.get(kind, "default"))
+    from formulabench.plots.canvas import Gaps
+
+    if (kind := plot_type(g, default)) in "bc":
+        line(g, ax, x, y, path_effects=[Gaps(SYMBOL)])
+    elif kind in "losS":
+        line(g, ax, x, y, drawstyle=_STEPS.get(kind, "default"))
     if kind in "pbo":
         points(g, ax, x, y)
     if kind == "h":

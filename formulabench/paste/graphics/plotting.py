@@ -26,8 +26,7 @@ _MAX_SERIES = 10  # in panels of their own, as in R
 def scatter(g: Given) -> None:
     x, y, xlab, ylab = coordinates(g)
     g = g.defaults(xlab=xlab, ylab=ylab)
-    if (kind := g.text("type", "p")[:1]) not in list("plbochsSn"):
-        raise FormulaBenchError(f"The type of a plot is one of p, l, b, o, c, h, s, S and n. Got {kind!r}.")
+    marks.plot_type(g)  # which may fail, before a panel is spent
     ax = open_panel(g.having(add=None), x, y)
     if isinstance(g["x"], Dates) and "y" in g and has_axis(g, 1):
         style.date_ticks(ax)

@@ -1,4 +1,4 @@
-"""A matrix of heights over a grid: `image`, `contour`, `filled.contour` and `persp`."""
+"""A matrix of heights over a grid: `image`, `contour` and `persp`."""
 
 from typing import Any
 
@@ -8,13 +8,14 @@ from formulabench.engine.descriptive import pretty
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics import marks
 from formulabench.paste.graphics.arguments import Given, graphic
-from formulabench.paste.graphics.colors import heat_scale
+from formulabench.paste.graphics.colors import ramp
 from formulabench.paste.graphics.coordinates import check_groups
 from formulabench.paste.graphics.panels import open_panel, titles
 from formulabench.plots.style import LITERAL
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import Array, List, is_matrix
+from formulabench.rlang.vectors import Array, List, is_matrix, text
 
+_HEAT = ["#FFFFC8", "#F8D074", "#F28400", "#C32200", "#7D0025"]  # pale yellow to dark red
 _FACETS = 100  # along each side of a surface in perspective
 
 
@@ -50,7 +51,7 @@ def _edges(middles: Array, count: int) -> Array:
 @graphic("image", "x y z zlim xlim ylim col add xaxs yaxs xlab ylab breaks ...")
 def image(g: Given) -> None:
     x, y, z = _surface(g, edges=True)
-    x, y, colors = _edges(x, z.shape[1]), _edges(y, len(z)), g.defaults(col=heat_scale(g.session, 12)).colors("col")
+    x, y, colors = _edges(x, z.shape[1]), _edges(y, len(z)), g.colors("col", ramp(g.session, text(_HEAT)).run(12))
     low, high = _range(g, z)
     breaks = np.sort(g.numbers("breaks", np.linspace(low, high, len(colors) + 1)))
     if len(breaks) != len(colors) + 1:
@@ -62,31 +63,17 @@ def image(g: Given) -> None:
     ax.pcolormesh(x, y, painted, **marks.layer(g, z.size))
 
 
-def _levels(g: Given, z: Array, count: int) -> Array:
-    low, high = _range(g, z)
-    levels = np.unique(g.numbers("levels", pretty(low, high, check_groups(int(g.number("nlevels", count))))))
-    check_groups(len(levels))
-    return levels
-
-
 @graphic("contour", "x y z nlevels levels !labels xlim ylim zlim labcex drawlabels ...")
 def contour(g: Given) -> None:
     x, y, z = _surface(g)
-    levels, ax = _levels(g, z, 10), open_panel(g, x, y)
+    low, high = _range(g, z)
+    levels = np.unique(g.numbers("levels", pretty(low, high, check_groups(int(g.number("nlevels", 10))))))
+    check_groups(len(levels))
+    ax = open_panel(g, x, y)
     look = {"colors": g.colors("col"), "linewidths": g.numbers("lwd", 1), "zorder": marks.layer(g, z.size)["zorder"]}
     lines = ax.contour(x, y, z, levels, linestyles=[style or "solid" for style in marks.dashes(g)], **look)
     if g.flag("drawlabels", True):
         ax.clabel(lines, fmt="%g", fontsize=marks.FONT * g.number("labcex", 0.7))
-
-
-@graphic("filled.contour", "x y z xlim ylim zlim levels nlevels color.palette col !plot.title !plot.axes ...")
-def filled_contour(g: Given) -> None:
-    x, y, z = _surface(g)
-    bands = len(levels := _levels(g, z, 20)) - 1
-    g = g.defaults(col=g.function("color_palette")(bands) if "color_palette" in g else heat_scale(g.session, bands))
-    ax = open_panel(g.defaults(xaxs="i", yaxs="i"), x, y)
-    marks.layer(g, z.size)
-    ax.figure.colorbar(ax.contourf(x, y, z, levels, colors=g.colors("col")), ax=ax)
 
 
 @graphic("persp", "x y z xlim ylim zlim xlab ylab zlab main sub theta phi ?r ?d ?scale expand col border ...")
