@@ -164,7 +164,8 @@ def lowess(x: Array, y: Array, anchors: list[int], share: float = 2 / 3, iterati
 
 def _tapered(distance: Array, power: int) -> Array:
     """The bisquare or the tricube. Cleveland's program rounds their ends, and R's numbers follow from that."""
-    return np.where(distance <= 0.001, 1, np.where(distance <= 0.999, (1 - distance**power) ** power, 0))
+    curve = math.prod([1 - math.prod([distance] * power)] * power)  # `**` is several times slower
+    return np.where(distance <= 0.001, 1, np.where(distance <= 0.999, curve, 0))
 
 
 def _local_line(x: Array, y: Array, robust: Array, place: int, near: int) -> float:

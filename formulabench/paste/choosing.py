@@ -7,6 +7,7 @@ import formulabench as fb
 from formulabench.kinds import as_fit
 from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.fitting import bind_model
+from formulabench.paste.graphics.device import device_of
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_frame, to_user
@@ -89,4 +90,5 @@ def profile(
     found = fb.boxcox(object, to_option(lambda_))
     if plotit:
         Callback(session.function_of("plot", None), session, env)(found)
+        device_of(session).as_in_r = True
     return found

@@ -156,12 +156,12 @@ def key(figure: "Figure", entries: Mapping[str, Any], ax: "Axes | None" = None, 
         legend(first, entries, loc=f"{corner} center", bbox_to_anchor=(0.5, level), ncols=ncols)
 
 
-def log_ticks(ratio: float) -> Any:
+def log_ticks(ratio: float, most: int = 6) -> Any:
     """The locator for a logarithmic axis whose ends have this ratio."""
     from matplotlib import ticker
 
     by_decade = ticker.LogLocator(subs=(1, 2, 5) if ratio < 300 else (1,))
-    return ticker.MaxNLocator(6, steps=[1, 2, 5, 10]) if ratio < 8 else by_decade
+    return ticker.MaxNLocator(most, steps=[1, 2, 5, 10]) if ratio < 8 else by_decade
 
 
 def log_scale(ax: "Axes", which: str, limits: tuple[float, float]) -> None:

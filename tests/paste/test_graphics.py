@@ -76,6 +76,24 @@ def test_on_logarithmic_axes_a_line_is_one_in_the_logarithms():
     np.testing.assert_allclose([y, plain], [10 * x**2, 1 + 2 * x])
 
 
+def test_an_aspect_ratio_widens_an_axis():
+    [ax] = panels("plot(cars, asp = 1)")
+    assert ax.get_ylim() == pytest.approx((-2.72, 124.72)) and np.mean(ax.get_xlim()) == pytest.approx(14.5)
+    assert np.ptp(ax.get_xlim()) / ax.bbox.width == pytest.approx(np.ptp(ax.get_ylim()) / ax.bbox.height)
+    assert ax.bbox.width > ax.bbox.height
+
+
+def test_bins_and_boxes_are_drawn_where_their_numbers_say():
+    s = fb.run_r("h <- hist(cars$dist, freq = FALSE); b <- boxplot(count ~ spray, InsectSprays, border = c(NA, 1))")
+    (bins,), (boxes, *strokes, outliers) = (figure.axes[0].collections for figure in s.figures)
+    corners = np.array([path.vertices[2] for path in bins.get_paths()])
+    np.testing.assert_allclose(corners.T, [s["h"]["breaks"][1:], s["h"]["density"]])
+    hinges = np.array([path.get_extents().intervaly for path in boxes.get_paths()]).T
+    low, high, median = ([ends[0, 1] for ends in each.get_segments()] for each in strokes[2:])
+    np.testing.assert_allclose([low, hinges[0], median, hinges[1], high], s["b"]["stats"])
+    assert outliers.get_offsets().tolist() == [[3, 7], [4, 12]] and outliers.get_edgecolors()[:, 3].tolist() == [0, 1]
+
+
 def test_panels_fill_pages():
     assert shapes("par(mfrow = c(1, 2)); for (i in 1:5) plot(i); par(mfrow = c(1, 2)); plot(1)") == [2, 2, 1, 1]
     assert (
@@ -97,6 +115,13 @@ def test_the_panels_of_a_fit_take_their_places():
     first, second = panels(start + "par(mfrow = 1:2); plot(m, 1, ylim = c(-9, 99)); plot(m, which = 4); abline(0, 1)")
     assert (first.get_title(), second.get_title()) == ("Residuals vs Fitted", "Cook's distance")
     assert first.get_ylim() == (-9, 99) and len(second.lines) == 1
+
+
+def test_the_smooth_through_tied_residuals_is_rs(r):
+    fit = "m <- lm(breaks ~ tension, warpbreaks)"
+    [ax] = panels(f"{fit}; plot(m, 1)")
+    theirs = r(f"{{ {fit}; lowess(round(fitted(m), 8), resid(m))$y }}")
+    np.testing.assert_allclose(ax.lines[0].get_ydata(), theirs, atol=1e-6)
 
 
 def test_a_fit_labels_rows_as_the_script_counts_them():
@@ -171,7 +196,7 @@ def test_a_plot_does_without_skipped_colours_unless_they_would_have_drawn_random
 def test_the_plots_of_models_take_looks_that_they_lack():
     assert shapes("""
         m <- lm(mpg ~ wt + hp, mtcars); plot(m, 2, panel = panel.smooth, qqline.lty = 2); termplot(m, col.res = 2)
-        avPlots(m, pch = 2); crPlots(m, col = 2); boxcox(m, xlab = "power")""") == [1, 2, 2, 2, 1]
+        avPlots(m, pch = 2); crPlots(m, col = 2); boxcox(m, xlab = "power"); abline(v = 0)""") == [1, 2, 2, 2, 1]
 
 
 @pytest.mark.parametrize(("kind", "inked"), [("l", [True, True, True]), ("c", [True, False, False])])

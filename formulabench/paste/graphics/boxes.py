@@ -73,7 +73,7 @@ def draw_groups(g: Given, groups: Groups) -> dict[str, Any]:
         widths = widths / widths.max() if "width" in g or g.flag("varwidth") else widths
         half = g.number("boxwex", 0.8 * (np.diff(np.sort(at)).min() if len(at) > 1 else 1)) * widths / 2
         _draw_boxes(g, ax, at, np.resize(half, len(at)), stats, conf if notched else None, 1 if upright else -1)
-        borders = marks.cycled(g.texts("border", ["black"]), len(at))[group].tolist()
+        borders = g["border"] and g["border"].at(group % g["border"].size)
         dots = g.having(col=g["outcol"] or borders, pch=g["outpch"] or g["pch"], cex=g["outcex"] or g["cex"])
         marks.points(dots, ax, *(at[group][: len(shown)], shown)[:: 1 if upright else -1])
     return {"stats": stats, "n": counts, "conf": conf, "out": out, "group": group + 1.0, "names": names}

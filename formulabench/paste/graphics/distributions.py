@@ -88,9 +88,10 @@ def draw_histogram(g: Given) -> None:
     counted = g.flag("freq", not g.flag("probability", not number(x.get("equidist"))))
     breaks, heights, name = cells(x.get("breaks")), cells(x.get("counts" if counted else "density")), x.get("xname")
     g = g.defaults(main=f"Histogram of {string(name)}", xlab=name, ylab="Frequency" if counted else "Density")
-    ax = open_panel(g.having(frame_plot=False), breaks, np.append(heights, 0))
+    labelled = "labels" in g and (not isinstance(g["labels"], Logical) or g.flag("labels"))
+    ax = open_panel(g.having(frame_plot=False), breaks, [0, heights.max() * (1.05 if labelled else 1)])
     marks.rectangles(g, ax, breaks[:-1], np.zeros(1), breaks[1:], heights)
-    if "labels" in g and (not isinstance(g["labels"], Logical) or g.flag("labels")):
+    if labelled:
         shown = g if is_text(g["labels"]) else g.having(labels=np.round(heights, 3))
         marks.texts(g.only(pos=3, offset=0.2, xpd=True), ax, cells(x.get("mids")), heights, shown.texts("labels"))
 

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError
-from formulabench.kinds.box_cox import BoxCox
 from formulabench.models import Fit
 from formulabench.models.abilities import Smooths
 from formulabench.options import check_options, options_of
@@ -86,7 +85,7 @@ def draw(g: Given) -> None:
         device.adopt(figure, panels[-1])
         for ax in panels:
             _finish(g, ax, "main" in known)
-    device.as_in_r = diagnostic or isinstance(result, Smooths | BoxCox)
+    device.as_in_r = diagnostic or isinstance(result, Smooths)
 
 
 def _row_name(label: Any) -> Any:

@@ -32,13 +32,15 @@ def limits(g: Given, which: str, values: Any) -> Array:
 
 
 def set_window(g: Given, ax: Any, ends: Sequence[Array]) -> None:
+    if (aspect := g.number("asp", 0)) > 0 and not g.text("log"):  # one axis grows, so that the panel keeps its shape
+        scales = np.ptp(ends, axis=1) * [1, aspect] / ax.bbox.size
+        ends = [x.mean() + (x - x.mean()) * by for x, by in zip(ends, scales.max() / scales, strict=True)]
+        ax.set_aspect(aspect)
     for which, (low, high) in zip("xy", ends, strict=True):
         if which in g.text("log"):
             style.log_scale(ax, which, (min(low, high), max(low, high)))
             getattr(ax, f"{which}axis").set_ticks([])
         getattr(ax, f"set_{which}lim")(low, high)
-    if g.number("asp", 0) > 0 and not g.text("log"):
-        ax.set_aspect(g.number("asp", 1))
 
 
 def bare(ax: Any) -> Any:
@@ -94,7 +96,7 @@ def _locator(ax: Any, side: int, most: int = 0) -> Any:
     axis = ax.xaxis if side % 2 else ax.yaxis
     low, high = sorted(axis.get_view_interval())
     if axis.get_scale() == "log":
-        return style.log_ticks(high / low)
+        return style.log_ticks(high / low, 3 if side % 2 and high > 1_000 else 6)
     most = most or (6 if side % 2 and ax.bbox.width < 4 * ax.figure.dpi and high > 1_000 else 8)
     return ticker.MaxNLocator(most, steps=[1, 2, 5, 10])
 
