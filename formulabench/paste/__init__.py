@@ -11,6 +11,7 @@ from formulabench.paste import (  # noqa: F401
     fields,
     fitting,
     flat_tables,
+    graphics,
     grouping,
     model_frames,
     moments,

@@ -5,7 +5,7 @@ This follows every function that the statement can reach, and errs on the side o
 
 from typing import Any
 
-from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, RANDOM, Function
+from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, PLOT, RANDOM, Function
 from formulabench.rlang.checking import assignment, root
 from formulabench.rlang.environments import Closure, Dots, Environment, Frame, Promise, Stale, Unshared
 from formulabench.rlang.tree import EMPTY, INDIRECT, Call, Chain, Inlined, Literal, Name, Node, operator_of
@@ -35,8 +35,8 @@ class _Effects:
         self.mentioned: list[tuple[Function, Environment, bool]] = []  # True where it was written as text
         self.calls_names = self.calls_text = False
 
-    def gather(self, statement: Node) -> None:
-        self.code.append((statement, self.session.globals, False))
+    def gather(self, statement: Node, scope: Environment) -> None:
+        self.code.append((statement, scope, False))
         while self.code or self.values:
             while self.code or self.values:
                 self.of_code(*self.code.pop()) if self.code else self.of_value(self.values.pop())
@@ -77,7 +77,7 @@ class _Effects:
         if name in self.session.functions:
             self.of_builtin(self.session.functions[name], node, env, local)
         elif holder is None or isinstance(holder.variables[name], Stale):  # nothing is known of it
-            self.state.add(RANDOM)
+            self.state |= {RANDOM, PLOT}
             self.calls_names = True
         if holder is not None:
             self.values.append(holder.variables[name])
@@ -107,7 +107,7 @@ class _Effects:
         if EVERY_VARIABLE in writes:
             self.environments.update(env.chain())
         if ANY_FUNCTION in writes:
-            self.state.add(RANDOM)
+            self.state |= {RANDOM, PLOT}
             self.values += [value for scope in env.chain() for value in scope.variables.values()]
         if not local:
             names = writes - {EVERY_VARIABLE, ANY_FUNCTION}
@@ -139,12 +139,18 @@ class _Effects:
             self.code += [(Literal(name), top, True) for name in x.levels[:_MOST_NAMES]]
 
 
+def changes_nothing(session: Workspace, node: Node, env: Environment) -> bool:
+    """True if no later line could tell whether this was evaluated."""
+    (effects := _Effects(session)).gather(node, env)
+    return not (effects.state or effects.variables or effects.environments)
+
+
 def make_stale(session: Workspace, statement: Node, line: int) -> None:
     effects, parts = _Effects(session), assignment(statement)
     if parts and operator_of(parts[1]) == "function":  # its body changes nothing until it is called
         effects.variables, effects.makes_function = {(session.globals, root(parts[0]))}, True
     else:
-        effects.gather(statement)
+        effects.gather(statement, session.globals)
     stale = Stale(line, statement if effects.makes_function else None)
     for env in effects.environments:
         env.stale = None if env in session.globals.chain() or isinstance(env, Frame) else stale
