@@ -11,7 +11,7 @@ from formulabench.rlang.classes import fields_of, is_opaque
 from formulabench.rlang.coercion import as_matrix, match, string
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import MISSING, Environment, Language
-from formulabench.rlang.frames import row_names
+from formulabench.rlang.frames import numbered, row_names
 from formulabench.rlang.limits import MAX_LENGTH, Refusal, checked_length
 from formulabench.rlang.quoting import parts_of
 from formulabench.rlang.values import cells, describe, length, recycle, vector
@@ -156,7 +156,8 @@ def pick_rows(x: Any, picks: Array) -> Any:
     if (inside := picks.min(initial=0) >= 0 and picks.max(initial=-1) < length(x)) and hasattr(x, "take_rows"):
         return x.take_rows(picks)  # a table of results, which knows more of its rows than their cells
     checked_length(len(picks) * x.size, max(MAX_LENGTH, length(x) * x.size))
-    rows = pick(x.attributes["row.names"], picks)
+    is_tibble = "tbl_df" in x.attributes["class"]  # whose rows have no names to keep
+    rows = numbered(len(picks)) if is_tibble else pick(x.attributes["row.names"], picks)
     if type(rows) is Factor:
         rows = text(rows.labels())
     plain = (inside and not column.attributes and not is_text(column) for column in x.values)
