@@ -14,6 +14,8 @@ from formulabench.rlang.values import from_python
 bind = binder("Packages and set-up", silent=True)
 _DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes with them in R
 _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "coefplot", "leaps", "broom", "knitr"}
+_WITHOUT_DATA |= {"tibble", "readr", "purrr", "magrittr", "gridExtra", "patchwork", "cowplot", "scales"}
+_COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
 _SET_UP = "par View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
 bind(_SET_UP, "?...")(lambda: None)
@@ -32,8 +34,9 @@ refuse("setwd", "give the whole path of each file, or start Python in that folde
 @bind("library require", "'package ?quietly ?warn.conflicts character.only")
 def library(session: Session, package: Promise, character_only: bool = False) -> bool:
     word = string(package.force()) if character_only else root(package.node)
-    if (name := _DATA_PACKAGES.get(word, word)) not in {*_WITHOUT_DATA, *session.packages}:
-        session.packages.append(name)
+    for name in _COLLECTIONS.get(word, [_DATA_PACKAGES.get(word, word)]):
+        if name not in {*_WITHOUT_DATA, *session.packages}:
+            session.packages.append(name)
     return True
 
 

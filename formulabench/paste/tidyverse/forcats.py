@@ -1,0 +1,153 @@
+"""forcats: the order of a factor's levels, and their names."""
+
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from formulabench.errors import FormulaBenchError, warn
+from formulabench.paste.tidyverse.quoting import as_function, calls_functions, define
+from formulabench.rlang.base.sorting import as_groups, members
+from formulabench.rlang.calls import binder
+from formulabench.rlang.classes import FUNCTION_TYPES
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.environments import Arguments, Environment, Language
+from formulabench.rlang.indexing import pick
+from formulabench.rlang.values import cells, describe, gaps, length
+from formulabench.rlang.vectors import Array, Factor, is_text, text
+from formulabench.rlang.workspace import Workspace
+
+bind = binder("forcats")
+
+
+def _factor(f: Any) -> Factor:
+    if not isinstance(f, Factor):
+        raise FormulaBenchError(f"A factor or text is needed here, not {describe(f)}. Use factor() first.")
+    return as_groups(f)
+
+
+def _counts(f: Factor) -> Array:
+    return np.bincount(f.codes[f.codes >= 0], minlength=len(f.levels))
+
+
+def _in_order(f: Factor, places: Iterable[int], ordered: bool | None = None) -> Factor:
+    return Factor(f.codes, f.levels, f.ordered if ordered is None else ordered).relevel([f.levels[j] for j in places])
+
+
+def _renamed(f: Factor, names: Iterable[str | None], last: str | None = None) -> Factor:
+    """A new name for each level. Those with the same name merge, and those with None become NA."""
+    new = text(names)
+    out = Factor(np.append(new.codes, -1)[f.codes], new.levels, f.ordered)
+    return out.relevel(sorted(new.levels, key=lambda level: level == last))
+
+
+def _known(f: Factor, names: Iterable[str]) -> list[str]:
+    levels, names = set(f.levels), list(names)
+    if absent := [name for name in names if name not in levels]:
+        warn(f"The factor has no level {', '.join(map(repr, absent))}.")
+    return [name for name in dict.fromkeys(names) if name in levels]
+
+
+@bind("fct_relevel", ".f ... after")
+def fct_relevel(session: Workspace, env: Environment, _f: Any, dots: Arguments, after: float = 0) -> Factor:
+    f, given = _factor(_f), [x for _, x in dots]
+    if len(given) == 1 and isinstance(given[0], (*FUNCTION_TYPES, Language)):
+        given = [as_function(session, given[0], env)(text(f.levels))]
+    moved = dict.fromkeys(_known(f, (name for x in given for name in strings(x))))
+    rest = [level for level in f.levels if level not in moved]
+    at = int(min(after, len(rest)))
+    return f.relevel([*rest[:at], *moved, *rest[at:]])
+
+
+@bind("fct_reorder", ".f .x .fun ... .na_rm .desc")
+def fct_reorder(
+    session: Workspace,
+    env: Environment,
+    _f: Any,
+    _x: Any,
+    dots: Arguments,
+    _fun: Any = None,
+    _na_rm: bool = True,
+    _desc: bool = False,
+) -> Factor:
+    f, summary = _factor(_f), as_function(session, _fun or session.functions["median"], env)
+    if f.size != length(_x):
+        raise FormulaBenchError("fct_reorder() needs a value for each element of the factor.")
+    groups = members(np.where(gaps(_x) & _na_rm, -1, f.codes), len(f.levels))
+    values = np.array([cells(summary(pick(_x, rows), dots=dots)).item() if len(rows) else np.inf for rows in groups])
+    return _in_order(f, np.argsort(-values if _desc else values, kind="stable"))
+
+
+def _ordered(x: Any) -> bool | None:
+    return None if x is None or np.isnan(cells(x)[0]) else bool(cells(x)[0])
+
+
+@bind("fct_infreq", "f !w ordered")
+def fct_infreq(f: Any, ordered: Any = None) -> Factor:
+    return _in_order(f := _factor(f), np.argsort(-_counts(f), kind="stable"), _ordered(ordered))
+
+
+@bind("fct_inorder")
+def fct_inorder(f: Any, ordered: Any = None) -> Factor:
+    f = _factor(f)
+    return _in_order(f, dict.fromkeys([*f.codes[f.codes >= 0].tolist(), *range(len(f.levels))]), _ordered(ordered))
+
+
+bind("fct_rev", "f")(lambda f: _factor(f).relevel(_factor(f).levels[::-1]))
+bind("fct_drop", "f")(lambda f: _factor(f).relevel(_factor(f).used()))
+bind("as_factor", "x")(lambda x: fct_inorder(x) if is_text(x) else as_groups(x))
+
+
+@bind("fct_recode fct_collapse", ".f ... other_level")
+def fct_recode(_f: Any, dots: Arguments, other_level: str | None = None) -> Factor:
+    if not all(name for name, _ in dots):
+        raise FormulaBenchError('Each level needs its new name, as in new = "old".')
+    new = {old: None if name == "NULL" else name for name, x in dots for old in strings(x)}
+    _known(f := _factor(_f), new)
+    return _renamed(f, (new.get(level, other_level or level) for level in f.levels), other_level)
+
+
+@bind("fct_relabel", ".f .fun ...")
+def fct_relabel(session: Workspace, env: Environment, _f: Any, _fun: Any, dots: Arguments) -> Factor:
+    return _renamed(f := _factor(_f), strings(as_function(session, _fun, env)(text(f.levels), dots=dots)))
+
+
+@bind("fct_other", "f keep drop other_level")
+def fct_other(f: Any, keep: Any = None, drop: Any = None, other_level: str = "Other") -> Factor:
+    f, named = _factor(f), set(strings(keep or drop))
+    return _renamed(f, (level if (level in named) == bool(keep) else other_level for level in f.levels), other_level)
+
+
+def _lump(f: Any, n: Any = None, prop: Any = None, min: Any = None, other_level: str = "Other") -> Factor:
+    counts = _counts(f := _factor(f))
+    if n is not None:
+        signed = counts * (1 if (wanted := cells(n)[0]) < 0 else -1)
+        kept = np.searchsorted(np.sort(signed), signed) < abs(wanted)
+    elif prop is not None:
+        kept = counts / f.size > share if (share := cells(prop)[0]) >= 0 else counts / f.size <= -share
+    elif min is not None:
+        kept = counts >= cells(min)[0]
+    else:  # the rarest, so long as together they stay the rarest
+        order = np.argsort(-counts, kind="stable")
+        kept = np.argsort(order) <= np.argmax(counts[order] > counts.sum() - counts[order].cumsum())
+    return _renamed(
+        f, (level if keep else other_level for level, keep in zip(f.levels, kept, strict=True)), other_level
+    )
+
+
+for _name, _limit in {"": "n prop", "_n": "n", "_prop": "prop", "_min": "min", "_lowfreq": ""}.items():
+    bind(f"fct_lump{_name}", f"f {_limit} !w other_level")(_lump)
+
+define(
+    "forcats",
+    """
+    fct_expand <- function(f, ...) factor(f, union(levels(as.factor(f)), c(...)))
+    fct_na_value_to_level <- function(f, level) replace_na(fct_expand(f, level), level)
+    fct_explicit_na <- function(f, na_level = "(Missing)") if (anyNA(f)) fct_na_value_to_level(f, na_level) else as.factor(f)
+    fct_count <- function(f, sort = FALSE) {
+        out <- complete(count(tibble(f = as.factor(f)), f), f, fill = list(n = 0L))
+        if (sort) arrange(out, desc(n)) else out
+    }
+    """,
+)
+calls_functions("fct_relevel fct_reorder fct_relabel")

@@ -1,0 +1,132 @@
+"""Groups, and the verbs that reduce each to a row."""
+
+from typing import Any
+
+import numpy as np
+
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.paste.tidyverse.masks import Groups, computed, current
+from formulabench.paste.tidyverse.quoting import Promises
+from formulabench.paste.tidyverse.selection import others, selection
+from formulabench.paste.tidyverse.tibbles import (
+    ROWWISE,
+    columns_of,
+    combined,
+    common_size,
+    frame,
+    group_names,
+    grouped,
+    rebuilt,
+    sized,
+    sliced,
+    taken,
+    tibble,
+)
+from formulabench.rlang.base.functionals import collected
+from formulabench.rlang.calls import binder
+from formulabench.rlang.classes import class_of
+from formulabench.rlang.environments import Promise
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.values import cells, length, vector
+from formulabench.rlang.vectors import Double, Integer, List, is_factor, text
+
+bind = binder("dplyr")
+bind("n", "")(lambda env: len(current(env).places))
+bind("cur_group_id", "")(lambda env: current(env).group + 1)
+bind("group_vars", "x")(lambda x: text(group_names(frame(x))))
+bind("n_groups", "x")(lambda x: Groups(x).size)
+bind("group_size", "x")(lambda x: np.array([len(rows) for rows in Groups(x).rows]))
+bind("group_keys", ".tbl")(lambda _tbl: tibble(Groups(_tbl).keys))
+
+
+@bind("group_by", ".data ~... .add .drop")
+def group_by(_data: Any, dots: Promises, _add: bool = False, _drop: bool = True) -> List:
+    columns, names = computed(_data, dots)
+    if not _drop and any(is_factor(columns[name]) for name in names):
+        raise Refusal(".drop = FALSE is not supported. Add the empty groups afterwards, with complete().")
+    return grouped(tibble(columns, length(_data)), list(dict.fromkeys(group_names(_data) * _add + names)))
+
+
+@bind("ungroup", "x ~...")
+def ungroup(x: Any, dots: Promises) -> List:
+    gone = selection(columns_of(frame(x)), dots)
+    return grouped(x, [name for name in group_names(x) if gone and name not in gone])
+
+
+@bind("rowwise", "data ~...")
+def rowwise(data: Any, dots: Promises) -> List:
+    return grouped(data, group_names(frame(data)) or list(selection(columns_of(data), dots)), rowwise=True)
+
+
+@bind("group_split", ".tbl ~... .keep")
+def group_split(_tbl: Any, dots: Promises, _keep: bool = True) -> List:
+    groups = Groups(group_by(_tbl, dots) if dots else _tbl)
+    columns = groups.columns if _keep else others(groups.columns, groups.names)
+    return collected(tibble(taken(columns, rows), len(rows)) for rows in groups.rows[: groups.size])
+
+
+def _summary(data: List, groups: Groups, dots: Promises, one_row: bool) -> List:
+    for name, parts in groups.results(dots):
+        if any(x is not None for x in parts):
+            groups.summaries[name] = list(map(vector, parts))
+    by_group = [[parts[group] for parts in groups.summaries.values()] for group in range(len(groups.rows))]
+    sizes = list(map(common_size, by_group))
+    if one_row and groups.size and set(sizes) != {1}:
+        raise FormulaBenchError("summarise() needs one value for each group. For more or fewer, use reframe().")
+    rows = np.repeat(np.arange(groups.size), sizes[: groups.size])
+    columns = {
+        name: combined([sized(x, size, name) for x, size in zip(parts, sizes, strict=True)])
+        for name, parts in groups.summaries.items()
+    }
+    return rebuilt(data, taken(groups.keys, rows) | taken(columns, np.arange(len(rows))), len(rows))
+
+
+@bind("summarise summarize", ".data ~... ~.by .groups")
+def summarise(_data: Any, dots: Promises, _by: Promise | None = None, _groups: str | None = None) -> List:
+    out, names = _summary(_data, Groups(_data, _by), dots, True), group_names(_data)
+    kept = {"drop_last": names[:-1], "drop": [], "keep": names, "rowwise": names}
+    how = _groups or ("keep" if ROWWISE in class_of(_data) else "drop_last")
+    return grouped(out, kept[one_of(".groups", how, kept)], how == "rowwise")
+
+
+@bind("reframe", ".data ~... ~.by")
+def reframe(_data: Any, dots: Promises, _by: Promise | None = None) -> List:
+    return grouped(_summary(_data, Groups(_data, _by), dots, False), [])
+
+
+def _counts(x: Any, dots: Promises, wt: Promise | None, name: str | None) -> tuple[Groups, str, Any]:
+    """The groups, the name for their counts, and those."""
+    groups = Groups(group_by(x, dots, _add=True))
+    if wt is None or wt.node.text == "NULL":
+        counts: Any = Integer(np.array([len(rows) for rows in groups.rows], float))
+    else:
+        weights = groups.each(wt)
+        kind = Double if type(weights[0]) is Double else Integer
+        counts = kind(np.array([np.nansum(cells(each)) for each in weights]))
+    if name is None:
+        name = "n"
+        while name in groups.names:
+            name += "n"
+    return groups, name, counts.at(slice(groups.size))
+
+
+def _sorted(data: List, name: str, sort: bool) -> List:
+    return sliced(data, np.argsort(-data.get(name).values, kind="stable")) if sort else data
+
+
+@bind("count", "x ~... ~wt sort name !.drop")
+def count(x: Any, dots: Promises, wt: Promise | None = None, sort: bool = False, name: str | None = None) -> List:
+    groups, name, counts = _counts(x, dots, wt, name)
+    return _sorted(rebuilt(x, groups.keys | {name: counts}, groups.size), name, sort)
+
+
+@bind("tally", "x ~wt sort name")
+def tally(x: Any, wt: Promise | None = None, sort: bool = False, name: str | None = None) -> List:
+    return grouped(count(x, [], wt, sort, name), group_names(x)[:-1])
+
+
+@bind("add_count add_tally", "x ~... ~wt sort name")
+def add_count(x: Any, dots: Promises, wt: Promise | None = None, sort: bool = False, name: str | None = None) -> List:
+    groups, name, counts = _counts(x, dots, wt, name)
+    column = groups.whole(name, [counts.at([group]) for group in range(groups.size)] or [counts])
+    return _sorted(rebuilt(x, groups.columns | {name: column}), name, sort)
