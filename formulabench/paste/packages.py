@@ -17,7 +17,7 @@ _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "c
 _WITHOUT_DATA |= {"tibble", "readr", "purrr", "magrittr", "gridExtra", "patchwork", "cowplot", "scales"}
 _COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
-_SET_UP = "par View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
+_SET_UP = "View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
     CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}
