@@ -8,6 +8,7 @@ from formulabench.paste import (  # noqa: F401
     factors,
     fields,
     fitting,
+    ggplot,
     graphics,
     packages,
     reading,

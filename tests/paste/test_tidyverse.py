@@ -19,7 +19,8 @@ few <- head(mtcars[c("mpg", "cyl", "wt", "am")])
 SCRIPTS = {
     "numbers in a tibble": r"""
         as_tibble(mtcars); group_by(as_tibble(iris), Species); tibble(); filter(as_tibble(iris), FALSE)
-        tibble(a = c(1.5, NA, -1234.567, 0.001234, 0, 100), b = c("a", NA, "", "x y", " z", "q"), l = NA, i = c(1:5, NA),
+        tibble(a = c(1.5, NA, -1234.567, 0.001234, 0, 100), b = c("a", NA, "", "x y", " z", "q"), l = NA, i = c(1:5,
+               NA),
                `a b` = c(1e-20, 1, 2, 3e5, NA, Inf), d = as.Date("2020-01-01") + 0:5)
         tibble(a = c(10.001, 2.5, 3, 99.99, 0.1), b = c(1e6, 123456789, 1, 2, 3), c = c(1e15, 1, 2, 3, 4),
                d = c(0.00001234, 0.5, 1, 2, 3), e = c(1.23e-10, 0.5, 1e-3, 0, -2), f = c(NaN, 1, 2, 3, -Inf),
@@ -44,17 +45,20 @@ SCRIPTS = {
         distinct(d, g); distinct(d, f, .keep_all = TRUE); distinct(few, am, cyl); distinct(d, big = k > 2)
     """,
     "slices": r"""
-        slice(d, 2:3, 9); slice(d, -1); d %>% group_by(g) %>% slice(n()); slice_head(d, n = 2); slice_tail(d, prop = 0.4)
+        slice(d, 2:3, 9); slice(d, -1); d %>% group_by(g) %>% slice(n()); slice_head(d, n = 2)
+        slice_tail(d, prop = 0.4)
         slice_head(d, n = -4); slice_min(d, x); slice_max(d, x, n = 2); slice_min(d, k, n = 2, with_ties = FALSE)
         slice_max(d, x, by = g); top_n(d, 2, x); top_n(d, -1)
         set.seed(1); slice_sample(d, n = 3); sample_n(few, 2); sample_frac(d, 0.5); sample_n(group_by(d, g), 1)
         slice_sample(d, prop = 1, replace = TRUE); slice_sample(d, n = 2, weight_by = k); runif(1)
     """,
     "select": r"""
-        one <- d[1, ]; select(one, k, g); select(one, -g, -k); select(one, f:k, -x); select(one, !c(g, f)); v <- c("x", "g")
+        one <- d[1, ]; select(one, k, g); select(one, -g, -k); select(one, f:k, -x); select(one, !c(g, f))
+        v <- c("x", "g")
         select(one, all_of(v)); select(one, any_of(c("k", "no")), everything()); select(one, new = x, 1:2, "k")
         select(one, -(g:f)); select(one, where(is.numeric) & !k); select(one, last_col()); select(group_by(one, g), x)
-        names(select(iris, starts_with("sepal") | ends_with("Width"))); names(select(iris, contains("."), -matches("^P")))
+        names(select(iris, starts_with("sepal") | ends_with("Width")))
+        names(select(iris, contains("."), -matches("^P")))
         rename(group_by(one, g), h = g); rename_with(one, toupper); relocate(one, k); relocate(one, g, .after = x)
         pull(d, x); pull(d); pull(d, -2); pull(d, k, g); select_if(one, is.numeric); select(few, mpg); select(one, -1)
     """,
@@ -73,7 +77,8 @@ SCRIPTS = {
         d %>% group_by(big = k > 2, f) %>% summarise(n = n_distinct(g), .groups = "drop"); summarise(d[0, ], n = n())
         d[0, ] %>% group_by(g) %>% summarise(m = sum(x)); reframe(d, q = range(k), .by = f)
         count(d, g); count(d, f, sort = TRUE); count(few, cyl, am); count(d, g, wt = x, name = "w"); count(d)
-        tally(group_by(d, g)); add_count(d, g); count(count(d, g), n); count(group_by(d, g), f); group_vars(group_by(d, g))
+        tally(group_by(d, g)); add_count(d, g); count(count(d, g), n); count(group_by(d, g), f)
+        group_vars(group_by(d, g))
         mtcars %>% group_by(am) %>% summarise(slope = coef(lm(mpg ~ wt))[2], r = cor(mpg, wt))
         m <- lm(mpg ~ wt, mtcars); broom::tidy(m) %>% filter(p.value < 0.05) %>% mutate(low = estimate - std.error)
     """,
@@ -94,50 +99,68 @@ SCRIPTS = {
         percent_rank(x); cume_dist(x); cummean(d$k); n_distinct(x, na.rm = TRUE); near(sqrt(2)^2, 2)
     """,
     "joins": r"""
-        e <- tibble(g = c("a", "c", NA, "a"), x = 1:4); left_join(d, e, by = "g"); inner_join(d, e, "g", suffix = c("", "2"))
+        e <- tibble(g = c("a", "c", NA, "a"), x = 1:4); left_join(d, e, by = "g")
+        inner_join(d, e, "g", suffix = c("", "2"))
         right_join(d, e, by = "g"); full_join(d, e, by = "g"); semi_join(d, e, "g"); anti_join(d, e, join_by(g))
-        left_join(d, e); left_join(d, e, by = c(k = "x")); left_join(few, e, join_by(cyl == x)); cross_join(e[1:2, ], e[1:2, ])
+        left_join(d, e); left_join(d, e, by = c(k = "x")); left_join(few, e, join_by(cyl == x))
+        cross_join(e[1:2, ], e[1:2, ])
         bind_rows(d[1:2, ], e); bind_rows(one = e[1, ], two = e[2, ], .id = "from"); bind_rows(list(few[1, ], few[2, ]))
-        bind_rows(c(a = 1, b = 2), c(b = 3)); bind_cols(e, z = 4:1); bind_cols(e, e); bind_rows(d[1, 2], tibble(f = "new"))
+        bind_rows(c(a = 1, b = 2), c(b = 3)); bind_cols(e, z = 4:1); bind_cols(e, e)
+        bind_rows(d[1, 2], tibble(f = "new"))
     """,
     "pivots": r"""
-        long <- pivot_longer(d[1:3, ], x:k); long; pivot_wider(long); pivot_longer(few[1:2, ], -cyl, names_to = "v", values_to = "y")
-        w <- tibble(id = 1:2, a_1 = c(1, NA), a_2 = 3:4, b_1 = 5:6); pivot_longer(w, -id, names_to = c(".value", "t"), names_sep = "_")
+        long <- pivot_longer(d[1:3, ], x:k); long; pivot_wider(long)
+        pivot_longer(few[1:2, ], -cyl, names_to = "v", values_to = "y")
+        w <- tibble(id = 1:2, a_1 = c(1, NA), a_2 = 3:4, b_1 = 5:6)
+        pivot_longer(w, -id, names_to = c(".value", "t"), names_sep = "_")
         pivot_longer(w, a_1:a_2, names_prefix = "a_", names_transform = list(name = as.integer), values_drop_na = TRUE)
         pivot_longer(w, -id, names_to = c("v", "t"), names_pattern = "(.)_(.)")
         pivot_wider(count(mtcars, cyl, gear), names_from = gear, values_from = n, values_fill = 0L, names_prefix = "g")
-        pivot_wider(mtcars, id_cols = cyl, names_from = am, values_from = c(mpg, wt), values_fn = mean, names_sort = TRUE)
-        g <- gather(w, key, value, -id); g; spread(g, key, value); gather(few[1, ]); gather(w, "k", "v", 2:3, na.rm = TRUE)
+        pivot_wider(mtcars, id_cols = cyl, names_from = am, values_from = c(mpg, wt), values_fn = mean,
+               names_sort = TRUE)
+        g <- gather(w, key, value, -id); g; spread(g, key, value); gather(few[1, ])
+        gather(w, "k", "v", 2:3, na.rm = TRUE)
     """,
     "tidyr": r"""
         replace_na(d, list(g = "none", x = 0, f = "z")); fill(d, g, x); fill(d, f, .direction = "up")
-        expand_grid(a = 2:1, b = c("x", "y")); crossing(a = c(2, 1, 2), f = d$f); complete(count(d, f), f, fill = list(n = 0L))
+        expand_grid(a = 2:1, b = c("x", "y")); crossing(a = c(2, 1, 2), f = d$f)
+        complete(count(d, f), f, fill = list(n = 0L))
         s <- separate(tibble(v = c("a-1", "b-2", NA), z = 0), v, c("p", "q"), convert = TRUE); s; unite(s, both, p, q)
-        separate(tibble(v = "abc"), v, c("p", "q"), 1); uncount(d[2:3, ], k); n <- nest(group_by(d, g)); n; unnest(n, data)
+        separate(tibble(v = "abc"), v, c("p", "q"), 1); uncount(d[2:3, ], k); n <- nest(group_by(d, g)); n
+        unnest(n, data)
         nest(few, data = -cyl)
         mtcars %>% nest(.by = am) %>% mutate(m = map(data, ~ lm(mpg ~ wt, .x)), b = map_dbl(m, ~ coef(.x)[2]))
     """,
     "forcats": r"""
         f <- d$f; fct_relevel(f, "u"); fct_relevel(f, "w", after = Inf); fct_relevel(f, sort); fct_rev(f); fct_infreq(f)
-        fct_inorder(d$g); fct_drop(f); fct_reorder(f, d$k); fct_reorder(fct_drop(f), d$k, max, .desc = TRUE); as_factor(d$g)
-        fct_recode(f, U = "u", U = "w", NULL = "v"); fct_collapse(f, vw = c("v", "w"), other_level = "rest"); fct_count(f)
+        fct_inorder(d$g); fct_drop(f); fct_reorder(f, d$k); fct_reorder(fct_drop(f), d$k, max, .desc = TRUE)
+        as_factor(d$g)
+        fct_recode(f, U = "u", U = "w", NULL = "v"); fct_collapse(f, vw = c("v", "w"), other_level = "rest")
+        fct_count(f)
         fct_other(f, keep = "u"); fct_relabel(f, toupper); fct_na_value_to_level(f, "none"); fct_expand(f, "y")
-        g <- factor(rep(letters[1:6], c(9, 5, 2, 2, 1, 1))); table(fct_lump(g, 2)); table(fct_lump_n(g, 3)); table(fct_lump(g))
+        g <- factor(rep(letters[1:6], c(9, 5, 2, 2, 1, 1))); table(fct_lump(g, 2)); table(fct_lump_n(g, 3))
+        table(fct_lump(g))
         table(fct_lump_min(g, 3)); table(fct_lump_prop(g, 0.1)); table(fct_lump_n(g, 5)); table(fct_lump_n(g, -1))
     """,
     "readr": r"""
-        read_csv(I("a,b,,a,d,n\n1, x ,T,007,2020-01-02,\"1,234\"\n2.5,,false,1,,5\n")); csv <- I("a b,c\n1,x\n?,y\n3,x\n")
-        read_csv(csv); read_csv(csv, na = "?"); read_csv(csv, col_types = "if"); read_csv(csv, col_names = FALSE, skip = 1)
+        read_csv(I("a,b,,a,d,n\n1, x ,T,007,2020-01-02,\"1,234\"\n2.5,,false,1,,5\n"))
+        csv <- I("a b,c\n1,x\n?,y\n3,x\n")
+        read_csv(csv); read_csv(csv, na = "?"); read_csv(csv, col_types = "if")
+        read_csv(csv, col_names = FALSE, skip = 1)
         read_csv(csv, col_types = cols(c = col_factor(c("y", "x"))), n_max = 2)$c; read_csv(csv, col_select = c)
         read_csv(csv, col_names = c("p", "q")); read_csv2(I("a;b\n1,5;x.y\n")); read_tsv(I("a\tb\n1\tNA\n"))
         read_delim(I("a|b\n1|2\n"), "|"); read_table(I("a  b\n 1 2\n")); parse_number(c("$1,200.5", "7%", NA))
     """,
     "purrr and stringr": r"""
-        map(1:2, ~ .x * 2); map_dbl(few, mean); map_chr(d, class); map_int(list(1:2, 1), length); map2_dbl(1:2, 3:4, `+`)
+        map(1:2, ~ .x * 2); map_dbl(few, mean); map_chr(d, class); map_int(list(1:2, 1), length)
+        map2_dbl(1:2, 3:4, `+`)
         map_dbl(list(list(a = 1), list(a = 2)), "a"); map_dfr(c(p = 1, q = 2), ~ tibble(v = .x), .id = "id")
-        imap_chr(c(a = 1), ~ paste(.x, .y)); pmap_dbl(d[3:4], function(x, k) x + k); reduce(1:4, `*`); keep(1:4, ~ .x > 2)
-        s <- c("ab12", NA, " c  d"); str_detect(s, "\\d"); str_replace(s, "[a-c]", "_"); str_remove_all(s, " "); str_length(s)
-        str_extract(s, "\\d+"); str_sub(s, -2); str_c(s, "!"); str_c("a", "b", sep = "-"); str_to_upper(s); str_squish(s)
+        imap_chr(c(a = 1), ~ paste(.x, .y)); pmap_dbl(d[3:4], function(x, k) x + k); reduce(1:4, `*`)
+        keep(1:4, ~ .x > 2)
+        s <- c("ab12", NA, " c  d"); str_detect(s, "\\d"); str_replace(s, "[a-c]", "_"); str_remove_all(s, " ")
+        str_length(s)
+        str_extract(s, "\\d+"); str_sub(s, -2); str_c(s, "!"); str_c("a", "b", sep = "-"); str_to_upper(s)
+        str_squish(s)
     """,
 }
 IN_R = """local(suppressWarnings(suppressMessages(capture.output(

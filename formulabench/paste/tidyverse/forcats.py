@@ -143,7 +143,8 @@ define(
     """
     fct_expand <- function(f, ...) factor(f, union(levels(as.factor(f)), c(...)))
     fct_na_value_to_level <- function(f, level) replace_na(fct_expand(f, level), level)
-    fct_explicit_na <- function(f, na_level = "(Missing)") if (anyNA(f)) fct_na_value_to_level(f, na_level) else as.factor(f)
+    fct_explicit_na <- function(f, na_level = "(Missing)")
+        if (anyNA(f)) fct_na_value_to_level(f, na_level) else as.factor(f)
     fct_count <- function(f, sort = FALSE) {
         out <- complete(count(tibble(f = as.factor(f)), f), f, fill = list(n = 0L))
         if (sort) arrange(out, desc(n)) else out

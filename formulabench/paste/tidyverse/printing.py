@@ -126,7 +126,7 @@ def _groups(x: List) -> list[str]:
 
 
 def _more(count: int, noun: str, word: str = "more ") -> str:
-    return f"# ℹ {count:,} {word}{noun}{'s' * (count != 1)}"
+    return f"# \N{INFORMATION SOURCE} {count:,} {word}{noun}{'s' * (count != 1)}"
 
 
 def _footer(columns: list[_Column], word: str, width: int) -> list[str]:

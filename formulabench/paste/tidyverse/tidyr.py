@@ -1,5 +1,6 @@
 """The rest of tidyr: missing values, grids, nested tables, and columns of text taken apart."""
 
+import itertools
 import math
 from typing import Any
 
@@ -158,7 +159,7 @@ def separate(
     def pieces(label: str) -> list[Any]:
         if sep is not None and not is_text(sep):
             ends = [None, *map(int, cells(sep)), None]
-            return [label[start:end] for start, end in zip(ends, ends[1:], strict=False)]
+            return [label[start:end] for start, end in itertools.pairwise(ends)]
         pattern = _compiled(r"[\W_]+" if sep is None else string(sep))
         found = pattern.split(label, (len(into) - 1) * (extra == "merge"))[: len(into)]
         absent = [None] * (len(into) - len(found))
