@@ -52,24 +52,23 @@ def _sides(session: Session, x: Any) -> list[list[Promise]]:
     return [[Promise(term, x.env or session.globals, session) for term in _terms(side)] for side in sides]
 
 
-def _facets(p9: Any, session: Session, part: Part) -> tuple[Any, dict[str, Promise]]:
-    """plotnine's facet, and its variables under names of our own."""
+def _facets(p9: Any, session: Session, part: Part) -> tuple[Any, dict[str, Promise], bool]:
+    """plotnine's facet, its variables under names of our own, and whether its strips name them."""
     given = dict(part.arguments)
     sides = _sides(session, given.pop("facets", None) or given.pop("rows", None))
     rows, cols = sides if len(sides) == 2 else (sides[0], _sides(session, given.pop("cols", None))[0])
     variables = {f"facet{j}": x for j, x in enumerate([*rows, *cols])}
     options = styles.arguments(session, given)
-    if options.pop("labeller", None) == "label_both":
-        options["labeller"] = p9.labeller(**{k: f"{x.label}: ".__add__ for k, x in variables.items()})
+    named = options.get("labeller") == "label_both"
     keys = ("nrow", "ncol", "dir") if part.name == "facet_wrap" else ("margins", "space")
-    options = {key: x for key, x in options.items() if key in ("scales", "labeller", *keys)}
+    options = {key: x for key, x in options.items() if key in ("scales", *keys)}
     names = list(variables)
     if part.name == "facet_wrap":
-        return p9.facet_wrap(names, **options), variables
-    return p9.facet_grid(names[: len(rows)] or None, names[len(rows) :] or None, **options), variables
+        return p9.facet_wrap(names, **options), variables, named
+    return p9.facet_grid(names[: len(rows)] or None, names[len(rows) :] or None, **options), variables, named
 
 
-def _facet_columns(layer: Layer, variables: dict[str, Promise]) -> dict[str, Any]:
+def _facet_columns(layer: Layer, variables: dict[str, Promise], named: bool) -> dict[str, Any]:
     """A layer whose rows lack a variable is drawn in every panel."""
     if layer.data is None:
         return {}
@@ -77,6 +76,8 @@ def _facet_columns(layer: Layer, variables: dict[str, Promise]) -> dict[str, Any
     found = {key: evaluated(x, layer.data) for key, x in variables.items() if have & set(names_in(x.node))}
     columns = {key: pd.Series(column(as_factor(x))) for key, x in found.items()}
     columns = {key: x.cat.add_categories("NA").fillna("NA") if x.hasnans else x for key, x in columns.items()}
+    if named:
+        columns = {key: x.cat.rename_categories(f"{variables[key].label}: ".__add__) for key, x in columns.items()}
     if len(pd.DataFrame(columns).drop_duplicates()) > MAX_PANELS:
         raise Refusal(f"A plot has at most {MAX_PANELS} panels. Is the facet's variable continuous?")
     return columns
@@ -98,11 +99,11 @@ def _assembled(p9: Any, session: Session, plot: Plot) -> Any:
         for layer in layers:
             layer.swap()
     axis = swapped if sideways else str
-    out, variables, flipped, limits = p9.ggplot(), dict[str, Promise](), sideways, {}
+    out, variables, named, flipped, limits = p9.ggplot(), dict[str, Promise](), False, sideways, {}
     for part in (*_themes(session), *plot.parts):
         name = part.name
         if name.startswith("facet_"):
-            facet, variables = _facets(p9, session, part)
+            facet, variables, named = _facets(p9, session, part)
             out += facet
         elif name in _TITLES:
             titles |= {key: styles.label(x) for key, x in part.arguments.items()}
@@ -118,14 +119,16 @@ def _assembled(p9: Any, session: Session, plot: Plot) -> Any:
             with contextlib.suppress(*[Exception] * (aesthetic not in POSITIONS)):  # only a position moves the points
                 out += styles.scale(session, part, axis(aesthetic), kind)
         elif name == "expand_limits":
-            out += p9.expand_limits(**{axis(key): styles.plain(x) for key, x in part.arguments.items() if key in "xy"})
+            out += p9.expand_limits(
+                **{axis(key): styles.plain(x) for key, x in part.arguments.items() if key in POSITIONS}
+            )
         elif name != "aes" and not name.startswith(_LAYERS):
             with contextlib.suppress(Exception):  # the rest is cosmetic, and plotnine lacks some of it
                 out += styles.built(session, part)
     if flipped or limits:
         out += (p9.coord_flip if flipped else p9.coord_cartesian)(**limits)
     for layer in layers:
-        out += to_plotnine(session, layer, _facet_columns(layer, variables))
+        out += to_plotnine(session, layer, _facet_columns(layer, variables, named))
     for key in ("x", "y"):
         if any(layer.stat == "qq" for layer in layers):
             titles.setdefault(key, key)

@@ -134,8 +134,8 @@ for _aesthetics, _kinds in _SCALES.items():
     for _words in itertools.product(_aesthetics.split(), _kinds.split()):
         _name = "_".join(["scale", *_words]).removesuffix("_-")
         binder("")(_name, "~...")(functools.partial(_part, spelled(_name), "name"))  # too many to list in the manual
-for _name in ("mean_se", "mean_cl_normal", "mean_sdl", "median_hilow", "label_both", "label_value"):
-    bind(_name, "")(functools.partial(text, [_name]))  # plotnine knows these by name
+for _name in ("label_both", "label_value"):
+    bind(_name, "")(functools.partial(text, [_name]))
 for _name in ("comma", "percent", "dollar", "scientific"):
     bind(f"{_name} label_{_name} {_name}_format", "?...")(functools.partial(Part, f"label_{_name}"))
 bind("pretty_breaks breaks_pretty waiver", "?...")(lambda: Part("waiver"))

@@ -35,7 +35,7 @@ _SAME = {"text_repel": "text", "label_repel": "label", "function": "path", "jitt
 _LINES = ("abline", "hline", "vline")
 _UPRIGHT = ("bar", "col", "boxplot", "violin", "histogram", "density", "freqpoly")
 _RANGES = ("errorbar", "linerange", "pointrange", "crossbar", "ribbon")
-_NUMERIC = ("bins", "binwidth", "breaks", "boundary", "center", "closed", "bw", "adjust", "kernel", "coef", "n")
+_NUMERIC = ("bins", "binwidth", "breaks", "boundary", "center", "closed", "bw", "adjust", "coef")
 
 
 def swapped(name: str) -> str:
@@ -171,19 +171,35 @@ def _options(session: Session, layer: Layer) -> dict[str, Any]:
         options["size"] *= POINTS
     match layer.stat:
         case "bin":
-            options.setdefault("bins", 30)
+            options = {"bins": 30, "pad": layer.geom == "freqpoly"} | options
         case "summary":
             options |= statistics.summaries(session, given)
         case "function":
-            options |= statistics.curve(session, given)
+            options["fun"] = float  # plotnine insists on one
         case "smooth":  # which `statistics.smoother` reads for itself
             options = {key: x for key, x in options.items() if key not in ("method", "formula", "method_args")}
             options |= {"method": "lm"} | ({} if "color" in options | layer.columns else {"color": "#3366FF"})
-        case "qq" | "qq_line" if given.keys() & {"distribution", "dparams"}:
-            raise Refusal("A Q-Q plot has the normal distribution only. Compute the quantiles, and use geom_point().")
-        case "density" | "ydensity" if isinstance(options.get("bw"), str) and options["bw"] != "nrd0":
-            raise Refusal('A density takes bw = "nrd0", or a number.')
+        case "density":
+            options.pop("kernel", None)
+        case "ydensity" if isinstance(options.get("bw"), str) and options["bw"] != "nrd0":
+            raise Refusal('A violin takes bw = "nrd0", or a number.')
     return options
+
+
+def _computation(session: Session, layer: Layer, table: pd.DataFrame, facets: dict[str, Any]) -> Any:
+    """Ours, if it takes the place of plotnine's."""
+    match layer.stat:
+        case "function":
+            return statistics.curve(session, layer.given)
+        case "density":
+            return statistics.density(session, layer.given)
+        case "qq" | "qq_line":
+            return statistics.quantiles(layer.given, layer.stat == "qq_line")
+        case "smooth":
+            keys = [table["group"]] if "group" in table else [x for _, x in table.items() if x.dtype == "category"]
+            groups = table.groupby([*keys, *facets.values()] or np.zeros(len(table)), observed=True)
+            return statistics.smoother(session, layer.given, groups.size().max())
+    return None
 
 
 def to_plotnine(session: Session, layer: Layer, facets: dict[str, Any]) -> Any:
@@ -196,13 +212,11 @@ def to_plotnine(session: Session, layer: Layer, facets: dict[str, Any]) -> Any:
         table["label"] = as_character(columns["label"]).labels(None)
     if layer.geom in ("boxplot", "violin") and "x" not in table:
         table["x"] = 0.0
-    mapping = {key: key for key in table} | {key: plotnine().after_stat(f"after_{key}") for key in layer.later}
-    smooth = None
-    if layer.stat == "smooth":
-        keys = [each for each in (*facets.values(), *(table[key] for key in table)) if each.dtype == "category"]
-        groups = table.groupby([table["group"]] if "group" in table else keys or np.zeros(len(table)), observed=True)
-        smooth = statistics.smoother(session, layer.given, groups.size().max())
-    stat = statistics.statistic(stat, smooth, layer.later)
+    if layer.stat == "function" and table.empty:
+        table = pd.DataFrame({"x": plain(layer.given.get("xlim")) or [np.nan]})
+    later = {key: x for key, x in layer.later.items() if key in known}  # a name of the script's must not reach plotnine
+    mapping = {key: key for key in table} | {key: plotnine().after_stat(f"after_{key}") for key in later}
+    stat = statistics.statistic(stat, _computation(session, layer, table, facets), later)
     accepted = geom.aesthetics() | geom.DEFAULT_PARAMS.keys() | stat.DEFAULT_PARAMS.keys() | {"show_legend"}
     options = {key: x for key, x in options.items() if key in accepted} | {"na_rm": True, "inherit_aes": False}
     return geom(plotnine().aes(**mapping), table.assign(**facets), **options | {"stat": stat})

@@ -22,6 +22,7 @@ from formulabench.rlang.vectors import ATOMIC, Dates, Factor, List
 
 POINTS = 72.27 / 25.4  # in a millimetre, which is how ggplot2 sizes the text in a panel
 _SHAPES = "so^+xDvX*PPXsXsso^DooosD^v"  # the nearest to each of R's 26
+_OPEN = {0: (4, 0.5), 1: (24, 0), 2: (3, 0), 5: (4, 0), 6: (3, 0.5)}  # the corners of each, and how it is turned
 _LINES = ["None", "solid", "dashed", "dotted", "dashdot", "dashed", "dashdot"]
 _LINE_NAMES = ["blank", "solid", "dashed", "dotted", "dotdash", "longdash", "twodash"]
 _RENAMED = {"linewidth": "size", "transform": "trans", "face": "weight", "fontface": "fontweight"}
@@ -43,8 +44,12 @@ def _color(session: Session, x: Any) -> str:
     return code[:7] if code.endswith("FF") else "none" if code.endswith("00") else code
 
 
-def _shape(x: Any) -> str:
+def _shape(x: Any) -> Any:
     words = {"circle": "o", "square": "s", "triangle": "^", "diamond": "D", "plus": "+", "cross": "x", ".": "."}
+    if x in _OPEN:  # an outline that doubles back has no inside to fill
+        corners, turn = _OPEN[x]
+        angles = 2 * np.pi * (np.r_[0:corners, corners:-1:-1] + turn) / corners
+        return tuple(zip(np.sin(angles).tolist(), np.cos(angles).tolist(), strict=True))
     return "" if pd.isna(x) else words[x.split()[0]] if isinstance(x, str) else _SHAPES[int(x)]
 
 
@@ -65,7 +70,7 @@ _READERS: dict[str, Callable[[Any], Any]] = {
 def plain(x: Any) -> Any:
     """An R value as an argument: a scalar, a list, or with names a dict."""
     if isinstance(x, Function) and x.group == "ggplot2":  # such as `comma`, which stands for a name
-        return x.run()
+        return plain(x.run())
     if isinstance(x, List):
         items = list(map(plain, x.values))
     elif isinstance(x, ATOMIC):
@@ -143,6 +148,8 @@ def built(session: Session, part: Part) -> Any:
 def _theme(session: Session, given: dict[str, Any]) -> Any:
     theme = plotnine().theme()
     for key, x in accepted(plotnine().theme, given).items():
+        if key in ("figure_size", "dpi"):  # plotnine's own, by which a script would choose the size of an image
+            continue
         with contextlib.suppress(Exception):
             theme += plotnine().theme(**{key: tuple(x) if isinstance(x, list) else x})
     return theme

@@ -12,7 +12,7 @@ from formulabench.rlang.calls import BASE, binder
 from formulabench.rlang.environments import Arguments, Environment, Promise
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.tree import Argument, Call, Name
+from formulabench.rlang.tree import Argument, Call
 from formulabench.rlang.values import vector
 from formulabench.rlang.vectors import List, text
 from formulabench.rlang.workspace import Workspace
@@ -55,10 +55,7 @@ def across(
     results = []
     for old, new in _picked(mask, _cols).items():
         x = mask.groups.column(old, mask.group)
-        inner = Environment(env, {".column": text([old])})
         for name, f in functions:
-            if getattr(f, "env", None) is env:  # written in this call, so it may ask for cur_column()
-                f = type(f)(f.node, inner)
             value = x if f is None else as_function(session, f, env)(x, dots=dots)
             results.append((_filled(template, new, name), vector(value)))
     check_distinct(name for name, _ in results)
@@ -73,7 +70,6 @@ def _of_all(operator: str, session: Workspace, env: Environment, **given: Any) -
 
 bind("if_any", "~.cols .fns ~...")(functools.partial(_of_all, "|"))
 bind("if_all", "~.cols .fns ~...")(functools.partial(_of_all, "&"))
-bind("cur_column", "")(lambda session, env: session.evaluate(Name(".column"), env))
 bind("c_across", "~cols")(lambda session, env, cols=None: combined(list(across(session, env, [], cols).values)))
 
 
@@ -109,12 +105,5 @@ for _verb in ("mutate", "transmute", "summarise", "summarize"):
         bind(f"{_verb}_{_suffix}", f".tbl {_which} .funs ...")(functools.partial(_scoped, _verb))
         calls_functions(f"{_verb}_{_suffix}")
 
-define(
-    "dplyr",
-    """
-    select_if <- function(.tbl, .predicate) select(.tbl, where(.predicate))
-    rename_all <- function(.tbl, .funs, ...) rename_with(.tbl, .funs, everything(), ...)
-    rename_at <- function(.tbl, .vars, .funs, ...) rename_with(.tbl, .funs, all_of(.vars), ...)
-    """,
-)
-calls_functions("across if_any if_all select_if rename_all rename_at")
+define("dplyr", "select_if <- function(.tbl, .predicate) select(.tbl, where(.predicate))")
+calls_functions("across if_any if_all select_if")

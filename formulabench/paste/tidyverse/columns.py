@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.errors import FormulaBenchError
 from formulabench.paste.tidyverse.masks import Groups
 from formulabench.paste.tidyverse.quoting import Promises, as_function, calls_functions, define, resolved
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected, selection
@@ -20,7 +20,7 @@ from formulabench.paste.tidyverse.tibbles import (
     unique_names,
 )
 from formulabench.rlang.base.data_frames import as_data_frame
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import as_character, strings
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
 from formulabench.rlang.frames import row_names
@@ -42,20 +42,13 @@ def _placed(columns: Columns, moved: Columns, before: Promise | None, after: Pro
     return {name: columns[name] for name in names[:at] if name not in moved} | moved | others(columns, moved)
 
 
-@bind("mutate", f".data ~... ~.by .keep {_PLACE}")
-def mutate(
-    _data: Any, dots: Promises, _by: Any = None, _keep: str = "all", _before: Any = None, _after: Any = None
-) -> List:
+@bind("mutate", f".data ~... ~.by !.keep {_PLACE}")
+def mutate(_data: Any, dots: Promises, _by: Any = None, _before: Any = None, _after: Any = None) -> List:
     groups, old = Groups(_data, _by), columns_of(_data)
-    made, columns = groups.mutate(dots), groups.columns
+    groups.mutate(dots)
+    columns = groups.columns
     if _before or _after:
         columns = _placed(columns, others(columns, old), _before, _after)
-    if one_of(".keep", _keep, ["all", "used", "unused", "none"]) != "all":
-        if _keep != "none" and any(name is None for name, _ in dots):
-            raise Refusal(f'.keep = "{_keep}" needs a name for each new column. Use select() afterwards.')
-        used = set(names_in(*(resolved(x).node for _, x in dots)))
-        dropped = {"used": old.keys() - used, "unused": used, "none": old.keys()}[_keep]
-        columns = others(columns, dropped - {*made, *groups.names})
     return rebuilt(_data, columns)
 
 
@@ -72,6 +65,15 @@ def _renamed(data: List, names: dict[str, str]) -> List:
     data = data.having({"groups": text(names[name] for name in own)}) if (own := group_names(data)) else data
     out = rebuilt(data, {new: columns[old] for old, new in names.items()})
     return grouped(out, [names[name] for name in own]) if "grouped_df" in data.attributes["class"] else out
+
+
+@method("names<-", "grouped_df", "x value")
+@method("colnames<-", "grouped_df", "x value")
+def _set_names(x: List, value: list[str]) -> List:
+    """The groups follow their columns."""
+    if len(value) != x.size:
+        raise FormulaBenchError(f"There are {len(value):,} names for {x.size:,} columns.")
+    return _renamed(x, dict(zip(columns_of(x), value, strict=True)))
 
 
 @bind("select", ".data ~...")
@@ -181,6 +183,6 @@ define(
         setNames(if (is.null(name)) out[2] else out, c(name, value))
     }
     deframe <- function(x) if (ncol(x) == 1) x[[1]] else setNames(x[[2]], x[[1]])
-    add_row <- function(.data, ...) bind_rows(.data, tibble(...))
+    add_row <- function(.data, ...) remove_rownames(bind_rows(.data, tibble(...)))
     """,
 )

@@ -107,36 +107,13 @@ def fct_recode(_f: Any, dots: Arguments, other_level: str | None = None) -> Fact
     return _renamed(f, (new.get(level, other_level or level) for level in f.levels), other_level)
 
 
-@bind("fct_relabel", ".f .fun ...")
-def fct_relabel(session: Workspace, env: Environment, _f: Any, _fun: Any, dots: Arguments) -> Factor:
-    return _renamed(f := _factor(_f), strings(as_function(session, _fun, env)(text(f.levels), dots=dots)))
+@bind("fct_lump fct_lump_n", "f n !prop !w other_level")
+def fct_lump(f: Any, n: int, other_level: str = "Other") -> Factor:
+    """Keep the `n` commonest levels, or the rarest for a negative `n`, with any ties."""
+    signed = _counts(f := _factor(f)) * (1 if n < 0 else -1)
+    kept = np.searchsorted(np.sort(signed), signed) < abs(n)
+    return _renamed(f, np.where(kept, f.levels, other_level).tolist(), other_level)
 
-
-@bind("fct_other", "f keep drop other_level")
-def fct_other(f: Any, keep: Any = None, drop: Any = None, other_level: str = "Other") -> Factor:
-    f, named = _factor(f), set(strings(keep or drop))
-    return _renamed(f, (level if (level in named) == bool(keep) else other_level for level in f.levels), other_level)
-
-
-def _lump(f: Any, n: Any = None, prop: Any = None, min: Any = None, other_level: str = "Other") -> Factor:
-    counts = _counts(f := _factor(f))
-    if n is not None:
-        signed = counts * (1 if (wanted := cells(n)[0]) < 0 else -1)
-        kept = np.searchsorted(np.sort(signed), signed) < abs(wanted)
-    elif prop is not None:
-        kept = counts / f.size > share if (share := cells(prop)[0]) >= 0 else counts / f.size <= -share
-    elif min is not None:
-        kept = counts >= cells(min)[0]
-    else:  # the rarest, so long as together they stay the rarest
-        order = np.argsort(-counts, kind="stable")
-        kept = np.argsort(order) <= np.argmax(counts[order] > counts.sum() - counts[order].cumsum())
-    return _renamed(
-        f, (level if keep else other_level for level, keep in zip(f.levels, kept, strict=True)), other_level
-    )
-
-
-for _name, _limit in {"": "n prop", "_n": "n", "_prop": "prop", "_min": "min", "_lowfreq": ""}.items():
-    bind(f"fct_lump{_name}", f"f {_limit} !w other_level")(_lump)
 
 define(
     "forcats",
@@ -145,10 +122,6 @@ define(
     fct_na_value_to_level <- function(f, level) replace_na(fct_expand(f, level), level)
     fct_explicit_na <- function(f, na_level = "(Missing)")
         if (anyNA(f)) fct_na_value_to_level(f, na_level) else as.factor(f)
-    fct_count <- function(f, sort = FALSE) {
-        out <- complete(count(tibble(f = as.factor(f)), f), f, fill = list(n = 0L))
-        if (sort) arrange(out, desc(n)) else out
-    }
     """,
 )
-calls_functions("fct_relevel fct_reorder fct_relabel")
+calls_functions("fct_relevel fct_reorder")

@@ -23,7 +23,7 @@ from formulabench.paste.tidyverse.tibbles import (
     tibble,
     unique_names,
 )
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, method
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import entries, strings
 from formulabench.rlang.environments import Arguments
@@ -41,7 +41,7 @@ bind = binder("dplyr")
 def join_by(dots: Promises) -> Factor:
     sides = [x.node.split() if isinstance(x.node, Chain) else (x.node, x.node) for _, x in dots]
     if any(operator_of(x.node) not in ("", "==") for _, x in dots) or any(end.children for x in sides for end in x):
-        raise Refusal("join_by() takes names, and a == b. For an inequality, use cross_join() and filter().")
+        raise Refusal("join_by() takes names, and a == b. Join on those, and then filter().")
     return text(root(right) for _, right in sides).named(root(left) for left, _ in sides)
 
 
@@ -85,7 +85,6 @@ def _matched(wanted: bool, x: Any, y: Any, by: Any = None) -> List:
 
 for _name, _how in {"left": "left", "right": "right", "inner": "inner", "full": "outer"}.items():
     bind(f"{_name}_join", "x y by ?copy suffix keep ?relationship")(functools.partial(join, _how))
-bind("cross_join", "x y suffix")(functools.partial(join, "inner", by=text([])))
 bind("semi_join", "x y by")(functools.partial(_matched, True))
 bind("anti_join", "x y by")(functools.partial(_matched, False))
 
@@ -140,3 +139,8 @@ def bind_cols(dots: Arguments) -> List:
     columns = {name: sized(x, count, name) for name, (_, x) in zip(names, pairs, strict=True)}
     first = next((x for _, x in parts if is_frame(x)), None)
     return tibble(columns) if first is None else rebuilt(first, columns, None if length(first) == count else count)
+
+
+# Base R's own would drop the groups, and a later summary would be of all the rows.
+method("rbind", "grouped_df", "...")(bind_rows)
+method("cbind", "grouped_df", "...")(bind_cols)

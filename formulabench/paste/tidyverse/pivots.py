@@ -1,6 +1,5 @@
 """Tables between their long and wide forms."""
 
-import re
 from typing import Any
 
 import numpy as np
@@ -61,7 +60,7 @@ def _pieces(name: str, count: int, sep: Any, pattern: str | None) -> list[str | 
 
 @bind(
     "pivot_longer",
-    """data ~cols cols_vary names_to names_prefix names_sep names_pattern names_transform values_to values_drop_na
+    """data ~cols names_to names_prefix names_sep names_pattern names_transform values_to values_drop_na
     values_transform""",
 )
 def pivot_longer(
@@ -69,7 +68,6 @@ def pivot_longer(
     env: Environment,
     data: Any,
     cols: Promise,
-    cols_vary: str = "fastest",
     names_to: list[str] = ["name"],  # noqa: B006
     names_prefix: str = "",
     names_sep: Any = None,
@@ -92,8 +90,6 @@ def pivot_longer(
     codes = group_codes(keys.values(), len(wide)) if keys else np.arange(len(wide))
     kinds = int(codes.max()) + 1
     rows, kind = np.divmod(np.arange(checked_length(count * kinds)), kinds)
-    if one_of("cols_vary", cols_vary, ["fastest", "slowest"]) == "slowest":
-        kind, rows = np.divmod(np.arange(count * kinds), count)
     sources = dict(zip(zip(targets, codes, strict=True), wide, strict=True))
     values = {}
     for target in dict.fromkeys(targets):
@@ -148,7 +144,7 @@ def _widened(ids: Columns, keys: Columns, x: Any, fill: Any, summary: Any, sort:
 
 @bind(
     "pivot_wider",
-    "data ~id_cols ~names_from names_prefix names_sep names_glue names_sort ~values_from values_fill values_fn",
+    "data ~id_cols ~names_from names_prefix names_sep names_sort ~values_from values_fill values_fn",
 )
 def pivot_wider(
     session: Workspace,
@@ -158,7 +154,6 @@ def pivot_wider(
     names_from: Promise | None = None,
     names_prefix: str = "",
     names_sep: str = "_",
-    names_glue: str | None = None,
     names_sort: bool = False,
     values_from: Promise | None = None,
     values_fill: Any = None,
@@ -173,9 +168,6 @@ def pivot_wider(
     ids = selected(ids, id_cols) if id_cols else ids
 
     def name(value: str, labels: tuple[str, ...]) -> str:
-        if names_glue:
-            words = dict(zip(keys, labels, strict=True)) | {".value": value}
-            return re.sub(r"\{([^{}]*)\}", lambda found: words[one_of("column", found[1], words)], names_glue)
         return (value + names_sep) * (len(values) > 1) + names_prefix + names_sep.join(labels)
 
     parts = []

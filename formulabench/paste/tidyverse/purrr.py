@@ -45,8 +45,6 @@ _MAPS = {
         ".x, .y, .f, ...",
         "setNames(mapply(as_mapper(.f), .x, .y, MoreArgs = list(...), SIMPLIFY = FALSE), names(.x))",
     ),
-    "imap": (".x, .f, ...", "map2(.x, if (is.null(names(.x))) seq_along(.x) else names(.x), .f, ...)"),
-    "pmap": (".l, .f", "setNames(do.call(Map, c(list(as_mapper(.f)), as.list(.l))), names(.l[[1]]))"),
 }
 _RESULTS = {"": "{}", "_dfc": "bind_cols({})"} | {f"_{k}": f"list_simplify({{}}, {v}())" for k, v in _TYPES.items()}
 for _name, (_formals, _body) in _MAPS.items():
@@ -59,13 +57,8 @@ for _name, (_formals, _body) in _MAPS.items():
 define(
     "purrr",
     """
-    walk <- function(.x, .f, ...) { map(.x, .f, ...); invisible(.x) }
-    keep <- function(.x, .p, ...) .x[map_lgl(.x, .p, ...)]
-    discard <- function(.x, .p, ...) .x[!map_lgl(.x, .p, ...)]
-    reduce <- function(.x, .f, ...) Reduce(function(a, b) as_mapper(.f)(a, b, ...), .x)
-    pluck <- function(.x, ...) Reduce(function(x, index) x[[index]], list(...), .x)
     set_names <- function(x, nm = x) setNames(x, nm)
     list_rbind <- function(x, names_to = NULL) bind_rows(x, .id = names_to)
     """,
 )
-calls_functions("as_mapper walk keep discard reduce")
+calls_functions("as_mapper")

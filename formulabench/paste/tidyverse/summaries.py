@@ -6,7 +6,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.tidyverse.masks import Groups, computed, current
-from formulabench.paste.tidyverse.quoting import Promises
+from formulabench.paste.tidyverse.quoting import Promises, calls_functions, define
 from formulabench.paste.tidyverse.selection import others, selection
 from formulabench.paste.tidyverse.tibbles import (
     ROWWISE,
@@ -32,18 +32,14 @@ from formulabench.rlang.vectors import Double, Integer, List, is_factor, text
 
 bind = binder("dplyr")
 bind("n", "")(lambda env: len(current(env).places))
-bind("cur_group_id", "")(lambda env: current(env).group + 1)
 bind("group_vars", "x")(lambda x: text(group_names(frame(x))))
-bind("n_groups", "x")(lambda x: Groups(x).size)
-bind("group_size", "x")(lambda x: np.array([len(rows) for rows in Groups(x).rows]))
-bind("group_keys", ".tbl")(lambda _tbl: tibble(Groups(_tbl).keys))
 
 
 @bind("group_by", ".data ~... .add .drop")
 def group_by(_data: Any, dots: Promises, _add: bool = False, _drop: bool = True) -> List:
     columns, names = computed(_data, dots)
     if not _drop and any(is_factor(columns[name]) for name in names):
-        raise Refusal(".drop = FALSE is not supported. Add the empty groups afterwards, with complete().")
+        raise Refusal(".drop = FALSE is not supported. table() counts the empty levels too.")
     return grouped(tibble(columns, length(_data)), list(dict.fromkeys(group_names(_data) * _add + names)))
 
 
@@ -92,6 +88,33 @@ def summarise(_data: Any, dots: Promises, _by: Promise | None = None, _groups: s
 @bind("reframe", ".data ~... ~.by")
 def reframe(_data: Any, dots: Promises, _by: Promise | None = None) -> List:
     return grouped(_summary(_data, Groups(_data, _by), dots, False), [])
+
+
+define(
+    "dplyr",
+    """
+    group_modify <- function(.data, .f, ...) {
+        keys <- group_vars(.data); .f <- as_mapper(.f)
+        parts <- lapply(group_split(.data), function(rows)
+            bind_cols(rows[1, keys], as_tibble(.f(rows[setdiff(names(rows), keys)], rows[1, keys], ...))))
+        group_by(bind_rows(parts), across(all_of(keys)))
+    }
+    """,
+)
+calls_functions("group_modify")
+
+
+@bind("do", ".data ~...")
+def do(_data: Any, dots: Promises) -> List:
+    """One expression without a name, in which `.` is the rows of a group."""
+    if len(dots) != 1 or dots[0][0]:
+        raise Refusal("do() takes one expression that gives a data frame. For models, use nest() and map().")
+    groups, parts = Groups(_data), []
+    for rows in groups.rows:
+        own = columns_of(frame(dots[0][1].within({".": tibble(taken(groups.columns, rows))})))
+        keys = taken({name: groups.columns[name] for name in groups.names}, rows[:1].repeat(common_size(own.values())))
+        parts.append(tibble(others(keys, own) | own))
+    return rebuilt(_data, columns_of(out := combined(parts)), length(out))
 
 
 def _counts(x: Any, dots: Promises, wt: Promise | None, name: str | None) -> tuple[Groups, str, Any]:

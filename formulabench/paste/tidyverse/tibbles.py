@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, series
-from formulabench.rlang.calls import BINDINGS, METHODS
+from formulabench.rlang.calls import BINDINGS, METHODS, method
 from formulabench.rlang.classes import class_of
 from formulabench.rlang.coercion import as_character, concatenate, identity_codes, sort_keys
 from formulabench.rlang.environments import Arguments
@@ -176,3 +176,9 @@ def unique_names(names: Sequence[str]) -> list[str]:
 def _subset(x: List, dots: Arguments, drop: Any = False) -> Any:
     """One column stays a tibble."""
     return BINDINGS["["].run(x, dots, drop)
+
+
+@method("transform", "tbl_df", "_data ~...")
+def _transform(_data: List, dots: Arguments) -> List:
+    """It gives a plain data frame, without the groups."""
+    return BINDINGS["transform"].run(data_frame(_data.items(), length(_data)), dots)

@@ -1,4 +1,4 @@
-"""The rest of tidyr: missing values, grids, nested tables, and columns of text taken apart."""
+"""The rest of tidyr: missing values, grids, nested tables, and a column of text taken apart."""
 
 import itertools
 import math
@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import one_of
-from formulabench.paste.tidyverse.joins import bind_cols, join
-from formulabench.paste.tidyverse.masks import Groups, computed
+from formulabench.paste.tidyverse.joins import bind_cols
+from formulabench.paste.tidyverse.masks import Groups
 from formulabench.paste.tidyverse.quoting import Promises
 from formulabench.paste.tidyverse.readr import guessed
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected
@@ -31,7 +31,6 @@ from formulabench.rlang.base.functionals import collected
 from formulabench.rlang.base.patterns import _compiled
 from formulabench.rlang.base.sorting import members, ordering
 from formulabench.rlang.calls import binder
-from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import as_character, string
 from formulabench.rlang.environments import Promise
 from formulabench.rlang.indexing import pick_rows
@@ -90,20 +89,6 @@ def _distinct(x: Any) -> Any:
 
 bind("expand_grid", "~...")(lambda dots: _grid([(name or x.label, vector(x.force())) for name, x in dots]))
 bind("crossing", "~...")(lambda dots: _grid([(name or x.label, _distinct(vector(x.force()))) for name, x in dots]))
-
-
-@bind("expand", "data ~...")
-def expand(data: Any, dots: Promises) -> List:
-    if group_names(frame(data)):
-        raise Refusal("This is not supported for a table with groups. Use ungroup(), and name their columns too.")
-    return _grid([(name or x.label, _distinct(x.within(data))) for name, x in dots])
-
-
-@bind("complete", "data ~... fill")
-def complete(data: Any, dots: Promises, fill: Any = None) -> List:
-    grid = expand(data, dots)
-    out = join("outer", grid, data, grid.names)
-    return out if fill is None else replace_na(out, fill)
 
 
 @bind("nest", ".data ~... ~.by .key")
@@ -169,22 +154,3 @@ def separate(
     new = {key: pick_rows(text(each[j] for each in split), labels.codes) for j, key in enumerate(into) if key != "NA"}
     new = {key: guessed(each, integers=True) if convert else each for key, each in new.items()}
     return rebuilt(data, _in_place(columns, {name: new if remove else {name: x} | new}))
-
-
-@bind("unite", "data 'col ~... sep remove na.rm")
-def unite(data: Any, col: Promise, dots: Promises, sep: str = "_", remove: bool = True, na_rm: bool = False) -> List:
-    columns = columns_of(frame(data))
-    parts = selected(columns, dots) if dots else columns
-    rows = zip(*(as_character(x).labels(None if na_rm else "NA") for x in parts.values()), strict=True)
-    joined = {root(col.node): text(sep.join(word for word in row if word is not None) for row in rows)}
-    new: dict[str, Columns] = {name: {} if remove else {name: x} for name, x in parts.items()}
-    first = next(name for name in columns if name in parts)
-    return rebuilt(data, _in_place(columns, new | {first: joined | new[first]}))
-
-
-@bind("uncount", "data ~weights .remove")
-def uncount(data: Any, weights: Promise, _remove: bool = True) -> List:
-    columns, [name] = computed(data, [(None, weights)])
-    checked_length((counts := cells(columns[name])).sum())
-    rows = np.repeat(np.arange(length(data)), counts.astype(np.intp))
-    return rebuilt(data, taken(others(columns_of(data), [name] * _remove), rows), len(rows))

@@ -62,12 +62,6 @@ def case_when(session: Session, dots: Arguments, _default: Any = None) -> Any:
     return chosen([_condition(sized(x, count, "Each condition")) == 1 for x in tests], values, _default, count)
 
 
-@bind("case_match", ".x ... .default")
-def case_match(session: Session, _x: Any, dots: Arguments, _default: Any = None) -> Any:
-    old, new = _sides(session, dots)
-    return chosen([match(_x, each) >= 0 for each in old], new, _default, length(_x))
-
-
 @bind("coalesce")
 def coalesce(*values: Any) -> Any:
     return chosen([~gaps(x) for x in values], values, None, common_size(values))
@@ -151,11 +145,7 @@ define(
     "dplyr",
     """
     between <- function(x, left, right) x >= left & x <= right
-    near <- function(x, y, tol = sqrt(.Machine$double.eps)) abs(x - y) < tol
     na_if <- function(x, y) replace(x, which(x == y), NA)
-    cummean <- function(x) cumsum(x) / seq_along(x)
-    percent_rank <- function(x) (min_rank(x) - 1) / (sum(!is.na(x)) - 1)
-    cume_dist <- function(x) 1 - (min_rank(desc(x)) - 1) / sum(!is.na(x))
     sym <- function(x) as.name(x)
     """,
 )
