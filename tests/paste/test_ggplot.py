@@ -59,6 +59,8 @@ PLOTS = {  # each with the columns of its last layer to compare
     "ggplot(mtcars, aes(cyl, fill = vs > 0, weight = wt)) + geom_bar(position = 'dodge')": "xmin xmax y",
     "ggplot(mtcars, aes(factor(cyl), after_stat(prop), group = 1)) + geom_bar()": "x y",
     "ggplot(data.frame(g = c('b', NA, 'a', 'B', 'a', NA, NA)), aes(g)) + geom_bar()": "x y",
+    "ggplot(iris[51:150, ], aes(Species)) + geom_bar()": "x y",
+    "ggplot(iris[51:150, ], aes(Species)) + geom_bar() + scale_x_discrete(drop = FALSE)": "x y",
     "ggplot(airquality, aes(Ozone > 50, Temp)) + geom_boxplot()": "x middle",
     "ggplot(airquality, aes(Wind, Temp, colour = Ozone > 50)) + geom_point()": "x y",
     "ggplot(airquality, aes(Wind, Temp, colour = Ozone > 50)) + geom_smooth(method = 'lm', n = 2)": "x y",
@@ -119,6 +121,23 @@ def test_titles_strips_and_legends_have_the_scripts_words():
         labs(title = "$1 or $2", x = expression(beta)) + scale_colour_manual(
         values = 1:2, labels = c("auto", "hand"))""")
     assert {"$1 or $2", "β", "mpg", "factor(am)", "auto", "hand", "vs: 0", "vs: 1"} <= found
+
+
+@pytest.mark.parametrize(
+    "plot",
+    [
+        "p + geom_point(aes(colour = 'linear')) + geom_point(aes(colour = 'Square')) + geom_point(aes(colour = 'a'))",
+        "p + geom_point(aes(colour = factor(cyl))) + geom_point(aes(colour = '5'))",
+        "ggplot(iris[51:150, ], aes(1, 1, colour = Species)) + geom_point()",
+        "ggplot(data.frame(g = c('v', NA, 'u')), aes(1, 1, colour = g)) + geom_point()",
+        "ggplot(data.frame(g = factor(c('v', NA, 'u'), c('w', 'v', 'u'))), aes(g, colour = g)) + geom_bar()",
+    ],
+)
+def test_levels_take_their_colours_in_rs_order(r, layers, plot):
+    plot += " + scale_colour_manual(values = c('#110000', '#002200', '#000033', '#444444'), na.value = '#555555')"
+    theirs = r(f"{SET_UP}unlist(lapply(ggplot_build({plot})$data, function(layer) layer$colour))")
+    draw(plot)
+    assert [color for layer in layers for color in layer["color"]] == list(theirs)
 
 
 def test_open_and_solid_points_differ(layers):

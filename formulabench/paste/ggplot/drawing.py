@@ -10,7 +10,16 @@ import pandas as pd
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.ggplot import styles
 from formulabench.paste.ggplot.grammar import THEME, Page, Part, Plot, bind, page, seeded
-from formulabench.paste.ggplot.layers import POSITIONS, Layer, column, evaluated, read_layer, swapped, to_plotnine
+from formulabench.paste.ggplot.layers import (
+    POSITIONS,
+    Layer,
+    column,
+    evaluated,
+    read_layer,
+    share_levels,
+    swapped,
+    to_plotnine,
+)
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import Quoted
 from formulabench.rlang.calls import method
@@ -19,7 +28,7 @@ from formulabench.rlang.environments import Arguments, Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Node, names_in
-from formulabench.rlang.values import as_factor
+from formulabench.rlang.values import as_factor, flag
 from formulabench.rlang.vectors import List, is_text
 
 MAX_PANELS = 200
@@ -93,6 +102,8 @@ def _assembled(p9: Any, session: Session, plot: Plot) -> Any:
     mapping = {key: x for part in plot.parts if part.name == "aes" for key, x in part.arguments.items()}
     parts = [part for part in plot.parts if part.name.startswith(_LAYERS)] or [Part("geom_blank")]
     layers = [read_layer(session, part, plot.data, mapping) for part in parts]
+    scales = [part for part in plot.parts if part.name.startswith("scale_")]
+    share_levels(layers, {part.name.split("_")[1] for part in scales if not flag(part.arguments.get("drop", True))})
     titles = {key: title for layer in reversed(layers) for key, title in layer.titles.items()}
     titles = {key[0]: title for key, title in titles.items() if key in POSITIONS} | titles
     if sideways := any(layer.sideways for layer in layers):  # then the whole plot is made upright, and turned back
@@ -130,7 +141,7 @@ def _assembled(p9: Any, session: Session, plot: Plot) -> Any:
     for layer in layers:
         out += to_plotnine(session, layer, _facet_columns(layer, variables, named))
     for key in ("x", "y"):
-        if any(layer.stat == "qq" for layer in layers):
+        if any(layer.stat in ("qq", "function") for layer in layers):
             titles.setdefault(key, key)
     titles = {axis(key): title for key, title in titles.items()}
     return out + p9.labs(**styles.accepted(p9.labs, titles))

@@ -184,7 +184,7 @@ def qplot(dots: Promises, data: Any = None, facets: Any = None, geom: list[str] 
     mapped = [(n, x) for n, x in dots if n and spelled(n) in ("color", "fill", "shape", "size", "alpha", "group")]
     mapped = [(name, x) for name, x in mapped if not x.node.text.startswith("I(")]
     fixed = [pair for pair in dots if pair not in mapped]
-    parts = [_part("aes", "", axes + mapped)]
+    parts = [_part("aes", "", [*axes, *mapped])]
     for each in geom or ["point" if "y" in dict(axes) else "histogram"]:
         parts.append(_part(f"geom_{each}", "", fixed))
     parts += [Part(key, {}, (given.pop(key),)) for key in ("xlim", "ylim") if key in given]
@@ -216,7 +216,7 @@ def _added(x: Any, y: Any) -> Any:
     if isinstance(x, Plot | Page) and isinstance(y, Plot | Page):  # as patchwork has it
         return page([*x.plots, y] if isinstance(x, Page) and not (x.ncol or x.nrow) else [x, y])
     if isinstance(x, Page) and isinstance(y, Part) and y.name == "plot_layout":
-        return dataclasses.replace(x, **{k: int(number(v)) for k, v in y.arguments.items() if k in ("ncol", "nrow")})
+        return Page(x.plots, *(y.arguments.get(key) and int(number(y.arguments[key])) for key in ("ncol", "nrow")))
     if isinstance(x, Page):
         return dataclasses.replace(x, plots=(*x.plots[:-1], _added(x.plots[-1], y)))
     if isinstance(x, Part) and isinstance(y, Part) and x.name.startswith("theme"):

@@ -1,5 +1,6 @@
 """A layer: its aesthetics evaluated as the columns of a table, and then plotnine's geom for it."""
 
+import collections
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -17,15 +18,16 @@ from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.masks import Groups
 from formulabench.paste.tidyverse.quoting import as_function
 from formulabench.paste.tidyverse.tibbles import columns_of, common_size, frame, sized, tibble
+from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.classes import FUNCTION_TYPES
 from formulabench.rlang.coercion import as_character, string
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.quoting import rewritten
-from formulabench.rlang.tree import Call, Node, names_in, operator_of
+from formulabench.rlang.tree import Call, Literal, Node, names_in, operator_of
 from formulabench.rlang.values import as_factor, describe, flag, length, to_python
-from formulabench.rlang.vectors import ATOMIC, Factor, List, Logical, is_frame
+from formulabench.rlang.vectors import ATOMIC, Factor, List, Logical, is_factor, is_frame, text
 
 POSITIONS = {"x", "xmin", "xmax", "xend", "xintercept", "y", "ymin", "ymax", "yend", "yintercept"}
 _DATA = POSITIONS | {"slope", "intercept", "label", "group", "weight", "sample"}  # even as constants, these are columns
@@ -144,8 +146,28 @@ def read_layer(session: Session, part: Part, data: Any, mapping: dict[str, Promi
     count = common_size(columns.values())
     count = length(data) if data is not None and count == 1 else count
     titles = {key: later[key].label.strip("(.)") if key in later else x.label for key, x in mapping.items()}
+    titles |= {key: key.replace("color", "colour") for key, x in mapping.items() if isinstance(x.node, Literal)}
     columns = {key: sized(x, count, f"The aesthetic {key}") for key, x in columns.items()}
     return Layer(_SAME.get(geom, geom), stat, data, columns, later, titles, given)
+
+
+def share_levels(layers: list[Layer], undropped: set[str]) -> None:
+    """Give each discrete scale one order of the levels that occur, or of all for the scales in `undropped`.
+
+    plotnine would put those of the last layer first, and spend colours on the empty ones.
+    """
+    scales = collections.defaultdict(list)
+    for columns in (layer.columns for layer in layers):
+        for key, x in columns.items():
+            if isinstance(x, Factor | Logical) and key != "label":
+                scales[key[0] if key in POSITIONS else key].append((columns, key, as_groups(x)))
+    for scale, places in scales.items():
+        used = {level for _, _, x in places for level in (x.levels if scale in undropped else x.used())}
+        levels = tuple(dict.fromkeys(level for _, _, x in places for level in x.levels if level in used))
+        if not any(is_factor(columns[key]) for columns, key, _ in places):
+            levels = as_groups(text(levels)).levels
+        for columns, key, x in places:
+            columns[key] = x.relevel(levels)
 
 
 def _class(family: str, name: str) -> Any:

@@ -14,7 +14,7 @@ from formulabench.paste.tidyverse.quoting import as_function, define, run_code
 from formulabench.rlang.calls import Function
 from formulabench.rlang.coercion import string
 from formulabench.rlang.conversion import from_frame, to_frame, to_r
-from formulabench.rlang.environments import Language, Promise
+from formulabench.rlang.environments import Arguments, Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse, parse_script
 from formulabench.rlang.tree import Name
@@ -148,7 +148,7 @@ def density(session: Session, given: dict[str, Any]) -> Compute:
         x, weights = data["x"].to_numpy(float), np.asarray(data.get("weight", np.ones(len(data))), float)
         low, high = (x.min(), x.max()) if flag(given.get("trim", False)) else scales.x.dimension()
         own = {"x": x, "weights": weights / weights.sum(), "from": low, "to": high, "n": _points(given, 512)}
-        arguments = [*((key, to_r(each)) for key, each in own.items()), *options]
+        arguments: Arguments = [*((key, to_r(each)) for key, each in own.items()), *options]
         found = session.apply(session.functions["density"], arguments, None, session.globals)
         at, y = (cells(found.get(key)) for key in "xy")
         return pd.DataFrame({"x": at, "density": y, "scaled": y / y.max(), "count": y * len(x), "n": len(x)})

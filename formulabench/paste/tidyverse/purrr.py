@@ -28,7 +28,7 @@ def as_mapper(session: Workspace, env: Environment, _f: Any) -> Any:
 def list_simplify(x: List, ptype: Any = None) -> Any:
     if any(size_of(each) != 1 for each in x.values):
         raise FormulaBenchError("Each result must be a single value. For others, use map().")
-    out = combined(x.values) or ptype
+    out = combined(list(x.values)) or ptype
     if ptype is not None and out.type != ptype.type:
         exact = (
             "character" not in (out.type, ptype.type) and not (coerce(out, ptype.type).values - out.values > 0).any()

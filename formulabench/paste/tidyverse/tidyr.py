@@ -121,7 +121,8 @@ def unnest(data: Any, cols: Promise, names_sep: str | None = None) -> List:
     checked_length(sum(counts := sizes.pop() if sizes else (1,) * length(data)))
     rows, new = np.repeat(np.arange(length(data)), counts), {}
     for name, x in lists.items():
-        joined, prefix = combined(x.values) or Double(np.zeros(0)), name + names_sep if names_sep else ""
+        joined: Any = combined(list(x.values)) or Double(np.zeros(0))
+        prefix = name + names_sep if names_sep else ""
         new[name] = {prefix + key: each for key, each in joined.items()} if is_frame(joined) else {name: joined}
     out = _in_place(columns | taken(others(columns, lists), rows), new)
     return grouped(tibble(out, len(rows)), group_names(data))
