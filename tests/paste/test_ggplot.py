@@ -189,6 +189,8 @@ def test_plotnine_never_evaluates_the_scripts_text(monkeypatch, plot):
         ("ggplot(cars, aes(dist)) + geom_histogram(binwidth = 1e-9)", "10,?000"),
         ("ggplot(cars, aes(sample = dist)) + stat_qq(distribution = qt)", "normal distribution only"),
         ("ggplot(data.frame(x = 1:300), aes(x, x)) + geom_point() + facet_wrap(~ x)", "200 panels"),
+        ("ggplot(cars, aes(1, dist)) + geom_violin(n = 1e9)", "10,?000"),
+        ("p + geom_tile(stat = 'bin_2d', bins = 1e6)", "not supported"),
         ("ggsave('p.png', p)", "cannot write a file"),
     ],
 )

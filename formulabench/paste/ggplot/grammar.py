@@ -91,13 +91,13 @@ def _names(stem: str, words: str) -> str:
     return " ".join(stem + word for word in words.split())
 
 
-_GEOMS = """abline area bar bin2d bin_2d blank boxplot col count crossbar density dotplot errorbar errorbarh freqpoly
+_GEOMS = """abline area bar blank boxplot col count crossbar density errorbar errorbarh freqpoly
 histogram hline label label_repel line linerange path point pointrange polygon qq qq_line raster rect ribbon rug segment
 smooth step text text_repel tile violin vline function"""
-_STATS = "bin boxplot count density ecdf function identity qq qq_line smooth sum summary"
+STATS = "bin boxplot count density ecdf function identity qq qq_line smooth sum summary ydensity"
 _THEMES = "bw classic dark gray grey light linedraw minimal void tufte cowplot few economist pubr"
 _FORMALS = {  # by which unnamed arguments are matched
-    f"{_names('geom_', _GEOMS)} {_names('stat_', _STATS)}": "mapping data",
+    f"{_names('geom_', _GEOMS)} {_names('stat_', STATS)}": "mapping data",
     "aes": "x y",
     "annotate": "geom x y",
     "facet_wrap": "facets nrow ncol scales",

@@ -12,7 +12,7 @@ from formulabench.diagnostics.tidiers import augment
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
 from formulabench.paste.ggplot import statistics
-from formulabench.paste.ggplot.grammar import Part
+from formulabench.paste.ggplot.grammar import STATS, Part
 from formulabench.paste.ggplot.styles import POINTS, arguments, built, plain, plotnine
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.masks import Groups
@@ -171,8 +171,7 @@ def share_levels(layers: list[Layer], undropped: set[str]) -> None:
 
 
 def _class(family: str, name: str) -> Any:
-    name = {"bin2d": "bin_2d"}.get(name, name)
-    if name in ("quantile", "map") or not (found := getattr(plotnine(), f"{family}_{name}", None)):
+    if (family == "stat" and name not in STATS.split()) or not (found := getattr(plotnine(), f"{family}_{name}", None)):
         raise Refusal(f'{family} = "{name}" is not supported.')
     return found
 
@@ -191,6 +190,8 @@ def _options(session: Session, layer: Layer) -> dict[str, Any]:
     )
     if layer.geom in ("text", "label") and isinstance(options.get("size"), int | float):
         options["size"] *= POINTS
+    if "n" in options:
+        options["n"] = statistics.points(given, 0)
     match layer.stat:
         case "bin":
             options = {"bins": 30, "pad": layer.geom == "freqpoly"} | options

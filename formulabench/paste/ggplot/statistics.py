@@ -46,7 +46,7 @@ define(  # plotnine's own divide a variance by n
 )
 
 
-def _points(given: dict[str, Any], default: int) -> int:
+def points(given: dict[str, Any], default: int) -> int:
     return whole(given.get("n", default), 2, MAX_POINTS)
 
 
@@ -72,7 +72,7 @@ def smoother(session: Session, given: dict[str, Any], largest: int) -> Compute:
         if data["x"].nunique() < 2:
             return pd.DataFrame()
         ends = scales.x.dimension() if flag(given.get("fullrange", False)) else (data["x"].min(), data["x"].max())
-        new = pd.DataFrame({"x": np.linspace(ends[0], ends[1], _points(given, 80))})
+        new = pd.DataFrame({"x": np.linspace(ends[0], ends[1], points(given, 80))})
         rows = from_frame(data[data.columns.intersection(["x", "y", "weight"])].astype(float))
         weights = [("weights", Promise(Name("weight"), session.globals, session))] * ("weight" in data)
         try:
@@ -113,7 +113,7 @@ def curve(session: Session, given: dict[str, Any]) -> Compute:
 
     def compute(data: pd.DataFrame, scales: Any) -> pd.DataFrame:
         ends = scales.x.transform(cells(given["xlim"])) if "xlim" in given else scales.x.dimension()
-        x = np.linspace(ends[0], ends[1], _points(given, 101))
+        x = np.linspace(ends[0], ends[1], points(given, 101))
         return pd.DataFrame({"x": x, "fx": cells(function(np.asarray(scales.x.inverse(x), float), dots=more))})
 
     return compute
@@ -147,7 +147,7 @@ def density(session: Session, given: dict[str, Any]) -> Compute:
             return pd.DataFrame()
         x, weights = data["x"].to_numpy(float), np.asarray(data.get("weight", np.ones(len(data))), float)
         low, high = (x.min(), x.max()) if flag(given.get("trim", False)) else scales.x.dimension()
-        own = {"x": x, "weights": weights / weights.sum(), "from": low, "to": high, "n": _points(given, 512)}
+        own = {"x": x, "weights": weights / weights.sum(), "from": low, "to": high, "n": points(given, 512)}
         arguments: Arguments = [*((key, to_r(each)) for key, each in own.items()), *options]
         found = session.apply(session.functions["density"], arguments, None, session.globals)
         at, y = (cells(found.get(key)) for key in "xy")

@@ -64,7 +64,7 @@ def _numbers(x: Double, digits: int) -> list[str]:
     values = x.values.tolist()
     if max(map(len, fixed := shown(values)), default=0) <= _WIDEST_FIXED:
         return fixed
-    parts = [f"{v:.14e}".split("e") if v and math.isfinite(v) else [v, None] for v in values]
+    parts: list[Any] = [f"{v:.14e}".split("e") if v and math.isfinite(v) else [v, None] for v in values]
     powers = [int(power) for _, power in parts if power]
     size, signed = len(str(max(map(abs, powers)))), min(powers) < 0
     ends = [

@@ -73,7 +73,7 @@ class Selector(Columnar):
         if len(left) != 1 or len(right) != 1:
             raise FormulaBenchError(f"In {node}, each end must be one column.")
         names = list(self.columns)
-        first, last = names.index(*left), names.index(*right)
+        first, last = (names.index(name) for name in (*left, *right))
         return {name: name for name in (names[first : last + 1] or names[last : first + 1][::-1])}
 
     def select_all(self, dots: Promises) -> Selection:
