@@ -111,6 +111,11 @@ def test_a_confidence_interval_of_a_mean_is_that_of_a_model(layers):
     np.testing.assert_allclose(layers[0][["ymin", "ymax"]], fb.confint(fb.lm("dist ~ 1", fb.data("cars")), level=0.9))
 
 
+def test_many_rows_are_smoothed_by_an_additive_model(layers):
+    draw("x <- runif(1000, 0, 6); ggplot(tibble(x, y = sin(x) + rnorm(1000, 0, 0.1)), aes(x, y)) + geom_smooth()")
+    np.testing.assert_allclose(layers[0]["y"], np.sin(layers[0]["x"]), atol=0.06)
+
+
 def test_jitter_moves_the_random_numbers_as_in_r(r):
     script = "print(p + geom_jitter()); u <- runif(1)"
     assert fb.run_r(SET_UP + script)["u"] == pytest.approx(r(f"pdf(NULL); {SET_UP}{script}"))

@@ -201,7 +201,7 @@ def _options(session: Session, layer: Layer) -> dict[str, Any]:
             options["fun"] = float  # plotnine insists on one
         case "smooth":  # which `statistics.smoother` reads for itself
             options = {key: x for key, x in options.items() if key not in ("method", "formula", "method_args")}
-            options |= {"method": "lm"} | ({} if "color" in options | layer.columns else {"color": "#3366FF"})
+            options |= {} if "color" in options | layer.columns else {"color": "#3366FF"}
         case "density":
             options.pop("kernel", None)
         case "ydensity" if isinstance(options.get("bw"), str) and options["bw"] != "nrd0":

@@ -23,6 +23,9 @@ from formulabench.rlang.vectors import List, is_text
 
 Compute = Callable[[pd.DataFrame, Any], pd.DataFrame]  # from the rows of one group, and the scales of its panel
 MAX_POINTS = 10_000  # of a curve, or bins of a histogram
+# The arguments that ggplot2 gives a method: always, and where the script has no formula. Its basis "cs" is "cr" with a
+# penalty on the straight line too.
+_DEFAULTS = {"gam": ({"method": "REML"}, {"formula": 'y ~ s(x, bs = "cr")', "select": True})}
 _LOESS_ROWS = 1_000  # from which ggplot2's default is an additive model
 
 # The curve of a fit at `new`, and its band.
@@ -58,10 +61,9 @@ def smoother(session: Session, given: dict[str, Any], largest: int) -> Compute:
         method = "loess" if largest < _LOESS_ROWS else "gam"
     function = session.function_of(method, session.globals)
     name = function.name if isinstance(function, Function) else ""
-    if name == "gam":
-        options.setdefault("method", to_r("REML"))
-        if formula is None:  # ggplot2 has the basis "cs", which is this one with a penalty on the straight line too
-            formula, options["select"] = to_r('y ~ s(x, bs = "cr")'), to_r(True)
+    always, usual = _DEFAULTS.get(name, ({}, {}))
+    options = {key: to_r(x) for key, x in (always | (usual if formula is None else {})).items()} | options
+    formula = options.pop("formula", formula)
     if name == "loess" and "span" in given:
         options["span"] = given["span"]
     if not isinstance(formula, Language):
