@@ -1,0 +1,17 @@
+"""stringr's commonest functions, as base R's. They take one pattern, and NA stays NA."""
+
+from formulabench.paste.tidyverse.quoting import define
+
+define(
+    "stringr",
+    r"""
+    str_detect <- function(string, pattern, negate = FALSE)
+        replace(xor(grepl(pattern, string), negate), is.na(string), NA)
+    str_replace <- function(string, pattern, replacement) sub(pattern, replacement, string)
+    str_replace_all <- function(string, pattern, replacement) gsub(pattern, replacement, string)
+    str_remove <- function(string, pattern) sub(pattern, "", string)
+    str_remove_all <- function(string, pattern) gsub(pattern, "", string)
+    str_to_lower <- function(string) tolower(string)
+    str_to_upper <- function(string) toupper(string)
+    """,
+)
