@@ -5,7 +5,6 @@ A weighted fit is tested as the equal-variance model that it stands for: each ro
 
 import functools
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -16,42 +15,18 @@ from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import Solution, solve
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.htest import HTest
 from formulabench.inference.variables import bind, present, read_scope
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, refusal
 from formulabench.models.distributions import chisq_tail, f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.summaries import Printout, named_vector
 from formulabench.options import checks_options, whole_number
 from formulabench.rlang import values
 from formulabench.tables.numbers import format_number, format_p
 
 MAX_LAGGED = 500_000_000  # values: the rows times the order of bgtest
-
-
-@dataclass(frozen=True, repr=False)
-class HTest(Printout):
-    """The result of a test. `parameter` holds its degrees of freedom."""
-
-    method: str
-    data_name: str
-    symbol: str
-    statistic: float
-    parameter: dict[str, float]
-    p_value: float
-    alternative: str = ""
-    estimate: dict[str, float] = field(default_factory=dict)
-
-    def __repr__(self) -> str:
-        p = format_p([self.p_value])[0]
-        parts = [f"{self.symbol} = {format_number(self.statistic, 5)}"]
-        parts += [f"{name} = {value}" for name, value in self.parameter.items()]
-        parts += [f"p-value {p if p.startswith('<') else f'= {p}'}"]
-        ending = [f"alternative hypothesis: {self.alternative}"] if self.alternative else []
-        if self.estimate:
-            ending += ["sample estimates:", named_vector(list(self.estimate), list(self.estimate.values()), 7)]
-        return "\n".join([f"\t{self.method}", "", f"data:  {self.data_name}", ", ".join(parts), *ending])
 
 
 class VarianceTest(HTest):

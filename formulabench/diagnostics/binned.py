@@ -38,7 +38,15 @@ def binned_residuals(model: Any, x: Any = None, nclass: int | None = None) -> Ta
     rows = fit.rows("Binning the residuals")
     residuals, used = rows.residuals("response"), rows.prior_weights > 0
     along = (rows.mu if x is None else numbers(present(rows.frame, "x", bind(fit, "x", x))))[used]
-    residuals, weights, count = residuals[used], rows.prior_weights[used], len(along)
+    variance = rows.estimate.response_variance(rows)
+    variance = variance if variance is None else variance[used]
+    table = bin_means(along, residuals[used], rows.prior_weights[used], variance, nclass)
+    table.notes += tuple(fit.caveats())
+    return table
+
+
+def bin_means(along: Array, residuals: Array, weights: Array, variance: Array | None, nclass: int | None) -> Table:
+    count = len(along)
     if nclass is None:
         nclass = math.isqrt(count) if count >= 100 else 10 if count > 10 else max(count // 2, 1)
     bins = _bins(along, whole_number("nclass", nclass, 1, count, " with these rows"))
@@ -49,10 +57,9 @@ def binned_residuals(model: Any, x: Any = None, nclass: int | None = None) -> Ta
 
     ybar, ends = mean(residuals), pd.Series(along).groupby(bins)
     spread = mean(weights * (residuals - ybar[bins]) ** 2) * sizes / np.where(sizes > 1, sizes - 1, np.nan)
-    variance = rows.estimate.response_variance(rows)
     columns = {"xbar": mean(along), "ybar": ybar, "n": sizes, "x.lo": ends.min(), "x.hi": ends.max()}
     columns["2se"] = 2 * np.sqrt(spread / totals)
-    columns["bound"] = columns["2se"] if variance is None else 2 * np.sqrt(mean(variance[used]) / totals)
+    columns["bound"] = columns["2se"] if variance is None else 2 * np.sqrt(mean(variance) / totals)
     outside = np.count_nonzero(np.abs(ybar) > columns["bound"])
     note = f"Outside the bounds: {outside:,} of {len(sizes):,} bins. About 5% would be if the model were right."
-    return Table.of(columns, notes=[note, *fit.caveats()], digits=4, na_rep="")
+    return Table.of(columns, notes=[note], digits=4, na_rep="")

@@ -5,7 +5,7 @@ of the other class that it is rightly ordered with. The area is the mean placeme
 follows from theirs (DeLong, DeLong and Clarke-Pearson 1988).
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -15,10 +15,10 @@ import pandas as pd
 from formulabench.collection.model_list import as_model_list
 from formulabench.collection.same_rows import close, on_same_rows, over_both
 from formulabench.design.as_source import as_source
-from formulabench.diagnostics.assumptions import HTest
 from formulabench.engine.columns import Array
 from formulabench.engine.families import fractional
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.htest import RELATIONS, HTest
 from formulabench.models.distributions import t_critical, z_tail
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
@@ -114,10 +114,10 @@ def _rows(fits: Sequence[Fit], newdata: Any, purpose: str) -> list[FittedRows]:
     return found
 
 
-def _curve(rows: FittedRows, ranking: Ranking) -> pd.DataFrame:
+def curve_of(scores: Array, ranking: Ranking) -> pd.DataFrame:
     """A row for each distinct prediction, taken as the least that counts as yes; and a last one at which none does."""
     tallies, thresholds = ranking.tallies, np.empty(ranking.ranks.max() + 1)
-    thresholds[ranking.ranks], held = _probabilities(rows), tallies.any(axis=0)
+    thresholds[ranking.ranks], held = scores, tallies.any(axis=0)
     missed, rejected = np.pad(tallies[:, held].cumsum(axis=1), [(0, 0), (1, 0)]) / ranking.totals
     columns = {"threshold": np.append(thresholds[held], np.inf), "specificity": rejected, "sensitivity": 1 - missed}
     return pd.DataFrame(columns)
@@ -160,20 +160,23 @@ def roc(*models: Any, newdata: Any = None, level: float = 0.95) -> ROC:
                AUC      se    lwr    upr
     history 0.7286 0.03282 0.6642 0.7929
     """
-    model_list, critical = as_model_list(*models), t_critical(level, np.inf)
-    areas, curves = [], {}
+    model_list, rankings, curves = as_model_list(*models), {}, {}
     for name, fit in model_list.fits.items():
         [rows] = _rows([fit], newdata, "roc()")
-        ranking = Ranking.of_rows(rows)
-        areas.append((ranking.auc, ranking.standard_error(ranking.placements)))
-        curves[name] = _curve(rows, ranking)
-    auc, se = np.transpose(areas)
-    columns = {"AUC": auc, "se": se, "lwr": (auc - critical * se).clip(0), "upr": (auc + critical * se).clip(max=1)}
-    where = "the fitted rows" if newdata is None else "new rows"
-    heading = [f"Area under the ROC curve on {where}, with DeLong's {100 * level:g}% interval", *model_list.key]
-    notes = [*([f"{_NO_ERROR}."] if np.isnan(se).any() else []), *model_list.notes]
-    table = Table.of(columns, list(curves), heading=heading, notes=notes, digits=4, na_rep="")
+        rankings[name] = Ranking.of_rows(rows)
+        curves[name] = curve_of(_probabilities(rows), rankings[name])
+    table = areas(rankings, level, "on the fitted rows" if newdata is None else "on new rows")
+    table.heading, table.notes = (*table.heading, *model_list.key), (*table.notes, *model_list.notes)
     return ROC(table, curves, model_list.loose and len(curves) == 1)
+
+
+def areas(rankings: Mapping[str, Ranking], level: float, where: str) -> Table:
+    auc, se = np.transpose([(each.auc, each.standard_error(each.placements)) for each in rankings.values()])
+    reach = t_critical(level, np.inf) * se
+    columns = {"AUC": auc, "se": se, "lwr": (auc - reach).clip(0), "upr": (auc + reach).clip(max=1)}
+    heading = [f"Area under the ROC curve {where}, with DeLong's {100 * level:g}% interval"]
+    notes = [f"{_NO_ERROR}."] if np.isnan(se).any() else []
+    return Table.of(columns, list(rankings), heading=heading, notes=notes, digits=4, na_rep="")
 
 
 @checks_options
@@ -187,18 +190,23 @@ def roc_test(*models: Any, newdata: Any = None, alternative: str = "two.sided") 
     3.285
     """
     model_list = as_model_list(*models)
-    alternative = one_of("alternative", alternative, ["two.sided", "less", "greater"])
     if len(model_list.fits) != 2:
         raise FormulaBenchError(f"roc_test() compares two models, and got {len(model_list.fits)}. Pass two.")
     fits = (on_same_rows(model_list) if newdata is None else model_list).fits
     first, second = map(Ranking.of_rows, _rows(list(fits.values()), newdata, "roc_test()"))
     if not close(first.counts, second.counts):
         raise FormulaBenchError("roc_test() needs models with the same response and weights. See each with roc().")
+    return delong_test(dict(zip(fits, (first, second), strict=True)), alternative, " and ".join(fits))
+
+
+def delong_test(rankings: Mapping[str, Ranking], alternative: str, data_name: str) -> HTest:
+    """Of two rankings of the same rows."""
+    (first, second), alternative = rankings.values(), one_of("alternative", alternative, RELATIONS)
     if np.isnan(error := first.standard_error(first.placements - second.placements)):
         raise FormulaBenchError(f"{_NO_ERROR}. See the areas alone with roc().")
     difference = first.auc - second.auc
     z = difference / error if error else np.copysign(np.inf, difference) if difference else 0.0
     p, relation = z_tail(z, alternative)
     method, claim = "DeLong's test for two correlated ROC curves", f"true difference in AUC is {relation} 0"
-    areas = {f"AUC of {name}": ranking.auc for name, ranking in zip(fits, (first, second), strict=True)}
-    return HTest(method, " and ".join(fits), "Z", float(z), {}, p, claim, areas)
+    areas = {f"AUC of {name}": ranking.auc for name, ranking in rankings.items()}
+    return HTest(method, data_name, "Z", float(z), {}, p, claim, areas)

@@ -4,10 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.diagnostics.assumptions import HTest
 from formulabench.engine.columns import Array
 from formulabench.engine.families import QuasiPoisson, fractional
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.htest import HTest
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import refusal
 from formulabench.models.distributions import z_tail

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.diagnostics.assumptions import HTest, in_sequence, linear_model
+from formulabench.diagnostics.assumptions import in_sequence, linear_model
 from formulabench.engine.blocks import BLOCK_VALUES
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.htest import HTest
 from formulabench.models.estimate import FittedRows
 from formulabench.options import checks_options
 

@@ -139,7 +139,7 @@ def _coefficients(method: Any, names: list[str], ref: Any, sign: str) -> dict[st
     return {f"{names[i]} {sign} {names[j]}": unit[i] - unit[j] for i, j in pairs}
 
 
-def _level_names(labels: pd.DataFrame) -> list[str]:
+def level_names(labels: pd.DataFrame) -> list[str]:
     """A level that is a number carries the name of its variable, as in cyl4."""
     columns = [spelled(labels[[name]], names=False) for name in labels]
     numeric = [pd.to_numeric(pd.Series(column), errors="coerce").notna().all() for column in columns]
@@ -197,7 +197,7 @@ def contrast(
     kind = "own" if isinstance(method, Mapping) else one_of("method", str(method).replace("_", "."), _ADJUSTMENTS)
     if "pairwise" in kind and len(groups) * math.comb(count, 2) > MAX_CONTRASTS:
         raise FormulaBenchError(f"That is over {MAX_CONTRASTS:,} contrasts. Compare within groups, or with a control.")
-    names, ratio = _level_names(compared), means.as_ratios
+    names, ratio = level_names(compared), means.as_ratios
     rows = _coefficients(
         method if kind == "own" else kind, names, _control(ref, compared, names), "/" if ratio else "-"
     )

@@ -258,6 +258,8 @@ class Smooths(Leverage):
     smooths: Sequence[Smooth]
     edf: pd.Series  # of each smooth
     test_df: float  # what the model counts for in a test against another
+    k_check: Any  # a table of whether each basis is large enough
+    method: str  # which chose the smoothing parameters
 
     @abc.abstractmethod
     def term_tests(self) -> Any:

@@ -11,6 +11,7 @@ from formulabench.paste import (  # noqa: F401
     packages,
     reading,
     results,
+    stats,
 )
 from formulabench.paste.magic import load_ipython_extension
 from formulabench.paste.script import read_script as read_script, run_r

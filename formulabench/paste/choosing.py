@@ -34,7 +34,7 @@ def _several(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 bind = binder("Comparing and searching")
-bind("anova", "~... test")(_several(fb.anova))
+bind("anova", "~... test dispersion type ?refit ?ddf")(_several(fb.anova))
 bind("AIC", "~... k")(_several(fb.AIC))
 bind("BIC", "~...")(_several(fb.BIC))
 bind("AICc", "~...")(_several(fb.AICc))

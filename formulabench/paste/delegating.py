@@ -8,6 +8,9 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.accessors import LogLik
+from formulabench.models.summaries import Printout
+from formulabench.rlang.calls import Callback
+from formulabench.rlang.classes import FUNCTION_TYPES, own_class
 from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
 from formulabench.rlang.environments import Closure, Environment
 from formulabench.rlang.limits import Refusal
@@ -29,20 +32,36 @@ class _Linked(List):
 @to_r.register(Table)
 def _table(x: Table) -> Vector:
     """It indexes as a matrix or a data frame does, and until then prints with its heading and its notes."""
-    plain = pd.DataFrame(x).set_axis(x.index.map(str))  # its own numbering is no count of rows from 0
+    counted = x.index.equals(pd.RangeIndex(len(x)))  # any other numbering of its own is no count of rows from 0
+    plain = pd.DataFrame(x).set_axis(x.index if counted else x.index.map(str))
     out = from_matrix(plain) if x.layout == "coefficients" else from_frame(plain)
     if is_frame(out):
-        classes = ("anova", "data.frame")[x.layout != "anova" :]
+        classes = (*_exposed(x), *("anova", "data.frame")[x.layout != "anova" :])
         out = (List if type(x) is Table else _Linked)(out.values, {**out.attributes, "class": classes})
     out.origin = x
     return out
 
 
-@to_r.register(LogLik)
-def _log_likelihood(x: LogLik) -> Vector:
-    out = Double(np.array([float(x)]))
+def _exposed(x: Any) -> tuple[str, ...]:
+    """Its R classes, if it was given any."""
+    return () if (found := own_class(x)) == (type(x).__name__,) else found
+
+
+def standing_for(x: Any, value: Vector | None = None) -> Any:
+    """A value that prints as a result of ours, has its classes, and goes back to Python as that result."""
+    value = Double(np.array([float(x)])) if value is None else value
+    out = value.having({"class": _exposed(x) or None})
     out.origin = x
     return out
+
+
+to_r.register(LogLik, standing_for)
+
+
+@to_r.register(Printout)
+def _result(x: Printout) -> Any:
+    """One that is a dict of tables becomes a list."""
+    return standing_for(x, to_r(dict(x))) if isinstance(x, dict) else x
 
 
 def to_option(x: Any) -> Any:
@@ -57,8 +76,11 @@ def to_option(x: Any) -> Any:
     return to_user(x.bare() if isinstance(x, Vector) and not is_frame(x) and not is_matrix(x) else x, whole=True)
 
 
-def to_options(given: dict[str, Any]) -> dict[str, Any]:
-    """Rows must be a table: the package would take text for a file or an address."""
+def to_options(given: dict[str, Any], session: Any = None, env: Any = None) -> dict[str, Any]:
+    """Rows must be a table: the package would take text for a file or an address. `vcov` may be a function."""
+    if session and isinstance(given.get("vcov"), FUNCTION_TYPES):
+        covariance = Callback(given["vcov"], session, env)
+        given = given | {"vcov": lambda fit: to_user(covariance(fit))}
     for key in given.keys() & {"data", "newdata"}:
         if not isinstance(given[key], List | None) and not is_matrix(given[key]):
             raise FormulaBenchError(f"{key} needs a data frame, not {describe(given[key])}.")
@@ -71,10 +93,10 @@ def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r)
     With `convert=from_matrix`, a table is the mere matrix that it is in R, and prints with all its digits and no stars.
     """
 
-    def run(**given: Any) -> Any:
+    def run(session: Any = None, env: Any = None, **given: Any) -> Any:
         if not given:
             raise FormulaBenchError("The first argument is missing.")
         first = given.pop(next(iter(given)))
-        return convert(function(to_user(first), **to_options(given)))
+        return convert(function(to_user(first), **to_options(given, session, env)))
 
     return run

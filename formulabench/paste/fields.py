@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from formulabench.diagnostics.assumptions import HTest
 from formulabench.engine.families import Family
+from formulabench.inference.htest import HTest
 from formulabench.models import Fit
 from formulabench.models.summaries import Summary
 from formulabench.paste.session import Session
@@ -23,13 +23,16 @@ FIELDS = """adj.r.squared aic aliased anova coefficients converged cov.unscaled 
 dispersion fitted.values formula fstatistic GCV iter K linear.predictors null.deviance p.value parameter prior.weights
 r.squared rank residuals s SE.theta sigma statistic tau theta w weights x xlevels y
 ChiSquare Df p a0 beta cvlo cvm cvsd cvup dev.ratio glmnet.fit lambda lambda.1se lambda.min nulldev nzero
-pseudo.r.squared standard.errors zeta"""
+pseudo.r.squared standard.errors zeta cov.scaled deviance.resid varcor ngrps logLik
+dev.expl edf gcv.ubre method n p.coeff p.pv p.t p.table r.sq residual.df s.pv s.table scale sig2 sp sp.criterion
+alternatives chosen feature.RMSE feature.values features local local.RMSE PRESS.RMSE RMSE"""
+_MATRICES = ("beta", "coefficients", "cov.scaled", "cov.unscaled", "p.table", "s.table")
 
 
 def _as_in_r(name: str, value: Any) -> Any:
     if isinstance(value, pd.Series) and name != "coefficients":
         return value.dropna()  # under na.exclude, only functions such as resid() put the gaps back
-    return from_matrix(value) if name in ("beta", "coefficients", "cov.unscaled") else value
+    return from_matrix(value) if name in _MATRICES else value
 
 
 def _class_of(fit: Fit) -> str:

@@ -5,10 +5,9 @@ from collections.abc import Callable
 from typing import Any
 
 import formulabench as fb
-from formulabench.effects.contrasts import contrast, pairs
-from formulabench.effects.tukey import TukeyHSD
+from formulabench.effects.contrasts import pairs
 from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
+from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
 from formulabench.paste import describing, shrinkage
 from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.session import Session
@@ -22,6 +21,7 @@ from formulabench.rlang.vectors import Double, Integer, List
 from formulabench.tables import Table
 
 bind = binder("One model")
+_GROUPS = "=re.form =allow.new.levels"
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
 bind("residuals resid", "object type")(delegate(fb.residuals))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
@@ -35,14 +35,14 @@ bind("glance", "x")(delegate(fb.glance))
 bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
-@bind("summary", "object dispersion ?infer")
+@bind("summary", "object dispersion ?correlation ?corr ?ddf ?digits")
 def summary(session: Session, object: Any, **given: Any) -> Any:
     if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
     return delegate(fb.summary)(object=object, **given) if is_opaque(object) else describing.summary(session, object)
 
 
-@bind("coef coefficients", "object id full s ?exact")
+@bind("coef coefficients", "object id full s ?exact ?digits")
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.coefficients(object, given.get("s", id))
@@ -66,7 +66,7 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", "object newdata se.fit interval level type weights =s =newx =newoffset ?exact")
+@bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} ?exact ?na.action")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
@@ -77,7 +77,8 @@ def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any)
     errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
     fit = from_matrix(found) if found.shape[1] > 1 else found["fit"]
     df = {"df": object.df_residual} if isinstance(object, LeastSquares) else {}
-    return {"fit": fit, "se.fit": errors, **df, "residual.scale": fb.sigma(object)}
+    scale = {"residual.scale": fb.sigma(object)} if isinstance(object, Deviance) else {}
+    return {"fit": fit, "se.fit": errors, **df, **scale}
 
 
 bind = binder("Diagnostics")
@@ -87,6 +88,8 @@ bind("influence.measures", "model")(delegate(fb.influence_measures))
 bind("rstandard", "model type")(delegate(fb.rstandard))
 bind("vcovHC", "x type")(delegate(fb.vcovHC, from_matrix))
 bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, from_matrix))
+bind("hccm", "model type")(delegate(lambda fit, type="hc3": fb.vcovHC(fit, str(type).upper()), from_matrix))
+bind("coefci", "x parm level vcov. df")(delegate(functools.partial(fb.confint, method="wald"), from_matrix))
 bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), from_matrix))
 bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
 bind("ncvTest", "model var.formula")(delegate(fb.ncvTest))
@@ -97,8 +100,8 @@ bind("resettest", "formula power type")(delegate(fb.resettest))
 
 
 @bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")
-def linear_hypothesis(model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
-    return delegate(fb.linearHypothesis)(model=model, hypothesis=hypothesis_matrix, **given)
+def linear_hypothesis(session: Session, env: Environment, model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
+    return delegate(fb.linearHypothesis)(session, env, model=model, hypothesis=hypothesis_matrix, **given)
 
 
 @bind("coeftest", "x vcov. df ~...")
@@ -117,17 +120,13 @@ bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, from_
 
 
 @bind("deltaMethod", "object g. vcov. level rhs")
-def delta_method(object: Any, g: Any, **given: Any) -> Any:
-    return delegate(fb.deltaMethod)(object=object, g=g, **given)
+def delta_method(session: Session, env: Environment, object: Any, g: Any, **given: Any) -> Any:
+    return delegate(fb.deltaMethod)(session, env, object=object, g=g, **given)
 
 
 @bind("waldtest", "object ... vcov test")
 def waldtest(session: Session, env: Environment, object: Any, dots: Any, vcov: Any = None, test: Any = None) -> Any:
-    def covariance(fit: Any) -> Any:
-        return to_user(Callback(vcov, session, env)(fit))
-
-    given = covariance if isinstance(vcov, FUNCTION_TYPES) else to_user(vcov)
-    return fb.waldtest(object, *_models_or_terms(dots), vcov=given, test=to_option(test) or "F")
+    return fb.waldtest(object, *_models_or_terms(dots), **to_options({"vcov": vcov, "test": test or "F"}, session, env))
 
 
 @bind("lrtest", "object ...")
@@ -140,19 +139,4 @@ def _models_or_terms(dots: Any) -> list[Any]:
 
 
 bind = binder("Means and effects")
-_AVERAGES = "by newdata type wts vcov conf_level"
-bind("TukeyHSD", "x which ordered conf.level")(delegate(TukeyHSD))
-bind("emmeans lsmeans", "object specs by at weights type offset level adjust vcov.")(delegate(fb.emmeans))
-bind("emtrends", "object specs var by at weights level adjust vcov.")(delegate(fb.emtrends))
-bind("contrast", "object method by adjust")(delegate(contrast))
 bind("pairs", "x reverse by adjust")(delegate(pairs))
-bind("avg_slopes", f"model variables {_AVERAGES}")(delegate(fb.avg_slopes))
-bind("avg_predictions", f"model variables {_AVERAGES}")(delegate(fb.avg_predictions))
-bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.avg_comparisons))
-
-
-@bind("datagrid", "... model")
-def datagrid(dots: Any, model: Any = None) -> Any:
-    if model is None:
-        raise FormulaBenchError("datagrid() needs its model, as in datagrid(x = 1:3, model = m).")
-    return fb.datagrid(model, {name: to_option(x) for name, x in dots})

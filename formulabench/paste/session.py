@@ -13,12 +13,14 @@ from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
 from formulabench.rlang import base  # noqa: F401  (importing it registers its functions)
-from formulabench.rlang.calls import method
+from formulabench.rlang.calls import Callback, method
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import from_matrix, to_r
+from formulabench.rlang.environments import Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Name
 from formulabench.rlang.values import from_python
+from formulabench.rlang.vectors import Vector
 from formulabench.rlang.workspace import Workspace
 
 _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
@@ -78,6 +80,11 @@ class Session(Workspace):
         if (name, package) not in self.data_sets:
             self.data_sets[name, package] = package_object(name, package)
         return self.data_sets[name, package]
+
+    def built_in(self, name: str, env: Any, *values: Any, **named: Any) -> Any:
+        """Call one of the script's built-in functions, with Python's values or R's."""
+        dots = [(key, x if isinstance(x, Vector | Promise) else to_r(x)) for key, x in named.items()]
+        return Callback(self.functions[name], self, env)(*values, dots=dots)
 
     def draw(self, figure: Any) -> None:
         self.figures.append(figure)

@@ -12,6 +12,7 @@ from formulabench.kinds import as_fit
 from formulabench.options import checks_options
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
+from formulabench.tables import Table
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -52,7 +53,13 @@ def binnedplot(
     'age'
     """
     fit = as_fit(model)
-    table = binned_residuals(fit, x, nclass)
+    name = "Fitted values" if x is None else x if isinstance(x, str) else str(getattr(x, "name", None) or "x")
+    return plot_bins(
+        binned_residuals(fit, x, nclass), main or f"Binned residuals of {fit.name or fit.formula}", name, ax
+    )
+
+
+def plot_bins(table: Table, title: str, name: str, ax: "Axes | None" = None) -> "Figure":
     figure, axes = style.panel(ax, (6, 4))
     along, means, bounds = (table[name].to_numpy() for name in ("xbar", "ybar", "bound"))
     axes.fill_between(along, -bounds, bounds, color=style.GREY, alpha=0.15, linewidth=0)
@@ -60,8 +67,7 @@ def binnedplot(
     outside = np.abs(means) > bounds
     for chosen, color, marker in ((~outside, style.BLUE, "o"), (outside, style.RED, "^")):
         axes.scatter(along[chosen], means[chosen], 22, color=color, marker=marker, linewidths=0)
-    name = "Fitted values" if x is None else x if isinstance(x, str) else str(getattr(x, "name", None) or "x")
-    style.label(axes, main or f"Binned residuals of {fit.name or fit.formula}", name, "Mean residual")
+    style.label(axes, title, name, "Mean residual")
     style.footnote(figure, table.notes, ax)
     return figure
 

@@ -184,9 +184,13 @@ class AdditiveFit(Reweighted, SavesLinear, Smooths, kind="gam"):
     def smooths(self) -> list[Smooth]:
         return [block.smooth for block in self.blocks]
 
+    @property
+    def coefficient_edf(self) -> pd.Series:
+        return pd.Series(self.solution.by_column(self.solution.minimum.edf), self.parameters.names)
+
     @cached_property
     def edf(self) -> pd.Series:
-        each = self.solution.by_column(self.solution.minimum.edf)
+        each = self.coefficient_edf.to_numpy()
         return pd.Series([each[block.columns].sum() for block in self.blocks], [b.label for b in self.blocks], float)
 
     @cached_property

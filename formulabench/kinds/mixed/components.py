@@ -66,6 +66,15 @@ class Components(Table):
     def grid(self) -> Grid:
         return components_grid(self, False, self.digits or 5)
 
+    def matrices(self) -> dict[str, pd.DataFrame]:
+        """The covariance of each term's effects."""
+        found = {}
+        for group, own in pd.DataFrame(self[self["var1"].notna()]).groupby("grp", sort=False):
+            names, pairs = own["var1"][own["var2"].isna()].tolist(), own.assign(var2=own["var2"].fillna(own["var1"]))
+            upper = pairs.pivot(index="var1", columns="var2", values="vcov").reindex(names, columns=names)
+            found[group] = upper.fillna(upper.T)
+        return found
+
 
 def _mixed(model: Any, purpose: str) -> MixedEstimate:
     fit = as_fit(model)

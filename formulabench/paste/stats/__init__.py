@@ -1,0 +1,9 @@
+"""Bindings for the functions of R's statistical packages, a module for each family of them."""
+
+# These modules fill the table of bindings.
+from formulabench.paste.stats import (  # noqa: F401
+    additive,
+    classifiers,
+    means,
+    mixed,
+)

@@ -1,0 +1,169 @@
+"""Bindings for emmeans and marginaleffects."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import pandas as pd
+
+import formulabench as fb
+from formulabench.effects.contrasts import Means, headings, level_names
+from formulabench.effects.letters import with_letters
+from formulabench.effects.means import MeansAndContrasts, read_specs
+from formulabench.effects.tukey import TukeyTables
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.paste.delegating import delegate, standing_for, to_option, to_options
+from formulabench.paste.session import Session
+from formulabench.plots.mean_lines import plot_mean_lines
+from formulabench.rlang.calls import binder, method
+from formulabench.rlang.classes import expose
+from formulabench.rlang.conversion import from_matrix, to_r, to_user
+from formulabench.rlang.environments import Environment
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.values import truth_values
+from formulabench.rlang.vectors import List, Vector, list_of
+
+bind = binder("Means and effects")
+expose(Means, "emmGrid")
+expose(MeansAndContrasts, "emm_list")
+expose(TukeyTables, "TukeyHSD")
+
+# R's means are a recipe, which summary() and others follow with options of their own. Here each is computed again.
+_AGAIN: weakref.WeakKeyDictionary[Vector, Callable[..., Any]] = weakref.WeakKeyDictionary()
+
+
+def repeatable(compute: Callable[..., Any], **options: Any) -> Any:
+    found = to_r(compute(**options))
+
+    def again(**changes: Any) -> Any:
+        return repeatable(compute, **options | changes)
+
+    _AGAIN[found] = again
+    for name, part in found.items() if isinstance(found.origin, dict) else ():
+        _AGAIN[part] = lambda name=name, **changes: again(**changes).get(name)
+    return found
+
+
+def _changed(x: Any, **changes: Any) -> Any:
+    if changes and x not in _AGAIN:
+        raise Refusal(f"Give {', '.join(changes)} = to emmeans() itself, or use all that it gave, unchanged.")
+    return _AGAIN[x](**changes) if changes else x
+
+
+def _means(function: Callable[..., Any]) -> Callable[..., Any]:
+    def run(session: Session, env: Environment, object: Any, lmer_df: str = "satterthwaite", **given: Any) -> Any:
+        one_of("lmer.df", lmer_df.lower(), ["satterthwaite"])
+        return repeatable(lambda **options: function(to_user(object), **options), **to_options(given, session, env))
+
+    return run
+
+
+_SHOWN = "level adjust vcov. lmer.df ?infer ?data"
+bind("emmeans lsmeans", f"object specs by at weights type offset {_SHOWN}")(_means(fb.emmeans))
+bind("emtrends lstrends", f"object specs var by at weights {_SHOWN}")(_means(fb.emtrends))
+bind("emm_options", "?...", silent=True)(lambda: None)
+
+
+@bind("contrast", "object method by adjust ref type level ?infer ?name")
+def contrast(object: Any, method: Any = "eff", **given: Any) -> Any:
+    def compute(type: str | None = None, ref: Any = None, **options: Any) -> Any:
+        means = to_user(_changed(object, **{"type": type} if type else {}))
+        table = means.get("emmeans") if isinstance(means, dict) else means
+        if isinstance(ref, int) and isinstance(table, Means):  # a place, counted from 1
+            names = list(dict.fromkeys(level_names(table.quantities.labels.drop(columns=list(table.within)))))
+            ref = names[ref - 1] if 0 < ref <= len(names) else ref
+        return fb.contrast(means, to_option(method), ref=ref, **options)
+
+    if "by" in given and given["by"] is None:
+        given["by"] = list_of([])
+    return repeatable(compute, **to_options(given))
+
+
+@method("pairs", "emmGrid emm_list", "x reverse by simple adjust type level ?infer")
+def pairs(x: Any, reverse: bool = False, simple: list[str] | None = None, **given: Any) -> Any:
+    if simple and isinstance(x.origin, Means):
+        given["by"] = to_r([name for name in x.origin.quantities.labels if name not in simple])
+    return contrast(x, "revpairwise" if reverse else "pairwise", **given)
+
+
+def _with_tests(x: Any) -> Any:
+    if not isinstance(table := x.origin, Means) or "p.value" in table:
+        return x
+    quantities = table.quantities
+    return Means.showing(quantities, headings(quantities, table.columns[quantities.labels.shape[1]], tests=True))
+
+
+@method("summary", "emmGrid emm_list", "object infer level adjust type")
+@method("confint", "emmGrid emm_list", "object ?parm level adjust type")
+def _summary(object: Any, infer: Any = False, **given: Any) -> Any:
+    found = _changed(object, **to_options(given))
+    return _with_tests(found) if truth_values(to_r(infer))[-1] == 1 else found
+
+
+bind("test", "object adjust type")(lambda object, **given: _summary(object, True, **given))
+
+
+@method("print", "emmGrid", "x ?...", silent=True)
+def _print(session: Session, env: Environment, x: Any) -> Any:
+    if isinstance(x.origin, pd.DataFrame):
+        print(repr(x.origin.set_axis([""] * len(x.origin))))
+    else:
+        session.show(x.having({"class": ("data.frame",)}), env)
+    return x
+
+
+@method("cld", "emmGrid emm_list", "object ?details sort alpha Letters reversed adjust level ?...")
+def _letters(
+    object: Any, sort: bool = True, alpha: float = 0.05, Letters: Any = None, reversed: bool = False, **given: Any
+) -> Any:
+    means = to_user(_changed(object, **to_options({"level": given.pop("level")} if "level" in given else {})))
+    means = means["emmeans"] if isinstance(means, dict) else means
+    return with_letters(means, to_option(Letters), alpha, sort, reversed, **to_options(given))
+
+
+@bind("cld", "object ...")
+def cld(object: Any, dots: Any) -> None:
+    raise FormulaBenchError("cld() needs the result of emmeans() or of glht().")
+
+
+@method("plot", "emmGrid emm_list", "x xlab ?...")
+def _plot(x: Any, xlab: str | None = None) -> Any:
+    means = to_user(x)
+    return fb.plot(means["emmeans"] if isinstance(means, dict) else means, xlab=xlab)
+
+
+@bind("emmip", "object formula type CIs at plotit ?...")
+def emmip(object: Any, formula: Any, CIs: bool = False, plotit: bool = True, **given: Any) -> Any:
+    """The formula is `lines ~ along | panels`."""
+    specs, model = read_specs(formula.node, None), to_user(object)
+    lines = read_specs(f"~ {specs.contrast or 1}", None).primary
+    if len(specs.primary) != 1:
+        raise Refusal("emmip() draws along one predictor. Put any others after a bar, as in a ~ b | c.")
+    if isinstance(model, Means):
+        raise Refusal("Give emmip() the model itself, with any at =.")
+    means = fb.emmeans(model, [*specs.primary, *lines, *specs.by], **to_options(given))
+    return plot_mean_lines([means], CIs) if plotit else means
+
+
+@bind("TukeyHSD", "x which ordered conf.level")
+def tukey_hsd(x: Any, **given: Any) -> Any:
+    tables = fb.TukeyHSD(to_user(x), **to_options(given))
+    return standing_for(tables, list_of(map(from_matrix, tables.values()), tables))
+
+
+_AVERAGES = "by newdata type wts vcov conf_level re.form"
+bind("avg_slopes", f"model variables {_AVERAGES}")(delegate(fb.avg_slopes))
+bind("avg_predictions", f"model variables {_AVERAGES}")(delegate(fb.avg_predictions))
+bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.avg_comparisons))
+
+
+@bind("datagrid", "... model")
+def datagrid(dots: Any, model: Any = None) -> Any:
+    if model is None:
+        raise FormulaBenchError("datagrid() needs its model, as in datagrid(x = 1:3, model = m).")
+    return fb.datagrid(model, {name: to_option(x) for name, x in dots})
+
+
+@method("as.data.frame", "emmGrid", "x ?...")
+def _as_frame(x: List) -> List:
+    return x.having({"class": ("data.frame",)})

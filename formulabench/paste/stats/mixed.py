@@ -1,0 +1,132 @@
+"""Bindings for lme4 and lmerTest, and for the models of nlme's `lme` that they can fit."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import formulabench as fb
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.random_terms import ranova
+from formulabench.kinds import as_fit
+from formulabench.kinds.mixed.components import Components, components_grid
+from formulabench.kinds.mixed.group_effects import ByGroup, Ranef
+from formulabench.models.abilities import Multilevel, needing
+from formulabench.paste.delegating import delegate, standing_for, to_option
+from formulabench.paste.formulas import as_formula
+from formulabench.paste.session import Session
+from formulabench.rlang.calls import BINDINGS, binder, method, refuse
+from formulabench.rlang.classes import expose
+from formulabench.rlang.coercion import string, strings
+from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
+from formulabench.rlang.environments import Environment, Language, Promise
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Chain
+from formulabench.rlang.vectors import List, list_of
+from formulabench.tables import render
+
+bind = binder("Mixed models")
+expose(Ranef, "ranef.mer")
+expose(ByGroup, "coef.mer")
+expose(Components, "VarCorr.merMod")
+
+bind("fixef fixed.effects", "object")(delegate(fb.fixef))
+bind("ranef random.effects", "object ?condVar ?postVar")(delegate(fb.ranef))
+bind("VarCorr", "x")(delegate(fb.VarCorr))
+bind("isSingular", "x")(delegate(fb.isSingular))
+bind("ranova rand", "model reduce.terms")(delegate(ranova))
+bind("lmerControl glmerControl lmeControl", "?...")(dict)  # the search here needs no tuning
+refuse("gls", "fit independent errors with lm(), and a correlation within groups with lmer()")
+refuse("intervals", "use confint()")
+
+
+def _mixed(model: Any) -> Multilevel:
+    return needing(Multilevel, as_fit(model), "This")
+
+
+bind("isREML", "x")(lambda x: _mixed(x).REML)
+bind("ngrps", "object")(lambda object: pd.Series(fb.summary(_mixed(object)).ngrps))
+bind("REMLcrit", "object")(lambda object: -2 * fb.logLik(_mixed(object)))
+
+
+@bind("refitML", "x")
+def refit_ml(session: Session, env: Environment, x: Any) -> Any:
+    return session.built_in("update", env, x, REML=False) if _mixed(x).REML else x
+
+
+@to_r.register(Components)
+def _covariances(table: Components) -> List:
+    """A matrix for each term, with R's attributes."""
+    matrices = {}
+    for group, covariance in table.matrices().items():
+        sd = pd.Series(np.sqrt(np.diag(covariance)), covariance.index)
+        more = {"stddev": to_r(sd), "correlation": from_matrix(covariance / np.outer(sd, sd))}
+        matrices[group] = from_matrix(covariance).having(more)
+    sigma = table["sdcor"][table["var1"].isna()].tolist() or [1.0]
+    return standing_for(table, list_of(matrices.values(), matrices).having({"sc": to_r(sigma)}))
+
+
+@method("as.data.frame", "VarCorr.merMod ranef.mer", "x ?...")
+@method("data.frame", "VarCorr.merMod ranef.mer", "x")
+def _as_frame(x: Any) -> List:
+    if x.origin is None:
+        raise Refusal("This needs all that ranef() or VarCorr() gave, unchanged.")
+    frame = pd.DataFrame(x.origin.to_frame() if isinstance(x.origin, dict) else x.origin).reset_index(drop=True)
+    if "grp" in frame and "condval" in frame:  # as in R, the levels are in the order of the effects
+        frame["grp"] = pd.Categorical(frame["grp"], frame.drop_duplicates("grp").sort_values("condval")["grp"])
+    return from_frame(frame)
+
+
+@method("print", "VarCorr.merMod", "x digits comp ?...", silent=True)
+def _print_components(x: Any, digits: int = 5, comp: Any = None) -> Any:
+    variances = any("Variance".startswith(each) for each in strings(comp))
+    print(render.text(components_grid(to_user(x), variances, digits)))
+    return x
+
+
+@bind("dotplot qqmath", "x ?...")
+def dotplot(x: Any) -> Any:
+    if not hasattr(effects := to_user(x), "errors"):
+        raise Refusal("Of lattice's plots, there is only that of ranef(). Draw data with plot() or ggplot().")
+    return fb.plot(effects)
+
+
+@method("confint", "Multilevel", "object parm level method ?oldNames ?signames ?quiet ?nsim")
+def _confint(object: Any, parm: Any = None, level: float = 0.95, method: str = "profile") -> Any:
+    if one_of("method", method, ["profile", "Wald", "boot"]) == "boot":
+        raise Refusal('There are no bootstrap intervals of a mixed model. Use method = "profile".')
+    fixed, wanted = list(fb.fixef(object).index), to_option(parm)
+    wanted = fixed if isinstance(wanted, str) and wanted == "beta_" else wanted
+    by_name = wanted is None or isinstance(np.ravel(wanted)[0], str)
+    if not by_name and method == "Wald":
+        raise Refusal('Name the coefficients in parm, or give "beta_" for all.')
+    table = fb.confint(
+        object, wanted if by_name else None, level, method=method, df=np.inf if method == "Wald" else None
+    )
+    return from_matrix(table if by_name else table.iloc[np.ravel(wanted).astype(int) - 1])
+
+
+def _random_terms(session: Session, env: Environment, random: Any) -> list[str]:
+    """From `~ x | g`, or from `list(g = ~ x, h = ~ 1)`, where each factor is within those before it."""
+    named = random.items() if isinstance(random, List) else [("", random)]
+    sides = [as_formula(session, each, env).node.children[-1] for _, each in named]
+    if all(isinstance(side, Chain) and side.operators == ("|",) for side in sides) and len(sides) == 1:
+        return [f"({sides[0]})"]
+    if not all(groups := [name for name, _ in named]):
+        raise Refusal("random = needs its groups, as in ~ 1 | g, or list(g = ~ 1, h = ~ 1).")
+    return [f"({side} | {':'.join(reversed(groups[: at + 1]))})" for at, side in enumerate(sides)]
+
+
+@bind("lme", "fixed ~data random !correlation !weights ~subset method ~na.action ?control ~contrasts ?keep.data")
+def lme(
+    session: Session, env: Environment, fixed: Any, random: Any = None, method: Any = None, **given: Promise
+) -> Any:
+    """The same model, as a call of `lmer`."""
+    if random is None:
+        raise FormulaBenchError("lme() needs random =, such as ~ 1 | g.")
+    formula = as_formula(session, fixed, env)
+    whole = Language(parse(" + ".join([formula.node.text, *_random_terms(session, env, random)])), formula.env)
+    restricted = one_of("method", string(method) if method else "REML", ["REML", "ML"]) == "REML"
+    more = [] if restricted else [("REML", to_r(False))]
+    return session.apply(BINDINGS["lmer"], [("formula", whole), *given.items(), *more], None, env)
