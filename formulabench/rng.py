@@ -4,7 +4,8 @@ R and NumPy share the Mersenne Twister, and differ in how they seed it and conve
 is the package's own, so NumPy's global state is never touched.
 """
 
-from collections.abc import Sequence
+import contextlib
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -84,6 +85,16 @@ def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
         )
     choose_sampler(sample_kind)
     _STREAM.twister = _twister(seed)
+
+
+@contextlib.contextmanager
+def aside(seed: int) -> Iterator[None]:
+    """Draw from a seed, and then go on with the stream as it was."""
+    before, _STREAM.twister = _STREAM.twister, _twister(seed)
+    try:
+        yield
+    finally:
+        _STREAM.twister = before
 
 
 def _twister(seed: int | None) -> np.random.MT19937:

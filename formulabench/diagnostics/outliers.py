@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design.source import Dataset
-from formulabench.diagnostics.influence import Deletion, measured
+from formulabench.diagnostics.influence import Deletion, measured, rstudent
 from formulabench.engine.columns import Array
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Deviance, needing
@@ -24,6 +24,16 @@ def _influential(cook: Array, rank: int, df: float) -> Array:
     return cook > fdtri(rank, df, 0.5)
 
 
+def large_influence(measures: Any, rank: Any, df: float, count: int) -> dict[str, Array]:
+    """For each of the measures by name, whether it is beyond R's limit."""
+    large, df = {name: np.abs(measures[name]) > 1 for name in measures}, df or np.nan
+    large |= {"dffit": np.abs(measures["dffit"]) > 3 * np.sqrt(rank / df), "hat": measures["hat"] > 3 * rank / count}
+    return large | {
+        "cov.r": np.abs(1 - measures["cov.r"]) > 3 * rank / df,
+        "cook.d": _influential(measures["cook.d"], rank, df),
+    }
+
+
 @checks_options
 def influence_measures(model: Any) -> Any:
     """For each row, its dfbetas, dffits, covratio, Cook's distance and leverage. `inf` marks it if any is large.
@@ -33,15 +43,12 @@ def influence_measures(model: Any) -> Any:
     (['dfb.1_', 'dfb.wt', 'dffit', 'cov.r', 'cook.d', 'hat', 'inf'], 6)
     """
     fit = needing(Deviance, as_fit(model), "influence_measures()")
-    rank, df, count = fit.rank, fit.df_residual or np.nan, fit.nobs
+    sizes = fit.rank, fit.df_residual, fit.nobs
 
     def measures(rows: Deletion) -> dict[str, Array]:
         out = {f"dfb.{'1_' if n == '(Intercept)' else n}": x for n, x in rows.dfbeta(scaled=True).items()}
-        large = [np.abs(column) > 1 for column in out.values()]
         out |= {"dffit": rows.dffits(), "cov.r": rows.covratio(), "cook.d": rows.cooks_distance(), "hat": rows.hat}
-        large += [np.abs(out["dffit"]) > 3 * np.sqrt(rank / df), np.abs(1 - out["cov.r"]) > 3 * rank / df]
-        large += [_influential(out["cook.d"], rank, df), rows.hat > 3 * rank / count]
-        return out | {"inf": np.any(large, axis=0)}
+        return out | {"inf": np.any(list(large_influence(out, *sizes).values()), axis=0)}
 
     table = measured(fit, "influence_measures()", measures)
     if not isinstance(fit.design.source, Dataset):
@@ -81,3 +88,17 @@ def outliers(model: Any, threshold: float = 3) -> Table:
     advice = "No row was removed. To leave out a mistake, use wb.exclude(rows, reason=...)."
     notes = [chance, advice if len(found) else "No outliers.", *fit.caveats()]
     return Table.of(found, heading=[f"Possible outliers of {fit.formula}", ""], notes=notes, digits=4)
+
+
+def outlier_test(model: Any, cutoff: float = 0.05, most: int = 10) -> Table:
+    """car's `outlierTest`: the rows whose studentized residual is significant after Bonferroni's adjustment."""
+    fit = needing(Deviance, as_fit(model), "outlierTest()")
+    t = rstudent(fit).dropna().sort_values(key=np.abs, ascending=False, kind="stable")
+    p = t_tails(t.to_numpy(), np.inf if fit.parameters.asymptotic else fit.df_residual - 1)
+    table = pd.DataFrame(
+        {"rstudent": t, "unadjusted p-value": p, "Bonferroni p": np.where(len(t) * p > 1, np.nan, len(t) * p)}
+    )
+    if count := min(most, np.count_nonzero(len(t) * p <= cutoff)):
+        return Table.of(table[:count], digits=5)
+    heading = [f"No Studentized residuals with Bonferroni p < {cutoff:g}", "Largest |rstudent|:"]
+    return Table.of(table[:1], heading=heading, digits=5)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.engine.columns import Array
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.distributions import f_tail, t_critical, t_tails
 
@@ -15,13 +16,24 @@ _SIMULTANEOUS = ("tukey", "dunnett", "mvt", "scheffe", "sidak", "bonferroni")  #
 _SYNONYMS = {"dunnettx": "dunnett", "bh": "fdr", "by": "BY"} | {
     theirs: ours for ours, theirs in _IN_STATSMODELS.items()
 }
-MAX_MVT = 50  # tests in a family, beyond which the integral takes minutes
+MAX_MVT = 200  # tests in a family
 _Z, _DZ = np.linspace(-9, 9, 145, retstep=True)  # the trapezoid rule converges geometrically on such integrands
 
 
 def read_adjustment(adjust: Any) -> str:
     name = str(adjust).lower()
     return one_of("adjustment", _SYNONYMS.get(name, name), ["none", *_SIMULTANEOUS, *_IN_STATSMODELS])
+
+
+def adjusted_p(p: Array, method: str) -> Array:
+    """R's `p.adjust`. Missing values stay so, and are not counted."""
+    from statsmodels.stats.multitest import multipletests
+
+    method = one_of("method", _SYNONYMS.get(method.lower(), method), ["none", "bonferroni", *_IN_STATSMODELS])
+    out, known = p.astype(float), ~np.isnan(p)
+    if method != "none" and known.any():
+        out[known] = multipletests(p[known], method=_IN_STATSMODELS.get(method, method))[1]
+    return out
 
 
 def _studentised(tail: Callable[[Array], Array], q: Array, df: float) -> Array:
@@ -68,15 +80,24 @@ def dunnett_tail(t: Array, count: int, df: float) -> Array:
     return np.minimum(_studentised(of_largest, t, df), 1)
 
 
-def _mvt_tail(t: Array, factor: Array, df: float) -> Array:
-    from scipy.stats import multivariate_t
+def _largest_cosines(factor: Array) -> tuple[int, Array, Array]:
+    """The rank; and over evenly spread directions, the values and shares of the largest cosine with any test.
+
+    Given its direction, a vector of t statistics has a length that follows from F (Genz and Bretz 2009, 4.1.1).
+    That holds where the tests are linearly dependent too, as all pairs are.
+    """
+    from scipy.special import ndtri
+    from scipy.stats import qmc
 
     if len(factor) > MAX_MVT:
         raise FormulaBenchError(f'adjust="mvt" takes up to {MAX_MVT} tests in a family. Use "sidak" or "holm".')
-    unit, ones = factor / np.linalg.norm(factor, axis=1, keepdims=True), np.ones(len(factor))
-    law = multivariate_t(shape=unit @ unit.T, df=min(df, 1e8), allow_singular=True)  # type: ignore[arg-type]
-    tails = [1 - law.cdf(each * ones, lower_limit=-each * ones, maxpts=20_000, random_state=0) for each in t]
-    return np.clip(tails, t_tails(t, df), len(factor) * t_tails(t, df))  # which hold where sampling is too coarse
+    left, sizes, _ = np.linalg.svd(factor / np.linalg.norm(factor, axis=1, keepdims=True), full_matrices=False)
+    unit = (left * sizes)[:, sizes > 1e-8 * sizes[0]]
+    directions = ndtri(qmc.Sobol(unit.shape[1], seed=0).random_base2(17) + 2.0**-31)
+    largest = np.concatenate([np.abs(part @ unit.T).max(axis=1) for part in np.split(directions, 32)])
+    largest /= np.linalg.norm(directions, axis=1)
+    counts = np.bincount(bins := (largest * 4096).astype(int))
+    return unit.shape[1], np.bincount(bins, largest)[counts > 0] / counts[counts > 0], counts[counts > 0] / len(bins)
 
 
 class TestFamily:
@@ -84,6 +105,10 @@ class TestFamily:
 
     def __init__(self, adjust: str, factor: Array, means: float = 2) -> None:
         self.adjust, self.factor, self.means = adjust if len(factor) > 1 else "none", factor, means
+
+    @cached_property
+    def _cosines(self) -> tuple[int, Array, Array]:
+        return _largest_cosines(self.factor)
 
     def _tail(self, t: Array, df: float) -> Array:
         count = len(self.factor)
@@ -93,7 +118,9 @@ class TestFamily:
             case "dunnett":
                 return dunnett_tail(t, count, df)
             case "mvt":
-                return _mvt_tail(t, self.factor, df)
+                rank, cosines, shares = self._cosines
+                tails = f_tail((t[:, None] / cosines) ** 2 / rank, rank, df) @ shares
+                return np.clip(tails, t_tails(t, df), count * t_tails(t, df))  # which hold where sampling is coarse
             case "scheffe":
                 rank = np.linalg.matrix_rank(self.factor, rtol=1e-8)
                 return f_tail(t**2 / rank, rank, df)
@@ -106,9 +133,7 @@ class TestFamily:
         if self.adjust == "none":
             return t_tails(t, df)
         if self.adjust in _IN_STATSMODELS:
-            from statsmodels.stats.multitest import multipletests
-
-            return multipletests(t_tails(t, df), method=_IN_STATSMODELS[self.adjust])[1]
+            return adjusted_p(t_tails(t, df), self.adjust)
         return _by_df(lambda at, each: self._tail(np.abs(t[at]), each), df)
 
     def critical(self, level: float, df: Array) -> Array:
@@ -120,8 +145,7 @@ class TestFamily:
             if self.adjust == "none":
                 return single
             high = 2 * t_critical(1 - (1 - level) / (len(self.factor) + self.means**2), df) + np.sqrt(len(self.factor))
-            digits = 1e-3 if self.adjust == "mvt" else 1e-10
-            return brentq(lambda t: self._tail(np.array([t]), df)[0] - (1 - level), single / 2, high, xtol=digits)
+            return brentq(lambda t: self._tail(np.array([t]), df)[0] - (1 - level), single / 2, high, xtol=1e-10)
 
         return _by_df(find, df)
 

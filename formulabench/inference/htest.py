@@ -1,8 +1,10 @@
 """The result of a test, which prints as R's `htest` does."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from formulabench.models.distributions import check_level
 from formulabench.models.summaries import Printout, named_vector
 from formulabench.tables import render
 from formulabench.tables.numbers import format_column, format_number, format_p
@@ -43,3 +45,20 @@ class HTest(Printout):
 def claim(name: str, alternative: str, null: float) -> str:
     """An alternative hypothesis, in R's words."""
     return f"true {name} is {RELATIONS[alternative]} {format_number(null)}"
+
+
+def side(alternative: str) -> Any:
+    """As SciPy spells it."""
+    return alternative.replace(".", "-")
+
+
+def tail(law: Any, statistic: float, alternative: str) -> float:
+    tails = {"less": law.cdf(statistic), "greater": law.sf(statistic)}
+    return float(tails.get(alternative, 2 * min(tails.values())))
+
+
+def interval(limit: Callable[[float], float], alternative: str, level: float) -> tuple[float, float]:
+    """From the upper limit that holds with a given chance. One end is open under a one-sided alternative."""
+    check_level(level)
+    low, high = {"less": (0, level), "greater": (1 - level, 1)}.get(alternative, ((1 - level) / 2, (1 + level) / 2))
+    return limit(low), limit(high)

@@ -58,7 +58,7 @@ def linearHypothesis(
     test = one_of("test", test or ("Chisq" if parameters.large_sample_df == np.inf else "F"), ["F", "Chisq"])
     if parameters.aliased.all():
         raise FormulaBenchError(f"{fit.call} has no coefficients to test.")
-    matrix, constants = _read_hypothesis(hypothesis, rhs, parameters)
+    matrix, constants = read_hypothesis(hypothesis, rhs, parameters)
     if aliased := [names[i] for i in np.flatnonzero(parameters.aliased & matrix.any(axis=0))]:
         raise FormulaBenchError(f"The hypothesis is about {listing(aliased)}, which is aliased and has no estimate.")
     z = whitened(matrix @ np.nan_to_num(estimates) - constants, parameters.factor_of(matrix))
@@ -71,7 +71,7 @@ def linearHypothesis(
     columns |= {"Df": [np.nan, df], test: [np.nan, statistic], f"Pr(>{test})": [np.nan, p]}
     heading = [
         "Linear hypothesis test:",
-        *(_spell(row, constant, names) for row, constant in zip(matrix, constants, strict=True)),
+        *(spell(row, constant, names) for row, constant in zip(matrix, constants, strict=True)),
         *("", "Model 1: restricted model", f"Model 2: {fit.formula}", ""),
         *(() if own else ("Note: Coefficient covariance matrix supplied.", "")),
     ]
@@ -80,7 +80,7 @@ def linearHypothesis(
 
 
 @np.errstate(all="ignore")
-def _read_hypothesis(hypothesis: Any, rhs: Any, parameters: Parameters) -> tuple[Array, Array]:
+def read_hypothesis(hypothesis: Any, rhs: Any, parameters: Parameters) -> tuple[Array, Array]:
     from patsy import DesignInfo, PatsyError
 
     names = parameters.names
@@ -122,7 +122,7 @@ def _with_plain_names(text: str, parameters: Parameters) -> str:
     return re.sub(rf"(?P<name>{known})(?![\w.:])|{number}|(?P<other>[^\s()=+*/,-][^\s=+*/,-]*)", plain, text)
 
 
-def _spell(row: Array, constant: float, names: list[str]) -> str:
+def spell(row: Array, constant: float, names: list[str]) -> str:
     parts = (
         f"{'-' if weight < 0 else '+'} {'' if abs(weight) == 1 else f'{abs(weight):.15g} '}{name}"
         for weight, name in zip(row, names, strict=True)

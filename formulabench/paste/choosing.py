@@ -9,7 +9,7 @@ from formulabench.paste.delegating import delegate, to_option, to_options
 from formulabench.paste.fitting import bind_model
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder
-from formulabench.rlang.conversion import to_frame, to_user
+from formulabench.rlang.conversion import to_user
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise
 from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
@@ -51,18 +51,13 @@ def model_avg(object: Any, subset_: Promise | None = None) -> Any:
     return fb.model_avg(to_user(subset(object, [subset_.within(object), MISSING]) if subset_ else object))
 
 
-@bind("step stepAIC", "object scope scale direction trace !keep steps k")
+@bind("step stepAIC", "object scope scale direction trace !keep steps k ?test")
 def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any:
     chosen = fb.step(to_user(object), trace=trace, **to_options(given))
     if made := session.calls.get(object.design):
         arguments = [Argument("formula", parse(chosen.formula)), *made.call.arguments[1:]]
         session.calls[chosen.design] = made._replace(call=Call(made.call.function, arguments))
     return chosen
-
-
-@bind("cv.glm", "data glmfit !cost K", draws=True)
-def cv_glm(data: Any, glmfit: Any, K: Any = None) -> Any:
-    return fb.cv_glm(to_frame(data), glmfit, K=to_option(K))
 
 
 bind = binder("Plots")
@@ -73,8 +68,8 @@ secret.weapon legend.position legend.reverse"""
 bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 bind("termplot", "model partial.resid ?rug terms se transform.x plot")(delegate(fb.termplot))
-bind("avPlots", "model terms intercept ?layout ?ask")(delegate(fb.avPlots))
-bind("crPlots", "model terms smooth ?layout ?ask")(delegate(fb.crPlots))
+bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
+bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
 
 
 @bind("plot", "x which id.n main add.smooth cook.levels xvar label ?pch ?col ?cex ?las", silent=True)

@@ -27,6 +27,7 @@ from formulabench.rlang.tree import Argument, Call, Literal, Name, Node
 from formulabench.rlang.vectors import Vector
 
 bind = binder("Fitting")
+_SMOOTHERS = ("gam", "mgcv")
 _PER_ROW = ("subset", "weights", "offset")
 
 
@@ -38,11 +39,19 @@ def _is_null(promise: Promise, data: ModelData) -> bool:
     return node.name not in data.columns and promise.env.holder(node.name) is not None and promise.force() is None
 
 
+def _check_smooths(session: Session, formula: Node) -> None:
+    """The package gam writes its smooths as mgcv does, and means others by them."""
+    loaded = [name for name in session.packages if name in _SMOOTHERS]
+    if loaded and loaded[-1] != "mgcv" and any(getattr(x, "function", "") in ("s", "lo") for x in formula.walk()):
+        raise Refusal("The smooths of library(gam) are not supported. Use library(mgcv) with s(x), or ns(x, 4).")
+
+
 def _fit(function: Callable[..., Any], name: str, named: Collection[str], session: Session, **promises: Promise) -> Any:
     if "formula" not in promises:
         raise FormulaBenchError(f"{name}() needs a formula.")
     given = {key: promise.force() for key, promise in promises.items() if key not in _PER_ROW}
     formula = as_formula(session, given.pop("formula"), promises["formula"].env)
+    _check_smooths(session, formula.node)
     data = ModelData(session, formula, given.pop("data", None))
     per_row = {key: promises[key] for key in _PER_ROW if key in promises and not _is_null(promises[key], data)}
     options: dict[str, Any] = {key: data.bound(promise.node, promise.env) for key, promise in per_row.items()}

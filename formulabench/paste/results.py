@@ -32,7 +32,7 @@ bind("add1", "object scope scale test k")(delegate(fb.add1))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
 bind("glance", "x")(delegate(fb.glance))
-bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
+bind("augment", "x data newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
 @bind("summary", "object dispersion ?correlation ?corr ?ddf ?digits")
@@ -84,19 +84,14 @@ def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any)
 bind = binder("Diagnostics")
 for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "dfbetas", "covratio", "vif"):
     bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), from_matrix))
-bind("influence.measures", "model")(delegate(fb.influence_measures))
 bind("rstandard", "model type")(delegate(fb.rstandard))
 bind("vcovHC", "x type")(delegate(fb.vcovHC, from_matrix))
 bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, from_matrix))
 bind("hccm", "model type")(delegate(lambda fit, type="hc3": fb.vcovHC(fit, str(type).upper()), from_matrix))
 bind("coefci", "x parm level vcov. df")(delegate(functools.partial(fb.confint, method="wald"), from_matrix))
 bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), from_matrix))
-bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
 bind("ncvTest", "model var.formula")(delegate(fb.ncvTest))
 bind("dispersiontest", "object trafo alternative")(delegate(fb.dispersiontest))
-bind("dwtest", "formula order.by alternative !iterations exact")(delegate(fb.dwtest))
-bind("bgtest", "formula order order.by type")(delegate(fb.bgtest))
-bind("resettest", "formula power type")(delegate(fb.resettest))
 
 
 @bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")

@@ -96,6 +96,13 @@ def test_the_tails_of_tukey_and_dunnett():
     assert list(fb.contrast(means, "trt.vs.ctrl", ref="trt1")["contrast"]) == ["ctrl - trt1", "trt2 - trt1"]
 
 
+def test_mvt_holds_for_tests_that_are_linearly_dependent():
+    means = fb.emmeans(fb.lm("count ~ spray", fb.data("InsectSprays")), "spray")  # balanced, so Tukey's is exact
+    assert fb.pairs(means, adjust="mvt")["p.value"].tolist() == pytest.approx(
+        list(fb.pairs(means)["p.value"]), abs=5e-4
+    )
+
+
 def test_slopes(r):
     fit, theirs = fb.lm(formula := "breaks ~ wool + tension * log(hours)", BREAKS), f"lm({formula}, d)"
     expected = numbers(r, f"emtrends({theirs}, ~ tension, var='hours', delta.var=1e-7)")

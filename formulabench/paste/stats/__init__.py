@@ -4,6 +4,14 @@
 from formulabench.paste.stats import (  # noqa: F401
     additive,
     classifiers,
+    diagnostics,
+    displays,
     means,
     mixed,
+    reports,
+    resampling,
+    smoothers,
+    subsets,
+    summaries,
+    tests,
 )

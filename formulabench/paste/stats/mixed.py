@@ -15,7 +15,7 @@ from formulabench.models.abilities import Multilevel, needing
 from formulabench.paste.delegating import delegate, standing_for, to_option
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import BINDINGS, binder, method, refuse
+from formulabench.rlang.calls import binder, method, refuse
 from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
@@ -72,7 +72,7 @@ def _covariances(table: Components) -> List:
 def _as_frame(x: Any) -> List:
     if x.origin is None:
         raise Refusal("This needs all that ranef() or VarCorr() gave, unchanged.")
-    frame = pd.DataFrame(x.origin.to_frame() if isinstance(x.origin, dict) else x.origin).reset_index(drop=True)
+    frame = pd.DataFrame(x.origin if isinstance(x.origin, pd.DataFrame) else x.origin.to_frame()).reset_index(drop=True)
     if "grp" in frame and "condval" in frame:  # as in R, the levels are in the order of the effects
         frame["grp"] = pd.Categorical(frame["grp"], frame.drop_duplicates("grp").sort_values("condval")["grp"])
     return from_frame(frame)
@@ -128,5 +128,4 @@ def lme(
     formula = as_formula(session, fixed, env)
     whole = Language(parse(" + ".join([formula.node.text, *_random_terms(session, env, random)])), formula.env)
     restricted = one_of("method", string(method) if method else "REML", ["REML", "ML"]) == "REML"
-    more = [] if restricted else [("REML", to_r(False))]
-    return session.apply(BINDINGS["lmer"], [("formula", whole), *given.items(), *more], None, env)
+    return session.built_in("lmer", env, whole, **given, **{} if restricted else {"REML": False})

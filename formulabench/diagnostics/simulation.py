@@ -1,0 +1,61 @@
+"""New responses from a fitted model, drawn in the order in which R draws them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from formulabench.engine.columns import Array
+from formulabench.engine.families import Binomial, NegativeBinomial, Poisson, fractional
+from formulabench.kinds import VarCorr, as_fit
+from formulabench.models.abilities import Multilevel, refusal
+from formulabench.models.estimate import FittedRows
+from formulabench.options import whole_number
+from formulabench.rng import MAX_DRAWS
+
+Draw = Callable[..., Array]  # from the name of R's generator, the count and the parameters
+
+
+def _new_effects(fit: Multilevel, rows: FittedRows, count: int, draw: Draw) -> Array:
+    """Each row's sum of random effects, with a row for each simulation."""
+    terms: Any = fit.by_random_term()
+    components: Any = VarCorr(fit)
+    sizes = [len(groups) * len(recipe.names) for groups, recipe in terms]
+    parts = np.split(draw("rnorm", count * sum(sizes)).reshape(count, -1), np.cumsum(sizes)[:-1], axis=1)
+    total = np.zeros((count, rows.frame.count))
+    for (groups, recipe), covariance, part in zip(terms, components.matrices().values(), parts, strict=True):
+        ridge = 1e-13 * np.diag(np.diag(covariance) + 1e-290)  # so that a singular one has a factor too
+        effects = part.reshape(count, len(groups), -1) @ np.linalg.cholesky(covariance + ridge).T
+        total += np.vecdot(effects[:, groups.codes(rows.frame)], rows.frame.columns(recipe.terms).dense())
+    return total
+
+
+def simulate(model: Any, nsim: int, draw: Draw, same_groups: bool = False) -> pd.DataFrame:
+    """A column for each simulation. Any random effects are drawn afresh, unless `same_groups`."""
+    fit = as_fit(model)
+    family, afresh = fit.family, isinstance(fit, Multilevel) and not same_groups
+    if fit.response == "multivariate" or not (
+        isinstance(family, Poisson | Binomial | NegativeBinomial) or getattr(family, "normal", False)
+    ):
+        raise refusal(fit, "simulate()", "a gaussian, poisson, binomial or negative binomial family")
+    rows = (fit.for_population() if afresh else fit).rows("simulate()")
+    nsim, mu = whole_number("nsim", nsim, 1, MAX_DRAWS // rows.frame.count), rows.mu
+    if isinstance(fit, Multilevel) and afresh:
+        mu = family.link.inverse(rows.eta + _new_effects(fit, rows, nsim, draw))
+    mu, weights = (np.broadcast_to(x, (nsim, rows.frame.count)).ravel() for x in (mu, rows.prior_weights))
+    if family.normal:
+        drawn = mu + np.sqrt(fit.parameters.dispersion / weights) * draw("rnorm", len(mu))
+    elif isinstance(family, Binomial):
+        if fractional(weights).any() or len(fit.recipe.response.names) > 1:
+            raise refusal(
+                fit, "simulate()", "one column of outcomes or shares, with whole numbers of trials as weights"
+            )
+        drawn = draw("rbinom", len(mu), weights, mu) / weights
+    else:
+        if isinstance(family, NegativeBinomial):
+            mu = mu * draw("rgamma", len(mu), family.theta) / family.theta
+        drawn = draw("rpois", len(mu), mu)
+    out = pd.DataFrame(drawn.reshape(nsim, -1).T, rows.frame.index, [f"sim_{at + 1}" for at in range(nsim)])
+    levels = fit.recipe.response.levels
+    return out.apply(lambda x: pd.Categorical.from_codes(x.astype(int), levels)) if levels else out

@@ -1,0 +1,1 @@
+"""The tests of a first course, on arrays without gaps. SciPy computes them, and these give them R's conventions."""

@@ -1,0 +1,196 @@
+"""Bindings that show a model's predictions: effects, ggeffects, visreg and sjPlot; and multcomp's hypotheses."""
+
+import functools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import formulabench as fb
+from formulabench.effects.adjustments import read_adjustment
+from formulabench.effects.displays import Display, Predictors
+from formulabench.effects.hypotheses import Comparisons, Hypotheses
+from formulabench.effects.quantities import unchanged
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.kinds import as_fit
+from formulabench.paste.delegating import to_option, to_options
+from formulabench.paste.session import Session
+from formulabench.plots.mean_lines import plot_mean_lines
+from formulabench.rlang.calls import binder, method
+from formulabench.rlang.classes import expose, field
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.conversion import from_frame, from_matrix, to_user
+from formulabench.rlang.environments import Arguments, Environment, Language
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import names_in
+
+bind = binder("Means and effects")
+expose(Display, "eff")
+_OTHERS = {"ggpredict": "reference", "predict_response": "reference", "ggeffect": "effects", "ggemmeans": "equal"}
+
+
+def _by_name(x: Any) -> dict[str, Any]:
+    found = {} if x is None else to_user(x)
+    if not isinstance(found, dict | pd.Series):
+        raise FormulaBenchError("Values to hold need their names, as in list(x = 1).")
+    return dict(found.items())
+
+
+def _effects(model: Any, terms: list[list[str]] | None, xlevels: Any = None) -> Display:
+    predictors, given = Predictors(as_fit(model)), _by_name(xlevels)
+    for name, column in predictors.columns.items():
+        if np.ndim(count := given.get(name, ())) == 0 and 1 < count <= 1000:  # one number is a count
+            given[name] = np.linspace(column.low, column.high, int(count))
+    each = [{name: given.get(name) for name in names} for names in terms or predictors.of_terms()]
+    return predictors.display(each, "effects", {})
+
+
+@bind("effect", "term mod !vcov. xlevels ?residuals ?partial.residuals")
+def effect(term: str, mod: Any, xlevels: Any = None) -> Display:
+    return _effects(mod, [list(dict.fromkeys(names_in(parse(term))))], xlevels)
+
+
+bind("Effect", "focal.predictors mod xlevels ?residuals ?partial.residuals")(
+    lambda focal_predictors, mod, xlevels=None: _effects(mod, [strings(focal_predictors)], xlevels)
+)
+bind("allEffects", "mod xlevels ?residuals ?partial.residuals")(lambda mod, xlevels=None: _effects(mod, None, xlevels))
+method("summary", "eff", "object")(lambda object: object)
+
+
+@method("as.data.frame", "eff", "x ?...")
+@method("data.frame", "eff", "x")
+def _effect_frame(x: Display) -> Any:
+    names = {"estimate": "fit", "std.error": "se", "conf.low": "lower", "conf.high": "upper"}
+    frames = {}
+    for quantities in (table.quantities for table in x.tables):
+        numbers = pd.DataFrame(quantities.columns())[list(names)].rename(columns=names)
+        frames[":".join(quantities.labels)] = quantities.labels.reset_index(drop=True).join(numbers)
+    return frames if len(frames) > 1 else next(iter(frames.values()))
+
+
+def _predictions(style: str, model: Any, terms: Any = None, condition: Any = None, ci_level: float = 0.95) -> Display:
+    predictors = Predictors(as_fit(model))
+    written = names_in(terms.node) if isinstance(terms, Language) else strings(terms)
+    each = [dict(map(predictors.read, written))] if written else [{name: None} for name in predictors.names]
+    return predictors.display(each, style, _by_name(condition), level=ci_level)
+
+
+def _ggpredict(style: str, model: Any, ci_level: float = 0.95, type: str = "fixed", **given: Any) -> Any:
+    """A data frame with ggeffects' columns, which keeps its display for `plot`."""
+    one_of("type", "fixed" if type == "fe" else type, ["fixed"])
+    display = _predictions(style, model, ci_level=ci_level, **given)
+    if len(display.tables) > 1:
+        return display
+    quantities = display.tables[0].quantities
+    found, errors = quantities.columns(), replace(quantities, transform=unchanged).tests["std.error"]
+    along, *others = (column for _, column in quantities.labels.reset_index(drop=True).items())
+    columns = {"x": along, "predicted": found["estimate"], "std.error": errors}
+    columns |= {
+        "conf.low": found["conf.low"],
+        "conf.high": found["conf.high"],
+        "group": pd.Categorical(["1"] * len(along)),
+    }
+    columns |= {
+        name: pd.Categorical(x, x.unique()) for name, x in zip(["group", "facet", "panel"], others, strict=False)
+    }
+    frame = pd.DataFrame(columns).sort_values("x", kind="stable", ignore_index=True)
+    return from_frame(frame).having({"class": ("ggeffects", "data.frame"), "display": display})
+
+
+for _name, _style in _OTHERS.items():
+    bind(_name, "model terms ci_level type condition ?verbose")(functools.partial(_ggpredict, _style))
+
+
+@method("print", "ggeffects", "x ?...", silent=True)
+def _print(session: Session, x: Any) -> Any:
+    session.show(x.having({"class": ("data.frame",), "display": None}))
+    return x
+
+
+@method("plot", "eff ggeffects", "x main ?...")
+def _plot(x: Any, main: str | None = None) -> Any:
+    display = x if isinstance(x, Display) else x.attributes.get("display")
+    if not isinstance(display, Display):
+        raise Refusal("This needs all that ggpredict() gave. Draw a part of it with ggplot().")
+    return plot_mean_lines(display.curves, title=main)
+
+
+@bind("visreg", "fit xvar by !breaks type !data !trans scale ?xtrans ?alpha ?nn cond ?...", silent=True)
+def visreg(
+    session: Session, fit: Any, xvar: Any = None, by: str | None = None, cond: Any = None, **given: Any
+) -> Display:
+    """Always on the scale of the response."""
+    one_of("type", to_option(given.get("type")) or "conditional", ["conditional"])
+    predictors = Predictors(as_fit(fit))
+    each = [dict.fromkeys(filter(None, [name, by])) for name in strings(xvar) or predictors.names]
+    session.show(_plot(display := predictors.display(each, "mode", _by_name(cond))))
+    return display
+
+
+@bind("plot_model", "model type !transform terms ?...")
+def plot_model(model: Any, type: str = "est", terms: Any = None) -> Any:
+    styles = {"pred": "reference", "eff": "effects", "emm": "equal"}
+    match one_of("type", type, ["est", "std", "re", "diag", "int", *styles]):
+        case "est" | "std" as kind:
+            return fb.coefplot(model, intercept=False, standardize=kind == "std", keep=to_option(terms))
+        case "re":
+            return fb.plot(fb.ranef(model))
+        case "diag":
+            return fb.plot(model, which=[1, 2, 3])
+        case "int":
+            predictors = Predictors(as_fit(model))
+            crossed = [dict.fromkeys(names) for names in predictors.of_terms() if len(names) > 1]
+            return _plot(predictors.display(crossed, "reference", {}))
+        case kind:
+            return _plot(_predictions(styles[kind], model, terms))
+
+
+expose(Hypotheses, "glht")
+expose(Comparisons, "mcp")
+field(Hypotheses, "confint")(lambda _, x: from_matrix(x.confint))
+field(Hypotheses, "linfct")(
+    lambda _, x: from_matrix(
+        pd.DataFrame(x.quantities.totals[:, 1:], x.quantities.names, x.quantities.parameters.names)
+    )
+)
+_TESTED = {"coefficients": "estimate", "sigma": "std.error", "tstat": "statistic", "pvalues": "p.value"}
+field(Hypotheses, "test")(lambda _, x: {name: x.column(own) for name, own in _TESTED.items()})
+for _name in ("coef", "coefficients"):
+    method(_name, "glht", "object")(lambda object: object.column("estimate"))
+bind("adjusted", "type")(lambda type=None: type or "single-step")
+bind("univariate")(lambda: "none")
+
+
+@bind("mcp", "... !interaction_average !covariate_average")
+def mcp(dots: Arguments) -> Comparisons:
+    if not dots or not all(name for name, _ in dots):
+        raise FormulaBenchError('mcp() needs a factor by name, as in mcp(group = "Tukey").')
+    return Comparisons({str(name): to_option(x) for name, x in dots})
+
+
+@bind("glht", "model linfct !alternative rhs vcov.")
+def glht(session: Session, env: Environment, model: Any, **given: Any) -> Hypotheses:
+    return Hypotheses.of(as_fit(model), **to_options(given, session, env))
+
+
+@method("summary", "glht", "object test")
+def _tests(object: Hypotheses, test: str = "single-step") -> Hypotheses:
+    adjust = read_adjustment("mvt" if test == "single-step" else test)
+    return object.having(False, **{"adjust": adjust} if adjust != object.quantities.adjust else {})
+
+
+@method("confint", "glht", "object ?parm level")
+def _intervals(object: Hypotheses, level: float = 0.95) -> Hypotheses:
+    return object.having(True, level=level, adjust="mvt")
+
+
+@method("cld", "glht", "object level ?decreasing")
+def _letters(object: Hypotheses, level: float = 0.05) -> Any:
+    return object.letters(level)
+
+
+@method("plot", "glht", "x ?...", silent=True)
+def _plot_hypotheses(session: Session, x: Hypotheses) -> None:
+    session.show(fb.plot(x.estimates()))

@@ -1,0 +1,244 @@
+"""Bindings for other packages' summaries of a model: faraway's, arm's, broom's and those of easystats."""
+
+import functools
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import formulabench as fb
+from formulabench.effects.displays import Predictors
+from formulabench.errors import one_of
+from formulabench.inference.htest import HTest
+from formulabench.kinds import as_fit
+from formulabench.kinds.linear import LinearSummary
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, needing
+from formulabench.paste.delegating import delegate, standing_for, to_options
+from formulabench.paste.describing import Printout
+from formulabench.paste.fields import model_frame
+from formulabench.paste.session import Session
+from formulabench.plots.columns import plot_intervals
+from formulabench.rlang.calls import binder, method
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.operators import elementwise
+from formulabench.rlang.vectors import list_of
+from formulabench.tables import Table, render
+
+bind = binder("One model")
+bind("weights", "object type")(delegate(fb.weights))
+bind("dropterm", "object scope scale test k")(delegate(fb.drop1))
+bind("addterm", "object scope scale test k")(delegate(fb.add1))
+bind("Confint", "object parm level vcov.")(delegate(fb.confint, from_matrix))
+bind("variable.names", "object")(lambda object: list(fb.coef(object).dropna().index))
+bind("summ S brief", "object")(delegate(fb.summary))
+
+
+@bind("family", "object")
+def family(object: Any) -> Any:
+    if (found := as_fit(object).family) is None:
+        raise Refusal(f"{object.call} has no family.")
+    return found
+
+
+def linear_summary(fit: Any) -> LinearSummary:
+    """That of `lm`, for an analysis of variance too."""
+    return LinearSummary(fit)
+
+
+def _listed(table: Any) -> Any:
+    """R's summary of an analysis of variance is a list of its table."""
+    return standing_for(table, list_of([to_r(table)])) if isinstance(table, Table) else table
+
+
+method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
+bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
+bind("summary.lm", "object")(lambda object: linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
+bind("summary.glm", "object dispersion")(delegate(fb.summary))
+
+
+@bind("sumary", "object")
+@bind("display", "object ?digits ?detail")
+def sumary(object: Any) -> Any:
+    """A summary without its call and its residuals."""
+    fit = as_fit(object)
+    if not isinstance(fit, Deviance):
+        return fit.summary()
+    found: Any
+    found, size = (
+        linear_summary(fit) if isinstance(fit, LeastSquares) else fit.summary(),
+        f"n = {fit.nobs}, p = {fit.rank}",
+    )
+    if isinstance(fit, LeastSquares):
+        foot = [f"{size}, Residual SE = {found.sigma:.5f}, R-Squared = {found.r_squared:.2f}"]
+    else:
+        foot = [f"Dispersion parameter = {found.dispersion:.5f}"] * (found.dispersion != 1) + [size]
+        null = found.null_deviance
+        foot += [f"Deviance = {fit.deviance:.5f} Null Deviance = {null:.5f} (Difference = {null - fit.deviance:.5f})"]
+    table = Table.of(found.coefficients, layout="coefficients", digits=5)
+    return Printout([render.text(table.grid()._replace(legend="")), "", *foot, *render.wrap(found.remarks())])
+
+
+@bind("dose.p", "obj cf p")
+def dose_p(obj: Any, cf: Any = None, p: Any = None) -> Any:
+    fit, chances = as_fit(obj), np.ravel(0.5 if p is None else to_user(p.bare()))
+    a, b = (fb.coef(fit).index[int(at) - 1].replace("(Intercept)", "Intercept") for at in (cf.values if cf else (1, 2)))
+    doses = [fb.deltaMethod(fit, f"({eta!r} - `{a}`) / `{b}`").iloc[0, :2] for eta in fit.family.link(chances).tolist()]
+    return from_matrix(pd.DataFrame(np.array(doses), [f"p = {each:g}:" for each in chances], ["Dose", "SE"]))
+
+
+def _logistic(name: str, x: Any) -> Any:
+    from scipy import special
+
+    return elementwise(getattr(special, name), x)
+
+
+binder("Mathematics")("ilogit invlogit inv.logit", "x")(functools.partial(_logistic, "expit"))
+binder("Mathematics")("logit", "x")(functools.partial(_logistic, "logit"))
+
+# broom
+_TIDY = {
+    "Df": "df", "Sum Sq": "sumsq", "Sum of Sq": "sumsq", "Mean Sq": "meansq", "Res.Df": "df.residual", "RSS": "rss",
+    "Resid. Df": "df.residual", "Resid. Dev": "residual.deviance", "Deviance": "deviance", "F value": "statistic",
+    "F": "statistic", "Chisq": "statistic", "LR Chisq": "statistic", "Estimate": "estimate", "Std. Error": "std.error",
+    "t value": "statistic", "z value": "statistic", "diff": "estimate", "lwr": "conf.low", "upr": "conf.high",
+    "p adj": "adj.p.value",
+}  # fmt: skip
+
+
+def _tidy(frame: pd.DataFrame, rows: str = "term") -> pd.DataFrame:
+    names = {name: "p.value" if name.startswith("Pr(") else _TIDY.get(name, name) for name in frame}
+    return pd.DataFrame(frame).rename(columns=names).rename(str).rename_axis(rows).reset_index()
+
+
+method("tidy", "anova matrix", "x")(lambda x: _tidy(to_frame(x)))
+method("tidy", "aov", "x")(lambda x: _tidy(fb.anova(x)))
+method("tidy", "glht", "x ?conf.int")(lambda x: pd.DataFrame(x.estimates()).rename(columns={"p.value": "adj.p.value"}))
+
+
+@method("tidy", "emmGrid", "x ?conf.int")
+def _tidy_means(x: Any) -> Any:
+    quantities = to_user(x).quantities
+    return quantities.labels.reset_index(drop=True).assign(**quantities.columns())
+
+
+@method("tidy", "TukeyHSD", "x")
+def _tidy_differences(x: Any) -> Any:
+    tables = {name: _tidy(to_frame(table), "contrast") for name, table in x.items()}
+    found = pd.concat(tables, names=["term"]).reset_index(0).reset_index(drop=True)
+    found.insert(2, "null.value", 0.0)
+    return found
+
+
+@method("tidy", "htest", "x")
+@method("glance", "htest", "x")
+def _tidy_test(x: HTest) -> Any:
+    values = list(x.estimate.values())
+    row = {"estimate": values[0]} if len(values) == 1 else {f"estimate{at}": v for at, v in enumerate(values, 1)}
+    row = {"estimate": values[0] - values[1], **row} if len(values) == 2 and x.symbol == "t" else row
+    row |= {"statistic": x.statistic} if x.symbol else {}
+    row |= {"p.value": x.p_value}
+    row |= {"parameter" if len(x.parameter) == 1 else name.replace(" ", "."): df for name, df in x.parameter.items()}
+    row |= dict(zip(["conf.low", "conf.high"], x.conf_int or (), strict=False))
+    said = {"alternative": x.more["side"]} if "side" in x.more else {}
+    return pd.DataFrame([{**row, "method": x.method, **said}])
+
+
+@method("tidy", "Multilevel", "x effects conf.int conf.level exponentiate")
+def _tidy_mixed(x: Any, effects: Any = None, **given: Any) -> Any:
+    """As broom.mixed has it: the coefficients, and then the standard deviations and correlations."""
+    random = pd.DataFrame(fb.VarCorr(x))
+    terms = ("cor__" + random["var1"] + "." + random["var2"].astype("string")).fillna(
+        "sd__" + random["var1"].fillna("Observation")
+    )
+    parts = {
+        "fixed": pd.DataFrame(fb.tidy(x, **to_options(given))),
+        "ran_pars": pd.DataFrame({"group": random["grp"], "term": terms.astype(object), "estimate": random["sdcor"]}),
+    }
+    chosen = {name: parts[one_of("effects", name, parts)] for name in strings(effects) or parts}
+    found = pd.concat(chosen, names=["effect"]).reset_index(0).reset_index(drop=True)
+    return found[sorted(found, key=lambda name: (name != "effect", name != "group"))]
+
+
+# easystats
+_PARAMETERS = {
+    "term": "Parameter", "estimate": "Coefficient", "std.error": "SE", "conf.low": "CI_low", "conf.high": "CI_high",
+    "statistic": "t", "p.value": "p",
+}  # fmt: skip
+
+
+@bind("parameters model_parameters", "model ci exponentiate !standardize keep drop ?digits ?verbose")
+def parameters(session: Session, model: Any, ci: float = 0.95, exponentiate: bool = False, **patterns: Any) -> Any:
+    fit = as_fit(model)
+    table = fb.tidy(fit, conf_int=True, conf_level=ci, exponentiate=exponentiate)
+    if exponentiate and fit.logarithmic:
+        table["std.error"] *= table["estimate"]
+    for key, pattern in patterns.items():
+        held = session.built_in("grepl", session.globals, "|".join(strings(pattern)), table["term"]).values == 1
+        table = table[held == (key == "keep")]
+    names = _PARAMETERS | ({"statistic": "z"} if fit.parameters.df == np.inf else {})
+    frame = pd.DataFrame(table)[list(names)].rename(columns=names).reset_index(drop=True)
+    return from_frame(frame).having({"class": ("parameters_model", "data.frame")})
+
+
+@method("plot", "parameters_model", "x ?...")
+def _plot_parameters(x: Any) -> Any:
+    frame = to_frame(x).set_index("Parameter")
+    return plot_intervals(frame[["Coefficient", "CI_low", "CI_high"]], "Coefficients", "Estimate")
+
+
+def _r2(model: Any) -> dict[str, float]:
+    fit = as_fit(model)
+    if isinstance(fit, Multilevel):
+        return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
+    if not isinstance(fit, LeastSquares):
+        raise Refusal("r2() takes a linear or a mixed model. For a GLM, use the share of the null deviance explained.")
+    return {"R2": (found := linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
+
+
+bind("r2 r2_nakagawa", "model")(_r2)
+bind("r.squaredGLMM", "object")(
+    lambda object: from_matrix(
+        pd.DataFrame([reversed(_r2(needing(Multilevel, object, "r.squaredGLMM()")).values())], columns=["R2m", "R2c"])
+    )
+)
+bind("icc", "model")(lambda model: {"ICC_adjusted": needing(Multilevel, as_fit(model), "icc()").variance_shares["ICC"]})
+
+
+@bind("rmse", "model")
+def rmse(model: Any) -> float:
+    return float(np.sqrt((fb.residuals(model, "response") ** 2).mean()))
+
+
+@bind("model_performance performance", "model ?metrics ?verbose")
+def performance(model: Any) -> Any:
+    fit = as_fit(model)
+    criteria = {name: fit.reported_criterion(name) for name in ("AIC", "AICc", "BIC")}
+    shares = _r2(fit) if isinstance(fit, Multilevel | LeastSquares) else {}
+    return pd.DataFrame([criteria | shares | {"RMSE": rmse(fit), "Sigma": fb.sigma(fit)}])
+
+
+@bind("estimate_means", "model by ci")
+def estimate_means(model: Any, by: Any = None, ci: float = 0.95) -> Any:
+    predictors = Predictors(as_fit(model))
+    focal = dict(map(predictors.read, strings(by) or [name for name in predictors.names if name in predictors.factors]))
+    return predictors.means(focal, "equal", {}, level=ci)
+
+
+@bind("estimate_contrasts", "model contrast ci p_adjust")
+def estimate_contrasts(model: Any, contrast: Any = None, ci: float = 0.95, p_adjust: str = "none") -> Any:
+    return fb.pairs(estimate_means(model, contrast, ci), reverse=True, adjust=p_adjust)
+
+
+def _estimates(interval: str, session: Session, model: Any, data: Any = None, ci: float = 0.95) -> Any:
+    fit = as_fit(model)
+    rows = to_options({"data": data})["data"]
+    found = fb.predict(fit, rows, type="response", interval=interval, level=ci)
+    shown = to_frame(model_frame(session, fit)).iloc[:, 1:] if rows is None else rows
+    out = pd.DataFrame(shown).assign(Predicted=found["fit"], CI_low=found["lwr"], CI_high=found["upr"])
+    return out.assign(Residuals=fb.residuals(fit, "response")) if rows is None else out
+
+
+bind("estimate_expectation", "model data ci")(functools.partial(_estimates, "confidence"))
+bind("estimate_prediction", "model data ci")(functools.partial(_estimates, "prediction"))
