@@ -57,6 +57,11 @@ class Session(Workspace):
     def labelled(self, name: str, value: Any) -> Any:
         return value.named(name) if isinstance(value, Fit) else value
 
+    def built_in(self, name: str, env: Any, *values: Any, **named: Any) -> Any:
+        """Call one of the script's built-in functions, with Python's values or R's."""
+        dots = [(key, x if isinstance(x, Vector | Promise) else to_r(x)) for key, x in named.items()]
+        return Callback(self.functions[name], self, env)(*values, dots=dots)
+
     def data_set(self, node: Name) -> Any:
         """As in MASS::Boston; else from R's own data, or from the packages that were loaded, the latest first."""
         if node.package and (package := node.package.rstrip(":")) != "datasets":
@@ -80,11 +85,6 @@ class Session(Workspace):
         if (name, package) not in self.data_sets:
             self.data_sets[name, package] = package_object(name, package)
         return self.data_sets[name, package]
-
-    def built_in(self, name: str, env: Any, *values: Any, **named: Any) -> Any:
-        """Call one of the script's built-in functions, with Python's values or R's."""
-        dots = [(key, x if isinstance(x, Vector | Promise) else to_r(x)) for key, x in named.items()]
-        return Callback(self.functions[name], self, env)(*values, dots=dots)
 
     def draw(self, figure: Any) -> None:
         self.figures.append(figure)

@@ -125,7 +125,7 @@ def test_the_numbers_are_rs(r, capsys, topic):
     ("script", "panels"),
     [
         (f"{MIXED} dotplot(ranef(m, condVar = TRUE))", 1),
-        ("g <- gam(mpg ~ s(wt) + s(hp), data = mtcars); plot(g, pages = 1, shade = TRUE)", 2),
+        ("g <- gam(mpg ~ s(wt) + s(hp), data = mtcars); plot.gam(g)", 2),
         ("gam.check(gam(mpg ~ s(wt), data = mtcars))", 3),
         (f"{WOOL} plot(e, comparisons = TRUE)", 1),
         (f"{WOOL} emmip(m, wool ~ tension, CIs = TRUE)", 1),

@@ -5,11 +5,11 @@ from typing import Any
 import formulabench as fb
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Smooths, needing
-from formulabench.paste.delegating import to_option
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import binder, method
+from formulabench.rlang.calls import binder
 from formulabench.rlang.classes import field
 from formulabench.rlang.conversion import from_matrix
+from formulabench.rlang.environments import Arguments, Environment
 
 bind = binder("Additive models")
 field(Smooths, "edf")(lambda _, fit: fit.coefficient_edf)
@@ -30,9 +30,6 @@ def gam_check(session: Session, b: Any) -> None:
     session.show(fb.plot(b, which=[2, 1, 3]))
 
 
-@bind("plot.gam", "x residuals ?rug se ?pages select ?...", silent=True)
-@method("plot", "Smooths", "x residuals ?rug se ?pages select ?...", silent=True)
-def plot_gam(session: Session, x: Any, residuals: bool = False, se: bool = True, select: Any = None) -> None:
-    session.show(
-        fb.plot(needing(Smooths, as_fit(x), "plot.gam()"), residuals=residuals, se=se, select=to_option(select))
-    )
+@bind("plot.gam plot.Gam", "~...", silent=True)
+def plot_gam(session: Session, env: Environment, dots: Arguments) -> None:
+    session.apply(session.functions["plot"], dots, None, env)
