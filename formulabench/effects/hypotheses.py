@@ -12,7 +12,7 @@ import pandas as pd
 from formulabench.effects.letters import letters
 from formulabench.effects.quantities import Estimates, Quantities
 from formulabench.engine.columns import Array
-from formulabench.errors import FormulaBenchError, one_of, unknown
+from formulabench.errors import FormulaBenchError, listing, one_of, unknown
 from formulabench.inference.covariance import with_vcov
 from formulabench.inference.linear_hypothesis import read_hypothesis, spell
 from formulabench.models.abilities import Multilevel
@@ -28,8 +28,23 @@ class Comparisons:
     factors: Mapping[str, Any]
 
 
+def _written(levels: tuple[str, ...], equations: list[Any]) -> pd.DataFrame:
+    """From the likes of "B - A = 0"."""
+    from patsy import DesignInfo, PatsyError
+
+    try:
+        found = DesignInfo(levels).linear_constraint([str(each).replace("==", "=") for each in equations])
+    except PatsyError as error:
+        raise FormulaBenchError(f"mcp() cannot read {listing(equations)}: {error.message}.") from None
+    if found.constants.any() or len(found.coefs) != len(equations):
+        raise FormulaBenchError('Write each contrast as in "B - A = 0", and give any other values as rhs =.')
+    return pd.DataFrame(found.coefs, [str(each).partition("=")[0].strip() for each in equations])
+
+
 def _among_levels(levels: tuple[str, ...], asked: Any) -> pd.DataFrame:
     count, unit = len(levels), np.eye(len(levels))
+    if isinstance(asked, str | list) and "=" in str(asked):
+        return _written(levels, np.ravel(asked).tolist())
     if not isinstance(asked, str):
         matrix = (
             asked if isinstance(asked, pd.DataFrame) else pd.DataFrame(np.atleast_2d(asked)).rename(lambda at: at + 1)

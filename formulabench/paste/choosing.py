@@ -1,12 +1,10 @@
 """Bindings that compare, search and draw models."""
 
-from collections.abc import Callable
 from typing import Any
 
 import formulabench as fb
-from formulabench.kinds import as_fit
-from formulabench.paste.delegating import delegate, to_option, to_options
-from formulabench.paste.fitting import bind_model
+from formulabench.models.abilities import Multilevel
+from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder
 from formulabench.rlang.conversion import to_user
@@ -15,30 +13,22 @@ from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
-from formulabench.rlang.vectors import List, Vector, is_frame
+from formulabench.rlang.vectors import Vector
 from formulabench.tables import Table
 
-
-def _several(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Call a function of several models, which are named as they are written."""
-
-    def run(dots: list[tuple[str | None, Promise]], **given: Any) -> Any:
-        fits = []
-        for name, promise in dots:
-            x = promise.force()
-            entries = x.items() if isinstance(x, List) and not is_frame(x) else [(name or promise.label, x)]
-            fits += [(fit := as_fit(to_user(each))).named(key or fit.name) for key, each in entries]
-        return function(*fits, **to_options(given))
-
-    return run
-
-
 bind = binder("Comparing and searching")
-bind("anova", "~... test dispersion type ?refit ?ddf")(_several(fb.anova))
-bind("AIC", "~... k")(_several(fb.AIC))
-bind("BIC", "~...")(_several(fb.BIC))
-bind("AICc", "~...")(_several(fb.AICc))
-bind_model("regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", fb.regsubsets)
+bind("AIC", "~... k")(several(fb.AIC))
+bind("BIC", "~...")(several(fb.BIC))
+bind("AICc", "~...")(several(fb.AICc))
+
+
+@bind("anova", "~... test dispersion type refit ddf")
+def anova(dots: list[tuple[str | None, Promise]], refit: bool = True, ddf: str = "Satterthwaite", **given: Any) -> Any:
+    check_ddf(ddf)
+    fits = named_fits(dots)
+    if not refit and len(fits) > 1 and any(isinstance(fit, Multilevel) and fit.REML for fit in fits):
+        raise Refusal("Models are compared by ML, so leave out refit =. ranova() tests random terms by REML.")
+    return fb.anova(*fits, **to_options(given))
 
 
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
@@ -65,7 +55,7 @@ _LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeig
 numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
 newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten interceptName alpha scales
 secret.weapon legend.position legend.reverse"""
-bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
+bind("multiplot", f"~... {_LOOK}")(several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 bind("termplot", "model partial.resid ?rug terms se transform.x plot")(delegate(fb.termplot))
 bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))

@@ -1,6 +1,6 @@
 """Handing a script's values to the package's functions, and taking their results back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -8,15 +8,19 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.accessors import LogLik
+from formulabench.kinds import as_fit
+from formulabench.models import Fit
 from formulabench.models.summaries import Printout
 from formulabench.rlang.calls import Callback
 from formulabench.rlang.classes import FUNCTION_TYPES, own_class
 from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
-from formulabench.rlang.environments import Closure, Environment
+from formulabench.rlang.environments import Closure, Environment, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import describe
 from formulabench.rlang.vectors import Array, Attributes, Double, List, Vector, is_frame, is_matrix, is_text
 from formulabench.tables import Table
+
+_ROWS = {"data", "newdata", "validation"}
 
 
 class _Linked(List):
@@ -81,10 +85,10 @@ def to_options(given: dict[str, Any], session: Any = None, env: Any = None) -> d
     if session and isinstance(given.get("vcov"), FUNCTION_TYPES):
         covariance = Callback(given["vcov"], session, env)
         given = given | {"vcov": lambda fit: to_user(covariance(fit))}
-    for key in given.keys() & {"data", "newdata"}:
+    for key in given.keys() & _ROWS:
         if not isinstance(given[key], List | None) and not is_matrix(given[key]):
             raise FormulaBenchError(f"{key} needs a data frame, not {describe(given[key])}.")
-    return {key: to_frame(x) if key in ("data", "newdata") and x else to_option(x) for key, x in given.items()}
+    return {key: to_frame(x) if key in _ROWS and x else to_option(x) for key, x in given.items()}
 
 
 def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r) -> Callable[..., Any]:
@@ -100,3 +104,28 @@ def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r)
         return convert(function(to_user(first), **to_options(given, session, env)))
 
     return run
+
+
+def several(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Call a function of several models, which are named as they are written."""
+
+    def run(dots: list[tuple[str | None, Promise]], session: Any = None, env: Any = None, **given: Any) -> Any:
+        return function(*named_fits(dots), **to_options(given, session, env))
+
+    return run
+
+
+def named_values(dots: list[tuple[str | None, Promise]]) -> Iterator[tuple[str | None, Any]]:
+    """Each argument under its name or its text; and of a list, each entry."""
+    for name, promise in dots:
+        x = promise.force()
+        yield from x.items() if isinstance(x, List) and not is_frame(x) else [(name or promise.label, x)]
+
+
+def named_fits(dots: list[tuple[str | None, Promise]]) -> list[Fit]:
+    return [(fit := as_fit(to_user(x))).named(name or fit.name) for name, x in named_values(dots)]
+
+
+def check_ddf(method: str) -> None:
+    if not (method and "satterthwaite".startswith(method.lower())):
+        raise Refusal(f"A mixed model has Satterthwaite's degrees of freedom here, and not {method!r}.")

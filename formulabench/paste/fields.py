@@ -17,6 +17,7 @@ from formulabench.rlang.environments import Language
 from formulabench.rlang.frames import data_frame
 from formulabench.rlang.operators import elementwise
 from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Name, names_in
 from formulabench.rlang.vectors import Array, Labels, List
 
 FIELDS = """adj.r.squared aic aliased anova coefficients converged cov.unscaled delta deviance df df.null df.residual
@@ -55,6 +56,8 @@ def _call(session: Session, fit: Fit) -> Language:
 def model_frame(session: Session, fit: Fit) -> List:
     rows, recipe = fit.design.frame("The model frame"), fit.recipe
     columns = [(variable.label, variable.expr) for variable in (recipe.response, *recipe.variables)]
+    groups = dict.fromkeys(names_in(*recipe.random_groups))
+    columns += [(name, Name(name)) for name in groups if name not in dict(columns)]
     columns += [("(weights)", recipe.weights)] if recipe.weights else []
     return data_frame(((label, rows.value(expr)) for label, expr in columns), Labels(rows.index))
 

@@ -6,10 +6,10 @@ from typing import Any
 
 import formulabench as fb
 from formulabench.effects.contrasts import pairs
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
 from formulabench.paste import describing, shrinkage
-from formulabench.paste.delegating import delegate, to_option, to_options
+from formulabench.paste.delegating import check_ddf, delegate, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
 from formulabench.rlang.classes import FUNCTION_TYPES, is_opaque
@@ -17,11 +17,12 @@ from formulabench.rlang.conversion import from_matrix, to_r, to_user
 from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.indexing import dropped, field, subset
 from formulabench.rlang.values import flag, whole
-from formulabench.rlang.vectors import Double, Integer, List
+from formulabench.rlang.vectors import Double, Integer, List, is_text
 from formulabench.tables import Table
 
 bind = binder("One model")
 _GROUPS = "=re.form =allow.new.levels"
+_UNUSED = "?exact ?x ?y ?na.action"  # glmnet needs its data again to be exact
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
 bind("residuals resid", "object type")(delegate(fb.residuals))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
@@ -35,8 +36,10 @@ bind("glance", "x")(delegate(fb.glance))
 bind("augment", "x data newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
-@bind("summary", "object dispersion ?correlation ?corr ?ddf ?digits")
-def summary(session: Session, object: Any, **given: Any) -> Any:
+@bind("summary", "object dispersion ?correlation ?corr ddf se ?digits")
+def summary(session: Session, object: Any, ddf: str = "Satterthwaite", se: str = "nid", **given: Any) -> Any:
+    check_ddf(ddf)
+    one_of("se", se, ["nid"])  # of a quantile regression
     if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
     return delegate(fb.summary)(object=object, **given) if is_opaque(object) else describing.summary(session, object)
@@ -66,8 +69,10 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} ?exact ?na.action")
+@bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} {_UNUSED}")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
+    if is_text(se_fit):  # the third argument is the type, except for a linear model
+        given["type"], se_fit = se_fit, False
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
     options = to_options(given) | ({"se_fit": True} if flag(se_fit) else {})

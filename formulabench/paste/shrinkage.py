@@ -84,6 +84,9 @@ def predictions(fit: PenaltyPath, newx: Any, s: Any = None, newoffset: Any = Non
     options = {key: to_user(value) for key, value in given.items() if value is not False}
     if options.get("type") in ("coef", "coefficients"):
         return coefficients(fit, s)
+    if options.get("type") == "nonzero":
+        held = _by_penalty(fit, s, lambda at: at.coefficients[fit.beta.index] != 0)
+        return {name: np.flatnonzero(column) + 1 for name, column in held.items()}
     rows, names = _matrix("newx", newx), [name.strip("`") for name in fit.beta.index]
     if rows.shape[1] != len(names):
         raise FormulaBenchError(f"newx has {rows.shape[1]:,} columns, and the fit has {len(names):,}.")

@@ -50,6 +50,16 @@ def plot_quantiles(
     return figure
 
 
+def plot_replicates(t: pd.Series, original: float, ax: "Axes | None" = None) -> "Figure":
+    """A bootstrap's histogram, with the statistic of the data; and its normal quantiles."""
+    figure, (left, right) = style.panels(2, ax)
+    plot_quantiles(t, np.inf, np.zeros(0), None, None, right)
+    left.hist(t, "sqrt", density=True, color=style.BLUE, alpha=0.6)
+    left.axvline(original, color=style.RED, linewidth=1.2, linestyle="dashed")
+    style.label(left, x=str(t.name), y="Density")
+    return figure
+
+
 def plot_half_normal(y: pd.Series, count: int, title: str | None, ax: "Axes | None" = None) -> "Figure":
     from scipy.special import ndtri
 

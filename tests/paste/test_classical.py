@@ -19,7 +19,8 @@ SCRIPTS = {
     "ranks": """
         wilcox.test(len ~ supp, ToothGrowth); wilcox.test(mtcars$wt, mu = 3); x <- c(1.1, 2.2, 3.3, 7, -.3)
         wilcox.test(x, c(2, 4, 8, 9), alternative = "less"); wilcox.test(x, c(2, 4, 8, 9, 10), paired = TRUE)
-        kruskal.test(weight ~ group, PlantGrowth); kruskal.test(list(x, 1:4))""",
+        kruskal.test(weight ~ group, PlantGrowth); kruskal.test(list(x, 1:4))
+        pairwise.wilcox.test(PlantGrowth$weight, PlantGrowth$group, "BH", exact = FALSE)$p.value""",
     "spreads": """
         var.test(len ~ supp, ToothGrowth); var.test(cars$speed, cars$dist, alternative = "greater")
         bartlett.test(count ~ spray, data = InsectSprays); fligner.test(InsectSprays$count, InsectSprays$spray)

@@ -40,7 +40,7 @@ def ks_test(chances: Array, name: str, exact: bool | None) -> HTest:
     exact = len(chances) < 100 and len(np.unique(chances)) == len(chances) if exact is None else exact
     statistic, p = stats.ks_1samp(chances, stats.uniform.cdf, method="exact" if exact else "asymp")
     method = f"{'Exact' if exact else 'Asymptotic'} one-sample Kolmogorov-Smirnov test"
-    return HTest(method, name, "D", statistic, {}, p, "two-sided")
+    return HTest(method, name, "D", float(statistic), {}, float(p), "two-sided")
 
 
 def ks_test_of_two(x: Array, y: Array, name: str, exact: bool | None) -> HTest:

@@ -48,6 +48,10 @@ class GeneralizedMixedFit(MixedFit, Reweighted, kind="glmer"):
         return bool(random_terms(right)) and not read_family(options.get("family", GAUSSIAN), options.get("env")).linear
 
     @classmethod
+    def from_r(cls, options: dict[str, Any]) -> dict[str, Any]:
+        return {"nAGQ" if name == "n_agq" else name: value for name, value in options.items()}
+
+    @classmethod
     def configure(
         cls, env: Mapping[str, Any], maxit: int = 200, family: Any = GAUSSIAN, nAGQ: int = 1
     ) -> dict[str, Any]:

@@ -4,6 +4,8 @@
 from formulabench.paste.stats import (  # noqa: F401
     additive,
     classifiers,
+    comparisons,
+    components,
     diagnostics,
     displays,
     means,

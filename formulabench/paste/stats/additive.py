@@ -2,18 +2,58 @@
 
 from typing import Any
 
+import numpy as np
+
 import formulabench as fb
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Smooths, needing
+from formulabench.models.estimate import FittedRows
+from formulabench.models.prediction import on_new_rows
+from formulabench.paste.delegating import to_option, to_options
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, method, refuse
 from formulabench.rlang.classes import field
-from formulabench.rlang.conversion import from_matrix
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.conversion import from_matrix, to_r
 from formulabench.rlang.environments import Arguments, Environment
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.vectors import is_matrix
 
 bind = binder("Additive models")
 field(Smooths, "edf")(lambda _, fit: fit.coefficient_edf)
+field(Smooths, "Vp")(lambda _, fit: fb.vcov(fit).to_numpy())
+# AIC() adds to the edf for the errors of the smoothing parameters, and this field does not.
+field(Smooths, "aic")(lambda _, fit: 2 * (fit.rank + fit.family.estimates_dispersion - fit.log_likelihood))
+refuse("bam", 'use gam() with method = "REML"')
+refuse("gamm gamm4", 'use gam(), with s(g, bs = "re") for a random effect')
+refuse("nb", "give its theta, as in negative.binomial(2), which glm.nb() can estimate")
+refuse("vis.gam", "use plot_contour()")
 bind("gam.control", "maxit ?...")(lambda **given: given)
+
+
+def _columns(rows: FittedRows) -> dict[int, Any]:
+    return dict(enumerate(rows.x.T))
+
+
+@method("predict", "Smooths", "object newdata type se.fit exclude ...")
+def _predict(
+    session: Session, env: Environment, object: Any, dots: Arguments, newdata: Any = None, **given: Any
+) -> Any:
+    type = to_option(given.get("type"))
+    if type == "lpmatrix":
+        rows = to_options({"newdata": newdata})["newdata"]
+        x = fb.model_matrix(object) if rows is None else on_new_rows(object.estimate, rows, _columns)
+        return from_matrix(x.set_axis(object.parameters.names, axis=1))
+    if excluded := strings(given.pop("exclude", None)):
+        if {*excluded} != {each.label for each in object.smooths if any(v.random for v in each.term.variables)}:
+            raise Refusal('exclude takes all the random effects, and no other smooth. Use type = "terms".')
+        given["re_form"] = to_r(np.nan)
+    options = [(name.replace("_", "."), x) for name, x in given.items()]
+    found = session.functions["predict"]([(None, object), (None, newdata), *options, *dots], session, env)
+    if type != "terms" or not is_matrix(found):
+        return found
+    labels = {smooth.term.label: smooth.label.partition("):")[0].rstrip(")") + ")" for smooth in object.smooths}
+    return found.shaped(found.dim, [found.dimnames[0], [labels.get(name, name) for name in found.colnames]])
 
 
 @bind("k.check", "b ?subsample ?n.rep")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
+from formulabench import rng
 from formulabench.diagnostics.influence import measured
 from formulabench.diagnostics.outliers import large_influence, outlier_test
 from formulabench.errors import FormulaBenchError, one_of
@@ -30,14 +31,14 @@ from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r
 from formulabench.rlang.environments import Environment, Language, Promise
-from formulabench.rlang.values import number
+from formulabench.rlang.limits import checked_length
+from formulabench.rlang.values import number, whole
 from formulabench.rlang.vectors import Integer, Labels, list_of
 from formulabench.tables import Table
 
 bind = binder("Diagnostics")
 bind("stdres", "object")(delegate(fb.rstandard))
 bind("studres", "object")(delegate(fb.rstudent))
-bind("check_collinearity", "model")(delegate(fb.vif, from_matrix))
 
 
 def _of_formula(test: Callable[..., Any], session: Session, env: Environment, formula: Any, **given: Any) -> Any:
@@ -56,11 +57,21 @@ for _name, _options in {
     bind(_name, f"formula {_options} ~data")(functools.partial(_of_formula, getattr(fb, _name)))
 
 
-@bind("durbinWatsonTest dwt", "model !max.lag ?simulate ?reps alternative")
-def durbin_watson(model: Any, alternative: str = "two.sided") -> Any:
-    """With the exact p-value, where car simulates one."""
+@bind("durbinWatsonTest dwt", "model !max.lag simulate reps alternative")
+def durbin_watson(model: Any, simulate: bool = True, reps: int = 1000, alternative: str = "two.sided") -> Any:
+    """With the exact p-value, where car simulates one. Its draws are made all the same, so that later ones are R's."""
     sides = {"two.sided": "two.sided", "positive": "greater", "negative": "less"}
-    return fb.dwtest(model, alternative=sides[one_of("alternative", alternative, sides)])
+    test = fb.dwtest(model, alternative=sides[one_of("alternative", alternative, sides)])
+    rng.sample(model.nobs, checked_length(model.nobs * reps * simulate), replace=True)
+    return standing_for(test, to_r({"dw": test.statistic, "p": test.p_value, "alternative": alternative}))
+
+
+@method("vif", "matrix data.frame", "object")
+def _vif_of_columns(object: Any) -> Any:
+    """faraway's, of predictors that have no model yet. Any response gives the same."""
+    columns = to_frame(object)
+    plain = columns.set_axis([f"x{at}" for at in range(columns.shape[1])], axis=1)
+    return fb.vif(fb.lm("y ~ .", plain.astype(float).assign(y=range(len(plain))))).set_axis(columns.columns)
 
 
 def _counted(x: Any) -> Any:
@@ -68,7 +79,7 @@ def _counted(x: Any) -> Any:
     return x.set_axis(Labels(x.index).labels())
 
 
-@bind("outlierTest", "model cutoff n.max ?order ?labels")
+@bind("outlierTest", "model cutoff n.max ?labels")
 def outlier_test_(model: Any, cutoff: float = 0.05, n_max: float = 10) -> Any:
     table = _counted(outlier_test(model, cutoff, int(min(n_max, 1e9))))
     return standing_for(table, to_r(dict(zip(["rstudent", "p", "bonf.p"], (x for _, x in table.items()), strict=True))))
@@ -109,7 +120,7 @@ def _series(x: Promise, ylab: Any) -> pd.Series:
     return pd.Series(sample.numbers, labels, name=" ".join(strings(ylab)) or sample.name)
 
 
-@bind("qqPlot", "~x distribution envelope ylab main id ?...")
+@bind("qqPlot", "~x distribution envelope ylab main id simulate reps ?...")
 def qq_plot(
     session: Session,
     x: Promise,
@@ -118,17 +129,17 @@ def qq_plot(
     ylab: Any = None,
     main: str | None = None,
     id: Any = True,
+    simulate: bool = True,
+    reps: int = 100,
 ) -> Any:
     """It gives the places of the two most extreme values."""
     if is_fit := isinstance(fit := x.force(), Fit):
         y, df = _counted(fb.rstudent(fit)).rename("Studentized residuals"), fit.df_residual - 1
+        rng.rnorm(checked_length(fit.nobs * reps * simulate))  # car simulates its band, and later draws follow those
     else:
         y, df = _series(x, ylab), np.inf
-    df = (
-        df
-        if one_of("distribution", distribution or ("t" if is_fit else "norm"), ["norm", "t"][: 1 + is_fit]) == "t"
-        else np.inf
-    )
+    if distribution and one_of("distribution", distribution, ["norm", "t"] if is_fit else ["norm"]) == "norm":
+        df = np.inf
     places, y = np.flatnonzero(y.notna()) + 1.0, y.dropna()
     asked = to_option(to_r(id))
     count = asked.get("n", 2) if isinstance(asked, dict) else 2 * bool(asked)
@@ -169,7 +180,17 @@ bind("residualPlot", "model ?...", silent=True)(lambda session, model: _residual
 bind("residualPlots", "model ?...", silent=True)(lambda session, model: _residuals_against(session, model, True))
 
 
-@bind("check_model resid_panel gg_diagnose", "model ?...")
+bind("avPlot", "model variable ?...")(lambda model, variable: fb.avPlots(model, terms=to_option(variable)))
+bind("crPlot", "model variable ?...")(lambda model, variable: fb.crPlots(model, terms=to_option(variable)))
+
+
+@bind("prplot", "g i")
+def prplot(g: Any, i: Any) -> Any:
+    terms = as_fit(g).recipe.terms[g.recipe.intercept :]
+    return fb.crPlots(g, terms=terms[whole(i, 1, len(terms)) - 1].label, smooth=False)
+
+
+@bind("check_model", "model ?...")
 @method("autoplot", "Fit", "model which ?...")
 def _panels(model: Any, which: Any = None) -> Any:
     """Other packages' panels of checks are ours."""

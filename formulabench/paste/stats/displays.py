@@ -117,12 +117,19 @@ def _plot(x: Any, main: str | None = None) -> Any:
     return plot_mean_lines(display.curves, title=main)
 
 
-@bind("visreg", "fit xvar by !breaks type !data !trans scale ?xtrans ?alpha ?nn cond ?...", silent=True)
+@bind("visreg", "fit xvar by !breaks type !data !trans scale !xtrans !alpha ?nn cond ?...", silent=True)
 def visreg(
-    session: Session, fit: Any, xvar: Any = None, by: str | None = None, cond: Any = None, **given: Any
+    session: Session,
+    fit: Any,
+    xvar: Any = None,
+    by: str | None = None,
+    type: str = "conditional",
+    scale: str = "linear",
+    cond: Any = None,
 ) -> Display:
-    """Always on the scale of the response."""
-    one_of("type", to_option(given.get("type")) or "conditional", ["conditional"])
+    one_of("type", type, ["conditional"])
+    if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
+        raise Refusal('visreg() draws on the scale of the response. Give scale = "response", or use termplot().')
     predictors = Predictors(as_fit(fit))
     each = [dict.fromkeys(filter(None, [name, by])) for name in strings(xvar) or predictors.names]
     session.show(_plot(display := predictors.display(each, "mode", _by_name(cond))))
@@ -134,7 +141,8 @@ def plot_model(model: Any, type: str = "est", terms: Any = None) -> Any:
     styles = {"pred": "reference", "eff": "effects", "emm": "equal"}
     match one_of("type", type, ["est", "std", "re", "diag", "int", *styles]):
         case "est" | "std" as kind:
-            return fb.coefplot(model, intercept=False, standardize=kind == "std", keep=to_option(terms))
+            ratios = {"trans": np.exp} if as_fit(model).logarithmic else {}
+            return fb.coefplot(model, intercept=False, standardize=kind == "std", keep=to_option(terms), **ratios)
         case "re":
             return fb.plot(fb.ranef(model))
         case "diag":

@@ -11,8 +11,8 @@ from formulabench.effects.contrasts import Means, headings, level_names
 from formulabench.effects.letters import with_letters
 from formulabench.effects.means import MeansAndContrasts, read_specs
 from formulabench.effects.tukey import TukeyTables
-from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.delegating import delegate, standing_for, to_option, to_options
+from formulabench.errors import FormulaBenchError
+from formulabench.paste.delegating import check_ddf, delegate, standing_for, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.plots.mean_lines import plot_mean_lines
 from formulabench.rlang.calls import binder, method
@@ -51,17 +51,20 @@ def _changed(x: Any, **changes: Any) -> Any:
 
 
 def _means(function: Callable[..., Any]) -> Callable[..., Any]:
-    def run(session: Session, env: Environment, object: Any, lmer_df: str = "satterthwaite", **given: Any) -> Any:
-        one_of("lmer.df", lmer_df.lower(), ["satterthwaite"])
-        return repeatable(lambda **options: function(to_user(object), **options), **to_options(given, session, env))
+    def run(
+        session: Session, env: Environment, object: Any, lmer_df: str = "sat", infer: Any = False, **given: Any
+    ) -> Any:
+        check_ddf(lmer_df)
+        options = to_options(given, session, env)
+        return _summary(repeatable(lambda **options: function(to_user(object), **options), **options), infer)
 
     return run
 
 
-_SHOWN = "level adjust vcov. lmer.df ?infer ?data"
+_SHOWN = "level adjust vcov. lmer.df infer ?data"
 bind("emmeans lsmeans", f"object specs by at weights type offset {_SHOWN}")(_means(fb.emmeans))
 bind("emtrends lstrends", f"object specs var by at weights {_SHOWN}")(_means(fb.emtrends))
-bind("emm_options", "?...", silent=True)(lambda: None)
+bind("emm_options", "lmer.df ?...", silent=True)(lambda lmer_df="sat": check_ddf(to_option(to_r(lmer_df))))
 
 
 @bind("contrast", "object method by adjust ref type level ?infer ?name")
@@ -109,6 +112,12 @@ def _print(session: Session, env: Environment, x: Any) -> Any:
         print(repr(x.origin.set_axis([""] * len(x.origin))))
     else:
         session.show(x.having({"class": ("data.frame",)}), env)
+    return x
+
+
+@method("print", "emm_list", "x ?...", silent=True)
+def _print_each(session: Session, env: Environment, x: Any) -> Any:
+    session.show(x.having({"class": None}), env)
     return x
 
 

@@ -19,10 +19,11 @@ from formulabench.rlang.calls import binder, method, refuse
 from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
-from formulabench.rlang.environments import Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Environment, Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Chain
+from formulabench.rlang.values import number
 from formulabench.rlang.vectors import List, list_of
 from formulabench.tables import render
 
@@ -32,13 +33,14 @@ expose(ByGroup, "coef.mer")
 expose(Components, "VarCorr.merMod")
 
 bind("fixef fixed.effects", "object")(delegate(fb.fixef))
-bind("ranef random.effects", "object ?condVar ?postVar")(delegate(fb.ranef))
 bind("VarCorr", "x")(delegate(fb.VarCorr))
 bind("isSingular", "x")(delegate(fb.isSingular))
 bind("ranova rand", "model reduce.terms")(delegate(ranova))
-bind("lmerControl glmerControl lmeControl", "?...")(dict)  # the search here needs no tuning
+bind("lmerControl glmerControl lmeControl", "?...")(lambda: None)  # the search here needs no tuning
 refuse("gls", "fit independent errors with lm(), and a correlation within groups with lmer()")
-refuse("intervals", "use confint()")
+refuse("intervals profile", "use confint()")
+refuse("getME", "use fixef(), ranef(), VarCorr() or model.matrix()")
+refuse("KRmodcomp", "anova() and linearHypothesis() have F tests on Satterthwaite's degrees of freedom")
 
 
 def _mixed(model: Any) -> Multilevel:
@@ -48,6 +50,53 @@ def _mixed(model: Any) -> Multilevel:
 bind("isREML", "x")(lambda x: _mixed(x).REML)
 bind("ngrps", "object")(lambda object: pd.Series(fb.summary(_mixed(object)).ngrps))
 bind("REMLcrit", "object")(lambda object: -2 * fb.logLik(_mixed(object)))
+
+
+@bind("ranef random.effects", "object ?condVar ?postVar")
+def ranef(object: Any) -> Any:
+    """`postVar` is there for a factor with one effect. `as.data.frame` has the errors of any."""
+    out = to_r(effects := fb.ranef(object))
+    for table, errors in zip(out.values, effects.errors.values(), strict=True):
+        if errors.shape[1] == 1:
+            table.attributes = {**table.attributes, "postVar": to_r(errors.to_numpy().reshape(1, 1, -1) ** 2)}
+    return out
+
+
+def _at_level(level: Any, fit: Multilevel) -> dict[str, Any]:
+    """nlme counts the grouping factors whose effects a prediction has."""
+    if level is None or number(level) == len(fit.groupings):
+        return {}
+    if number(level) != 0:
+        raise Refusal("level is 0 for no random effects, or the number of grouping factors for all. Use re.form =.")
+    return {"re.form": np.nan}
+
+
+@method("predict", "Multilevel", "object newdata level ...")
+def _predict(
+    session: Session, env: Environment, object: Any, dots: Arguments, newdata: Any = None, level: Any = None
+) -> Any:
+    if any(name and "interval".startswith(name) for name, _ in dots):
+        more = {} if level is None else {"level": level}
+    else:
+        more = _at_level(level, object)
+    given = [(None, object), (None, newdata), *dots, *((name, to_r(x)) for name, x in more.items())]
+    return session.functions["predict"](given, session, env)
+
+
+@method("fitted", "Multilevel", "object level")
+def _fitted(object: Any, level: Any = None) -> Any:
+    return fb.predict(object, type="response", re_form="NA") if _at_level(level, object) else fb.fitted(object)
+
+
+@method("residuals", "Multilevel", "object type scaled")
+@method("resid", "Multilevel", "object type scaled")
+def _residuals(object: Any, type: str | None = None, scaled: bool = False) -> Any:
+    return fb.residuals(object, type) / (fb.sigma(object) if scaled else 1)
+
+
+@method("deviance", "Multilevel", "object REML")
+def _deviance(object: Any, REML: bool = True) -> float:
+    return -2 * object.log_likelihood if object.REML and not REML else fb.deviance(object)
 
 
 @bind("refitML", "x")

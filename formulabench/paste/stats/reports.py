@@ -10,17 +10,17 @@ import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
 from formulabench.models import Fit
-from formulabench.paste.delegating import to_option, to_options
+from formulabench.paste.delegating import named_values, to_option, to_options
 from formulabench.paste.describing import Printout
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import binder, snake_case
 from formulabench.rlang.coercion import strings
-from formulabench.rlang.conversion import to_frame, to_user
+from formulabench.rlang.conversion import to_frame, to_r, to_user
 from formulabench.rlang.environments import Environment, Promise
 from formulabench.rlang.frames import data_frame, is_automatic
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, describe, flag, number
-from formulabench.rlang.vectors import ATOMIC, Labels, List, Vector, is_frame, is_matrix
+from formulabench.rlang.vectors import ATOMIC, Labels, Vector, is_frame, is_matrix
 from formulabench.tables import Table
 
 bind = binder("Tables")
@@ -75,12 +75,17 @@ def kable(
     return _typeset(table, format)
 
 
-bind("pander flextable gt datatable tt", "x ?...")(lambda x: kable(x))
-bind("xtable", "x caption ?label ?align digits ?...")(
-    lambda x, caption=None, digits=None: kable(x, "latex", caption=" ".join(strings(caption)))
-)
+bind("pander", "x ?...")(lambda x: kable(x))
+
+
+@bind("xtable", "x caption ?label ?align digits ?...")
+def xtable(x: Any, caption: str | None = None, digits: Any = None) -> Printout:
+    """The first of several `digits` is for the rows' names."""
+    return kable(x, "latex", digits and to_r(cells(digits)[digits.size > 1 :]), caption=caption)
+
+
 _STYLES = """kable_styling kable_classic kable_classic_2 kable_minimal kable_paper kable_material column_spec row_spec
-scroll_box add_header_above pack_rows collapse_rows landscape autofit bold_p bold_labels"""
+scroll_box add_header_above pack_rows collapse_rows landscape"""
 bind(_STYLES, "x ?...")(lambda x: x)
 
 
@@ -97,10 +102,8 @@ def _description(frame: pd.DataFrame, digits: int) -> Table:
 def _models(given: list[tuple[str | None, Promise]]) -> dict[str, Any]:
     """By their names in a list, or else as they are written."""
     found: dict[str, Any] = {}
-    for _, promise in given:
-        listed = isinstance(x := promise.force(), List) and not is_frame(x)
-        for name, each in x.items() if listed else [(promise.label, x)]:
-            found[name if name and name not in found else f"({len(found) + 1})"] = each
+    for name, each in named_values([(None, promise) for _, promise in given]):
+        found[name if name and name not in found else f"({len(found) + 1})"] = each
     return found
 
 
@@ -139,7 +142,7 @@ bind("stargazer", "~...")(functools.partial(_model_table, "latex", (0.1, 0.05, 0
 for _format, _names in {
     "latex": "texreg",
     "html": "htmlreg",
-    "text": "screenreg modelsummary msummary tab_model tbl_regression export_summs huxreg mtable compareCoefs",
+    "text": "screenreg modelsummary msummary export_summs compareCoefs",
 }.items():
     bind(_names, "~...")(functools.partial(_model_table, _format, (0.05, 0.01, 0.001)))
 bind("modelplot plot_summs plot_coefs", "~...")(

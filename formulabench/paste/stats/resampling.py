@@ -12,6 +12,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.delegating import to_option
 from formulabench.paste.session import Session
+from formulabench.plots.columns import plot_replicates
 from formulabench.progress import tracked
 from formulabench.resampling.bootstrap import INTERVALS, Bootstrap, BootstrapIntervals, resamples
 from formulabench.rlang import values
@@ -105,6 +106,12 @@ def _confint(object: Bootstrap, parm: Array | None = None, level: float = 0.95, 
     places = range(count) if parm is None else [whole(to_r(each), 1, count) - 1 for each in parm]
     limits, headings = [object.interval(type, at, level)[-2:] for at in places], [50 - 50 * level, 50 + 50 * level]
     return from_matrix(pd.DataFrame(limits, pd.Index(places), [f"{each:g} %" for each in headings]))
+
+
+@method("plot", "boot", "x index ?...", silent=True)
+def _plot(session: Session, x: Bootstrap, index: Any = None) -> None:
+    t = x.t[:, at := 0 if index is None else whole(index, 1, len(x.t0)) - 1]
+    session.show(plot_replicates(pd.Series(t[np.isfinite(t)], name="t*"), x.t0[at]))
 
 
 @method("summary", "boot", "object")

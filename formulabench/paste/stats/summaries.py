@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
-from formulabench.effects.displays import Predictors
 from formulabench.errors import one_of
 from formulabench.inference.htest import HTest
 from formulabench.kinds import as_fit
@@ -17,12 +16,12 @@ from formulabench.paste.delegating import delegate, standing_for, to_options
 from formulabench.paste.describing import Printout
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
-from formulabench.plots.columns import plot_intervals
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import strings
-from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
+from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.operators import elementwise
+from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import list_of
 from formulabench.tables import Table, render
 
@@ -31,8 +30,7 @@ bind("weights", "object type")(delegate(fb.weights))
 bind("dropterm", "object scope scale test k")(delegate(fb.drop1))
 bind("addterm", "object scope scale test k")(delegate(fb.add1))
 bind("Confint", "object parm level vcov.")(delegate(fb.confint, from_matrix))
-bind("variable.names", "object")(lambda object: list(fb.coef(object).dropna().index))
-bind("summ S brief", "object")(delegate(fb.summary))
+bind("summ", "object")(delegate(fb.summary))
 
 
 @bind("family", "object")
@@ -42,7 +40,7 @@ def family(object: Any) -> Any:
     return found
 
 
-def linear_summary(fit: Any) -> LinearSummary:
+def _linear_summary(fit: Any) -> LinearSummary:
     """That of `lm`, for an analysis of variance too."""
     return LinearSummary(fit)
 
@@ -54,22 +52,19 @@ def _listed(table: Any) -> Any:
 
 method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
 bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
-bind("summary.lm", "object")(lambda object: linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
+bind("summary.lm", "object")(lambda object: _linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
 bind("summary.glm", "object dispersion")(delegate(fb.summary))
 
 
-@bind("sumary", "object")
+@bind("sumary", "object dispersion")
 @bind("display", "object ?digits ?detail")
-def sumary(object: Any) -> Any:
+def sumary(object: Any, **given: Any) -> Any:
     """A summary without its call and its residuals."""
     fit = as_fit(object)
     if not isinstance(fit, Deviance):
         return fit.summary()
-    found: Any
-    found, size = (
-        linear_summary(fit) if isinstance(fit, LeastSquares) else fit.summary(),
-        f"n = {fit.nobs}, p = {fit.rank}",
-    )
+    found: Any = _linear_summary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
+    size = f"n = {fit.nobs}, p = {fit.rank}"
     if isinstance(fit, LeastSquares):
         foot = [f"{size}, Residual SE = {found.sigma:.5f}, R-Squared = {found.r_squared:.2f}"]
     else:
@@ -88,14 +83,21 @@ def dose_p(obj: Any, cf: Any = None, p: Any = None) -> Any:
     return from_matrix(pd.DataFrame(np.array(doses), [f"p = {each:g}:" for each in chances], ["Dose", "SE"]))
 
 
-def _logistic(name: str, x: Any) -> Any:
+@binder("Mathematics")("ilogit invlogit inv.logit", "x")
+def ilogit(x: Any) -> Any:
+    from scipy.special import expit
+
+    return elementwise(expit, x)
+
+
+@binder("Mathematics")("logit", "x")
+def logit(session: Session, x: Any) -> Any:
     from scipy import special
 
-    return elementwise(getattr(special, name), x)
+    if "carData" in session.packages and ((cells(x) <= 0) | (cells(x) >= 1)).any():
+        raise Refusal("car's logit() rescales percentages, 0 and 1. Give shares between 0 and 1.")
+    return elementwise(special.logit, x)
 
-
-binder("Mathematics")("ilogit invlogit inv.logit", "x")(functools.partial(_logistic, "expit"))
-binder("Mathematics")("logit", "x")(functools.partial(_logistic, "logit"))
 
 # broom
 _TIDY = {
@@ -152,11 +154,16 @@ def _tidy_mixed(x: Any, effects: Any = None, **given: Any) -> Any:
     terms = ("cor__" + random["var1"] + "." + random["var2"].astype("string")).fillna(
         "sd__" + random["var1"].fillna("Observation")
     )
+    fixed = pd.DataFrame(fb.tidy(x, **to_options(given)))
+    if "df" in (tests := fb.summary(x).coefficients):
+        fixed.insert(4, "df", fixed["term"].map(tests["df"]))
+    names = {"grpvar": "group", "grp": "level", "term": "term", "condval": "estimate", "condsd": "std.error"}
     parts = {
-        "fixed": pd.DataFrame(fb.tidy(x, **to_options(given))),
+        "fixed": fixed,
         "ran_pars": pd.DataFrame({"group": random["grp"], "term": terms.astype(object), "estimate": random["sdcor"]}),
+        "ran_vals": pd.DataFrame(fb.ranef(x).to_frame())[list(names)].rename(columns=names),
     }
-    chosen = {name: parts[one_of("effects", name, parts)] for name in strings(effects) or parts}
+    chosen = {name: parts[one_of("effects", name, parts)] for name in strings(effects) or ["fixed", "ran_pars"]}
     found = pd.concat(chosen, names=["effect"]).reset_index(0).reset_index(drop=True)
     return found[sorted(found, key=lambda name: (name != "effect", name != "group"))]
 
@@ -178,14 +185,7 @@ def parameters(session: Session, model: Any, ci: float = 0.95, exponentiate: boo
         held = session.built_in("grepl", session.globals, "|".join(strings(pattern)), table["term"]).values == 1
         table = table[held == (key == "keep")]
     names = _PARAMETERS | ({"statistic": "z"} if fit.parameters.df == np.inf else {})
-    frame = pd.DataFrame(table)[list(names)].rename(columns=names).reset_index(drop=True)
-    return from_frame(frame).having({"class": ("parameters_model", "data.frame")})
-
-
-@method("plot", "parameters_model", "x ?...")
-def _plot_parameters(x: Any) -> Any:
-    frame = to_frame(x).set_index("Parameter")
-    return plot_intervals(frame[["Coefficient", "CI_low", "CI_high"]], "Coefficients", "Estimate")
+    return pd.DataFrame(table)[list(names)].rename(columns=names).reset_index(drop=True)
 
 
 def _r2(model: Any) -> dict[str, float]:
@@ -194,7 +194,7 @@ def _r2(model: Any) -> dict[str, float]:
         return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
     if not isinstance(fit, LeastSquares):
         raise Refusal("r2() takes a linear or a mixed model. For a GLM, use the share of the null deviance explained.")
-    return {"R2": (found := linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
+    return {"R2": (found := _linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
 
 
 bind("r2 r2_nakagawa", "model")(_r2)
@@ -217,18 +217,6 @@ def performance(model: Any) -> Any:
     criteria = {name: fit.reported_criterion(name) for name in ("AIC", "AICc", "BIC")}
     shares = _r2(fit) if isinstance(fit, Multilevel | LeastSquares) else {}
     return pd.DataFrame([criteria | shares | {"RMSE": rmse(fit), "Sigma": fb.sigma(fit)}])
-
-
-@bind("estimate_means", "model by ci")
-def estimate_means(model: Any, by: Any = None, ci: float = 0.95) -> Any:
-    predictors = Predictors(as_fit(model))
-    focal = dict(map(predictors.read, strings(by) or [name for name in predictors.names if name in predictors.factors]))
-    return predictors.means(focal, "equal", {}, level=ci)
-
-
-@bind("estimate_contrasts", "model contrast ci p_adjust")
-def estimate_contrasts(model: Any, contrast: Any = None, ci: float = 0.95, p_adjust: str = "none") -> Any:
-    return fb.pairs(estimate_means(model, contrast, ci), reverse=True, adjust=p_adjust)
 
 
 def _estimates(interval: str, session: Session, model: Any, data: Any = None, ci: float = 0.95) -> Any:

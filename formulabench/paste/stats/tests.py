@@ -162,6 +162,21 @@ def pairwise_t_test(
     )
 
 
+@bind("pairwise.wilcox.test", "~x ~g p.adjust.method !paired alternative exact correct")
+def pairwise_wilcox_test(
+    x: Promise,
+    g: Promise,
+    p_adjust_method: str = "holm",
+    alternative: str = "two.sided",
+    exact: bool | None = None,
+    correct: bool = True,
+) -> Any:
+    def test(first: Array, second: Array) -> float:
+        return location.wilcox_test(first, second, "", _side(alternative), 0, True, exact, correct).p_value
+
+    return _pairwise(x, g, "Wilcoxon rank sum test", p_adjust_method, lambda _: test)
+
+
 @bind("p.adjust", "p method")
 def p_adjust(p: Any, method: str = "holm") -> Any:
     return Double(adjusted_p(cells(p), method), p.attributes)
