@@ -24,7 +24,7 @@ bind = binder("One model")
 _GROUPS = "=re.form =allow.new.levels"
 _UNUSED = "?exact ?x ?y ?na.action"  # glmnet needs its data again to be exact
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
-bind("residuals resid", "object type")(delegate(fb.residuals))
+bind("residuals resid", "object type")(delegate(fb.residuals, from_matrix))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
 for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
     bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), from_matrix))

@@ -40,7 +40,8 @@ SCRIPTS = {
         z <- hurdle(I(carb - 1) ~ wt | qsec, mtcars); coef(z, "zero"); z$coefficients$count; coef(z)
         summary(z)$coef$count[, 1:2]; coef(summary(z))$zero[, 1:2]; predict(z, mtcars[1:2, ], "count")"""),
     "fields": ("MASS nnet quantreg", 1e-3, f"""{CARS}
-        glm.nb(breaks ~ wool, warpbreaks)$twologlik; summary(m, correlation = TRUE)$correlation
+        resid(b, "partial")[1:2]; glm.nb(breaks ~ wool, warpbreaks)$twologlik
+        summary(m, correlation = TRUE)$correlation
         u <- multinom(Species ~ Sepal.Width, iris, trace = FALSE); c(u$edf, u$AIC); predict(u, iris[1, ], "probs")[1]
         predict(b, mtcars[1:2, ], "response"); summary(nls(rate ~ SSmicmen(conc, V, K), Puromycin))$parameters[, 1:2]
         summary(rq(Volume ~ Girth, data = trees), se = "nid")$coefficients[, 1:2]"""),
