@@ -4,7 +4,7 @@ import itertools
 from typing import Any
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats only when a test needs it
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, warn
@@ -28,7 +28,7 @@ def _spearman_tail(s: float, n: int) -> float:
         0.0131 * b * b,
         -0.00046 * b * b,
     ]
-    return float(np.clip(stats.norm.sf(x) + x * b * np.polyval(series[::-1], x * x) * np.exp(-x * x / 2), 0, 1))
+    return float(np.clip(scipy.stats.norm.sf(x) + x * b * np.polyval(series[::-1], x * x) * np.exp(-x * x / 2), 0, 1))
 
 
 def cor_test(x: Array, y: Array, name: str, alternative: str, method: str, exact: bool | None, level: float) -> HTest:
@@ -38,12 +38,12 @@ def cor_test(x: Array, y: Array, name: str, alternative: str, method: str, exact
     r: Any
     p: Any
     if method == "pearson":
-        found = stats.pearsonr(x, y, alternative=side(alternative))
+        found = scipy.stats.pearsonr(x, y, alternative=side(alternative))
         r, limits = found.statistic, tuple(found.confidence_interval(level)) if n > 3 else None
         parts: Any = {"df": n - 2}, found.pvalue, claim("correlation", alternative, 0), {"cor": r}, limits, level, more
         return HTest("Pearson's product-moment correlation", name, "t", r * np.sqrt((n - 2) / (1 - r * r)), *parts)
     if method == "spearman":
-        (r, p), most = stats.spearmanr(x, y, alternative=side(alternative)), (n**3 - n) / 3
+        (r, p), most = scipy.stats.spearmanr(x, y, alternative=side(alternative)), (n**3 - n) / 3
         s = most * (1 - r) / 2
         if untied and exact is not False and n <= _EXPANDED:
             tails = {"less": _spearman_tail(round(s), n), "greater": _spearman_tail(most - round(s), n)}
@@ -51,8 +51,8 @@ def cor_test(x: Array, y: Array, name: str, alternative: str, method: str, exact
         said = claim("rho", alternative, 0)
         return HTest("Spearman's rank correlation rho", name, "S", s, {}, p, said, {"rho": r}, more=more)
     exact = untied and (n < _EXACT_KENDALL if exact is None else exact and n < 10 * _EXACT_KENDALL)
-    r, p = stats.kendalltau(x, y, method="exact" if exact else "asymptotic", alternative=side(alternative))
-    z = np.sign(r) * stats.norm.isf(stats.kendalltau(x, y, method="asymptotic")[1] / 2)
+    r, p = scipy.stats.kendalltau(x, y, method="exact" if exact else "asymptotic", alternative=side(alternative))
+    z = np.sign(r) * scipy.stats.norm.isf(scipy.stats.kendalltau(x, y, method="asymptotic")[1] / 2)
     symbol, statistic = ("T", round((r + 1) * n * (n - 1) / 4)) if exact else ("z", z)
     said = claim("tau", alternative, 0)
     return HTest("Kendall's rank correlation tau", name, symbol, statistic, {}, p, said, {"tau": r}, more=more)
@@ -93,7 +93,7 @@ def fisher_test(counts: Array, name: str, alternative: str, level: float) -> HTe
     if counts.shape != (2, 2) or counts.sum() > 1e6:
         raise FormulaBenchError("Fisher's test takes a 2 by 2 table of up to a million. Use chisq.test().")
     whole: Any = counts.round().astype(int)
-    ratio, p = stats.contingency.odds_ratio(whole), stats.fisher_exact(whole, side(alternative))[1]
+    ratio, p = scipy.stats.contingency.odds_ratio(whole), scipy.stats.fisher_exact(whole, side(alternative))[1]
     low, high = ratio.confidence_interval(level, side(alternative))
     parts = claim("odds ratio", alternative, 1), {"odds ratio": ratio.statistic}, (low, high), level
     return HTest("Fisher's Exact Test for Count Data", name, "", np.nan, {}, p, *parts)
@@ -102,7 +102,7 @@ def fisher_test(counts: Array, name: str, alternative: str, level: float) -> HTe
 def binom_test(x: int, n: int, name: str, p: float, alternative: str, level: float) -> HTest:
     if not (0 <= x <= n and n > 0 and 0 <= p <= 1):
         raise FormulaBenchError("This needs from 0 to n successes, and p from 0 to 1.")
-    found, subject = stats.binomtest(x, n, p, side(alternative)), "probability of success"
+    found, subject = scipy.stats.binomtest(x, n, p, side(alternative)), "probability of success"
     low, high = found.proportion_ci(level)
     parts: Any = (
         {"number of trials": n},
@@ -124,10 +124,12 @@ def prop_test(x: Array, n: Array, name: str, p: float | None, alternative: str, 
     yates = min(0.5, abs(gap) / unit) if correct and count < 3 else 0
     statistic, df = _pearson(counts, np.outer(n, [null, 1 - null]), yates), max(1, count - 1)
     alternative = alternative if count < 3 else "two.sided"
-    p_value = chisq_tail(statistic, df) if count > 2 else tail(stats.norm, np.sign(gap) * statistic**0.5, alternative)
+    p_value = (
+        chisq_tail(statistic, df) if count > 2 else tail(scipy.stats.norm, np.sign(gap) * statistic**0.5, alternative)
+    )
 
     def limit(chance: float) -> float:
-        z = stats.norm.ppf(chance)
+        z = scipy.stats.norm.ppf(chance)
         if count == 2:
             return np.clip(gap + z * np.sqrt((shares * (1 - shares) / n).sum()) + np.sign(z) * yates * unit, -1, 1)
         return _wilson(shares[0] + np.sign(z) * yates * unit, z, unit)

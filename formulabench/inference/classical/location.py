@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import stats
+import scipy  # which loads scipy.stats only when a test needs it
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, warn
@@ -35,12 +35,12 @@ def t_test(
     if not any(np.ptp(each) for each in groups.values()):
         raise FormulaBenchError("The data are constant, so there is no t test.")
     if others:
-        found: Any = stats.ttest_ind(x - mu, others[0], equal_var=var_equal, alternative=side(alternative))
+        found: Any = scipy.stats.ttest_ind(x - mu, others[0], equal_var=var_equal, alternative=side(alternative))
         method, loose = f"{'' if var_equal else 'Welch '}Two Sample t-test", list(groups) == ["x", "y"]
         subject = "difference in means" + " between group {} and group {}".format(*groups) * (not loose)
         means = {f"mean {'of' if loose else 'in group'} {key}": each.mean() for key, each in groups.items()}
     else:
-        found = stats.ttest_1samp(x - mu, 0, alternative=side(alternative))
+        found = scipy.stats.ttest_1samp(x - mu, 0, alternative=side(alternative))
         method, subject = ("Paired t-test", "mean difference") if paired else ("One Sample t-test", "mean")
         means = {subject if paired else "mean of x": x.mean()}
     low, high = np.add(found.confidence_interval(level), mu)
@@ -68,11 +68,11 @@ def wilcox_test(
     if y is None:
         how["method"] = how["method"].replace("asymptotic", "approx")
         statistic, p = (
-            stats.rankdata(np.abs(x[x != 0]))[x[x != 0] > 0].sum(),
-            stats.wilcoxon(x, correction=correct, **how)[1],
+            scipy.stats.rankdata(np.abs(x[x != 0]))[x[x != 0] > 0].sum(),
+            scipy.stats.wilcoxon(x, correction=correct, **how)[1],
         )
     else:
-        statistic, p = stats.mannwhitneyu(x, y, use_continuity=correct, **how)
+        statistic, p = scipy.stats.mannwhitneyu(x, y, use_continuity=correct, **how)
     method = f"Wilcoxon {'signed rank' if y is None else 'rank sum'} "
     method += "exact test" if exact else "test" + " with continuity correction" * correct
     said = claim("location shift" if shift else "location", alternative, mu)
@@ -81,7 +81,7 @@ def wilcox_test(
 
 def var_test(groups: Groups, name: str, alternative: str, ratio: float, level: float) -> HTest:
     x, y = _check(groups, 2, 2)
-    estimate, law = x.var(ddof=1) / y.var(ddof=1), stats.f(len(x) - 1, len(y) - 1)
+    estimate, law = x.var(ddof=1) / y.var(ddof=1), scipy.stats.f(len(x) - 1, len(y) - 1)
     df, subject = {"num df": len(x) - 1.0, "denom df": len(y) - 1.0}, "ratio of variances"
     limits = interval(lambda chance: estimate / law.isf(chance), alternative, level)
     said, p = claim(subject, alternative, ratio), tail(law, estimate / ratio, alternative)
@@ -89,21 +89,16 @@ def var_test(groups: Groups, name: str, alternative: str, ratio: float, level: f
     return HTest(method, name, "F", estimate / ratio, df, p, said, {subject: estimate}, limits, level)
 
 
-_OF_GROUPS: dict[str, tuple[Callable[..., Any], str, str, int]] = {  # with the fewest values that a group needs
-    "kruskal.test": (stats.kruskal, "Kruskal-Wallis rank sum test", "Kruskal-Wallis chi-squared", 1),
-    "bartlett.test": (stats.bartlett, "Bartlett test of homogeneity of variances", "Bartlett's K-squared", 2),
-    "fligner.test": (
-        stats.fligner,
-        "Fligner-Killeen test of homogeneity of variances",
-        "Fligner-Killeen:med chi-squared",
-        1,
-    ),
+_OF_GROUPS = {  # by SciPy's names, with the fewest values that a group needs
+    "kruskal": ("Kruskal-Wallis rank sum test", "Kruskal-Wallis chi-squared", 1),
+    "bartlett": ("Bartlett test of homogeneity of variances", "Bartlett's K-squared", 2),
+    "fligner": ("Fligner-Killeen test of homogeneity of variances", "Fligner-Killeen:med chi-squared", 1),
 }
 
 
 def group_test(test: str, groups: Groups, name: str) -> HTest:
-    compute, method, symbol, least = _OF_GROUPS[test]
-    statistic, p = compute(*_check(groups, least, 2))
+    method, symbol, least = _OF_GROUPS[test]
+    statistic, p = getattr(scipy.stats, test)(*_check(groups, least, 2))
     return HTest(method, name, symbol, statistic, {"df": len(groups) - 1}, p)
 
 
@@ -119,7 +114,7 @@ def oneway_test(groups: Groups, name: str, var_equal: bool) -> HTest:
 
 def levene_test(groups: Groups, center: str) -> Table:
     how: Any = center
-    f = stats.levene(*_check(groups, 1, 2), center=how).statistic
+    f = scipy.stats.levene(*_check(groups, 1, 2), center=how).statistic
     df = [len(groups) - 1, sum(map(len, groups.values())) - len(groups)]
     columns = {"Df": df, "F value": [f, np.nan], "Pr(>F)": [f_tail(f, *df), np.nan]}
     heading = [f"Levene's Test for Homogeneity of Variance (center = {center})"]
@@ -158,5 +153,5 @@ def pooled_t(groups: Groups, alternative: str) -> Callable[[Array, Array], float
     df = sum(len(x) - 1 for x in groups.values())
     variance = sum(x.var() * len(x) for x in groups.values()) / np.float64(df)
     return lambda x, y: tail(
-        stats.t(df), (x.mean() - y.mean()) / np.sqrt(variance / len(x) + variance / len(y)), alternative
+        scipy.stats.t(df), (x.mean() - y.mean()) / np.sqrt(variance / len(x) + variance / len(y)), alternative
     )

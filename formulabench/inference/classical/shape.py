@@ -1,7 +1,7 @@
 """Tests of a sample's distribution, and of the independence of a series."""
 
 import numpy as np
-from scipy import stats
+import scipy  # which loads scipy.stats only when a test needs it
 
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
@@ -16,7 +16,7 @@ def _check(x: Array, least: int, most: float = np.inf) -> None:
 
 def shapiro_test(x: Array, name: str) -> HTest:
     _check(x, 3, 5000)
-    statistic, p = stats.shapiro(x)
+    statistic, p = scipy.stats.shapiro(x)
     return HTest("Shapiro-Wilk normality test", name, "W", statistic, {}, p)
 
 
@@ -30,7 +30,7 @@ def ad_test(x: Array, name: str) -> HTest:
 
 def jarque_bera_test(x: Array, name: str) -> HTest:
     _check(x, 2)
-    statistic, p = stats.jarque_bera(x)
+    statistic, p = scipy.stats.jarque_bera(x)
     return HTest("Jarque Bera Test", name, "X-squared", float(statistic), {"df": 2}, float(p))
 
 
@@ -38,7 +38,7 @@ def ks_test(chances: Array, name: str, exact: bool | None) -> HTest:
     """Of one sample, given as the values of the distribution function that it is tested against."""
     _check(chances, 2)
     exact = len(chances) < 100 and len(np.unique(chances)) == len(chances) if exact is None else exact
-    statistic, p = stats.ks_1samp(chances, stats.uniform.cdf, method="exact" if exact else "asymp")
+    statistic, p = scipy.stats.ks_1samp(chances, scipy.stats.uniform.cdf, method="exact" if exact else "asymp")
     method = f"{'Exact' if exact else 'Asymptotic'} one-sample Kolmogorov-Smirnov test"
     return HTest(method, name, "D", float(statistic), {}, float(p), "two-sided")
 
@@ -48,8 +48,8 @@ def ks_test_of_two(x: Array, y: Array, name: str, exact: bool | None) -> HTest:
     exact = len(x) * len(y) < 10_000 if exact is None else exact
     if exact and len(np.unique(both)) < len(both):
         raise FormulaBenchError("There is no exact test of two samples with ties. Give exact = FALSE.")
-    statistic, p = stats.ks_2samp(x, y, method="exact" if exact else "asymp")
-    p = p if exact else stats.kstwobign.sf(statistic * np.sqrt(len(x) * len(y) / len(both)))
+    statistic, p = scipy.stats.ks_2samp(x, y, method="exact" if exact else "asymp")
+    p = p if exact else scipy.stats.kstwobign.sf(statistic * np.sqrt(len(x) * len(y) / len(both)))
     method = f"{'Exact' if exact else 'Asymptotic'} two-sample Kolmogorov-Smirnov test"
     return HTest(method, name, "D", statistic, {}, p, "two-sided")
 

@@ -106,8 +106,8 @@ def _group_test(test: str, x: Promise, g: Promise | None = None, **source: Any) 
     return location.group_test(test, *_several(x, g, **source))
 
 
-for _name in ("kruskal.test", "bartlett.test", "fligner.test"):
-    bind(_name, f"~x ~g {_FROM}")(functools.partial(_group_test, _name))
+for _name in ("kruskal", "bartlett", "fligner"):
+    bind(f"{_name}.test", f"~x ~g {_FROM}")(functools.partial(_group_test, _name))
 
 
 @bind("oneway.test", "~formula data ~subset ?na.action var.equal")
