@@ -23,6 +23,7 @@ from formulabench.paste import (  # noqa: F401
     reading,
     reshaping,
     results,
+    stats,
     tidyverse,
 )
 from formulabench.paste.magic import load_ipython_extension

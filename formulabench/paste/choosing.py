@@ -1,43 +1,33 @@
 """Bindings that compare, search and draw models."""
 
-from collections.abc import Callable
 from typing import Any
 
 import formulabench as fb
-from formulabench.kinds import as_fit
-from formulabench.paste.delegating import delegate, to_option, to_options
-from formulabench.paste.fitting import bind_model
+from formulabench.models.abilities import Multilevel
+from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_option, to_options
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
-from formulabench.rlang.conversion import to_frame, to_user
+from formulabench.rlang.conversion import to_user
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise
 from formulabench.rlang.indexing import subset
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
-from formulabench.rlang.vectors import List, is_frame
-
-
-def _several(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Call a function of several models, which are named as they are written."""
-
-    def run(dots: list[tuple[str | None, Promise]], **given: Any) -> Any:
-        fits = []
-        for name, promise in dots:
-            x = promise.force()
-            entries = x.items() if isinstance(x, List) and not is_frame(x) else [(name or promise.label, x)]
-            fits += [(fit := as_fit(to_user(each))).named(key or fit.name) for key, each in entries]
-        return function(*fits, **to_options(given))
-
-    return run
-
 
 bind = binder("Comparing and searching")
-bind("anova", "~... test")(_several(fb.anova))
-bind("AIC", "~... k")(_several(fb.AIC))
-bind("BIC", "~...")(_several(fb.BIC))
-bind("AICc", "~...")(_several(fb.AICc))
-bind_model("regsubsets", "formula data weights nbest nvmax force.in force.out method ?really.big subset", fb.regsubsets)
+bind("AIC", "~... k")(several(fb.AIC))
+bind("BIC", "~...")(several(fb.BIC))
+bind("AICc", "~...")(several(fb.AICc))
+
+
+@bind("anova", "~... test dispersion type refit ddf")
+def anova(dots: list[tuple[str | None, Promise]], refit: bool = True, ddf: str = "Satterthwaite", **given: Any) -> Any:
+    check_ddf(ddf)
+    fits = named_fits(dots)
+    if not refit and len(fits) > 1 and any(isinstance(fit, Multilevel) and fit.REML for fit in fits):
+        raise Refusal("Models are compared by ML, so leave out refit =. ranova() tests random terms by REML.")
+    return fb.anova(*fits, **to_options(given))
 
 
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
@@ -50,7 +40,7 @@ def model_avg(object: Any, subset_: Promise | None = None) -> Any:
     return fb.model_avg(to_user(subset(object, [subset_.within(object), MISSING]) if subset_ else object))
 
 
-@bind("step stepAIC", "object scope scale direction trace !keep steps k")
+@bind("step stepAIC", "object scope scale direction trace !keep steps k ?test")
 def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any:
     chosen = fb.step(to_user(object), trace=trace, **to_options(given))
     if made := session.calls.get(object.design):
@@ -59,17 +49,12 @@ def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any
     return chosen
 
 
-@bind("cv.glm", "data glmfit !cost K", draws=True)
-def cv_glm(data: Any, glmfit: Any, K: Any = None) -> Any:
-    return fb.cv_glm(to_frame(data), glmfit, K=to_option(K))
-
-
 bind = binder("Plots", writes=(PLOT,))
 _LOOK = """title xlab ylab innerCI outerCI lwdInner lwdOuter pointSize dodgeHeight color shape linetype textAngle
 numberAngle zeroColor zeroLWD zeroType single ncol sort decreasing names intercept coefficients predictors strict
 newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten interceptName alpha scales
 secret.weapon legend.position legend.reverse"""
-bind("multiplot", f"~... {_LOOK}")(_several(fb.multiplot))
+bind("multiplot", f"~... {_LOOK}")(several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
 bind("termplot", "model partial.resid ?rug terms se transform.x plot ?...")(delegate(fb.termplot))
 bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))

@@ -5,12 +5,10 @@ from collections.abc import Callable
 from typing import Any
 
 import formulabench as fb
-from formulabench.effects.contrasts import contrast, pairs
-from formulabench.effects.tukey import TukeyHSD
-from formulabench.errors import FormulaBenchError
-from formulabench.models.abilities import Intervals, LeastSquares, PenaltyPath
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
 from formulabench.paste import describing, shrinkage
-from formulabench.paste.delegating import delegate, to_option, to_options
+from formulabench.paste.delegating import check_ddf, delegate, to_option, to_options
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
 from formulabench.rlang.classes import FUNCTION_TYPES, is_opaque
@@ -18,12 +16,14 @@ from formulabench.rlang.conversion import from_matrix, to_r, to_user
 from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.indexing import dropped, field, subset
 from formulabench.rlang.values import flag, whole
-from formulabench.rlang.vectors import Double, Integer, List
+from formulabench.rlang.vectors import Double, Integer, List, is_text
 from formulabench.tables import Table
 
 bind = binder("One model")
+_GROUPS = "=re.form =allow.new.levels"
+_UNUSED = "?exact ?x ?y ?na.action"  # glmnet needs its data again to be exact
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
-bind("residuals resid", "object type")(delegate(fb.residuals))
+bind("residuals resid", "object type")(delegate(fb.residuals, from_matrix))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
 for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
     bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), from_matrix))
@@ -32,11 +32,13 @@ bind("add1", "object scope scale test k")(delegate(fb.add1))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
 bind("glance", "x")(delegate(fb.glance))
-bind("augment", "x newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
+bind("augment", "x data newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
 
 
-@bind("summary", "object dispersion ?infer digits maxsum")
-def summary(session: Session, object: Any, **given: Any) -> Any:
+@bind("summary", "object dispersion ?correlation ?corr ddf se digits maxsum")
+def summary(session: Session, object: Any, ddf: str = "Satterthwaite", se: str = "nid", **given: Any) -> Any:
+    check_ddf(ddf)
+    one_of("se", se, ["nid"])  # of a quantile regression
     if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
     if is_opaque(object):
@@ -48,7 +50,7 @@ def summary(session: Session, object: Any, **given: Any) -> Any:
     )
 
 
-@bind("coef coefficients", "object id full s ?exact")
+@bind("coef coefficients", "object id full s ?exact ?digits")
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.coefficients(object, given.get("s", id))
@@ -72,8 +74,10 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", "object newdata se.fit interval level type weights =s =newx =newoffset ?exact")
+@bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} {_UNUSED}")
 def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
+    if is_text(se_fit):  # the third argument is the type, except for a linear model
+        given["type"], se_fit = se_fit, False
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
     options = to_options(given) | ({"se_fit": True} if flag(se_fit) else {})
@@ -83,28 +87,26 @@ def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any)
     errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
     fit = from_matrix(found) if found.shape[1] > 1 else found["fit"]
     df = {"df": object.df_residual} if isinstance(object, LeastSquares) else {}
-    return {"fit": fit, "se.fit": errors, **df, "residual.scale": fb.sigma(object)}
+    scale = {"residual.scale": fb.sigma(object)} if isinstance(object, Deviance) else {}
+    return {"fit": fit, "se.fit": errors, **df, **scale}
 
 
 bind = binder("Diagnostics")
 for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "dfbetas", "covratio", "vif"):
     bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), from_matrix))
-bind("influence.measures", "model")(delegate(fb.influence_measures))
 bind("rstandard", "model type")(delegate(fb.rstandard))
 bind("vcovHC", "x type")(delegate(fb.vcovHC, from_matrix))
 bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, from_matrix))
+bind("hccm", "model type")(delegate(lambda fit, type="hc3": fb.vcovHC(fit, str(type).upper()), from_matrix))
+bind("coefci", "x parm level vcov. df")(delegate(functools.partial(fb.confint, method="wald"), from_matrix))
 bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), from_matrix))
-bind("bptest", "formula varformula studentize")(delegate(fb.bptest))
 bind("ncvTest", "model var.formula")(delegate(fb.ncvTest))
 bind("dispersiontest", "object trafo alternative")(delegate(fb.dispersiontest))
-bind("dwtest", "formula order.by alternative !iterations exact")(delegate(fb.dwtest))
-bind("bgtest", "formula order order.by type")(delegate(fb.bgtest))
-bind("resettest", "formula power type")(delegate(fb.resettest))
 
 
 @bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")
-def linear_hypothesis(model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
-    return delegate(fb.linearHypothesis)(model=model, hypothesis=hypothesis_matrix, **given)
+def linear_hypothesis(session: Session, env: Environment, model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
+    return delegate(fb.linearHypothesis)(session, env, model=model, hypothesis=hypothesis_matrix, **given)
 
 
 @bind("coeftest", "x vcov. df ~...")
@@ -123,17 +125,13 @@ bind("NeweyWest", "x lag order.by prewhite adjust")(delegate(fb.NeweyWest, from_
 
 
 @bind("deltaMethod", "object g. vcov. level rhs")
-def delta_method(object: Any, g: Any, **given: Any) -> Any:
-    return delegate(fb.deltaMethod)(object=object, g=g, **given)
+def delta_method(session: Session, env: Environment, object: Any, g: Any, **given: Any) -> Any:
+    return delegate(fb.deltaMethod)(session, env, object=object, g=g, **given)
 
 
 @bind("waldtest", "object ... vcov test")
 def waldtest(session: Session, env: Environment, object: Any, dots: Any, vcov: Any = None, test: Any = None) -> Any:
-    def covariance(fit: Any) -> Any:
-        return to_user(Callback(vcov, session, env)(fit))
-
-    given = covariance if isinstance(vcov, FUNCTION_TYPES) else to_user(vcov)
-    return fb.waldtest(object, *_models_or_terms(dots), vcov=given, test=to_option(test) or "F")
+    return fb.waldtest(object, *_models_or_terms(dots), **to_options({"vcov": vcov, "test": test or "F"}, session, env))
 
 
 @bind("lrtest", "object ...")
@@ -143,22 +141,3 @@ def lrtest(object: Any, dots: Any) -> Any:
 
 def _models_or_terms(dots: Any) -> list[Any]:
     return [x if isinstance(x, fb.Fit) else str(to_option(x)) for _, x in dots]
-
-
-bind = binder("Means and effects")
-_AVERAGES = "by newdata type wts vcov conf_level"
-bind("TukeyHSD", "x which ordered conf.level")(delegate(TukeyHSD))
-bind("emmeans lsmeans", "object specs by at weights type offset level adjust vcov.")(delegate(fb.emmeans))
-bind("emtrends", "object specs var by at weights level adjust vcov.")(delegate(fb.emtrends))
-bind("contrast", "object method by adjust")(delegate(contrast))
-bind("pairs.emmGrid", "x reverse by adjust")(delegate(pairs))
-bind("avg_slopes", f"model variables {_AVERAGES}")(delegate(fb.avg_slopes))
-bind("avg_predictions", f"model variables {_AVERAGES}")(delegate(fb.avg_predictions))
-bind("avg_comparisons", f"model variables comparison {_AVERAGES}")(delegate(fb.avg_comparisons))
-
-
-@bind("datagrid", "... model")
-def datagrid(dots: Any, model: Any = None) -> Any:
-    if model is None:
-        raise FormulaBenchError("datagrid() needs its model, as in datagrid(x = 1:3, model = m).")
-    return fb.datagrid(model, {name: to_option(x) for name, x in dots})

@@ -13,11 +13,13 @@ from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
 from formulabench.paste.data_sets import package_object
 from formulabench.rlang import base  # noqa: F401  (importing it registers its functions)
-from formulabench.rlang.calls import method
+from formulabench.rlang.calls import Callback, method
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import to_r
+from formulabench.rlang.environments import Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Name
+from formulabench.rlang.vectors import Vector
 from formulabench.rlang.workspace import Workspace
 
 _WORDS = {"na.fail", "psi.huber", "psi.bisquare", "psi.hampel", *LINKS}  # options that R spells without quotes
@@ -45,6 +47,11 @@ class Session(Workspace):
 
     def labelled(self, name: str, value: Any) -> Any:
         return value.named(name) if isinstance(value, Fit) else value
+
+    def built_in(self, name: str, env: Any, *values: Any, **named: Any) -> Any:
+        """Call one of the script's built-in functions, with Python's values or R's."""
+        dots = [(key, x if isinstance(x, Vector | Promise) else to_r(x)) for key, x in named.items()]
+        return Callback(self.functions[name], self, env)(*values, dots=dots)
 
     def data_set(self, node: Name) -> Any:
         """As in MASS::Boston; else from R's own data, or from the packages that were loaded, the latest first."""

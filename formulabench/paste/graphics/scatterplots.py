@@ -7,20 +7,18 @@ from typing import Any
 import numpy as np
 
 from formulabench import rng
-from formulabench.effects.quantities import Estimates
 from formulabench.engine import descriptive
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics import marks, panels
 from formulabench.paste.graphics.arguments import Given, graphic
-from formulabench.paste.graphics.coordinates import Groups, columns, coordinates, variables
+from formulabench.paste.graphics.coordinates import Groups, columns, coordinates
 from formulabench.paste.graphics.device import check_grid
 from formulabench.rlang.base.sorting import as_groups
-from formulabench.rlang.calls import BINDINGS, binder
+from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_numeric
-from formulabench.rlang.environments import Arguments
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import Array, Double, is_frame, is_matrix, is_text
+from formulabench.rlang.vectors import Array, Double, is_text
 
 MAX_SMOOTHING = 2_000_000_000  # rows, times the lines that lowess fits to them
 _OWN = {"x", "formula", "data", "labels", "main", "log", "gap", "xlim", "ylim", "oma", "response", "row1attop"}
@@ -127,16 +125,6 @@ def _fill(g: Given, part: str, x: Array, y: Array) -> None:
 _LACKING = "!horInd !verInd !text.panel"
 
 
-@graphic("pairs", f"x labels panel ... {_LACKING}", silent=None)
-def pairs(g: Given) -> Any:
-    x = g.needed("x")
-    if not (is_frame(x) or is_matrix(x)) or isinstance(x.origin, Estimates):  # means, whose pairs are contrasts
-        others: Arguments = [(None, g.written[name]) for name in ("labels", "panel") if name in g.written]
-        others += [(name, x) for name, x in g.written.items() if name not in ("labels", "panel")]
-        return g.session.apply(BINDINGS["pairs.emmGrid"], others, None, g.env)
-    draw_pairs(g, columns(g["x"]))
-    g.session.visible = False
-    return None
-
-
-graphic("pairs", f"formula data ... subset {_LACKING}", of="formula")(lambda g: draw_pairs(*variables(g)))
+@graphic("pairs", f"x labels panel ... {_LACKING}")
+def pairs(g: Given) -> None:
+    draw_pairs(g, columns(g.needed("x")))
