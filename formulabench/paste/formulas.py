@@ -48,7 +48,8 @@ class ModelData:
         if not isinstance(data, List | None):
             raise FormulaBenchError(f"data= needs a data frame, not {describe(data)}.")
         self.session = session
-        self.frame = _loose_data(session, formula) if data is None else data if is_frame(data) else _listed(data)
+        self.evaluated: dict[int, Any] = {}  # calls in the response, by their node's identity, so that each runs once
+        self.frame = self.loose_data(formula) if data is None else data if is_frame(data) else _listed(data)
         self.columns = dict(reversed(self.frame.items()))
         self.source = Dataset(to_frame(self.frame))
         self.env: dict[str, Any] = {}
@@ -58,6 +59,8 @@ class ModelData:
     def bound(self, node: Node, env: Any) -> Node:
         """The node as the package can evaluate it. Its variables are looked for in `env`."""
         match node:
+            case Call() | Chain() if id(node) in self.evaluated:
+                return self.computed(node, env)
             case Name(name=name) if name in self.columns and not node.package:
                 if is_matrix(self.columns[name]) and self.columns[name].dim[1] > 1:
                     self.env[name] = self.columns[name]
@@ -109,11 +112,43 @@ class ModelData:
 
     def computed(self, node: Node, env: Environment) -> Name:
         """A part that formulas cannot compute, such as `fitted(m)`, as a variable that goes by its text."""
-        key = f"{node.text} {len(self.env)}" if isinstance(node, Inlined) else node.text
-        self.env[key] = _variable(self.session.evaluate(node, enclosed(self.frame, env)))
+        key = text = f"{node.text} {len(self.env)}" if isinstance(node, Inlined) else node.text
+        key += f" {len(self.env)}" * (key in self.env)  # two calls of rnorm(10) have two values
+        known = self.evaluated.get(id(node))
+        self.env[key] = _variable(self.session.evaluate(node, enclosed(self.frame, env)) if known is None else known)
         name = Name(key, node.span)
-        name.text = key
+        name.text = text
         return name
+
+    def once(self, node: Node, env: Environment) -> Node:
+        """The node with the values of its calls that formulas lack, which may draw random numbers or print."""
+        if isinstance(node, Call) and node.function not in FUNCTIONS and node.function not in (*IN_FORMULAS, "$"):
+            self.evaluated[id(node)] = self.session.evaluate(node, env)
+            return Inlined(node.text, self.evaluated[id(node)])
+        return node.map(lambda part: self.once(part, env))
+
+    def loose_data(self, formula: Language) -> List:
+        """For a call without data: every vector in sight that is as long as the response."""
+        session, node, env = self.session, formula.node, formula.env
+        if Name(".") in node.walk():
+            raise FormulaBenchError("A dot in the formula needs data=.")
+        assert env is not None
+        first = node.children[0] if isinstance(node, Chain) else Name((names_in(node) or ["?"])[0])
+        count, named = length(response := session.evaluate(self.once(first, env), env)), set(names_in(node))
+        visible: dict[str, Any] = {}
+        for scope in env.chain():
+            for name, held in scope.variables.items():
+                if name not in visible:  # an argument that the formula does not name is left unevaluated
+                    visible[name] = scope.get(name) if name in named and isinstance(held, Indirect) else held
+        columns = [
+            (name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and len(x.dim) < 2 and x.size == count
+        ]
+        owners = [
+            session.evaluate(part.children[0], env) for part in node.walk() if getattr(part, "function", "") == "$"
+        ]
+        labels = [getattr(response, "names", None), *(scope.rows for scope in env.chain())]
+        labels += [x.attributes["row.names"] for x in owners if is_frame(x)]
+        return data_frame(columns, next((rows for rows in labels if rows and rows.size == count), count))
 
 
 def _in_python(function: Callback) -> Callable[..., Any]:
@@ -129,23 +164,3 @@ def _listed(data: List) -> List:
     """The entries of a list that are as long as its longest."""
     count = max(map(length, data.values), default=0)
     return data_frame((name, x) for name, x in data.items() if length(x) == count)
-
-
-def _loose_data(session: Session, formula: Language) -> List:
-    """For a call without data: every vector in sight that is as long as the response."""
-    node, env = formula.node, formula.env
-    if Name(".") in node.walk():
-        raise FormulaBenchError("A dot in the formula needs data=.")
-    assert env is not None
-    first = node.children[0] if isinstance(node, Chain) else Name((names_in(node) or ["?"])[0])
-    count, named = length(response := session.evaluate(first, env)), set(names_in(node))
-    visible: dict[str, Any] = {}
-    for scope in env.chain():
-        for name, held in scope.variables.items():
-            if name not in visible:  # an argument that the formula does not name is left unevaluated
-                visible[name] = scope.get(name) if name in named and isinstance(held, Indirect) else held
-    columns = [(name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and len(x.dim) < 2 and x.size == count]
-    owners = [session.evaluate(part.children[0], env) for part in node.walk() if getattr(part, "function", "") == "$"]
-    labels = [getattr(response, "names", None), *(scope.rows for scope in env.chain())]
-    labels += [x.attributes["row.names"] for x in owners if is_frame(x)]
-    return data_frame(columns, next((rows for rows in labels if rows and rows.size == count), count))

@@ -8,6 +8,13 @@ import formulabench as fb
 from tests.paste.test_language import IN_R
 
 SCRIPTS = {
+    "draws inside a formula": """
+        set.seed(3); x <- rnorm(20); noisy <- function(x) x + rnorm(length(x))
+        round(coef(lm(I(2 * x + rnorm(20)) ~ x)), 6)
+        round(coef(lm(noisy(x) ~ x)), 6); round(unname(coef(lm(rnorm(20) ~ I(x + rnorm(20)) + I(x^2 + rnorm(20))))), 6)
+        d <- data.frame(x); round(coef(lm(noisy(x) ~ x, d)), 6); round(unname(coef(lm(x ~ noisy(x), d))), 6)
+        runif(1); lag(1:3)[1]
+    """,
     "exponential draws": r"""
         set.seed(1); sum(rexp(5000, 2)); rexp(3); runif(1)
     """,

@@ -200,7 +200,6 @@ def test_the_printout_is_rs(r, capsys, topic):
         ("group_by(iris, Species, .drop = FALSE)", "not supported"),
         ("mutate(cars, z = 1, .keep = 'none')", ".keep"),
         ("do(group_by(cars, speed), m = lm(dist ~ 1, .))", "nest"),
-        ("lag(1:3)", r"library\(dplyr\)"),
         ("expand_grid(a = 1:1e5, b = 1:1e5)", "50,000,000"),
     ],
 )

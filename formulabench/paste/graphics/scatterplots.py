@@ -11,7 +11,7 @@ from formulabench.engine import descriptive
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics import marks, panels
 from formulabench.paste.graphics.arguments import Given, graphic
-from formulabench.paste.graphics.coordinates import Groups, columns, coordinates
+from formulabench.paste.graphics.coordinates import Groups, columns, coordinates, variables
 from formulabench.paste.graphics.device import check_grid
 from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.calls import binder
@@ -128,3 +128,6 @@ _LACKING = "!horInd !verInd !text.panel"
 @graphic("pairs", f"x labels panel ... {_LACKING}")
 def pairs(g: Given) -> None:
     draw_pairs(g, columns(g.needed("x")))
+
+
+graphic("pairs", f"formula data ... subset {_LACKING}", of="formula")(lambda g: draw_pairs(*variables(g)))

@@ -12,6 +12,7 @@ from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.masks import current
 from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.tidyverse.tibbles import combined, common_size, group_codes, ranks, sized
+from formulabench.rlang.base.series import lagged
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character, as_numeric, match
 from formulabench.rlang.environments import Arguments, Environment, Language
@@ -88,7 +89,7 @@ def _shifted(
 ) -> Any:
     package = getattr(call, "package", "")
     if sign > 0 and package != "dplyr::" and (package or "dplyr" not in session.packages):
-        raise Refusal("The lag() of time series is not supported. For dplyr's, write library(dplyr) first.")
+        return lagged(x, whole(n, -(2**31), 2**31))
     count = length(x)
     order = np.arange(count) if order_by is None else np.argsort(ranks(order_by), kind="stable")
     source = np.argsort(order) - sign * whole(n, 0, 2**31)

@@ -127,7 +127,6 @@ def _diff(x: Any, lag: Any = 1, differences: Any = 1) -> Vector:
 
 
 @method("lag", "ts")
-@bind("lag")
 def lagged(x: Any, k: int = 1) -> Vector:
     """The `lag` of the stats package: the same values, `k` steps earlier."""
     start, _, frequency = _span(x)
