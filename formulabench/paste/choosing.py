@@ -9,7 +9,7 @@ from formulabench.paste.graphics.device import device_of
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_user
-from formulabench.rlang.environments import MISSING, Environment, Language, Promise
+from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
 from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
@@ -22,7 +22,7 @@ bind("AICc", "~...")(several(fb.AICc))
 
 
 @bind("anova", "~... test dispersion type refit ddf")
-def anova(dots: list[tuple[str | None, Promise]], refit: bool = True, ddf: str = "Satterthwaite", **given: Any) -> Any:
+def anova(dots: Promises, refit: bool = True, ddf: str = "Satterthwaite", **given: Any) -> Any:
     check_ddf(ddf)
     fits = named_fits(dots)
     if not refit and len(fits) > 1 and any(isinstance(fit, Multilevel) and fit.REML for fit in fits):

@@ -14,7 +14,7 @@ from formulabench.rlang.base.data_frames import as_data_frame, droplevels
 from formulabench.rlang.base.sorting import as_groups, cell_codes
 from formulabench.rlang.calls import Callback, binder, method
 from formulabench.rlang.coercion import as_character, as_matrix, strings
-from formulabench.rlang.environments import MISSING, Environment, Language, Promise
+from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.frames import data_frame, make_names, table_columns
 from formulabench.rlang.joining import symbols
@@ -36,7 +36,6 @@ from formulabench.rlang.vectors import (
 )
 from formulabench.tables.numbers import format_number
 
-Promises = list[tuple[str | None, Promise]]
 bind = binder("Tables of counts")
 
 

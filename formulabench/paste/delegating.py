@@ -14,7 +14,7 @@ from formulabench.models.summaries import Printout
 from formulabench.rlang.calls import Callback
 from formulabench.rlang.classes import FUNCTION_TYPES, own_class
 from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_r, to_user
-from formulabench.rlang.environments import Closure, Environment, Promise
+from formulabench.rlang.environments import Closure, Environment, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import describe
 from formulabench.rlang.vectors import Array, Attributes, Double, List, Vector, is_frame, is_matrix, is_text
@@ -109,20 +109,20 @@ def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r)
 def several(function: Callable[..., Any]) -> Callable[..., Any]:
     """Call a function of several models, which are named as they are written."""
 
-    def run(dots: list[tuple[str | None, Promise]], session: Any = None, env: Any = None, **given: Any) -> Any:
+    def run(dots: Promises, session: Any = None, env: Any = None, **given: Any) -> Any:
         return function(*named_fits(dots), **to_options(given, session, env))
 
     return run
 
 
-def named_values(dots: list[tuple[str | None, Promise]]) -> Iterator[tuple[str | None, Any]]:
+def named_values(dots: Promises) -> Iterator[tuple[str | None, Any]]:
     """Each argument under its name or its text; and of a list, each entry."""
     for name, promise in dots:
         x = promise.force()
         yield from x.items() if isinstance(x, List) and not is_frame(x) else [(name or promise.label, x)]
 
 
-def named_fits(dots: list[tuple[str | None, Promise]]) -> list[Fit]:
+def named_fits(dots: Promises) -> list[Fit]:
     return [(fit := as_fit(to_user(x))).named(name or fit.name) for name, x in named_values(dots)]
 
 

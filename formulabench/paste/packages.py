@@ -8,7 +8,7 @@ from formulabench.paste.session import Session
 from formulabench.rlang.calls import CONSTANTS, EVERY_VARIABLE, Function, binder, refuse
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import string
-from formulabench.rlang.environments import Promise
+from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.tree import Name, Node
 from formulabench.rlang.values import from_python
 
@@ -52,9 +52,7 @@ def _loaded(call: Node) -> list[str]:
 
 
 @bind("data", "'... list package", writes=_loaded)
-def data(
-    session: Session, dots: list[tuple[str | None, Promise]], list_: list[str] | None = None, package: str | None = None
-) -> None:
+def data(session: Session, dots: Promises, list_: list[str] | None = None, package: str | None = None) -> None:
     source = package and _DATA_PACKAGES.get(package, package)
     topics = [*(root(x.node) for _, x in dots), *(list_ or ())]
     bundled = source in (None, "datasets")

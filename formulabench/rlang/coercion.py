@@ -39,7 +39,7 @@ from formulabench.rlang.vectors import (
 TYPES = ("logical", "integer", "double", "character", "list")
 NUMBER_TYPES: dict[str, type[Vector]] = {"logical": Logical, "integer": Integer, "double": Double}
 HANDLING_WARNINGS = contextvars.ContextVar("handling_warnings", default=False)
-_TRUTH = {**dict.fromkeys(["T", "TRUE", "true", "True"], 1.0), **dict.fromkeys(["F", "FALSE", "false", "False"], 0.0)}
+TRUTH = {**dict.fromkeys(["T", "TRUE", "true", "True"], 1.0), **dict.fromkeys(["F", "FALSE", "false", "False"], 0.0)}
 _is_decimal = re.compile(
     r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?|inf|infinity)", re.IGNORECASE
 ).fullmatch
@@ -139,7 +139,7 @@ def coerce(x: Any, kind: str) -> Vector:
             raise FormulaBenchError(f"The entries of {describe(x)} are not single values. Use unlist().")
         return NUMBER_TYPES[kind](np.array([coerce(item, kind).values[0] for item in x.values], float))
     if kind == "logical" and isinstance(x, Factor):
-        return Logical(np.array([*(_TRUTH.get(level, np.nan) for level in x.levels), np.nan])[x.codes])
+        return Logical(np.array([*(TRUTH.get(level, np.nan) for level in x.levels), np.nan])[x.codes])
     values = as_numeric(x)
     if kind == "double" or x.type in ("logical", kind):
         return NUMBER_TYPES[kind](values)

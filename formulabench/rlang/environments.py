@@ -111,6 +111,9 @@ class Promise(Indirect):
         return self.force()
 
 
+Promises = list[tuple[str | None, Promise]]
+
+
 def forced(x: Any) -> Any:
     return x.force() if type(x) is Promise else x
 

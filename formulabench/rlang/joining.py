@@ -8,7 +8,7 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import BASE, binder
 from formulabench.rlang.coercion import as_character, concatenate, without_levels
-from formulabench.rlang.environments import Promise
+from formulabench.rlang.environments import Promises
 from formulabench.rlang.frames import data_frame, is_automatic, make_unique, numbered, row_names, spread, table_columns
 from formulabench.rlang.indexing import pick
 from formulabench.rlang.limits import checked_length
@@ -18,7 +18,6 @@ from formulabench.rlang.values import check_recycling, length, vector
 from formulabench.rlang.vectors import Factor, Labels, List, Vector, is_factor, is_frame, is_matrix, text
 
 Parts = Sequence[tuple[str, Any]]
-Promises = list[tuple[str | None, Promise]]
 
 
 def symbols(dots: Promises) -> list[tuple[str, Any]]:

@@ -281,6 +281,7 @@ def grown(extent: tuple[int, int, int], items: Iterable[Any]) -> tuple[int, int,
 
 
 ATOMIC = (Logical, Integer, Double, Factor)
+NA = Logical(np.array([np.nan]))
 
 
 def coded_text(codes: Array, labels: Sequence[str | None]) -> Factor:

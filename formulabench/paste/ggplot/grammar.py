@@ -9,11 +9,11 @@ from typing import Any
 from formulabench import rng
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.session import Session
-from formulabench.paste.tidyverse.quoting import Promises, resolved
+from formulabench.paste.tidyverse.quoting import resolved
 from formulabench.rlang.calls import RANDOM, binder, match_arguments, method, refuse
 from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import string
-from formulabench.rlang.environments import Arguments, Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Environment, Language, Promise, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.values import describe, number

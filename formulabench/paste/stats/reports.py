@@ -16,7 +16,7 @@ from formulabench.paste.session import Session
 from formulabench.rlang.calls import binder, snake_case
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import to_frame, to_r, to_user
-from formulabench.rlang.environments import Environment, Promise
+from formulabench.rlang.environments import Environment, Promises
 from formulabench.rlang.frames import data_frame, is_automatic
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, describe, flag, number
@@ -99,7 +99,7 @@ def _description(frame: pd.DataFrame, digits: int) -> Table:
     return Table.of(frame.select_dtypes("number").describe().T[list(names)].rename(columns=names).round(digits))
 
 
-def _models(given: list[tuple[str | None, Promise]]) -> dict[str, Any]:
+def _models(given: Promises) -> dict[str, Any]:
     """By their names in a list, or else as they are written."""
     found: dict[str, Any] = {}
     for name, each in named_values([(None, promise) for _, promise in given]):
@@ -107,9 +107,7 @@ def _models(given: list[tuple[str | None, Promise]]) -> dict[str, Any]:
     return found
 
 
-def _model_table(
-    format: str, stars: tuple[float, ...], session: Session, env: Environment, dots: list[tuple[str | None, Promise]]
-) -> Printout:
+def _model_table(format: str, stars: tuple[float, ...], session: Session, env: Environment, dots: Promises) -> Printout:
     named = {_SYNONYMS.get(name, name): x for name, x in dots if name}
     for name in named.keys() & set(_REFUSED.split()):
         if named[name].force() is not None and not (name == "estimate" and "{estimate}" in named[name].node.text):

@@ -9,7 +9,7 @@ from formulabench.paste.tidyverse.quoting import Quoted, as_function, calls_func
 from formulabench.paste.tidyverse.selection import Selection, as_promise, check_distinct, others, selection
 from formulabench.paste.tidyverse.tibbles import columns_of, combined, common_size, frame, group_names, sized, tibble
 from formulabench.rlang.calls import BASE, binder
-from formulabench.rlang.environments import Arguments, Environment, Promise
+from formulabench.rlang.environments import Arguments, Environment, Promise, Promises
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Argument, Call
@@ -74,7 +74,7 @@ bind("c_across", "~cols")(lambda session, env, cols=None: combined(list(across(s
 
 
 @bind("pick", "~...")
-def pick(session: Workspace, env: Environment, dots: list[tuple[str | None, Promise]]) -> List:
+def pick(session: Workspace, env: Environment, dots: Promises) -> List:
     columns = Call("c", [Argument(name, x.node) for name, x in dots])
     return across(session, env, [], Promise(columns, dots[0][1].env if dots else env, session))
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.tidyverse.masks import Groups
-from formulabench.paste.tidyverse.quoting import Promises, as_function, calls_functions, define, resolved
+from formulabench.paste.tidyverse.quoting import as_function, calls_functions, define, resolved
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected, selection
 from formulabench.paste.tidyverse.tibbles import (
     Columns,
@@ -22,7 +22,7 @@ from formulabench.paste.tidyverse.tibbles import (
 from formulabench.rlang.base.data_frames import as_data_frame
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import as_character, strings
-from formulabench.rlang.environments import Arguments, Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Environment, Language, Promise, Promises
 from formulabench.rlang.frames import row_names
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Literal, names_in

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.tidyverse.quoting import Promises
 from formulabench.paste.tidyverse.selection import check_distinct, others
 from formulabench.paste.tidyverse.tibbles import (
     bound_rows,
@@ -26,7 +25,7 @@ from formulabench.paste.tidyverse.tibbles import (
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import entries, strings
-from formulabench.rlang.environments import Arguments
+from formulabench.rlang.environments import Arguments, Promises
 from formulabench.rlang.frames import spread
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal, checked_length

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError
-from formulabench.paste.tidyverse.quoting import Columnar, Promises, nearest, resolved
+from formulabench.paste.tidyverse.quoting import Columnar, nearest, resolved
 from formulabench.paste.tidyverse.selection import selection
 from formulabench.paste.tidyverse.tibbles import (
     ROWWISE,
@@ -23,7 +23,7 @@ from formulabench.paste.tidyverse.tibbles import (
 )
 from formulabench.rlang.base.sorting import members
 from formulabench.rlang.classes import class_of
-from formulabench.rlang.environments import Environment, Indirect, Promise
+from formulabench.rlang.environments import Environment, Indirect, Promise, Promises
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import length, vector

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.tidyverse.quoting import Promises, as_function, calls_functions
+from formulabench.paste.tidyverse.quoting import as_function, calls_functions
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected, selection
 from formulabench.paste.tidyverse.tibbles import (
     Columns,
@@ -21,17 +21,17 @@ from formulabench.paste.tidyverse.tibbles import (
     taken,
     tibble,
 )
-from formulabench.paste.tidyverse.vectors import NA, chosen
+from formulabench.paste.tidyverse.vectors import chosen
 from formulabench.rlang.base.patterns import _compiled
 from formulabench.rlang.base.sorting import members
 from formulabench.rlang.calls import binder
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import as_character, strings
-from formulabench.rlang.environments import Environment, Promise
+from formulabench.rlang.environments import Environment, Promise, Promises
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal, check_columns, checked_length
 from formulabench.rlang.values import gaps, length
-from formulabench.rlang.vectors import Array, Factor, List, is_text, text
+from formulabench.rlang.vectors import NA, Array, Factor, List, is_text, text
 from formulabench.rlang.workspace import Workspace
 
 bind = binder("tidyr")

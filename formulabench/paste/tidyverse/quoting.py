@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from formulabench.rlang.calls import BINDINGS, Callback, Function, binder
-from formulabench.rlang.environments import Arguments, Closure, Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Closure, Environment, Language, Promise, Promises
 from formulabench.rlang.formatting import as_code
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse_script
@@ -13,7 +13,6 @@ from formulabench.rlang.quoting import rewritten
 from formulabench.rlang.tree import Call, Chain, Inlined, Name, Node, operator_of
 from formulabench.rlang.workspace import Workspace
 
-Promises = list[tuple[str | None, Promise]]
 [_LAMBDA] = parse_script("function(..., .x = ..1, .y = ..2, . = ..1) NULL")
 
 

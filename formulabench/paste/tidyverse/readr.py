@@ -15,7 +15,7 @@ from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.selection import selected
 from formulabench.paste.tidyverse.tibbles import tibble, unique_names
 from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import as_character, string, strings
+from formulabench.rlang.coercion import TRUTH, as_character, string, strings
 from formulabench.rlang.dates import parse_dates
 from formulabench.rlang.environments import Arguments, Promise
 from formulabench.rlang.indexing import pick
@@ -34,12 +34,11 @@ from formulabench.rlang.vectors import (
 )
 
 bind = binder("readr")
-_TRUTH = dict.fromkeys(["T", "TRUE", "True", "true"], 1.0) | dict.fromkeys(["F", "FALSE", "False", "false"], 0.0)
 _DIGITS = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _LETTERS = {"c": "character", "d": "double", "i": "integer", "l": "logical", "n": "number", "f": "factor", "D": "date"}
 _LETTERS |= {"?": "guess", "_": "skip", "-": "skip"}
 _SPELLINGS = {
-    "logical": "|".join(_TRUTH),
+    "logical": "|".join(TRUTH),
     "integer": r"[-+]?\d+",
     "double": rf"[-+]?(?:{_DIGITS}|Inf|NaN)",
     "number": r"-?\d[\d,]*(?:\.\d*)?",
@@ -61,7 +60,7 @@ def parsed(x: Factor, kind: str, levels: Any = None, ordered: bool = False, form
         days = pd.Series(labels if format else [label.replace("/", "-") for label in labels], dtype=object)
         values = from_python(parse_dates(days, format or "%Y-%m-%d"))
     elif kind == "logical":
-        values = Logical(np.array([(_TRUTH | {"0": 0.0, "1": 1.0}).get(label, np.nan) for label in labels]))
+        values = Logical(np.array([(TRUTH | {"0": 0.0, "1": 1.0}).get(label, np.nan) for label in labels]))
     elif kind == "number":
         found = (_first_number(label.replace(",", "")) for label in labels)
         values = Double(np.array([float(each[0]) if each else np.nan for each in found]))

@@ -9,7 +9,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.tidyverse.masks import Groups, computed
-from formulabench.paste.tidyverse.quoting import Promises, define
+from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.tidyverse.selection import selected
 from formulabench.paste.tidyverse.tibbles import (
     columns_of,
@@ -24,7 +24,7 @@ from formulabench.paste.tidyverse.tibbles import (
 from formulabench.rlang.base.sorting import ordering
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import concatenate
-from formulabench.rlang.environments import Promise
+from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.indexing import places
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, describe, length, missing

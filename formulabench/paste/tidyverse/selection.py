@@ -9,7 +9,6 @@ import numpy as np
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.paste.tidyverse.quoting import (
     Columnar,
-    Promises,
     Quoted,
     as_function,
     calls_functions,
@@ -20,7 +19,7 @@ from formulabench.paste.tidyverse.tibbles import Columns
 from formulabench.rlang.base.patterns import grepl
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import strings
-from formulabench.rlang.environments import Environment, Promise
+from formulabench.rlang.environments import Environment, Promise, Promises
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.indexing import places_within
 from formulabench.rlang.tree import Call, Chain, Name, Node

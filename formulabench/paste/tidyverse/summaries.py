@@ -6,7 +6,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.tidyverse.masks import Groups, computed, current
-from formulabench.paste.tidyverse.quoting import Promises, calls_functions, define
+from formulabench.paste.tidyverse.quoting import calls_functions, define
 from formulabench.paste.tidyverse.selection import others, selection
 from formulabench.paste.tidyverse.tibbles import (
     ROWWISE,
@@ -25,7 +25,7 @@ from formulabench.paste.tidyverse.tibbles import (
 from formulabench.rlang.base.functionals import collected
 from formulabench.rlang.calls import binder
 from formulabench.rlang.classes import class_of
-from formulabench.rlang.environments import Promise
+from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, length, vector
 from formulabench.rlang.vectors import Double, Integer, List, is_factor, text

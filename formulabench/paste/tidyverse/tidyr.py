@@ -10,7 +10,6 @@ import pandas as pd
 from formulabench.errors import one_of
 from formulabench.paste.tidyverse.joins import bind_cols
 from formulabench.paste.tidyverse.masks import Groups
-from formulabench.paste.tidyverse.quoting import Promises
 from formulabench.paste.tidyverse.readr import guessed
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected
 from formulabench.paste.tidyverse.tibbles import (
@@ -32,7 +31,7 @@ from formulabench.rlang.base.patterns import _compiled
 from formulabench.rlang.base.sorting import members, ordering
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character, string
-from formulabench.rlang.environments import Promise
+from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells, gaps, length, vector

@@ -20,10 +20,9 @@ from formulabench.rlang.indexing import pick, pick_rows
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Chain
 from formulabench.rlang.values import describe, gaps, length, missing, vector, whole
-from formulabench.rlang.vectors import Array, Factor, Integer, List, Logical, is_factor, is_frame, is_text, text
+from formulabench.rlang.vectors import NA, Array, Factor, Integer, List, Logical, is_factor, is_frame, is_text, text
 
 bind = binder("dplyr")
-NA = Logical(np.array([np.nan]))
 
 
 def chosen(conditions: Sequence[Array], values: Sequence[Any], otherwise: Any, count: int) -> Any:

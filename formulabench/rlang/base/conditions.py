@@ -9,12 +9,11 @@ from formulabench.errors import FormulaBenchError, FormulaBenchWarning, warn
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import own_class
 from formulabench.rlang.coercion import HANDLING_WARNINGS, string, strings
-from formulabench.rlang.environments import Arguments, Environment, Frame, Promise
+from formulabench.rlang.environments import Arguments, Environment, Frame, Promise, Promises
 from formulabench.rlang.limits import Refusal, check_text
 from formulabench.rlang.vectors import List, Logical, named_list, text
 from formulabench.rlang.workspace import Workspace
 
-Promises = list[tuple[str | None, Promise]]
 bind = binder("Conditions")
 
 

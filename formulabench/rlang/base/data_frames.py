@@ -10,7 +10,7 @@ from formulabench.rlang.base.attributes import set_row_names
 from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import size_of, string, strings
-from formulabench.rlang.environments import MISSING, Arguments, Promise
+from formulabench.rlang.environments import MISSING, Arguments, Promise, Promises
 from formulabench.rlang.frames import data_frame, make_names, make_unique, with_columns
 from formulabench.rlang.functions import complete_cases
 from formulabench.rlang.indexing import element, pick_rows, subset
@@ -21,7 +21,6 @@ from formulabench.rlang.tree import operator_of
 from formulabench.rlang.values import flag, length, vector
 from formulabench.rlang.vectors import Factor, Integer, List, Logical, is_factor, is_frame, is_matrix, is_text, text
 
-Promises = list[tuple[str | None, Promise]]
 bind = binder("Data frames")
 
 

@@ -21,9 +21,9 @@ from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Literal, Name, Node, operator_of
 from formulabench.rlang.values import cells, flag, vector
 from formulabench.rlang.vectors import (
+    NA,
     Factor,
     List,
-    Logical,
     Vector,
     grown,
     is_frame,
@@ -168,9 +168,7 @@ def filter_(f: Callback, x: Any) -> Any:
 
 @bind("Position")
 def position(f: Callback, x: Any) -> Any:
-    return next(
-        (place for place, item in enumerate(as_list(x).values, 1) if flag(f(item))), Logical(np.array([np.nan]))
-    )
+    return next((place for place, item in enumerate(as_list(x).values, 1) if flag(f(item))), NA)
 
 
 @bind("Find")

@@ -19,10 +19,9 @@ from formulabench.rlang.joining import transposed
 from formulabench.rlang.limits import MAX_ENTRIES, MAX_LENGTH, checked_length
 from formulabench.rlang.replacing import put
 from formulabench.rlang.values import cells, check_recycling, number, vector
-from formulabench.rlang.vectors import Array, Double, Factor, Integer, List, Logical, Vector, is_frame, is_matrix
+from formulabench.rlang.vectors import NA, Array, Double, Factor, Integer, List, Logical, Vector, is_frame, is_matrix
 
 bind = binder("Matrices")
-_NA = Logical(np.array([np.nan]))
 
 
 def _filled(data: Any, count: float) -> Vector:
@@ -34,7 +33,7 @@ def _filled(data: Any, count: float) -> Vector:
 
 @bind("matrix")
 def matrix(
-    data: Any = _NA, nrow: int | None = None, ncol: int | None = None, byrow: bool = False, dimnames: Any = None
+    data: Any = NA, nrow: int | None = None, ncol: int | None = None, byrow: bool = False, dimnames: Any = None
 ) -> Any:
     size = vector(data).size
     rows = checked_length(math.ceil(size / max(1, ncol or 1)) if nrow is None else nrow)
@@ -46,7 +45,7 @@ def matrix(
 
 
 @bind("array")
-def array(data: Any = _NA, dim: Any = None, dimnames: Any = None) -> Any:
+def array(data: Any = NA, dim: Any = None, dimnames: Any = None) -> Any:
     counts = [vector(data).size] if dim is None else [checked_length(count) for count in cells(dim)]
     return set_dimnames(_filled(data, math.prod(counts)).shaped(counts), dimnames)
 

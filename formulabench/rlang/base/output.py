@@ -8,7 +8,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import strings, without_levels
 from formulabench.rlang.conversion import to_r
-from formulabench.rlang.environments import Arguments, Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Environment, Language, Promises
 from formulabench.rlang.formatting import Style, deparse, format_cells
 from formulabench.rlang.limits import check_text
 from formulabench.rlang.printing import frame_lines, print_value
@@ -78,7 +78,7 @@ def dput(x: Any) -> Any:
 
 
 @bind("capture.output", "~... !file", silent=False)
-def capture_output(session: Workspace, env: Environment, dots: list[tuple[str | None, Promise]]) -> Any:
+def capture_output(session: Workspace, env: Environment, dots: Promises) -> Any:
     with contextlib.redirect_stdout(io.StringIO()) as stream:
         for _, code in dots:
             value = code.force()

@@ -9,7 +9,7 @@ from formulabench.rlang.checking import root
 from formulabench.rlang.classes import fields_of, is_opaque
 from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.collation import collation_key
-from formulabench.rlang.environments import DOTS, Closure, Environment, Frame, Language, Promise, enclosed
+from formulabench.rlang.environments import DOTS, Closure, Environment, Frame, Language, Promise, Promises, enclosed
 from formulabench.rlang.indexing import field
 from formulabench.rlang.replacing import put_element
 from formulabench.rlang.skipping import ATTACHED
@@ -18,7 +18,6 @@ from formulabench.rlang.values import describe
 from formulabench.rlang.vectors import List, named_list, text
 from formulabench.rlang.workspace import Workspace
 
-Promises = list[tuple[str | None, Promise]]
 bind = binder("Environments")
 OPENS = {"writes": (EVERY_VARIABLE,)}  # whoever holds an environment may change it
 

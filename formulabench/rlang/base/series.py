@@ -9,7 +9,7 @@ from formulabench.errors import FormulaBenchError
 from formulabench.rlang import sequences
 from formulabench.rlang.calls import BASE, CONSTANTS, binder, method
 from formulabench.rlang.coercion import as_matrix, size_of
-from formulabench.rlang.environments import MISSING, Environment, Promise
+from formulabench.rlang.environments import MISSING, Environment, Promises
 from formulabench.rlang.formatting import Style, format_cells, format_column
 from formulabench.rlang.frames import data_frame, make_names
 from formulabench.rlang.indexing import pick_rows
@@ -21,7 +21,6 @@ from formulabench.rlang.vectors import Array, Double, Vector, is_frame, is_matri
 from formulabench.rlang.workspace import Workspace
 
 _TOLERANCE = 1e-5  # within which two times are one
-Promises = list[tuple[str | None, Promise]]
 bind = binder("Time series")
 
 

@@ -20,6 +20,7 @@ from formulabench.rlang.replacing import put, put_element
 from formulabench.rlang.values import gaps
 from formulabench.rlang.vectors import (
     ATOMIC,
+    NA,
     Dates,
     Double,
     Factor,
@@ -62,7 +63,7 @@ for _name in ("logical", "integer", "numeric", "double", "character"):
     _bind_type(_name)
 bind("list")(lambda dots: named_list(dots))
 bind("as.matrix")(as_matrix)
-bind("is.na<-")(lambda x, value: put(x, [value], Logical(np.array([np.nan]))))
+bind("is.na<-")(lambda x, value: put(x, [value], NA))
 bind("replace")(lambda x, list_, values: put(x, [list_], values))
 
 
@@ -74,8 +75,8 @@ def unlist(x: Any, recursive: bool = True, use_names: bool = True) -> Any:
 @bind("ifelse", "test ~yes ~no")
 def lazy_ifelse(test: Any, yes: Promise, no: Promise) -> Any:
     """As in R, a branch that no element takes is not evaluated, and a factor gives its codes."""
-    taken, unused = coerce(test, "logical").values, Logical(np.array([np.nan]))
-    branches = (without_levels(x.force()) if (taken == side).any() else unused for side, x in ((1, yes), (0, no)))
+    taken = coerce(test, "logical").values
+    branches = (without_levels(x.force()) if (taken == side).any() else NA for side, x in ((1, yes), (0, no)))
     return ifelse(test, *(Double(x.values) if isinstance(x, Dates) else x for x in branches))
 
 
