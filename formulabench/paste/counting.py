@@ -29,6 +29,7 @@ from formulabench.rlang.vectors import (
     Integer,
     List,
     Vector,
+    from_array,
     is_frame,
     is_matrix,
     is_text,
@@ -156,9 +157,7 @@ def margin_table(x: Vector, margin: Any = None) -> Any:
     if not axes:
         return whole_if(Double(np.array([cells(x).sum()])), x)
     sums = x.array.transpose(*axes, *other_axes(x, axes)).sum(tuple(range(len(axes), len(x.dim))))
-    found = Double(sums.ravel("F")).shaped(
-        sums.shape, [x.dimnames[k] for k in axes], x.titles and [x.titles[k] for k in axes]
-    )
+    found = from_array(sums, [x.dimnames[k] for k in axes], x.titles and [x.titles[k] for k in axes])
     return whole_if(found, x).having({"class": x.attributes.get("class")})
 
 
@@ -184,7 +183,7 @@ def addmargins(session: Session, env: Environment, A: Vector, margin: Any = None
         found = np.concatenate([found, np.expand_dims(edge, axis)], axis)
         own = names[axis]
         names[axis] = text([*(own.labels(None) if own else [""] * A.dim[axis]), FUN.label if FUN else "Sum"])
-    out = Double(found.ravel("F")).shaped(found.shape, names, A.titles)
+    out = from_array(found, names, A.titles)
     return out.having(TABLE) if "class" in A.attributes else out
 
 

@@ -22,7 +22,18 @@ from formulabench.rlang.environments import Environment, enclosed
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import as_factor, whole
-from formulabench.rlang.vectors import Double, Factor, List, Logical, Vector, is_factor, is_matrix, is_text, text
+from formulabench.rlang.vectors import (
+    Double,
+    Factor,
+    List,
+    Logical,
+    Vector,
+    from_array,
+    is_factor,
+    is_matrix,
+    is_text,
+    text,
+)
 
 bind = binder("Factors and scaling")
 
@@ -43,7 +54,7 @@ def contrast_value(contrast: Any, levels: list[str], ordered: bool = False, by_l
     matrix, names = contrast_matrix(contrast, tuple(levels), ordered)
     treatment = isinstance(contrast, Scheme) and contrast.name in ("treatment", "SAS")
     numbered = not treatment and contrast is not None and names == tuple(str(j + 1) for j in range(len(names)))
-    return Double(matrix.ravel("F")).shaped(matrix.shape, [levels if by_level else None, None if numbered else names])
+    return from_array(matrix, [levels if by_level else None, None if numbered else names])
 
 
 def _default(session: Session, ordered: bool) -> str | None:
@@ -92,7 +103,7 @@ def _scheme(name: str) -> Callable[..., Double]:
         levels = strings(n) if size_of(n) > 1 else [str(k + 1) for k in range(whole(n, 2, 5_000))]
         checked_length(len(levels) ** 2)
         if not contrasts:
-            return Double(np.eye(len(levels)).ravel()).shaped([len(levels)] * 2, [levels] * 2)
+            return from_array(np.eye(len(levels)), [levels] * 2)
         reference = -1 if name == "SAS" else whole(base, 1, len(levels)) - 1
         return contrast_value(Scheme(name, reference), levels, by_level=name != "poly")
 

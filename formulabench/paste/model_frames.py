@@ -31,7 +31,17 @@ from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import length, vector
-from formulabench.rlang.vectors import Double, Integer, Labels, List, Vector, is_frame, is_matrix, named_list, text
+from formulabench.rlang.vectors import (
+    Integer,
+    Labels,
+    List,
+    Vector,
+    from_array,
+    is_frame,
+    is_matrix,
+    named_list,
+    text,
+)
 
 bind = binder("Fitting")
 
@@ -99,7 +109,7 @@ def model_matrix(session: Session, env: Environment, object: Any, data: Any = No
         design = as_fit(to_user(object)).design
     recipe, frame = design.recipe, design.frame("model.matrix()")
     cells = frame.columns(recipe.terms).dense()
-    found = Double(cells.ravel("F")).shaped(cells.shape, [Labels(frame.index), recipe.names])
+    found = from_array(cells, [Labels(frame.index), recipe.names])
     codings = [(variable.label, _coding(variable)) for variable in recipe.variables if variable.levels]
     assign = Integer(recipe.assign + float(not recipe.intercept))
     return found.having({"assign": assign, "contrasts": named_list(codings) if codings else None})

@@ -16,7 +16,7 @@ from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.joining import transposed
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import NAN, Array, Dates, Double, is_frame, is_matrix
+from formulabench.rlang.vectors import NAN, Array, Dates, Double, from_array, is_frame, is_matrix
 from formulabench.tables.numbers import P_FLOOR, format_p
 
 _QUANTILES = (
@@ -107,8 +107,7 @@ def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
     found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
     if method and y is None and len(both) > 1 and rule == "everything":
         found = np.where(np.eye(len(found)), 1, found)
-    out = Double(found.ravel("F"))
-    return out.shaped(found.shape, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else out
+    return from_array(found, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else found.item()
 
 
 def _is_table(x: Any) -> bool:

@@ -12,7 +12,7 @@ from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, number
-from formulabench.rlang.vectors import Array, Double, Integer, List
+from formulabench.rlang.vectors import Array, Double, Integer, List, from_array
 from formulabench.tables.numbers import format_number
 
 MAX_PARAMETERS = 200
@@ -135,7 +135,7 @@ def _minimum(loss: Callable[[Array], float], start: Array, lower: Any, upper: An
 def _curvature(value: Callable[[Array], float], at: Array, steps: Array, names: Any) -> Double:
     from statsmodels.tools.numdiff import approx_hess3
 
-    return Double(approx_hess3(at, value, steps).ravel()).shaped((len(at), len(at)), [names, names])
+    return from_array(approx_hess3(at, value, steps), [names, names])
 
 
 @bind("optim", "par fn ?gr ... method lower upper control hessian")

@@ -19,7 +19,7 @@ from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import MAX_INTEGER, whole_if
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import cells, from_python, number, vector
-from formulabench.rlang.vectors import Array, Double, Integer, Vector
+from formulabench.rlang.vectors import Array, Double, Integer, Vector, from_array
 
 GENERATOR = "the kind of random numbers"
 bind = binder("Random numbers")
@@ -130,5 +130,5 @@ def mvrnorm(mu: Vector, Sigma: Any, n: int = 1, tol: float = 1e-6) -> Any:
         raise FormulaBenchError("Sigma must be a covariance matrix, with a row for each value of mu.")
     normal = rng.rnorm(checked_length(n * mu.size)).reshape(mu.size, n)
     drawn = cells(mu)[:, None] + vectors * np.sqrt(np.maximum(values, 0)) @ normal
-    found = Double(drawn.ravel()).shaped((n, mu.size), [None, mu.names or as_matrix(Sigma).dimnames[0]])
+    found = from_array(drawn.T, [None, mu.names or as_matrix(Sigma).dimnames[0]])
     return dropped(found) if n == 1 else found

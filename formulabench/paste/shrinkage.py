@@ -15,7 +15,7 @@ from formulabench.options import check_options, whole_number
 from formulabench.paste.delegating import to_option
 from formulabench.rlang import values
 from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import as_matrix, strings
+from formulabench.rlang.coercion import as_matrix, numeric_matrix, strings
 from formulabench.rlang.conversion import from_matrix, to_index, to_user
 from formulabench.rlang.vectors import is_frame, is_matrix
 
@@ -32,7 +32,7 @@ def _matrix(name: str, x: Any) -> pd.DataFrame:
         raise FormulaBenchError(f"{name} needs a matrix, such as model.matrix(y ~ ., d)[, -1].")
     x = as_matrix(x)
     names = [own or f"V{j + 1}" for j, own in enumerate(x.colnames)]
-    return pd.DataFrame(values.cells(x).reshape(x.dim, order="F"), to_index(x.dimnames[0], x.dim[0]), names, copy=True)
+    return pd.DataFrame(numeric_matrix(x), to_index(x.dimnames[0], x.dim[0]), names, copy=True)
 
 
 def _per_row(name: str, given: Any, rows: pd.DataFrame) -> Any:

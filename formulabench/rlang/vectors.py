@@ -322,6 +322,11 @@ def matrix(columns: Array | Iterable[Array], names: Sequence[str] | None = None)
     return Double(stacked.ravel()).shaped(stacked.shape[::-1], [None, names if any(names) else None])
 
 
+def from_array(values: Array, dimnames: Sequence[Any] = (), titles: Sequence[str] | None = None) -> Double:
+    """Numbers in the shape of a NumPy array. See `Vector.shaped`."""
+    return Double(values.ravel("F")).shaped(values.shape, dimnames, titles)
+
+
 def is_text(x: Any) -> bool:
     return isinstance(x, Factor) and x.text
 

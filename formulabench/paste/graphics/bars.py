@@ -17,7 +17,7 @@ from formulabench.paste.graphics.legends import legend
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
 from formulabench.rlang.base.sorting import as_groups, cell_codes
 from formulabench.rlang.calls import snake_case
-from formulabench.rlang.coercion import as_numeric, strings
+from formulabench.rlang.coercion import as_numeric, numeric_matrix, strings
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import Array, Double, Factor, Logical, is_matrix
@@ -31,9 +31,9 @@ MAX_BARS = 100_000
 def barplot(g: Given) -> Any:
     """It gives the middles of the bars."""
     height = g.needed("height")
-    if len(height.dim) > 2 or not checked_length(len(values := cells(height)), MAX_BARS):
+    if len(height.dim) > 2 or not checked_length(len(cells(height)), MAX_BARS):
         raise FormulaBenchError("barplot() needs a vector or a matrix of heights.")
-    table = values.reshape(height.dim, order="F") if is_matrix(height) else values[:, None]
+    table = numeric_matrix(height)
     beside, (rows, groups) = g.flag("beside") or not is_matrix(height), table.shape
     gaps = g.numbers("space", (0, 1) if beside and is_matrix(height) else 0.2)
     if beside and len(gaps) == 2 and is_matrix(height):

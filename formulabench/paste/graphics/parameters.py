@@ -10,7 +10,7 @@ from formulabench.paste.graphics.device import Device, check_grid, device_of
 from formulabench.paste.graphics.panels import bare, limits, set_window
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import binder, snake_case
-from formulabench.rlang.coercion import as_matrix, strings
+from formulabench.rlang.coercion import numeric_matrix, strings
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.limits import Refusal
@@ -91,7 +91,7 @@ def par(session: Session, dots: Arguments, no_readonly: bool = False) -> Any:
 
 @bind("layout", "mat widths heights ?respect")
 def layout(session: Session, mat: Any, widths: Array | None = None, heights: Array | None = None) -> int:
-    grid = cells(mat).reshape(as_matrix(mat).dim, order="F")
+    grid = numeric_matrix(mat)
     check_grid(*grid.shape)
     if not len(used := np.unique(grid[grid != 0])) or (used != np.arange(1, len(used) + 1)).any():
         raise FormulaBenchError("The matrix of layout() must hold each panel's number from 1 up, or 0 for a gap.")

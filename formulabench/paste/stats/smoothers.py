@@ -14,15 +14,15 @@ from formulabench.paste.session import Session
 from formulabench.paste.stats.samples import Sample, complete, is_complete, is_formula, samples_of
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import expose
-from formulabench.rlang.coercion import string
+from formulabench.rlang.coercion import numeric_matrix, string
 from formulabench.rlang.conversion import to_frame, to_index
 from formulabench.rlang.environments import Language, Promise, enclosed
 from formulabench.rlang.frames import data_frame
 from formulabench.rlang.indexing import subset as pick
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Node
-from formulabench.rlang.values import cells, number
-from formulabench.rlang.vectors import Integer, List, is_frame, is_matrix
+from formulabench.rlang.values import number
+from formulabench.rlang.vectors import Integer, List, is_frame
 
 bind = binder("Smoothers")
 expose(Loess, "loess", "enp fitted n one.delta robust trace.hat two.delta")
@@ -79,7 +79,7 @@ def _predict(session: Session, object: Loess, newdata: Any = None, se: bool = Fa
         is_complete(columns)
         x, index = np.column_stack([each.numbers for each in columns]), to_frame(newdata).index
     elif newdata is not None:
-        x, index = cells(newdata).reshape(newdata.dim if is_matrix(newdata) else (-1, 1), order="F"), None
+        x = numeric_matrix(newdata)
     if x.shape[1] != object.x.shape[1]:
         raise FormulaBenchError(f"newdata needs {object.x.shape[1]} columns.")
     named = index is not None and len(index) == len(x)

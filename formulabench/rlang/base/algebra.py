@@ -11,7 +11,7 @@ from formulabench.rlang.conversion import to_r
 from formulabench.rlang.joining import transposed
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import vector
-from formulabench.rlang.vectors import Array, Double, Vector, is_frame, is_matrix
+from formulabench.rlang.vectors import Array, Double, Vector, from_array, is_frame, is_matrix
 
 bind = binder("Matrices")
 _EPSILON = float(np.finfo(float).eps)
@@ -23,10 +23,6 @@ def _square(x: Any) -> Array:
             f"This needs a square matrix of finite numbers, and it is {a.shape[0]} by {a.shape[1]}."
         )
     return a
-
-
-def _matrix(a: Array, rows: Any = None, columns: Any = None) -> Double:
-    return Double(a.ravel("F")).shaped(a.shape, [rows, columns])
 
 
 def _operand(x: Any, as_row: bool) -> Vector:
@@ -42,7 +38,7 @@ def product(x: Any, y: Any) -> Double:
         a, b = _operand(x, x_as_row), _operand(y, y_as_row)
         if a.dim[1] == b.dim[0]:
             checked_length(a.dim[0] * b.dim[1])
-            return _matrix(numeric_matrix(a) @ numeric_matrix(b), a.dimnames[0], b.dimnames[1])
+            return from_array(numeric_matrix(a) @ numeric_matrix(b), [a.dimnames[0], b.dimnames[1]])
     raise FormulaBenchError(
         f"The matrices are non-conformable: {a.dim[0]} by {a.dim[1]}, and {b.dim[0]} by {b.dim[1]}."
     )
@@ -63,7 +59,7 @@ def determinant(x: Any, logarithm: bool = True) -> Any:
 @bind("kronecker %x%")
 def kronecker(X: Any, Y: Any) -> Double:
     checked_length(vector(X).size * vector(Y).size)
-    return _matrix(np.kron(numeric_matrix(X), numeric_matrix(Y)))
+    return from_array(np.kron(numeric_matrix(X), numeric_matrix(Y)))
 
 
 @bind("solve")
@@ -79,14 +75,14 @@ def solve(a: Any, b: Any = None, tol: float = _EPSILON) -> Any:
         raise FormulaBenchError(f"b has {len(right):,} rows, and a has {len(square):,}.")
     found = lapack.dgetrs(factors, pivots, right)[0]
     if b is None or is_matrix(b) or is_frame(b):
-        return _matrix(found, columns, rows if b is None else as_matrix(b).dimnames[1])
+        return from_array(found, [columns, rows if b is None else as_matrix(b).dimnames[1]])
     return Double(found.ravel()).named(columns)
 
 
 @bind("chol")
 def chol(x: Any) -> Double:
     try:
-        return _matrix(np.linalg.cholesky(_square(x).T).T, *as_matrix(x).dimnames)
+        return from_array(np.linalg.cholesky(_square(x).T).T, as_matrix(x).dimnames)
     except np.linalg.LinAlgError:
         raise FormulaBenchError("The matrix is not positive definite.") from None
 
@@ -94,14 +90,14 @@ def chol(x: Any) -> Double:
 @bind("chol2inv")
 def chol2inv(x: Any) -> Double:
     inverse = np.linalg.inv(np.triu(_square(x)))
-    return _matrix(inverse @ inverse.T)
+    return from_array(inverse @ inverse.T)
 
 
 def _triangular(a: Any, b: Any, upper: bool, transpose: bool) -> Any:
     from scipy.linalg import solve_triangular
 
     found = solve_triangular(_square(a), numeric_matrix(b), trans=int(transpose), lower=not upper)  # type: ignore[call-overload]
-    return _matrix(found) if is_matrix(b) else found.ravel()
+    return from_array(found) if is_matrix(b) else found.ravel()
 
 
 @bind("backsolve", "r x !k upper.tri transpose")

@@ -12,7 +12,7 @@ from formulabench.rlang.conversion import to_r
 from formulabench.rlang.indexing import pick
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.values import length, number
-from formulabench.rlang.vectors import Array, Double, List, Vector, is_matrix
+from formulabench.rlang.vectors import Array, Double, List, Vector, from_array, is_matrix
 
 bind = binder("Matrices")
 
@@ -38,12 +38,7 @@ def qr(x: Any, tol: float = 1e-7) -> List:
             _reflect(v, a[k:, k + 1 :])
             leading[k], v[0] = v[0], -size
     names = [x.dimnames[0], x.dimnames[1] and pick(x.dimnames[1], pivot)]
-    parts = {
-        "qr": Double(a.ravel("F")).shaped(x.dim, names),
-        "rank": min(rank, rows),
-        "qraux": leading,
-        "pivot": pivot + 1,
-    }
+    parts = {"qr": from_array(a, names), "rank": min(rank, rows), "qraux": leading, "pivot": pivot + 1}
     return to_r(parts).having({"class": ("qr",)})
 
 
@@ -89,7 +84,7 @@ def q_factor(qr: List, complete: bool = False) -> Array:
 def r_factor(qr: List, complete: bool = False) -> Double:
     packed = qr.get("qr")
     (rows, columns), upper = packed.dimnames, np.triu(packed.array[: None if complete else packed.dim[1]])
-    return Double(upper.ravel("F")).shaped(upper.shape, [rows and rows.at(slice(len(upper))), columns])
+    return from_array(upper, [rows and rows.at(slice(len(upper))), columns])
 
 
 @bind("qr.coef")
@@ -101,8 +96,8 @@ def coefficients(qr: List, y: Any) -> Double:
     found[pivot[:rank]] = solve_triangular(
         packed.array[:rank, :rank], _rotated(qr, right, True)[:rank], check_finite=False
     )
-    out, names = Double(found.ravel("F")), packed.dimnames[1] and pick(packed.dimnames[1], np.argsort(pivot))
-    return out.shaped(found.shape, [names, y.dimnames[1]]) if is_matrix(y) else out.named(names)
+    names = packed.dimnames[1] and pick(packed.dimnames[1], np.argsort(pivot))
+    return from_array(found, [names, y.dimnames[1]]) if is_matrix(y) else Double(found.ravel()).named(names)
 
 
 @method("solve", "qr")

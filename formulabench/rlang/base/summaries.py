@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import as_matrix, combine, sort_keys
+from formulabench.rlang.coercion import as_matrix, combine, numeric_matrix, sort_keys
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.indexing import pick
 from formulabench.rlang.operators import elementwise, whole_if
@@ -80,7 +80,7 @@ def _margin(axis: int, mean: bool) -> Callable[..., Any]:
     def run(x: Any, na_rm: bool = False) -> Any:
         if len((x := as_matrix(x) if is_frame(x) else x).dim) != 2:
             raise FormulaBenchError("This needs a matrix or a data frame.")
-        table = cells(x).reshape(x.dim, order="F")
+        table = numeric_matrix(x)
         totals = (np.nansum if na_rm else np.sum)(table, axis=1 - axis)
         counts = (~np.isnan(table)).sum(axis=1 - axis) if na_rm else x.dim[1 - axis]
         return elementwise(np.divide, totals, counts if mean else 1).named(x.dimnames[axis])
