@@ -1,17 +1,16 @@
 """Bindings for tables of counts."""
 
-import math
 from typing import Any
 
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.describing import TABLE, Printout
+from formulabench.paste.describing import Printout
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.model_frames import complete, variables_of
 from formulabench.paste.session import Session
 from formulabench.rlang.base.data_frames import as_data_frame, droplevels
-from formulabench.rlang.base.sorting import as_groups, cell_codes
+from formulabench.rlang.base.sorting import TABLE, as_groups, tabulated
 from formulabench.rlang.calls import Callback, binder, method
 from formulabench.rlang.coercion import as_character, as_matrix, strings
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
@@ -21,12 +20,10 @@ from formulabench.rlang.joining import symbols
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise, whole_if
 from formulabench.rlang.tree import Argument, Call, Node
-from formulabench.rlang.values import cells, gaps, length, number
+from formulabench.rlang.values import cells, gaps, length, number, recycle
 from formulabench.rlang.vectors import (
-    Array,
     Double,
     Factor,
-    Integer,
     List,
     Vector,
     from_array,
@@ -50,13 +47,6 @@ def _classified(x: Any, use_na: str = "no", exclude: Any = None) -> Factor:
     return factor
 
 
-def tabulated(factors: list[Factor], titles: list[str], weights: Array | None = None) -> Vector:
-    codes, shape = cell_codes(factors)
-    counts = np.bincount(codes[codes >= 0], None if weights is None else weights[codes >= 0], math.prod(shape))
-    kind = Integer if weights is None else Double
-    return kind(counts.astype(float)).shaped(shape, [factor.levels for factor in factors], titles).having(TABLE)
-
-
 @bind("table", "~... exclude useNA dnn deparse.level")
 def table(
     dots: Promises, exclude: Any = MISSING, use_na: str | None = None, dnn: Any = None, deparse_level: int = 1
@@ -69,7 +59,8 @@ def table(
     if not parts:
         raise FormulaBenchError("table() needs something to count.")
     titles = [*strings(dnn), *[""] * len(parts)][: len(parts)] if dnn else [name for name, _ in parts]
-    return tabulated([_classified(x, rule, None if exclude is MISSING else exclude) for _, x in parts], titles)
+    factors = (_classified(x, rule, None if exclude is MISSING else exclude) for _, x in parts)
+    return tabulated(list(zip(titles, factors, strict=True)))
 
 
 @bind("xtabs", "formula data ~subset !sparse 'na.action addNA !exclude drop.unused.levels")
@@ -88,16 +79,15 @@ def xtabs(
     read, frame = variables_of(session, as_formula(session, formula, env), data, subset)
     frame = frame if na_action is None else complete(frame, na_action)
     named = (droplevels(frame) if drop_unused_levels else frame).items()[bool(read.response) :]
-    factors, titles = [_classified(x, "ifany" if add_na else "no") for _, x in named], [name for name, _ in named]
+    factors = [(name, _classified(x, "ifany" if add_na else "no")) for name, x in named]
     if not read.response:
-        found = tabulated(factors, titles)
+        found = tabulated(factors)
     else:
         weights = frame.values[0]
         if is_matrix(weights):  # its columns are one more factor
-            factors = [factor.at(np.tile(np.arange(length(weights)), weights.dim[1])) for factor in factors]
-            factors.append(Factor(np.repeat(np.arange(weights.dim[1]), length(weights)), weights.colnames))
-            titles.append("")
-        found = whole_if(tabulated(factors, titles, cells(weights)), weights)
+            factors = [(name, recycle(x, weights.size)) for name, x in factors]
+            factors.append(("", Factor(np.repeat(np.arange(weights.dim[1]), length(weights)), weights.colnames)))
+        found = whole_if(tabulated(factors, cells(weights)), weights)
     return found.having({"class": ("xtabs", "table"), "call": call and Language(_matched(session, call))})
 
 

@@ -8,6 +8,7 @@ import pandas as pd
 from formulabench import datasets
 from formulabench.datasets.catalogue import integer_columns
 from formulabench.rlang.base.series import as_series
+from formulabench.rlang.base.sorting import TABLE
 from formulabench.rlang.coercion import as_matrix
 from formulabench.rlang.conversion import from_frame
 from formulabench.rlang.frames import is_automatic
@@ -47,7 +48,5 @@ def as_in_r(frame: pd.DataFrame, integers: list[str] | None = None) -> Any:
             *margins, (_, counts) = whole.items()
             titles = [title * (title != f"Var{place}") for place, (title, _) in enumerate(margins, 1)]
             levels = [factor.levels for _, factor in margins]
-            return counts.shaped(map(len, levels), levels, titles if any(titles) else None).having(
-                {"class": ("table",)}
-            )
+            return counts.shaped(map(len, levels), levels, titles if any(titles) else None).having(TABLE)
     return whole

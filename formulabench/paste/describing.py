@@ -6,6 +6,7 @@ import numpy as np
 
 from formulabench.paste.session import Session
 from formulabench.rlang import values
+from formulabench.rlang.base.sorting import TABLE
 from formulabench.rlang.calls import method
 from formulabench.rlang.classes import class_of, mode_of, own_class
 from formulabench.rlang.coercion import as_character, size_of
@@ -29,7 +30,6 @@ from formulabench.rlang.vectors import (
 )
 from formulabench.tables.numbers import format_column, zapsmall
 
-TABLE = {"class": ("table",)}
 _SUMMARY = {"class": ("summaryDefault", "table")}
 _NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
 _MISSING = "NA's"
@@ -47,7 +47,7 @@ class Printout:
 
 def _counts(x: Factor, most: int) -> tuple[list[str], list[float]]:
     """The commonest levels, if there are too many."""
-    counts = np.bincount(x.codes[x.codes >= 0], minlength=len(x.levels))
+    counts = x.counts()
     if len(counts) <= most:
         return list(x.levels), counts.tolist()
     kept, others = np.split(np.argsort(-counts, kind="stable"), [max(0, most - 1)])

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.paste.counting import as_table, axes_of, bind, margin_table, other_axes, table, tabulated
+from formulabench.paste.counting import as_table, axes_of, bind, margin_table, other_axes, table
 from formulabench.paste.session import Session
-from formulabench.rlang.base.sorting import as_groups
+from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.environments import MISSING, Language, Promises, enclosed
@@ -35,9 +35,7 @@ def ftable(
         if not getattr(data, "dim", ()):
             names = [*strings(row_vars), *strings(col_vars)]
             names = names if row_vars and col_vars else [name for name, _ in data.items()]
-            data = tabulated(
-                [as_groups(session.evaluate(Name(name), enclosed(data, first.env))) for name in names], names
-            )
+            data = tabulated([(name, session.evaluate(Name(name), enclosed(data, first.env))) for name in names])
         first = data
     x = as_table(first) if getattr(first, "dim", ()) and len(dots) < 3 else table(dots, exclude)
     rows, columns = (None if side is None else axes_of(x, side) for side in (row_vars, col_vars))

@@ -10,7 +10,7 @@ from formulabench.paste.session import Session
 from formulabench.rlang.base.data_frames import subset_
 from formulabench.rlang.base.functionals import collected, simplified
 from formulabench.rlang.base.series import is_series
-from formulabench.rlang.base.sorting import as_groups, ordering, split, tapply
+from formulabench.rlang.base.sorting import as_groups, by_appearance, ordering, split, tapply
 from formulabench.rlang.calls import Callback, binder
 from formulabench.rlang.coercion import concatenate, size_of, strings, without_levels
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
@@ -115,8 +115,8 @@ def rowsum(x: Any, group: Any, reorder: bool = True, na_rm: bool = False) -> Any
     factor = as_groups(group)
     if factor.size != length(x) or (factor.codes < 0).any():
         raise Refusal("rowsum() needs a group for each row, and none that is NA.")
-    levels = factor.used() if reorder else tuple(dict.fromkeys(factor.labels()))
-    codes = factor.relevel(levels).codes
+    factor = factor.relevel(factor.used()) if reorder else by_appearance(factor)
+    codes, levels = factor.codes, factor.levels
 
     def total(column: Any) -> Any:
         values = cells(column)

@@ -167,6 +167,10 @@ class Factor(Vector):
         codes = self.codes if tuple(levels) == self.levels else recode[self.codes]
         return Factor(codes, tuple(levels), self.ordered, self.text, None, self.attributes)
 
+    def counts(self) -> Array:
+        """Of each level."""
+        return np.bincount(self.codes[self.codes >= 0], minlength=len(self.levels))
+
     def used(self, rows: Array | None = None) -> tuple[str, ...]:
         """The levels that occur, among `rows` if given."""
         codes = self.codes if rows is None else self.codes[rows]

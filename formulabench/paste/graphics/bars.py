@@ -1,6 +1,5 @@
 """Areas that stand for amounts: `barplot`, `spineplot`, `mosaicplot` and `pie`."""
 
-import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,12 +14,12 @@ from formulabench.paste.graphics.colors import grays
 from formulabench.paste.graphics.coordinates import check_groups, paired, variables
 from formulabench.paste.graphics.legends import legend
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
-from formulabench.rlang.base.sorting import as_groups, cell_codes
+from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import snake_case
 from formulabench.rlang.coercion import as_numeric, numeric_matrix, strings
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import Array, Double, Factor, Logical, is_matrix
+from formulabench.rlang.vectors import Array, Factor, Logical, is_matrix
 
 MAX_BARS = 100_000
 
@@ -88,13 +87,6 @@ def _bar_legend(g: Given, height: Any, rows: int, flipped: bool) -> None:
         extra = {snake_case(name): x for name, x in (g["args_legend"].items() if "args_legend" in g else ())}
         key = {"x": "topright", "inset": 0.02, "legend": names.at(order), "fill": g["col"].at(order % g["col"].size)}
         legend(g.only(**key | extra))
-
-
-def tabulated(found: list[tuple[str, Any]], values: Array | None = None) -> Any:
-    """The counts of the factors' cells, or the sums of the values there."""
-    codes, shape = cell_codes(factors := [as_groups(x) for _, x in found])
-    totals = np.bincount(codes[codes >= 0], None if values is None else values[codes >= 0], math.prod(shape))
-    return Double(totals.astype(float)).shaped(shape, [x.levels for x in factors], [name for name, _ in found])
 
 
 @graphic("barplot", "formula data subset ...", of="formula", silent=None)

@@ -8,7 +8,8 @@ import numpy as np
 from formulabench.design.formula import read_formula
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics.arguments import Given
-from formulabench.rlang.base.sorting import as_groups, cell_codes, members
+from formulabench.rlang.base import sorting
+from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.classes import is_opaque
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.environments import Language, enclosed
@@ -96,14 +97,11 @@ def variables(g: Given) -> tuple[Given, list[tuple[str, Any]]]:
 def split(y: Any, *by: Any, sep: str = ".", lexical: bool = False) -> Groups:
     """The values in each combination of levels, of which the first factor's vary fastest unless `lexical`."""
     factors = [as_groups(x) for x in by]
-    codes, shape = cell_codes(factors)
-    if len(codes) != length(y):
+    if any(factor.size != length(y) for factor in factors):
         raise FormulaBenchError("The values and their groups must have the same length.")
-    cell = np.unravel_index(np.arange(check_groups(math.prod(shape))), shape, order="F")
-    levels = [np.array(factor.levels, object)[places] for factor, places in zip(factors, cell, strict=True)]
-    names = [sep.join(parts) for parts in zip(*levels, strict=True)]
-    rows = members(codes, len(names))
-    return [(names[at], y.at(rows[at])) for at in (np.lexsort(cell[::-1]) if lexical else range(len(names)))]
+    places = np.arange(check_groups(math.prod(shape := [len(factor.levels) for factor in factors])))
+    groups = sorting.split(y.bare(), list_of(factors), sep=sep).items()
+    return [groups[at] for at in (places.reshape(shape, order="F").ravel() if lexical else places)]
 
 
 def check_groups(count: int) -> int:

@@ -12,6 +12,7 @@ from formulabench.paste.graphics.arguments import Given, graphic
 from formulabench.paste.graphics.coordinates import check_groups, columns, coordinates, paired, split, times, variables
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
 from formulabench.plots import style
+from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import snake_case
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.indexing import pick
@@ -44,7 +45,7 @@ def plot(g: Given) -> Any:
     if not is_factor(x):
         return scatter(g)
     if y is None:
-        return bars.barplot(g.having(height=bars.tabulated([("", x)])))
+        return bars.barplot(g.having(height=tabulated([("", x)])))
     g = g.defaults(xlab="x", ylab="y")
     if is_factor(y):
         return bars.spineplot(g)

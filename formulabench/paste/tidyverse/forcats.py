@@ -14,7 +14,7 @@ from formulabench.rlang.coercion import strings
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.indexing import pick
 from formulabench.rlang.values import cells, describe, gaps, length
-from formulabench.rlang.vectors import Array, Factor, is_text, text
+from formulabench.rlang.vectors import Factor, is_text, text
 from formulabench.rlang.workspace import Workspace
 
 bind = binder("forcats")
@@ -24,10 +24,6 @@ def _factor(f: Any) -> Factor:
     if not isinstance(f, Factor):
         raise FormulaBenchError(f"A factor or text is needed here, not {describe(f)}. Use factor() first.")
     return as_groups(f)
-
-
-def _counts(f: Factor) -> Array:
-    return np.bincount(f.codes[f.codes >= 0], minlength=len(f.levels))
 
 
 def _in_order(f: Factor, places: Iterable[int], ordered: bool | None = None) -> Factor:
@@ -84,7 +80,7 @@ def _ordered(x: Any) -> bool | None:
 
 @bind("fct_infreq", "f !w ordered")
 def fct_infreq(f: Any, ordered: Any = None) -> Factor:
-    return _in_order(f := _factor(f), np.argsort(-_counts(f), kind="stable"), _ordered(ordered))
+    return _in_order(f := _factor(f), np.argsort(-f.counts(), kind="stable"), _ordered(ordered))
 
 
 @bind("fct_inorder")
@@ -110,7 +106,7 @@ def fct_recode(_f: Any, dots: Arguments, other_level: str | None = None) -> Fact
 @bind("fct_lump fct_lump_n", "f n !prop !w other_level")
 def fct_lump(f: Any, n: int, other_level: str = "Other") -> Factor:
     """Keep the `n` commonest levels, or the rarest for a negative `n`, with any ties."""
-    signed = _counts(f := _factor(f)) * (1 if n < 0 else -1)
+    signed = (f := _factor(f)).counts() * (1 if n < 0 else -1)
     kept = np.searchsorted(np.sort(signed), signed) < abs(n)
     return _renamed(f, np.where(kept, f.levels, other_level).tolist(), other_level)
 

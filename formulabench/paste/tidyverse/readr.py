@@ -14,6 +14,7 @@ from formulabench.paste.reading import _fetch
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.selection import selected
 from formulabench.paste.tidyverse.tibbles import tibble, unique_names
+from formulabench.rlang.base.sorting import by_appearance
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import TRUTH, as_character, string, strings
 from formulabench.rlang.dates import parse_dates
@@ -54,8 +55,9 @@ def parsed(x: Factor, kind: str, levels: Any = None, ordered: bool = False, form
     """Text as a column of this kind. What does not fit is NA."""
     labels = x.levels
     if kind == "factor":
-        order = strings(levels) or [label for label in dict.fromkeys(x.labels(None)) if label is not None]
-        return Factor(x.codes, labels, ordered).relevel(order)
+        return (
+            Factor(x.codes, labels, ordered).relevel(strings(levels)) if strings(levels) else by_appearance(x, ordered)
+        )
     if kind == "date":
         days = pd.Series(labels if format else [label.replace("/", "-") for label in labels], dtype=object)
         values = from_python(parse_dates(days, format or "%Y-%m-%d"))

@@ -13,8 +13,9 @@ from formulabench.paste.tidyverse.masks import current
 from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.tidyverse.tibbles import combined, common_size, group_codes, ranks, sized
 from formulabench.rlang.base.series import lagged
+from formulabench.rlang.base.sorting import by_appearance
 from formulabench.rlang.calls import binder
-from formulabench.rlang.coercion import as_character, as_numeric, match
+from formulabench.rlang.coercion import as_numeric, match
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.indexing import pick, pick_rows
 from formulabench.rlang.limits import Refusal
@@ -78,8 +79,7 @@ def recode(_x: Any, dots: Arguments, _default: Any = None, _missing: Any = None)
     out = chosen([gaps(x), *(found == j for j in range(old.size))], [_missing, *new], rest, x.size)
     if not is_factor(_x):
         return out
-    levels = tuple(dict.fromkeys(label for label in as_character(out).labels(None) if label is not None))
-    out = Factor(out.codes, out.levels, _x.ordered).relevel(levels) if is_text(out) else out
+    out = by_appearance(out, _x.ordered) if is_text(out) else out
     return pick(out, _x.codes.astype(np.intp))
 
 

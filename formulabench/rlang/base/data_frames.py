@@ -7,7 +7,7 @@ import numpy as np
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.base.attributes import set_row_names
-from formulabench.rlang.base.sorting import as_groups
+from formulabench.rlang.base.sorting import as_groups, by_appearance
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import size_of, string, strings
 from formulabench.rlang.environments import MISSING, Arguments, Promise, Promises
@@ -66,10 +66,7 @@ def expand_grid(dots: Arguments, strings_as_factors: bool = True) -> List:
     checked_length(math.prod(sizes) * len(sizes))
     columns = []
     for place, (name, x) in enumerate(given):
-        if is_text(x) and strings_as_factors:  # with its levels in the order of their appearance
-            x = Factor(x.codes, x.levels).relevel(
-                [level for level in dict.fromkeys(x.labels(None)) if level is not None]
-            )
+        x = by_appearance(x) if is_text(x) and strings_as_factors else x
         picks = np.arange(math.prod(sizes)) // max(1, math.prod(sizes[:place])) % max(1, sizes[place])
         columns.append((name or f"Var{place + 1}", vector(x).at(picks)))
     return data_frame(columns)

@@ -2,9 +2,11 @@
 
 import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.base.functionals import collected
@@ -23,9 +25,11 @@ from formulabench.rlang.values import as_factor, cells, gaps, length, recycle, v
 from formulabench.rlang.vectors import (
     ATOMIC,
     Array,
+    Double,
     Factor,
     Integer,
     List,
+    Vector,
     is_factor,
     is_frame,
     is_matrix,
@@ -33,6 +37,8 @@ from formulabench.rlang.vectors import (
     text,
 )
 from formulabench.rlang.workspace import Workspace
+
+TABLE = {"class": ("table",)}
 
 bind = binder("Sequences and sorting")
 
@@ -118,6 +124,11 @@ def as_groups(x: Any) -> Factor:
     return Factor(factor.codes, factor.levels).relevel(factor.used())
 
 
+def by_appearance(x: Factor, ordered: bool = False) -> Factor:
+    """A factor with the levels that occur, in the order in which they first do."""
+    return Factor(x.codes, x.levels, ordered).relevel([x.levels[code] for code in pd.unique(x.codes[x.codes >= 0])])
+
+
 def cell_codes(factors: list[Factor]) -> tuple[Array, list[int]]:
     """The cell of each row in the table of these factors, or -1, and the table's shape."""
     if len({factor.size for factor in factors}) != 1:
@@ -125,6 +136,14 @@ def cell_codes(factors: list[Factor]) -> tuple[Array, list[int]]:
     shape, codes = [len(factor.levels) for factor in factors], np.array([factor.codes for factor in factors], np.intp)
     checked_length(math.prod(shape))
     return np.where((codes < 0).any(axis=0), -1, np.cumprod([1, *shape[:-1]]) @ codes), shape
+
+
+def tabulated(variables: Sequence[tuple[str, Any]], weights: Array | None = None) -> Vector:
+    """The count of each cell of these named factors, or the sum of the weights there."""
+    codes, shape = cell_codes(factors := [as_groups(x) for _, x in variables])
+    totals = np.bincount(codes[codes >= 0], None if weights is None else weights[codes >= 0], math.prod(shape))
+    table = (Integer if weights is None else Double)(totals.astype(float))
+    return table.shaped(shape, [x.levels for x in factors], [name for name, _ in variables]).having(TABLE)
 
 
 def members(codes: Array, count: int) -> list[Array]:
