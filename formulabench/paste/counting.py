@@ -16,6 +16,7 @@ from formulabench.rlang.coercion import as_character, as_matrix, strings
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.frames import data_frame, make_names, table_columns
+from formulabench.rlang.indexing import axes_of, other_axes
 from formulabench.rlang.joining import symbols
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise, whole_if
@@ -29,7 +30,6 @@ from formulabench.rlang.vectors import (
     from_array,
     is_frame,
     is_matrix,
-    is_text,
     text,
 )
 from formulabench.tables.numbers import format_number
@@ -122,23 +122,6 @@ def long_table(x: Any, response_name: str = "Freq", strings_as_factors: bool = T
 @bind("as.data.frame.matrix", "x ?...")
 def wide_table(session: Session, env: Environment, x: Vector) -> List:
     return as_data_frame(Promise(as_node(x.having({"class": None})), env, session))
-
-
-def axes_of(x: Vector, margin: Any) -> list[int]:
-    """From 0. They may be given by name."""
-    titles = x.titles or []
-    found = (
-        [titles.index(name) if name in titles else -1 for name in strings(margin)]
-        if is_text(margin)
-        else [int(k) - 1 for k in cells(margin)]
-    )
-    if not set(found) <= set(range(len(x.dim))) or len(set(found)) < len(found):
-        raise FormulaBenchError(f"The margin must name different dimensions of the table, which has {len(x.dim)}.")
-    return found
-
-
-def other_axes(x: Vector, axes: list[int]) -> tuple[int, ...]:
-    return tuple(axis for axis in range(len(x.dim)) if axis not in axes)
 
 
 @bind("margin.table marginSums")

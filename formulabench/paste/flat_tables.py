@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.paste.counting import as_table, axes_of, bind, margin_table, other_axes, table
+from formulabench.paste.counting import as_table, bind, margin_table, table
 from formulabench.paste.session import Session
 from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.environments import MISSING, Language, Promises, enclosed
 from formulabench.rlang.formatting import format_cells, padded, width_of
-from formulabench.rlang.indexing import pick_named
+from formulabench.rlang.indexing import axes_of, other_axes, pick_named
 from formulabench.rlang.tree import Name, names_in
 from formulabench.rlang.vectors import Vector, list_of, text
 

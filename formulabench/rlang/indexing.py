@@ -135,6 +135,18 @@ def block_places(x: Vector, indices: Sequence[Any]) -> tuple[list[Array], Array]
     return axes, flat
 
 
+def axes_of(x: Vector, margin: Any) -> list[int]:
+    """The axes of an array, from 0, that a margin gives by number or by name."""
+    found = (match(margin, text(x.titles or [])) if is_text(margin) else cells(margin).astype(int) - 1).tolist()
+    if not set(found) <= set(range(len(x.dim))) or len(set(found)) < len(found):
+        raise FormulaBenchError(f"The margin must name different dimensions of the array, which has {len(x.dim)}.")
+    return found
+
+
+def other_axes(x: Vector, axes: list[int]) -> tuple[int, ...]:
+    return tuple(axis for axis in range(len(x.dim)) if axis not in axes)
+
+
 def dropped(x: Vector) -> Vector:
     """Without the axes that have one level."""
     kept = [axis for axis, count in enumerate(x.dim) if count != 1]

@@ -15,11 +15,11 @@ from formulabench.rlang.classes import class_of
 from formulabench.rlang.coercion import TYPES, as_character, as_matrix, coerce, concatenate, size_of, strings
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise
-from formulabench.rlang.indexing import subset
+from formulabench.rlang.indexing import axes_of, other_axes, subset
 from formulabench.rlang.limits import MAX_ENTRIES, checked_length
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Literal, Name, Node, operator_of
-from formulabench.rlang.values import cells, flag, vector
+from formulabench.rlang.values import flag, vector
 from formulabench.rlang.vectors import (
     NA,
     Factor,
@@ -133,14 +133,7 @@ def replicate(session: Workspace, n: float, expr: Promise, simplify: Any = "arra
 def apply(X: Any, MARGIN: Any, FUN: Callback, dots: Arguments, simplify: bool = True) -> Any:
     if not (x := as_matrix(X) if is_frame(X) else vector(X)).dim:
         raise FormulaBenchError("apply() needs a matrix or an array: dim(X) must have a positive length.")
-    kept = (
-        [(x.titles or []).index(name) for name in strings(MARGIN)]
-        if is_text(MARGIN)
-        else [int(k) - 1 for k in cells(MARGIN)]
-    )
-    if not set(kept) <= set(range(len(x.dim))):
-        raise FormulaBenchError(f"MARGIN must be from 1 to {len(x.dim)}.")
-    rest = [axis for axis in range(len(x.dim)) if axis not in kept]
+    rest = other_axes(x, kept := axes_of(x, MARGIN))
     shape, inner = [x.dim[axis] for axis in kept], [x.dim[axis] for axis in rest]
     slices = x.array.transpose(*rest, *kept).reshape((math.prod(inner), math.prod(shape)), order="F").T
     model = x.like(np.zeros(0)).shaped(inner, [x.dimnames[axis] for axis in rest]).attributes
