@@ -5,15 +5,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from formulabench.design.formula import read_formula
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError
+from formulabench.paste.formulas import as_formula
+from formulabench.paste.model_frames import variables_of
 from formulabench.rlang import values
-from formulabench.rlang.conversion import to_frame, to_r
-from formulabench.rlang.environments import Language, Promise, enclosed
-from formulabench.rlang.indexing import subset as pick
+from formulabench.rlang.environments import Language, Promise
 from formulabench.rlang.values import describe
-from formulabench.rlang.vectors import ATOMIC, List, is_factor, is_matrix, is_text
+from formulabench.rlang.vectors import ATOMIC, List, is_factor, is_text
 
 
 class Sample(NamedTuple):
@@ -42,17 +41,8 @@ def samples_of(
     if not is_formula(x):
         found = [Sample(each.node.text, each.force()) for each in (x, y) if each and each.force() is not None]
     else:
-        data = y.force() if y and data is None else data
-        data = to_r(to_frame(data)) if is_matrix(data) else data
-        if not isinstance(data, List | None):
-            raise FormulaBenchError(f"data = needs a data frame, not {describe(data)}.")
-        formula = read_formula(x.force().node, [name for name, _ in data.items()] if data else [])
-        env = x.force().env or x.env
-        env, nodes = enclosed(data, env) if data else env, formula.variables
-        found = [Sample(node.text, x.session.evaluate(node, env)) for node in nodes]
-        if subset:
-            rows = subset.within(data) if data else subset.force()
-            found = [Sample(name, pick(value, [rows])) for name, value in found]
+        data, formula = y.force() if y and data is None else data, as_formula(x.session, x.force(), x.env)
+        found = [Sample(*column) for column in variables_of(x.session, formula, data, subset)[1].items()]
     if count is not None and len(found) != count:
         raise FormulaBenchError(f"This needs {count} variable{'s' * (count > 1)}, and got {len(found)}.")
     return found

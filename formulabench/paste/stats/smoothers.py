@@ -19,7 +19,6 @@ from formulabench.rlang.conversion import to_frame, to_index
 from formulabench.rlang.environments import Language, Promise, enclosed
 from formulabench.rlang.frames import data_frame
 from formulabench.rlang.indexing import subset as pick
-from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import number
 from formulabench.rlang.vectors import Integer, List, is_frame
@@ -72,8 +71,6 @@ def _predict(session: Session, object: Loess, newdata: Any = None, se: bool = Fa
     index: Any = None
     x = object.x
     if isinstance(newdata, List):
-        if "out.attrs" in newdata.attributes and x.shape[1] > 1:
-            raise Refusal("For a grid, give KEEP.OUT.ATTRS = FALSE to expand.grid(), and shape the result by matrix().")
         nodes, env = _PREDICTORS[object]
         columns = [Sample(node.text, session.evaluate(node, enclosed(newdata, env))) for node in nodes]
         is_complete(columns)
