@@ -74,6 +74,6 @@ def profile(
         object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
     found = fb.boxcox(object, to_option(lambda_))
     if plotit:
-        Callback(session.function_of("plot", None), session, env)(found)
+        session.built_in("plot", env, found)
         device_of(session).as_in_r = True
     return found

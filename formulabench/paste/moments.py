@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design import learners
+from formulabench.engine.descriptive import box
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.rlang import values
@@ -69,12 +70,7 @@ def mad(x: Any, center: float | None = None, constant: float = 1.4826, na_rm: bo
 
 @bind("fivenum")
 def fivenum(x: Array, na_rm: bool = True) -> Array:
-    """Tukey's hinges are the medians of the two halves, which share a middle value."""
-    ordered = np.sort(x[~np.isnan(x)])
-    if not len(ordered) or (len(ordered) < len(x) and not na_rm):
-        return np.full(5, np.nan)
-    half = (len(ordered) + 1) // 2
-    return np.array([ordered[0], *map(np.median, (ordered[:half], ordered, ordered[-half:])), ordered[-1]])
+    return box(x, 0).stats if na_rm or not np.isnan(x).any() else np.full(5, np.nan)
 
 
 @bind("cov2cor")

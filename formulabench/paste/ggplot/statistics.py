@@ -14,7 +14,7 @@ from formulabench.paste.tidyverse.quoting import as_function, define, run_code
 from formulabench.rlang.calls import Function
 from formulabench.rlang.coercion import string
 from formulabench.rlang.conversion import from_frame, to_frame, to_r
-from formulabench.rlang.environments import Arguments, Language, Promise
+from formulabench.rlang.environments import Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse, parse_script
 from formulabench.rlang.tree import Name
@@ -142,7 +142,7 @@ def density(session: Session, given: dict[str, Any]) -> Compute:
     """For `stat_density`, by the script's own `density`. plotnine's has another bandwidth."""
     if "bounds" in given:
         raise Refusal("The bounds of a density are not supported.")
-    options = [(key, given[key]) for key in ("bw", "adjust", "kernel") if key in given]
+    options = {key: given[key] for key in ("bw", "adjust", "kernel") if key in given}
 
     def compute(data: pd.DataFrame, scales: Any) -> pd.DataFrame:
         if len(data := data.dropna(subset="x")) < 2:
@@ -150,8 +150,7 @@ def density(session: Session, given: dict[str, Any]) -> Compute:
         x, weights = data["x"].to_numpy(float), np.asarray(data.get("weight", np.ones(len(data))), float)
         low, high = (x.min(), x.max()) if flag(given.get("trim", False)) else scales.x.dimension()
         own = {"x": x, "weights": weights / weights.sum(), "from": low, "to": high, "n": points(given, 512)}
-        arguments: Arguments = [*((key, to_r(each)) for key, each in own.items()), *options]
-        found = session.apply(session.functions["density"], arguments, None, session.globals)
+        found = session.built_in("density", session.globals, **own, **options)
         at, y = (cells(found.get(key)) for key in "xy")
         return pd.DataFrame({"x": at, "density": y, "scaled": y / y.max(), "count": y * len(x), "n": len(x)})
 

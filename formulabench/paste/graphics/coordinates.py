@@ -9,6 +9,7 @@ from formulabench.design.formula import read_formula
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics.arguments import Given
 from formulabench.rlang.base import sorting
+from formulabench.rlang.base.series import times
 from formulabench.rlang.base.sorting import as_groups
 from formulabench.rlang.classes import is_opaque
 from formulabench.rlang.coercion import as_numeric, size_of
@@ -16,7 +17,7 @@ from formulabench.rlang.environments import Language, enclosed
 from formulabench.rlang.frames import data_frame, spread
 from formulabench.rlang.indexing import field, pick_rows, positions
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.values import cells, length
+from formulabench.rlang.values import length
 from formulabench.rlang.vectors import Array, List, Vector, is_frame, is_matrix, is_text, list_of
 
 MAX_GROUPS = 1_000
@@ -29,12 +30,6 @@ class Coordinates(NamedTuple):
     y: Array
     xlab: str
     ylab: str
-
-
-def times(series: Vector) -> Array:
-    """Those of a series, or else 1, 2, 3 and so on."""
-    start, _, frequency = cells(series.attributes.get("tsp", (1.0, 1.0, 1.0)))
-    return start + np.arange(length(series)) / frequency
 
 
 def columns(x: Any) -> list[tuple[str, Any]]:

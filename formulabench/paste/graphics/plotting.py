@@ -9,9 +9,10 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics import bars, boxes, fits, marks, scatterplots
 from formulabench.paste.graphics.arguments import Given, graphic
-from formulabench.paste.graphics.coordinates import check_groups, columns, coordinates, paired, split, times, variables
+from formulabench.paste.graphics.coordinates import check_groups, columns, coordinates, paired, split, variables
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
 from formulabench.plots import style
+from formulabench.rlang.base.series import times
 from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import snake_case
 from formulabench.rlang.coercion import as_numeric, size_of

@@ -67,7 +67,7 @@ def kable(
     unnamed = table.index.equals(pd.RangeIndex(len(table)))
     if to_option(row_names) is False or unnamed:
         table = table.set_axis([""] * len(table))
-    if len(names := strings(col_names)) > 1 or names not in ([], ["NA"]):
+    if (names := strings(col_names)) not in ([], ["NA"]):
         if len(names) not in (table.shape[1], table.shape[1] + 1):
             raise FormulaBenchError(f"col.names needs {table.shape[1]} names, and has {len(names)}.")
         table = table.set_axis(names[-table.shape[1] :], axis=1)
@@ -119,7 +119,7 @@ def _model_table(format: str, stars: tuple[float, ...], session: Session, env: E
         "".join(strings(given.get("type"))) or format,
         int(number(given["digits"])) if "digits" in given else 3,
     )
-    if (first := next(iter(models.values()), None)) is not None and isinstance(first, Vector):
+    if isinstance(first := next(iter(models.values()), None), Vector):
         described = is_frame(first) and flag(given.get("summary", True)) and not isinstance(first.origin, Table)
         return _typeset(_description(to_frame(first), digits) if described else _as_table(first), format)
     fits = {name: as_fit(to_user(each)) for name, each in models.items()}

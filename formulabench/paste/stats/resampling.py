@@ -24,7 +24,7 @@ from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.tree import Argument, Call
 from formulabench.rlang.values import cells, number, whole
-from formulabench.rlang.vectors import Integer, is_frame
+from formulabench.rlang.vectors import Integer
 
 bind = binder("Resampling", draws=True)
 expose(Bootstrap, "boot", "R t")
@@ -52,7 +52,7 @@ def boot(
         first, rest = [data], ([generate(data, mle)] for _ in range(checked_length(R)))
     else:
         one_of("stype", stype, ["i"])
-        count = data.attributes["row.names"].size if is_frame(data) else (data.dim or [data.size])[0]
+        count = values.length(data)
         codes = np.zeros(count, int) if strata is None else values.as_factor(strata).codes
         if len(codes) != count or (codes < 0).any():
             raise FormulaBenchError("strata needs a value for each row of the data.")

@@ -16,11 +16,10 @@ from formulabench.paste.delegating import delegate, standing_for, to_options
 from formulabench.paste.describing import Printout
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import binder, method
+from formulabench.rlang.calls import BASE, binder, method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.operators import elementwise
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import list_of
 from formulabench.tables import Table, render
@@ -40,11 +39,6 @@ def family(object: Any) -> Any:
     return found
 
 
-def _linear_summary(fit: Any) -> LinearSummary:
-    """That of `lm`, for an analysis of variance too."""
-    return LinearSummary(fit)
-
-
 def _listed(table: Any) -> Any:
     """R's summary of an analysis of variance is a list of its table."""
     return standing_for(table, list_of([to_r(table)])) if isinstance(table, Table) else table
@@ -52,7 +46,7 @@ def _listed(table: Any) -> Any:
 
 method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
 bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
-bind("summary.lm", "object")(lambda object: _linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
+bind("summary.lm", "object")(lambda object: LinearSummary(needing(LeastSquares, as_fit(object), "summary.lm()")))
 bind("summary.glm", "object dispersion")(delegate(fb.summary))
 
 
@@ -63,7 +57,7 @@ def sumary(object: Any, **given: Any) -> Any:
     fit = as_fit(object)
     if not isinstance(fit, Deviance):
         return fit.summary()
-    found: Any = _linear_summary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
+    found: Any = LinearSummary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
     size = f"n = {fit.nobs}, p = {fit.rank}"
     if isinstance(fit, LeastSquares):
         foot = [f"{size}, Residual SE = {found.sigma:.5f}, R-Squared = {found.r_squared:.2f}"]
@@ -83,20 +77,15 @@ def dose_p(obj: Any, cf: Any = None, p: Any = None) -> Any:
     return from_matrix(pd.DataFrame(np.array(doses), [f"p = {each:g}:" for each in chances], ["Dose", "SE"]))
 
 
-@binder("Mathematics")("ilogit invlogit inv.logit", "x")
-def ilogit(x: Any) -> Any:
-    from scipy.special import expit
-
-    return elementwise(expit, x)
+binder("Mathematics")("ilogit invlogit inv.logit", "x")(BASE["plogis"].run)
 
 
 @binder("Mathematics")("logit", "x")
 def logit(session: Session, x: Any) -> Any:
-    from scipy import special
 
     if "carData" in session.packages and ((cells(x) <= 0) | (cells(x) >= 1)).any():
         raise Refusal("car's logit() rescales percentages, 0 and 1. Give shares between 0 and 1.")
-    return elementwise(special.logit, x)
+    return BASE["qlogis"].run(x)
 
 
 # broom
@@ -194,7 +183,7 @@ def _r2(model: Any) -> dict[str, float]:
         return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
     if not isinstance(fit, LeastSquares):
         raise Refusal("r2() takes a linear or a mixed model. For a GLM, use the share of the null deviance explained.")
-    return {"R2": (found := _linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
+    return {"R2": (found := LinearSummary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
 
 
 bind("r2 r2_nakagawa", "model")(_r2)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from formulabench.errors import FormulaBenchError
+from formulabench.paste.counting import long_table
 from formulabench.paste.tidyverse.masks import Groups
 from formulabench.paste.tidyverse.quoting import as_function, calls_functions, define, resolved
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected, selection
@@ -151,12 +152,10 @@ def tribble(*cells: Any) -> List:
 
 
 @bind("as_tibble as.tibble", "~x rownames ?.name_repair")
-def as_tibble(session: Workspace, x: Promise, rownames: str | None = None) -> List:
+def as_tibble(x: Promise, rownames: str | None = None) -> List:
     value = x.force()
     if "table" in getattr(value, "attributes", {}).get("class", ()):
-        data = session.apply(session.functions["as.data.frame"], [(None, value)], None, session.globals)
-        counts = {name: text(column.labels()) for name, column in data.items()[:-1]}
-        return tibble(counts | {"n": data.values[-1]})
+        return tibble(columns_of(long_table(value, "n", strings_as_factors=False)))
     if not isinstance(value, List) and not vector(value).dim:
         return tibble({"value": value})
     data = value if isinstance(value, List) else as_data_frame(x)

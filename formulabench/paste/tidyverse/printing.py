@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.masks import Groups
 from formulabench.paste.tidyverse.tibbles import ROWWISE, group_names
 from formulabench.rlang.calls import binder, method
@@ -170,9 +171,9 @@ def _glimpsed(x: Any, style: Style) -> list[str]:
 
 
 @binder("Tibbles")("glimpse", silent=True)
-def glimpse(session: Workspace, env: Any, x: Any, width: int | None = None) -> Any:
+def glimpse(session: Session, env: Any, x: Any, width: int | None = None) -> Any:
     if not is_frame(x):
-        session.apply(session.function_of("str", env), [(None, x)], None, env)
+        session.built_in("str", env, x)
         return x
     width = width or session.style.columns
     lines = [f"Rows: {length(x):,}", f"Columns: {x.size:,}"]

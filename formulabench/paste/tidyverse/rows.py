@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError
+from formulabench.paste.random_numbers import sample
 from formulabench.paste.tidyverse.masks import Groups, computed
 from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.tidyverse.selection import selected
@@ -27,9 +28,8 @@ from formulabench.rlang.coercion import concatenate
 from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.indexing import places
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.values import cells, describe, length, missing
+from formulabench.rlang.values import cells, describe, length, missing, vector
 from formulabench.rlang.vectors import Array, Double, List, Logical, is_frame
-from formulabench.rlang.workspace import Workspace
 
 bind = binder("dplyr")
 
@@ -140,25 +140,22 @@ for _name, _sign in {"slice_min": 1, "slice_max": -1}.items():
     bind(_name, ".data ~order_by n prop ~by with_ties na_rm")(functools.partial(_extremes, _sign))
 
 
-def _sample(session: Workspace, data: Any, by: Any, count: Callable[[int], int], weight: Any, replace: bool) -> List:
+def _sample(data: Any, by: Any, count: Callable[[int], int], weight: Any, replace: bool) -> List:
     groups = Groups(data, by)
     weights = groups.each(weight) if weight else [None] * len(groups.rows)
 
     def choose(group: int, size: int) -> Array:
         if not size:
             return np.arange(0)
-        given = [Double(np.array([float(x)])) for x in (size, count(size), replace)]
-        drawn = session.apply(
-            session.functions["sample.int"], [(None, x) for x in (*given, weights[group])], None, None
+        return (
+            cells(sample(vector(size), count(size), replace, weights[group] and cells(weights[group]))).astype(int) - 1
         )
-        return cells(drawn).astype(np.intp) - 1
 
     return _within(data, groups, choose)
 
 
 @bind("slice_sample", ".data n prop ~by ~weight_by replace", draws=True)
 def slice_sample(
-    session: Workspace,
     _data: Any,
     n: float | None = None,
     prop: float | None = None,
@@ -166,17 +163,17 @@ def slice_sample(
     weight_by: Promise | None = None,
     replace: bool = False,
 ) -> List:
-    return _sample(session, _data, by, lambda size: _how_many(size, n, prop, replace), weight_by, replace)
+    return _sample(_data, by, lambda size: _how_many(size, n, prop, replace), weight_by, replace)
 
 
 @bind("sample_n", "tbl size replace ~weight", draws=True)
-def sample_n(session: Workspace, tbl: Any, size: int, replace: bool = False, weight: Any = None) -> List:
-    return _sample(session, tbl, None, lambda _: size, weight, replace)
+def sample_n(tbl: Any, size: int, replace: bool = False, weight: Any = None) -> List:
+    return _sample(tbl, None, lambda _: size, weight, replace)
 
 
 @bind("sample_frac", "tbl size replace ~weight", draws=True)
-def sample_frac(session: Workspace, tbl: Any, size: float = 1, replace: bool = False, weight: Any = None) -> List:
-    return _sample(session, tbl, None, lambda count: round(count * size), weight, replace)
+def sample_frac(tbl: Any, size: float = 1, replace: bool = False, weight: Any = None) -> List:
+    return _sample(tbl, None, lambda count: round(count * size), weight, replace)
 
 
 define(

@@ -13,7 +13,7 @@ from formulabench.rlang.coercion import as_character, concatenate, identity_code
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.frames import data_frame, numbered
 from formulabench.rlang.indexing import pick, pick_rows
-from formulabench.rlang.joining import side_by_side, transposed
+from formulabench.rlang.joining import joined_column
 from formulabench.rlang.limits import MAX_CELLS, checked_length
 from formulabench.rlang.values import describe, gaps, length, recycle, vector
 from formulabench.rlang.vectors import (
@@ -121,7 +121,7 @@ def combined(parts: Sequence[Any]) -> Any:
     if all(map(is_frame, parts)):
         return bound_rows(parts)
     if all(map(is_matrix, parts)):
-        return transposed(side_by_side([("", transposed(x)) for x in parts]))
+        return joined_column(list(parts))
     blank = [type(x) is Logical and bool(gaps(x).all()) for x in parts]  # NA, which takes any type
     typed = [x for x, is_blank in zip(parts, blank, strict=True) if not is_blank] or parts
     if len(kinds := dict.fromkeys(map(_kind, typed))) > 1:

@@ -76,14 +76,14 @@ bind("lengths")(lambda x: Integer(np.array([size_of(v) for v in coerce(x, "list"
 
 
 def shape(x: Any) -> tuple[int, ...]:
-    return (length(x), x.size) if is_frame(x) else getattr(x, "dim", ()) if isinstance(x, Vector) else ()
+    return (length(x), x.size) if is_frame(x) else x.dim if isinstance(x, Vector) else ()
 
 
 bind("dim")(lambda x: shape(x) or None)
 bind("nrow")(lambda x: (*shape(x), None)[0])
 bind("ncol")(lambda x: (*shape(x), None, None)[1])
 bind("NROW")(length)
-bind("NCOL")(lambda x: (*shape(x), 1, 1)[1] if len(shape(x)) > 1 else int(x is not None))
+bind("NCOL")(lambda x: shape(x)[1] if len(shape(x)) > 1 else int(x is not None))
 bind("drop")(lambda x: dropped(x) if isinstance(x, Vector) else x)
 
 

@@ -41,6 +41,12 @@ def _span(x: Any) -> Array:
     return cells(x.attributes["tsp"]) if is_series(x) else np.array([1.0, length(x), 1.0])
 
 
+def times(x: Any) -> Array:
+    """Those of a series, or else 1, 2, 3 and so on."""
+    start, _, frequency = _span(x)
+    return start + np.arange(length(x)) / frequency
+
+
 def _plain(x: Any) -> Any:
     return x.having({"tsp": None, "class": None}) if is_series(x) else x
 
@@ -99,10 +105,8 @@ bind("end")(lambda x: _season(x, 1))
 
 @bind("time")
 def time(x: Any) -> Vector:
-    start, _, frequency = _span(x)
-    times = start + np.arange(length(x)) / frequency
-    is_whole = np.abs(times - times.round()) < 1e-9  # made exact, so that floor() is the year
-    return _along(x, np.where(is_whole, times.round(), times))
+    at = times(x)
+    return _along(x, np.where(np.abs(at - at.round()) < 1e-9, at.round(), at))  # exact, so that floor() is the year
 
 
 @bind("cycle")
@@ -115,8 +119,8 @@ def cycle(x: Any) -> Vector:
 def window(x: Any, start: Array | None = None, end: Array | None = None) -> Vector:
     first, last, frequency = _span(x)
     low, high = (own if given is None else _time(given, frequency) for own, given in ((first, start), (last, end)))
-    times = first + np.arange(length(x)) / frequency
-    return _rows(x, np.flatnonzero((times > low - _TOLERANCE / frequency) & (times < high + _TOLERANCE / frequency)))
+    at, slack = times(x), _TOLERANCE / frequency
+    return _rows(x, np.flatnonzero((at > low - slack) & (at < high + slack)))
 
 
 @method("diff", "ts")
