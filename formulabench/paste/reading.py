@@ -53,7 +53,7 @@ def fetch_bytes(session: Session, name: str) -> bytes:
         raise FormulaBenchError(f"{name} cannot be read: {error}. You can pass the table in data= instead.") from error
 
 
-def _fetch(session: Session, name: str, encoding: str = "") -> str:
+def fetch_text(session: Session, name: str, encoding: str = "") -> str:
     try:
         codec = "utf-8-sig" if encoding.upper() in ("", "UNKNOWN", "UTF-8", "UTF-8-BOM") else encoding
         return io.TextIOWrapper(io.BytesIO(fetch_bytes(session, name)), codec).read()
@@ -65,7 +65,7 @@ def _fetch(session: Session, name: str, encoding: str = "") -> str:
 
 def _content(session: Session, file: Any, text: Any = None, encoding: str = "") -> str:
     if text is None and "textConnection" not in own_class(file):
-        return _fetch(session, string(file), encoding)
+        return fetch_text(session, string(file), encoding)
     return "\n".join(strings(text or file))
 
 

@@ -123,9 +123,8 @@ def graphic(names: str, signature: str, of: str = "", adds: bool = False, **decl
 
     def enter(draw: Draw) -> Draw:
         def run(session: Session, env: Environment, dots: Any = (), **given: Promise) -> Any:
-            named = given | {
-                snake_case(name): x for name, x in dots if name
-            }  # the data draw their random numbers first
+            # In this order, the data draw their random numbers first.
+            named = given | {snake_case(name): x for name, x in dots if name}
             return draw(Given(session, env, named, [x for name, x in dots if not name]))
 
         for name in names.split():

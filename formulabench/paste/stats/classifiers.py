@@ -79,15 +79,15 @@ bind("plot.roc", f"{_SCORES} {_LOOK}", silent=True)(lambda session, **given: _pl
 
 @field(ScoreCurve, "auc")
 def _area(_: Any, curve: ScoreCurve) -> Any:
-    return standing_for(_Said(curve.ranking.auc * curve.percent, repr(curve).splitlines()[-1]))
+    return standing_for(_PrintedAs(curve.ranking.auc * curve.percent, repr(curve).splitlines()[-1]))
 
 
-class _Said(float):
+class _PrintedAs(float):
     """A number that prints as a sentence."""
 
     sentence: str
 
-    def __new__(cls, value: float, sentence: str) -> "_Said":
+    def __new__(cls, value: float, sentence: str) -> "_PrintedAs":
         out = super().__new__(cls, value)
         out.sentence = sentence
         return out
@@ -104,8 +104,8 @@ def ci_auc(conf_level: float = 0.95, **given: Any) -> Any:
     curve = _curve(**given)
     area = curve.area(conf_level)
     low, high = area.interval
-    said = _Said(area.auc, f"{100 * conf_level:g}% CI: {curve.shown(low)}-{curve.shown(high)} (DeLong)")
-    return standing_for(said, to_r(np.array([low, area.auc, high]) * curve.percent))
+    printed = _PrintedAs(area.auc, f"{100 * conf_level:g}% CI: {curve.shown(low)}-{curve.shown(high)} (DeLong)")
+    return standing_for(printed, to_r(np.array([low, area.auc, high]) * curve.percent))
 
 
 @bind("coords", "roc x input ret best.method ?transpose")

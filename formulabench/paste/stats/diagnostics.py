@@ -74,14 +74,14 @@ def _vif_of_columns(object: Any) -> Any:
     return fb.vif(fb.lm("y ~ .", plain.astype(float).assign(y=range(len(plain))))).set_axis(columns.columns)
 
 
-def _counted(x: Any) -> Any:
+def _with_row_names(x: Any) -> Any:
     """With its rows named as the script names them."""
     return x.set_axis(Labels(x.index).labels())
 
 
 @bind("outlierTest", "model cutoff n.max ?labels")
 def outlier_test_(model: Any, cutoff: float = 0.05, n_max: float = 10) -> Any:
-    table = _counted(outlier_test(model, cutoff, int(min(n_max, 1e9))))
+    table = _with_row_names(outlier_test(model, cutoff, int(min(n_max, 1e9))))
     return standing_for(table, to_r(dict(zip(["rstudent", "p", "bonf.p"], (x for _, x in table.items()), strict=True))))
 
 
@@ -110,7 +110,7 @@ def influence_measures(model: Any) -> Any:
 @method("summary", "infl", "object ?...")
 def _influential(object: Any) -> Any:
     rows = to_frame(object.get("infmat"))[to_frame(object.get("is.inf")).any(axis=1)]
-    return Table.of(_counted(rows).round(2), heading=["Potentially influential observations:", ""])
+    return Table.of(_with_row_names(rows).round(2), heading=["Potentially influential observations:", ""])
 
 
 def _series(x: Promise, ylab: Any) -> pd.Series:
@@ -134,7 +134,7 @@ def qq_plot(
 ) -> Any:
     """It gives the places of the two most extreme values."""
     if is_fit := isinstance(fit := x.force(), Fit):
-        y, df = _counted(fb.rstudent(fit)).rename("Studentized residuals"), fit.df_residual - 1
+        y, df = _with_row_names(fb.rstudent(fit)).rename("Studentized residuals"), fit.df_residual - 1
         rng.rnorm(checked_length(fit.nobs * reps * simulate))  # car simulates its band, and later draws follow those
     else:
         y, df = _series(x, ylab), np.inf
@@ -164,7 +164,7 @@ def influence_plot(session: Session, model: Any, main: str | None = None) -> Any
     measures = {"StudRes": fb.rstudent(model), "Hat": fb.hatvalues(model), "CookD": fb.cooks_distance(model)}
     table = pd.DataFrame(measures)
     named = np.unique([largest(x.abs(), 2) for _, x in table.items()])
-    session.show(plot_influence(_counted(table), named, main))
+    session.show(plot_influence(_with_row_names(table), named, main))
     return table.iloc[named]
 
 

@@ -132,8 +132,8 @@ def _tidy_test(x: HTest) -> Any:
     row |= {"p.value": x.p_value}
     row |= {"parameter" if len(x.parameter) == 1 else name.replace(" ", "."): df for name, df in x.parameter.items()}
     row |= dict(zip(["conf.low", "conf.high"], x.conf_int or (), strict=False))
-    said = {"alternative": x.more["side"]} if "side" in x.more else {}
-    return pd.DataFrame([{**row, "method": x.method, **said}])
+    side = {"alternative": x.more["side"]} if "side" in x.more else {}
+    return pd.DataFrame([{**row, "method": x.method, **side}])
 
 
 @method("tidy", "Multilevel", "x effects conf.int conf.level exponentiate")

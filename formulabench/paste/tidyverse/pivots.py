@@ -22,7 +22,7 @@ from formulabench.paste.tidyverse.tibbles import (
     tibble,
 )
 from formulabench.paste.tidyverse.vectors import chosen
-from formulabench.rlang.base.patterns import _compiled
+from formulabench.rlang.base.patterns import regex
 from formulabench.rlang.base.sorting import members
 from formulabench.rlang.calls import binder
 from formulabench.rlang.checking import root
@@ -50,11 +50,11 @@ def _for_column(option: Any, name: str) -> Any:
 
 def _pieces(name: str, count: int, sep: Any, pattern: str | None) -> list[str | None]:
     if pattern:
-        found: list[Any] = list(match.groups()) if (match := _compiled(pattern).search(name)) else []
+        found: list[Any] = list(match.groups()) if (match := regex(pattern).search(name)) else []
     elif count > 1 and not is_text(sep):
         raise Refusal("Several names_to need a names_pattern, or a names_sep that is text.")
     else:
-        found = _compiled(strings(sep)[0]).split(name) if count > 1 else [name]
+        found = regex(strings(sep)[0]).split(name) if count > 1 else [name]
     return (found + [None] * count)[:count]
 
 
@@ -83,7 +83,7 @@ def pivot_longer(
     columns, count = columns_of(frame(data)), length(data)
     if not (wide := list(selection(columns, cols))):
         raise FormulaBenchError("pivot_longer() needs at least one column in cols.")
-    prefix = _compiled(f"^{names_prefix}")
+    prefix = regex(f"^{names_prefix}")
     pieces = [_pieces(prefix.sub("", name), len(names_to), names_sep, names_pattern) for name in wide]
     keys = {name: text(each[j] for each in pieces) for j, name in enumerate(names_to) if name != "NA"}
     targets = keys.pop(".value").labels() if ".value" in keys else [values_to] * len(wide)

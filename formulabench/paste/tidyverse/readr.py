@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of, warn
-from formulabench.paste.reading import _fetch
+from formulabench.paste.reading import fetch_text
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.selection import selected
 from formulabench.paste.tidyverse.tibbles import tibble, unique_names
@@ -141,7 +141,7 @@ def _read(
     n_max: float = np.inf,
     comma: bool = False,
 ) -> List:
-    content = "\n".join(file) if len(file) > 1 or "\n" in file[0] else _fetch(session, file[0])
+    content = "\n".join(file) if len(file) > 1 or "\n" in file[0] else fetch_text(session, file[0])
     content = content.split("\n", skip)[-1]
     if not content.strip():
         return tibble({})

@@ -27,7 +27,7 @@ from formulabench.paste.tidyverse.tibbles import (
 )
 from formulabench.paste.tidyverse.vectors import coalesce
 from formulabench.rlang.base.functionals import collected
-from formulabench.rlang.base.patterns import _compiled
+from formulabench.rlang.base.patterns import regex
 from formulabench.rlang.base.sorting import members, ordering
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character, string
@@ -145,7 +145,7 @@ def separate(
         if sep is not None and not is_text(sep):
             ends = [None, *map(int, cells(sep)), None]
             return [label[start:end] for start, end in itertools.pairwise(ends)]
-        pattern = _compiled(r"[\W_]+" if sep is None else string(sep))
+        pattern = regex(r"[\W_]+" if sep is None else string(sep))
         found = pattern.split(label, (len(into) - 1) * (extra == "merge"))[: len(into)]
         absent = [None] * (len(into) - len(found))
         return [*absent, *found] if fill == "left" else [*found, *absent]

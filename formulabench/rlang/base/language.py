@@ -3,7 +3,7 @@
 from typing import Any
 
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.rlang.base.scopes import frame_of
+from formulabench.rlang.base.scopes import call_frame
 from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, binder, match_arguments
 from formulabench.rlang.classes import method_classes
 from formulabench.rlang.coercion import string, strings
@@ -104,7 +104,7 @@ bind = binder("Functions")
 
 
 def _frame(env: Environment, caller: str) -> Frame:
-    if (frame := frame_of(env)) is None:
+    if (frame := call_frame(env)) is None:
         raise FormulaBenchError(f"{caller}() can only be used inside a function.")
     return frame
 

@@ -57,7 +57,7 @@ def _translated(piece: str) -> str:
 
 
 @functools.lru_cache(64)
-def _compiled(pattern: str, ignore_case: bool = False, fixed: bool = False) -> re.Pattern[str]:
+def regex(pattern: str, ignore_case: bool = False, fixed: bool = False) -> re.Pattern[str]:
     if fixed:
         return re.compile(re.escape(pattern))
     _check_cost(pieces := _PIECE.findall(pattern))
@@ -72,7 +72,7 @@ _OPTIONS = "ignore.case ?perl fixed"
 
 @bind("grepl", f"pattern x {_OPTIONS}")
 def grepl(pattern: str, x: Any, ignore_case: bool = False, fixed: bool = False) -> Any:
-    search = _compiled(pattern, ignore_case, fixed).search
+    search = regex(pattern, ignore_case, fixed).search
     return measured(x, lambda each: search(each) is not None, Logical, 0)
 
 
@@ -102,7 +102,7 @@ def _expanded(replacement: str, found: re.Match[str]) -> str:
 
 def _substitution(count: int) -> Callable[..., Any]:
     def run(pattern: str, replacement: str, x: Any, ignore_case: bool = False, fixed: bool = False) -> Any:
-        compiled = _compiled(pattern, ignore_case, fixed)
+        compiled = regex(pattern, ignore_case, fixed)
 
         def substituted(whole: str) -> str:
             size, end = len(whole), -1
@@ -132,7 +132,7 @@ def strsplit(x: Any, split: list[str], fixed: bool = False) -> List:
     def pieces(whole: str | None, pattern: str) -> list[str | None]:
         if whole is None or not pattern:
             return [None] if whole is None else list(whole)
-        found, start, search = list[str | None](), 0, _compiled(pattern, False, fixed).search
+        found, start, search = list[str | None](), 0, regex(pattern, False, fixed).search
         while start < len(whole):
             at = search(whole, start)
             end, after = (len(whole),) * 2 if at is None else at.span() if at.end() > start else (start + 1,) * 2
@@ -153,12 +153,12 @@ def _spans(found: list[re.Match[str] | None]) -> Integer:
 
 @bind("regexpr", f"pattern text {_OPTIONS}")
 def regexpr(pattern: str, text: list[str], ignore_case: bool = False, fixed: bool = False) -> Integer:
-    return _spans(list(map(_compiled(pattern, ignore_case, fixed).search, text)))
+    return _spans(list(map(regex(pattern, ignore_case, fixed).search, text)))
 
 
 @bind("gregexpr", f"pattern text {_OPTIONS}")
 def gregexpr(pattern: str, text: list[str], ignore_case: bool = False, fixed: bool = False) -> List:
-    return list_of(_spans([*_compiled(pattern, ignore_case, fixed).finditer(each)] or [None]) for each in text)
+    return list_of(_spans([*regex(pattern, ignore_case, fixed).finditer(each)] or [None]) for each in text)
 
 
 @bind("regmatches")

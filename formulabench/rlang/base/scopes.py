@@ -32,7 +32,7 @@ def environment(x: Any) -> Environment:
     return x
 
 
-def frame_of(env: Environment) -> Frame | None:
+def call_frame(env: Environment) -> Frame | None:
     """That of the function whose code runs in `env`."""
     return next((each for each in env.chain() if isinstance(each, Frame)), None)
 
@@ -54,7 +54,7 @@ bind("parent.env", **OPENS)(lambda env_: environment(env_).parent)
 @bind("parent.frame", **OPENS)
 def parent_frame(session: Workspace, env: Environment, n: int = 1) -> Environment:
     for _ in range(min(n, session.depth + 1)):
-        env = frame.caller if (frame := frame_of(env)) else session.globals
+        env = frame.caller if (frame := call_frame(env)) else session.globals
     return env
 
 
