@@ -39,6 +39,11 @@ def family(object: Any) -> Any:
     return found
 
 
+def _linear_summary(fit: Any) -> LinearSummary:
+    """That of `lm`, for an analysis of variance too."""
+    return LinearSummary(fit)
+
+
 def _listed(table: Any) -> Any:
     """R's summary of an analysis of variance is a list of its table."""
     return standing_for(table, list_of([to_r(table)])) if isinstance(table, Table) else table
@@ -46,7 +51,7 @@ def _listed(table: Any) -> Any:
 
 method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
 bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
-bind("summary.lm", "object")(lambda object: LinearSummary(needing(LeastSquares, as_fit(object), "summary.lm()")))
+bind("summary.lm", "object")(lambda object: _linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
 bind("summary.glm", "object dispersion")(delegate(fb.summary))
 
 
@@ -57,7 +62,7 @@ def sumary(object: Any, **given: Any) -> Any:
     fit = as_fit(object)
     if not isinstance(fit, Deviance):
         return fit.summary()
-    found: Any = LinearSummary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
+    found: Any = _linear_summary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
     size = f"n = {fit.nobs}, p = {fit.rank}"
     if isinstance(fit, LeastSquares):
         foot = [f"{size}, Residual SE = {found.sigma:.5f}, R-Squared = {found.r_squared:.2f}"]
@@ -183,7 +188,7 @@ def _r2(model: Any) -> dict[str, float]:
         return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
     if not isinstance(fit, LeastSquares):
         raise Refusal("r2() takes a linear or a mixed model. For a GLM, use the share of the null deviance explained.")
-    return {"R2": (found := LinearSummary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
+    return {"R2": (found := _linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
 
 
 bind("r2 r2_nakagawa", "model")(_r2)
