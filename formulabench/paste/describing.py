@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from formulabench.paste.moments import quantiles
 from formulabench.paste.session import Session
 from formulabench.rlang import values
 from formulabench.rlang.base.sorting import TABLE
@@ -63,7 +64,7 @@ def _facts(x: Vector, most: int) -> Vector:
         names, facts = _counts(factor if factor is x else factor.relevel(factor.used()), most - int(gaps.any()))
     else:
         present, names = x.values[~gaps], _NUMBERS
-        facts = np.quantile(present, [0, 0.25, 0.5, 0.75, 1]).tolist() if len(present) else [np.nan] * 5
+        facts = quantiles(present, [0, 0.25, 0.5, 0.75, 1]).tolist()
         facts.insert(3, float(present.mean(dtype=np.longdouble)) if len(present) else NAN)
     if gaps.any():
         names, facts = [*names, _MISSING], [*facts, gaps.sum()]

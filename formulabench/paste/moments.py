@@ -39,6 +39,17 @@ def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
     return (Dates if isinstance(x, Dates) else Double)(found, kept)
 
 
+def quantiles(present: Array, probs: Any, rule: Any = "linear") -> Array:
+    """NumPy's, which by themselves are NaN next to an infinite value."""
+    if not len(present):
+        return np.full(len(probs), np.nan)
+    if np.isfinite(present).all():
+        return np.quantile(present, probs, method=rule)
+    ordered, at = np.sort(present), np.quantile(np.arange(len(present)), probs, method=rule)
+    low, high = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
+    return np.where(np.isinf(low) | np.isinf(high), low + high, low + at % 1 * (high - low))
+
+
 @bind("quantile")
 def quantile(
     x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: bool = False, names: bool = True, type: Any = 7
@@ -46,8 +57,19 @@ def quantile(
     if not na_rm and values.gaps(x).any():
         raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
     present, rule = cells(x)[~values.gaps(x)], _QUANTILES[values.whole(type, 1, 9) - 1]
-    found = Double(np.quantile(present, cells(probs), method=rule) if len(present) else cells(probs) * np.nan)  # type: ignore[call-overload]
+    found = (Dates if isinstance(x, Dates) else Double)(quantiles(present, cells(probs), rule))
     return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
+
+
+@bind("median", "x na.rm")
+def median(x: Any, na_rm: bool = False) -> Any:
+    present = learners.numeric_values(x, na_rm)
+    return (Dates if isinstance(x, Dates) else Double)(np.array([np.median(present) if len(present) else np.nan]))
+
+
+@bind("IQR", "x na.rm type")
+def interquartile_range(x: Any, na_rm: bool = False, type: Any = 7) -> Array:
+    return np.diff(quantile(x, (0.25, 0.75), na_rm, False, type).values)
 
 
 @bind("weighted.mean", "x w ?... na.rm")

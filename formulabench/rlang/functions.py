@@ -10,7 +10,7 @@ import pandas as pd
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import joining, sequences, values  # noqa: F401  (importing them registers their functions)
 from formulabench.rlang.calls import BASE as BASE
-from formulabench.rlang.coercion import as_character, coerce, combine, unified
+from formulabench.rlang.coercion import as_character, as_numeric, coerce, combine, unified
 from formulabench.rlang.environments import Arguments
 from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import check_text
@@ -18,6 +18,7 @@ from formulabench.rlang.operators import SHAPE, as_date, by_column, elementwise,
 from formulabench.rlang.values import as_factor, check_recycling, number, truth_values, vector
 from formulabench.rlang.vectors import (
     Array,
+    Dates,
     Double,
     Factor,
     Integer,
@@ -114,7 +115,8 @@ def signif(x: Any, digits: int = 6) -> Any:
 
 def _parallel(function: np.ufunc, first: Any, more: tuple[Any, ...]) -> Any:
     found = functools.reduce(functools.partial(elementwise, function), more, first)
-    return whole_if(found.like(found.values, shared_attributes([first], found.size)), first, *more)
+    kind = Dates if isinstance(first, Dates) else type(found)
+    return whole_if(kind(found.values, shared_attributes([first], found.size)), first, *more)
 
 
 @bind("pmin np.minimum")
@@ -156,7 +158,7 @@ def cell_test(test: Callable[[Any], Array]) -> Callable[[Any], Any]:
 
 
 bind("is.na")(cell_test(values.gaps))
-bind("is.finite")(cell_test(lambda x: np.isfinite(x.values) if x.type != "character" else np.zeros(x.size)))
+bind("is.finite")(cell_test(lambda x: np.isfinite(as_numeric(x)) if x.type != "character" else np.zeros(x.size)))
 
 
 @bind("complete.cases")

@@ -229,6 +229,15 @@ nan
         cbind(xtabs(~ am + vs, mtcars), n = 1:2); apply(Titanic, c(1, 4), sum); t <- table(mtcars$cyl); t[order(-t)]
         t[t > 10]; as.vector(t); names(t); t[["4"]]; rbind(t, t); diag(table(1:2, 1:2))
     """,
+    "quantiles of infinite values and of dates": r"""
+        x <- c(1, 2, 3, 4, Inf); quantile(x); quantile(-x, type = 6); summary(x); median(x); IQR(x); fivenum(x)
+        day <- as.Date("2020-01-01") + 0:4; quantile(day, 0.5, type = 1); median(day); pmax(day, day[3])
+    """,
+    "factors and missing values as arguments": r"""
+        f <- factor(c("u", NA, "v")); sprintf("%s is %d", f, f); is.finite(f); is.unsorted(c(2, NA, 1))
+        tabulate(1:2, nbins = 0); exists("pi")
+        d <- data.frame(`a b` = 1:6, g = 1:2, check.names = FALSE); t.test(`a b` ~ g, d)$data.name
+    """,
     "forms of aggregate": r"""
         aggregate(. ~ cyl, mtcars[1:3], mean); aggregate(mtcars["mpg"], mtcars[c("am", "vs")], mean)
         aggregate(mtcars$mpg ~ mtcars$am, FUN = mean); with(mtcars, aggregate(mpg, by = list(am = am), FUN = "sd"))

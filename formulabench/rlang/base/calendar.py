@@ -107,11 +107,6 @@ def _diff(x: Dates, lag: Any = 1) -> Vector:
     return difftime(Dates(sequences.diff(Double(x.values), lag).values), Dates(np.zeros(1)))
 
 
-@method("median", "Date", "x na.rm")
-def _median(x: Dates, na_rm: bool = False) -> Dates:
-    return Dates(np.array([pd.Series(x.values).median(skipna=na_rm)]))
-
-
 @method("as.numeric", "difftime", "x units")
 def _as_number(x: Vector, units: str | None = None) -> Double:
     return Double(x.values if units is None else _in_days(x).values / _DAYS_IN[_unit(units)])

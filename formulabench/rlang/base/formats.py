@@ -88,10 +88,10 @@ def _converted(x: Vector, place: int, flags: str, width: int, precision: int | N
     side = "left" if "-" in flags or width < 0 else "right"
     if letter == "s":
         return padded(as_character(x.at([place])).labels()[0][:precision], abs(width), side)
-    if isinstance(x, Factor | List) or letter not in "difeEgGxXo":
+    if isinstance(x := without_levels(x.at([place])), Factor | List) or letter not in "difeEgGxXo":
         raise FormulaBenchError(f"The format %{letter} does not suit a value of type {x.type}.")
-    if not math.isfinite(value := float(x.values[place])):
-        word = "NaN" if is_nan(x.values[place : place + 1])[0] else "NA" if value != value else f"{value}".title()
+    if not math.isfinite(value := float(x.values[0])):
+        word = "NaN" if is_nan(x.values)[0] else "NA" if value != value else f"{value}".title()
         return padded("+" * ("+" in flags and value > 0) + word, abs(width), side)
     if letter in "dixXo" and not value.is_integer():
         raise FormulaBenchError(f"The format %{letter} is for whole numbers. Use %f or %g.")
@@ -101,7 +101,7 @@ def _converted(x: Vector, place: int, flags: str, width: int, precision: int | N
 
 @bind("sprintf gettextf", "fmt ...")
 def sprintf(fmt: list[str], dots: Arguments) -> Factor:
-    values = [without_levels(x) if isinstance(x, Vector) else as_character(x) for _, x in dots]
+    values = [x if isinstance(x, Vector) else as_character(x) for _, x in dots]
     sizes = [len(fmt), *map(size_of, values)]
 
     def line(row: int) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, RANDOM, binder, refuse
+from formulabench.rlang.calls import ANY_FUNCTION, CONSTANTS, EVERY_VARIABLE, RANDOM, binder, refuse
 from formulabench.rlang.checking import root
 from formulabench.rlang.classes import fields_of, is_opaque
 from formulabench.rlang.coercion import string, strings
@@ -88,7 +88,7 @@ def exists(
     start = environment(envir or where or env)
     holder = (start.holder(x) if inherits else None) or start
     holder.get(x)  # which refuses what is stale
-    return x in holder.variables or (inherits and x in session.functions)
+    return x in holder.variables or (inherits and (x in session.functions or x in CONSTANTS))
 
 
 @bind("ls", "name envir all.names")

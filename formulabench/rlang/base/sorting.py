@@ -24,6 +24,7 @@ from formulabench.rlang.tree import names_in
 from formulabench.rlang.values import as_factor, cells, gaps, length, recycle, vector
 from formulabench.rlang.vectors import (
     ATOMIC,
+    NA,
     Array,
     Double,
     Factor,
@@ -65,7 +66,7 @@ def sort(x: Any, decreasing: Any = False, na_last: Any = np.nan) -> Any:
     return x and pick_named(x, ordering([x], decreasing, na_last))
 
 
-bind("is.unsorted")(lambda x: bool((np.diff(sort_keys(x)) < 0).any()))
+bind("is.unsorted")(lambda x: NA if x.size > 1 and gaps(x).any() else bool((np.diff(sort_keys(x)) < 0).any()))
 bind("anyDuplicated")(lambda x: int(np.append(np.flatnonzero(duplicated(x)), -1)[0] + 1))
 
 
@@ -98,7 +99,7 @@ bind("is.element")(lambda el, table: is_in(el, table))
 @bind("tabulate")
 def tabulate(bin: Any, nbins: float | None = None) -> Array:
     codes = np.nan_to_num(sort_keys(bin) + is_factor(bin))
-    count = checked_length(len(bin.levels) if nbins is None and is_factor(bin) else nbins or codes.max(initial=1))
+    count = checked_length(nbins if nbins is not None else len(bin.levels) if is_factor(bin) else codes.max(initial=1))
     return np.bincount(codes[(codes >= 1) & (codes < count + 1)].astype(np.intp) - 1, minlength=count)
 
 
