@@ -20,7 +20,8 @@ from formulabench.rlang.indexing import axes_of, other_axes
 from formulabench.rlang.joining import symbols
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise, whole_if
-from formulabench.rlang.tree import Argument, Call, Node
+from formulabench.rlang.quoting import matched_call
+from formulabench.rlang.tree import Node
 from formulabench.rlang.values import cells, gaps, length, number, recycle
 from formulabench.rlang.vectors import (
     Double,
@@ -88,12 +89,9 @@ def xtabs(
             factors = [(name, recycle(x, weights.size)) for name, x in factors]
             factors.append(("", Factor(np.repeat(np.arange(weights.dim[1]), length(weights)), weights.colnames)))
         found = whole_if(tabulated(factors, cells(weights)), weights)
-    return found.having({"class": ("xtabs", "table"), "call": call and Language(_matched(session, call))})
-
-
-def _matched(session: Session, call: Any) -> Node:
-    given = session.functions["xtabs"].match(call.arguments)[0] if getattr(call, "function", "") == "xtabs" else {}
-    return Call("xtabs", [Argument(name, node) for name, node in given.items()])
+    return found.having(
+        {"class": ("xtabs", "table"), "call": call and Language(matched_call(session.functions["xtabs"], call))}
+    )
 
 
 def _unflattened(x: Vector) -> Vector:

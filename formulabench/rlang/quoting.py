@@ -41,6 +41,12 @@ def call_of(function: Node, arguments: Sequence[Argument]) -> Node:
     return Call(function.name, arguments, package=function.package)
 
 
+def matched_call(function: Any, call: Any) -> Call:
+    """The call of a built-in function with its arguments named, as R's results keep it."""
+    matched, dots = function.match(call.arguments) if isinstance(call, Call) else ({}, [])
+    return Call(function.name, [Argument(*pair) for pair in (*matched.items(), *dots)])
+
+
 def call_from(parts: Arguments) -> Language:
     if not parts:
         raise FormulaBenchError("A call needs a function.")

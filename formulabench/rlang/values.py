@@ -85,6 +85,12 @@ def recycle(x: Any, count: int) -> Any:
     return take(x, np.arange(count) % max(size, 1))
 
 
+def recycled(*arrays: Array) -> list[Array]:
+    """To the longest, whether or not the lengths divide. If any is empty, all are."""
+    count = max(map(len, arrays)) * all(map(len, arrays))
+    return [np.resize(x, count) for x in arrays]
+
+
 def gaps(x: Vector) -> Array:
     """True for each element that is NA."""
     if isinstance(x, List):

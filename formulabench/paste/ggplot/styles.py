@@ -13,6 +13,7 @@ from formulabench.errors import FormulaBenchError, require
 from formulabench.paste.ggplot.grammar import Part, spelled
 from formulabench.paste.graphics import labels
 from formulabench.paste.graphics.colors import coded, rgba
+from formulabench.paste.graphics.marks import LINE_TYPES
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Function
 from formulabench.rlang.conversion import to_r
@@ -24,7 +25,6 @@ POINTS = 72.27 / 25.4  # in a millimetre, which is how ggplot2 sizes the text in
 _SHAPES = "so^+xDvX*PPXsXsso^DooosD^v"  # the nearest to each of R's 26
 _OPEN = {0: (4, 0.5), 1: (24, 0), 2: (3, 0), 5: (4, 0), 6: (3, 0.5)}  # the corners of each, and how it is turned
 _LINES = ["None", "solid", "dashed", "dotted", "dashdot", "dashed", "dashdot"]
-_LINE_NAMES = ["blank", "solid", "dashed", "dotted", "dotdash", "longdash", "twodash"]
 _RENAMED = {"linewidth": "size", "transform": "trans", "face": "weight", "fontface": "fontweight"}
 _RENAMED |= {"hjust": "ha", "vjust": "va", "seed": "random_state"}
 _COLORS = ("color", "colors", "fill", "low", "mid", "high")
@@ -59,7 +59,7 @@ def _aligned(words: str) -> Callable[[Any], str]:
 
 _READERS: dict[str, Callable[[Any], Any]] = {
     "shape": _shape,
-    "linetype": lambda x: _LINES[_LINE_NAMES.index(x) if isinstance(x, str) else int(x)],
+    "linetype": lambda x: _LINES[list(LINE_TYPES).index(x) if isinstance(x, str) else int(x)],
     "ha": _aligned("left center right"),
     "va": _aligned("bottom center top"),
     **dict.fromkeys(["weight", "fontweight"], lambda x: "bold" if "bold" in x else "normal"),

@@ -12,6 +12,7 @@ from formulabench.rlang.classes import is_opaque
 from formulabench.rlang.coercion import as_numeric, strings
 from formulabench.rlang.environments import Language
 from formulabench.rlang.limits import checked_length
+from formulabench.rlang.values import recycled
 from formulabench.rlang.vectors import Array, Dates, List, Logical, is_matrix, is_text
 from formulabench.tables.numbers import format_column
 
@@ -79,7 +80,7 @@ def abline(g: Given) -> None:
 
 def _ends(g: Given) -> list[Array]:
     x, y = as_numeric(g.needed("x0")), as_numeric(g.needed("y0"))
-    return marks.recycled(x, y, g.numbers("x1", x), g.numbers("y1", y))
+    return recycled(x, y, g.numbers("x1", x), g.numbers("y1", y))
 
 
 graphic("segments", "x0 y0 x1 y1 col lty lwd ...", adds=True)(lambda g: marks.segments(g, g.device.panel(), *_ends(g)))
@@ -182,5 +183,5 @@ def mtext(g: Given) -> None:
         np.nan_to_num(g.numbers("line", 0)),
         g.numbers("at", np.nan),
     ]
-    for label, side, line, at in zip(*marks.recycled(*places), strict=True):
+    for label, side, line, at in zip(*recycled(*places), strict=True):
         panels.margin_text(g, ax, labels[label], _side(g.having(side=side), 3), line, at)

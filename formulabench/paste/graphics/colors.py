@@ -13,7 +13,7 @@ from formulabench.paste.session import Session
 from formulabench.rlang.calls import Function, binder
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.limits import MAX_ENTRIES, Refusal, checked_length
-from formulabench.rlang.values import cells
+from formulabench.rlang.values import cells, recycled
 from formulabench.rlang.vectors import Array, Integer, is_matrix, is_text, text
 
 PALETTE = "the palette"
@@ -77,9 +77,7 @@ def coded(channels: Array) -> Any:
 
 
 def _rows(*parts: Any) -> Array:
-    given = [np.atleast_1d(part) for part in parts if part is not None]
-    count = max(map(len, given)) * all(map(len, given))
-    return np.column_stack([np.resize(part, count) for part in given])
+    return np.column_stack(recycled(*(np.atleast_1d(part) for part in parts if part is not None)))
 
 
 @bind("rgb", "red green blue alpha names maxColorValue")

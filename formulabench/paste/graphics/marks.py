@@ -9,11 +9,12 @@ import numpy as np
 from formulabench.errors import unknown, warn
 from formulabench.paste.graphics.arguments import Given
 from formulabench.plots.style import LITERAL
+from formulabench.rlang.values import recycled
 from formulabench.rlang.vectors import Array, is_text
 
 FONT = 10  # points, at cex = 1
 SYMBOL = 5.5  # the width of a circle, likewise
-_LINE_TYPES = {"blank": "", "solid": "", "dashed": "44", "dotted": "13", "dotdash": "1343", "longdash": "73",
+LINE_TYPES = {"blank": "", "solid": "", "dashed": "44", "dotted": "13", "dotdash": "1343", "longdash": "73",
                "twodash": "2262"}  # fmt: skip
 _STEPS = {"s": "steps-post", "S": "steps-pre"}
 # R's symbols 0 to 25, from a circle, a square, a diamond, triangles up and down, a plus and a cross.
@@ -32,11 +33,6 @@ def cycled(values: Any, count: int) -> Any:
     return np.asarray(values)[np.arange(count) % len(values)]
 
 
-def recycled(*columns: Array) -> list[Array]:
-    count = max(map(len, columns)) * all(map(len, columns))
-    return [np.resize(column, count) for column in columns]
-
-
 def _visible(ax: Any, x: Array, y: Array) -> tuple[Array, Array]:
     """With NaN for what the axes have no place for."""
     lows = [0 if scale == "log" else -np.inf for scale in (ax.get_xscale(), ax.get_yscale())]
@@ -46,7 +42,7 @@ def _visible(ax: Any, x: Array, y: Array) -> tuple[Array, Array]:
 
 def dashes(g: Given) -> list[Any]:
     """For each of `lty`, matplotlib's line style, or None for a blank."""
-    names, styles = list(_LINE_TYPES), list[Any]()
+    names, styles = list(LINE_TYPES), list[Any]()
     for name in g.texts("lty") or ["solid"]:
         if not is_text(g["lty"]) and "lty" in g:
             code = int(np.nan_to_num(float({"TRUE": 1, "FALSE": 0, "": 0}.get(name, name))))
@@ -54,7 +50,7 @@ def dashes(g: Given) -> list[Any]:
         if name not in names and (len(name) % 2 or name.strip("123456789abcdefABCDEF")):
             warn(f"The line is drawn solid. {unknown('line type', name, names).message}")
             name = "solid"
-        lengths = tuple(int(digit, 16) for digit in _LINE_TYPES.get(name, name))
+        lengths = tuple(int(digit, 16) for digit in LINE_TYPES.get(name, name))
         styles.append(None if name in ("blank", "") else (0, lengths) if lengths else "solid")
     return styles
 

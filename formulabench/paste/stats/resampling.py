@@ -22,7 +22,7 @@ from formulabench.rlang.coercion import combine, strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r
 from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.limits import checked_length
-from formulabench.rlang.tree import Argument, Call
+from formulabench.rlang.quoting import matched_call
 from formulabench.rlang.values import cells, number, whole
 from formulabench.rlang.vectors import Integer
 
@@ -66,14 +66,8 @@ def boot(
                 f"The statistic has {len(t0)} values for the data, but {len(found)} for a resample."
             )
         t[at] = found
-    return Bootstrap(_named_call(session, call), t0, t, original.names and original.names.labels(), indices, codes)
-
-
-def _named_call(session: Session, call: Any) -> str:
-    if not isinstance(call, Call):
-        return "boot()"
-    matched, dots = session.functions["boot"].match(call.arguments)
-    return Call("boot", [Argument(*pair) for pair in (*matched.items(), *dots)]).text
+    written = matched_call(session.functions["boot"], call).text
+    return Bootstrap(written, t0, t, original.names and original.names.labels(), indices, codes)
 
 
 def _bootstrap(x: Any) -> Bootstrap:

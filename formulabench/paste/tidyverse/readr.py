@@ -110,8 +110,7 @@ def _asked(types: Any, names: list[str]) -> list[dict[str, Any]]:
     def options(x: Any) -> dict[str, Any]:
         if not isinstance(x, List):
             return {"kind": _LETTERS[one_of("column type", string(x or "?"), _LETTERS)]}
-        read: dict[str, Any] = {"levels": strings, "ordered": flag}
-        return {key: x if key == "levels" else read.get(key, string)(x) for key, x in x.items()}
+        return {key: x if key == "levels" else flag(x) if key == "ordered" else string(x) for key, x in x.items()}
 
     return list(map(options, by_place or [by_name.get(name, by_name.get(".default")) for name in names]))
 

@@ -54,7 +54,7 @@ class Selector(Columnar):
             case Call(function="(", children=[inner]):
                 return part(inner)
             case Call(function="-" | "!", children=[inner]):
-                return _without({name: name for name in self.columns}, part(inner))
+                return others({name: name for name in self.columns}, part(inner))
             case Call(function="c"):
                 return self.select_all(promise.session.arguments(node.arguments, promise.env))
             case Chain(operators=[*_, ":" | "&" | "|" | "-" as operator]):
@@ -68,7 +68,7 @@ class Selector(Columnar):
         left, right = map(part, ends)
         if operator != ":":
             both = {old: new for old, new in left.items() if old in right}
-            return left | right if operator == "|" else both if operator == "&" else _without(left, right)
+            return left | right if operator == "|" else both if operator == "&" else others(left, right)
         if len(left) != 1 or len(right) != 1:
             raise FormulaBenchError(f"In {node}, each end must be one column.")
         names = list(self.columns)
@@ -101,10 +101,6 @@ class Selector(Columnar):
 
 def _is_minus(node: Node) -> bool:
     return isinstance(node, Call) and node.function == "-"
-
-
-def _without(picked: Selection, others: Selection) -> Selection:
-    return {old: new for old, new in picked.items() if old not in others}
 
 
 def selection(columns: Columns, given: Promises | Promise | None) -> Selection:
