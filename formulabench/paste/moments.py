@@ -30,13 +30,18 @@ _USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete"
 bind = binder("Summaries of data")
 
 
+def _in_units_of(x: Any, found: Array) -> Double:
+    """Dates stay dates, and a difftime keeps its units."""
+    kept = {name: x.attributes[name] for name in ("class", "units") if "units" in x.attributes}
+    return (Dates if isinstance(x, Dates) else Double)(found, kept)
+
+
 @bind("mean", "x trim na.rm")
 def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
     present = learners.numeric_values(x, na_rm)
     found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
     found = learners.mean(present, trim) if values.number(trim) and len(present) else found
-    kept = {name: x.attributes[name] for name in ("class", "units") if "units" in x.attributes}  # of a difftime
-    return (Dates if isinstance(x, Dates) else Double)(found, kept)
+    return _in_units_of(x, found)
 
 
 def quantiles(present: Array, probs: Any, rule: Any = "linear") -> Array:
@@ -57,14 +62,14 @@ def quantile(
     if not na_rm and values.gaps(x).any():
         raise FormulaBenchError("quantile() needs na.rm = TRUE where values are missing.")
     present, rule = cells(x)[~values.gaps(x)], _QUANTILES[values.whole(type, 1, 9) - 1]
-    found = (Dates if isinstance(x, Dates) else Double)(quantiles(present, cells(probs), rule))
+    found = _in_units_of(x, quantiles(present, cells(probs), rule))
     return found.named(f"{100 * p:.7g}%" for p in cells(probs)) if names else found
 
 
 @bind("median", "x na.rm")
 def median(x: Any, na_rm: bool = False) -> Any:
     present = learners.numeric_values(x, na_rm)
-    return (Dates if isinstance(x, Dates) else Double)(np.array([np.median(present) if len(present) else np.nan]))
+    return _in_units_of(x, np.array([np.median(present) if len(present) else np.nan]))
 
 
 @bind("IQR", "x na.rm type")

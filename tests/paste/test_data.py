@@ -232,10 +232,11 @@ nan
     "quantiles of infinite values and of dates": r"""
         x <- c(1, 2, 3, 4, Inf); quantile(x); quantile(-x, type = 6); summary(x); median(x); IQR(x); fivenum(x)
         day <- as.Date("2020-01-01") + 0:4; quantile(day, 0.5, type = 1); median(day); pmax(day, day[3])
+        median(day - day[1])
     """,
     "factors and missing values as arguments": r"""
         f <- factor(c("u", NA, "v")); sprintf("%s is %d", f, f); is.finite(f); is.unsorted(c(2, NA, 1))
-        tabulate(1:2, nbins = 0); exists("pi")
+        tabulate(1:2, nbins = 0); exists("pi"); is.unsorted(NULL); nchar(c(10, NA))
         d <- data.frame(`a b` = 1:6, g = 1:2, check.names = FALSE); t.test(`a b` ~ g, d)$data.name
     """,
     "forms of aggregate": r"""
@@ -279,6 +280,7 @@ def test_polynomial_contrasts_from_their_function():
 @pytest.mark.parametrize(
     ("code", "words"),
     [
+        ('chartr("a-c", "A-C", "abc")', "no range"),
         ("merge(data.frame(a = rep(1, 1e4)), data.frame(a = rep(1, 1e4)))", "limit"),
         ("merge(cars, cars, by = 'sped')", "speed"),
         ("xtabs(~ a + b + c, data.frame(a = 1:1e3, b = 1:1e3, c = 1:1e3))", "limit"),

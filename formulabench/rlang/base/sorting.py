@@ -66,7 +66,7 @@ def sort(x: Any, decreasing: Any = False, na_last: Any = np.nan) -> Any:
     return x and pick_named(x, ordering([x], decreasing, na_last))
 
 
-bind("is.unsorted")(lambda x: NA if x.size > 1 and gaps(x).any() else bool((np.diff(sort_keys(x)) < 0).any()))
+bind("is.unsorted")(lambda x: NA if size_of(x) > 1 and gaps(x).any() else bool((np.diff(sort_keys(x)) < 0).any()))
 bind("anyDuplicated")(lambda x: int(np.append(np.flatnonzero(duplicated(x)), -1)[0] + 1))
 
 

@@ -11,7 +11,7 @@ from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character, size_of, strings
 from formulabench.rlang.formatting import width_of
 from formulabench.rlang.functions import paste
-from formulabench.rlang.limits import check_text
+from formulabench.rlang.limits import Refusal, check_text
 from formulabench.rlang.operators import SHAPE, shared_attributes
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import Array, Factor, Integer, Logical, Vector, coded_text, is_factor, is_text, text
@@ -57,7 +57,7 @@ def nchar(x: Any, type: str = "chars") -> Vector:
     if is_factor(x):
         raise FormulaBenchError("nchar() needs text, not a factor. as.character() converts.")
     measures: dict[str, Any] = {"chars": len, "bytes": lambda each: len(each.encode()), "width": width_of}
-    found = measured(x, measures[one_of("type", type, measures)], Integer, np.nan if is_text(x) else 2)
+    found = measured(x, measures[one_of("type", type, measures)], Integer, 2 if type == "width" else np.nan)
     return found.having(shared_attributes([x], found.size, SHAPE))
 
 
@@ -70,6 +70,8 @@ def trimws(x: Any, which: str = "both") -> Factor:
 
 @bind("chartr")
 def chartr(old: str, new: str, x: Any) -> Factor:
+    if "-" in old[1:-1] or "-" in new[1:-1]:
+        raise Refusal("chartr() takes no range such as a-z. Write out its letters, or use toupper() or tolower().")
     return changed(x, lambda each: each.translate(str.maketrans(old, new[: len(old)])))
 
 
