@@ -158,6 +158,8 @@ def as_factor(x: Any) -> Factor:
         return factor_of(codes, [level_label(day) for day in _timestamps(distinct)])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
         raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
+    if (np.abs(distinct) < 1e5).all() and not (distinct % 1).any():  # from 1e+05 on, R may write an exponent
+        return factor_of(codes, list(map(str, distinct.astype(int).tolist())))
     return factor_of(codes, [level_label(value) for value in distinct])
 
 

@@ -12,6 +12,7 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.engine.mixed.pattern import ChainFactor, Pattern, Sum, times
+from formulabench.engine.threads import CORES, parallel
 
 _CELLS = 250_000  # of a dense product that is only sampled
 
@@ -77,7 +78,7 @@ class Factorization:
             own = link.parents(own[:, k:, k:] - step.above.mT @ step.covariance @ step.above)
             if size:
                 scaled = np.einsum("eab,eb->ea", step.covariance[link.levels.labels], step.entries)
-                dense -= side.T @ link.matrix(scaled, size)
+                _subtract_product(dense, side.T, link.matrix(scaled, size))
                 entries = link.parent_entries(
                     entries[:, k:] - np.einsum("ea,eab->eb", scaled, step.above[link.levels.labels])
                 )
@@ -99,10 +100,9 @@ class Factorization:
 
     def cross_products(self, effects: Array) -> Array:
         """M times the columns of a matrix."""
-        indices = self.pattern.indices
-        return Sum(indices.ravel(), len(effects))(
-            np.einsum("iab,ibv->iav", self.products, effects[indices]).reshape(indices.size, -1)
-        )
+        from scipy.sparse import coo_array
+
+        return coo_array((self.products.ravel(), self.pattern.pairs), (len(effects), len(effects))) @ effects
 
     def solve(self, right: Array) -> Array:
         """inv(I + M S) times a vector, or the columns of a matrix."""
@@ -169,12 +169,24 @@ class Factorization:
         return out
 
 
+def _subtract_product(dense: Array, left: Any, right: Any) -> None:
+    """In place, a band of rows on each thread."""
+    left, size = left if isinstance(left, np.ndarray) else left.tocsr(), max(-(-len(dense) // CORES), 200)
+
+    def subtract(first: int) -> None:
+        band = left[first : first + size] @ right
+        dense[first : first + size] -= band if isinstance(band, np.ndarray) else band.toarray()
+
+    list(parallel(subtract, range(0, len(dense), size)))
+
+
 def _sampled(link: ChainFactor, side: Any, crossed: Array) -> Array:
     """`side @ crossed` at the entries alone. They are in the order of their levels."""
     levels, width, size = link.levels.labels, link.factor.width, max(_CELLS // (len(crossed) * link.factor.width), 64)
-    out = np.empty((len(levels), width))
-    for first in range(0, link.factor.levels, size):
+
+    def sample(first: int) -> Array:
         at = slice(*np.searchsorted(levels, [first, first + size]))
         product = (side[first * width : (first + size) * width] @ crossed).reshape(-1, width, len(crossed))
-        out[at] = product[levels[at] - first, :, link.crossed[at]]
-    return out
+        return product[levels[at] - first, :, link.crossed[at]]
+
+    return np.concatenate(list(parallel(sample, range(0, link.factor.levels, size))))

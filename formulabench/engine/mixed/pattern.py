@@ -72,9 +72,14 @@ def factors_of(levels: Sequence[int], widths: Sequence[int]) -> list[Factor]:
 
 def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
     """Each level's effects, multiplied by its factor's block of a matrix."""
-    parts = [(f.of(effects).mT.reshape(-1, f.width) @ matrix[f.columns, f.columns].T, f) for f in factors]
-    vectors = math.prod(effects.shape[1:])
-    return np.concatenate([x.reshape(f.levels, vectors, f.width).mT.ravel() for x, f in parts]).reshape(effects.shape)
+    out = np.empty(effects.shape)
+    for factor in factors:
+        block, own = matrix[factor.columns, factor.columns], factor.of(effects).mT
+        if factor.width == 1:  # for which matmul is slow
+            np.multiply(block, own, out=factor.of(out).mT)
+        else:
+            factor.of(out).mT[:] = (own.reshape(-1, factor.width) @ block.T).reshape(own.shape)
+    return out
 
 
 class ChainFactor(NamedTuple):
@@ -119,7 +124,9 @@ class Pattern:
             np.concatenate([width[:0], *(width[factors[at].columns] for at in each)]) for each in (chain, others)
         )
         none = np.zeros((cells.shape[1], 0), np.intp)
-        self.indices = np.hstack([f.indices(codes) for f, codes in zip(factors, cells, strict=True)])
+        indices = np.hstack([f.indices(codes) for f, codes in zip(factors, cells, strict=True)])
+        pairs = np.broadcast_arrays(indices[:, :, None], indices[:, None])
+        self.pairs = tuple(each.astype(np.int32).ravel() for each in pairs)  # the row and column of each product
         self.crossed_indices = np.hstack(
             [none, *(f.indices(cells[at]) for f, at in zip(self.crossed, others, strict=True))]
         )
