@@ -5,7 +5,8 @@ is the package's own, so NumPy's global state is never touched.
 """
 
 import contextlib
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -120,12 +121,25 @@ def _count(n: Any, name: str = "n", maximum: int = MAX_DRAWS) -> int:
     return int(n)
 
 
-def _recycled(n: Any, *parameters: ArrayLike) -> list[NDArray[np.float64]]:
-    count = len(n) if np.ndim(n) else _count(n)
+def _shifted(standard: Callable[[int], Any], count: int, location: Any, scale: Any, problem: str) -> Any:
+    if isinstance(scale, float) and scale > 0:
+        return location + scale * standard(count)
+    if np.any(scale < 0) and count:
+        raise FormulaBenchError(problem)
+    out, scale = np.full(count, location), np.broadcast_to(scale, count)
+    out[scale > 0] += scale[scale > 0] * standard(np.count_nonzero(scale))  # a constant uses no draw
+    return out
+
+
+def _recycled(n: Any, *parameters: ArrayLike) -> list[Any]:
+    """The count of draws, and each parameter: one number, or one for each draw."""
+    count = _count(n) if isinstance(n, int | float) or not np.ndim(n) else len(n)
+    if all(isinstance(x, int | float) and math.isfinite(x) for x in parameters):
+        return [count, *map(float, parameters)]  # type: ignore[arg-type]
     arrays = [np.ravel(x) for x in parameters]
     if not all(len(x) and x.dtype.kind in "biuf" and np.isfinite(x).all() for x in arrays):
         raise FormulaBenchError("The parameters of the distribution must be finite numbers.")
-    return [np.full(count, x[0], float) if len(x) == 1 else np.resize(x.astype(float), count) for x in arrays]
+    return [count, *(np.resize(x.astype(float), count) if len(x) > 1 else float(x[0]) for x in arrays)]
 
 
 @checks_options
@@ -136,12 +150,8 @@ def runif(n: int, min: ArrayLike = 0, max: ArrayLike = 1) -> NDArray[np.float64]
     >>> fb.runif(3).round(4).tolist()
     [0.9148, 0.9371, 0.2861]
     """
-    low, high = _recycled(n, min, max)
-    if (high < low).any():
-        raise FormulaBenchError("In runif(), max must not be below min.")
-    varies = high > low  # a constant uses no draw
-    low[varies] += (high - low)[varies] * _STREAM.uniform(varies.sum())
-    return low
+    count, low, high = _recycled(n, min, max)
+    return _shifted(_STREAM.uniform, count, low, high - low, "In runif(), max must not be below min.")
 
 
 @checks_options
@@ -154,13 +164,11 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
     """
     from scipy.special import ndtri
 
-    location, scale = _recycled(n, mean, sd)
-    if (scale < 0).any():
-        raise FormulaBenchError("In rnorm(), sd must not be negative.")
-    varies = scale > 0
-    pairs = _STREAM.uniform(2 * varies.sum())  # one draw has too few bits for the tails
-    location[varies] += scale[varies] * ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
-    return location
+    def standard(count: int) -> NDArray[np.float64]:
+        pairs = _STREAM.uniform(2 * count)  # one draw has too few bits for the tails
+        return ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
+
+    return _shifted(standard, *_recycled(n, mean, sd), "In rnorm(), sd must not be negative.")
 
 
 @checks_options

@@ -99,6 +99,12 @@ def read_formula(
         used = related([*names_in(response), *(name for name in constants if isinstance(name, str))])  # Q("name")
         others: list[Node] = [Name(column) for column in columns if column not in used] or [Literal(1.0)]
         right = joined([_fill_dots(side, joined(others, "+")) for side in _bars(right)], "|")
+    return _expanded(response, right, id(response), id(right))
+
+
+@functools.lru_cache(16)
+def _expanded(response: Node | None, right: Node, *identities: int) -> Formula:
+    """A script's loop gives the same nodes again. Nodes that are merely equal point to other text in messages."""
     parts = [_expand(response, side) for side in _bars(right)]
     return _of_parts(parts) if parts[1:] else parts[0]
 

@@ -95,21 +95,21 @@ def learn(plan: Plan, source: Source, all_levels: bool = False) -> Design:
             f"Give it, as in factor({key}, levels=c(...)). In a binomial model, the first level is failure.",
             response[0].span,
         )
-    outcome = Variable(response[0].text, response[1])
-    if not isinstance(shape, Levels):
-        outcome = replace(outcome, names=shape)
-    elif shape.kind != "logical":
+    outcome = Variable(response[0].text, response[1], ("",) if isinstance(shape, Levels) else shape)
+    if isinstance(shape, Levels) and shape.kind != "logical":
         outcome = replace(
             outcome, levels=shape.used if len(shape.used) > 1 else shape.declared, text=shape.kind == "text"
         )
     extras = {name: frozen[expr] for name, expr in plan.extras.items()}
-    recipe = Recipe(outcome, (), offset, weights, extras, assigned=source.assigned)
     selection = Selection(subset, frozenset(found.missing))
-    omitted = found.chosen - found.complete
-    rows = Design(source, plan, recipe, selection, {}, found.complete, found.weighted, omitted)
-    jobs = [functools.partial(plan.learners[v], expr, rows) for v, expr in later.items()]
-    variables |= zip(later, source.together(jobs), strict=True)
-    return replace(rows.with_terms(encode_terms(formula, variables)), variables=variables)
+    counts = found.complete, found.weighted, found.chosen - found.complete
+    if later:
+        recipe = Recipe(outcome, (), offset, weights, extras, assigned=source.assigned)
+        rows = Design(source, plan, recipe, selection, {}, *counts)
+        jobs = [functools.partial(plan.learners[v], expr, rows) for v, expr in later.items()]
+        variables |= zip(later, source.together(jobs), strict=True)
+    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, assigned=source.assigned)
+    return Design(source, plan, recipe, selection, variables, *counts)
 
 
 def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:

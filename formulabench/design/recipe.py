@@ -1,7 +1,6 @@
 """The learned design: a frozen value that turns any rows into the engine's columns. It holds no rows itself."""
 
 import copy
-import functools
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from formulabench.design.factors import encode_factor
 from formulabench.design.rows import Selection, any_missing
 from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array, Coded, Columns, Numbers
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
 from formulabench.rlang.tree import Node
@@ -42,16 +42,16 @@ class Term:
     def label(self) -> str:
         return ":".join(variable.label for variable in self.variables) or "(Intercept)"
 
-    @functools.cached_property
+    @cached_property
     def key(self) -> Hashable:
         """On the same rows, terms with equal keys have equal columns."""
         return tuple((v.expr.text, full or v.coding) for v, full in zip(self.variables, self.full, strict=True))
 
-    @functools.cached_property
+    @cached_property
     def suffixes(self) -> list[tuple[str, ...]]:
         return [v.levels if full and v.levels else v.names for v, full in zip(self.variables, self.full, strict=True)]
 
-    @functools.cached_property
+    @cached_property
     def width(self) -> int:
         return math.prod(map(len, self.suffixes))
 
@@ -92,11 +92,11 @@ class Recipe:
     def intercept(self) -> bool:
         return bool(self.terms) and not self.terms[0].variables
 
-    @functools.cached_property
+    @cached_property
     def names(self) -> list[str]:
         return [name for term in self.terms for name in term.names]
 
-    @functools.cached_property
+    @cached_property
     def assign(self) -> Array:
         """For each column, the index of its term."""
         return np.repeat(np.arange(len(self.terms)), [term.width for term in self.terms])

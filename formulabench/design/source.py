@@ -2,12 +2,13 @@
 
 import abc
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, NamedTuple, Self, TypeVar
 
 import pandas as pd
 
 from formulabench.design.assigned import Assigned
 from formulabench.design.functions import FormulaEvaluator
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.rlang import values
 from formulabench.rlang.tree import Name, Node, Supplied, names_in, shown
@@ -35,6 +36,14 @@ def _as_variable(x: Any) -> Any:
     return values.as_factor(x) if isinstance(x, values.Factor) else x
 
 
+class Deferred(NamedTuple):
+    """A DataFrame that is built only if it is read. That would take a fifth of the time of a script's small fit."""
+
+    columns: list[str]
+    rows: int
+    build: Callable[[], pd.DataFrame]
+
+
 class Source(abc.ABC):
     """A snapshot of some data."""
 
@@ -42,16 +51,25 @@ class Source(abc.ABC):
     stage: Literal["raw", "assigned"] | None = None  # of new rows, where it is known (see new_data.py)
 
     def __init__(self, frame: Any) -> None:
-        self.frame = frame
-        self._labels = frame.columns.tolist()
+        if isinstance(frame, Deferred):
+            self._labels, self._build = frame.columns, frame.build
+        else:
+            self._labels, self.frame = frame.columns.tolist(), frame
         self.columns: list[str] = [str(name) for name in self._labels]
         self.column_indices: dict[str, list[int]] = {}
         for position, name in enumerate(self.columns):
             self.column_indices.setdefault(name, []).append(position)
         self.shared: dict[Hashable, Any] = {}  # small results that models have in common, such as R factors
         self.assigned = Assigned()
-        named = list(frame.index.names) if isinstance(frame, pd.DataFrame) else [frame.index.name]
-        self.index_levels = [name for name in named if isinstance(name, str) and named.count(name) == 1]
+
+    @cached_property
+    def frame(self) -> Any:
+        return self._build().copy(deep=False)
+
+    @cached_property
+    def index_levels(self) -> list[str]:
+        named = list(self.frame.index.names) if isinstance(self.frame, pd.DataFrame) else [self.frame.index.name]
+        return [name for name in named if isinstance(name, str) and named.count(name) == 1]
 
     @abc.abstractmethod
     def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None]) -> Each[T]:
@@ -119,16 +137,22 @@ class Source(abc.ABC):
 class Dataset(Source):
     """Rows in memory. Columns become R vectors when first read, once."""
 
-    def __init__(self, frame: pd.DataFrame, new: bool = False, partial: bool = False) -> None:
-        super().__init__(frame.copy(deep=False))  # a user's frame comes as a snapshot, through `as_frame`
-        self.count = len(frame)
+    def __init__(self, frame: pd.DataFrame | Deferred, new: bool = False, partial: bool = False) -> None:
+        if isinstance(frame, Deferred):
+            self.count = frame.rows
+        else:  # a user's frame comes as a snapshot, through `as_frame`
+            self.count, self.given_index, frame = len(frame), frame.index, frame.copy(deep=False)
+        super().__init__(frame)
         self.new = new  # not the rows that the models were given, so values supplied with those do not apply
         self.partial = partial  # one partition of many, in which a row has no number
         self.number = 0  # of that partition, in the order in which `over` gives results
         self.origin: Array | None = None  # for rows that were taken, their indices among those given
-        self.given_index = frame.index
         self._columns: dict[str, Vector] = {}
         self._recent: dict[Hashable, Any] = {}
+
+    @cached_property
+    def given_index(self) -> pd.Index:
+        return self.frame.index
 
     @property
     def actual(self) -> "Dataset":
@@ -136,7 +160,7 @@ class Dataset(Source):
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**vars(self), "_columns": {}, "_recent": {}}
+        return {**vars(self), "frame": self.frame, "_build": None, "_columns": {}, "_recent": {}}
 
     def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None] = ()) -> Each[T]:
         built = build(self)

@@ -36,13 +36,16 @@ def survey(
     non_finite = [expr for expr, finite in zip(exprs, checks, strict=True) if not finite]
     chosen = Selection(subset).rows(part)
     within = slice(None) if chosen is None else chosen
-    missing, undefined = Counter[Node](), Counter[Node]()
+    missing: Counter[Node] = Counter()
+    undefined: Counter[Node] = Counter()
     for expr in non_finite:
-        is_missing = values.missing(part.value(expr))
-        missing[expr] = int(is_missing[within].sum())
-        if expr.children and "NA" not in (node.text for node in expr.walk()):
-            undefined[expr] = int((is_missing & ~any_missing(part, map(Name, names_in(expr))))[within].sum())
-    rows = Selection(subset, frozenset(+missing)).rows(part)
+        if count := int((is_missing := values.missing(part.value(expr)))[within].sum()):
+            missing[expr] = count
+        if count and expr.children and "NA" not in (node.text for node in expr.walk()):
+            undefined += Counter(
+                {expr: int((is_missing & ~any_missing(part, map(Name, names_in(expr))))[within].sum())}
+            )
+    rows = Selection(subset, frozenset(missing)).rows(part)
     kept, count = (slice(None), part.count) if rows is None else (rows, len(rows))
     infinite = {expr for expr in non_finite if _infinite(part.value(expr), kept)}
     weighted = count
@@ -53,7 +56,7 @@ def survey(
         weighted = int(np.count_nonzero(prior))
     shapes = {expr: _shape(value, rows) for expr, value in found.items()}
     in_subset = part.count if chosen is None else len(chosen)
-    return Survey(in_subset, count, weighted, +missing, +undefined, infinite, shapes)
+    return Survey(in_subset, count, weighted, missing, undefined, infinite, shapes)
 
 
 def _infinite(value: values.Vector, kept: slice | values.Array) -> bool:

@@ -119,7 +119,7 @@ class Layout:
             dense = [term for term, coded in zip(columns.terms, wide, strict=True) if not coded]
             self.chunks = [Chunk(dense, self._centre(dense), coding=Coding(columns.terms, wide) if any(wide) else None)]
             groups = [range(columns.count)]
-        size = int(np.clip(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), *BLOCK_ROWS))
+        size = min(max(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), BLOCK_ROWS[0]), BLOCK_ROWS[1])
         if self.chunks[0].coding:
             size = max(size, min(self.width**2 // 16, 2**18))  # each block allocates a full cross-product matrix
         self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _split_evenly(group, size)]

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Rows = slice | Array
+_ONE = np.ones((1, 1))
 
 
 class Numbers(NamedTuple):
@@ -58,7 +59,7 @@ def expand(terms: Sequence[Term], rows: Rows, count: int) -> Array:
     """The transposed design matrix of `count` rows. As in R, a term's first variable varies fastest."""
     out, at = np.empty((sum(map(width, terms)), count)), 0
     for term in terms:
-        product = term[0].at(rows) if term else np.ones((1, 1))
+        product = term[0].at(rows) if term else _ONE
         for part in term[1:]:
             product = (part.at(rows)[:, None] * product).reshape(part.width * len(product), count)
         out[at : at + len(product)] = product

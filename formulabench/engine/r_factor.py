@@ -18,6 +18,7 @@ from formulabench.engine.threads import one_blas_thread, parallel
 
 EPSILON = float(np.finfo(float).eps)
 DIGITS = 10  # accurate digits required of any reported result
+_SMALL_WORK = 100_000  # multiplications, which take less time than laying the rows out in blocks
 
 
 class BlockWeights(NamedTuple):
@@ -126,6 +127,12 @@ def r_factor_of(columns: Columns, weights: Array | None = None) -> Array:
     if not columns.count:
         return np.zeros((columns.width, columns.width))
     sqrt_weights = None if weights is None else np.sqrt(weights)
+    if columns.count * columns.width**2 < _SMALL_WORK:
+        rows = columns.dense().T if sqrt_weights is None else columns.dense().T * sqrt_weights
+        with np.errstate(all="ignore"):
+            r_factor, digits = cholesky(rows @ rows.T)
+        if digits >= DIGITS + 2:  # else centring would be of use
+            return r_factor
 
     def weigh(block: Block) -> BlockWeights:
         return BlockWeights(None if sqrt_weights is None else sqrt_weights[block.indices])

@@ -37,14 +37,13 @@ class Solution:
         return out
 
     @cached_property
-    @one_blas_thread
     def cov_factor(self) -> Array:
         """A matrix with cov_factor @ cov_factor.T = inverse(X'WX), and a zero row for each aliased column."""
         from scipy.linalg import lapack
 
         out = np.zeros((self.width, self.rank))
         if self.rank:
-            out[self.kept] = lapack.dtrtri(self.r_factor)[0]
+            out[self.kept] = (one_blas_thread(lapack.dtrtri) if self.rank > _PANEL else lapack.dtrtri)(self.r_factor)[0]
         return out
 
     @property
@@ -67,12 +66,13 @@ class Solution:
 
     def with_aliased(self, values: Array) -> Array:
         """One value for every column, with NaN where it is aliased."""
+        if self.rank == self.width:
+            return values.copy()
         out = np.full(self.width, np.nan)
         out[self.kept] = values[self.kept]
         return out
 
 
-@one_blas_thread
 def solve(
     r_factor: Array, columns: Array | None = None, tolerance: float = LM_TOLERANCE, among: Array | None = None
 ) -> Solution:
@@ -80,7 +80,7 @@ def solve(
 
     If `among` is given, only those columns may be kept: the others are already known to be aliased.
     """
-    if columns is not None and not np.array_equal(columns, np.arange(len(r_factor))):
+    if columns is not None and columns.tolist() != list(range(len(r_factor))):
         r_factor = householder(r_factor[:, columns])
     width = len(r_factor) - 1
     full = r_factor[:width, :width]
@@ -91,6 +91,7 @@ def solve(
     return Solution(width, kept, r_factor[:-1, :-1], r_factor[:-1, -1], float(r_factor[-1, -1] ** 2), full)
 
 
+@one_blas_thread
 def _without_aliased(r_factor: Array, candidates: Array, threshold: Array) -> tuple[Array, Array]:
     """The candidates that are not aliased with earlier ones, and the R factor of those and the last column.
 

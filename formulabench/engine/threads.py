@@ -90,4 +90,4 @@ class cached_property(functools.cached_property[T]):
     """A cached property without Python 3.11's lock, which all instances share and which would serialise threads."""
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else vars(instance).setdefault(str(self.attrname), self.func(instance))
+        return self if instance is None else instance.__dict__.setdefault(self.attrname, self.func(instance))

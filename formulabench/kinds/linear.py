@@ -109,14 +109,17 @@ class LinearSummary(Summary):
     def __init__(self, fit: LinearFit) -> None:
         super().__init__(fit)
         self.r_squared = self.adj_r_squared = 0.0
-        self.fstatistic: pd.Series | None = None
-        f, slopes = fit.overall_f()
-        if slopes:
+        self._f = fit.overall_f()
+        if self._f[1]:
             with np.errstate(all="ignore"):
                 total = np.float64(fit.null_deviance)
                 self.r_squared = float(fit.explained / total)
                 self.adj_r_squared = float(1 - self.dispersion / (total / fit.df_null))
-            self.fstatistic = pd.Series(np.array([f, slopes, fit.parameters.df]), index_of(["value", "numdf", "dendf"]))
+
+    @property
+    def fstatistic(self) -> pd.Series | None:
+        values = np.array([*self._f, self.fit.parameters.df])
+        return pd.Series(values, index_of(["value", "numdf", "dendf"]), copy=False) if self._f[1] else None
 
     @property
     def residuals(self) -> Any:

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from formulabench.design.recipe import Recipe, Term, Variable
 from formulabench.engine.columns import Array
@@ -197,8 +196,8 @@ class Parameters:
 
     def table(self, **look: Any) -> Table:
         tests = self.tests()
-        cells = pd.DataFrame(np.column_stack(list(tests.values())), index_of(self.names), index_of(list(tests)))
-        return Table.of(cells, layout="coefficients", **look)
+        cells = np.array(list(tests.values())).T
+        return Table.of(cells, index_of(self.names), index_of(list(tests)), layout="coefficients", **look)
 
     def limits(self, level: float) -> Array:
         """Wald's intervals, as two columns."""

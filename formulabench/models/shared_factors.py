@@ -1,6 +1,7 @@
 """R factors shared between models. Those on the same rows and weights take their columns from one pass."""
 
 import functools
+import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
@@ -48,7 +49,7 @@ def shared_r_factor(design: Design, terms: Sequence[Term]) -> Shared:
     weights, reads = design.recipe.weights, [variable.expr for term in ordered for variable in term.variables]
     each = design.over(lambda frame: frame, reads)
     r_factor = merge(each(lambda frame: r_factor_of(frame.columns(ordered), frame.numbers(weights))))
-    ends = np.cumsum([term.width for term in ordered])
+    ends = itertools.accumulate(term.width for term in ordered)
     found = Shared(r_factor, {term.key: range(end - term.width, end) for term, end in zip(ordered, ends, strict=True)})
     design.source.shared[_rows(design)] = (found, *design.source.shared.get(_rows(design), ())[: _KEPT - 1])
     return found

@@ -38,10 +38,21 @@ class Summary(Printout):
     """A fit's parameters with their tests. Subclasses change the lines before and after them."""
 
     def __init__(self, fit: Any, parameters: Parameters | None = None) -> None:
-        self.fit, self.call, self._parameters = fit, fit.call, fit.parameters if parameters is None else parameters
-        self._shown = np.array([label.component != SMOOTH for label in self._parameters.described], bool)
+        self.fit, self._parameters = fit, fit.parameters if parameters is None else parameters
         self.dispersion = self._parameters.dispersion
-        self.df, self.sigma = (fit.rank, fit.df_residual, int(self._shown.sum())), float(np.sqrt(self.dispersion))
+        self.sigma = float(np.sqrt(self.dispersion))
+
+    @cached_property
+    def call(self) -> str:
+        return self.fit.call
+
+    @cached_property
+    def _shown(self) -> Array:
+        return np.array([label.component != SMOOTH for label in self._parameters.described], bool)
+
+    @cached_property
+    def df(self) -> Any:
+        return self.fit.rank, self.fit.df_residual, int(self._shown.sum())
 
     def _table(self, rows: Array) -> Table:
         table = self.fit.tested(self._parameters).table()

@@ -1,12 +1,13 @@
 """A script's formula for the package's functions. It sees the data's columns, and then the variables."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 from formulabench.datasets.catalogue import is_loose
 from formulabench.design.formula import SPECIALS
 from formulabench.design.functions import FUNCTIONS
-from formulabench.design.source import Dataset
+from formulabench.design.source import Dataset, Deferred
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
 from formulabench.paste.session import Session
@@ -14,7 +15,7 @@ from formulabench.rlang.calls import Callback
 from formulabench.rlang.coercion import as_matrix, string
 from formulabench.rlang.conversion import to_frame, to_r
 from formulabench.rlang.environments import Closure, Environment, Indirect, Language, enclosed
-from formulabench.rlang.frames import data_frame, spread
+from formulabench.rlang.frames import data_frame, flat_columns, spread
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Call, Chain, Inlined, Name, Node, names_in
 from formulabench.rlang.values import describe, length, to_python
@@ -51,7 +52,7 @@ class ModelData:
         self.evaluated: dict[int, Any] = {}  # calls in the response, by their node's identity, so that each runs once
         self.frame = self.loose_data(formula) if data is None else data if is_frame(data) else _listed(data)
         self.columns = dict(reversed(self.frame.items()))
-        self.source = Dataset(to_frame(self.frame))
+        self.source = _as_source(self.frame)
         self.env: dict[str, Any] = {}
         self.local: dict[str, Any] = {}  # the variables that it found inside a function
         self.parameters: set[str] = set()  # names that the model estimates
@@ -158,6 +159,13 @@ def _in_python(function: Callback) -> Callable[..., Any]:
         return to_frame(result) if is_matrix(result) and any(result.colnames) else to_python(_variable(result))
 
     return run
+
+
+def _as_source(frame: List) -> Dataset:
+    if frame.origin is not None or not all(isinstance(column, Vector) for column in frame.values):
+        return Dataset(to_frame(frame))
+    names = [name for name, _ in flat_columns(frame)]
+    return Dataset(Deferred(names, length(frame), functools.partial(to_frame, frame)))
 
 
 def _listed(data: List) -> List:

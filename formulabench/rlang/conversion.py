@@ -80,9 +80,9 @@ def from_matrix(x: Any) -> Any:
     """As `to_r`, but a DataFrame becomes a matrix."""
     if not isinstance(x, pd.DataFrame):
         return to_r(x)
-    numeric = all(isinstance(kind, np.dtype) and kind.kind in "fiu" for kind in x.dtypes)
-    cells = Double(x.to_numpy(float).ravel("F")) if numeric else as_matrix(from_frame(x)).bare()
-    return cells.shaped(x.shape, [Labels(x.index), map(str, x.columns)])
+    numeric = (held := x.to_numpy()).dtype.kind in "fiu"
+    cells = Double(np.asarray(held, float).ravel("F")) if numeric else as_matrix(from_frame(x)).bare()
+    return cells.shaped(x.shape, [Labels(x.index), map(str, x.columns.tolist())])
 
 
 def to_index(names: Factor | None, count: int = 0, title: str | None = None) -> pd.Index:

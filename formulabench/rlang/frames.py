@@ -1,5 +1,6 @@
 """Data frames: lists of columns with the same number of rows, and names for those rows."""
 
+import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Sequence
@@ -14,6 +15,7 @@ from formulabench.rlang.values import length, recycle
 from formulabench.rlang.vectors import Factor, Labels, List, is_matrix, list_of, text
 
 
+@functools.lru_cache(16)
 def numbered(count: int) -> Labels:
     return Labels(pd.RangeIndex(count))
 
@@ -30,7 +32,7 @@ def data_frame(columns: Iterable[tuple[str, Any]], rows: Factor | int | None = N
     if not isinstance(rows, Factor):
         rows = numbered(max((length(x) for _, x in pairs), default=0) if rows is None else rows)
     out = list_of(as_column(x, rows.size) for _, x in pairs)
-    return out.having({"names": text(name for name, _ in pairs), "class": ("data.frame",), "row.names": rows})
+    return List(out.values, {"names": text([name for name, _ in pairs]), "class": ("data.frame",), "row.names": rows})
 
 
 def as_column(x: Any, count: int) -> Any:

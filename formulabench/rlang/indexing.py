@@ -45,6 +45,8 @@ def places(index: Any, count: int, names: Factor | None = None) -> Array:
         found = np.flatnonzero(mask != 0)
         return np.where(np.isnan(mask[found]), -1, found)
     picks = cells(index)
+    if len(picks) == 1 and 1 <= (only := picks.item()) <= count:  # as in most loops
+        return np.array([int(only) - 1], np.intp)
     if picks.min(initial=1) >= 1 and picks.max(initial=1) <= count:
         return picks.astype(np.intp) - 1
     picks = np.trunc(np.where(np.isinf(picks), np.nan, picks))
@@ -83,9 +85,13 @@ def positions(index: Any, count: int) -> Array:
     return picks[(picks >= 0) & (picks < count)]
 
 
+def _inside(picks: Array, count: int) -> bool:
+    return 0 <= picks.item() < count if picks.size == 1 else picks.min(initial=0) >= 0 and picks.max(initial=-1) < count
+
+
 def pick(x: Any, picks: Array) -> Any:
     """The elements at these places without attributes, with NA for a place that does not exist."""
-    if picks.min(initial=0) >= 0 and picks.max(initial=-1) < x.size:
+    if _inside(picks, x.size):
         out = x.at(picks)
     else:
         there = (picks >= 0) & (picks < x.size)
@@ -156,7 +162,7 @@ def pick_rows(x: Any, picks: Array) -> Any:
         return pick(x, flat.ravel()).shaped(flat.shape[::-1], [rows and pick(rows, picks), columns], x.titles)
     if not is_frame(x):
         return pick_named(x, picks)
-    if (inside := picks.min(initial=0) >= 0 and picks.max(initial=-1) < length(x)) and hasattr(x, "take_rows"):
+    if (inside := _inside(picks, length(x))) and hasattr(x, "take_rows"):
         return x.take_rows(picks)  # a table of results, which knows more of its rows than their cells
     checked_length(len(picks) * x.size, max(MAX_LENGTH, length(x) * x.size))
     is_tibble = "tbl_df" in x.attributes["class"]  # whose rows have no names to keep

@@ -6,6 +6,7 @@ keeps the tree of a 1,500-term formula two levels deep.
 """
 
 import math
+import operator
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
@@ -161,7 +162,8 @@ class Chain(Node):
         return self._split
 
     def map(self, change: Callable[[Node], Node]) -> Node:
-        return Chain([change(child) for child in self.children], self.operators, self.span)
+        children = [change(child) for child in self.children]
+        return self if all(map(operator.is_, children, self.children)) else Chain(children, self.operators, self.span)
 
 
 class Argument(NamedTuple):
@@ -195,7 +197,10 @@ class Call(Node):
         super().__init__(text, span, [value for _, value in self.arguments])
 
     def map(self, change: Callable[[Node], Node]) -> Node:
-        arguments = [Argument(name, change(value)) for name, value in self.arguments]
+        children = [change(child) for child in self.children]
+        if all(map(operator.is_, children, self.children)):
+            return self
+        arguments = [Argument(name, child) for (name, _), child in zip(self.arguments, children, strict=True)]
         return Call(self.function, arguments, self.span, self.target, self.package)
 
 
@@ -239,8 +244,8 @@ def operator_of(node: Node) -> str:
     return node.operators[-1] if isinstance(node, Chain) else getattr(node, "function", "")
 
 
-def joined(operands: Sequence[Node], operator: str) -> Node:
-    return operands[0] if len(operands) == 1 else Chain(operands, [operator] * (len(operands) - 1))
+def joined(operands: Sequence[Node], symbol: str) -> Node:
+    return operands[0] if len(operands) == 1 else Chain(operands, [symbol] * (len(operands) - 1))
 
 
 def substituted(node: Node, old: Node, new: Node) -> Node:

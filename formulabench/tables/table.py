@@ -65,6 +65,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         cls,
         data: Any,
         index: Any = None,
+        columns: Any = None,
         *,
         heading: Iterable[str] = (),
         notes: Iterable[str] = (),
@@ -72,7 +73,7 @@ class Table(pd.DataFrame):  # type: ignore[misc]
         digits: int | None = None,
         na_rep: str | None = None,
     ) -> "Table":
-        table = cls(data, index=index)
+        table = cls(data, index, columns)
         if na_rep is None:
             na_rep = "" if layout == "anova" else "NA"
         table.heading, table.notes = tuple(heading), tuple(notes)
