@@ -4,6 +4,8 @@ R and NumPy share the Mersenne Twister, and differ in how they seed it and conve
 is the package's own, so NumPy's global state is never touched.
 """
 
+from __future__ import annotations
+
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -127,7 +129,7 @@ def _shifted(standard: Callable[[int], Any], count: int, location: Any, scale: A
     if np.any(scale < 0) and count:
         raise FormulaBenchError(problem)
     out, scale = np.full(count, location), np.broadcast_to(scale, count)
-    out[scale > 0] += scale[scale > 0] * standard(np.count_nonzero(scale))  # a constant uses no draw
+    out[scale > 0] += scale[scale > 0] * standard(int(np.count_nonzero(scale)))  # a constant uses no draw
     return out
 
 
@@ -168,7 +170,8 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
         pairs = _STREAM.uniform(2 * count)  # one draw has too few bits for the tails
         return ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
 
-    return _shifted(standard, *_recycled(n, mean, sd), "In rnorm(), sd must not be negative.")
+    count, location, scale = _recycled(n, mean, sd)
+    return _shifted(standard, count, location, scale, "In rnorm(), sd must not be negative.")
 
 
 @checks_options

@@ -1,6 +1,9 @@
 """A plan and data to a design: the recipe, and the rows that it is fitted on."""
 
+from __future__ import annotations
+
 import functools
+import operator
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, TypeVar
@@ -52,13 +55,13 @@ class Design:
         """All the rows at once."""
         return Frame(self.source.in_memory(purpose), self.selection)
 
-    def with_recipe(self, **changes: Any) -> "Design":
+    def with_recipe(self, **changes: Any) -> Design:
         return replace(self, recipe=replace(self.recipe, **changes))
 
-    def with_terms(self, terms: Iterable[Term]) -> "Design":
+    def with_terms(self, terms: Iterable[Term]) -> Design:
         return self.with_recipe(terms=tuple(terms))
 
-    def with_formula(self, formula: Formula) -> "Design":
+    def with_formula(self, formula: Formula) -> Design:
         """A formula in the same variables, on the same rows. This reads no data."""
         return replace(self.with_terms(encode_terms(formula, self.variables)), plan=self.plan.with_formula(formula))
 
@@ -66,53 +69,84 @@ class Design:
 def learn(plan: Plan, source: Source, all_levels: bool = False) -> Design:
     """As in R, transforms are learned on all rows, and levels on the rows that count, unless `all_levels`."""
     check_level_counts(plan, source)
-    formula, reads = plan.formula, list(dict.fromkeys(plan.reads))
-    calls = [expr for expr in reads if expr.children]
-    frozen = {expr: expr for expr in reads}
-    frozen.update(zip(calls, source.together([functools.partial(freeze, expr, source) for expr in calls]), strict=True))
-    weights, offset, subset = (node and frozen[node] for node in (plan.weights, plan.offset, plan.subset))
-    written = {frozen[expr]: shown(expr) for expr in reads if expr is not plan.subset}
-    written |= {frozen[expr]: variable.text for variable, expr in plan.exprs.items()}
-    used = dict.fromkeys([formula.variables[0], *(variable for term in formula.terms for variable in term)])
-    exprs, shaped = list(written), [frozen[plan.exprs[variable]] for variable in used]
+    frozen = {expr: expr for expr in plan.reads}
+    if calls := [expr for expr in frozen if expr.children]:
+        jobs = [functools.partial(freeze, expr, source) for expr in calls]
+        frozen.update(zip(calls, source.together(jobs), strict=True))
+    weights, subset = plan.weights and frozen[plan.weights], plan.subset and frozen[plan.subset]
+    exprs = list(dict.fromkeys([frozen[expr] for expr in plan.reads if expr is not plan.subset]))
+    used = [plan.formula.variables[0], *(variable for term in plan.formula.terms for variable in term)]
+    shaped = {variable: frozen[plan.exprs[variable]] for variable in used}
     each = source.over(lambda part: part, frozen.values())
-    found = combine(each(lambda part: survey(part, exprs, shaped, subset, weights)))
-    _check(found, plan, written, {*shaped, weights, offset})
-    for expr, shape in found.shapes.items():
-        if all_levels and isinstance(shape, Levels) and shape.kind in ("factor", "logical"):
+    found = combine(each(lambda part: survey(part, exprs, shaped.values(), subset, weights)))
+    _check(found, plan, frozen, shaped)
+    for expr, shape in found.shapes.items() if all_levels else ():
+        if isinstance(shape, Levels) and shape.kind in ("factor", "logical"):
             found.shapes[expr] = shape._replace(used=shape.declared)
-    response, *others = zip(used, shaped, strict=True)
-    if any(response[0] in term for term in formula.terms):
+    if key := source.lost_order(shaped[response := plan.formula.variables[0]]):
+        raise FormulaBenchError(
+            f"The response depends on the order of the levels of {key}, which the folders' names do not keep. "
+            f"Give it, as in factor({key}, levels=c(...)). In a binomial model, the first level is failure.",
+            response.span,
+        )
+    selection = Selection(subset, frozenset(found.missing))
+
+    def design_of(recipe: Recipe, variables: Mapping[Node, Variable]) -> Design:
+        counts = found.complete, found.weighted, found.chosen - found.complete
+        return Design(source, plan, recipe, selection, variables, *counts)
+
+    # A simulation fits one plan to many data sets, which mostly give the same recipe.
+    facts = found.shapes, found.complete, source.assigned.steps
+    repeats = not plan.learners and all(map(operator.is_, frozen, frozen.values()))
+    for known, *made in plan.latest if repeats else ():
+        if known == facts:
+            return design_of(*made)
+    design = _encoded(plan, source, frozen, shaped, found, design_of)
+    if repeats and not any(getattr(shape, "contrast", None) for shape in found.shapes.values()):
+        plan.latest[:] = [(facts, design.recipe, design.variables)]
+    return design
+
+
+def _encoded(
+    plan: Plan,
+    source: Source,
+    frozen: Mapping[Node, Node],
+    shaped: Mapping[Node, Node],
+    found: Survey,
+    design_of: Callable[[Recipe, Mapping[Node, Variable]], Design],
+) -> Design:
+    response, *others = shaped.items()
+    if any(response[0] in term for term in plan.formula.terms):
         others.append(response)
     later = {v: expr for v, expr in others if v in plan.learners}
     others = [(v, expr) for v, expr in others if v not in later]
     contrasts = {v: plan.contrasts[v] if v in plan.contrasts else _own(v, found.shapes[e]) for v, e in others}
     variables = {v: _variable(v, expr, found.shapes[expr], contrasts[v], found.complete) for v, expr in others}
     shape = found.shapes[response[1]]
-    if key := source.lost_order(response[1]):
-        raise FormulaBenchError(
-            f"The response depends on the order of the levels of {key}, which the folders' names do not keep. "
-            f"Give it, as in factor({key}, levels=c(...)). In a binomial model, the first level is failure.",
-            response[0].span,
-        )
     outcome = Variable(response[0].text, response[1], ("",) if isinstance(shape, Levels) else shape)
     if isinstance(shape, Levels) and shape.kind != "logical":
         outcome = replace(
             outcome, levels=shape.used if len(shape.used) > 1 else shape.declared, text=shape.kind == "text"
         )
+    offset, weights = plan.offset and frozen[plan.offset], plan.weights and frozen[plan.weights]
     extras = {name: frozen[expr] for name, expr in plan.extras.items()}
-    selection = Selection(subset, frozenset(found.missing))
-    counts = found.complete, found.weighted, found.chosen - found.complete
+
+    def recipe_of(terms: tuple[Term, ...]) -> Recipe:
+        return Recipe(outcome, terms, offset, weights, extras, assigned=source.assigned)
+
     if later:
-        recipe = Recipe(outcome, (), offset, weights, extras, assigned=source.assigned)
-        rows = Design(source, plan, recipe, selection, {}, *counts)
+        rows = design_of(recipe_of(()), {})
         jobs = [functools.partial(plan.learners[v], expr, rows) for v, expr in later.items()]
         variables |= zip(later, source.together(jobs), strict=True)
-    recipe = Recipe(outcome, encode_terms(formula, variables), offset, weights, extras, assigned=source.assigned)
-    return Design(source, plan, recipe, selection, variables, *counts)
+    return design_of(recipe_of(encode_terms(plan.formula, variables)), variables)
 
 
-def _check(found: Survey, plan: Plan, written: Mapping[Node, str], used: set[Node | None]) -> None:
+def _check(found: Survey, plan: Plan, frozen: Mapping[Node, Node], shaped: Mapping[Node, Node]) -> None:
+    if found.weighted and not found.missing and not found.infinite:
+        return
+    written = {new: shown(old) for old, new in frozen.items() if old is not plan.subset}
+    written |= {frozen[expr]: variable.text for variable, expr in plan.exprs.items()}
+    used = {*shaped.values(), *(frozen[node] for node in (plan.weights, plan.offset) if node)}
     missing = (
         listing(f"{written[expr]} ({count:,})" for expr, count in found.missing.most_common()) if found.missing else ""
     )

@@ -33,6 +33,7 @@ class Plan:
     supplied: Mapping[str, Node] = field(default_factory=dict)  # the arguments that were Python values
     # For a variable that is learned from the rows that count, as a smooth is: from its frozen expression and the design
     learners: Mapping[Node, Callable[[Node, Any], Variable]] = field(default_factory=dict)
+    latest: list[Any] = field(default_factory=list, init=False)  # what `learn` last found in the data, and made of it
 
     @property
     def reads(self) -> list[Node]:

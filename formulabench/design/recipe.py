@@ -1,5 +1,7 @@
 """The learned design: a frozen value that turns any rows into the engine's columns. It holds no rows itself."""
 
+from __future__ import annotations
+
 import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
@@ -29,7 +31,7 @@ class Variable:
     coding: Hashable = None  # tells contrasts apart
     text: bool = False  # of a response: True if its levels are only in alphabetical order
     smooth: bool = False  # True for a penalised basis
-    factors: tuple["Variable", ...] = ()  # of a smooth: those inside it, with the smooth's label and their own name
+    factors: tuple[Variable, ...] = ()  # of a smooth: those inside it, with the smooth's label and their own name
     random: bool = False  # True for random effects: a new level has the mean effect, which is none
 
 
@@ -62,12 +64,12 @@ class Term:
             names = [(*earlier, variable.label + suffix) for suffix in suffixes for earlier in names]
         return [":".join(name) or self.label for name in names]
 
-    def within(self, other: "Term") -> bool:
+    def within(self, other: Term) -> bool:
         """Is this term marginal to the other, as `a` is to `a:b`?"""
         return {v.label for v in self.variables} < {v.label for v in other.variables}
 
     @classmethod
-    def of(cls, expr: Node) -> "Term":
+    def of(cls, expr: Node) -> Term:
         """One numeric column."""
         return cls((Variable(expr.text, expr),), (False,))
 
@@ -128,7 +130,7 @@ class Frame:
     def index(self) -> pd.Index:
         return self.part.frame.index if self.rows is None else self.part.frame.index[self.rows]
 
-    def blocks(self, size: int) -> list["Frame"]:
+    def blocks(self, size: int) -> list[Frame]:
         """The same rows, so many at a time."""
         if self.count <= size:
             return [self]

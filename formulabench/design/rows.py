@@ -1,5 +1,7 @@
 """Which rows a model uses. A selection is a rule, so it can be compared, cached, and applied to any part."""
 
+from __future__ import annotations
+
 from collections.abc import Iterable
 from typing import NamedTuple
 

@@ -1,7 +1,7 @@
 """One pass over the data before a fit, to find the usable rows, their levels, and missing or infinite values."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -29,7 +29,7 @@ class Survey(NamedTuple):
 
 
 def survey(
-    part: Dataset, exprs: Sequence[Node], shaped: Sequence[Node], subset: Node | None, weights: Node | None
+    part: Dataset, exprs: Sequence[Node], shaped: Iterable[Node], subset: Node | None, weights: Node | None
 ) -> Survey:
     found = {expr: part.value(expr) for expr in shaped}
     checks = (parallel if part.count > _THREADED_ROWS else map)(lambda expr: all_finite(part, expr), exprs)

@@ -9,6 +9,8 @@ work per row is done on those. There are three arrangements:
   weighted counts.
 """
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any

@@ -4,6 +4,8 @@ One pass over the rows gives both the deviance at the current coefficients and t
 be split into parts: `each(f)` runs `f` on every part, and returns the results in order.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable
 from dataclasses import dataclass

@@ -5,6 +5,8 @@ chunk tries them, keeps the result if its condition estimate leaves enough accur
 Chunks and partitions are then merged by QR, which loses no accuracy.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple

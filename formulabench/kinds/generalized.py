@@ -1,5 +1,7 @@
 """Generalized linear models."""
 
+from __future__ import annotations
+
 import contextlib
 from collections.abc import Mapping
 from dataclasses import replace
@@ -54,7 +56,7 @@ class Totals(NamedTuple):
     whole: bool  # True if weight * y is always a whole number
 
     @classmethod
-    def of(cls, each: Each) -> "Totals":
+    def of(cls, each: Each) -> Totals:
         def of_part(part: Part) -> tuple[float, ...]:
             y, weights = part.data.y, part.data.weights
             used, weight = (y, len(y)) if weights is None else (y[weights > 0], weights.sum())
@@ -65,7 +67,7 @@ class Totals(NamedTuple):
         nobs, weight, total, lowest, highest, whole = zip(*each(of_part), strict=True)
         return cls(sum(nobs), sum(weight), sum(total) / (sum(weight) or np.nan), min(lowest), max(highest), all(whole))
 
-    def checked(self, family: Family, response: Variable) -> "Totals":
+    def checked(self, family: Family, response: Variable) -> Totals:
         if not self.nobs:
             raise FormulaBenchError(f"No row of {response.label} has any trials.")
         if needed := family.range_problem(self.lowest, self.highest):
@@ -194,7 +196,7 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
             if applies:
                 warn(f"The fit of {self.formula} {message}.")
 
-    def refit(self, design: Design, start: Array | None = None) -> "GeneralizedFit":
+    def refit(self, design: Design, start: Array | None = None) -> GeneralizedFit:
         settings = {**self.spec.settings, "start": start}  # the fit's own start belongs to its own columns
         return type(self)(replace(self.spec, plan=design.plan, settings=settings), design)
 

@@ -1,5 +1,7 @@
 """What every fitted model has, whatever its kind."""
 
+from __future__ import annotations
+
 import copy
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -46,7 +48,7 @@ from formulabench.rlang.tree import Node
 from formulabench.rlang.vectors import index_of
 
 T = TypeVar("T")
-KINDS: dict[str, type["Fit"]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
+KINDS: dict[str, type[Fit]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
 
 
 class Fit(Printout):
@@ -157,7 +159,7 @@ class Fit(Printout):
         """Do the work that several models on one source have in common."""
 
     @classmethod
-    def fit(cls, spec: Spec, design: Design) -> "Fit":
+    def fit(cls, spec: Spec, design: Design) -> Fit:
         return cls(spec, design)
 
     def arrays(self) -> tuple[Array, Observed]:
@@ -238,7 +240,7 @@ class Fit(Printout):
         """The terms and the offset of each linear predictor that has a formula of its own."""
         return [self.recipe]
 
-    def submodels(self) -> list["Fit"]:
+    def submodels(self) -> list[Fit]:
         """The fits whose parameters, one after another, are its own. Each may have another response."""
         return [self]
 
@@ -331,7 +333,8 @@ class Fit(Printout):
 
     @property
     def coefficients(self) -> Any:
-        every, at = pd.Series(self.parameters.estimates, index_of(self.parameters.names), copy=True), self.reported
+        parameters, at = self.parameters, self.reported
+        every = pd.Series(parameters.estimates.copy(), index_of(parameters.names), copy=False)
         return every if len(at) == len(every) else every.iloc[at]
 
     @property
@@ -380,11 +383,11 @@ class Fit(Printout):
     def prior_weights(self) -> Any:
         return self.per_row(lambda rows: rows.prior_weights)
 
-    def at(self, **options: Any) -> "Fit":
+    def at(self, **options: Any) -> Fit:
         """The fit with another choice among its estimates, where it has several."""
         return self._with_estimate(self.estimate.at(**options)) if options else self
 
-    def for_population(self, named: Sequence[str] = ()) -> "Fit":
+    def for_population(self, named: Sequence[str] = ()) -> Fit:
         """The fit with any random effects at zero, but for those of the grouping columns that are named."""
         estimate = self.estimate.for_population(named)
         return self if estimate is self.estimate else self._with_estimate(estimate)
@@ -472,15 +475,15 @@ class Fit(Printout):
         out.estimate = replace(self.estimate, recipe=out.design.recipe)
         return out
 
-    def refit(self, design: Design) -> "Fit":
+    def refit(self, design: Design) -> Fit:
         """The same kind of model, with the same options, on another design."""
         return self.fit(replace(self.spec, plan=design.plan), design)
 
-    def with_terms(self, terms: Sequence[Term]) -> "Fit":
+    def with_terms(self, terms: Sequence[Term]) -> Fit:
         """Some of the terms, coded as they are here: the submodels of `anova` and `drop1`."""
         return self.refit(self.design.with_terms(terms))
 
-    def on(self, rows: Source, formula: Formula | None = None) -> "Fit":
+    def on(self, rows: Source, formula: Formula | None = None) -> Fit:
         """The model, or some of its terms, learned afresh on rows that all count: a fold, or a group."""
         plan = self.design.plan if formula is None else self.design.plan.with_formula(formula)
         return self.refit(learn(replace(plan, subset=None, complete=()), rows))

@@ -1,5 +1,7 @@
 """From a formula and options to a fit. A loose fit and a workbench's take this one path."""
 
+from __future__ import annotations
+
 import functools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -63,22 +65,23 @@ def _attempt(job: Callable[..., T], *arguments: Any) -> T | FormulaBenchError:
         )
 
 
+def _design_of(spec: Spec, source: Source) -> Design:
+    return learn(*shortened(spec.plan, source))
+
+
+def _finish(spec: Spec, design: Design | FormulaBenchError) -> Fit | FormulaBenchError:
+    return _attempt(spec.kind.fit, spec, design) if isinstance(design, Design) else design
+
+
 def fit_many(specs: Mapping[K, Spec], source: Source) -> dict[K, Fit | FormulaBenchError]:
     """Each model's fit, or else the error that stopped it. They share their passes over the data."""
-
-    def design_of(spec: Spec) -> Design:
-        return learn(*shortened(spec.plan, source))
-
-    def finish(spec: Spec, design: Design | FormulaBenchError) -> Fit | FormulaBenchError:
-        return _attempt(spec.kind.fit, spec, design) if isinstance(design, Design) else design
-
-    designs = source.together([functools.partial(_attempt, design_of, spec) for spec in specs.values()])
+    designs = source.together([functools.partial(_attempt, _design_of, spec, source) for spec in specs.values()])
     models = list(zip(specs.values(), designs, strict=True))
     for kind in dict.fromkeys(spec.kind for spec in specs.values()):
         own = [(s, d) for s, d in models if s.kind is kind and isinstance(d, Design) and d.source is source]
         if len(own) > 1:
             _attempt(kind.prepare, own)
-    return dict(zip(specs, source.together([functools.partial(finish, *model) for model in models]), strict=True))
+    return dict(zip(specs, source.together([functools.partial(_finish, *model) for model in models]), strict=True))
 
 
 def fit_model(formula: Any, data: Any = None, model: Any = None, **options: Any) -> Any:
@@ -99,6 +102,11 @@ def fit_model(formula: Any, data: Any = None, model: Any = None, **options: Any)
             raise FormulaBenchError('There is no data. Give it after the formula, as in lm("y ~ x", data).')
         data = pd.DataFrame(index=first.index if isinstance(first, pd.Series | pd.DataFrame) else range(len(first)))
     source = as_source(data)
-    if isinstance(fit := fit_many({None: specify(formula, source, model, **options)}, source)[None], Exception):
+    return fit_spec(specify(formula, source, model, **options), source)
+
+
+def fit_spec(spec: Spec, source: Source) -> Any:
+    design = _attempt(_design_of, spec, source)
+    if isinstance(fit := _finish(spec, design), Exception):
         raise fit
     return fit

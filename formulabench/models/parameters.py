@@ -67,7 +67,8 @@ class Parameters:
         if self.labels is not None:
             return self.labels
         components = [SMOOTH * any(variable.smooth for variable in term.variables) for term in self.recipe.terms]
-        return [Label(name, j, components[self.recipe.assign[j]]) for j, name in enumerate(self.recipe.names)]
+        columns = enumerate(zip(self.recipe.names, self.recipe.assign.tolist(), strict=True))
+        return [Label(name, j, components[term]) for j, (name, term) in columns]
 
     @property
     def names(self) -> list[str]:

@@ -1,5 +1,7 @@
 """R factors shared between models. Those on the same rows and weights take their columns from one pass."""
 
+from __future__ import annotations
+
 import functools
 import itertools
 from collections.abc import Hashable, Iterable, Sequence

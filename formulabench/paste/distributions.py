@@ -132,11 +132,9 @@ def _density(family: Any, x: Array, arguments: list[Any], lower: bool, log: bool
 
 def _probability(family: Any, q: Array, arguments: list[Any], lower: bool, log: bool) -> Array:
     at = np.floor(q + 1e-7) if hasattr(family, "pmf") else q
-    found, (low, high) = (
-        getattr(family, "log" * log + ("cdf" if lower else "sf"))(at, *arguments),
-        family.support(*arguments),
-    )
-    if (np.isinf(found) & (low < at) & (at < high)).any():
+    found = getattr(family, "log" * log + ("cdf" if lower else "sf"))(at, *arguments)
+    low, high = family.support(*arguments) if log else (0, 0)
+    if log and (np.isinf(found) & (low < at) & (at < high)).any():
         raise Refusal("This probability is below 1e-308, where its logarithm is not supported.")
     return found
 

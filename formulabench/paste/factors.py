@@ -130,7 +130,7 @@ def to_contrasts(given: Any) -> Any:
 
 def default_contrasts(data: ModelData, formula: Node, env: Any) -> dict[str, str]:
     """Those that `options(contrasts = )` gives to the factors of a formula, as `ModelData.bound` has left it."""
-    schemes = [_default(data.session, ordered) for ordered in (False, True)]
+    schemes = [_default(data.session, ordered) for ordered in (False, True) if "contrasts" in data.session.options]
     if not any(schemes):
         return {}
     known = enclosed({name: x for name, x in data.env.items() if isinstance(x, Vector)} | data.columns, env)

@@ -6,10 +6,14 @@ from typing import Any
 
 from formulabench import models
 from formulabench.design.formula import read_formula
+from formulabench.design.source import Dataset
+from formulabench.engine.families import Family
 from formulabench.errors import FormulaBenchError
-from formulabench.kinds import as_fit, fit_model
+from formulabench.kinds import as_fit
 from formulabench.models.families import FAMILIES, read_family
 from formulabench.models.fit import KINDS
+from formulabench.models.fitting import fit_spec, specify
+from formulabench.models.spec import Spec
 from formulabench.paste.delegating import to_option
 from formulabench.paste.factors import default_contrasts, to_contrasts
 from formulabench.paste.formulas import ModelData, as_formula
@@ -26,6 +30,7 @@ from formulabench.rlang.vectors import Vector
 
 bind = binder("Fitting")
 _SMOOTHERS = ("gam", "mgcv")
+_PLAIN = (str, int, float, Node, Family)
 _PER_ROW = ("subset", "weights", "offset")
 
 
@@ -84,8 +89,18 @@ def bind_model(name: str, signature: str, function: Callable[..., Any], named: C
     bind(name, lazy, reads=(OPTIONS,))(functools.partial(_fit, function, name, named))
 
 
-def _by_kind(kind: type[models.Fit], formula: Node, data: Any, **options: Any) -> models.Fit:
-    return fit_model(formula, data, kind, **kind.from_r(options))
+def _by_kind(kind: type[models.Fit], formula: Node, data: Dataset, env: dict[str, Any], **options: Any) -> models.Fit:
+    """A loop gives the same formula and options again, and those are then checked only once."""
+    plain = not env and not kind.parameter_options and all(isinstance(x, _PLAIN) for x in options.values())
+    known = _specs(id(formula), formula, kind.kind, *data.columns, **options) if plain else []
+    if not known:
+        known.append(specify(formula, data, kind, **kind.from_r({**options, "env": env})))
+    return fit_spec(known[0], data)
+
+
+@functools.lru_cache(16, typed=True)
+def _specs(*key: Any, **options: Any) -> list[Spec]:
+    return []
 
 
 def bind_kinds() -> None:

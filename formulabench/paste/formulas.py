@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from formulabench.datasets.catalogue import is_loose
-from formulabench.design.formula import SPECIALS
+from formulabench.design.formula import DOT, SPECIALS
 from formulabench.design.functions import FUNCTIONS
 from formulabench.design.source import Dataset, Deferred
 from formulabench.errors import FormulaBenchError
@@ -131,7 +131,8 @@ class ModelData:
     def loose_data(self, formula: Language) -> List:
         """For a call without data: every vector in sight that is as long as the response."""
         session, node, env = self.session, formula.node, formula.env
-        if Name(".") in node.walk():
+        parts = list(node.walk())
+        if DOT in parts:
             raise FormulaBenchError("A dot in the formula needs data=.")
         assert env is not None
         first = node.children[0] if isinstance(node, Chain) else Name((names_in(node) or ["?"])[0])
@@ -144,9 +145,7 @@ class ModelData:
         columns = [
             (name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and len(x.dim) < 2 and x.size == count
         ]
-        owners = [
-            session.evaluate(part.children[0], env) for part in node.walk() if getattr(part, "function", "") == "$"
-        ]
+        owners = [session.evaluate(part.children[0], env) for part in parts if getattr(part, "function", "") == "$"]
         labels = [getattr(response, "names", None), *(scope.rows for scope in env.chain())]
         labels += [x.attributes["row.names"] for x in owners if is_frame(x)]
         return data_frame(columns, next((rows for rows in labels if rows and rows.size == count), count))

@@ -69,13 +69,21 @@ def field(kind: type, name: str) -> Callable[[T], T]:
     return enter
 
 
-def fields_of(x: Any) -> dict[str, Field]:
-    """Those that this object has. It may list attributes as `hidden_fields`, or hide all with None."""
+def fields_of(x: Any, name: str = "") -> dict[str, Field]:
+    """Those that it has, or just the one of that `name`. Its `hidden_fields` lists some to hide, or is None for all."""
     if (hidden := getattr(x, "hidden_fields", ())) is None:
         return {}
-    exposed = {name: how for kind in reversed(type(x).__mro__) for name, how in FIELDS.get(kind, {}).items()}
-    own = {None, *dir(x)}.difference(hidden)
-    return {name: how for name, how in exposed.items() if how.attribute in own}
+    exposed: dict[str, Field] = {}
+    for kind in reversed(type(x).__mro__):
+        exposed |= FIELDS.get(kind, {})
+
+    def has(attribute: str | None) -> bool:
+        own = attribute is None or attribute in getattr(x, "__dict__", ()) or hasattr(type(x), attribute)
+        return own and attribute not in hidden
+
+    if name in exposed and has(exposed[name].attribute):
+        return {name: exposed[name]}
+    return {name: how for name, how in exposed.items() if has(how.attribute)}
 
 
 def type_of(x: Any) -> str:

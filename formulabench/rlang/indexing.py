@@ -260,7 +260,7 @@ def field(x: Any, name: str, session: Any = None, exact: bool = False) -> Any:
         x = parts_of(x)
     if not isinstance(x, List) and not is_opaque(x):
         raise FormulaBenchError(f"$ needs a data frame, a list or a model, not {describe(x)}. Use [ ].")
-    known = fields_of(x) if is_opaque(x) else dict(reversed(x.items()))
+    known = fields_of(x, name) if is_opaque(x) else dict(reversed(x.items()))
     matches = [name] if name in known else [each for each in known if each.startswith(name) and not exact]
     if isinstance(x, List):
         return known[matches[0]] if len(matches) == 1 else _absent(x, name)

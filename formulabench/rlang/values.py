@@ -232,7 +232,7 @@ def from_column(column: pd.Series) -> Vector:
     kind = pd.api.types.infer_dtype(column, skipna=True) if dtype.kind == "O" else dtype.kind
     if kind in _KINDS:
         plain = isinstance(dtype, np.dtype) and dtype.kind != "O"
-        return _KINDS[kind](np.asarray(column.array, float) if plain else column.to_numpy(float, na_value=np.nan))
+        return _KINDS[kind](np.asarray(column.values, float) if plain else column.to_numpy(float, na_value=np.nan))
     if kind in ("M", "date", "datetime", "datetime64"):
         stamps = column.astype("datetime64[us, UTC]") if dtype.kind == "O" else pd.to_datetime(column, utc=True)
         return Dates(_days(pd.DatetimeIndex(stamps) - pd.Timestamp(0, tz="UTC").as_unit("s")))

@@ -137,3 +137,15 @@ def test_a_notebook_shows_each_plot_as_it_is_drawn(monkeypatch):
     monkeypatch.setattr(pytest.importorskip("IPython"), "get_ipython", lambda: types.SimpleNamespace(kernel=True))
     monkeypatch.setattr("IPython.display.display", shown.append)
     assert fb.run_r("m <- lm(mpg ~ wt, mtcars); plot(m, 1); coefplot(m)").figures == shown and len(shown) == 2
+
+
+def test_a_loop_notices_when_its_data_changes_shape():
+    s = fb.run_r("""
+        columns <- list(1:6, gl(2, 3), gl(3, 2), c(1:5, NA), ordered(gl(3, 2)), gl(3, 2, labels = c("c", "b", "a")))
+        y <- c(2, 1, 4, 3, 7, 5); found <- c(); rows <- c()
+        for (x in c(columns, columns)) {
+            m <- lm(y ~ x); found <- c(found, paste(names(coef(m))[-1], collapse = " ")); rows <- c(rows, nobs(m))
+        }
+    """)
+    assert s["found"] == ["x", "x2", "x2 x3", "x", "x.L x.Q", "xb xa"] * 2
+    assert s["rows"].tolist() == [6, 6, 6, 5, 6, 6] * 2
