@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from formulabench.datasets.catalogue import is_loose
-from formulabench.design.formula import DOT, SPECIALS
+from formulabench.design.formula import SPECIALS
 from formulabench.design.functions import FUNCTIONS
 from formulabench.design.source import Dataset, Deferred
 from formulabench.errors import FormulaBenchError
@@ -17,7 +17,7 @@ from formulabench.rlang.conversion import to_frame, to_r
 from formulabench.rlang.environments import Closure, Environment, Indirect, Language, enclosed
 from formulabench.rlang.frames import data_frame, flat_columns, spread
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Chain, Inlined, Name, Node, names_in
+from formulabench.rlang.tree import DOT, Call, Chain, Inlined, Name, Node, names_in
 from formulabench.rlang.values import describe, length, to_python
 from formulabench.rlang.vectors import ATOMIC, List, Vector, is_frame, is_matrix, is_text
 
