@@ -51,6 +51,11 @@ class Design:
         selection = self.selection
         return self.source.over(lambda part: build(Frame(part, selection)), [*self.reads, *reads])
 
+    def over_any_order(self, build: Callable[[Frame], T]) -> Each[T]:
+        """`over`, for work to which the order of the rows does not matter."""
+        selection, factors = self.selection, [variable.expr for variable in self.recipe.variables if variable.levels]
+        return self.source.over_sorted(lambda part: build(Frame(part, selection)), self.reads, factors)
+
     def frame(self, purpose: str) -> Frame:
         """All the rows at once."""
         return Frame(self.source.in_memory(purpose), self.selection)

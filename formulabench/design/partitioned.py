@@ -1,7 +1,11 @@
 """Data larger than memory, as a Dask DataFrame. Each partition becomes a `Dataset` on the worker that reads it."""
 
+import contextlib
+import contextvars
 import copy
 import functools
+import itertools
+import sys
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -9,11 +13,11 @@ from typing import Any, NamedTuple, Self, TypeVar
 import pandas as pd
 
 from formulabench.datasets.parquet import Files, with_sorted_levels
-from formulabench.design import lockstep
+from formulabench.design import lockstep, scheduling
+from formulabench.design.packing import Packed
 from formulabench.design.source import Dataset, Each, Source
 from formulabench.engine.threads import one_blas_thread, single_threaded
 from formulabench.errors import FormulaBenchError
-from formulabench.progress import progress
 from formulabench.rlang.tree import Call, Name, Node, names_in
 
 T = TypeVar("T")
@@ -23,6 +27,18 @@ Steps = tuple[tuple[str, Node], ...]  # assignments, in order
 class _Request(NamedTuple):
     names: list[str]
     work: Callable[[Dataset], Any]
+    by: Sequence[Node] | None  # factors by which the rows may be sorted; None if their order matters
+    repeated: bool  # True if the same `Each` has made a pass before
+
+
+class _Kept(NamedTuple):
+    names: frozenset[str]
+    sorted: bool
+    partitions: list[Any]  # each is packed, or a future of that, or None if there was no room
+
+
+# A job is the outermost call of `together`. This is what it keeps of each source.
+_job: contextvars.ContextVar[dict[tuple[Source, bool], _Kept] | None] = contextvars.ContextVar("job", default=None)
 
 
 class Partitioned(Source):
@@ -44,9 +60,16 @@ class Partitioned(Source):
     def __hash__(self) -> int:
         return hash(self.token)
 
-    def over(self, build: Callable[[Dataset], T], reads: Iterable[Node | None]) -> Each[T]:
-        names = names_in(*reads)
-        return lambda work: lockstep.ask(self._serve, _Request(names, functools.partial(_compose, work, build)))
+    def over(
+        self, build: Callable[[Dataset], T], reads: Iterable[Node | None], by: Sequence[Node] | None = None
+    ) -> Each[T]:
+        names, passes = names_in(*reads), itertools.count()
+        return lambda work: lockstep.ask(
+            self._serve, _Request(names, functools.partial(_compose, work, build), by, next(passes) > 0)
+        )
+
+    def over_sorted(self, build: Callable[[Dataset], T], reads: Iterable[Node | None], by: Sequence[Node]) -> Each[T]:
+        return self.over(build, reads, by)
 
     def map_partitions(self, build: Callable[[Dataset], Any], reads: Iterable[Node | None]) -> Any:
         self.files.check_unchanged()
@@ -55,7 +78,16 @@ class Partitioned(Source):
         return _mapped(frame, work)
 
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
-        return lockstep.together(jobs)
+        if _job.get() is not None:
+            return lockstep.together(jobs)
+        job: dict[tuple[Source, bool], _Kept] = {}
+        outside = _job.set(job)
+        try:
+            return lockstep.together(jobs)
+        finally:
+            _job.reset(outside)
+            while job:
+                scheduling.release(job.popitem()[1].partitions)
 
     def in_memory(self, purpose: str, advice: str = "") -> Dataset:
         advice = advice or "Use a sample that fits, such as data.sample(frac=0.01).compute()."
@@ -91,15 +123,54 @@ class Partitioned(Source):
         """One pass. A request that fails on some partition gets that error, and the others their results."""
         import dask
 
-        frame, steps = self._needed(name for request in requests for name in request.names)
-        work = functools.partial(_run, functools.partial(_attempt_all, [r.work for r in requests]), steps, self.new)
-        task = dask.delayed(work, name=f"formulabench-{uuid.uuid4().hex}", pure=False)
+        names = frozenset(name for request in requests for name in request.names)
+        frame, steps = self._needed(names)
+        task = _task(functools.partial(_attempt_all, [request.work for request in requests], steps, self.new))
         self.passes += 1
         with self.files.reading(list(frame.columns)):
-            # Only simplified: optimizing would join partitions by how few columns are read, so passes would differ.
-            partitions = frame.simplify().to_delayed(optimize_graph=False)
-            parts = _compute([task(rows, number) for number, rows in enumerate(partitions)], f"Pass {self.passes}")
+            kept, tasks = self._kept(names, requests), []
+            for number, rows in enumerate(_partitions(frame, kept)):
+                # Passes go to and fro, so that each starts with the partitions that have not been spilled.
+                with dask.annotate(priority=number * (-1) ** self.passes) if kept else contextlib.nullcontext():
+                    tasks.append(task(rows, number))
+            parts = scheduling.compute(tasks, f"Pass {self.passes}")
         return [next((r for r in each if isinstance(r, Exception)), list(each)) for each in zip(*parts, strict=True)]
+
+    def _kept(self, names: frozenset[str], requests: list[_Request]) -> list[Any]:
+        """The job's packed partitions, if they serve this pass. They are made once a fit is seen to iterate."""
+        if (job := _job.get()) is None:
+            return []
+        any_order = all(request.by is not None for request in requests)
+        old = job.get((self, self.new), _Kept(frozenset(), True, []))
+        if old.partitions and names <= old.names and (any_order or not old.sorted):
+            return old.partitions
+        if not any(request.repeated for request in requests):
+            return []
+        scheduling.release(old.partitions)
+        names, sort = names | old.names, any_order and old.sorted  # so that two kinds of pass do not take turns
+        factors = list(dict.fromkeys(expr for request in requests for expr in request.by or ())) if sort else []
+        frame, steps = self._needed(names)
+        partitions = _partitions(frame)
+        pack = functools.partial(_pack, names, factors, scheduling.room() // len(partitions))
+        task = _task(functools.partial(_run, pack, steps, self.new))
+        kept = scheduling.keep([task(rows, number) for number, rows in enumerate(partitions)], "Encoding")
+        job[self, self.new] = _Kept(names, bool(factors), kept)
+        return kept
+
+
+def _task(work: Callable[..., Any]) -> Any:
+    import dask
+
+    return dask.delayed(work, name=f"formulabench-{uuid.uuid4().hex}", pure=False)
+
+
+def _partitions(frame: Any, kept: Sequence[Any] = ()) -> list[Any]:
+    """Each partition as it was kept, or else the task that reads it."""
+    if kept and all(packed is not None for packed in kept):
+        return list(kept)
+    # Only simplified: optimizing would join partitions by how few columns are read, so passes would differ.
+    reads = frame.simplify().to_delayed(optimize_graph=False)
+    return [read if packed is None else packed for read, packed in itertools.zip_longest(reads, kept)]
 
 
 def _order_from(expr: Node, keys: Mapping[str, str | None], as_factor: bool = True) -> str | None:
@@ -126,38 +197,27 @@ def _compose(work: Callable[[T], Any], build: Callable[[Dataset], T], part: Data
     return work(build(part))
 
 
-def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame, number: int = 0) -> T:
-    part = Dataset(rows, new, partial=True)
-    part.number = number
+def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFrame | Packed, number: int = 0) -> T:
     with single_threaded(), one_blas_thread:  # the scheduler already has a task on every core
+        if isinstance(rows, Packed):
+            return work(rows.unpack())
+        part = Dataset(rows, new, partial=True)
+        part.number = number
         for name, expr in steps:
             part = part.assign(name, expr)
         return work(part)
 
 
-def _attempt_all(works: list[Callable[[Dataset], Any]], part: Dataset) -> list[Any]:
-    results = []
-    for work in works:
+def _pack(names: frozenset[str], factors: Sequence[Node], room: int, part: Dataset) -> Packed | None:
+    return packed if sys.getsizeof(packed := Packed(part, names, factors)) <= room else None
+
+
+def _attempt_all(works: list[Callable[[Dataset], Any]], *partition: Any) -> list[Any]:
+    def attempt(work: Callable[[Dataset], Any], part: Dataset) -> Any:
         try:
-            results.append(work(part))
+            return work(part)
         except FormulaBenchError as error:
-            results.append(error)
-    return results
+            return error
 
-
-def _compute(tasks: list[Any], label: str) -> list[Any]:
-    """On whichever scheduler is active, with a progress bar if it takes long."""
-    import dask
-
-    client = getattr(dask.base.get_scheduler(), "__self__", None)
-    with progress(label, len(tasks), "partition") as advance:
-        if client is None:
-            keys = {task.key for task in tasks}
-            hooks = None, None, None, lambda key, *_: advance(key in keys), None  # the fourth runs after each task
-            return list(dask.compute(*tasks, callbacks=[hooks]))
-        from distributed import as_completed
-
-        futures = client.compute(tasks)
-        for _ in as_completed(futures):
-            advance(1)
-        return client.gather(futures)
+    with scheduling.reused_buffers():
+        return _run(lambda part: [attempt(work, part) for work in works], *partition)

@@ -75,13 +75,17 @@ class Source(abc.ABC):
     def over(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None]) -> Each[T]:
         """Return a function that maps work over `build(part)` for every part. The work evaluates only `reads`."""
 
+    def over_sorted(self, build: Callable[["Dataset"], T], reads: Iterable[Node | None], by: Sequence[Node]) -> Each[T]:
+        """`over`, for work such as sums. A part's rows may come sorted by those factors, without their labels."""
+        return self.over(build, reads)
+
     @abc.abstractmethod
     def map_partitions(self, build: Callable[["Dataset"], Any], reads: Iterable[Node | None]) -> Any:
         """The Series or DataFrames that `build` makes of the parts, concatenated. Lazy if the data is lazy."""
 
     @abc.abstractmethod
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
-        """Run jobs, sharing their passes over the data where passes are costly."""
+        """Run jobs, sharing their passes over the data, and the columns they read, where passes are costly."""
 
     @abc.abstractmethod
     def in_memory(self, purpose: str, advice: str = "") -> "Dataset":

@@ -4,7 +4,8 @@ Blocks are grouped into chunks. Inside a chunk, the design matrix is a linear ma
 work per row is done on those. There are three arrangements:
 
 * dense: one chunk, whose local columns are the design's own;
-* cells: with few combinations of levels, the rows are sorted into one chunk for each, in which factors are constant;
+* cells: with few combinations of levels, the rows are sorted into one chunk for each, in which factors are constant.
+  Rows that already come in long runs of the same levels stay where they are;
 * codes: where cells would be slower, one chunk whose wide factor terms stay integer codes. Their cross-products are
   weighted counts.
 """
@@ -42,6 +43,8 @@ DENSE_WORK = 4_000_000  # below this many multiplications, setting up cells or c
 NARROW = 20  # up to this many columns, BLAS's gemm is faster than syrk, which NumPy picks for X'X
 MERGE_WORK = 200  # the most multiplications per row that merging the cells' R factors may take
 WIDE = 4  # a factor term with more columns than this is faster as codes than as dense columns
+
+Groups = list[tuple[int, range | Array]]  # the index of a chunk, and some of its rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,34 +118,34 @@ class Layout:
         factors = list({id(f.codes): f for term in columns.terms for f in factors_of(term)}.values())
         worthwhile = factors and columns.count * self.width**2 > DENSE_WORK
         if worthwhile and _use_cells(columns, combinations(factors), keep):
-            self.chunks, groups = self._cells(factors, combinations(factors))
+            self.chunks, groups = self._cells(factors)
         else:
             wide = [bool(worthwhile) and width(factors_of(term)) > WIDE for term in columns.terms]
             dense = [term for term, coded in zip(columns.terms, wide, strict=True) if not coded]
             self.chunks = [Chunk(dense, self._centre(dense), coding=Coding(columns.terms, wide) if any(wide) else None)]
-            groups = [range(columns.count)]
+            groups = [(0, range(columns.count))]
         size = min(max(BLOCK_VALUES // (len(self.chunks[0].centre) + 1), BLOCK_ROWS[0]), BLOCK_ROWS[1])
         if self.chunks[0].coding:
             size = max(size, min(self.width**2 // 16, 2**18))  # each block allocates a full cross-product matrix
-        self.blocks = [Block(i, *piece) for i, group in enumerate(groups) for piece in _split_evenly(group, size)]
+        self.blocks = [Block(i, *piece) for i, group in groups for piece in _split_evenly(group, size)]
 
-    def _cells(self, factors: list[Coded], cells: int) -> tuple[list[Chunk], list[Any]]:
+    def _cells(self, factors: list[Coded]) -> tuple[list[Chunk], Groups]:
         """A chunk for each combination of levels that occurs, and the indices of its rows."""
+        cells = combinations(factors)
         codes = joint_codes(factors, self.columns.locate(slice(None)), np.min_scalar_type(cells))
-        order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
-        edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
-        first_rows = self.columns.locate(order[edges[:-1]])
+        firsts, groups = _runs(codes) or _sorted(codes, cells)
+        first_rows = self.columns.locate(firsts)
         local: dict[tuple[tuple[int, ...], ...], Term] = {(): ()}
         sources, values = [], []
         for term in self.columns.terms:
             key = tuple(tuple(map(id, part.columns)) for part in numbers_of(term))
             local.setdefault(key, numbers_of(term))
             sources.append(sum(map(width, list(local.values())[: list(local).index(key)])) + split(term, Numbers))
-            values.append(expand([factors_of(term)], first_rows, len(edges) - 1)[split(term, Coded)])
+            values.append(expand([factors_of(term)], first_rows, len(firsts))[split(term, Coded)])
         terms = list(local.values())
         centre = self._centre(terms)
         selector = np.arange(len(centre))[:, None] == np.concatenate(sources)
-        return [Chunk(terms, centre, selector * value) for value in np.vstack(values).T], np.split(order, edges[1:-1])
+        return [Chunk(terms, centre, selector * value) for value in np.vstack(values).T], groups
 
     def _centre(self, terms: Sequence[Term]) -> Array:
         """A typical value of each column that lies far from zero, such as a year. Subtracting it is nearly exact."""
@@ -208,6 +211,23 @@ def _use_cells(columns: Columns, cells: int, keep: bool) -> bool:
     groups = sum(width(numbers_of(term)) for term in columns.terms if factors_of(term))
     few = cells <= min(columns.count / ROWS_PER_CELL, 2**16)
     return few and cells * numbers * columns.width**2 <= MERGE_WORK * columns.count and (keep or 2 * groups >= numbers)
+
+
+def _runs(codes: Array) -> tuple[Array, Groups] | None:
+    """Each cell's first row, and the runs of equal codes, if they are long. These are read without gathering."""
+    changes = codes[1:] != codes[:-1]
+    if np.count_nonzero(changes) >= len(codes) / ROWS_PER_CELL:
+        return None
+    starts = np.append(0, np.flatnonzero(changes) + 1)
+    _, first, chunks = np.unique(codes[starts], return_index=True, return_inverse=True)
+    return starts[first], list(zip(chunks.tolist(), map(range, starts, [*starts[1:], len(codes)]), strict=True))
+
+
+def _sorted(codes: Array, cells: int) -> tuple[Array, Groups]:
+    """Each cell's first row, and all its rows."""
+    order = np.argsort(codes, kind="stable")  # a radix sort, for codes this small
+    edges = np.unique([*np.searchsorted(codes[order], np.arange(cells, dtype=codes.dtype)), len(order)])
+    return order[edges[:-1]], list(enumerate(np.split(order, edges[1:-1])))
 
 
 def _sums_of_squares(values: Array) -> Array:

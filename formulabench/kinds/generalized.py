@@ -82,7 +82,7 @@ class Totals(NamedTuple):
 def parts_of(design: Design) -> Each:
     """The design's rows, laid out for IRLS."""
     recipe = design.recipe
-    return design.over(lambda frame: Part(frame.columns(recipe.terms), observe(frame, recipe)))
+    return design.over_any_order(lambda frame: Part(frame.columns(recipe.terms), observe(frame, recipe)))
 
 
 def _flat_deviance(family: Family, data: Observed, mu: float | Array) -> float:

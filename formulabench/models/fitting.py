@@ -107,6 +107,7 @@ def fit_model(formula: Any, data: Any = None, model: Any = None, **options: Any)
 
 def fit_spec(spec: Spec, source: Source) -> Any:
     design = _attempt(_design_of, spec, source)
-    if isinstance(fit := _finish(spec, design), Exception):
+    (fit,) = source.together([functools.partial(_finish, spec, design)])  # a job, whose passes share their columns
+    if isinstance(fit, Exception):
         raise fit
     return fit
