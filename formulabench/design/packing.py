@@ -1,5 +1,6 @@
 """A partition's columns in few bytes, for a job that passes over them many times."""
 
+import functools
 from collections.abc import Collection, Hashable, Iterable
 
 import numpy as np
@@ -8,7 +9,7 @@ import pandas as pd
 from formulabench.design.source import Dataset
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.tree import Name, Node
-from formulabench.rlang.values import Array, Factor, Vector, as_factor
+from formulabench.rlang.values import Array, Factor, Vector, as_factor, columns_of
 
 
 class Packed:
@@ -29,16 +30,26 @@ class Packed:
             rows = rows.take(np.lexsort([_narrowed(factor.codes) for factor in keys]))
             rows = rows if part.index_levels else rows.reset_index(drop=True)
         self.rows = rows.copy()  # a view would hold on to the columns that were left out
+        self.computed: dict[Node, Vector] = {}
+
+    def compute(self, exprs: Iterable[Node], room: int) -> None:
+        """Also hold the values of expressions such as a spline's basis, while the whole takes at most `room` bytes."""
+        part, room = self.unpack(), room - self.__sizeof__()
+        for expr in exprs:
+            if room > 0 and (value := _value(part, expr)) is not None and (size := _bytes(value)) <= room:
+                self.computed[expr], room = part.evaluate(expr), room - size
 
     def __sizeof__(self) -> int:
         """By this, a worker decides when to spill."""
-        return int(self.rows.memory_usage(deep=True).sum())
+        return int(self.rows.memory_usage(deep=True).sum()) + sum(map(_bytes, self.computed.values()))
 
     def unpack(self) -> Dataset:
         part = Dataset(self.rows.astype(self.types), self.new, partial=True)
         part.number, part.assigned = self.number, self.assigned
         for label, levels in self.text.items():
             part.provide(str(label), Factor(self.rows[label].array.codes, levels, text=True))
+        for expr in self.computed:
+            part.cached(expr, functools.partial(self.computed.get, expr))
         return part
 
 
@@ -47,6 +58,10 @@ def _value(part: Dataset, expr: Node) -> Vector | None:
         return part.value(expr)
     except FormulaBenchError:  # the model that reads it gets the error, and the others go on
         return None
+
+
+def _bytes(value: Vector) -> int:
+    return value.codes.nbytes if isinstance(value, Factor) else sum(column.nbytes for column in columns_of(value))
 
 
 @np.errstate(all="ignore")

@@ -25,7 +25,7 @@ Steps = tuple[tuple[str, Node], ...]  # assignments, in order
 
 
 class _Request(NamedTuple):
-    names: list[str]
+    reads: list[Node]
     work: Callable[[Dataset], Any]
     by: Sequence[Node] | None  # factors by which the rows may be sorted; None if their order matters
     repeated: bool  # True if the same `Each` has made a pass before
@@ -63,9 +63,9 @@ class Partitioned(Source):
     def over(
         self, build: Callable[[Dataset], T], reads: Iterable[Node | None], by: Sequence[Node] | None = None
     ) -> Each[T]:
-        names, passes = names_in(*reads), itertools.count()
+        exprs, passes = list(filter(None, reads)), itertools.count()
         return lambda work: lockstep.ask(
-            self._serve, _Request(names, functools.partial(_compose, work, build), by, next(passes) > 0)
+            self._serve, _Request(exprs, functools.partial(_compose, work, build), by, next(passes) > 0)
         )
 
     def over_sorted(self, build: Callable[[Dataset], T], reads: Iterable[Node | None], by: Sequence[Node]) -> Each[T]:
@@ -123,7 +123,7 @@ class Partitioned(Source):
         """One pass. A request that fails on some partition gets that error, and the others their results."""
         import dask
 
-        names = frozenset(name for request in requests for name in request.names)
+        names = frozenset(name for request in requests for name in names_in(*request.reads))
         frame, steps = self._needed(names)
         task = _task(functools.partial(_attempt_all, [request.work for request in requests], steps, self.new))
         self.passes += 1
@@ -149,9 +149,10 @@ class Partitioned(Source):
         scheduling.release(old.partitions)
         names, sort = names | old.names, any_order and old.sorted  # so that two kinds of pass do not take turns
         factors = list(dict.fromkeys(expr for request in requests for expr in request.by or ())) if sort else []
+        calls = list(dict.fromkeys(expr for request in requests for expr in request.reads if expr.children))
         frame, steps = self._needed(names)
         partitions = _partitions(frame)
-        pack = functools.partial(_pack, names, factors, scheduling.room() // len(partitions))
+        pack = functools.partial(_pack, names, factors, calls, scheduling.room() // len(partitions))
         task = _task(functools.partial(_run, pack, steps, self.new))
         kept = scheduling.keep([task(rows, number) for number, rows in enumerate(partitions)], "Encoding")
         job[self, self.new] = _Kept(names, bool(factors), kept)
@@ -208,8 +209,11 @@ def _run(work: Callable[[Dataset], T], steps: Steps, new: bool, rows: pd.DataFra
         return work(part)
 
 
-def _pack(names: frozenset[str], factors: Sequence[Node], room: int, part: Dataset) -> Packed | None:
-    return packed if sys.getsizeof(packed := Packed(part, names, factors)) <= room else None
+def _pack(names: frozenset[str], factors: list[Node], calls: list[Node], room: int, part: Dataset) -> Packed | None:
+    if sys.getsizeof(packed := Packed(part, names, factors)) > room:
+        return None
+    packed.compute(calls, room // 8)  # beyond that they would spill, which is no faster than computing them again
+    return packed
 
 
 def _attempt_all(works: list[Callable[[Dataset], Any]], *partition: Any) -> list[Any]:

@@ -39,6 +39,7 @@ from formulabench.engine.threads import cached_property, one_blas_thread, parall
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
+ROWS_PER_RUN = 32_000  # each run of equal levels is at least one block, so shorter ones are worth sorting
 DENSE_WORK = 4_000_000  # below this many multiplications, setting up cells or codes costs more than it saves
 NARROW = 20  # up to this many columns, BLAS's gemm is faster than syrk, which NumPy picks for X'X
 MERGE_WORK = 200  # the most multiplications per row that merging the cells' R factors may take
@@ -133,7 +134,7 @@ class Layout:
         """A chunk for each combination of levels that occurs, and the indices of its rows."""
         cells = combinations(factors)
         codes = joint_codes(factors, self.columns.locate(slice(None)), np.min_scalar_type(cells))
-        firsts, groups = _runs(codes) or _sorted(codes, cells)
+        firsts, groups = _runs(codes, cells) or _sorted(codes, cells)
         first_rows = self.columns.locate(firsts)
         local: dict[tuple[tuple[int, ...], ...], Term] = {(): ()}
         sources, values = [], []
@@ -213,10 +214,10 @@ def _use_cells(columns: Columns, cells: int, keep: bool) -> bool:
     return few and cells * numbers * columns.width**2 <= MERGE_WORK * columns.count and (keep or 2 * groups >= numbers)
 
 
-def _runs(codes: Array) -> tuple[Array, Groups] | None:
+def _runs(codes: Array, cells: int) -> tuple[Array, Groups] | None:
     """Each cell's first row, and the runs of equal codes, if they are long. These are read without gathering."""
     changes = codes[1:] != codes[:-1]
-    if np.count_nonzero(changes) >= len(codes) / ROWS_PER_CELL:
+    if np.count_nonzero(changes) >= cells + len(codes) / ROWS_PER_RUN:
         return None
     starts = np.append(0, np.flatnonzero(changes) + 1)
     _, first, chunks = np.unique(codes[starts], return_index=True, return_inverse=True)

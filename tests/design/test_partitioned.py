@@ -1,7 +1,11 @@
+import contextlib
+import itertools
 import os
 import signal
 import threading
+import time
 
+import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
@@ -9,6 +13,8 @@ import pytest
 from distributed import Client, LocalCluster
 
 import formulabench as fb
+from formulabench.design import scheduling
+from formulabench.design.packing import Packed
 from tests.checks import assert_close
 
 LINEAR = {
@@ -64,11 +70,127 @@ def test_a_cluster_gives_the_same_results_as_data_in_memory(cluster, rows, cuts)
         assert_same_results(workbench(partitioned(rows, cuts)), workbench(rows))
 
 
-def test_a_worker_that_dies_changes_nothing(cluster, rows, tmp_path):
+def before_pass(monkeypatch, number, act):
+    compute = scheduling.compute
+
+    def interrupted(tasks, label):
+        if label == f"Pass {number}":
+            act()
+        return compute(tasks, label)
+
+    monkeypatch.setattr(scheduling, "compute", interrupted)
+
+
+def held(client):
+    """The processes that hold packed partitions."""
+    found = client.run(
+        lambda dask_worker: any(isinstance(x, Packed) for x in dask_worker.data.values()) and os.getpid()
+    )
+    return list(filter(None, found.values()))
+
+
+def test_a_worker_that_dies_with_its_kept_columns_changes_nothing(cluster, rows, monkeypatch):
+    data = partitioned(rows, [1000, 2000])
+    with Client(cluster) as client:
+        undisturbed, before = fb.glm("I(y > 0) ~ x * f", data, "binomial"), set(client.run(os.getpid).values())
+        before_pass(monkeypatch, 5, lambda: os.kill(held(client)[0], signal.SIGKILL))
+        fit = fb.glm("I(y > 0) ~ x * f", data.copy(), "binomial")
+        client.wait_for_workers(2)
+        assert set(client.run(os.getpid).values()) != before
+    assert fb.coef(fit).equals(fb.coef(undisturbed))
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_the_kept_columns_go_when_the_job_ends(cluster, rows, monkeypatch, fails):
+    def look():
+        during.extend(held(client))
+        if fails:
+            raise fb.FormulaBenchError("Stopped.")
+
+    with Client(cluster) as client:
+        during = []
+        before_pass(monkeypatch, 4, look)
+        with pytest.raises(fb.FormulaBenchError) if fails else contextlib.nullcontext() as _traceback:
+            _fit = fb.glm("I(y > 0) ~ x + f", partitioned(rows, [1000]), "binomial")
+        for _ in range(500):
+            if not held(client):
+                break
+            time.sleep(0.02)
+        assert during
+        assert not held(client)
+
+
+def test_spilled_columns_give_the_same_fit(cluster, rows, monkeypatch):
+    def spill(dask_worker):
+        while dask_worker.data.fast:
+            dask_worker.data.evict()
+        return len(dask_worker.data.slow)
+
+    with Client(cluster) as client:
+        spilled, formula = [], "I(y > 0) ~ poly(x, 2) + f + z"
+        before_pass(monkeypatch, 7, lambda: spilled.extend(client.run(spill).values()))
+        fit = fb.glm(formula, partitioned(rows, [1000]), "binomial")
+    assert sum(spilled) >= 2
+    assert_close(fb.coef(fit), fb.coef(fb.glm(formula, rows, "binomial")), 1e-9)
+
+
+def counting_reads(rows, cuts):
+    """Partitions, and a list to which each adds its length whenever it is read."""
+    reads = []
+    note = dask.delayed(lambda part: reads.append(len(part)) or part, pure=False)
+    parts = [note(rows.iloc[start:stop]) for start, stop in itertools.pairwise([0, *cuts, len(rows)])]
+    return dd.from_delayed(parts, meta=rows.iloc[:0], verify_meta=False), reads
+
+
+@pytest.mark.parametrize("scheduler", ["threads", "synchronous"])
+@pytest.mark.parametrize(("room", "kept"), [("1 MB", {100, 2900}), ("10 kB", {100}), (0, set())])
+def test_partitions_are_kept_while_there_is_room_and_the_others_are_read_again(rows, scheduler, room, kept):
+    data, reads = counting_reads(rows, [100])
+    with dask.config.set({"scheduler": scheduler, "formulabench.keep": room}):
+        fit = fb.glm("I(y > 0) ~ x * f", data, "binomial")
+    assert {size for size in (100, 2900) if reads.count(size) == 3} == kept  # for levels, totals, and to be packed
+    assert all(reads.count(size) > fit.iter for size in {100, 2900} - kept)
+    assert_close(fb.coef(fit), fb.coef(fb.glm("I(y > 0) ~ x * f", rows, "binomial")), 1e-9)
+
+
+@pytest.mark.parametrize(
+    "number",
+    [
+        lambda d: fb.polr("o ~ x + f", d).deviance,
+        lambda d: fb.glm_nb("round(exp(y)) ~ x + f", d).deviance,
+        lambda d: fb.gam('I(y > 0) ~ s(x, bs="cr", k=5) + f', d, family="binomial").deviance,
+        lambda d: fb.AIC(fb.glmer("I(y > 0) ~ x + (1 | f)", d, family="binomial")),
+    ],
+)
+def test_other_kinds_read_the_rows_a_few_times_however_long_they_iterate(rows, number):
+    data, reads = counting_reads(rows, [])
+    with dask.config.set({"formulabench.keep": 0}):
+        unkept = number(data)
+    every = len(reads)
+    assert_close(number(data.copy()), unkept, 1e-7)
+    assert len(reads) - every <= min(12, every - 3)
+
+
+def test_a_pass_that_needs_the_order_of_the_rows_gets_it_after_they_were_sorted(rows):
+    fit = fb.glm("I(y > 0) ~ x + o", partitioned(rows, [1000]), "binomial")
+
+    def job():
+        each, orders = fit.design.over_any_order(lambda frame: frame.numbers(fit.recipe.variables[0].expr)), []
+        orders.append(np.concatenate(each(np.copy) and each(np.copy)))
+        each = fit.design.over(lambda frame: frame.numbers(fit.recipe.variables[0].expr))
+        return [*orders, *(np.concatenate(each(np.copy)) for _ in range(3))]
+
+    shuffled, *in_order = fit.design.source.together([job])[0]
+    assert shuffled.tolist() != rows.x.tolist()
+    assert sorted(shuffled) == sorted(rows.x)
+    assert all(x.tolist() == rows.x.tolist() for x in in_order)
+
+
+def test_a_worker_that_dies_while_it_reads_changes_nothing(cluster, rows, tmp_path):
     def fragile(part):
         if part.index[0] == 1000:
             (tmp_path / f"read-{len(list(tmp_path.iterdir()))}").touch()
-            if len(list(tmp_path.iterdir())) == 4:  # in the middle of IRLS
+            if len(list(tmp_path.iterdir())) == 3:  # for the columns to be packed
                 os.kill(os.getpid(), signal.SIGKILL)
         return part
 
@@ -141,6 +263,12 @@ def test_a_damaged_file_is_named_and_the_workbench_stays_usable(rows, folder, da
         wb["m"]
     file.write_bytes(whole)
     assert_close(fb.coef(wb["m"]), fb.coef(fb.lm("y ~ x", rows)))
+
+
+def test_a_file_that_changes_is_noticed_although_its_columns_are_kept(rows, folder, monkeypatch):
+    before_pass(monkeypatch, 5, lambda: rows.iloc[:10].to_parquet(folder / "part1.parquet"))
+    with pytest.raises(fb.FormulaBenchError, match=r"part1\.parquet has changed"):
+        fb.glm("I(y > 0) ~ x", folder, "binomial")
 
 
 def test_only_the_columns_in_use_are_read_and_their_types_must_agree(rows, folder):

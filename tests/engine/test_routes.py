@@ -24,6 +24,7 @@ FORMULAS = [
 ]
 ARRANGEMENTS = {
     "small blocks": {"BLOCK_ROWS": (7, 7)},
+    "runs": {"DENSE_WORK": 0, "ROWS_PER_CELL": 1e-3, "MERGE_WORK": 1e9, "BLOCK_ROWS": (16, 16), "ROWS_PER_RUN": 1},
     "cells": {"DENSE_WORK": 0, "ROWS_PER_CELL": 1e-3, "MERGE_WORK": 1e9, "BLOCK_ROWS": (16, 16)},
     "codes": {"DENSE_WORK": 0, "WIDE": 1, "BLOCK_ROWS": (50, 50)},
 }
