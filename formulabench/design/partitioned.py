@@ -6,6 +6,7 @@ import copy
 import functools
 import itertools
 import sys
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple, Self, TypeVar
@@ -37,8 +38,15 @@ class _Kept(NamedTuple):
     partitions: list[Any]  # each is packed, or a future of that, or None if there was no room
 
 
-# A job is the outermost call of `together`. This is what it keeps of each source.
-_job: contextvars.ContextVar[dict[tuple[Source, bool], _Kept] | None] = contextvars.ContextVar("job", default=None)
+class _Job:
+    """The outermost call of `together`, and what it keeps of each source."""
+
+    def __init__(self) -> None:
+        self.kept: dict[tuple[Source, bool], _Kept] = {}
+        self.lock = threading.Lock()  # held for a pass, which another must not deprive of its partitions
+
+
+_job: contextvars.ContextVar[_Job | None] = contextvars.ContextVar("job", default=None)
 
 
 class Partitioned(Source):
@@ -80,14 +88,13 @@ class Partitioned(Source):
     def together(self, jobs: Sequence[Callable[[], T]]) -> list[T]:
         if _job.get() is not None:
             return lockstep.together(jobs)
-        job: dict[tuple[Source, bool], _Kept] = {}
-        outside = _job.set(job)
+        outside = _job.set(job := _Job())
         try:
             return lockstep.together(jobs)
         finally:
             _job.reset(outside)
-            while job:
-                scheduling.release(job.popitem()[1].partitions)
+            while job.kept:
+                scheduling.release(job.kept.popitem()[1].partitions)
 
     def in_memory(self, purpose: str, advice: str = "") -> Dataset:
         advice = advice or "Use a sample that fits, such as data.sample(frac=0.01).compute()."
@@ -126,9 +133,10 @@ class Partitioned(Source):
         names = frozenset(name for request in requests for name in names_in(*request.reads))
         frame, steps = self._needed(names)
         task = _task(functools.partial(_attempt_all, [request.work for request in requests], steps, self.new))
-        self.passes += 1
-        with self.files.reading(list(frame.columns)):
-            kept, tasks = self._kept(names, requests), []
+        job = _job.get()
+        with job.lock if job else contextlib.nullcontext(), self.files.reading(list(frame.columns)):
+            self.passes += 1
+            kept, tasks = self._kept(job, names, requests) if job else [], []
             for number, rows in enumerate(_partitions(frame, kept)):
                 # Passes go to and fro, so that each starts with the partitions that have not been spilled.
                 with dask.annotate(priority=number * (-1) ** self.passes) if kept else contextlib.nullcontext():
@@ -136,12 +144,10 @@ class Partitioned(Source):
             parts = scheduling.compute(tasks, f"Pass {self.passes}")
         return [next((r for r in each if isinstance(r, Exception)), list(each)) for each in zip(*parts, strict=True)]
 
-    def _kept(self, names: frozenset[str], requests: list[_Request]) -> list[Any]:
+    def _kept(self, job: _Job, names: frozenset[str], requests: list[_Request]) -> list[Any]:
         """The job's packed partitions, if they serve this pass. They are made once a fit is seen to iterate."""
-        if (job := _job.get()) is None:
-            return []
         any_order = all(request.by is not None for request in requests)
-        old = job.get((self, self.new), _Kept(frozenset(), True, []))
+        old = job.kept.get((self, self.new), _Kept(frozenset(), True, []))
         if old.partitions and names <= old.names and (any_order or not old.sorted):
             return old.partitions
         if not any(request.repeated for request in requests):
@@ -152,10 +158,11 @@ class Partitioned(Source):
         calls = list(dict.fromkeys(expr for request in requests for expr in request.reads if expr.children))
         frame, steps = self._needed(names)
         partitions = _partitions(frame)
-        pack = functools.partial(_pack, names, factors, calls, scheduling.room() // len(partitions))
+        room = scheduling.room() // 2 ** len(job.kept.keys() - {(self, self.new)})  # bounded, however many sources
+        pack = functools.partial(_pack, names, factors, calls, room // len(partitions))
         task = _task(functools.partial(_run, pack, steps, self.new))
         kept = scheduling.keep([task(rows, number) for number, rows in enumerate(partitions)], "Encoding")
-        job[self, self.new] = _Kept(names, bool(factors), kept)
+        job.kept[self, self.new] = _Kept(names, bool(factors), kept)
         return kept
 
 

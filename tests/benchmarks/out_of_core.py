@@ -37,6 +37,9 @@ c(as.numeric(Sys.time() - start, units = "secs"), vapply(fits, deviance, 0))
 
 
 def peak_megabytes():
+    """Linux's getrusage would also count the memory of the process that started the worker."""
+    if (status := Path("/proc/self/status")).exists():
+        return int(status.read_text().partition("VmHWM:")[2].split()[0]) / 1024
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
@@ -91,12 +94,12 @@ def main(*sizes):
                 housing(CHUNK, seed).to_parquet(file)
             for number in range(2):
                 housing(CHUNK // 10, number).to_parquet(Path(small, f"part{number}.parquet"))
-            memory = in_memory(files[:FEW])
             cluster = LocalCluster(n_workers=2, threads_per_worker=1, memory_limit="1GB", dashboard_address=None)
             with cluster, Client(cluster) as client:
                 fit_all(small, LINEAR), fit_all(small, LOGISTIC)  # the workers import their libraries
                 linear, logistic = (median_run(runs, folder, models, client) for models in (LINEAR, LOGISTIC))
                 peak = max(client.run(peak_megabytes).values())
+            memory = in_memory(files[:FEW])
         assert millions > FEW or np.allclose(logistic.deviances, memory.deviances, rtol=1e-9, atol=0)
         scale, ratio = millions / min(millions, FEW), None
         slower = [f"{logistic[at] / (scale * memory[at]):.1f}×" for at in range(2)]

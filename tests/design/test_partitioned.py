@@ -134,6 +134,12 @@ def test_spilled_columns_give_the_same_fit(cluster, rows, monkeypatch):
     assert_close(fb.coef(fit), fb.coef(fb.glm(formula, rows, "binomial")), 1e-9)
 
 
+@pytest.mark.filterwarnings("error::UserWarning")
+def test_a_cluster_mixes_kept_partitions_with_those_that_had_no_room(cluster, rows):
+    with Client(cluster), dask.config.set({"formulabench.keep": "30 kB"}):
+        assert_same_results(workbench(partitioned(rows, [0, 100])), workbench(rows))
+
+
 def counting_reads(rows, cuts):
     """Partitions, and a list to which each adds its length whenever it is read."""
     reads = []
