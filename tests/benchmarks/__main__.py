@@ -1,75 +1,62 @@
-"""Time formulabench beside whichever peers are installed: python -m tests.benchmarks [WORD] [--peers NAME ...]"""
+"""Time formulabench beside whichever peers are installed, and print the tables of docs/performance.md.
+
+With no word, it runs the tables small, large, search, kinds, mixed, stages and loops. A word is one of those, or part
+of the name of a job in them; or wide, interfaces, scaling, questions or dask, which run only when asked for.
+"""
 
 import argparse
-import compileall
+import secrets
 import subprocess
 import sys
-from pathlib import Path
+import warnings
 
 import numpy as np
-from tabulate import tabulate
 
-import formulabench as fb
-from tests.benchmarks import sides
-from tests.benchmarks.workloads import HEADLINE
-
-_ROWS = "d = pd.DataFrame({'x': [1., 2, 3, 4, 5, 6], 'y': [2., 1, 4, 3, 6, 8]})"
-COLD = {
-    "formulabench": f"import pandas as pd, formulabench as fb; {_ROWS}; print(fb.summary(fb.lm('y ~ x', d)))",
-    "statsmodels": f"import pandas as pd, statsmodels.formula.api as smf; {_ROWS}; "
-    "print(smf.ols('y ~ x', d).fit().summary())",
-}
+from tests.benchmarks import harness, surveys
+from tests.benchmarks.jobs import TABLES
+from tests.benchmarks.workloads import Dice
 
 
-def race(name, work, peers):
-    """Our time, and that of each peer that gives the same deviances."""
-    seconds, deviances = sides.ours(work)
-    times = {}
-    for peer, side in peers.items():
-        try:
-            theirs, answers = side(work)
-        except Exception as error:  # peers refuse some of these models, above all the separated ones
-            print(f"{name}: {peer} failed: {str(error)[:90]}", file=sys.stderr)
-            continue
-        if np.allclose(answers, deviances, rtol=1e-4):
-            times[peer] = theirs
-        else:
-            print(f"{name}: {peer} ({theirs:.3g} s) gave other deviances: {answers}", file=sys.stderr)
-    return seconds, times
+def dask(dice):
+    millions = [] if dice.scale == 1 else [str(max(1, round(50 * dice.scale)))]
+    print("## Data larger than memory\n", flush=True)
+    subprocess.run([sys.executable, "-m", "tests.benchmarks.out_of_core", *millions], check=True)
 
 
-def cold_start():
-    compileall.compile_dir(Path(fb.__file__).parent, quiet=1)  # as pip does when it installs
+SURVEYS = {"interfaces": surveys.interfaces, "scaling": surveys.scaling, "questions": surveys.questions, "dask": dask}
 
-    def seconds(code):
-        return sides.best_time(lambda: subprocess.run([sys.executable, "-c", code], check=True, capture_output=True))[0]
 
-    times = {name: min(seconds(code), seconds(code)) for name, code in COLD.items()}
-    return times.pop("formulabench"), times
+def chosen(word):
+    """The title of its table and the job, for each that a word asks for."""
+    if word == "wide":
+        return [("Awkward inputs", job) for job in surveys.WIDE]
+    if word in TABLES:
+        return [(TABLES[word][0], job) for job in TABLES[word][1]]
+    return [(title, job) for title, jobs in TABLES.values() for job in jobs if word in job.name]
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("word", nargs="?", default="", help="only the workloads whose name has this")
-    parser.add_argument("--peers", nargs="*", help="only these peers")
+    parser = argparse.ArgumentParser(prog="python -m tests.benchmarks", description=__doc__)
+    parser.add_argument("words", nargs="*", metavar="WORD", default=list(TABLES))
+    parser.add_argument("--rounds", type=int, default=3, metavar="N", help="draws of each job (3)")
+    parser.add_argument("--scale", type=float, default=1, help="a share of the rows, to check that the jobs run")
+    parser.add_argument("--seed", type=int, default=secrets.randbits(32), help="to draw an earlier run's data again")
     args = parser.parse_args()
-    peers = {name: side for name, side in sides.installed_peers().items() if args.peers is None or name in args.peers}
-    races = [(name, goal, lambda name=name, make=make: race(name, make(), peers)) for name, goal, make in HEADLINE]
-    rows = []
-    for name, goal, run in [*races, ("a new process: import, a small lm, its summary", 2, cold_start)]:
-        if args.word not in name:
-            continue
-        try:
-            seconds, times = run()
-        except fb.FormulaBenchError as error:
-            print(f"{name}: skipped. {error}", file=sys.stderr)
-            continue
-        ratio = f"{min(times.values()) / seconds:.1f}× {min(times, key=times.get)}" if times else ""
-        rows.append({"workload": name, "ours": seconds, **times, "against the fastest": ratio, "goal": f"{goal}×"})
-        print(rows[-1], file=sys.stderr)
-    columns = ["workload", "ours", *peers, "against the fastest", "goal"]
-    print(tabulate([[row.get(column) for column in columns] for row in rows], columns, "github", floatfmt=".3g"))
+    if args.rounds < 1 or args.scale <= 0:
+        parser.error("--rounds and --scale must be positive")
+    tables = {}
+    for word in (word for word in args.words if word not in SURVEYS):
+        for title, job in chosen(word) or parser.error(f"no table or job is called {word!r}"):
+            tables.setdefault(title, {})[job.name] = job
+    warnings.simplefilter("ignore")
+    print(f"Seed {args.seed}, rounds {args.rounds}, scale {args.scale:g}.\n", flush=True)
+    confirmed = [
+        harness.run(title, jobs.values(), args.seed, args.rounds, args.scale) for title, jobs in tables.items()
+    ]
+    for word in filter(SURVEYS.get, args.words):
+        SURVEYS[word](Dice(np.random.default_rng(args.seed), args.scale, spread=0))
+    return 0 if all(confirmed) else "In some round, no peer agreed with us: see the notes under the tables."
 
 
 if __name__ == "__main__":
-    main()
+    sys.exit(main())

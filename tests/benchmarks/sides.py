@@ -1,141 +1,91 @@
-"""Each side of a benchmark: from a data frame and formula text to finished fits with standard errors.
+"""The clocks. A side's turn on a workload gives its best time, and an answer worked out after the clock stops."""
 
-A side returns its best time in seconds and, to check that the answers agree, each model's fitted deviance.
-"""
-
+import atexit
+import functools
 import gc
 import importlib.util
 import json
 import tempfile
 import time
-import warnings
+from collections.abc import Callable
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
-import formulabench as fb
 from tests.r_session import RSCRIPT, RSession
 
-BUDGET = 1.0  # seconds of repeats for one side; a slow one runs once
+TURN = 0.1  # seconds for which a quick job is repeated in one turn
+THREADS = (1, None)  # one BLAS thread, and all: which is faster depends on the job
+
+_R_CLOCK = """local({{
+  code <- quote(result <- {{{code}}}); times <- c(); gc()
+  while (sum(times) < {turn}) {{
+    start <- Sys.time(); eval(code, globalenv()); end <- Sys.time()
+    times <- c(times, as.numeric(end) - as.numeric(start))
+  }}
+  as.numeric(c(min(times), {{{answer}}}))
+}})"""
 
 
-def best_time(job):
+def best_time(work, reset=lambda: None):
+    gc.collect()
     times = []
-    # A first run of a second or two may be mostly imports, so it is never the only one.
-    while (sum(times) < BUDGET and len(times) < 50) or (len(times) == 1 and times[0] < 3):
-        gc.collect()
+    while sum(times) < TURN:
         start = time.perf_counter()
-        with warnings.catch_warnings(action="ignore"):
-            result = job()
+        result = work()
         times.append(time.perf_counter() - start)
+        reset()
     return min(times), result
 
 
-def ours(work, **options):
-    def job():
-        wb = fb.Workbench(work.data)
-        for i, (formula, family) in enumerate(work.models):
-            wb.register(f"{family}{i}", formula, family=family, **options)
-        fits = wb.pick().fits.values()
-        errors = [fit.standard_errors for fit in fits]
-        for group in dict.fromkeys(f"{family}*" for _, family in work.models) if work.compared else ():
-            wb.anova(group), wb.AIC(group), wb.BIC(group)
-        return [fit.deviance for fit in fits], errors
+class Python(NamedTuple):
+    run: Callable  # of the workload
+    answer: Callable = lambda result, work: result
+    package: str = "formulabench"
 
-    seconds, (deviances, _) = best_time(job)
-    return seconds, deviances
+    def installed(self):
+        return importlib.util.find_spec(self.package) is not None
 
-
-def _deviance(y, mu, family):
-    from statsmodels.genmod import families
-
-    return getattr(families, (family or "gaussian").title())().deviance(np.asarray(y), np.asarray(mu))
+    def turn(self, work, threads=None):
+        with threadpool_limits(threads):
+            seconds, result = best_time(lambda: self.run(work))
+        return seconds, np.asarray(self.answer(result, work), float)
 
 
-def _python_peer(fit_one, predict):
-    """Peers without anova are let off it."""
+class R(NamedTuple):
+    code: str | Callable  # which sees the rows as `d`; or a function from the workload to such code
+    answer: str = "result"
+    package: str = "stats"
 
-    def side(work):
-        seconds, fits = best_time(lambda: [fit_one(formula, work.data, family) for formula, family in work.models])
-        pairs = zip(fits, work.models, strict=True)
-        return seconds, [
-            _deviance(work.data[f.split()[0]], predict(fit, work.data), family) for fit, (f, family) in pairs
-        ]
+    def installed(self):
+        return bool(RSCRIPT) and bool(r_process(1)(f"nzchar(system.file(package = '{self.package}'))")[0])
 
-    return side
-
-
-def _statsmodels(formula, data, family):
-    import statsmodels.api as sm
-    import statsmodels.formula.api as smf
-
-    model = smf.glm(formula, data, family=getattr(sm.families, family.title())()) if family else smf.ols(formula, data)
-    fit = model.fit()
-    assert len(fit.bse)
-    return fit
+    def turn(self, work, threads=None):
+        code, r = self.code(work) if callable(self.code) else self.code, r_process(threads)
+        r.load(work)
+        found = r(_R_CLOCK.format(code=code, answer=self.answer, turn=TURN))
+        return found[0], found[1:]
 
 
-def _glum(formula, data, family):
-    from glum import GeneralizedLinearRegressor
+class RProcess(RSession):
+    work = None
 
-    model = GeneralizedLinearRegressor(
-        formula=formula, family=family or "normal", alpha=0, drop_first=True, robust=False
-    )
-    return model.fit(data, store_covariance_matrix=True)
-
-
-def _pyfixest(formula, data, family):
-    import pyfixest
-
-    if family == "binomial":
-        return pyfixest.feglm(formula, data, family="logit", vcov="iid")
-    return (pyfixest.fepois if family else pyfixest.feols)(formula, data, vcov="iid")
+    def load(self, work):
+        """Attached, since the global variables are cleared before each question."""
+        if work is not self.work:
+            with tempfile.TemporaryDirectory() as folder:
+                self(f"""library(splines); if ("drawn" %in% search()) detach("drawn")
+                attach(list(d = list2DF(list({send_to_r(work.data, folder)}))), name = "drawn"); NULL""")
+            self.work = work
 
 
-PYTHON_PEERS = {
-    "statsmodels": _python_peer(_statsmodels, lambda fit, _: fit.fittedvalues),
-    "glum": _python_peer(_glum, lambda fit, data: fit.predict(data)),
-    "pyfixest": _python_peer(_pyfixest, lambda fit, _: fit.predict(type="response")),
-}
-
-# For each peer in R: the package, a linear fit and a GLM. Each gives a fit with a deviance, after its errors.
-_ERRORS = "{{m <- {}; summary(m); m}}"
-_FASTGLM = (
-    "{frame <- model.frame(f, d); fastglm::fastglm(model.matrix(f, frame), model.response(frame), family, method = 2)}"
-)
-R_PEERS = {
-    "R": ("stats", _ERRORS.format("lm(f, d{options})"), _ERRORS.format("glm(f, family, d{options})")),
-    "lm + fastglm": ("fastglm", _ERRORS.format("lm(f, d)"), _FASTGLM),
-    "speedglm": (
-        "speedglm",
-        "list(deviance = summary(eval(bquote(speedglm::speedlm(.(f), d))))$RSS)",
-        _ERRORS.format("speedglm::speedglm(f, d, family)"),
-    ),
-    "fixest": (
-        "fixest",
-        "list(deviance = fixest::feols(f, d, vcov = 'iid')$ssr)",
-        "fixest::feglm(f, d, family, vcov = 'iid')",
-    ),
-}
-_R_JOB = """
-d <- list2DF(list({columns})); formulas <- c({formulas}); families <- list({families})
-job <- function() {{
-  fit <- function(f, family) if (is.null(family)) {linear} else {general}
-  fits <- Map(fit, lapply(formulas, as.formula), families)
-  names(fits) <- paste0("m", seq_along(fits))
-  if ({compared}) for (group in split(names(fits), vapply(families, is.null, NA))) {{
-    if (class(fits[[group[1]]])[1] %in% c("lm", "glm"))  # by name: AIC() would deparse the fits themselves
-      for (ask in c("anova", "AIC", "BIC")) do.call(ask, lapply(group, as.name), envir = list2env(fits))
-  }}
-  fits
-}}
-times <- c()
-while (sum(times) < {budget} && length(times) < 50) {{
-  gc(); start <- Sys.time(); fits <- job(); times <- c(times, as.numeric(Sys.time() - start, units = "secs"))
-}}
-unname(c(min(times), vapply(fits, function(m) if (is.null(m$deviance)) deviance(m) else m$deviance, 0)))
-"""
+@functools.cache
+def r_process(threads):
+    atexit.register((process := RProcess(threads)).close)
+    return process
 
 
 def send_to_r(data, folder):
@@ -150,41 +100,3 @@ def send_to_r(data, folder):
             code = f"factor({code}, 1:{len(coded.categories)}, c({json.dumps(coded.categories.tolist())[1:-1]}))"
         columns.append(f"{name} = {code if numeric or column.dtype == 'category' else f'as.character({code})'}")
     return ", ".join(columns)
-
-
-def in_r(peer, work, **options):
-    """The better of one BLAS thread and all: which is faster depends on the job."""
-    return min(_in_r(peer, work, threads, options) for threads in (1, None))
-
-
-def _in_r(peer, work, threads, options):
-    _, linear, general = R_PEERS[peer]
-    extra = "".join(f", {name} = {value}" for name, value in options.items())
-    session = RSession(threads)
-    with tempfile.TemporaryDirectory() as folder:
-        code = _R_JOB.format(
-            columns=send_to_r(work.data, folder),
-            formulas=json.dumps([formula for formula, _ in work.models])[1:-1],
-            families=", ".join("NULL" if not f else f if "(" in f else f"{f}()" for _, f in work.models),
-            linear=linear.replace("{options}", extra),
-            general=general.replace("{options}", extra),
-            compared=str(work.compared).upper(),
-            budget=BUDGET,
-        )
-        try:
-            seconds, *deviances = session(f"library(splines); {code}")
-        finally:
-            session.close()
-    return seconds, deviances
-
-
-def installed_peers():
-    peers = {name: side for name, side in PYTHON_PEERS.items() if importlib.util.find_spec(name)}
-    if RSCRIPT:
-        session = RSession()
-        packages = session("rownames(installed.packages())")
-        session.close()
-        peers |= {
-            name: lambda work, name=name: in_r(name, work) for name, peer in R_PEERS.items() if peer[0] in packages
-        }
-    return peers

@@ -1,4 +1,4 @@
-"""The data and formulas that the benchmarks time."""
+"""The data that the benchmarks draw."""
 
 from typing import NamedTuple
 
@@ -18,10 +18,23 @@ LINEAR = [(f"ValuePerSqFt ~ {terms}", None) for terms in TERMS]
 LOGISTIC = [(f"HighValue ~ {terms}", "binomial") for terms in TERMS]
 
 
+class Dice(NamedTuple):
+    rng: np.random.Generator
+    scale: float = 1
+    spread: float = 0.2
+
+    def about(self, count):
+        return round(count * self.rng.uniform(1 - self.spread, 1 + self.spread))
+
+    def rows(self, count, least=3000):
+        """Scaled, though not down to so few that a model cannot be fitted."""
+        return self.about(max(count * self.scale, min(count, least)))
+
+
 class Workload(NamedTuple):
     data: pd.DataFrame
-    models: list  # of (formula, family), where no family means a linear model
-    compared: bool = False  # also anova, AIC and BIC of the models of each family
+    models: tuple | list = ()  # of (formula, family), where no family means a linear model
+    given: object = None  # whatever else the sides must share
 
 
 def housing(rows=None, seed=0):
@@ -35,34 +48,72 @@ def housing(rows=None, seed=0):
     return d.assign(HighValue=(d.ValuePerSqFt >= 150).astype(float)).reset_index(drop=True)
 
 
-def simulated(rows, numbers, levels=(), family=None, seed=0):
-    rng = np.random.default_rng(seed)
-    d = pd.DataFrame(rng.normal(size=(rows, numbers))).add_prefix("x")
+def predictors(rng, rows, count, shared):
+    """Columns with a common part of this size."""
+    return pd.DataFrame((rng.normal(size=(count, rows)) + shared * rng.normal(size=rows)).T).add_prefix("x")
+
+
+def response(rng, eta, family):
+    noise = rng.logistic(size=len(eta))
+    draw = {
+        "": lambda: eta + rng.normal(size=len(eta)),
+        "binomial": lambda: eta + noise > 0,
+        "poisson": lambda: rng.poisson(np.exp(eta)),
+        "Gamma": lambda: rng.gamma(4, np.exp(eta) / 4),
+        "ordered": lambda: np.digitize(eta + noise, [-1.5, -0.4, 0.5, 1.7]),
+        "unordered": lambda: (np.outer(eta, rng.normal(size=4)) + rng.gumbel(size=(len(eta), 4))).argmax(axis=1),
+        "zeros": lambda: rng.poisson(np.exp(1 + eta)) * (eta + noise < 1),
+    }
+    return draw[(family or "").partition("(")[0]]().astype(float)
+
+
+def simulated(dice, rows, numbers, levels=(), family=None, shared=0.0):
+    rng, rows, numbers = dice.rng, dice.rows(rows), dice.about(numbers)
+    d = predictors(rng, rows, numbers, shared)
     eta = d.to_numpy() @ rng.normal(size=numbers) * 0.5 / np.sqrt(numbers)
-    for i, count in enumerate(levels):
+    for i, count in enumerate(map(dice.about, levels)):
         codes = rng.integers(count, size=rows)
         d[f"f{i}"] = pd.Categorical.from_codes(codes, [f"l{level:04}" for level in range(count)])
         eta += rng.normal(0, 0.3, count)[codes]
-    formula, kind = "y ~ " + " + ".join(d.columns), (family or "").partition("(")[0]
-    draw = {
-        "": lambda: eta + rng.normal(size=rows),
-        "binomial": lambda: rng.random(rows) < 1 / (1 + np.exp(-eta)),
-        "poisson": lambda: rng.poisson(np.exp(eta)),
-        "Gamma": lambda: rng.gamma(4, np.exp(eta) / 4),
-    }
-    return Workload(d.assign(y=draw[kind]().astype(float)), [(formula, family)])
+    return Workload(d.assign(y=response(rng, eta, family)), [("y ~ " + " + ".join(d.columns), family)])
 
 
-# Name, the goal against the fastest peer, and the workload.
-HEADLINE = [
-    ("the lesson, 2,620 rows: ten fits, anova, AIC, BIC", 2, lambda: Workload(housing(), LINEAR + LOGISTIC, True)),
-    ("its five linear models, 1,000,000 rows", 12, lambda: Workload(housing(10**6), LINEAR)),
-    ("its five logistic models, 1,000,000 rows", 5, lambda: Workload(housing(10**6), LOGISTIC)),
-    ("one linear model, 500,000 × 40", 5, lambda: simulated(500_000, 40)),
-    ("one logistic model, 500,000 × 40", 3, lambda: simulated(500_000, 40, family="binomial")),
-    (
-        "Poisson, 500,000 rows, 10 numbers, factors of 50 and 200 levels",
-        2,
-        lambda: simulated(500_000, 10, (50, 200), "poisson"),
-    ),
-]
+def sparse(dice, rows, count, family=None):
+    """Correlated predictors, of which every third matters, from strongly to barely."""
+    rng, d = dice.rng, predictors(dice.rng, dice.rows(rows), dice.about(count), 0.6)
+    x = d.to_numpy()[:, ::3]
+    eta = x @ (np.geomspace(0.5, 0.02, x.shape[1]) * rng.choice([-1, 1], x.shape[1]))
+    return Workload(d.assign(y=response(rng, eta, family)), [("y ~ .", family)])
+
+
+def grouped(dice, terms, rows, levels, family=None):
+    """Groups of uneven size, whose number is scaled with the rows."""
+    rng, size = dice.rng, dice.rows(rows)
+    d = predictors(rng, size, 4, 0.5)
+    eta = d.to_numpy() @ rng.normal(0, 0.4, 4)
+    for name, count in zip("gh", (dice.about(count * size / rows) for count in levels), strict=False):
+        d[name] = rng.choice(count, size, p=rng.dirichlet(np.full(count, 5)))
+        eta += rng.normal(0, rng.uniform(0.4, 1.2), count)[d[name]]
+    eta += rng.normal(0, 0.4, d.g.max() + 1)[d.g] * d.x0.to_numpy()
+    return Workload(d.assign(y=response(rng, eta, family)), [(f"y ~ x0 + x1 + x2 + x3 + {terms}", family)])
+
+
+def wiggly(dice, rows):
+    d = pd.DataFrame(dice.rng.random((4, dice.rows(rows))).T).add_prefix("x")  # x3 has no effect
+    curves = 2 * np.sin(np.pi * d.x0) + np.exp(2 * d.x1) + 3 * np.exp(-30 * (d.x2 - 0.3) ** 2)
+    return Workload(d.assign(y=dice.rng.normal(curves, 2)))
+
+
+def sigmoid(dice, rows):
+    d = pd.DataFrame(dice.rng.uniform(0, 10, (dice.rows(rows), 2)), columns=["x", "z"])
+    return Workload(d.assign(y=dice.rng.normal(10 / (1 + np.exp(5 - d.x)))))
+
+
+def sweeps(dice, tests=5000, rows=12):
+    """An engine's torque against its spark advance, in each of many tests."""
+    g, tests, rows = dice.rng, dice.rows(tests, 50), dice.about(rows)
+    speed, load, at = g.uniform(1, 5, tests), g.uniform(0.2, 1, tests), np.arange(tests).repeat(rows)
+    best, top = g.normal(20 + 3 * speed - 8 * load), g.normal(60 + 90 * load, 3)
+    spark = np.tile(np.linspace(5, 45, rows), tests)
+    torque = g.normal(top[at] - 0.05 * (spark - best[at]) ** 2)
+    return Workload(pd.DataFrame({"test": at, "speed": speed[at], "load": load[at], "spark": spark, "torque": torque}))
