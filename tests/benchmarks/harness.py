@@ -1,5 +1,6 @@
 """The method: how a job is warmed, run, checked and reported."""
 
+import gc
 import sys
 from collections import defaultdict
 from collections.abc import Callable
@@ -54,6 +55,8 @@ def entrants(job, rng, scale):
     peers = [name for name, side in job.peers.items() if side.installed()]
     notes = [f"{name} is not installed" for name in job.peers if name not in peers]
     contest(job, peers, job.draw(Dice(rng, scale * WARM)), len(THREADS))
+    gc.collect()
+    gc.freeze()  # or each collection would walk all that the peers have imported
     if len(peers) < 2:
         return peers, notes
     _, times, faults = contest(job, peers, job.draw(Dice(rng, scale * TRIAL)), len(THREADS))

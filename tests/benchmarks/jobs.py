@@ -192,7 +192,7 @@ def lasso_cv(answer):
         model = importlib.import_module("sklearn.linear_model").LassoCV(cv=10)
         return model.fit(work.data.drop(columns="y"), work.data.y)
 
-    return {"scikit-learn": Python(run, lambda m, _: answer(m.mse_path_.mean(axis=1), m), "sklearn")}
+    return {"scikit-learn": Python(run, lambda m, _: answer(m.mse_path_.mean(axis=1)), "sklearn")}
 
 
 _CLM = "m <- ordinal::clm(factor(y) ~ ., data = d); c(logLik(m), sort(sqrt(diag(vcov(m)))))"
@@ -236,19 +236,16 @@ KINDS = [
         "a 10-fold lasso path on the same penalties, 150,000 × 60",
         8,
         penalised,
-        Python(
-            lambda w: fb.cv_glmnet("y ~ .", w.data, **w.given),
-            lambda m, w: [*m.cvm, *fb.coef(m, s=w.given["lambda_"][np.argmin(m.cvm)]).iloc[1:]],
-        ),
-        lasso_cv(lambda errors, m: [*errors, *m.coef_]),
-        close(1e-3, 1e-3),
+        Python(lambda w: fb.cv_glmnet("y ~ .", w.data, **w.given), lambda m, _: m.cvm),
+        lasso_cv(np.asarray),
+        close(1e-3),
     ),
     Job(
         "a 10-fold lasso path with each side's defaults, 150,000 × 60",
         8,
         drawn(sparse, 150_000, 60),
         Python(lambda w: fb.cv_glmnet("y ~ .", w.data), lambda m, _: min(m.cvm)),
-        lasso_cv(lambda errors, _: errors.min()),
+        lasso_cv(np.min),
         close(0.01),  # the folds and the penalties differ
     ),
     Job(

@@ -32,6 +32,7 @@ _R_CLOCK = """local({{
 
 def best_time(work, reset=lambda: None):
     gc.collect()
+    time.sleep(0.05)  # the last side's BLAS threads spin for a moment
     times = []
     while sum(times) < TURN:
         start = time.perf_counter()
