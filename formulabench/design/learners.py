@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from formulabench.engine.descriptive import quantiles
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import Functions
 from formulabench.rlang.tree import Node
@@ -97,13 +98,13 @@ def mean(x: Any, trim: Any = 0, na_rm: Any = False) -> Array:
         return _scalar(moments(x, flag(na_rm)).mean)
     values = np.sort(numeric_values(whole_column(x, "A trimmed mean"), flag(na_rm)))
     cut = min(int(len(values) * number(trim)), (len(values) - 1) // 2)
-    return _scalar(values[cut : len(values) - cut].mean() + 0 * values[-1])  # NaN sorts last, and must not be trimmed
+    return _scalar(np.nan if np.isnan(values[-1:]).all() else values[cut : len(values) - cut].mean())  # NaN sorts last
 
 
 @LEARNERS.add("quantile")
 def quantile(x: Any, probs: Any = (0, 0.25, 0.5, 0.75, 1), na_rm: Any = False, names: Any = True) -> Array:
     values = numeric_values(whole_column(x, "A quantile"), flag(na_rm))
-    return np.quantile(values, numbers(probs)) if len(values) else numbers(probs) * np.nan
+    return quantiles(values, numbers(probs))
 
 
 @LEARNERS.add("sum")

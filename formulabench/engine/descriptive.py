@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,8 +30,19 @@ def pretty(low: float, high: float, count: int = 5, least: int | None = None) ->
     return steps * unit if base >= 1 or base < 1e-20 else steps * round(unit / base) / round(1 / base)
 
 
+def quantiles(present: Array, probs: Any, rule: Any = "linear") -> Array:
+    """NumPy's, which by themselves are NaN next to an infinite value."""
+    if not len(present) or np.isnan(present).any():
+        return np.full(len(probs), np.nan)
+    if np.isfinite(present).all():
+        return np.quantile(present, probs, method=rule)
+    ordered, at = np.sort(present), np.quantile(np.arange(len(present)), probs, method=rule)
+    low, high = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
+    return np.where(np.isinf(low) | np.isinf(high), low + high, low + at % 1 * (high - low))
+
+
 def _spread(x: Array) -> float:
-    return float(np.ptp(np.quantile(x, [0.25, 0.75])))
+    return float(np.ptp(quantiles(x, [0.25, 0.75])))
 
 
 def _bins_of_width(x: Array, width: float) -> int:

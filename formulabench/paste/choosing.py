@@ -6,6 +6,7 @@ import formulabench as fb
 from formulabench.models.abilities import Multilevel
 from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_option, to_options
 from formulabench.paste.graphics.device import device_of
+from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_user
@@ -31,8 +32,8 @@ def anova(dots: Promises, refit: bool = True, ddf: str = "Satterthwaite", **give
 
 
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
-def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
-    return delegate(fb.dredge)(model=global_model, by=rank, **given)
+def dredge(session: Session, env: Environment, global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
+    return delegate(fb.dredge)(model=with_present_data(session, env, global_model), by=rank, **given)
 
 
 @bind("model.avg", "object ~subset")
@@ -41,8 +42,10 @@ def model_avg(object: Any, subset_: Promise | None = None) -> Any:
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k ?test")
-def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any:
-    chosen = fb.step(to_user(object), trace=trace, **to_options(given))
+def step(session: Session, env: Environment, object: Any, trace: bool = True, **given: Any) -> Any:
+    chosen = fb.step(
+        with_present_data(session, env, to_user(object), given.get("scope")), trace=trace, **to_options(given)
+    )
     if made := session.calls.get(object.design):
         arguments = [Argument("formula", parse(chosen.formula)), *made.call.arguments[1:]]
         session.calls[chosen.design] = made._replace(call=Call(made.call.function, arguments))

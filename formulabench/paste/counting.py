@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.paste.describing import Printout
+from formulabench.paste.describing import Lines
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.model_frames import complete, variables_of
 from formulabench.paste.session import Session
@@ -159,7 +159,7 @@ def addmargins(session: Session, env: Environment, A: Vector, margin: Any = None
 
 
 @method("summary", "table", "object ?...")
-def _independence(object: Vector) -> Printout:
+def _independence(object: Vector) -> Lines:
     from scipy.stats import contingency
 
     lines = [f"Call: {object.attributes['call'].node}"] if "call" in object.attributes else []
@@ -173,4 +173,4 @@ def _independence(object: Vector) -> Printout:
         statistic, p = format_number(round(test.statistic, 3), 4), format_number(test.pvalue, 4)
         lines.append(f"\tChisq = {statistic}, df = {test.dof}, p-value = {p}")
         lines += ["\tChi-squared approximation may be incorrect"] * bool((test.expected_freq < 5).any())
-    return Printout(lines)
+    return Lines(lines)

@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.paste.moments import quantiles
+from formulabench.engine.descriptive import quantiles
+from formulabench.models.summaries import Printout
 from formulabench.paste.session import Session
 from formulabench.rlang import values
 from formulabench.rlang.base.sorting import TABLE
@@ -36,7 +37,7 @@ _NUMBERS = ["Min.", "1st Qu.", "Median", "Mean", "3rd Qu.", "Max."]
 _MISSING = "NA's"
 
 
-class Printout:
+class Lines(Printout):
     """Text that shows without quotes."""
 
     def __init__(self, lines: list[str]) -> None:

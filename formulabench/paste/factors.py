@@ -51,6 +51,7 @@ for _name in ("factor", "as.factor", "ordered", "as.ordered", "relevel"):
 
 
 def contrast_value(contrast: Any, levels: list[str], ordered: bool = False, by_level: bool = True) -> Double:
+    checked_length(len(levels) * (len(levels) - 1))
     matrix, names = contrast_matrix(contrast, tuple(levels), ordered)
     treatment = isinstance(contrast, Scheme) and contrast.name in ("treatment", "SAS")
     numbered = not treatment and contrast is not None and names == tuple(str(j + 1) for j in range(len(names)))
@@ -82,6 +83,7 @@ def _factor_attribute(session: Session, x: Factor, which: str) -> Any:
 def set_contrasts(session: Session, env: Environment, x: Any, value: Any, how_many: int | None = None) -> Factor:
     if not is_factor(x := as_factor(x) if isinstance(x, Logical) else x) or len(x.levels) < 2:
         raise FormulaBenchError("Contrasts apply only to factors with two levels or more.")
+    checked_length(len(x.levels) * (len(x.levels) - 1))
     if value is None or is_text(value):
         contrast_matrix(own_contrast(own := value and string(value), x.levels), x.levels)  # which checks the name
     else:

@@ -12,7 +12,7 @@ from formulabench.models.summaries import Summary
 from formulabench.paste.bases import with_learned
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Function, method
-from formulabench.rlang.classes import expose, field
+from formulabench.rlang.classes import LAYOUTS, expose, field
 from formulabench.rlang.conversion import from_matrix
 from formulabench.rlang.environments import Language
 from formulabench.rlang.frames import data_frame
@@ -46,6 +46,40 @@ expose(Fit, _class_of, "family")
 expose(Summary, lambda summary: f"summary.{_class_of(summary.fit).split()[0]}")
 expose(HTest, "htest")
 expose(Family, "family")
+
+
+def _lm_layout(fit: Fit) -> list[str]:
+    recipe = fit.recipe
+    middle = "fitted.values effects weights rank" if recipe.weights else "effects rank fitted.values"
+    optional = {
+        "na.action": fit.design.omitted,
+        "offset": recipe.offset,
+        "contrasts": any(v.levels for v in recipe.variables),
+    }
+    first = f"coefficients residuals {middle} assign qr df.residual".split()
+    return [
+        *first,
+        *filter(optional.get, optional),
+        "xlevels",
+        "call",
+        "terms",
+        "model",
+        *["anova"] * (fit.anova is not None),
+    ]
+
+
+def _summary_layout(summary: Summary) -> list[str]:
+    fit = summary.fit
+    absent = {
+        "weights": not fit.recipe.weights,
+        "fstatistic": fit.rank == fit.recipe.intercept,
+        "na.action": not fit.design.omitted,
+    }
+    every = "call terms weights residuals coefficients aliased sigma df r.squared adj.r.squared fstatistic cov.unscaled"
+    return [name for name in [*every.split(), "na.action"] if not absent.get(name)]
+
+
+LAYOUTS.update({"lm": _lm_layout, "summary.lm": _summary_layout})
 
 
 @field(Fit, "call")

@@ -1,6 +1,7 @@
 """Bindings that fit models."""
 
 import functools
+import weakref
 from collections.abc import Callable, Collection
 from typing import Any
 
@@ -16,17 +17,17 @@ from formulabench.models.fitting import fit_spec, specify
 from formulabench.models.spec import Spec
 from formulabench.paste.delegating import to_option
 from formulabench.paste.factors import default_contrasts, to_contrasts
-from formulabench.paste.formulas import ModelData, as_formula
+from formulabench.paste.formulas import ModelData, as_formula, local_variables, seen_from
 from formulabench.paste.session import ModelCall, Session
-from formulabench.rlang.base.output import OPTIONS
+from formulabench.rlang.base.output import OPTIONS, default_na_action
 from formulabench.rlang.calls import BINDINGS, binder, snake_case
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import to_user
-from formulabench.rlang.environments import Environment, Language, Promise
+from formulabench.rlang.environments import Environment, Language, Promise, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Argument, Call, Literal, Name, Node
-from formulabench.rlang.vectors import Vector
+from formulabench.rlang.tree import Argument, Call, Literal, Name, Node, names_in, operator_of
+from formulabench.rlang.vectors import Vector, is_text, text
 
 bind = binder("Fitting")
 _SMOOTHERS = ("gam", "mgcv")
@@ -34,12 +35,21 @@ _PLAIN = (str, int, float, Node, Family)
 _PER_ROW = ("subset", "weights", "offset")
 
 
-def _is_null(promise: Promise, data: ModelData) -> bool:
+def _is_null(node: Node, env: Environment, data: ModelData) -> bool:
     """True for NULL, and for a variable that holds it, as a function's `weights = NULL` does."""
-    node = promise.node
     if not isinstance(node, Name):
         return node.text == "NULL"
-    return node.name not in data.columns and promise.env.holder(node.name) is not None and promise.force() is None
+    return node.name not in data.columns and bool(env.holder(node.name)) and data.session.evaluate(node, env) is None
+
+
+def _per_row(data: ModelData, home: Environment, promises: dict[str, Promise]) -> dict[str, Any]:
+    """As in R, these are looked for where the formula was written, and not where the model is fitted."""
+    found = {}
+    for key in filter(promises.__contains__, _PER_ROW):
+        node = promises[key].node
+        if not _is_null(node, env := seen_from(data.session, home, promises[key].env, node), data):
+            found[key] = data.numbered(data.bound(node, env)) if key == "subset" else data.bound(node, env)
+    return found
 
 
 def _check_smooths(session: Session, formula: Node) -> None:
@@ -53,13 +63,15 @@ def _fit(function: Callable[..., Any], name: str, named: Collection[str], sessio
     if "formula" not in promises:
         raise FormulaBenchError(f"{name}() needs a formula.")
     given = {key: promise.force() for key, promise in promises.items() if key not in _PER_ROW}
-    formula = as_formula(session, given.pop("formula"), promises["formula"].env)
+    written, caller = given.pop("formula"), promises["formula"].env
+    formula = as_formula(session, written, caller)
+    if is_text(written):  # which R turns into a formula outside the function that gave it
+        formula.env = seen_from(session, session.globals, caller, formula.node)
     _check_smooths(session, formula.node)
-    data = ModelData(session, formula, given.pop("data", None))
-    per_row = {key: promises[key] for key in _PER_ROW if key in promises and not _is_null(promises[key], data)}
-    options: dict[str, Any] = {key: data.bound(promise.node, promise.env) for key, promise in per_row.items()}
-    if session.options.get("na.action"):
-        given.setdefault("na_action", session.options["na.action"])
+    data, home = ModelData(session, formula, rows := given.pop("data", None)), formula.env or caller
+    options = _per_row(data, home, promises)
+    if action := default_na_action(session):
+        given.setdefault("na_action", text([action.replace("pass", "fail")]))  # no model can use a missing value
     if control := given.pop("control", None):
         given |= dict(control.items())
     options |= {key: to_contrasts(value) if key == "contrasts" else to_option(value) for key, value in given.items()}
@@ -74,7 +86,9 @@ def _fit(function: Callable[..., Any], name: str, named: Collection[str], sessio
     if isinstance(result, models.Fit):
         formals = _formals(name)
         call = Call(name, [Argument(formals[key], promise.node) for key, promise in promises.items()])
-        session.calls[result.design] = ModelCall(call, data.local)
+        session.calls[result.design] = ModelCall(
+            call, weakref.ref(home), local_variables(session, home), rows, data.parts
+        )
     return result
 
 
@@ -119,7 +133,12 @@ bind("as.formula formula", "object")(lambda session, env, object: as_formula(ses
 
 @bind("reformulate")
 def reformulate(env: Environment, termlabels: list[str], response: Any = None, intercept: bool = True) -> Language:
-    return Language(parse(f"{''.join(strings(response))} ~ {' + '.join(termlabels)}{'' if intercept else ' - 1'}"), env)
+    left = response.node.text if isinstance(response, Language) else "".join(strings(response))
+    try:
+        parse(left or "y")
+    except FormulaBenchError:  # as in R, what is no code is a name
+        left = Name(left).text
+    return Language(parse(f"{left} ~ {' + '.join(termlabels)}{'' if intercept else ' - 1'}"), env)
 
 
 @bind("update", "object formula. ~...")
@@ -132,10 +151,27 @@ def update(session: Session, env: Environment, object: Any, dots: list[Any], for
         return Language(new, written.env)
     if object.design not in session.calls:
         raise Refusal("update() needs a model that this script has fitted.")
-    call = session.calls[object.design].call
+    call, home = session.calls[object.design].call, written.env or env
+    nodes = {str(name): node for name, node in call.arguments}
+    # Without a new formula the old one is evaluated again too, so its dot stands for the columns of the new data.
+    again = formula is None and (
+        operator_of(nodes["formula"]) == "~" or all(map(env.holder, names_in(nodes["formula"])))
+    )
+    first, second = (env, home) if again else (home, env)
+    new = nodes["formula"] if again else new
+    return run_again(
+        session, call, env, home, [("formula", Promise(new, seen_from(session, first, second, new), session)), *dots]
+    )
+
+
+def run_again(session: Session, call: Call, env: Environment, home: Environment, changes: Promises) -> Any:
+    """A model's call in `env`, with some arguments changed. `home` is the environment of its formula."""
     function = BINDINGS[call.function]
-    arguments = {str(name): Promise(node, env, session) for name, node in call.arguments}
-    arguments |= function.match([("formula", Promise(new, written.env, session)), *dots])[0]
+    arguments = {
+        str(name): Promise(node, seen_from(session, env, home, node) if name in _PER_ROW else env, session)
+        for name, node in call.arguments
+    }
+    arguments |= function.match(changes)[0]
     return session.apply(function, [(name, x) for name, x in arguments.items() if x.node.text != "NULL"], None, env)
 
 

@@ -1,25 +1,39 @@
 """A script's formula for the package's functions. It sees the data's columns, and then the variables."""
 
 import functools
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from formulabench.datasets.catalogue import is_loose
-from formulabench.design.formula import SPECIALS
+from formulabench.design.formula import SPECIALS, read_formula
 from formulabench.design.functions import FUNCTIONS
 from formulabench.design.source import Dataset, Deferred
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback
+from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import as_matrix, string
 from formulabench.rlang.conversion import to_frame, to_r
-from formulabench.rlang.environments import Closure, Environment, Indirect, Language, enclosed
-from formulabench.rlang.frames import data_frame, flat_columns, spread
+from formulabench.rlang.environments import (
+    MISSING,
+    Closure,
+    Environment,
+    Frame,
+    Indirect,
+    Language,
+    Promise,
+    Unshared,
+    enclosed,
+)
+from formulabench.rlang.frames import data_frame, flat_columns, row_names, spread
+from formulabench.rlang.indexing import places_within
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import DOT, Call, Chain, Inlined, Name, Node, names_in
+from formulabench.rlang.tree import DOT, Call, Chain, Inlined, Name, Node, Supplied, names_in, operator_of
 from formulabench.rlang.values import describe, length, to_python
-from formulabench.rlang.vectors import ATOMIC, List, Vector, is_frame, is_matrix, is_text
+from formulabench.rlang.vectors import ATOMIC, Integer, List, Vector, is_frame, is_matrix, is_text
 
 IN_FORMULAS = ("C", "Q", *SPECIALS)  # the functions that only a model reads
 
@@ -27,13 +41,62 @@ IN_FORMULAS = ("C", "Q", *SPECIALS)  # the functions that only a model reads
 def as_formula(session: Session, x: Any, env: Environment) -> Language:
     """From a formula, its text or a model."""
     if isinstance(x, Fit):
-        made = session.calls.get(x.design)
-        return Language(parse(x.formula), Environment(env, dict(made.variables)) if made and made.variables else env)
+        return Language(parse(x.formula), home_of(session, x, env))
     if is_text(x):
         return Language(parse(string(x)), env)
     if not isinstance(x, Language):
         raise FormulaBenchError(f"A formula is needed here, not {describe(x)}.")
     return x if x.env else Language(x.node, env)
+
+
+def home_of(session: Session, fit: Fit, env: Environment) -> Environment:
+    """The environment of a model's formula, for code that runs in `env`."""
+    if (made := session.calls.get(fit.design)) is None:
+        return env
+    home, callers = made.home(), [env]
+    for caller in callers:
+        for scope in caller.chain():
+            if scope is home:
+                return scope
+            if isinstance(scope, Frame) and scope.caller not in callers:
+                callers.append(scope.caller)
+    return Environment(session.globals, dict(made.variables))
+
+
+class _Gone(Indirect):
+    def read(self, env: Environment, name: str) -> Any:
+        raise Refusal(f"{name} belonged to the function that fitted the model, and was not kept. Fit the model anew.")
+
+
+def local_variables(session: Session, env: Environment) -> dict[str, Any]:
+    """Those of the functions around `env`. Only what cannot lead back to a model is kept."""
+    found: dict[str, Any] = {}
+    for scope in itertools.takewhile(lambda scope: scope is not session.globals, env.chain()):
+        for name in scope.variables.keys() - found.keys():
+            x = scope.variables[name]
+            x = scope.get(name) if isinstance(x, Unshared) or (isinstance(x, Promise) and x.done) else x
+            plain = all(isinstance(part, ATOMIC) for part in (x.values if isinstance(x, List) else [x]))
+            found[name] = x if plain or x is None or getattr(x, "env", None) is session.globals else _Gone()
+    return found
+
+
+def seen_from(session: Session, home: Environment, other: Environment, node: Node) -> Environment:
+    """R looks for the names of a node in `home`. Where it would find none and stop, those of `other` serve."""
+    if home is other:
+        return home
+    names = {getattr(part, "name", None) or getattr(part, "function", "") for part in node.walk()}
+    holders = {name: other.holder(name) for name in names if not home.holder(name)}
+    lent = [name for name, holder in holders.items() if holder and holder.variables[name] is not MISSING]
+    return Environment(home, {name: Promise(Name(name), other, session) for name in lent}) if lent else home
+
+
+def _spellings(node: Node) -> Iterator[tuple[str, str]]:
+    """The name of each variable, and how it is written: `x`, or `d$x`."""
+    if isinstance(node, Name) or operator_of(node) == "$":
+        yield root(node.children[-1] if node.children else node), node.text
+    else:
+        for child in node.children:
+            yield from _spellings(child)
 
 
 def _variable(x: Any) -> Any:
@@ -50,12 +113,23 @@ class ModelData:
             raise FormulaBenchError(f"data= needs a data frame, not {describe(data)}.")
         self.session = session
         self.evaluated: dict[int, Any] = {}  # calls in the response, by their node's identity, so that each runs once
+        self.formula = formula.node
         self.frame = self.loose_data(formula) if data is None else data if is_frame(data) else _listed(data)
         self.columns = dict(reversed(self.frame.items()))
+        if data is not None and self.ignores_data() and length(loose := self.loose_data(formula)) != length(self.frame):
+            self.frame, self.columns = loose, dict(reversed(loose.items()))
         self.source = _as_source(self.frame)
         self.env: dict[str, Any] = {}
-        self.local: dict[str, Any] = {}  # the variables that it found inside a function
+        self.parts: dict[str, Node] = {}  # what `computed` has put there
         self.parameters: set[str] = set()  # names that the model estimates
+
+    def ignores_data(self) -> bool:
+        """True for the likes of `a$y ~ a$x`, whose rows need not be those of the data."""
+        written = self.formula
+        if not isinstance(written, Chain) or getattr(written.children[0], "name", None) in self.columns:
+            return False
+        used = [text for _, text in _spellings(written)]
+        return any("$" in text for text in used) and not any(text in self.columns or text == "." for text in used)
 
     def bound(self, node: Node, env: Any) -> Node:
         """The node as the package can evaluate it. Its variables are looked for in `env`."""
@@ -69,15 +143,14 @@ class ModelData:
                     self.source.provide(name, self.columns[name].bare())
                 return node
             case Name(name=name):
-                if name not in self.parameters and (holder := env.holder(name)):
-                    self.env[name] = _variable(value := self.session.evaluate(node, env))
-                    self.note(name, holder, value)
-                elif name not in self.parameters and is_loose(name):
+                if name not in self.parameters and (env.holder(name) or is_loose(name)):
                     self.env[name] = _variable(self.session.evaluate(node, env))
                 return node
             case Call(function="C", children=[factor, *_]):
                 return node.map(lambda part: self.bound(part, env) if part is factor else part)
             case Call(function="$", children=[Name() as owner, Name(name=column)]) if self.has(owner, column, env):
+                if len({text for name, text in _spellings(self.formula.children[-1]) if name == column}) > 1:
+                    return self.computed(node, env)  # one column of new data cannot stand for both a$x and b$x
                 self.env.setdefault(owner.name, {})[column] = _variable(self.session.evaluate(node, env))
                 return node
             case Call(function="[", children=[owner, *_]) if not self.columns.keys() >= set(names_in(owner)):
@@ -87,7 +160,6 @@ class ModelData:
                 function = self.session.find_function(name, None if node.package else env)
                 if isinstance(function, Closure) and self.takes_vectors(node, env):
                     self.env[name] = _in_python(Callback(function, self.session, env))
-                    self.note(name, env.holder(name), function if function.env is self.session.globals else None)
                 elif name not in FUNCTIONS or isinstance(function, Closure):
                     return self.computed(node, env)
             case Chain() if not all(each in FUNCTIONS or each == "~" for each in node.operators):
@@ -96,9 +168,13 @@ class ModelData:
                 return self.computed(node, env)
         return node.map(lambda part: self.bound(part, env))
 
-    def note(self, name: str, holder: Environment, value: Any) -> None:
-        if value is not None and holder not in self.session.globals.chain():
-            self.local[name] = value
+    def numbered(self, subset: Node) -> Node:
+        """A bound `subset`, with numbers for any names of rows."""
+        if isinstance(subset, Name) and is_text(names := self.env.get(subset.name)):
+            self.env[subset.name] = Integer(
+                places_within(names, length(self.frame), row_names(self.frame), "row") + 1.0
+            )
+        return subset
 
     def has(self, owner: Name, column: str, env: Environment) -> bool:
         frame = self.session.evaluate(owner, env)
@@ -117,7 +193,7 @@ class ModelData:
         key += f" {len(self.env)}" * (key in self.env)  # two calls of rnorm(10) have two values
         known = self.evaluated.get(id(node))
         self.env[key] = _variable(self.session.evaluate(node, enclosed(self.frame, env)) if known is None else known)
-        name = Name(key, node.span)
+        self.parts[key], name = node, Name(key, node.span)
         name.text = text
         return name
 
@@ -135,7 +211,9 @@ class ModelData:
         if DOT in parts:
             raise FormulaBenchError("A dot in the formula needs data=.")
         assert env is not None
-        first = node.children[0] if isinstance(node, Chain) else Name((names_in(node) or ["?"])[0])
+        if not (variables := node.children if isinstance(node, Chain) else read_formula(node).variables):
+            raise FormulaBenchError("A formula without variables needs data=.")
+        first = Name(names_in(node)[0]) if operator_of(variables[0]) in IN_FORMULAS else variables[0]
         count, named = length(response := session.evaluate(self.once(first, env), env)), set(names_in(node))
         visible: dict[str, Any] = {}
         for scope in env.chain():
@@ -171,3 +249,24 @@ def _listed(data: List) -> List:
     """The entries of a list that are as long as its longest."""
     count = max(map(length, data.values), default=0)
     return data_frame((name, x) for name, x in data.items() if length(x) == count)
+
+
+def new_rows(session: Session, env: Environment, fit: Any, data: Any) -> Dataset | None:
+    """New data, if the model has variables that are no plain columns: matrices, and parts such as `get(v)`."""
+    if not isinstance(fit, Fit) or not isinstance(data, List) or (made := session.calls.get(fit.design)) is None:
+        return None
+    needed = {node.name for expr in fit.recipe.predictors if expr for node in expr.walk() if isinstance(node, Supplied)}
+    columns = dict(data.items())
+    found = {name: x for name, x in columns.items() if name in needed and is_matrix(x)}
+    for name in needed & made.computed.keys():
+        node = made.computed[name]
+        if any(part.text in columns or operator_of(part) == "get" for part in node.walk()) and operator_of(node) != "$":
+            found[name] = _variable(session.evaluate(node, enclosed(data, home_of(session, fit, env))))
+    if not found:
+        return None
+    frame = to_frame(data if is_frame(data) else _listed(data))
+    found = {name: x for name, x in found.items() if length(x) == len(frame)}
+    rows = Dataset(frame.assign(**dict.fromkeys(found, 0.0)), new=True)
+    for name, x in found.items():
+        rows.provide(name, x)
+    return rows

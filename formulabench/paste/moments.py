@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from formulabench.design import learners
-from formulabench.engine.descriptive import box
+from formulabench.engine.descriptive import box, quantiles
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.rlang import values
@@ -26,7 +26,7 @@ _QUANTILES = (
 )  # fmt: skip
 
 _METHODS = ("pearson", "kendall", "spearman")
-_USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete")
+_USES = ("everything", "complete.obs", "pairwise.complete.obs", "na.or.complete", "all.obs")
 bind = binder("Summaries of data")
 
 
@@ -42,17 +42,6 @@ def mean(x: Any, trim: Any = 0, na_rm: bool = False) -> Any:
     found = np.array([present.mean(dtype=np.longdouble) if len(present) else NAN], float)  # R's last digit needs that
     found = learners.mean(present, trim) if values.number(trim) and len(present) else found
     return _in_units_of(x, found)
-
-
-def quantiles(present: Array, probs: Any, rule: Any = "linear") -> Array:
-    """NumPy's, which by themselves are NaN next to an infinite value."""
-    if not len(present):
-        return np.full(len(probs), np.nan)
-    if np.isfinite(present).all():
-        return np.quantile(present, probs, method=rule)
-    ordered, at = np.sort(present), np.quantile(np.arange(len(present)), probs, method=rule)
-    low, high = ordered[np.floor(at).astype(int)], ordered[np.ceil(at).astype(int)]
-    return np.where(np.isinf(low) | np.isinf(high), low + high, low + at % 1 * (high - low))
 
 
 @bind("quantile")
@@ -118,19 +107,35 @@ def mahalanobis(x: Any, center: Array, cov: Any, inverted: bool = False) -> Any:
     )
 
 
-def _association(x: Any, y: Any, use: str, method: str | None) -> Any:
-    """Correlations by `method`, or else covariances."""
+def _association(x: Any, y: Any, use: str, method: str, scaled: bool) -> Any:
+    """Correlations if `scaled`, or else covariances."""
     left, right = as_matrix(x), as_matrix(x if y is None else y)
     if left.dim[0] != right.dim[0]:
         raise FormulaBenchError("x and y must have the same number of rows.")
+    checked_length((left.dim[1] + right.dim[1] * (y is not None)) ** 2)
     both = pd.DataFrame(np.column_stack([numeric_matrix(z) for z in ([left, right] if y else [left])]))
-    rule = one_of("use", use, _USES)
+    rule, method = one_of("use", use, _USES), one_of("method", method, _METHODS)
+    if rule == "all.obs" and both.isna().any(axis=None):
+        raise FormulaBenchError('Values are missing, which use = "all.obs" does not allow.')
     both = both.dropna() if rule in ("complete.obs", "na.or.complete") else both
     least = max(2, len(both) * (rule == "everything"))
-    found = (both.cov(least) if method is None else both.corr(method, least)).to_numpy()[: left.dim[1], -right.dim[1] :]
-    if method and y is None and len(both) > 1 and rule == "everything":
+    found = (both.corr(method, least) if scaled else _covariances(both, method, rule, least)).to_numpy()[
+        : left.dim[1], -right.dim[1] :
+    ]
+    if scaled and y is None and len(both) > 1 and rule in ("everything", "all.obs"):
         found = np.where(np.eye(len(found)), 1, found)
     return from_array(found, [left.dimnames[1], right.dimnames[1]]) if _is_table(x) or _is_table(y) else found.item()
+
+
+def _covariances(columns: pd.DataFrame, method: str, rule: str, least: int) -> pd.DataFrame:
+    if method == "pearson":
+        return columns.cov(least)
+    if rule == "pairwise.complete.obs":
+        raise FormulaBenchError('Covariances of ranks cannot have use = "pairwise.complete.obs".')
+    if method == "spearman":
+        return columns.rank().cov(least)
+    untied = np.array([len(x) ** 2 - (x.value_counts() ** 2).sum() for _, x in columns.items()], float)  # ordered pairs
+    return columns.corr(method, least) * np.sqrt(np.outer(untied, untied))
 
 
 def _is_table(x: Any) -> bool:
@@ -139,12 +144,12 @@ def _is_table(x: Any) -> bool:
 
 @bind("cor")
 def cor(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
-    return _association(x, y, use, one_of("method", method, _METHODS))
+    return _association(x, y, use, method, scaled=True)
 
 
 @bind("cov")
-def cov(x: Any, y: Any = None, use: str = "everything") -> Any:
-    return _association(x, y, use, None)
+def cov(x: Any, y: Any = None, use: str = "everything", method: str = "pearson") -> Any:
+    return _association(x, y, use, method, scaled=False)
 
 
 @bind("var")

@@ -29,7 +29,6 @@ refuse(
     "write write.csv write.csv2 write.table save save.image saveRDS sink file.remove unlink dir.create download.file",
     "a script cannot write a file",
 )
-refuse("setwd", "give the whole path of each file, or start Python in that folder")
 
 
 @bind("library require", "'package ?quietly ?warn.conflicts character.only")

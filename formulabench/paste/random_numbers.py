@@ -15,7 +15,7 @@ from formulabench.rlang.calls import RANDOM, binder, refuse
 from formulabench.rlang.coercion import as_matrix, size_of
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.indexing import dropped, subset
-from formulabench.rlang.limits import Refusal, checked_length
+from formulabench.rlang.limits import MAX_ONE_BY_ONE, Refusal, checked_length
 from formulabench.rlang.operators import MAX_INTEGER, whole_if
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import cells, from_python, number, vector
@@ -45,6 +45,9 @@ def choose_kinds(
         one_of("normal.kind", normal_kind or "default", ["Inversion", "default"])
     except FormulaBenchError as error:
         raise Refusal(error.message) from None
+    if kind is not None:  # R seeds the new generator by a draw from the old
+        seed = int(rng.next_uniform() * (2**32 - 1))
+        rng.set_seed(seed - 2**32 * (seed >= 2**31), session.sample_kind)
     if sample_kind is not None:  # as in R, later seeds keep it
         rng.choose_sampler(sample_kind)
         session.sample_kind = sample_kind
@@ -54,7 +57,7 @@ def choose_kinds(
 def choose_version(session: Session, vstr: str) -> None:
     if (version := [int(part) for part in vstr.split(".")]) < [1, 7]:
         raise Refusal("The random numbers are those of R 1.7 and later.")
-    choose_kinds(session, sample_kind="Rounding" if version < [3, 6] else "Rejection")
+    choose_kinds(session, "default", sample_kind="Rounding" if version < [3, 6] else "Rejection")
 
 
 @bind("sample sample.int", draws=True)
@@ -78,7 +81,7 @@ refuse(
 
 
 def _draws(name: str, n: Any, **given: Any) -> Any:
-    count = checked_length(size_of(n) if size_of(n) != 1 else number(n))
+    count = checked_length(size_of(n) if size_of(n) != 1 else number(n), MAX_ONE_BY_ONE)
     arrays = {key: cells(x) for key, x in given.items()}
     size = 1 if all(len(x) == 1 for x in arrays.values()) else count
     arrays = {key: np.resize(x if len(x) else np.nan, size) for key, x in arrays.items()}

@@ -4,8 +4,10 @@ import csv
 import functools
 import io
 import itertools
+import os
 import re
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -18,23 +20,45 @@ from formulabench.paste.session import Session
 from formulabench.rlang.base.attributes import set_row_names
 from formulabench.rlang.base.calendar import as_date_
 from formulabench.rlang.base.sorting import as_groups
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import binder, refuse
+from formulabench.rlang.checking import root
 from formulabench.rlang.classes import own_class
 from formulabench.rlang.coercion import as_character, coerce, size_of, string, strings
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.frames import make_names
 from formulabench.rlang.indexing import element, places
-from formulabench.rlang.limits import Refusal
+from formulabench.rlang.limits import Absent, Refusal
 from formulabench.rlang.operators import MAX_INTEGER
 from formulabench.rlang.replacing import put, put_element
+from formulabench.rlang.tree import Literal, Node
 from formulabench.rlang.values import from_column, from_python
 from formulabench.rlang.vectors import List, Logical, is_text, text as text_of
 
+FOLDER = "the working folder"
 _CLASSES = ("logical", "integer", "numeric", "double", "character", "factor", "Date")
 _TRUTH = {"T": True, "TRUE": True, "F": False, "FALSE": False}
 
 bind = binder("Reading files")
-bind("file.exists", "file")(lambda file: [Path(name).expanduser().exists() for name in strings(file)])
+
+
+def _moved(call: Node) -> list[str]:
+    """A folder of the author's that is not on this machine holds no file that could be mistaken."""
+    if not call.children or not isinstance(call.children[0], Literal):
+        return [FOLDER]
+    folder = os.path.expanduser(root(call))
+    return [FOLDER] * (os.path.isdir(folder) and not os.path.samefile(folder, "."))
+
+
+refuse("setwd", "give the whole path of each file, or start Python in that folder", writes=_moved)
+
+
+def _path(session: Session, name: str) -> Path:
+    if not (path := Path(name).expanduser()).is_absolute() and FOLDER in session.stale:
+        session.stale[FOLDER].read(None, FOLDER)
+    return path
+
+
+bind("file.exists", "file")(lambda session, file: [_path(session, name).exists() for name in strings(file)])
 
 
 def fetch_bytes(session: Session, name: str) -> bytes:
@@ -42,7 +66,7 @@ def fetch_bytes(session: Session, name: str) -> bytes:
 
     try:
         if not re.match(r"https?://", name):
-            if not (path := Path(name).expanduser()).is_file():
+            if not (path := _path(session, name)).is_file():
                 raise FileNotFoundError("there is no such file")
             return path.read_bytes()
         if name not in session.literals:  # so that a script cannot send data away in an address
@@ -50,7 +74,7 @@ def fetch_bytes(session: Session, name: str) -> bytes:
         with urllib.request.urlopen(name, timeout=60) as reply:
             return reply.read()
     except OSError as error:
-        raise FormulaBenchError(f"{name} cannot be read: {error}. You can pass the table in data= instead.") from error
+        raise Absent(f"{name} cannot be read: {error}. You can pass the table in data= instead.") from error
 
 
 def fetch_text(session: Session, name: str, encoding: str = "") -> str:
@@ -69,11 +93,13 @@ def _content(session: Session, file: Any, text: Any = None, encoding: str = "") 
     return "\n".join(strings(text or file))
 
 
-def _whole(read: pd.Series, column: pd.Series) -> bool:
-    """True if R would hold it as integers. pandas makes floats of those, if one is missing."""
+def _whole(read: pd.Series, column: pd.Series, written: Callable[[], pd.Series]) -> bool:
+    """True if R would hold it as integers. pandas makes floats of those if one is missing, so the spelling decides."""
     if column.dtype.kind not in "fiu" or not column.abs().max() <= MAX_INTEGER:
         return False
-    return read.dtype.kind in "iu" or bool(column.hasnans and (column.dropna() % 1 == 0).all())
+    if read.dtype.kind in "iu" or not (column.hasnans and (column.dropna() % 1 == 0).all()):
+        return read.dtype.kind in "iu"
+    return bool(written().dropna().str.fullmatch(r"\s*[-+]?\d*\s*").all())
 
 
 def _classes(given: Any, names: list[str]) -> dict[int, str]:
@@ -167,7 +193,9 @@ def _read(session: Session, file: Any = None, text: Any = None, row_names: Any =
     frame = cells.apply(_typed, decimal=option["dec"])
     frame.index = frame.index.astype(str) if labelled and header else frame.index
     frame.columns = names
-    out = with_integers(frame, [name for j, name in enumerate(names) if _whole(cells.iloc[:, j], frame.iloc[:, j])])
+    as_text = functools.cache(lambda: body(dtype=str))
+    whole = [_whole(cells.iloc[:, j], frame.iloc[:, j], lambda j=j: as_text().iloc[:, j]) for j in range(len(names))]  # type: ignore[misc]
+    out = with_integers(frame, list(itertools.compress(names, whole)))
     as_is = places(
         given.get("as_is") or Logical(np.array([1.0 - option.get("strings_as_factors", 0)])), out.size, out.names
     )

@@ -9,14 +9,16 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
 from formulabench.paste import describing, shrinkage
 from formulabench.paste.delegating import check_ddf, delegate, to_option, to_options
+from formulabench.paste.formulas import new_rows
+from formulabench.paste.revisiting import revisiting
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
 from formulabench.rlang.classes import FUNCTION_TYPES, is_opaque
 from formulabench.rlang.conversion import from_matrix, to_r, to_user
-from formulabench.rlang.environments import Arguments, Environment
+from formulabench.rlang.environments import MISSING, Arguments, Environment
 from formulabench.rlang.indexing import dropped, field, subset
 from formulabench.rlang.values import flag, whole
-from formulabench.rlang.vectors import Double, Integer, List, is_text
+from formulabench.rlang.vectors import Double, Integer, List, is_matrix, is_text
 from formulabench.tables import Table
 
 bind = binder("One model")
@@ -28,7 +30,7 @@ bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
 for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
     bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), from_matrix))
 bind("drop1", "object scope scale test k")(delegate(fb.drop1))
-bind("add1", "object scope scale test k")(delegate(fb.add1))
+bind("add1 addterm", "object scope scale test k")(revisiting(delegate(fb.add1), "scope"))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
 bind("glance", "x")(delegate(fb.glance))
@@ -56,6 +58,8 @@ def coef(object: Any, id: Any = None, **given: Any) -> Any:
         return shrinkage.coefficients(object, given.get("s", id))
     if isinstance(object, List) and object.get("coefficients") is not None:  # a model that the script has made by hand
         return field(object, "coefficients")
+    if is_matrix(object) and getattr(object.origin, "layout", "") == "coefficients":  # from coeftest()
+        return subset(object, [MISSING, to_r(1)], drop=False).bare().named(object.dimnames[0])
     if id is not None:  # of a search: the model in that row
         table = to_user(object)
         [object] = fb.get_models(table.iloc[[whole(id, 1, len(table)) - 1]]).values()
@@ -75,13 +79,16 @@ bind("confint.default", "object parm level")(functools.partial(_confint, fb.conf
 
 
 @bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} {_UNUSED}")
-def predict(object: Any, newdata: Any = None, se_fit: Any = False, **given: Any) -> Any:
+def predict(
+    session: Session, env: Environment, object: Any, newdata: Any = None, se_fit: Any = False, **given: Any
+) -> Any:
     if is_text(se_fit):  # the third argument is the type, except for a linear model
         given["type"], se_fit = se_fit, False
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
     options = to_options(given) | ({"se_fit": True} if flag(se_fit) else {})
-    found = fb.predict(to_user(object), to_options({"newdata": newdata})["newdata"], **options)
+    rows = new_rows(session, env, object, newdata) or to_options({"newdata": newdata})["newdata"]
+    found = fb.predict(to_user(object), rows, **options)
     if not flag(se_fit):
         return from_matrix(found)
     errors = found.pop("se_fit") if len(found) > 1 else found.pop("se_fit").item()  # R leaves a lone one unnamed
@@ -96,11 +103,11 @@ for _name in ("hatvalues", "rstudent", "cooks.distance", "dffits", "dfbeta", "df
     bind(_name, "model")(delegate(getattr(fb, snake_case(_name)), from_matrix))
 bind("rstandard", "model type")(delegate(fb.rstandard))
 bind("vcovHC", "x type")(delegate(fb.vcovHC, from_matrix))
-bind("vcovCL", "x cluster type cadjust fix")(delegate(fb.vcovCL, from_matrix))
+bind("vcovCL", "x cluster type cadjust fix")(revisiting(delegate(fb.vcovCL, from_matrix), "cluster"))
 bind("hccm", "model type")(delegate(lambda fit, type="hc3": fb.vcovHC(fit, str(type).upper()), from_matrix))
 bind("coefci", "x parm level vcov. df")(delegate(functools.partial(fb.confint, method="wald"), from_matrix))
 bind("sandwich", "x")(delegate(functools.partial(fb.vcovHC, type="HC0"), from_matrix))
-bind("ncvTest", "model var.formula")(delegate(fb.ncvTest))
+bind("ncvTest", "model var.formula")(revisiting(delegate(fb.ncvTest), "var_formula"))
 bind("dispersiontest", "object trafo alternative")(delegate(fb.dispersiontest))
 
 

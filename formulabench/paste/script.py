@@ -16,10 +16,13 @@ from formulabench.options import checks_options
 from formulabench.paste.fitting import bind_kinds
 from formulabench.paste.formulas import IN_FORMULAS
 from formulabench.paste.session import Session
+from formulabench.rlang.base.conditions import Stopped
 from formulabench.rlang.checking import Checker, defined_names
 from formulabench.rlang.classes import FUNCTION_TYPES
 from formulabench.rlang.conversion import to_r, to_user
 from formulabench.rlang.environments import Stale
+from formulabench.rlang.indexing import NoSuchColumn
+from formulabench.rlang.limits import Absent
 from formulabench.rlang.parser import parse_script
 from formulabench.rlang.skipping import make_stale
 from formulabench.rlang.tree import Literal, Node
@@ -91,9 +94,9 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     skipped = []
     try:
         for node, why in zip(statements, refusals, strict=True):
-            if why := why or _attempt(session, node, skip):
-                skipped.append((node, why))
-                make_stale(session, node, _span(node).line)
+            if failure := Absent(why) if why else _attempt(session, node, skip):
+                skipped.append((node, failure.message))
+                make_stale(session, node, _span(node).line, not isinstance(failure, Absent | NoSuchColumn | Stopped))
     finally:
         session.finish_figure()
     if skipped:
@@ -110,7 +113,7 @@ def _given(value: Any) -> Any:
     return to_r(frame)
 
 
-def _attempt(session: Session, node: Node, skip: bool) -> str:
+def _attempt(session: Session, node: Node, skip: bool) -> FormulaBenchError | None:
     """Run a statement. If it fails and may be skipped, say why."""
     try:
         session.run(node)
@@ -118,8 +121,8 @@ def _attempt(session: Session, node: Node, skip: bool) -> str:
         if not skip:
             error.span = error.span if error.span and error.span.source == _span(node).source else node.span
             raise _at_line(error) from error.__cause__
-        return error.message
-    return ""
+        return error
+    return None
 
 
 def _span(node: Node) -> Span:

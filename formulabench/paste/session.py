@@ -16,9 +16,9 @@ from formulabench.rlang import base  # noqa: F401  (importing it registers its f
 from formulabench.rlang.calls import Callback, method
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import to_r
-from formulabench.rlang.environments import Promise
-from formulabench.rlang.limits import Refusal
-from formulabench.rlang.tree import Call, Name
+from formulabench.rlang.environments import Environment, Promise
+from formulabench.rlang.limits import Refusal, Unavailable
+from formulabench.rlang.tree import Call, Name, Node
 from formulabench.rlang.vectors import Vector
 from formulabench.rlang.workspace import Workspace
 
@@ -28,7 +28,10 @@ MAX_DRAWN = {"figures": 500, "panels": 2_000, "lines, labels and sets of points"
 
 class ModelCall(NamedTuple):
     call: Call  # with every argument named
-    variables: dict[str, Any]  # what its formula took from inside a function
+    home: weakref.ref[Environment]  # of its formula. That may hold the model, which would then never be freed
+    variables: dict[str, Any]  # those of the functions around its formula, for when they have returned
+    data: Any
+    computed: dict[str, Node]  # the parts of its formula that only a script can compute, by their names as variables
 
 
 class Session(Workspace):
@@ -70,7 +73,7 @@ class Session(Workspace):
         try:
             return super().data_set(node)
         except FormulaBenchError as error:  # R may well have a function or a data set of this name
-            raise Refusal(" ".join([error.message, *failures[-1:]]), node.span) from None
+            raise Unavailable(" ".join([error.message, *failures[-1:]]), node.span) from None
 
     def loaded(self, name: str, package: str | None) -> Any:
         if (name, package) not in self.data_sets:

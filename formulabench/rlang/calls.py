@@ -16,7 +16,7 @@ from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.conversion import to_frame, to_r
 from formulabench.rlang.environments import DOTS as DOTS, MISSING, Arguments, Promise, forced
 from formulabench.rlang.formatting import as_node
-from formulabench.rlang.limits import Refusal
+from formulabench.rlang.limits import Refusal, Unavailable
 from formulabench.rlang.tree import Node
 from formulabench.rlang.values import cells, flag, number
 from formulabench.rlang.vectors import Array, Vector
@@ -161,7 +161,7 @@ class Function(Builtin):
     def match(self, arguments: Iterable[tuple[str | None, T]]) -> tuple[dict[str, T], list[tuple[str | None, T]]]:
         """The arguments by formal name, in the order of the formals, and the dots."""
         if self.refusal:
-            raise Refusal(f"{self.name}() is not supported: {self.refusal}.")
+            raise Unavailable(f"{self.name}() is not supported: {self.refusal}.")
         given = [(n.replace("_", ".") if n and n.replace("_", ".") in self.formals else n, x) for n, x in arguments]
         named = {name for name, _ in given}
         formals = [formal for formal, mark in self.formals.items() if mark != "=" or formal in named]

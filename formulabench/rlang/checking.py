@@ -88,11 +88,10 @@ class Checker:
         function, arguments = self.functions[name], [each for each in node.arguments if each.value.text != DOTS]
         if function.syntax:
             return () if name == "?" else node.children
-        methods = [each for key, each in METHODS.items() if key.startswith(f"{name}.")] if name in GENERICS else []
         try:
             matched, dots = function.match(arguments)
         except FormulaBenchError:
-            if name in self.generics or any(_accepts(each, node) for each in methods):
+            if name in self.generics or takes_arguments(function, node):
                 return node.children
             raise
         parts = [*matched.items(), *((DOTS, value) for _, value in dots)]
@@ -105,15 +104,25 @@ class Checker:
                     yield f"assigning to {target} is not supported"
                 yield from self.of_target(owner)
                 yield from (problem for index in indices for problem in self.problems(index))
+            case Name(name=".Random.seed"):
+                yield "assigning to .Random.seed is not supported. Use set.seed()"
             case Name() | Literal(value=str()):
                 pass
             case _:
                 yield f"assigning to {target} is not supported"
 
 
+def takes_arguments(function: Function, node: Call) -> bool:
+    """True if the function or one of its methods does."""
+    methods = (
+        [x for key, x in METHODS.items() if key.startswith(f"{function.name}.")] if function.name in GENERICS else []
+    )
+    return any(_accepts(each, node) for each in [function, *methods])
+
+
 def _accepts(function: Function, node: Call) -> bool:
     try:
-        function.match(node.arguments)
+        function.match(each for each in node.arguments if each.value.text != DOTS)
     except FormulaBenchError:
         return False
     return True

@@ -23,6 +23,7 @@ class Field(NamedTuple):
 
 
 FIELDS: dict[type, dict[str, Field]] = {}
+LAYOUTS: dict[str, Callable[[Any], list[str]]] = {}  # by R class: all the entries of R's list, in its order
 
 
 class Builtin:
@@ -84,6 +85,11 @@ def fields_of(x: Any, name: str = "") -> dict[str, Field]:
     if name in exposed and has(exposed[name].attribute):
         return {name: exposed[name]}
     return {name: how for name, how in exposed.items() if has(how.attribute)}
+
+
+def layout_of(x: Any) -> list[str] | None:
+    layout = LAYOUTS.get(own_class(x)[0])
+    return layout(x) if layout else None
 
 
 def type_of(x: Any) -> str:

@@ -13,7 +13,7 @@ from formulabench.errors import FormulaBenchError, warn
 from formulabench.rlang.environments import Arguments, Language
 from formulabench.rlang.formatting import Style, deparse, format_cells
 from formulabench.rlang.frames import flat_columns, is_automatic, row_names
-from formulabench.rlang.limits import MAX_ENTRIES, checked_length
+from formulabench.rlang.limits import MAX_ENTRIES, MAX_ONE_BY_ONE, checked_length
 from formulabench.rlang.tree import Chain, deparse_number, operator_of
 from formulabench.rlang.values import as_factor, cells, describe, gaps, length, vector
 from formulabench.rlang.vectors import (
@@ -89,6 +89,7 @@ def as_character(x: Any) -> Factor:
     if isinstance(x := vector(x), Logical | Dates) or (isinstance(x, Integer) and (np.abs(x.values) > 2**53).any()):
         return as_character(as_factor(x))
     codes, distinct = (np.zeros(1, np.intp), x.values) if x.size == 1 else pd.factorize(x.values)
+    checked_length(len(distinct), MAX_ONE_BY_ONE)
     spell = "{:.0f}".format if isinstance(x, Integer) else deparse_number
     labels = [spell(value + 0.0) if value == value else None for value in distinct.tolist()]
     if (nan := is_nan(x.values)).any():

@@ -5,10 +5,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang.limits import Refusal
+from formulabench.rlang import limits
+from formulabench.rlang.limits import Refusal, Unavailable
 from formulabench.rlang.tree import EMPTY, Call, Name, Node
 from formulabench.rlang.values import describe
-from formulabench.rlang.vectors import List
+from formulabench.rlang.vectors import List, Vector
 
 DOTS = "..."
 Arguments = list[tuple[str | None, Any]]  # each a value, a `Promise` or `MISSING`
@@ -48,10 +49,22 @@ class Environment:
             self.stale.read(self, "that environment")
         return list(self.variables)
 
+    def put(self, name: str, value: Any) -> None:
+        """Set a variable whose name was computed. A loop can make any number of those, so their size has a limit."""
+        if _cells(value) > 100_000:
+            held = {id(x): _cells(x) for key, x in [*self.variables.items(), ("", value)] if key != name}
+            if sum(held.values()) > limits.MAX_CELLS:
+                raise Refusal(f"The variables of an environment hold at most {limits.MAX_CELLS:,} values.")
+        self.variables[name] = value
+
     def get(self, name: str) -> Any:
         """Its own variable, or NULL."""
         value = self.variables.get(name, self.stale)
         return value.read(self, name) if isinstance(value, Indirect) else value
+
+
+def _cells(x: Any) -> int:
+    return x.extent[2] if isinstance(x, List) else x.size if isinstance(x, Vector) else 0
 
 
 class Frame(Environment):
@@ -166,7 +179,7 @@ class Stale(Indirect):
         self.line, self.source = line, source  # `source` is the statement, if it may have made a function
 
     def read(self, env: Environment | None, name: str) -> Any:
-        raise Refusal(f"It needs {name}, which line {self.line} would have set.")
+        raise Unavailable(f"It needs {name}, which line {self.line} would have set.")
 
 
 class Closure:

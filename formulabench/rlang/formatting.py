@@ -154,3 +154,11 @@ def as_node(x: Any) -> Node:
 def as_code(x: Any) -> Node:
     """As `as_node`, but a name or a call stands for itself."""
     return x.node if isinstance(x, Language) else as_node(x)
+
+
+def zapsmall(values: Iterable[float], digits: int) -> list[float]:
+    """Round so that values negligible beside the largest become zero, as R's `zapsmall` does."""
+    values = [float(x) for x in values]
+    largest = max((abs(x) for x in values if math.isfinite(x)), default=0)
+    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
+    return [round(x, decimals) for x in values]

@@ -15,7 +15,7 @@ from formulabench.rlang.environments import Arguments
 from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import check_text
 from formulabench.rlang.operators import SHAPE, as_date, by_column, elementwise, shared_attributes, whole_if
-from formulabench.rlang.values import as_factor, check_recycling, number, truth_values, vector
+from formulabench.rlang.values import as_factor, cells, check_recycling, truth_values, vector
 from formulabench.rlang.vectors import (
     Array,
     Dates,
@@ -95,16 +95,29 @@ def log(x: Any, base: float | None = None) -> Any:
 @bind("round np.round")
 def round_(x: Any, digits: Any = 0) -> Any:
     """Round to the nearer candidate as a double, with ties to even. So 0.15 gives 0.1, unlike in NumPy."""
-    decimals = int(np.clip(number(digits), -300, 300))
+    if (places := cells(digits)).size == 1:
+        return elementwise(lambda v: _rounded(v, places[0]), x)
+
+    def each(v: Array, decimals: Array) -> Array:
+        v, decimals = np.broadcast_arrays(v, decimals)
+        out = np.full(len(v), np.nan)
+        for count in np.unique(decimals):
+            out[decimals == count] = _rounded(v[decimals == count], count)
+        return out
+
+    return elementwise(each, x, digits)
+
+
+def _rounded(v: Array, digits: float) -> Array:
+    if digits != digits:
+        return v * np.nan
+    if (decimals := int(min(max(digits, -300), 300))) <= 0:
+        return v.round(decimals)
     scale = 10.0**decimals
-
-    def nearest(v: Array) -> Array:
-        down, up = np.floor(v * scale), np.ceil(v * scale)
-        below, above = v - down / scale, up / scale - v
-        chosen = np.where((below < above) | ((below == above) & (down % 2 == 0)), down, up)
-        return np.where(np.abs(chosen) < 2**53, chosen / scale, v)  # past that, there is nothing to round
-
-    return elementwise(nearest if decimals > 0 else lambda v: v.round(decimals), x)
+    down, up = np.floor(v * scale), np.ceil(v * scale)
+    below, above = v - down / scale, up / scale - v
+    chosen = np.where((below < above) | ((below == above) & (down % 2 == 0)), down, up)
+    return np.where(np.abs(chosen) < 2**53, chosen / scale, v)  # past that, there is nothing to round
 
 
 @bind("signif")

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, unknown
-from formulabench.rlang.classes import fields_of, is_opaque
+from formulabench.rlang.classes import FIELDS, fields_of, is_opaque, layout_of
 from formulabench.rlang.coercion import as_matrix, match, string
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import MISSING, Environment, Language
@@ -202,12 +202,15 @@ def _of_frame(x: List, indices: Sequence[Any], drop: bool | None) -> Any:
     return x.values[0] if one_column else x
 
 
-def subset(x: Any, indices: Sequence[Any], drop: bool | None = None) -> Any:
+def subset(x: Any, indices: Sequence[Any], drop: bool | None = None, session: Any = None) -> Any:
     """`x[i]` and `x[i, j]`. An empty index is `MISSING`."""
     if x is None or not indices or (len(indices) == 1 and indices[0] is MISSING):
         return x
     if is_frame(x):
         return _of_frame(x, indices, drop)
+    if is_opaque(x) and len(indices) == 1:
+        names = _field_names(x, indices[0])
+        return list_of([field(x, name, session, exact=True) for name in names], names)
     x = parts_of(x) if isinstance(x, Language) else vector(x)
     if len(indices) == 1:
         part = pick_named(x, cell_places(x, indices[0]))
@@ -236,7 +239,11 @@ def single_place(x: Vector, indices: Sequence[Any]) -> int:
 def element(x: Any, indices: Sequence[Any], session: Any = None) -> Any:
     """`x[[i]]`."""
     if isinstance(x, Environment | None) or is_opaque(x):
-        return x if x is None else field(x, string(indices[0]), session)
+        return (
+            x
+            if x is None
+            else field(x, string(text(_field_names(x, indices[0])) if is_opaque(x) else indices[0]), session)
+        )
     if is_frame(x) and len(indices) == 2:
         return subset(x, indices)
     x = parts_of(x) if isinstance(x, Language) else vector(x)
@@ -245,6 +252,14 @@ def element(x: Any, indices: Sequence[Any], session: Any = None) -> Any:
     if isinstance(x, List) and is_text(indices[0]):
         return _absent(x, string(indices[0]))
     raise FormulaBenchError(f"The subscript is out of bounds: {describe(x)} of length {x.size:,} has no such entry.")
+
+
+def _field_names(x: Any, index: Any) -> list[str]:
+    if is_text(index):
+        return index.labels()
+    if (layout := layout_of(x)) is None:
+        raise Refusal(f"The fields of this object have no numbers here. Name one of: {', '.join(fields_of(x))}.")
+    return [layout[place] for place in places_within(index, len(layout), None, "field", gaps=False)]
 
 
 def _absent(x: List, name: str) -> Any:
@@ -260,10 +275,19 @@ def field(x: Any, name: str, session: Any = None, exact: bool = False) -> Any:
         x = parts_of(x)
     if not isinstance(x, List) and not is_opaque(x):
         raise FormulaBenchError(f"$ needs a data frame, a list or a model, not {describe(x)}. Use [ ].")
+    if is_opaque(x) and (layout := layout_of(x)) and name not in (*layout, "x", "y"):  # a fitter's option adds those
+        if len(begun := [each for each in layout if each.startswith(name) and not exact]) == 1:
+            name = begun[0]
+        elif any(
+            name in exposed for exposed in FIELDS.values()
+        ):  # another model's field, by which scripts tell them apart
+            return None
     known = fields_of(x, name) if is_opaque(x) else dict(reversed(x.items()))
     matches = [name] if name in known else [each for each in known if each.startswith(name) and not exact]
     if isinstance(x, List):
         return known[matches[0]] if len(matches) == 1 else _absent(x, name)
     if len(matches) != 1:  # R's object may well have it
-        raise Refusal(unknown("field", name, matches or known).message)
+        raise Refusal(
+            unknown("field", name, matches or [each for each in layout_of(x) or known if each in known]).message
+        )
     return to_r(known[matches[0]].read(session, x))

@@ -1,6 +1,8 @@
 """Evaluation of formulas and scripts alike, with fixed tables of functions. Nothing here can reach Python's `eval`."""
 
+import math
 import re
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -45,7 +47,8 @@ class Interpreter:
     def __init__(self, functions: Mapping[str, Function]) -> None:
         self.functions = functions
         self.visible = True  # whether the last value would be printed
-        self.depth = self.steps = 0
+        self.depth = self.steps = self.draws = 0  # `draws` counts the calls of functions that draw
+        self.deadline = math.inf  # of the statement that is running
         self.stale: dict[str, Stale] = {}  # state, such as the random numbers, that a skipped line would have changed
 
     def outside(self, node: Any) -> Any:
@@ -79,7 +82,9 @@ class Interpreter:
         except FormulaBenchError as error:
             error.span = error.span or node.span
             raise
-        except (ArithmeticError, AttributeError, LookupError, MemoryError, TypeError, ValueError, re.error) as error:
+        except MemoryError as error:
+            raise Refusal(f"There is not enough memory for this. {error}", node.span) from error
+        except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError, re.error) as error:
             who = f"{node.function}()" if kind is Call and node.function[:1].isalpha() else "This"
             raise Refusal(f"{who} cannot use these arguments: {error}", node.span) from error
         self.visible = True
@@ -189,6 +194,7 @@ class Interpreter:
             x = dispatch_value(function.formals, arguments)
             if (generic or own_class(x)) and (found := self.find_method(function.name, method_classes(x), env)):
                 return self.apply(found[0], arguments, call, env, (function.name, found[1]))
+        self.draws += function.draws
         if self.stale:
             for state in self.stale.keys() & {*function.reads, *[RANDOM] * function.draws}:
                 self.stale[state].read(None, state)
@@ -211,6 +217,8 @@ class Interpreter:
                 f"This would take too many turns of loops and calls of functions: the limit is {limits.MAX_STEPS:,} "
                 "in one statement. Does the loop end?"
             )
+        if time.monotonic() > self.deadline:
+            raise Refusal(f"This takes too long: the limit is {limits.MAX_SECONDS:,} seconds for one statement.")
 
     def apply_closure(self, function: Closure, arguments: Arguments, call: Any, env: Any, dispatched: Any) -> Any:
         self.count_steps()

@@ -12,10 +12,23 @@ MAX_TEXT = 200_000  # characters in one string that a script builds
 MAX_ALL_TEXT = 200_000_000  # in a vector of them
 MAX_CALL_DEPTH = 1_000  # of functions that call functions
 MAX_STEPS = 2_000_000  # turns of loops and calls of a script's functions, in one statement
+MAX_SECONDS = 3_600  # for those turns and calls
+MAX_OPEN_SECONDS = 300  # for one `while` or `repeat`, which unlike a `for` need never end
+MAX_IDLE_TURNS = 1_000  # of such a loop, if nothing in it can end it
+MAX_ONE_BY_ONE = 10_000_000  # values that are drawn or spelled one at a time
+MAX_AXES = 32  # of an array
 
 
 class Refusal(FormulaBenchError):
     """A failure that R would not have had. `try` lets it pass, since a handler would hide it behind a wrong value."""
+
+
+class Absent(FormulaBenchError):
+    """A value is not there. Unlike a refused argument, that hides nothing that the line would have done."""
+
+
+class Unavailable(Absent, Refusal):
+    """R would have had it."""
 
 
 def checked_length(count: float, limit: int = MAX_LENGTH) -> int:

@@ -162,7 +162,7 @@ def _put_column(x: List, place: int, name: str, value: Any) -> List:
 def put_element(x: Any, indices: Sequence[Any], value: Any) -> Any:
     """`x[[i]] <- value` and `x$name <- value`."""
     if isinstance(x, Environment):
-        x.variables[as_character(indices[0]).labels()[0]] = value
+        x.put(as_character(indices[0]).labels()[0], value)
         return x
     if isinstance(x, Language):
         return Language(call_from(put_element(parts_of(x), indices, value).items()).node, x.env)

@@ -5,14 +5,17 @@ This follows every function that the statement can reach, and errs on the side o
 
 from typing import Any
 
-from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, PLOT, RANDOM, Function
-from formulabench.rlang.checking import assignment, root
+from formulabench.rlang.calls import ANY_FUNCTION, BASE, EVERY_VARIABLE, PLOT, RANDOM, Function
+from formulabench.rlang.checking import assignment, root, takes_arguments
 from formulabench.rlang.environments import Closure, Dots, Environment, Frame, Promise, Stale, Unshared
-from formulabench.rlang.tree import EMPTY, INDIRECT, Call, Chain, Inlined, Literal, Name, Node, operator_of
+from formulabench.rlang.tree import EMPTY, INDIRECT, Call, Chain, Inlined, Literal, Name, Node, names_in, operator_of
 from formulabench.rlang.vectors import Factor, List
 from formulabench.rlang.workspace import Workspace
 
 ATTACHED = "the attached data"
+_SEED = ".Random.seed"
+_DRAWING_METHODS = {"boot", "bootstrap", "random", "SANN", "mvt"}  # for a line that stops before its method is refused
+_FINDERS = ("match.fun", "get", "Vectorize", "Negate")  # whose value is a function, or may well be
 _MOST_NAMES = 100  # in a vector of text that may name functions
 
 
@@ -49,6 +52,7 @@ class _Effects:
         """`local` is true in a function's body, where `<-` changes nothing outside. `env` then encloses that body."""
         if parts := assignment(node):
             target, name = parts[0], root(parts[0])
+            self.state |= {RANDOM} if name == _SEED else set()
             if len(operator_of(node)) == 3:
                 outer = env if local else env.parent or env
                 self.variables.add((outer.holder(name) or self.session.globals, name))
@@ -75,7 +79,11 @@ class _Effects:
     def of_call(self, name: str, node: Node, env: Environment, local: bool) -> None:
         holder = env.holder(name)
         if name in self.session.functions:
-            self.of_builtin(self.session.functions[name], node, env, local)
+            self.of_builtin(function := self.session.functions[name], node, env, local)
+            if isinstance(node, Call) and not (function.refusal or function.syntax or holder):
+                chosen = {x.value for key, x in node.arguments if key and isinstance(x, Literal)}
+                if chosen & _DRAWING_METHODS or not takes_arguments(function, node):
+                    self.state.add(RANDOM)
         elif holder is None or isinstance(holder.variables[name], Stale):  # nothing is known of it
             self.state |= {RANDOM, PLOT}
             self.calls_names = True
@@ -84,6 +92,8 @@ class _Effects:
         self.of_methods(name, env)
 
     def of_name(self, name: str, env: Environment, as_text: bool = False) -> None:
+        if name == _SEED and as_text:
+            self.state.add(RANDOM)
         if name == ".GlobalEnv":
             self.environments.add(self.session.globals)
         if holder := env.holder(name):
@@ -145,12 +155,29 @@ def changes_nothing(session: Workspace, node: Node, env: Environment) -> bool:
     return not (effects.state or effects.variables or effects.environments)
 
 
-def make_stale(session: Workspace, statement: Node, line: int) -> None:
+def may_end(session: Workspace, loop: Call, env: Environment) -> bool:
+    """False for a `while` or a `repeat` that has no way out, and that changes nothing in its condition."""
+    *test, body = loop.children
+    if any(operator_of(node) in ("break", "return", "stop", "stopifnot") for node in loop.walk()):
+        return True
+    called = {name for part in test for node in part.walk() for name in getattr(node, "operators", [operator_of(node)])}
+    if any(env.holder(name) or name not in (*BASE, "", "(", "&&", "||", "length", "nrow") for name in called):
+        return True
+    (effects := _Effects(session)).gather(body, env)
+    changed = {name for _, name in effects.variables}
+    return bool(effects.environments or ATTACHED in effects.state or changed & set(names_in(*test)))
+
+
+def make_stale(session: Workspace, statement: Node, line: int, may_draw: bool = False) -> None:
+    """`may_draw` is for one that a function refused as it ran: nothing is known of what R's would have done."""
     effects, parts = _Effects(session), assignment(statement)
     if parts and operator_of(parts[1]) == "function":  # its body changes nothing until it is called
         effects.variables, effects.makes_function = {(session.globals, root(parts[0]))}, True
     else:
         effects.gather(statement, session.globals)
+        effects.state |= {RANDOM} if may_draw else set()
+    if parts and (operator_of(value := parts[1]) in _FINDERS or isinstance(value, Name)):
+        effects.makes_function |= not (isinstance(value, Name) and session.globals.holder(value.name))
     stale = Stale(line, statement if effects.makes_function else None)
     for env in effects.environments:
         env.stale = None if env in session.globals.chain() or isinstance(env, Frame) else stale

@@ -254,6 +254,10 @@ def _days(spans: pd.TimedeltaIndex) -> Array:
 
 
 def _timestamps(days: Array) -> pd.DatetimeIndex:
+    if (np.abs(days) > 1e8).any():  # past the reach of microseconds. As in R, a year that is no integer is NA
+        return pd.DatetimeIndex(
+            np.where(np.abs(days) < 7.8e11, np.round(days * 86_400), np.nan).astype("datetime64[s]")
+        )
     return pd.DatetimeIndex(np.round(days * 86_400_000).astype("datetime64[ms]")).as_unit("us")
 
 

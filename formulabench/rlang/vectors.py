@@ -16,7 +16,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
-from formulabench.rlang.limits import check_list
+from formulabench.rlang.limits import MAX_AXES, Refusal, check_list
 from formulabench.rlang.tree import deparse_number
 
 Array = NDArray[Any]
@@ -62,10 +62,12 @@ class Vector:
 
     def shaped(self, dim: Iterable[int], dimnames: Sequence[Any] = (), titles: Sequence[str] | None = None) -> Self:
         """As an array. `dimnames` has text or None for each axis, and `titles` names the axes."""
+        if len(dim := tuple(dim)) > MAX_AXES:
+            raise Refusal(f"An array of {len(dim):,} dimensions is not possible. The limit is {MAX_AXES}.")
         axes = [axis if isinstance(axis, Factor | None) else text(axis) for axis in dimnames]
         axes = [axis if axis is not None and axis.size else None for axis in axes]
         given = list_of(axes, titles) if any(axis is not None for axis in axes) or titles else None
-        return self.having({"names": None, "dim": tuple(dim), "dimnames": given})
+        return self.having({"names": None, "dim": dim, "dimnames": given})
 
     @property
     def size(self) -> int:

@@ -1,14 +1,17 @@
 """The interpreter as a script has it: with variables, options and printing."""
 
 import contextlib
+import math
 import string
 import sys
+import time
 from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import numpy as np
 
 from formulabench.errors import FormulaBenchError, unknown
+from formulabench.rlang import limits
 from formulabench.rlang.calls import BINDINGS, CONSTANTS, Function
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Environment, Jump
@@ -74,9 +77,10 @@ class Workspace(Interpreter):
         self.apply(BINDINGS["print"], [(None, value)], None, env or self.globals)
 
     @contextlib.contextmanager
-    def running(self) -> Iterator[None]:
+    def running(self, seconds: float = math.inf) -> Iterator[None]:
         """For whatever enters the script from outside it."""
-        before = sys.getrecursionlimit()
+        before, deadline = sys.getrecursionlimit(), self.deadline
+        self.deadline = min(deadline, time.monotonic() + seconds)
         sys.setrecursionlimit(max(before, _PYTHON_FRAMES))
         try:
             with np.errstate(all="ignore"):  # as in R, NaN and Inf are values
@@ -88,11 +92,12 @@ class Workspace(Interpreter):
             raise FormulaBenchError(f"{jump.word} is used outside {place}.") from None
         finally:
             sys.setrecursionlimit(before)
+            self.deadline = deadline
 
     def run(self, statement: Node) -> None:
         """Run a statement of the script, and print its value if R would."""
         self.steps = 0
-        with self.running():
+        with self.running(limits.MAX_SECONDS):
             value = self.evaluate(statement, self.globals)
             if self.visible:
                 try:

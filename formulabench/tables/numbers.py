@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from formulabench.rlang.formatting import format_column as format_column
+from formulabench.rlang.formatting import format_column as format_column, zapsmall as zapsmall
 
 P_FLOOR = float(np.finfo(float).eps)
 STARS_LEGEND = "Signif. codes:  0 ‘***’ 0.001 ‘**’ 0.01 ‘*’ 0.05 ‘.’ 0.1 ‘ ’ 1"
@@ -31,11 +31,3 @@ def format_p(values: Iterable[float], digits: int = 4, gap: str = "NA", floor: f
 
 def stars(p: float) -> str:
     return next((mark for limit, mark in ((0.001, "***"), (0.01, "**"), (0.05, "*"), (0.1, ".")) if p <= limit), "")
-
-
-def zapsmall(values: Iterable[float], digits: int) -> list[float]:
-    """Round so that values negligible beside the largest become zero, as R's `zapsmall` does."""
-    values = [float(x) for x in values]
-    largest = max((abs(x) for x in values if math.isfinite(x)), default=0)
-    decimals = max(0, math.floor(digits - math.log10(largest) + 0.5)) if largest else digits
-    return [round(x, decimals) for x in values]

@@ -30,7 +30,7 @@ from formulabench.rlang import limits
         "m <- lm(dist ~ speed, cars); sapply(list(m), `[[`, '__class__')",
         "m <- lm(dist ~ speed, cars); attr(m, 'design')",
         "m <- lm(dist ~ speed, cars); with(m, design)",
-        "m <- lm(dist ~ speed, cars); m$family$linkinv$run",
+        "m <- glm(dist ~ speed, data = cars); m$family$linkinv$run",
         "m <- lm(dist ~ speed, cars); m$coefficients <- 0",
         "m <- lm(dist ~ speed, cars); m()",
         "m <- lm(dist ~ speed, cars); predict(m, 'made.csv')",
@@ -51,8 +51,17 @@ def test_functions_as_values_open_no_door(code, tmp_path, monkeypatch):
         ("f <- function(n) try(sapply(n, f), silent = TRUE); f(1)", "too deep"),
         ("e <- quote(eval(e)); eval(e)", "too deep|too many"),
         ("f <- function(x = x) x; f()", "defined by itself"),
-        ("while (TRUE) {}", "limit is 20,000"),
-        ("repeat try(repeat {})", "limit is 20,000"),
+        ("while (TRUE) {}", "never ends"),
+        ("repeat try(repeat {})", "never ends"),
+        ("x <- c(); repeat x <- c(x, 1)", "never ends"),
+        ("i <- 1; while (i < 10) m <- lm(dist ~ speed, cars)", "never ends"),
+        ("i <- 1; while (i > 0) i <- i + 1", "limit is 20,000"),
+        ("array(0, rep(1, 65))", "limit"),
+        ("cor(matrix(1:2e5, 2))", "limit"),
+        ("contrasts(factor(1:1e5))", "limit"),
+        ("rgamma(4e7, 2)", "limit"),
+        ("grepl('.*.*.*.*.*.*.*x', strrep('a', 200))", "limit"),
+        ("sub('.*a.*a.*a.*a.*a.*a.*x', '', strrep('a', 200))", "limit"),
         ("for (i in 1:400) for (j in 1:100000) 1", "limit is 20,000"),
         ("f <- function(n) if (n) { f(n - 1); f(n - 1) }; f(60)", "limit is 20,000"),
         ("replicate(1e6, 1)", "limit is 20,000"),
@@ -85,11 +94,55 @@ def test_what_would_not_end_or_fit_is_refused(code, words, monkeypatch):
 
 @pytest.mark.parametrize(
     "code",
-    ["1:4 + 1:3", "lm(dist ~ speed, cars)[1]", "lm(dist ~ speed, cars)$qr", "sapply(1:2, besselJ, 0)", "cars$absent"],
+    [
+        "1:4 + 1:3",
+        "lm(dist ~ speed, cars)[3]",
+        "lm(dist ~ speed, cars)$effects",
+        "sapply(1:2, besselJ, 0)",
+        "cars$absent",
+    ],
 )
 def test_a_handler_does_not_hide_a_failure_that_r_would_not_have_had(code):
     with pytest.raises(fb.FormulaBenchError):
         fb.run_r(f"x <- tryCatch({code}, error = function(e) NA)")
+
+
+@pytest.mark.parametrize(
+    ("limit", "code"), [("MAX_OPEN_SECONDS", "i <- 1; while (i) i <- i + 1"), ("MAX_SECONDS", "for (i in 1:9) i")]
+)
+def test_time_has_a_limit(limit, code, monkeypatch):
+    monkeypatch.setattr(limits, limit, -1)
+    with pytest.raises(fb.FormulaBenchError, match="seconds"):
+        fb.run_r(code)
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [
+        "while (i < 2000) i <- i + 1",
+        "step <- function() i <<- i + 1; while (i < 2000) step()",
+        "while ((i <- i + 1) < 2000) {}",
+        "more <- function() i < 2000; while (more()) i <- i + 1",
+        "e <- environment(); while (i < 2000) e$i <- i + 1",
+        "repeat if ((i <- i + 1) == 2000) break",
+        "try(repeat stopifnot((i <- i + 1) < 2000), silent = TRUE)",
+    ],
+)
+def test_a_loop_that_can_end_runs(loop):
+    assert fb.run_r(f"i <- 0; {loop}")["i"] == 2000
+
+
+@pytest.mark.parametrize("store", ["assign(paste0('x', i), numeric(2e5))", "e[[letters[i]]] <- numeric(2e5)"])
+def test_variables_with_computed_names_have_a_limit(store, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CELLS", 1_000_000)
+    with pytest.raises(fb.FormulaBenchError, match="at most"):
+        fb.run_r(f"e <- new.env(); for (i in 1:9) {store}")
+
+
+def test_an_ordinary_pattern_takes_a_long_text():
+    code = r"""x <- grepl('(.*),(.*),(.*),(.*)', strrep(paste0(strrep('a', 99), ','), 5))
+        y <- grepl('[a-z]+ +[a-z]+ +[a-z]+ +[0-9]+', strrep('some words ', 2000))"""
+    assert dict(fb.run_r(code)) == {"x": True, "y": False}
 
 
 def test_recursion_within_the_limit_runs():

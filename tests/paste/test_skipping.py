@@ -51,6 +51,21 @@ draw <- function() runif(1); set <- function(x) x$n <- 2"""
         ("speed <- absent(1); attach(d)", "lm(dist ~ speed)"),
         ("cars <- absent(cars)", "cars"),
         ("absent(1)", "runif(1)"),
+        ("d$speed <- absent(d$speed)", "step(m, trace = 0)"),
+        ("d$z <- absent(d$speed)", "add1(m, ~ . + z)"),
+        ("d$z <- absent(d$speed)", "vcovCL(m, ~ z)"),
+        ("chisq.test(diag(2), simulate.p.value = TRUE)", "runif(1)"),
+        ("write.csv(chisq.test(diag(2), simulate.p.value = TRUE))", "runif(1)"),
+        ("how <- 'rand'; rank(1:3, ties.method = how)", "runif(1)"),
+        ("optim(1, abs, method = 'SANN')", "runif(1)"),
+        ("summary(unknown_name, se = 'boot')", "runif(1)"),
+        (".Random.seed <- 1:3", "runif(1)"),
+        ("`<-`(k, absent())", "k"),
+        ("do.call('<-', list('k', absent()))", "k"),
+        ("delayedAssign('k', 2)", "k"),
+        ("mean <- match.fun(absent)", "mean(1)"),
+        ("mean <- absent", "mean(1)"),
+        ("setwd('..')", "file.exists('d.csv')"),
         ("write.csv(rnorm(9))", "sample(3)"),
         ("write.csv(draw())", "draw()"),
         ("RNGkind('Wichmann-Hill'); set.seed(1)", "runif(1)"),
@@ -71,6 +86,8 @@ def test_nothing_runs_on_what_a_skipped_line_would_have_changed(capsys, skipped,
         "write.csv(sapply(d, '[', 1))",
         "f <- function(d) { k <- 2; d <- 3; write.csv(d) }; f(1)",
         "t <- write.csv(d)",
+        "d$absent",
+        "read.csv('absent.csv')",
     ],
 )
 def test_skipping_leaves_the_rest_alone(skipped):
@@ -100,3 +117,11 @@ def test_the_set_up_of_a_page_is_harmless(capsys):
 def test_any_valid_r_is_skipped_line_by_line():
     lines = ["A(x = 1)@x", "a@b <- 1", "2i", "d[, a := 1]", "x %o% y %foo% z", "f(1)(2)", "a:::b", "0x1p-2 + z", "_"]
     assert list(fb.run_r("\n".join([*lines, "ok <- 1"]), skip=True).skipped) == list(range(1, len(lines) + 1))
+
+
+def test_a_file_is_not_read_from_the_folder_that_setwd_would_have_left(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "other").mkdir()
+    (tmp_path / "d.csv").write_text("x\n1\n")
+    for folder, skipped in {"other": [1, 2], ".": [1], "absent": [1]}.items():
+        assert list(fb.run_r(f"setwd('{folder}')\nd <- read.csv('d.csv')", skip=True).skipped) == skipped

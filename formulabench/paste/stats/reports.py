@@ -11,7 +11,7 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
 from formulabench.models import Fit
 from formulabench.paste.delegating import named_values, to_option, to_options
-from formulabench.paste.describing import Printout
+from formulabench.paste.describing import Lines
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import binder, snake_case
 from formulabench.rlang.coercion import strings
@@ -32,9 +32,9 @@ transform standardize scale robust vcov.fun show.std estimate out file"""
 _SYNONYMS = {"caption": "title", "fmt": "digits", "output": "type", "format": "type"}
 
 
-def _typeset(table: Table, format: str) -> Printout:
+def _typeset(table: Table, format: str) -> Lines:
     chosen = one_of("format", _WRITTEN.get(format.lower(), format.lower()), _FORMATS)
-    return Printout(_FORMATS[chosen](table).splitlines())
+    return Lines(_FORMATS[chosen](table).splitlines())
 
 
 def _as_table(x: Any) -> Table:
@@ -59,7 +59,7 @@ def kable(
     row_names: Any = None,
     col_names: Any = None,
     caption: str | None = None,
-) -> Printout:
+) -> Lines:
     table = _as_table(x)
     if digits is not None:
         places = np.resize(cells(digits), table.shape[1]).astype(int).tolist()
@@ -79,7 +79,7 @@ bind("pander", "x ?...")(lambda x: kable(x))
 
 
 @bind("xtable", "x caption ?label ?align digits ?...")
-def xtable(x: Any, caption: str | None = None, digits: Any = None) -> Printout:
+def xtable(x: Any, caption: str | None = None, digits: Any = None) -> Lines:
     """The first of several `digits` is for the rows' names."""
     return kable(x, "latex", digits and to_r(cells(digits)[digits.size > 1 :]), caption=caption)
 
@@ -90,8 +90,8 @@ bind(_STYLES, "x ?...")(lambda x: x)
 
 
 @bind("add_footnote footnote", "input label general ?...")
-def add_footnote(input: Any, label: Any = None, general: Any = None) -> Printout:
-    return Printout([*repr(input).splitlines(), *strings(label), *strings(general)])
+def add_footnote(input: Any, label: Any = None, general: Any = None) -> Lines:
+    return Lines([*repr(input).splitlines(), *strings(label), *strings(general)])
 
 
 def _description(frame: pd.DataFrame, digits: int) -> Table:
@@ -107,7 +107,7 @@ def _models(given: Promises) -> dict[str, Any]:
     return found
 
 
-def _model_table(format: str, stars: tuple[float, ...], session: Session, env: Environment, dots: Promises) -> Printout:
+def _model_table(format: str, stars: tuple[float, ...], session: Session, env: Environment, dots: Promises) -> Lines:
     named = {_SYNONYMS.get(name, name): x for name, x in dots if name}
     for name in named.keys() & set(_REFUSED.split()):
         if named[name].force() is not None and not (name == "estimate" and "{estimate}" in named[name].node.text):

@@ -13,7 +13,7 @@ from formulabench.kinds import as_fit
 from formulabench.kinds.linear import LinearSummary
 from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, needing
 from formulabench.paste.delegating import delegate, standing_for, to_options
-from formulabench.paste.describing import Printout
+from formulabench.paste.describing import Lines
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import BASE, binder, method
@@ -27,7 +27,6 @@ from formulabench.tables import Table, render
 bind = binder("One model")
 bind("weights", "object type")(delegate(fb.weights))
 bind("dropterm", "object scope scale test k")(delegate(fb.drop1))
-bind("addterm", "object scope scale test k")(delegate(fb.add1))
 bind("Confint", "object parm level vcov.")(delegate(fb.confint, from_matrix))
 bind("summ", "object")(delegate(fb.summary))
 
@@ -71,7 +70,7 @@ def sumary(object: Any, **given: Any) -> Any:
         null = found.null_deviance
         foot += [f"Deviance = {fit.deviance:.5f} Null Deviance = {null:.5f} (Difference = {null - fit.deviance:.5f})"]
     table = Table.of(found.coefficients, layout="coefficients", digits=5)
-    return Printout([render.text(table.grid()._replace(legend="")), "", *foot, *render.wrap(found.remarks())])
+    return Lines([render.text(table.grid()._replace(legend="")), "", *foot, *render.wrap(found.remarks())])
 
 
 @bind("dose.p", "obj cf p")

@@ -8,7 +8,7 @@ import numpy as np
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import indexing, replacing
 from formulabench.rlang.base.control import GROUP, syntax
-from formulabench.rlang.calls import BINDINGS, binder, refuse
+from formulabench.rlang.calls import BINDINGS, EVERY_VARIABLE, binder, refuse
 from formulabench.rlang.checking import assignment, root
 from formulabench.rlang.environments import Arguments, Environment, Unshared
 from formulabench.rlang.limits import Refusal
@@ -20,7 +20,7 @@ from formulabench.rlang.workspace import Workspace
 _NUMBERS = (Logical, Integer, Double)
 
 
-@syntax("<- <<- = -> ->>")
+@syntax("<- <<- = -> ->>", writes=(EVERY_VARIABLE,))  # where it is called as a function
 def _assign(session: Workspace, node: Chain, env: Environment) -> Any:
     target, source = assignment(node)  # type: ignore[misc]
     value, home = session.evaluate(source, env), env
@@ -153,8 +153,8 @@ bind = binder(GROUP, gaps=True)
 
 
 @bind("[", "x ... drop", syntax=_brackets, writes=_changed_in_place)
-def subset(x: Any, dots: Arguments, drop: Any = None) -> Any:
-    return indexing.subset(x, _values(dots), None if drop is None else flag(drop))
+def subset(session: Workspace, x: Any, dots: Arguments, drop: Any = None) -> Any:
+    return indexing.subset(x, _values(dots), None if drop is None else flag(drop), session)
 
 
 @bind("[[", "x ... ?exact", syntax=_brackets)

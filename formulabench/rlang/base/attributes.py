@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import binder
-from formulabench.rlang.classes import class_of, fields_of, is_opaque, own_class
+from formulabench.rlang.classes import class_of, fields_of, is_opaque, layout_of, own_class
 from formulabench.rlang.coercion import as_character, as_numeric, coerce, size_of, strings, without_levels
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.frames import numbered, row_names
@@ -44,7 +44,7 @@ def _changeable(x: Any) -> Any:
 def length_(x: Any) -> int:
     if isinstance(x, Environment):
         return len(x.names())
-    return len(fields_of(x)) if is_opaque(x) else size_of(parts_of(x) if isinstance(x, Language) else x)
+    return len(layout_of(x) or fields_of(x)) if is_opaque(x) else size_of(parts_of(x) if isinstance(x, Language) else x)
 
 
 @bind("length<-")
@@ -56,7 +56,7 @@ def set_length(x: Vector, value: float) -> Any:
 @bind("names")
 def names(x: Any) -> Any:
     if isinstance(x, Environment) or is_opaque(x):
-        return text(sorted(x.names()) if isinstance(x, Environment) else fields_of(x))
+        return text(sorted(x.names()) if isinstance(x, Environment) else layout_of(x) or fields_of(x))
     return parts_of(x).names if isinstance(x, Language) else getattr(x, "names", None)
 
 

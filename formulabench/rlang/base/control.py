@@ -1,16 +1,20 @@
 """Control flow, function definitions, formulas and pipes. These get the call itself, and evaluate what they choose."""
 
+import time
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 import numpy as np
 
 from formulabench.errors import FormulaBenchError
+from formulabench.rlang import limits
 from formulabench.rlang.calls import BINDINGS, Function, binder
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import coerce, entries, size_of, string, without_levels
 from formulabench.rlang.environments import MISSING, Closure, Environment, Jump, Language, Promise, enclosed, forced
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.quoting import piped
+from formulabench.rlang.skipping import may_end
 from formulabench.rlang.tree import Call, Chain, Name, Node
 from formulabench.rlang.values import describe, number
 from formulabench.rlang.vectors import ATOMIC, Logical, is_factor, is_text
@@ -90,8 +94,15 @@ def _for(session: Workspace, node: Call, env: Environment) -> None:
 @syntax("while repeat")
 def _while(session: Workspace, node: Call, env: Environment) -> None:
     *test, body = node.children
+    turns, deadline = 0, time.monotonic() + limits.MAX_OPEN_SECONDS
     while (not test or _holds(session, test[0], env)) and _turn(session, body, env):
-        pass
+        if (turns := turns + 1) == limits.MAX_IDLE_TURNS and not may_end(session, node, env):
+            raise Refusal("This loop never ends: it has no break, and changes nothing in its condition.")
+        if time.monotonic() > deadline:
+            raise Refusal(
+                f"The limit is {limits.MAX_OPEN_SECONDS:,} seconds for a while or a repeat. Does the loop end? "
+                "A for loop may take longer."
+            )
     session.visible = False
 
 

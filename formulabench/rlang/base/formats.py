@@ -12,11 +12,10 @@ from formulabench.rlang.base.texts import changed
 from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character, size_of, without_levels
 from formulabench.rlang.environments import Arguments
-from formulabench.rlang.formatting import deparse, format_cells, format_column, padded, width_of
+from formulabench.rlang.formatting import deparse, format_cells, format_column, padded, width_of, zapsmall
 from formulabench.rlang.frames import with_columns
-from formulabench.rlang.functions import round_
 from formulabench.rlang.limits import check_text
-from formulabench.rlang.operators import SHAPE, shared_attributes
+from formulabench.rlang.operators import SHAPE, elementwise, shared_attributes
 from formulabench.rlang.printing import column_cells
 from formulabench.rlang.values import cells, number, to_python, whole
 from formulabench.rlang.vectors import Dates, Double, Factor, List, Logical, Vector, is_frame, is_nan, text
@@ -143,7 +142,5 @@ def format_c(
 
 
 @bind("zapsmall")
-def zapsmall(session: Workspace, x: Any, digits: int | None = None) -> Any:
-    largest = np.abs((values := cells(x))[np.isfinite(values)]).max(initial=0)
-    kept = session.style.digits if digits is None else digits
-    return round_(x, max(0, math.floor(kept - math.log10(largest) + 0.5)) if largest else kept)
+def zap_small(session: Workspace, x: Any, digits: int | None = None) -> Any:
+    return elementwise(lambda values: np.array(zapsmall(values, session.style.digits if digits is None else digits)), x)

@@ -9,7 +9,7 @@ from formulabench.rlang.base.matrices import diag
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.conversion import to_r
-from formulabench.rlang.indexing import pick
+from formulabench.rlang.indexing import dropped, pick
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.values import length, number
 from formulabench.rlang.vectors import Array, Double, List, Vector, from_array, is_matrix
@@ -112,3 +112,21 @@ def solve(a: Any, b: Any = None, tol: float = 1e-7) -> Double:
 @bind("ginv", "X tol")
 def ginv(X: Any, tol: float = float(np.finfo(float).eps) ** 0.5) -> Array:
     return np.linalg.pinv(numeric_matrix(X), tol)
+
+
+@bind("lm.fit", "x y !offset !method tol")
+def least_squares(x: Any, y: Any, tol: float = 1e-7) -> dict[str, Any]:
+    if not is_matrix(x):
+        raise FormulaBenchError("lm.fit() needs x as a matrix.")
+    named = x.shaped(x.dim, [x.dimnames[0], x.dimnames[1] or [f"x{k + 1}" for k in range(x.dim[1])]])
+    parts, y = qr(named, tol), dropped(y)
+    return {
+        "coefficients": coefficients(parts, y),
+        "residuals": _projected(parts, y, False),
+        "effects": _like(_rotated(parts, numeric_matrix(y), True), y).having({"names": None}),
+        "rank": _rank(parts),
+        "fitted.values": _projected(parts, y, True),
+        "assign": x.attributes.get("assign"),
+        "qr": parts,
+        "df.residual": x.dim[0] - _rank(parts),
+    }

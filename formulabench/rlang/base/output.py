@@ -113,3 +113,9 @@ def options(session: Workspace, dots: Arguments) -> List:
 @bind("getOption", silent=False)
 def get_option(session: Workspace, x: str, default: Any = None) -> Any:
     return session.options.get(x) or to_r(_DEFAULTS.get(x, default))
+
+
+def default_na_action(session: Workspace) -> str:
+    """The name of what `options(na.action = )` has chosen, or a blank."""
+    chosen = session.options.get("na.action")
+    return getattr(chosen, "name", None) or "".join(strings(chosen))

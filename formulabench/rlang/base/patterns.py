@@ -1,8 +1,9 @@
 """Regular expressions, as Python's own after R's classes have been spelled out."""
 
 import functools
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -31,13 +32,18 @@ _CLASSES = {
 }
 _PIECE = re.compile(r"\\.|\[\^?\]?(?:\[:\w+:\]|\\.|[^\]])*+\]|\{\d*,\d*\}|.", re.DOTALL)
 _MAX_REPEATS = 12  # in one pattern, since the search may try every way to share the text among them
+_MAX_WAYS = 10_000_000_000  # of those, for one text
+
+
+def _is_repeat(piece: str) -> bool:
+    return piece in "*+" or (piece[0] == "{" and len(piece) > 1)
 
 
 def _check_cost(pieces: list[str]) -> None:
     """A search cannot be interrupted, so the patterns that can take for ever are refused."""
     ambiguous, closed, repeats = [False], False, 0
     for piece in pieces:
-        if repeated := piece in "*+" or (piece[0] == "{" and len(piece) > 1):
+        if repeated := _is_repeat(piece):
             repeats += 1
         if (repeated and closed) or repeats > _MAX_REPEATS:
             raise Refusal(
@@ -56,13 +62,58 @@ def _translated(piece: str) -> str:
     return "[" + re.sub(r"\[:(\w+):\]|\\.|[\[&|~]", lambda m: _CLASSES[m[1]] if m[1] else "\\" + m[0][-1], piece[1:])
 
 
+class Regex:
+    """A compiled pattern, which refuses a text that its repeats could share among them in too many ways."""
+
+    def __init__(self, pieces: list[str], flags: int) -> None:
+        self.compiled, self.flags = re.compile("".join(pieces), flags), flags
+        atoms = [piece for piece in pieces if piece not in "()"]
+        self.repeats = [_neighbours(atoms, at) for at, piece in enumerate(atoms) if at and _is_repeat(piece)]
+
+    def _checked(self, whole: str) -> str:
+        if len(self.repeats) > 1 and len(whole) ** (len(self.repeats) + 1) > _MAX_WAYS:
+            stops = [count for pair in self.repeats if (count := self._stops(whole, *pair)) > 1]
+            if len(stops) > 1 and len(whole) * math.prod(stops) / math.factorial(len(stops)) > _MAX_WAYS:
+                raise Refusal(
+                    f"The pattern's repeats could share this text in more ways than the limit of {_MAX_WAYS:,}. "
+                    "Use narrower classes than '.', such as [^,]*."
+                )
+        return whole
+
+    def _stops(self, whole: str, repeated: str, following: str) -> int:
+        """The most places at which a repeat could hand over to what follows it."""
+        try:
+            runs = re.findall(f"(?:{repeated})+", whole, self.flags)
+            return 1 + max((len(re.findall(following, run, self.flags)) for run in runs), default=0)
+        except re.error:  # no piece that stands alone, such as a reference to a group
+            return len(whole)
+
+    def search(self, whole: str, start: int = 0) -> re.Match[str] | None:
+        return self.compiled.search(whole if start else self._checked(whole), start)
+
+    def finditer(self, whole: str) -> Iterator[re.Match[str]]:
+        return self.compiled.finditer(self._checked(whole))
+
+    def split(self, whole: str, maxsplit: int = 0) -> list[Any]:
+        return self.compiled.split(self._checked(whole), maxsplit)
+
+    def sub(self, replacement: Any, whole: str, count: int = 0) -> str:
+        return self.compiled.sub(replacement, self._checked(whole), count)
+
+
+def _neighbours(atoms: list[str], at: int) -> tuple[str, str]:
+    """What the repeat at this place repeats, and what must come next."""
+    following, after = [*atoms[at + 1 + (atoms[at + 1 : at + 2] == ["?"]) :], "", ""][:2]
+    return atoms[at - 1], "(?!)" if following in ("", "|", r"\Z") else "." if after in ("*", "?") else following
+
+
 @functools.lru_cache(64)
-def regex(pattern: str, ignore_case: bool = False, fixed: bool = False) -> re.Pattern[str]:
+def regex(pattern: str, ignore_case: bool = False, fixed: bool = False) -> Regex:
     if fixed:
-        return re.compile(re.escape(pattern))
+        return Regex([re.escape(pattern)], 0)
     _check_cost(pieces := _PIECE.findall(pattern))
     try:
-        return re.compile("".join(map(_translated, pieces)), re.DOTALL | (re.IGNORECASE * ignore_case))
+        return Regex(list(map(_translated, pieces)), re.DOTALL | (re.IGNORECASE * ignore_case))
     except (re.error, KeyError) as error:
         raise FormulaBenchError(f"{pattern!r} is not a valid regular expression: {error}.") from None
 
@@ -146,26 +197,31 @@ def strsplit(x: Any, split: list[str], fixed: bool = False) -> List:
     return list_of((text(pieces(each, patterns[k % len(patterns)])) for k, each in enumerate(x.labels(None))), x.names)
 
 
-def _spans(found: list[re.Match[str] | None]) -> Integer:
-    starts, sizes = np.array([(m.start() + 1, len(m[0])) if m else (-1, -1) for m in found], float).reshape(-1, 2).T
+def _spans(search: Callable[[str], Iterable[re.Match[str] | None]], wholes: list[str | None]) -> Integer:
+    rows: list[tuple[float, float]] = []
+    for whole in wholes:
+        found = [] if whole is None else list(search(whole)) or [None]
+        rows += [(m.start() + 1, len(m[0])) if m else (-1, -1) for m in found] or [(np.nan, np.nan)]
+    starts, sizes = np.array(rows, float).reshape(-1, 2).T
     return Integer(starts.copy(), {"match.length": Integer(sizes.copy())})
 
 
 @bind("regexpr", f"pattern text {_OPTIONS}")
-def regexpr(pattern: str, text: list[str], ignore_case: bool = False, fixed: bool = False) -> Integer:
-    return _spans(list(map(regex(pattern, ignore_case, fixed).search, text)))
+def regexpr(pattern: str, text: Any, ignore_case: bool = False, fixed: bool = False) -> Integer:
+    search = regex(pattern, ignore_case, fixed).search
+    return _spans(lambda whole: [search(whole)], as_character(text).labels(None))
 
 
 @bind("gregexpr", f"pattern text {_OPTIONS}")
-def gregexpr(pattern: str, text: list[str], ignore_case: bool = False, fixed: bool = False) -> List:
-    return list_of(_spans([*regex(pattern, ignore_case, fixed).finditer(each)] or [None]) for each in text)
+def gregexpr(pattern: str, text: Any, ignore_case: bool = False, fixed: bool = False) -> List:
+    return list_of(_spans(regex(pattern, ignore_case, fixed).finditer, [x]) for x in as_character(text).labels(None))
 
 
 @bind("regmatches")
 def regmatches(x: list[str], m: Any) -> Any:
     def cut(wholes: list[str], spans: Integer) -> Any:
-        rows = zip(wholes, spans.values.astype(int), spans.attributes["match.length"].values.astype(int), strict=True)
-        return text(whole[start - 1 : start - 1 + size] for whole, start, size in rows if start > 0)
+        rows = zip(wholes, spans.values, spans.attributes["match.length"].values, strict=True)
+        return text(whole[int(start) - 1 : int(start + size) - 1] for whole, start, size in rows if start > 0)
 
     if isinstance(m, List):
         return list_of(cut([whole] * spans.size, spans) for whole, spans in zip(x, m.values, strict=True))

@@ -11,6 +11,7 @@ from formulabench.rlang.coercion import string, strings
 from formulabench.rlang.collation import collation_key
 from formulabench.rlang.environments import DOTS, Closure, Environment, Frame, Language, Promise, Promises, enclosed
 from formulabench.rlang.indexing import field
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.replacing import put_element
 from formulabench.rlang.skipping import ATTACHED
 from formulabench.rlang.tree import Call, Literal, Name, Node, names_in
@@ -48,6 +49,15 @@ bind("new.env", "?hash parent ?size")(lambda env, parent=None: Environment(envir
 bind("environment", **OPENS)(
     lambda env, fun=None: env if fun is None else fun.env if isinstance(fun, Closure | Language) else None
 )
+
+
+@bind("environment<-")
+def set_environment(fun: Any, value: Any) -> Any:
+    if not isinstance(fun, Closure | Language):
+        raise Refusal(f"Only a formula or a script's own function has an environment to set, not {describe(fun)}.")
+    return type(fun)(fun.node, environment(value))  # type: ignore[arg-type]
+
+
 bind("parent.env", **OPENS)(lambda env_: environment(env_).parent)
 
 
@@ -65,7 +75,7 @@ def _assigned(call: Node) -> Iterable[str]:
 
 @bind("assign", "x value pos envir", silent=True, writes=_assigned)
 def assign(session: Workspace, env: Environment, x: str, value: Any, pos: Any = None, envir: Any = None) -> Any:
-    environment(envir or pos or env).variables[x] = session.labelled(x, value) if is_opaque(value) else value
+    environment(envir or pos or env).put(x, session.labelled(x, value) if is_opaque(value) else value)
     return value
 
 
@@ -154,3 +164,4 @@ def list2env(env: Environment, x: Any, envir: Any = None) -> Environment:
 
 
 refuse("source sys.source", "a script runs no other file", writes=(EVERY_VARIABLE, RANDOM))
+refuse("delayedAssign makeActiveBinding", "use assign()", writes=_assigned)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, one_of
 from formulabench.rlang import sequences
 from formulabench.rlang.calls import BASE, CONSTANTS, binder, method
 from formulabench.rlang.coercion import as_matrix, size_of
@@ -226,3 +226,30 @@ def _calendar(x: Vector, year: int, skipped: int, frequency: int, style: Style) 
         return text(shown).shaped((1, x.size), [rows, [names[s] for s in seasons]])
     grid = [*[""] * skipped, *shown, *[""] * (frequency - 1 - seasons[-1])]
     return transposed(text(grid).shaped((frequency, len(rows)), [names, rows]))
+
+
+@method("filter", "ts numeric", "x filter method sides circular init")
+def linear_filter(
+    x: Any,
+    filter: Array,
+    method: str = "convolution",
+    sides: int = 2,
+    circular: bool = False,
+    init: Array | None = None,
+) -> Vector:
+    """The `filter` of the stats package: moving averages, and autoregressions."""
+    from scipy.signal import lfilter, lfiltic
+
+    if is_matrix(x):
+        raise Refusal("filter() takes one series. Pick a column first.")
+    values, size = cells(x), len(filter)
+    if one_of("method", method, ["convolution", "recursive"]) == "recursive":
+        if init is not None and len(init) != size:
+            raise FormulaBenchError("init needs a value for each coefficient of the filter.")
+        lags = np.append(1, -filter)
+        return _along(x, lfilter([1], lags, values, zi=lfiltic([1], lags, [] if init is None else init))[0])
+    if sides not in (1, 2) or not 0 < size <= len(values):
+        raise FormulaBenchError("filter() needs sides of 1 or 2, and a filter that is no longer than the series.")
+    ends = (size - 1 - (ahead := size // 2 * (sides - 1)), ahead)
+    padded = np.pad(values, ends, "wrap") if circular else np.pad(values, ends, constant_values=np.nan)
+    return _along(x, np.convolve(padded, filter, "valid"))
