@@ -126,12 +126,18 @@ def rmultinom(n: int, size: int, prob: Vector) -> Any:
     return Integer(counts.ravel()).shaped(counts.shape[::-1], [prob.names, None])
 
 
-@bind("mvrnorm", "n mu Sigma tol !empirical", draws=True)
-def mvrnorm(mu: Vector, Sigma: Any, n: int = 1, tol: float = 1e-6) -> Any:
+@bind("mvrnorm", "n mu Sigma tol empirical", draws=True)
+def mvrnorm(mu: Vector, Sigma: Any, n: int = 1, tol: float = 1e-6, empirical: bool = False) -> Any:
     values, vectors = (part.array for part in eigen(Sigma, symmetric=True).values)
     if len(values) != mu.size or values[-1] < -tol * abs(values[0]):
         raise FormulaBenchError("Sigma must be a covariance matrix, with a row for each value of mu.")
     normal = rng.rnorm(checked_length(n * mu.size)).reshape(mu.size, n)
+    if empirical:  # the principal components of the draws have exactly no mean, and no correlation
+        if n <= mu.size:
+            raise Refusal("With empirical = TRUE, n must be above the number of variables.")
+        normal = (
+            np.linalg.svd((normal - normal.mean(axis=1, keepdims=True)).T, full_matrices=False)[0].T * (n - 1) ** 0.5
+        )
     drawn = cells(mu)[:, None] + vectors * np.sqrt(np.maximum(values, 0)) @ normal
     found = from_array(drawn.T, [None, mu.names or as_matrix(Sigma).dimnames[0]])
     return dropped(found) if n == 1 else found

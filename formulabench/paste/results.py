@@ -4,6 +4,8 @@ import functools
 from collections.abc import Callable
 from typing import Any
 
+import pandas as pd
+
 import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
@@ -14,8 +16,10 @@ from formulabench.paste.revisiting import revisiting
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import Callback, binder, snake_case
 from formulabench.rlang.classes import FUNCTION_TYPES, is_opaque
-from formulabench.rlang.conversion import from_matrix, to_r, to_user
+from formulabench.rlang.coercion import strings
+from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
 from formulabench.rlang.environments import MISSING, Arguments, Environment
+from formulabench.rlang.frames import row_names
 from formulabench.rlang.indexing import dropped, field, subset
 from formulabench.rlang.values import flag, whole
 from formulabench.rlang.vectors import Double, Integer, List, is_matrix, is_text
@@ -34,7 +38,19 @@ bind("add1 addterm", "object scope scale test k")(revisiting(delegate(fb.add1), 
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
 bind("glance", "x")(delegate(fb.glance))
-bind("augment", "x data newdata se_fit interval conf.level type.predict type.residuals")(delegate(fb.augment))
+
+
+def _with_row_names(table: pd.DataFrame) -> Any:
+    """As in broom, they are the first column, unless they only count the rows."""
+    if table.index.equals(pd.RangeIndex(len(table))) or ".rownames" in table:
+        return to_r(table)
+    (named := table.copy()).insert(0, ".rownames", strings(row_names(from_frame(table))))
+    return to_r(named)
+
+
+bind("augment", "x data newdata se_fit interval conf.level type.predict type.residuals")(
+    delegate(fb.augment, _with_row_names)
+)
 
 
 @bind("summary", "object dispersion ?correlation ?corr ddf se digits maxsum")

@@ -254,6 +254,9 @@ def element(x: Any, indices: Sequence[Any], session: Any = None) -> Any:
     raise FormulaBenchError(f"The subscript is out of bounds: {describe(x)} of length {x.size:,} has no such entry.")
 
 
+_ON_REQUEST = ("x", "y", "correlation")  # fields that R adds if an option asks for them
+
+
 def _field_names(x: Any, index: Any) -> list[str]:
     if is_text(index):
         return index.labels()
@@ -275,7 +278,7 @@ def field(x: Any, name: str, session: Any = None, exact: bool = False) -> Any:
         x = parts_of(x)
     if not isinstance(x, List) and not is_opaque(x):
         raise FormulaBenchError(f"$ needs a data frame, a list or a model, not {describe(x)}. Use [ ].")
-    if is_opaque(x) and (layout := layout_of(x)) and name not in (*layout, "x", "y"):  # a fitter's option adds those
+    if is_opaque(x) and (layout := layout_of(x)) and name not in (*layout, *_ON_REQUEST):
         if len(begun := [each for each in layout if each.startswith(name) and not exact]) == 1:
             name = begun[0]
         elif any(

@@ -67,6 +67,8 @@ CASES = {
         stats::filter(1:5, c(.5, .2), 'recursive', init = 1:2), tsp(stats::filter(AirPassengers, 1)))""",
     "RNGkind": """set.seed(1); RNGkind('Mersenne-Twister'); a <- runif(1); set.seed(4); RNGversion('4.0.0')
         b <- runif(1); RNGkind(sample.kind = 'Rejection'); c(a, b, runif(1))""",
+    "mvrnorm": "set.seed(2); c(MASS::mvrnorm(9, 1:3, cov(mtcars[, 1:3]), empirical = TRUE))",
+    "augment": "as.numeric(broom::augment(lm(Ozone ~ Wind, airquality))$.rownames[1:9])",
     "a far date": "x <- as.Date('2020-01-01') + 1e9; c(as.numeric(x), as.character(x) == '2739927-01-04')",
 }  # fmt: skip
 

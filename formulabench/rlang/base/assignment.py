@@ -153,7 +153,7 @@ bind = binder(GROUP, gaps=True)
 
 
 @bind("[", "x ... drop", syntax=_brackets, writes=_changed_in_place)
-def subset(session: Workspace, x: Any, dots: Arguments, drop: Any = None) -> Any:
+def subset(x: Any, dots: Arguments, drop: Any = None, session: Any = None) -> Any:
     return indexing.subset(x, _values(dots), None if drop is None else flag(drop), session)
 
 

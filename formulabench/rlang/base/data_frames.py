@@ -41,6 +41,9 @@ def data_frame_(
     dots: Promises, row_names: Any = MISSING, check_names: bool = True, strings_as_factors: bool = False
 ) -> List:
     parts = [(name, x.node.children[0].text if operator_of(x.node) == "I" else x.label, x.force()) for name, x in dots]
+    for place, (name, label, x) in enumerate(parts):
+        if is_matrix(x) and operator_of(dots[place][1].node) == "I":  # which keeps a matrix as one column
+            parts[place] = (None, "", data_frame([(name or label, x)], x.dimnames[0] or length(x)))
     frame = frame_of(parts)
     if not frame.size and row_names is not MISSING:
         frame = data_frame([], size_of(row_names))
