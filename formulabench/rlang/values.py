@@ -161,7 +161,9 @@ def as_factor(x: Any) -> Factor:
             return Factor(np.where(np.isnan(x.values), -1, x.values).astype(np.int8), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize(cells(x), sort=True)
     if isinstance(x, Dates):
-        return factor_of(codes, [level_label(day) for day in _timestamps(distinct)])
+        known = (days := _timestamps(distinct)).notna()
+        codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[codes]
+        return factor_of(codes, [level_label(day) for day in days[known]])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
         raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
     if (np.abs(distinct) < 1e5).all() and not (distinct % 1).any():  # from 1e+05 on, R may write an exponent

@@ -69,7 +69,7 @@ CASES = {
         b <- runif(1); RNGkind(sample.kind = 'Rejection'); c(a, b, runif(1))""",
     "mvrnorm": "set.seed(2); c(MASS::mvrnorm(9, 1:3, cov(mtcars[, 1:3]), empirical = TRUE))",
     "augment": "as.numeric(broom::augment(lm(Ozone ~ Wind, airquality))$.rownames[1:9])",
-    "a far date": "x <- as.Date('2020-01-01') + 1e9; c(as.numeric(x), as.character(x) == '2739927-01-04')",
+    "a far date": "x <- as.Date('2020-01-01') + c(1e9, NA); c(as.numeric(x), as.character(x) == '2739927-01-04')",
 }  # fmt: skip
 
 
