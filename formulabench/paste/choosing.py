@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
 import formulabench as fb
 from formulabench.models.abilities import Multilevel
-from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_option, to_options
+from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
@@ -14,6 +16,7 @@ from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
+from formulabench.rlang.values import cells
 
 bind = binder("Comparing and searching")
 bind("AIC", "~... k")(several(fb.AIC))
@@ -61,18 +64,22 @@ bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
 bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
 
 
-@bind("boxcox", "object lambda plotit ~data ?xlab ?ylab ?main", silent=True)
+@bind("boxcox", "object lambda plotit interp ~data ?xlab ?ylab ?main", silent=True)
 def profile(
     session: Session,
     env: Environment,
     object: Any,
     lambda_: Any = None,
     plotit: bool = True,
+    interp: bool | None = None,
     data: Promise | None = None,
 ) -> Any:
     if isinstance(object, Language):
         object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
-    found = fb.boxcox(object, to_option(lambda_))
+    powers = np.arange(-20, 21) / 10 if lambda_ is None else cells(lambda_)
+    if (plotit and len(powers) < 100) if interp is None else interp:  # R interpolates, where these are exact
+        powers = np.linspace(powers.min(), powers.max(), 100)
+    found = fb.boxcox(object, powers)
     if plotit:
         session.built_in("plot", env, found)
         device_of(session).as_in_r = True

@@ -1,14 +1,21 @@
 """Bindings for the first lines of a script: packages, data sets, and the set-up of the page."""
 
 import time
+from datetime import datetime
+from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from formulabench.datasets.catalogue import names_under
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import CONSTANTS, EVERY_VARIABLE, Function, binder, refuse
+from formulabench.rlang.base.calendar import in_units
+from formulabench.rlang.calls import CONSTANTS, EVERY_VARIABLE, Function, binder, method, refuse
 from formulabench.rlang.checking import root
+from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import string
 from formulabench.rlang.environments import Promise, Promises
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Name, Node
 from formulabench.rlang.values import from_python
 
@@ -16,13 +23,18 @@ bind = binder("Packages and set-up", silent=True)
 _DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes with them in R
 _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "coefplot", "leaps", "broom", "knitr"}
 _WITHOUT_DATA |= {"tibble", "readr", "purrr", "magrittr", "gridExtra", "patchwork", "cowplot", "scales"}
+_WITHOUT_DATA |= {"here", "pacman", "corrplot", "ggfortify", "mvtnorm", "kableExtra", "RColorBrewer", "viridis"}
 _COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
 _SET_UP = "View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
+_SET_UP += " include_graphics conflict_prefer conflicts_prefer tidymodels_prefer session_info panderOptions"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
     CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}
 bind("interactive", silent=False)(lambda: False)
+bind("is_html_output is_latex_output", "?...", silent=False)(lambda: False)  # as outside a page
+bind("getwd", silent=False)(lambda: str(Path.cwd()))
+bind("here", silent=False)(lambda *parts: str(Path.cwd().joinpath(*map(string, parts))))
 bind("requireNamespace", "?...")(lambda: True)
 refuse("system system2 shell", "a script cannot start a program")
 refuse(
@@ -39,6 +51,12 @@ def library(session: Session, package: Promise, character_only: bool = False) ->
         if name not in {*_WITHOUT_DATA, *session.packages}:
             session.packages.append(name)
     return True
+
+
+@bind("p_load", "'...")
+def p_load(session: Session, dots: Promises) -> None:
+    for package in (x for name, x in dots if not name):
+        library(session, package)
 
 
 def _loaded(call: Node) -> list[str]:
@@ -69,3 +87,40 @@ def system_time(expr: Promise) -> Any:
     expr.force()
     spent = [round(time.process_time() - start[0], 3), 0.0, round(time.perf_counter() - start[1], 3)]
     return from_python(spent).named(["user", "system", "elapsed"])
+
+
+@bind("proc.time", silent=False)
+def proc_time() -> Any:
+    spent = [round(time.process_time(), 3), 0.0, round(time.perf_counter(), 3)]
+    return from_python(spent).named(["user", "system", "elapsed"])
+
+
+class Moment:
+    """It serves to time a script and to date a page. No vector holds times of day."""
+
+    in_words = "a time of day"
+
+    def __init__(self) -> None:
+        self.time = datetime.now().astimezone()
+
+    def __repr__(self) -> str:
+        return f'[1] "{self.time:%Y-%m-%d %H:%M:%S %Z}"'
+
+
+expose(Moment, "POSIXct POSIXt")
+bind("Sys.time", "", silent=False)(Moment)
+
+
+@method("format", "POSIXct", "x format")
+def _formatted(x: Moment, format: str = "%Y-%m-%d %H:%M:%S") -> str:
+    return x.time.strftime(format)
+
+
+@method("-", "POSIXct", "time1 time2")
+@method("difftime", "POSIXct", "time1 time2 units")
+def _elapsed(time1: Any, time2: Any, units: str | None = None) -> Any:
+    if not (isinstance(time1, Moment) and isinstance(time2, Moment)):
+        raise Refusal("A time of day can only be subtracted from another. For days, use Sys.Date().")
+    seconds = (time1.time - time2.time).total_seconds()
+    units = units or ("secs" if abs(seconds) < 60 else "mins" if abs(seconds) < 3600 else "hours")
+    return in_units(np.array([seconds / 86_400]), units)

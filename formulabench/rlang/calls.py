@@ -119,6 +119,7 @@ class Function(Builtin):
     draws: bool = False  # True if it draws random numbers
     reads: tuple[str, ...] = ()  # state that must not be stale
     writes: tuple[str, ...] | Callable[[Node], Iterable[str]] = ()  # state and variables; or those of a call
+    looks: tuple[str, ...] = ()  # named arguments that it can do without, and so are not checked beforehand
     refusal: str = ""  # why it cannot be called, if it is only here to declare its effects
 
     def __post_init__(self) -> None:

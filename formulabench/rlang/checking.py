@@ -95,8 +95,10 @@ class Checker:
             if name in self.generics or any(_accepts(each, node) for each in methods):
                 return node.children
             raise
-        parts = [*matched.items(), *((DOTS, value) for _, value in dots)]
-        return [value for formal, value in parts if function.formals[formal] not in "'?"]
+        parts = [*matched.items(), *((DOTS, value) for key, value in dots if key not in function.looks)]
+        return [
+            value for formal, value in parts if function.formals[formal] not in "'?" and formal not in function.looks
+        ]
 
     def of_target(self, target: Node) -> Iterator[str]:
         match target:

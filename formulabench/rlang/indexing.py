@@ -27,6 +27,7 @@ from formulabench.rlang.vectors import (
     is_text,
     list_of,
     text,
+    with_contrast,
 )
 
 
@@ -211,7 +212,7 @@ def subset(x: Any, indices: Sequence[Any], drop: bool | None = None) -> Any:
     x = parts_of(x) if isinstance(x, Language) else vector(x)
     if len(indices) == 1:
         part = pick_named(x, cell_places(x, indices[0]))
-        return part.relevel(part.used()) if drop and is_factor(part) else part
+        return with_contrast(part.relevel(part.used())) if drop and is_factor(part) else part
     axes, flat = block_places(x, indices)
     names = [own and pick(own, picks) for own, picks in zip(x.dimnames, axes, strict=True)]
     block = pick(x, flat).shaped(map(len, axes), names, x.titles).having(_class(x))

@@ -13,7 +13,19 @@ from formulabench.rlang.indexing import pick, pick_named, pick_rows, subset
 from formulabench.rlang.limits import MAX_ENTRIES, MAX_LENGTH, MAX_LEVELS, checked_length
 from formulabench.rlang.operators import colon, elementwise, whole_if
 from formulabench.rlang.values import cells, factor_of, length, number, vector, whole
-from formulabench.rlang.vectors import Array, Dates, Double, Factor, Integer, List, Logical, Vector, is_frame, is_matrix
+from formulabench.rlang.vectors import (
+    Array,
+    Dates,
+    Double,
+    Factor,
+    Integer,
+    List,
+    Logical,
+    Vector,
+    is_frame,
+    is_matrix,
+    with_contrast,
+)
 
 bind = BASE.binder("Sequences and sorting", rowwise=False)
 
@@ -108,7 +120,7 @@ def duplicated(x: Any, fromLast: bool = False) -> Array:
 @bind("unique")
 def unique(x: Any, fromLast: bool = False) -> Any:
     rows = np.flatnonzero(~duplicated(x, fromLast))
-    return x and (pick_rows(x, rows) if is_frame(x) or is_matrix(x) else pick(x, rows))
+    return x and (pick_rows(x, rows) if is_frame(x) or is_matrix(x) else with_contrast(pick(x, rows)))
 
 
 @bind("diff")
@@ -184,7 +196,7 @@ def rep(x: Any, times: Any = 1, length_out: Any = None, each: Any = 1) -> Any:
     else:
         checked_length(counts.sum() * (len(rows) if len(counts) == 1 else 1), limit)
         rows = np.tile(rows, int(counts[0])) if len(counts) == 1 else np.repeat(rows, counts.astype(np.intp))
-    return pick(x, rows).named(x.names and pick(x.names, rows))
+    return with_contrast(pick(x, rows)).named(x.names and pick(x.names, rows))
 
 
 bind("rep_len")(lambda x, length_out: rep(x.bare(), length_out=length_out))

@@ -27,7 +27,7 @@ class _Effects:
         self.variables: set[tuple[Environment, str]] = set()
         self.environments: set[Environment] = set()  # that may be changed in any way
         self.state: set[str] = set()
-        self.makes_function = False
+        self.makes_function = self.is_refused = self.reads_stale = False
         self.code: list[tuple[Node, Environment, bool]] = []  # still to be read
         self.values: list[Any] = []  # likewise
         self.seen: dict[int, Any] = {}
@@ -104,6 +104,7 @@ class _Effects:
         writes = set(function.writes if isinstance(function.writes, tuple) else function.writes(call))
         self.state |= set(filter(is_state, writes)) | {*[RANDOM] * function.draws}
         self.calls_text |= function.takes_function
+        self.is_refused |= bool(function.refusal) and call is not EMPTY
         if EVERY_VARIABLE in writes:
             self.environments.update(env.chain())
         if ANY_FUNCTION in writes:
@@ -117,6 +118,7 @@ class _Effects:
         if id(x) in self.seen:
             return
         self.seen[id(x)], top = x, self.session.globals
+        self.reads_stale |= isinstance(x, Stale)
         if isinstance(x, Closure):
             self.makes_function = self.calls_names = True
             self.code.append((x.node, x.env, False))
@@ -139,10 +141,10 @@ class _Effects:
             self.code += [(Literal(name), top, True) for name in x.levels[:_MOST_NAMES]]
 
 
-def changes_nothing(session: Workspace, node: Node, env: Environment) -> bool:
-    """True if no later line could tell whether this was evaluated."""
+def changes(session: Workspace, node: Node, env: Environment) -> set[str]:
+    """The state that this might change, with `EVERY_VARIABLE` if it might assign."""
     (effects := _Effects(session)).gather(node, env)
-    return not (effects.state or effects.variables or effects.environments)
+    return effects.state | {*[EVERY_VARIABLE] * bool(effects.variables or effects.environments)}
 
 
 def make_stale(session: Workspace, statement: Node, line: int) -> None:
@@ -151,6 +153,8 @@ def make_stale(session: Workspace, statement: Node, line: int) -> None:
         effects.variables, effects.makes_function = {(session.globals, root(parts[0]))}, True
     else:
         effects.gather(statement, session.globals)
+        # What is lacking may be an option that draws, as `se = "boot"` does, or a value that draws as it is printed.
+        effects.state |= {*[RANDOM] * (effects.reads_stale or not effects.is_refused)}
     stale = Stale(line, statement if effects.makes_function else None)
     for env in effects.environments:
         env.stale = None if env in session.globals.chain() or isinstance(env, Frame) else stale

@@ -185,6 +185,13 @@ class Factor(Vector):
 _index_of = functools.lru_cache(64)(pd.Index)
 
 
+def with_contrast(x: Any, contrast: Any = None) -> Any:
+    """By default without any. What is no factor is left alone."""
+    if not isinstance(x, Factor) or x.contrast is contrast:
+        return x
+    return Factor(x.codes, x.levels, x.ordered, x.text, contrast, x.attributes)
+
+
 def index_of(names: Sequence[str]) -> pd.Index:
     """In a loop of small fits, making each afresh would cost as much as a fifth of the time."""
     return _index_of(tuple(names)).view() if 0 < len(names) < 200 else pd.Index(names)

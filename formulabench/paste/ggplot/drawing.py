@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.ggplot import styles
-from formulabench.paste.ggplot.grammar import THEME, Page, Part, Plot, bind, page, seeded
+from formulabench.paste.ggplot.grammar import THEME, Page, Part, Plot, bind, is_ready_made, page, seeded
 from formulabench.paste.ggplot.layers import (
     POSITIONS,
     Layer,
@@ -197,8 +197,16 @@ def figure_of(session: Session, x: Plot | Page) -> Any:
 @method("print", "ggplot", "x ?...", silent=True)
 @method("plot", "ggplot", "x ?...", silent=True)
 def _print(session: Session, x: Plot | Page) -> Any:
-    session.draw(figure_of(session, x))
+    if any(map(is_ready_made, plots := _each_plot(x))):  # which cannot share a figure
+        for each in plots:
+            session.show(each)
+    else:
+        session.draw(figure_of(session, x))
     return x
+
+
+def _each_plot(x: Any) -> list[Any]:
+    return [plot for part in x.plots for plot in _each_plot(part)] if isinstance(x, Page) else [x]
 
 
 @bind("plot_grid ggarrange wrap_plots", "... plotlist grobs ncol nrow")

@@ -7,11 +7,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from formulabench import rng
-from formulabench.errors import FormulaBenchError
+from formulabench.errors import FormulaBenchError, warn
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import resolved
+from formulabench.paste.unfollowed import look
 from formulabench.rlang.calls import RANDOM, binder, match_arguments, method, refuse
-from formulabench.rlang.classes import expose
+from formulabench.rlang.classes import expose, method_classes
 from formulabench.rlang.coercion import string
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise, Promises
 from formulabench.rlang.limits import Refusal
@@ -67,7 +68,7 @@ class Page:
 expose(Part, "gg")
 expose(Plot, "ggplot gg", "data")
 expose(Page, "patchwork ggplot gg")
-bind = binder("ggplot2")
+bind, _unlisted = binder("ggplot2"), binder("")  # the scales are too many for the manual
 
 
 def spelled(name: str) -> str:
@@ -84,7 +85,16 @@ def _part(name: str, formals: str, dots: Promises) -> Part:
     named, rest = match_arguments(name, [*formals.split(), "..."], [(key and spelled(key), x) for key, x in dots])
     named |= {key: x for key, x in rest if key}
     read = resolved if name == "aes" else Promise.force
-    return Part(name, {key: read(x) for key, x in named.items()}, tuple(x.force() for key, x in rest if not key))
+    looks = {key: look(key, named.pop(key)) for key in _looks(name) if key in named}
+    arguments = {key: read(x) for key, x in named.items()} | {key: x for key, x in looks.items() if x is not None}
+    return Part(name, arguments, tuple(x.force() for key, x in rest if not key))
+
+
+def _looks(name: str) -> tuple[str, ...]:
+    """The arguments that only choose colours."""
+    if name.startswith(("scale_col", "scale_fill")):
+        return ("values", "colors", "colours", "low", "mid", "high")
+    return ("color", "colour", "col", "fill") if name.startswith(("geom_", "stat_", "element_")) else ()
 
 
 def _names(stem: str, words: str) -> str:
@@ -119,7 +129,7 @@ _FORMALS = {  # by which unnamed arguments are matched
 }
 for _functions, _formals in _FORMALS.items():
     for _name in _functions.split():
-        bind(_name, "~...")(functools.partial(_part, _name, _formals))
+        bind(_name, "~...", looks=_looks(_name))(functools.partial(_part, _name, _formals))
 bind("after_stat stat", "x")(lambda x: x)  # `aes` reads these as marks
 bind("geom_jitter", "~...", writes=(RANDOM,))(functools.partial(_part, "geom_jitter", "mapping data"))
 bind("position_jitter", "~...", writes=(RANDOM,))(functools.partial(_part, "position_jitter", "width height"))
@@ -133,13 +143,17 @@ _SCALES = {
 for _aesthetics, _kinds in _SCALES.items():
     for _words in itertools.product(_aesthetics.split(), _kinds.split()):
         _name = "_".join(["scale", *_words]).removesuffix("_-")
-        binder("")(_name, "~...")(functools.partial(_part, spelled(_name), "name"))  # too many to list in the manual
+        _unlisted(_name, "~...", looks=_looks(_name))(functools.partial(_part, spelled(_name), "name"))
+_BORROWED = """base calc clean excel fivethirtyeight gdocs hc igray ipsum minimal_grid minimal_hgrid modern
+pander pubclean sjplot solarized stata test wsj half_open"""  # other packages' themes, for which a plain one stands
+_unlisted(_names("theme_", _BORROWED), "?...")(lambda: Part("theme_minimal"))
+bind("theme_update", "?...", silent=True)(lambda: None)
 for _name in ("label_both", "label_value"):
     bind(_name, "")(functools.partial(text, [_name]))
 for _name in ("comma", "percent", "dollar", "scientific"):
     bind(f"{_name} label_{_name} {_name}_format", "?...")(functools.partial(Part, f"label_{_name}"))
 bind("pretty_breaks breaks_pretty waiver", "?...")(lambda: Part("waiver"))
-refuse("ggsave", "a script cannot write a file. Save one of the result's figures in Python")
+refuse("ggsave", "a script cannot write a file. Save one of the result's figures in Python", draws=True)
 
 
 @bind("position_jitterdodge", "~...", writes=(RANDOM,))
@@ -200,8 +214,13 @@ def theme_set(session: Session, new: Any) -> Any:
     return old
 
 
+def is_ready_made(x: Any) -> bool:
+    """True for a ggplot of R's that is here a finished picture, as that of `autoplot` or `ggpairs`."""
+    return bool({"Figure", "ggmatrix"} & {*method_classes(x)})
+
+
 def page(plots: list[Any], ncol: int | None = None, nrow: int | None = None) -> Page:
-    if not plots or not all(isinstance(each, Plot | Page) for each in plots):
+    if not plots or not all(isinstance(each, Plot | Page) or is_ready_made(each) for each in plots):
         raise Refusal("Only plots that were made by ggplot() can share a page.")
     if (out := Page(tuple(plots), ncol, nrow)).size > 64:
         raise Refusal("A page holds at most 64 plots.")
@@ -213,7 +232,11 @@ def _added(x: Any, y: Any) -> Any:
         return functools.reduce(_added, y.values, x)
     if y is None:
         return x
-    if isinstance(x, Plot | Page) and isinstance(y, Plot | Page):  # as patchwork has it
+    if is_ready_made(x) and isinstance(y, Part):
+        if not y.name.startswith("theme"):
+            warn(f"This plot is one of the package's own, and is drawn without {y.name}().")
+        return x
+    if all(isinstance(each, Plot | Page) or is_ready_made(each) for each in (x, y)):  # as patchwork has it
         return page([*x.plots, y] if isinstance(x, Page) and not (x.ncol or x.nrow) else [x, y])
     if isinstance(x, Page) and isinstance(y, Part) and y.name == "plot_layout":
         return Page(x.plots, *(y.arguments.get(key) and int(number(y.arguments[key])) for key in ("ncol", "nrow")))
@@ -232,6 +255,6 @@ def _in_line(direction: str, x: Any, y: Any) -> Page:
     return page([*x.plots, y] if getattr(x, direction, None) == 1 else [x, y], **{direction: 1})
 
 
-method("+", "gg", "x y")(_added)
-method("|", "ggplot", "x y")(functools.partial(_in_line, "nrow"))
-method("/", "ggplot", "x y")(functools.partial(_in_line, "ncol"))
+method("+", "gg Figure", "x y")(_added)
+method("|", "ggplot Figure", "x y")(functools.partial(_in_line, "nrow"))
+method("/", "ggplot Figure", "x y")(functools.partial(_in_line, "ncol"))

@@ -4,6 +4,7 @@
 from formulabench.paste.graphics import (  # noqa: F401
     additions,
     bars,
+    borrowed,
     boxes,
     colors,
     conditioning,

@@ -11,17 +11,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError, warn
+from formulabench.errors import FormulaBenchError
 from formulabench.paste.graphics.colors import rgba
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.graphics.labels import spelled
 from formulabench.paste.session import Session
+from formulabench.paste.unfollowed import look
 from formulabench.rlang.calls import BINDINGS, PLOT, Callback, method, snake_case
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Environment, Promise, enclosed
-from formulabench.rlang.limits import Refusal
-from formulabench.rlang.skipping import changes_nothing
 from formulabench.rlang.tree import Call, Node
 from formulabench.rlang.vectors import Array, Vector
 
@@ -44,14 +43,10 @@ class Given:
                 self.values[name] = self._evaluated(name, promise, None if name in ("data", "formula") else data)
 
     def _evaluated(self, name: str, promise: Promise, data: Any) -> Any:
-        """As in R, `col` may be a column. The plot does without a look that R could compute and we cannot."""
-        try:
-            return promise.force() if data is None else promise.within(data)
-        except Refusal as error:
-            if name not in _DISPENSABLE or not changes_nothing(self.session, promise.node, promise.env):
-                raise
-            warn(f"The plot is drawn without its {name}. {error.message}")
-            return None
+        """As in R, `col` may be a column."""
+        if name in _DISPENSABLE:
+            return look(name, promise, data)
+        return promise.force() if data is None else promise.within(data)
 
     def __contains__(self, name: str) -> bool:
         return self[name] is not None
@@ -119,7 +114,7 @@ def _new_plot(call: Node) -> list[str]:
 def graphic(names: str, signature: str, of: str = "", adds: bool = False, **declared: Any) -> Callable[[Draw], Draw]:
     """Enter a function that draws, or its method for the classes in `of`. Unless it only `adds`, it begins a plot."""
     lazy = " ".join(word if word[0] in "!?" else f"~{word}" for word in signature.split())
-    declared = {"silent": True, "writes": () if adds else _new_plot} | declared
+    declared = {"silent": True, "writes": () if adds else _new_plot, "looks": _DISPENSABLE} | declared
 
     def enter(draw: Draw) -> Draw:
         def run(session: Session, env: Environment, dots: Any = (), **given: Promise) -> Any:

@@ -231,3 +231,19 @@ def brewer(n: int, name: str) -> Any:
     if name not in sets:
         raise Refusal(f"brewer.pal() has {', '.join(sets)}. For a scale, use colorRampPalette().")
     return coded(colormaps[name](range(min(max(n, 3), colormaps[name].N)))[:, :3])
+
+
+@bind("alpha")
+def alpha(session: Session, colour: Any, alpha: Array) -> Any:
+    return coded(_rows(*rgba(session, colour)[:, :3].T, alpha))
+
+
+def _from_matplotlib(name: str, n: int, alpha: float = 1, begin: float = 0, end: float = 1, direction: int = 1) -> Any:
+    """The viridis package's scales are matplotlib's, to within one of their 256 steps."""
+    import matplotlib
+
+    return coded(matplotlib.colormaps[name](_between(begin, end, n)[::direction], alpha))
+
+
+for _name in ("viridis", "magma", "inferno", "plasma", "cividis"):
+    bind(_name)(functools.partial(_from_matplotlib, _name))

@@ -2,14 +2,18 @@
 
 # These modules fill the table of bindings.
 from formulabench.paste.stats import (  # noqa: F401
+    absent,
     additive,
+    algebra,
     classifiers,
     comparisons,
     components,
+    correlations,
     diagnostics,
     displays,
     means,
     mixed,
+    powers,
     reports,
     resampling,
     smoothers,

@@ -11,6 +11,7 @@ from formulabench.models.estimate import FittedRows
 from formulabench.models.prediction import on_new_rows
 from formulabench.paste.delegating import to_option, to_options
 from formulabench.paste.session import Session
+from formulabench.paste.unfollowed import lose_stream
 from formulabench.rlang.calls import binder, method, refuse
 from formulabench.rlang.classes import field
 from formulabench.rlang.coercion import strings
@@ -24,6 +25,7 @@ field(Smooths, "edf")(lambda _, fit: fit.coefficient_edf)
 field(Smooths, "Vp")(lambda _, fit: fb.vcov(fit).to_numpy())
 # AIC() adds to the edf for the errors of the smoothing parameters, and this field does not.
 field(Smooths, "aic")(lambda _, fit: 2 * (fit.rank + fit.family.estimates_dispersion - fit.log_likelihood))
+refuse("lo", "use mgcv's s(x), or loess() for one smooth alone")
 refuse("bam", 'use gam() with method = "REML"')
 refuse("gamm gamm4", 'use gam(), with s(g, bs = "re") for a random effect')
 refuse("nb", "give its theta, as in negative.binomial(2), which glm.nb() can estimate")
@@ -57,13 +59,15 @@ def _predict(
 
 
 @bind("k.check", "b ?subsample ?n.rep")
-def k_check(b: Any) -> Any:
+def k_check(session: Session, b: Any) -> Any:
+    lose_stream(session, "k.check()")
     return from_matrix(needing(Smooths, as_fit(b), "k.check()").k_check)
 
 
 @bind("gam.check", "b ?...", silent=True)
 def gam_check(session: Session, b: Any) -> None:
     table = needing(Smooths, as_fit(b), "gam.check()").k_check
+    lose_stream(session, "gam.check()")
     print(f"Method: {b.method}", *(b.caveats() or [f"full convergence after {b.iter} iterations."]), "", sep="\n")
     print("Basis dimension (k) checking results. With a k-index below 1, a low p-value may mean that k is too low.\n")
     print(table, *b.basis_notes(), sep="\n")

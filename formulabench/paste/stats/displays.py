@@ -15,12 +15,15 @@ from formulabench.effects.quantities import unchanged
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
 from formulabench.paste.delegating import to_option, to_options
+from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
+from formulabench.paste.tidyverse.quoting import define
+from formulabench.paste.unfollowed import lose_stream
 from formulabench.plots.mean_lines import plot_mean_lines
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import expose, field
 from formulabench.rlang.coercion import strings
-from formulabench.rlang.conversion import from_frame, from_matrix, to_user
+from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
@@ -47,8 +50,10 @@ def _effects(model: Any, terms: list[list[str]] | None, xlevels: Any = None) -> 
     return predictors.display(each, "effects", {})
 
 
-@bind("effect", "term mod !vcov. xlevels ?residuals ?partial.residuals")
-def effect(term: str, mod: Any, xlevels: Any = None) -> Display:
+@bind("effect", "term mod vcov. xlevels ?residuals ?partial.residuals")
+def effect(term: str, mod: Any, vcov: Any = None, xlevels: Any = None) -> Display:
+    if vcov is not None:
+        raise Refusal("effect() uses the model's own covariance. For another, use emmeans() with vcov. =.")
     return _effects(mod, [list(dict.fromkeys(names_in(parse(term))))], xlevels)
 
 
@@ -183,22 +188,49 @@ def glht(session: Session, env: Environment, model: Any, **given: Any) -> Hypoth
     return Hypotheses.of(as_fit(model), **to_options(given, session, env))
 
 
+def jointly(session: Session, x: Hypotheses) -> Hypotheses:
+    """R integrates at random over three hypotheses or more."""
+    if len(x.quantities.names) > 2:
+        lose_stream(session, "the single-step adjustment of glht()")
+    return x
+
+
 @method("summary", "glht", "object test")
-def _tests(object: Hypotheses, test: str = "single-step") -> Hypotheses:
+def _tests(session: Session, object: Hypotheses, test: str = "single-step") -> Hypotheses:
     adjust = read_adjustment("mvt" if test == "single-step" else test)
+    object = jointly(session, object) if adjust == "mvt" else object
     return object.having(False, **{"adjust": adjust} if adjust != object.quantities.adjust else {})
 
 
 @method("confint", "glht", "object ?parm level")
-def _intervals(object: Hypotheses, level: float = 0.95) -> Hypotheses:
-    return object.having(True, level=level, adjust="mvt")
+def _intervals(session: Session, object: Hypotheses, level: float = 0.95) -> Hypotheses:
+    return jointly(session, object).having(True, level=level, adjust="mvt")
 
 
 @method("cld", "glht", "object level ?decreasing")
-def _letters(object: Hypotheses, level: float = 0.05) -> Any:
-    return object.letters(level)
+def _letters(session: Session, object: Hypotheses, level: float = 0.05) -> Any:
+    return to_r(jointly(session, object).letters(level)).having({"class": ("cld",), "tests": object})
+
+
+define("", "print <- function(x, ...) { print(x$mcletters$Letters); invisible(x) }", of="cld")
+
+
+@method("$", "cld", "x name")
+def _of_letters(x: Any, name: str) -> Any:
+    one_of("field", name, ["mcletters"])
+    return {"Letters": x.having({"class": None, "tests": None})}
+
+
+@method("plot", "cld", "x ~...", silent=True)
+def _plot_letters(session: Session, env: Environment, x: Any, dots: Arguments) -> None:
+    """A box for each level, with its letters."""
+    frame = model_frame(session, (tests := x.attributes["tests"]).quantities.fit)
+    groups = next(each for each in frame.values if {*getattr(each, "levels", ())} == {*tests.levels})
+    boxes = session.built_in("split", env, frame.values[0], groups)
+    names = [f"{level}\n{own}" for level, own in zip(tests.levels, x.labels(), strict=True)]
+    session.functions["boxplot"]([(None, boxes.named(names)), *dots], session, env)
 
 
 @method("plot", "glht", "x ?...", silent=True)
 def _plot_hypotheses(session: Session, x: Hypotheses) -> None:
-    session.show(fb.plot(x.estimates()))
+    session.show(fb.plot(jointly(session, x).estimates()))

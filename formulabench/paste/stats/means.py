@@ -14,6 +14,7 @@ from formulabench.effects.tukey import TukeyTables
 from formulabench.errors import FormulaBenchError
 from formulabench.paste.delegating import check_ddf, delegate, standing_for, to_option, to_options
 from formulabench.paste.session import Session
+from formulabench.paste.unfollowed import lose_stream
 from formulabench.plots.mean_lines import plot_mean_lines
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import expose
@@ -56,7 +57,7 @@ def _means(function: Callable[..., Any]) -> Callable[..., Any]:
     ) -> Any:
         check_ddf(lmer_df)
         options = to_options(given, session, env)
-        return _summary(repeatable(lambda **options: function(to_user(object), **options), **options), infer)
+        return _summary(session, repeatable(lambda **options: function(to_user(object), **options), **options), infer)
 
     return run
 
@@ -89,7 +90,18 @@ def pairs(x: Any, reverse: bool = False, simple: list[str] | None = None, **give
     return contrast(x, "revpairwise" if reverse else "pairwise", **given)
 
 
+def adjusted(session: Session, x: Any) -> Any:
+    """R's "mvt" draws random numbers each time that it adjusts."""
+    tables = x.origin.values() if isinstance(x.origin, dict) else [x.origin]
+    if any(isinstance(table, Means) and table.quantities.adjust == "mvt" for table in tables):
+        lose_stream(session, 'adjust = "mvt"')
+    return x
+
+
 def _with_tests(x: Any) -> Any:
+    if isinstance(x.origin, dict):
+        tables = type(x.origin)({name: to_user(_with_tests(part)) for name, part in x.items()})
+        return to_r(tables)
     if not isinstance(table := x.origin, Means) or "p.value" in table:
         return x
     quantities = table.quantities
@@ -98,17 +110,17 @@ def _with_tests(x: Any) -> Any:
 
 @method("summary", "emmGrid emm_list", "object infer level adjust type")
 @method("confint", "emmGrid emm_list", "object ?parm level adjust type")
-def _summary(object: Any, infer: Any = False, **given: Any) -> Any:
-    found = _changed(object, **to_options(given))
+def _summary(session: Session, object: Any, infer: Any = False, **given: Any) -> Any:
+    found = adjusted(session, _changed(object, **to_options(given)))
     return _with_tests(found) if truth_values(to_r(infer))[-1] == 1 else found
 
 
-bind("test", "object adjust type")(lambda object, **given: _summary(object, True, **given))
+bind("test", "object adjust type")(lambda session, object, **given: _summary(session, object, True, **given))
 
 
 @method("print", "emmGrid", "x ?...", silent=True)
 def _print(session: Session, env: Environment, x: Any) -> Any:
-    if isinstance(x.origin, pd.DataFrame):
+    if isinstance(adjusted(session, x).origin, pd.DataFrame):
         print(repr(x.origin.set_axis([""] * len(x.origin))))
     else:
         session.show(x.having({"class": ("data.frame",)}), env)
@@ -123,10 +135,19 @@ def _print_each(session: Session, env: Environment, x: Any) -> Any:
 
 @method("cld", "emmGrid emm_list", "object ?details sort alpha Letters reversed adjust level ?...")
 def _letters(
-    object: Any, sort: bool = True, alpha: float = 0.05, Letters: Any = None, reversed: bool = False, **given: Any
+    session: Session,
+    object: Any,
+    sort: bool = True,
+    alpha: float = 0.05,
+    Letters: Any = None,
+    reversed: bool = False,
+    **given: Any,
 ) -> Any:
     means = to_user(_changed(object, **to_options({"level": given.pop("level")} if "level" in given else {})))
     means = means["emmeans"] if isinstance(means, dict) else means
+    adjusted(session, object)
+    if to_option(given.get("adjust")) == "mvt":
+        lose_stream(session, 'adjust = "mvt"')
     return with_letters(means, to_option(Letters), alpha, sort, reversed, **to_options(given))
 
 
@@ -136,8 +157,8 @@ def cld(object: Any, dots: Any) -> None:
 
 
 @method("plot", "emmGrid emm_list", "x xlab ?...")
-def _plot(x: Any, xlab: str | None = None) -> Any:
-    means = to_user(x)
+def _plot(session: Session, x: Any, xlab: str | None = None) -> Any:
+    means = to_user(adjusted(session, x))
     return fb.plot(means["emmeans"] if isinstance(means, dict) else means, xlab=xlab)
 
 
@@ -174,5 +195,5 @@ def datagrid(dots: Any, model: Any = None) -> Any:
 
 
 @method("as.data.frame", "emmGrid", "x ?...")
-def _as_frame(x: List) -> List:
-    return x.having({"class": ("data.frame",)})
+def _as_frame(session: Session, x: List) -> List:
+    return adjusted(session, x).having({"class": ("data.frame",)})

@@ -16,6 +16,8 @@ from formulabench.paste.delegating import delegate, standing_for, to_options
 from formulabench.paste.describing import Printout
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
+from formulabench.paste.stats.displays import jointly
+from formulabench.paste.stats.means import adjusted
 from formulabench.rlang.calls import BASE, binder, method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
@@ -110,12 +112,16 @@ def _tidy(frame: pd.DataFrame, rows: str = "term") -> pd.DataFrame:
 
 method("tidy", "anova matrix", "x")(lambda x: _tidy(to_frame(x)))
 method("tidy", "aov", "x")(lambda x: _tidy(fb.anova(x)))
-method("tidy", "glht", "x ?conf.int")(lambda x: pd.DataFrame(x.estimates()).rename(columns={"p.value": "adj.p.value"}))
+
+
+@method("tidy", "glht", "x ?conf.int")
+def _tidy_hypotheses(session: Session, x: Any) -> Any:
+    return pd.DataFrame(jointly(session, x).estimates()).rename(columns={"p.value": "adj.p.value"})
 
 
 @method("tidy", "emmGrid", "x ?conf.int")
-def _tidy_means(x: Any) -> Any:
-    quantities = to_user(x).quantities
+def _tidy_means(session: Session, x: Any) -> Any:
+    quantities = to_user(adjusted(session, x)).quantities
     return quantities.labels.reset_index(drop=True).assign(**quantities.columns())
 
 

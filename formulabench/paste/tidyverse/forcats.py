@@ -13,8 +13,9 @@ from formulabench.rlang.classes import FUNCTION_TYPES
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.indexing import pick
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, describe, gaps, length
-from formulabench.rlang.vectors import Factor, is_text, text
+from formulabench.rlang.vectors import Factor, is_text, text, with_contrast
 from formulabench.rlang.workspace import Workspace
 
 bind = binder("forcats")
@@ -26,15 +27,24 @@ def _factor(f: Any) -> Factor:
     return as_groups(f)
 
 
+def _relevelled(f: Factor, levels: Iterable[str]) -> Factor:
+    """Unlike base R, forcats keeps the contrasts, which then apply to the levels in their new places."""
+    out = f.relevel(list(levels))
+    if isinstance(f.contrast, list | tuple) and len(f.contrast[0][1]) != len(out.levels):
+        raise Refusal("The factor's contrasts would no longer fit its levels. Set them after changing the levels.")
+    return with_contrast(out, f.contrast)
+
+
 def _in_order(f: Factor, places: Iterable[int], ordered: bool | None = None) -> Factor:
-    return Factor(f.codes, f.levels, f.ordered if ordered is None else ordered).relevel([f.levels[j] for j in places])
+    ranked = Factor(f.codes, f.levels, f.ordered if ordered is None else ordered, contrast=f.contrast)
+    return _relevelled(ranked, (f.levels[j] for j in places))
 
 
 def _renamed(f: Factor, names: Iterable[str | None], last: str | None = None) -> Factor:
     """A new name for each level. Those with the same name merge, and those with None become NA."""
     new = text(names)
-    out = Factor(np.append(new.codes, -1)[f.codes], new.levels, f.ordered)
-    return out.relevel(sorted(new.levels, key=lambda level: level == last))
+    out = Factor(np.append(new.codes, -1)[f.codes], new.levels, f.ordered, contrast=f.contrast)
+    return _relevelled(out, sorted(new.levels, key=lambda level: level == last))
 
 
 def _known(f: Factor, names: Iterable[str]) -> list[str]:
@@ -52,7 +62,7 @@ def fct_relevel(session: Workspace, env: Environment, _f: Any, dots: Arguments, 
     moved = dict.fromkeys(_known(f, (name for x in given for name in strings(x))))
     rest = [level for level in f.levels if level not in moved]
     at = int(min(after, len(rest)))
-    return f.relevel([*rest[:at], *moved, *rest[at:]])
+    return _relevelled(f, [*rest[:at], *moved, *rest[at:]])
 
 
 @bind("fct_reorder", ".f .x .fun ... .na_rm .desc")
@@ -89,8 +99,8 @@ def fct_inorder(f: Any, ordered: Any = None) -> Factor:
     return _in_order(f, dict.fromkeys([*f.codes[f.codes >= 0].tolist(), *range(len(f.levels))]), _ordered(ordered))
 
 
-bind("fct_rev", "f")(lambda f: _factor(f).relevel(_factor(f).levels[::-1]))
-bind("fct_drop", "f")(lambda f: _factor(f).relevel(_factor(f).used()))
+bind("fct_rev", "f")(lambda f: _relevelled(f := _factor(f), f.levels[::-1]))
+bind("fct_drop", "f")(lambda f: _relevelled(f := _factor(f), f.used()))
 bind("as_factor", "x")(lambda x: fct_inorder(x) if is_text(x) else as_groups(x))
 
 
@@ -111,10 +121,14 @@ def fct_lump(f: Any, n: int, other_level: str = "Other") -> Factor:
     return _renamed(f, np.where(kept, f.levels, other_level).tolist(), other_level)
 
 
+@bind("fct_expand")
+def fct_expand(f: Any, *levels: list[str]) -> Factor:
+    return _relevelled(f := _factor(f), dict.fromkeys([*f.levels, *(name for names in levels for name in names)]))
+
+
 define(
     "forcats",
     """
-    fct_expand <- function(f, ...) factor(f, union(levels(as.factor(f)), c(...)))
     fct_na_value_to_level <- function(f, level) replace_na(fct_expand(f, level), level)
     fct_explicit_na <- function(f, na_level = "(Missing)")
         if (anyNA(f)) fct_na_value_to_level(f, na_level) else as.factor(f)

@@ -7,12 +7,14 @@ import numpy as np
 import pandas as pd
 
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.selection import check_distinct, others
 from formulabench.paste.tidyverse.tibbles import (
     bound_rows,
     columns_of,
     combined,
     common_size,
+    first_rows,
     frame,
     group_codes,
     rebuilt,
@@ -25,7 +27,7 @@ from formulabench.paste.tidyverse.tibbles import (
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.checking import root
 from formulabench.rlang.coercion import entries, strings
-from formulabench.rlang.environments import Arguments, Promises
+from formulabench.rlang.environments import Arguments, Environment, Promises
 from formulabench.rlang.frames import spread
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal, checked_length
@@ -143,3 +145,25 @@ def bind_cols(dots: Arguments) -> List:
 # Base R's own would drop the groups, and a later summary would be of all the rows.
 method("rbind", "grouped_df", "...")(bind_rows)
 method("cbind", "grouped_df", "...")(bind_cols)
+
+
+def _as_sets(name: str, session: Session, env: Environment, call: Any, x: List, y: Any) -> Any:
+    """dplyr takes a table for a set of rows, and base R for a set of columns."""
+    package = getattr(call, "package", "")
+    if name != "union_all" and package != "dplyr::" and (package or "dplyr" not in session.packages):
+        return session.functions[name]([(None, x), (None, y)], session, env)
+    if columns_of(frame(x)).keys() != columns_of(frame(y)).keys():
+        raise FormulaBenchError(f"{name}() needs two tables with the same columns.")
+    both = bind_rows([(None, x), (None, y)])
+    left, right = np.split(codes := group_codes(both.values, length(both)), [length(x)])
+    if name == "setequal":
+        return set(left) == set(right)
+    if name.startswith("union"):
+        return both if name == "union_all" else sliced(both, np.sort(first_rows(codes)))
+    rows = np.sort(first_rows(left))
+    return sliced(x, rows[np.isin(left[rows], right) == (name == "intersect")])
+
+
+for _name in ("union", "intersect", "setdiff", "setequal"):
+    method(_name, "data.frame", "x y")(functools.partial(_as_sets, _name))
+bind("union_all", "x y")(functools.partial(_as_sets, "union_all"))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from formulabench.rlang.calls import BINDINGS, Callback, Function, binder
+from formulabench.rlang.calls import BINDINGS, Callback, Function, binder, method, snake_case
 from formulabench.rlang.environments import Arguments, Closure, Environment, Language, Promise, Promises
 from formulabench.rlang.formatting import as_code
 from formulabench.rlang.limits import Refusal
@@ -101,17 +101,23 @@ def run_code(session: Workspace, code: Node, **variables: Any) -> Any:
     return session.evaluate(code, Environment(None, variables))
 
 
-def define(group: str, code: str) -> None:
-    """Bind functions that only rephrase others, from R such as `between <- function(x, left, right) ...`."""
+def define(group: str, code: str, of: str = "", **declared: Any) -> None:
+    """Bind functions that only rephrase others, from R such as `between <- function(x, left, right) ...`.
+
+    With `of`, they are the methods for that class.
+    """
+    bind = binder(group, silent=None, **declared)
     for statement in parse_script(code):
         name, node = statement.children
         assert isinstance(node, Call)
         closure = Closure(node, Environment())
-        binder(group)(name.text, " ".join(f"~{formal}" for formal in closure.formals), silent=None)(_calling(closure))
+        signature = " ".join(f"~{formal}" for formal in closure.formals)
+        enter = method(name.text, of, signature, silent=None) if of else bind(name.text, signature)
+        enter(_calling(closure))
 
 
 def _calling(closure: Closure) -> Callable[..., Any]:
-    formals = {formal.replace(".", "_"): formal for formal in closure.formals}
+    formals = {snake_case(formal): formal for formal in closure.formals}
 
     def run(session: Workspace, env: Environment, dots: Arguments = (), **given: Promise) -> Any:  # type: ignore[assignment]
         return session.apply(closure, [*((formals[key], x) for key, x in given.items()), *dots], None, env)

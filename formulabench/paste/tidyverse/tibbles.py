@@ -27,6 +27,7 @@ from formulabench.rlang.vectors import (
     is_matrix,
     is_text,
     text,
+    with_contrast,
 )
 from formulabench.tables import Table
 
@@ -140,7 +141,8 @@ def bound_rows(parts: Sequence[List]) -> List:
 
     def column(name: str) -> Any:
         pairs = zip(tables, sizes, strict=True)
-        return combined([table[name] if name in table else Logical(np.full(size, np.nan)) for table, size in pairs])
+        found = combined([table[name] if name in table else Logical(np.full(size, np.nan)) for table, size in pairs])
+        return with_contrast(found) if len(parts) > 1 else found
 
     return tibble({name: column(name) for name in names}, sum(sizes))
 

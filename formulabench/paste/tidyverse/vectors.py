@@ -21,7 +21,19 @@ from formulabench.rlang.indexing import pick, pick_rows
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Chain
 from formulabench.rlang.values import describe, gaps, length, missing, vector, whole
-from formulabench.rlang.vectors import NA, Array, Factor, Integer, List, Logical, is_factor, is_frame, is_text, text
+from formulabench.rlang.vectors import (
+    NA,
+    Array,
+    Factor,
+    Integer,
+    List,
+    Logical,
+    is_factor,
+    is_frame,
+    is_text,
+    text,
+    with_contrast,
+)
 
 bind = binder("dplyr")
 
@@ -33,7 +45,9 @@ def chosen(conditions: Sequence[Array], values: Sequence[Any], otherwise: Any, c
         sized(x, 1 if x.size == 1 else count, "Each value")
     which = np.select([np.broadcast_to(each, count) for each in conditions], range(len(conditions)), len(conditions))
     sizes = np.array([x.size for x in values])
-    return pick(combined(values), (sizes.cumsum() - sizes)[which] + np.arange(count) * (sizes[which] > 1))
+    return pick(
+        with_contrast(combined(values)), (sizes.cumsum() - sizes)[which] + np.arange(count) * (sizes[which] > 1)
+    )
 
 
 def _condition(x: Any) -> Array:
@@ -63,6 +77,12 @@ def case_when(session: Session, dots: Arguments, _default: Any = None) -> Any:
     return chosen([_condition(sized(x, count, "Each condition")) == 1 for x in tests], values, _default, count)
 
 
+@bind("case_match", ".x ... .default")
+def case_match(session: Session, _x: Any, dots: Arguments, _default: Any = None) -> Any:
+    olds, values = _sides(session, dots)
+    return chosen([match(_x, old) >= 0 for old in olds], values, _default, _x.size)
+
+
 @bind("coalesce")
 def coalesce(*values: Any) -> Any:
     return chosen([~gaps(x) for x in values], values, None, common_size(values))
@@ -79,7 +99,7 @@ def recode(_x: Any, dots: Arguments, _default: Any = None, _missing: Any = None)
     out = chosen([gaps(x), *(found == j for j in range(old.size))], [_missing, *new], rest, x.size)
     if not is_factor(_x):
         return out
-    out = by_appearance(out, _x.ordered) if is_text(out) else out
+    out = with_contrast(by_appearance(out, _x.ordered), _x.contrast) if is_text(out) else out
     return pick(out, _x.codes.astype(np.intp))
 
 
@@ -146,6 +166,7 @@ define(
     """
     between <- function(x, left, right) x >= left & x <= right
     na_if <- function(x, y) replace(x, which(x == y), NA)
+    cummean <- function(x) cumsum(x) / seq_along(x)
     sym <- function(x) as.name(x)
     """,
 )

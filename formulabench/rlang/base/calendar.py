@@ -75,8 +75,11 @@ def _unit(units: str) -> str:
 
 @bind("difftime", "time1 time2 ?tz units")
 def difftime(time1: Any, time2: Any, units: str = "days") -> Vector:
-    days = BASE["-"].run(as_date_(time1), as_date_(time2))
-    return Double(days.values / _DAYS_IN[_unit(units)]).having({"class": ("difftime",), "units": text([_unit(units)])})
+    return in_units(BASE["-"].run(as_date_(time1), as_date_(time2)).values, units)
+
+
+def in_units(days: Any, units: str) -> Vector:
+    return Double(days / _DAYS_IN[_unit(units)]).having({"class": ("difftime",), "units": text([_unit(units)])})
 
 
 def _in_days(x: Any) -> Any:

@@ -1,0 +1,19 @@
+"""Functions that courses use and a script lacks, each with what to use in its place."""
+
+from formulabench.rlang.calls import PLOT, refuse
+
+refuse("pcr plsr", "use cv.glmnet() with alpha = 0, or lm() on the components that prcomp() gives", draws=True)
+refuse("validationplot", "use plot() of cv.glmnet()", writes=(PLOT,))
+refuse("manova", "use summary(aov()) for each response")
+refuse("boxTidwell", "estimate the powers with nls(), as in y ~ a + b * x^k")
+refuse("princomp", "use prcomp()")
+refuse("data.table as.data.table fread", "use data.frame() or read.csv(), with subset() or dplyr's verbs")
+refuse("xyplot bwplot histogram densityplot levelplot", "use ggplot(), coplot() or image()", draws=True)
+refuse("subsets", "use plot() of regsubsets()", writes=(PLOT,))
+refuse("train trainControl createDataPartition", "use sample() to split, and cross_validate() or cv.glm()", draws=True)
+refuse("coxph survreg survfit Surv", "use statsmodels' PHReg or SurvfuncRight in Python")
+refuse("arima arima.sim auto.arima", "use statsmodels' ARIMA in Python, or lm() with NeweyWest()", draws=True)
+refuse("plm felm feols", "use lm() with factor() for the fixed effects, and vcovCL()")
+refuse("ivreg", "fit the two stages with lm(), whose standard errors then need correcting")
+refuse("rpart tree randomForest gbm knn lda qda", "fit scikit-learn's estimator with fit_model() in Python", draws=True)
+refuse("skim describe favstats", "use summary(), or summarise() by groups")
