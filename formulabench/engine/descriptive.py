@@ -179,3 +179,14 @@ def _local_line(x: Array, y: Array, robust: Array, place: int, near: int) -> flo
     variance = weights @ centred**2
     slope = weights @ (centred * y) / variance if math.sqrt(variance) > 0.001 * (x[-1] - x[0]) else 0
     return float(weights @ y - slope * middle)
+
+
+def interpolated(x: Array, y: Array, at: Array) -> Array:
+    """By R's default spline, whose third derivative at each end is that of the cubic through the last four points."""
+    from scipy.interpolate import make_interp_spline
+
+    x, first = np.unique(x, return_index=True)
+    if len(y := y[first]) < 4:
+        return np.polyval(np.polyfit(x, y, len(x) - 1), at)
+    left, right = ([(3, 6 * np.polyfit(x[end] - x[end][0], y[end], 3)[0])] for end in (slice(4), slice(-4, None)))
+    return make_interp_spline(x, y, bc_type=(left, right))(at)

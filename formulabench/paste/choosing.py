@@ -1,10 +1,12 @@
 """Bindings that compare, search and draw models."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 import formulabench as fb
+from formulabench.engine.descriptive import interpolated
 from formulabench.models.abilities import Multilevel
 from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
@@ -77,9 +79,10 @@ def profile(
     if isinstance(object, Language):
         object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
     powers = np.arange(-20, 21) / 10 if lambda_ is None else cells(lambda_)
-    if (plotit and len(powers) < 100) if interp is None else interp:  # R interpolates, where these are exact
-        powers = np.linspace(powers.min(), powers.max(), 100)
     found = fb.boxcox(object, powers)
+    if (plotit and len(powers) < 100) if interp is None else interp:
+        x = np.linspace(powers.min(), powers.max(), 100)
+        found = replace(found, x=x, y=interpolated(found.x, found.y, x))
     if plotit:
         session.built_in("plot", env, found)
         device_of(session).as_in_r = True

@@ -206,7 +206,7 @@ def _of_frame(x: List, indices: Sequence[Any], drop: bool | None) -> Any:
 def subset(x: Any, indices: Sequence[Any], drop: bool | None = None) -> Any:
     """`x[i]` and `x[i, j]`. An empty index is `MISSING`."""
     if x is None or not indices or (len(indices) == 1 and indices[0] is MISSING):
-        return x
+        return with_contrast(x.relevel(x.used())) if drop and is_factor(x) else x
     if is_frame(x):
         return _of_frame(x, indices, drop)
     x = parts_of(x) if isinstance(x, Language) else vector(x)

@@ -185,11 +185,11 @@ def test_a_look_that_is_unknown_only_warns(look, message):
     assert ax.lines[0].get_ydata().tolist() == [3, 2, 1] and ax.lines[0].get_linestyle() == "-"
 
 
-def test_a_plot_does_without_skipped_colours_unless_they_would_have_drawn_random_numbers():
+def test_a_plot_does_without_skipped_colours_and_their_draws_stop_later_ones():
     script = "k <- 'red'\nk <- theirs(3)\nplot(1:3, col = k[1])\nset.seed(1)\nplot(1, col = sample(k))\nrunif(1)"
     with pytest.warns(fb.FormulaBenchWarning, match="without its col. It needs k"):
         s = fb.run_r(script, skip=True)
-    assert list(s.skipped) == [2, 5, 6]
+    assert list(s.skipped) == [2, 6]
     assert s.figures[0].axes[0].collections[0].get_edgecolors().tolist() == [[0, 0, 0, 1]]
 
 

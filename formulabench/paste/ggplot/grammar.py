@@ -150,7 +150,7 @@ _unlisted(_names("theme_", _BORROWED), "?...")(lambda: Part("theme_minimal"))
 bind("theme_update", "?...", silent=True)(lambda: None)
 for _name in ("label_both", "label_value"):
     bind(_name, "")(functools.partial(text, [_name]))
-for _name in ("comma", "percent", "dollar", "scientific"):
+for _name in ("comma", "number", "percent", "dollar", "scientific"):
     bind(f"{_name} label_{_name} {_name}_format", "?...")(functools.partial(Part, f"label_{_name}"))
 bind("pretty_breaks breaks_pretty waiver", "?...")(lambda: Part("waiver"))
 refuse("ggsave", "a script cannot write a file. Save one of the result's figures in Python", draws=True)

@@ -112,6 +112,17 @@ def ggpairs(session: Session, env: Any, data: Any, columns: Any = None, title: A
     return list_of([chosen, title], ["data", "title"]).having({"class": ("ggmatrix", "gg")})
 
 
+# A panel stands for the whole, so that `p[2, 1] <- p[2, 1] + part` warns that the part is left out.
+method("[", "ggmatrix", "x ?...")(lambda x: x)
+
+
+@method("[<-", "ggmatrix", "x ?... value")
+def _with_panel(x: Any, value: Any) -> Any:
+    if value is not x:
+        raise Refusal("The panels of ggpairs() cannot be replaced. Draw that plot on its own.")
+    return x
+
+
 @method("print", "ggmatrix", "x ?...", silent=True)
 def _print(session: Session, env: Any, x: Any) -> Any:
     session.built_in("pairs.panels", env, x.get("data"), main=x.get("title"))
@@ -129,15 +140,15 @@ define(
         axis(1, across, colnames(corr), las = 2); axis(2, rev(down), rownames(corr), las = 2)
     }
     confidenceEllipse <- function(model, which.coef = NULL, levels = 0.95, Scheffe = FALSE, vcov. = vcov(model),
-            add = FALSE, col = 4, main = NULL, xlab = names(b)[1], ylab = names(b)[2], L = NULL, dfn = NULL, ...) {
+            add = FALSE, col = 4, main = NULL, xlab = names(b)[1], ylab = names(b)[2], L = NULL, dfn = NULL,
+            chisq = FALSE, ...) {
         stopifnot(is.null(L))
         if (is.null(which.coef)) which.coef <- 1:2 + (length(coef(model)) > 2 && names(coef(model))[1] == "(Intercept)")
         b <- coef(model)[which.coef]; v <- (if (is.function(vcov.)) vcov.(model) else vcov.)[which.coef, which.coef]
         if (is.null(dfn)) dfn <- if (Scheffe) sum(names(coef(model)) != "(Intercept)") else 2
-        fixed <- inherits(model, "glm") && family(model)$family %in% c("binomial", "poisson")
         turn <- 0:51 * 2 * pi / 51; root <- chol(v[o <- order(-diag(v)), o])[, order(o)]
         rings <- lapply(setNames(levels, levels), function(level) {
-            reach <- sqrt(if (fixed) qchisq(level, dfn) else dfn * qf(level, dfn, df.residual(model)))
+            reach <- sqrt(if (chisq) qchisq(level, dfn) else dfn * qf(level, dfn, df.residual(model)))
             `colnames<-`(t(b + reach * t(cbind(cos(turn), sin(turn)) %*% root)), c("x", "y"))
         })
         if (!add) plot(do.call(rbind, rings), type = "n", main = main, xlab = xlab, ylab = ylab)

@@ -50,6 +50,8 @@ define(
 )
 define(
     GROUP,
-    r"""print <- function(x, ...) { cat("Importance of components:\n"); print(x$importance, digits = 4); invisible(x) }""",
+    r"""
+    print <- function(x, ...) { cat("Importance of components:\n"); print(x$importance, digits = 4); invisible(x) }
+    """,
     of="summary.prcomp",
 )

@@ -1,18 +1,21 @@
 """Bindings for what goes with what: autocorrelations, and normal draws and densities in several dimensions."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench import rng
+from formulabench.errors import FormulaBenchError, one_of, warn
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import define
 from formulabench.rlang.calls import PLOT, binder
+from formulabench.rlang.coercion import numeric_matrix
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Environment, Promise
-from formulabench.rlang.limits import Refusal
+from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells
-from formulabench.rlang.vectors import Double, is_frame, is_matrix, list_of
+from formulabench.rlang.vectors import Double, from_array, is_frame, is_matrix, list_of
 
 bind = binder("Time series")
 
@@ -74,21 +77,21 @@ define(
     of="acf",
 )
 
-define(
-    "Random numbers",
-    """
-    rmvnorm <- function(n, mean = rep(0, nrow(sigma)), sigma = diag(length(mean))) {
-        stopifnot(isSymmetric(unname(sigma)), length(mean) == nrow(sigma))
-        parts <- eigen(sigma, symmetric = TRUE)
-        if (min(parts$values) < -1e-8 * abs(parts$values[1])) warning("sigma is not positive semidefinite")
-        root <- parts$vectors %*% (sqrt(pmax(parts$values, 0)) * t(parts$vectors))
-        drawn <- matrix(rnorm(n * length(mean)), n, byrow = TRUE) %*% root + rep(mean, each = n)
-        colnames(drawn) <- names(mean)
-        drawn
-    }
-    """,
-    draws=True,
-)
+
+@binder("Random numbers")("rmvnorm", "n mean sigma", draws=True)
+def rmvnorm(n: int, mean: Any = None, sigma: Any = None) -> Any:
+    """Unlike `mvrnorm`, it draws a row at a time, and takes the symmetric root."""
+    spread = np.eye(math.isqrt(checked_length(mean.size**2))) if sigma is None else numeric_matrix(sigma)
+    centre = np.zeros(len(spread)) if mean is None else cells(mean)
+    if spread.shape != (len(centre),) * 2 or not np.abs(spread - spread.T).max() <= 1e-8 * np.abs(spread).max():
+        raise FormulaBenchError("sigma must be a symmetric matrix, with a row for each value of mean.")
+    values, vectors = np.linalg.eigh(spread)
+    if values[0] < -1e-8 * abs(values[-1]):
+        warn("sigma is not a covariance matrix. Its negative eigenvalues are taken as 0.")
+    normal = rng.rnorm(checked_length(n * len(centre))).reshape(n, len(centre))
+    return from_array(centre + normal @ (vectors * np.sqrt(values.clip(0))) @ vectors.T, [None, mean and mean.names])
+
+
 define(
     "Summaries of data",
     """

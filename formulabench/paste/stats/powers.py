@@ -103,6 +103,7 @@ def _print(x: Any) -> Any:
 define(
     "Diagnostics",
     """
+    boxCox <- function(object, ...) boxcox(object, ...)
     bcPower <- function(U, lambda) {
         stopifnot(length(lambda) == 1, all(U > 0, na.rm = TRUE))
         if (abs(lambda) <= 1e-6) log(U) else (U^unname(lambda) - 1) / unname(lambda)

@@ -76,6 +76,7 @@ def kable(
 
 
 bind("pander", "x ?...")(lambda x: kable(x))
+bind("printCoefmat", "x ?...")(lambda x: Printout(repr(Table.of(to_frame(x), layout="coefficients")).splitlines()))
 
 
 @bind("xtable", "x caption ?label ?align digits ?...")

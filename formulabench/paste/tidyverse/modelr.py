@@ -1,9 +1,9 @@
-"""modelr's columns of predictions and residuals."""
+"""modelr's columns of predictions and residuals, and moderndive's table of coefficients."""
 
 from formulabench.paste.tidyverse.quoting import define
 
 define(
-    "modelr",
+    "One model",
     """
     add_predictions <- function(data, model, var = "pred", type = NULL) {
         data[[var]] <- unname(if (is.null(type)) predict(model, data) else predict(model, data, type = type))
@@ -13,6 +13,15 @@ define(
         data[[var]] <- eval(formula(model)[[2]], data) - unname(predict(model, data))
         data
     }
+    get_regression_table <- function(model, conf.level = 0.95, digits = 3) {
+        found <- tidy(model, conf.int = TRUE, conf.level = conf.level)
+        names(found) <- c("term", "estimate", "std_error", "statistic", "p_value", "lower_ci", "upper_ci")
+        found[-1] <- round(found[-1], digits); found$term[found$term == "(Intercept)"] <- "intercept"
+        as_tibble(found)
+    }
+    fortify <- function(model, data = model.frame(model)) cbind(data, .hat = hatvalues(model),
+        .sigma = influence(model)$sigma, .cooksd = cooks.distance(model), .fitted = predict(model),
+        .resid = resid(model), .stdresid = rstandard(model))
     seq_range <- function(x, n) seq(min(x, na.rm = TRUE), max(x, na.rm = TRUE), length.out = n)
     """,
 )

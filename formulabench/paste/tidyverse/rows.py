@@ -37,7 +37,8 @@ bind = binder("dplyr")
 @bind("filter", ".data ~... ~.by ?.preserve")
 def filter_(_data: Any, dots: Promises, _by: Promise | None = None) -> List:
     if not is_frame(_data):
-        raise Refusal(f"filter() is dplyr's, and needs a data frame, not {describe(_data)}.")
+        advice = "That of stats is not supported: for a moving average, use rowMeans(embed(x, k))."
+        raise Refusal(f"filter() is dplyr's, and needs a data frame, not {describe(_data)}. {advice}")
     groups = Groups(_data, _by)
     keep = np.ones(groups.count, bool)
     for name, condition in dots:

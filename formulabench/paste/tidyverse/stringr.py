@@ -11,6 +11,10 @@ define(
     str_replace_all <- function(string, pattern, replacement) gsub(pattern, replacement, string)
     str_remove <- function(string, pattern) sub(pattern, "", string)
     str_remove_all <- function(string, pattern) gsub(pattern, "", string)
+    str_c <- function(..., sep = "", collapse = NULL) {
+        found <- paste(..., sep = sep); found[Reduce(`|`, lapply(list(...), is.na))] <- NA
+        if (is.null(collapse)) found else if (anyNA(found)) NA_character_ else paste(found, collapse = collapse)
+    }
     str_to_lower <- function(string) tolower(string)
     str_to_upper <- function(string) toupper(string)
     """,

@@ -35,7 +35,7 @@ from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.indexing import pick_rows
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells, gaps, length, vector
-from formulabench.rlang.vectors import Double, Integer, List, is_factor, is_frame, is_text, text
+from formulabench.rlang.vectors import Double, Integer, List, is_factor, is_frame, is_text, text, with_contrast
 
 bind = binder("tidyr")
 
@@ -49,7 +49,7 @@ def replace_na(data: Any, replace: Any) -> Any:
         )
     if is_factor(data):
         replace = data.like(np.array([data.levels.index(one_of("level", string(replace), data.levels))]))
-    out = coalesce(data, replace)
+    out = with_contrast(coalesce(data, replace), getattr(data, "contrast", None))
     return Integer(out.values) if type(data) is Integer and not (out.values % 1).any() else out
 
 
