@@ -127,7 +127,7 @@ def _shifted(standard: Callable[[int], Any], count: int, location: Any, scale: A
     if np.any(scale < 0) and count:
         raise FormulaBenchError(problem)
     out, scale = np.full(count, location), np.broadcast_to(scale, count)
-    out[scale > 0] += scale[scale > 0] * standard(np.count_nonzero(scale))  # a constant uses no draw
+    out[scale > 0] += scale[scale > 0] * standard(int(np.count_nonzero(scale)))  # a constant uses no draw
     return out
 
 
@@ -168,7 +168,8 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
         pairs = _STREAM.uniform(2 * count)  # one draw has too few bits for the tails
         return ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
 
-    return _shifted(standard, *_recycled(n, mean, sd), "In rnorm(), sd must not be negative.")
+    count, centre, spread = _recycled(n, mean, sd)
+    return _shifted(standard, count, centre, spread, "In rnorm(), sd must not be negative.")
 
 
 @checks_options

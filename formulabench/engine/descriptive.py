@@ -189,4 +189,4 @@ def interpolated(x: Array, y: Array, at: Array) -> Array:
     if len(y := y[first]) < 4:
         return np.polyval(np.polyfit(x, y, len(x) - 1), at)
     left, right = ([(3, 6 * np.polyfit(x[end] - x[end][0], y[end], 3)[0])] for end in (slice(4), slice(-4, None)))
-    return make_interp_spline(x, y, bc_type=(left, right))(at)
+    return make_interp_spline(x, y, bc_type=(left, right))(at)  # type: ignore[arg-type]
