@@ -4,6 +4,8 @@ R and NumPy share the Mersenne Twister, and differ in how they seed it and conve
 is the package's own, so NumPy's global state is never touched.
 """
 
+from __future__ import annotations
+
 import contextlib
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -168,8 +170,8 @@ def rnorm(n: int, mean: ArrayLike = 0, sd: ArrayLike = 1) -> NDArray[np.float64]
         pairs = _STREAM.uniform(2 * count)  # one draw has too few bits for the tails
         return ndtri((np.floor(2**27 * pairs[::2]) + pairs[1::2]) / 2**27)
 
-    count, centre, spread = _recycled(n, mean, sd)
-    return _shifted(standard, count, centre, spread, "In rnorm(), sd must not be negative.")
+    count, location, scale = _recycled(n, mean, sd)
+    return _shifted(standard, count, location, scale, "In rnorm(), sd must not be negative.")
 
 
 @checks_options

@@ -17,7 +17,7 @@ from formulabench.rlang.conversion import to_frame, to_r
 from formulabench.rlang.environments import Closure, Environment, Indirect, Language, enclosed
 from formulabench.rlang.frames import data_frame, flat_columns, spread
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Chain, Inlined, Name, Node, names_in
+from formulabench.rlang.tree import DOT, Call, Chain, Inlined, Name, Node, names_in
 from formulabench.rlang.values import describe, length, to_python
 from formulabench.rlang.vectors import ATOMIC, List, Vector, is_frame, is_matrix, is_text
 
@@ -131,7 +131,8 @@ class ModelData:
     def loose_data(self, formula: Language) -> List:
         """For a call without data: every vector in sight that is as long as the response."""
         session, node, env = self.session, formula.node, formula.env
-        if Name(".") in node.walk():
+        parts = list(node.walk())
+        if DOT in parts:
             raise FormulaBenchError("A dot in the formula needs data=.")
         assert env is not None
         first = node.children[0] if isinstance(node, Chain) else Name((names_in(node) or ["?"])[0])
@@ -144,9 +145,7 @@ class ModelData:
         columns = [
             (name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and len(x.dim) < 2 and x.size == count
         ]
-        owners = [
-            session.evaluate(part.children[0], env) for part in node.walk() if getattr(part, "function", "") == "$"
-        ]
+        owners = [session.evaluate(part.children[0], env) for part in parts if getattr(part, "function", "") == "$"]
         labels = [getattr(response, "names", None), *(scope.rows for scope in env.chain())]
         labels += [x.attributes["row.names"] for x in owners if is_frame(x)]
         return data_frame(columns, next((rows for rows in labels if rows and rows.size == count), count))
