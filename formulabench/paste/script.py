@@ -94,7 +94,7 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     skipped = []
     try:
         for node, why in zip(statements, refusals, strict=True):
-            if failure := Absent(why) if why else _attempt(session, node, skip):
+            if failure := FormulaBenchError(why) if why else _attempt(session, node, skip):
                 skipped.append((node, failure.message))
                 make_stale(session, node, _span(node).line, not isinstance(failure, Absent | NoSuchColumn | Stopped))
     finally:

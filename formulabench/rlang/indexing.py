@@ -27,6 +27,7 @@ from formulabench.rlang.vectors import (
     is_text,
     list_of,
     text,
+    with_contrast,
 )
 
 
@@ -205,7 +206,7 @@ def _of_frame(x: List, indices: Sequence[Any], drop: bool | None) -> Any:
 def subset(x: Any, indices: Sequence[Any], drop: bool | None = None, session: Any = None) -> Any:
     """`x[i]` and `x[i, j]`. An empty index is `MISSING`."""
     if x is None or not indices or (len(indices) == 1 and indices[0] is MISSING):
-        return x
+        return with_contrast(x.relevel(x.used())) if drop and is_factor(x) else x
     if is_frame(x):
         return _of_frame(x, indices, drop)
     if is_opaque(x) and len(indices) == 1:
@@ -214,7 +215,7 @@ def subset(x: Any, indices: Sequence[Any], drop: bool | None = None, session: An
     x = parts_of(x) if isinstance(x, Language) else vector(x)
     if len(indices) == 1:
         part = pick_named(x, cell_places(x, indices[0]))
-        return part.relevel(part.used()) if drop and is_factor(part) else part
+        return with_contrast(part.relevel(part.used())) if drop and is_factor(part) else part
     axes, flat = block_places(x, indices)
     names = [own and pick(own, picks) for own, picks in zip(x.dimnames, axes, strict=True)]
     block = pick(x, flat).shaped(map(len, axes), names, x.titles).having(_class(x))
