@@ -29,6 +29,7 @@ class Binder:
             raise FormulaBenchError('env= takes a dict from names to values, such as {"k": 2}.')
         self.source, self.env = source, dict(env or {})
         self.frames: set[str] = set()
+        self.owners: dict[str, str] = {}  # of the columns that were taken from frames in env
 
     def argument(self, name: str, given: Any) -> Node:
         """An argument such as `weights`: R text, or else Python values with one for each row."""
@@ -76,7 +77,8 @@ class Binder:
         if frame in self.env:
             if not isinstance(owner := self.env[frame], pd.DataFrame | Mapping) or column.name not in owner:
                 raise FormulaBenchError(f"{frame} in env has no column {column.name!r}.", node.span)
-            return self.supply(column.name, owner[column.name])
+            first = self.owners.setdefault(column.name, frame)  # one column of new data cannot stand for both
+            return self.supply(column.name if first == frame else f"{frame}${column.name}", owner[column.name])
         self.frames.add(frame)
         if len(self.frames) > 1:
             names = " and ".join(sorted(self.frames))

@@ -1,7 +1,7 @@
 """R's `boot::cv.glm`, with its folds."""
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 from formulabench.design.as_source import as_source
 from formulabench.design.recipe import Frame
 from formulabench.design.rows import Selection
+from formulabench.design.source import Dataset
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing, warn
@@ -25,6 +26,8 @@ from formulabench.resampling.holdout import check_refits, splits_for
 from formulabench.resampling.scores import Predictor
 from formulabench.resampling.shortcuts import MAX_LEVERAGE, fold_coefficients, same_in_every_fold
 from formulabench.resampling.splits import Split
+from formulabench.rlang import values
+from formulabench.rlang.tree import Name, names_in
 from formulabench.rng import sample
 from formulabench.tables.numbers import format_column
 
@@ -63,6 +66,18 @@ def _each_fold(model: CVModel, split: Split, rows: FittedRows) -> Iterator[tuple
         yield indices, Predictor(estimate, Scale(estimate.recipe.response.expr))(part)[:, 0]
 
 
+def _check_own(given: Dataset, own: Sequence[Dataset], names: Sequence[str]) -> None:
+    def same(rows: Dataset, name: str) -> bool:
+        one, other = (each.value(Name(name)) for each in (given, rows))
+        if isinstance(one, values.Factor) or isinstance(other, values.Factor):
+            return values.labels(one) == values.labels(other)
+        return np.array_equal(one.values, other.values, equal_nan=True)
+
+    shared = [name for name in names if given.has(name) and own[0].has(name) and name not in own[0].assigned.replaced]
+    if not any(rows.count == given.count and all(same(rows, name) for name in shared) for rows in own):
+        raise FormulaBenchError("The data has other values than the model was fitted to. Give the fit's own data.")
+
+
 @checks_options
 def cv_glm(
     data: Any, glmfit: Any, cost: Callable[[Array, Array], float] | None = None, K: int | None = None
@@ -86,6 +101,7 @@ def cv_glm(
         raise FormulaBenchError(f"This {fit.kind}() predicts {fit.predicts}, and not the mean. Use cross_validate().")
     k, model = _even(n if K is None else K, n), cv_models_of({"": fit}).models[""]
     rows = FittedRows(Frame(model.rows.in_memory("cv_glm()"), Selection()), fit.estimate)
+    _check_own(given, [rows.frame.part, fit.design.source.in_memory("cv_glm()")], names_in(*fit.design.plan.reads))
     labels = sample(np.tile(np.arange(k), -(-n // k)), n)
     split, unseen = splits_for({"": model}, fixed_folds(labels), lambda _: np.ones(n, bool), [])[1][""]
     rare = listing(map(":".join, unseen))

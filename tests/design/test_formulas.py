@@ -277,3 +277,10 @@ def test_a_date_is_pasted_from_its_parts():
     wb = fb.Workbench(fb.data("airquality"))
     wb.assign(day='as.Date(paste(1973, Month, Day, sep = "-"))')
     assert wb.data.day.tolist() == pd.date_range("1973-05-01", "1973-09-30").tolist()
+
+
+def test_one_new_column_does_not_stand_for_those_of_two_frames():
+    cars = fb.data("mtcars")
+    fit = fb.lm("mpg ~ a$wt + b$wt", cars, env={"a": cars, "b": cars.assign(wt=cars.qsec)})
+    with pytest.raises(fb.FormulaBenchError, match=r"b\$wt was given for the fitted rows"):
+        fb.predict(fit, {"wt": [2, 3]})

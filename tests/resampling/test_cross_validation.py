@@ -310,3 +310,9 @@ def test_cv_glm_refuses_bad_input(cars):
     ]:
         with pytest.raises(fb.FormulaBenchError, match=words):
             call()
+
+
+def test_cv_glm_needs_the_rows_of_the_fit():
+    cars = fb.data("mtcars")
+    with pytest.raises(fb.FormulaBenchError, match="other values"):
+        fb.cv_glm(cars[12:], fb.glm("mpg ~ hp", cars[:20]))
