@@ -77,6 +77,14 @@ class Term:
 INTERCEPT = Term()
 
 
+def columns_of(own: Iterable[Term], every: Iterable[Term]) -> Array:
+    """The indices of some terms' columns among those of more terms."""
+    indices, end = {}, 0
+    for term in every:
+        indices[term.key], end = range(end, end + term.width), end + term.width
+    return np.array([column for term in own for column in indices[term.key]], np.intp)
+
+
 @dataclass(frozen=True, eq=False)
 class Recipe:
     response: Variable

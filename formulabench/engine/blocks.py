@@ -26,6 +26,7 @@ from formulabench.engine.columns import (
     Rows,
     Term,
     combinations,
+    distinct_factors,
     expand,
     factors_of,
     joint_codes,
@@ -33,13 +34,13 @@ from formulabench.engine.columns import (
     split,
     width,
 )
+from formulabench.engine.products import cross_products
 from formulabench.engine.threads import cached_property, one_blas_thread, parallel
 
 BLOCK_VALUES = 2**18  # 2 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
 DENSE_WORK = 4_000_000  # below this many multiplications, setting up cells or codes costs more than it saves
-NARROW = 20  # up to this many columns, BLAS's gemm is faster than syrk, which NumPy picks for X'X
 MERGE_WORK = 200  # the most multiplications per row that merging the cells' R factors may take
 WIDE = 4  # a factor term with more columns than this is faster as codes than as dense columns
 
@@ -89,14 +90,8 @@ class DenseBlock:
         out[-1] = target
         return out
 
-    def products(self, sqrt_weights: Array | None, target: Array | None) -> Array:
-        rows = self.weighted(sqrt_weights, target)
-        if not 1 < len(rows) <= NARROW:
-            return rows @ rows.T
-        out = np.empty((len(rows), len(rows)))
-        np.matmul(rows[:-1], rows.T, out=out[:-1])
-        out[-1, :-1], out[-1, -1] = out[:-1, -1], rows[-1] @ rows[-1]
-        return out
+    def products(self, weights: Array | None, scores: Array | None) -> Array:
+        return cross_products(self.numbers, weights, scores)
 
 
 @dataclass(eq=False)
@@ -112,7 +107,7 @@ class Layout:
 
     def __init__(self, columns: Columns, keep: bool = False) -> None:
         self.columns, self.keep, self.width = columns, keep, columns.width
-        factors = list({id(f.codes): f for term in columns.terms for f in factors_of(term)}.values())
+        factors = distinct_factors(columns.terms)
         worthwhile = factors and columns.count * self.width**2 > DENSE_WORK
         if worthwhile and _use_cells(columns, combinations(factors), keep):
             self.chunks, groups = self._cells(factors, combinations(factors))

@@ -24,6 +24,8 @@ from formulabench.engine.columns import (
     split,
     width,
 )
+from formulabench.engine.products import cross_products
+from formulabench.engine.threads import cached_property
 
 
 class Coding:
@@ -79,29 +81,35 @@ class CodedBlock:
             out += found * (1 if values is None else values) * (1 if weights is None else weights)
         return np.maximum(out, 0)
 
-    def products(self, sqrt_weights: Array | None, target: Array | None) -> Array:
-        raw, count = self.coding.contrast_map.shape[0], self.numbers.shape[1]
-        sqrt_weights = np.ones(count) if sqrt_weights is None else sqrt_weights
-        dense = np.empty((len(self.numbers) + (target is not None), count))
-        np.multiply(self.numbers, sqrt_weights, out=dense[: len(self.numbers)])
-        indices = list(range(len(self.numbers)))
-        if target is not None:
-            dense[-1] = target
-            indices.append(raw)
-        out = np.zeros((raw + (target is not None),) * 2)
-        out[np.ix_(indices, indices)] = dense @ dense.T
-        scaled = [sqrt_weights if values is None else sqrt_weights * values for _, _, values in self.groups]
-        for i, (span, codes, _) in enumerate(self.groups):
-            levels = span.stop - span.start
-            for position, column in zip(indices, dense, strict=True):
-                out[position, span] = out[span, position] = np.bincount(codes, column * scaled[i], levels)
-            for (other, others, _), weights in zip(self.groups[: i + 1], scaled, strict=False):
-                size = other.stop - other.start
+    @cached_property
+    def _by_row(self) -> tuple[Array, Array]:
+        """The dense columns row by row, and the start of each row in a sparse matrix with one entry for each."""
+        return np.ascontiguousarray(self.numbers.T), np.arange(self.numbers.shape[1] + 1)
+
+    def products(self, weights: Array | None, scores: Array | None) -> Array:
+        from scipy.sparse import csc_array
+
+        raw, (size, count), (rows, starts) = self.coding.contrast_map.shape[0], self.numbers.shape, self._by_row
+        out = np.zeros((raw + (scores is not None),) * 2)
+        dense = [*range(size), *[raw] * (scores is not None)]
+        out[np.ix_(dense, dense)] = cross_products(self.numbers, weights, scores)
+        weights = np.ones(count) if weights is None else weights
+        for i, (span, codes, values) in enumerate(self.groups):
+            levels, own = span.stop - span.start, weights if values is None else weights * values
+            out[span, :size] = csc_array((own, codes, starts), (levels, count)) @ rows
+            out[:size, span] = out[span, :size].T
+            if scores is not None:
+                out[raw, span] = out[span, raw] = np.bincount(
+                    codes, scores if values is None else scores * values, levels
+                )
+            for other, others, factor in self.groups[: i + 1]:
+                height, both = other.stop - other.start, own if factor is None else own * factor
                 if others is codes:
-                    np.fill_diagonal(out[span, other], np.bincount(codes, weights * scaled[i], levels))
+                    np.fill_diagonal(out[span, other], np.bincount(codes, both, levels))
                 else:
-                    counts = np.bincount(codes * size + others, weights * scaled[i], levels * size)
-                    out[span, other] = counts.reshape(levels, size)
+                    out[span, other] = np.bincount(codes * height + others, both, levels * height).reshape(
+                        levels, height
+                    )
                 out[other, span] = out[span, other].T
         return out
 

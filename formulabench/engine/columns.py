@@ -55,6 +55,10 @@ def factors_of(term: Term) -> tuple[Coded, ...]:
     return tuple(part for part in term if isinstance(part, Coded))
 
 
+def distinct_factors(terms: Sequence[Term]) -> list[Coded]:
+    return list({id(factor.codes): factor for term in terms for factor in factors_of(term)}.values())
+
+
 def expand(terms: Sequence[Term], rows: Rows, count: int) -> Array:
     """The transposed design matrix of `count` rows. As in R, a term's first variable varies fastest."""
     out, at = np.empty((sum(map(width, terms)), count)), 0

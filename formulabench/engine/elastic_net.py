@@ -17,7 +17,7 @@ from formulabench.engine.active_set import PenalisedSquares
 from formulabench.engine.columns import Array, Columns, Rows
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.irls import STEP_DIGITS, Part, working
-from formulabench.engine.r_factor import householder, r_factor_of
+from formulabench.engine.r_factor import BlockWeights, householder, r_factor_of
 from formulabench.engine.threads import cached_property, one_blas_thread
 from formulabench.errors import FormulaBenchError, listing
 
@@ -230,7 +230,7 @@ class GeneralizedNet(GaussianNet):
             x, residuals = self._standardised(factor)
         else:
             eta, root = data.plus_offset(self._rows @ at), np.sqrt(self.weight)
-            sqrt_weights, target = working(family, data, eta, mu := family.link.inverse(eta))
+            sqrt_weights, target = BlockWeights(*working(family, data, eta, mu := family.link.inverse(eta))).scaled()
             x, residuals = self._rows * (sqrt_weights[:, None] / root), target / root
             deviance = family.deviance(data, mu)
         if not np.isfinite(deviance + residuals.sum()):

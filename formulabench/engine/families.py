@@ -19,10 +19,11 @@ class Observed(NamedTuple):
     offset: Array | None = None
     trials: Array | None = None  # where the response was cbind(successes, failures)
     binary: bool = False  # True if every y is 0 or 1
+    merged: bool = False  # True if the weights count equal rows, which had none
 
     def at(self, indices: Rows) -> "Observed":
         weights, offset, trials = [None if x is None else x[indices] for x in self[1:4]]
-        return Observed(self.y[indices], weights, offset, trials, self.binary)
+        return Observed(self.y[indices], weights, offset, trials, self.binary, self.merged)
 
     @property
     def less_offset(self) -> Array:
@@ -42,9 +43,10 @@ class Observed(NamedTuple):
     def per_weight(self, value: float) -> Any:
         return value if self.weights is None else value / self.weights
 
-    def total(self, values: Array) -> float:
-        """The weighted sum of one value for each row."""
-        return float(values.sum() if self.weights is None else values @ self.weights)
+    def total(self, values: Array) -> Any:
+        """The weighted sum of one value for each row; or of each row of such values."""
+        sums = values.sum(-1) if self.weights is None else np.vecdot(values, self.weights)
+        return sums if sums.ndim else float(sums)
 
 
 @dataclass(frozen=True)
@@ -252,18 +254,23 @@ class Proportion(Family):
     def range_problem(self, lowest: float, highest: float) -> str | None:
         return "between 0 and 1" if lowest < 0 or highest > 1 else None
 
+    @property
+    def _bounded(self) -> bool:
+        return self.link.name in ("logit", "probit", "cauchit", "cloglog")
+
     def valid(self, mu: Array) -> bool:
-        bounded = self.link.name in ("logit", "probit", "cauchit", "cloglog")
-        return bounded or bool(mu.min(initial=0.5) > 0 and mu.max(initial=0.5) < 1)
+        return self._bounded or bool(mu.min(initial=0.5) > 0 and mu.max(initial=0.5) < 1)
 
     def start(self, data: Observed) -> Array:
         if self.name == "quasi":
             return np.clip(data.y, 0.001, 0.999)
-        size = data.trials if data.trials is not None else 1 if data.weights is None else data.weights
+        size = data.trials if data.trials is not None else 1 if data.weights is None or data.merged else data.weights
         return (size * data.y + 0.5) / (size + 1)
 
     def variance(self, mu: Array) -> Array:
-        return mu * (1 - mu)
+        out = 1 - mu
+        out *= mu
+        return out
 
     def variance_slope(self, mu: Array) -> Array:
         return 1 - 2 * mu
@@ -275,8 +282,11 @@ class Proportion(Family):
     def deviance(self, data: Observed, mu: Array) -> float:
         if not data.binary:
             return super().deviance(data, mu)
-        chance = 1 - data.y  # of what was observed, which takes one logarithm instead of two
-        chance -= mu
+        chance = 1 - data.y - mu  # of what was observed, but for its sign: that takes one logarithm instead of two
+        if data.weights is None and chance.size > 4000 and self._bounded:  # 16 chances multiply without underflow
+            whole = len(data.y) // 16 * 16
+            products = chance[..., :whole].reshape(*mu.shape[:-1], 16, -1).prod(-2)
+            chance = np.concatenate([products, chance[..., whole:]], -1)
         return -2 * data.total(np.log(np.abs(chance, out=chance), out=chance))
 
 

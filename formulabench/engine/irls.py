@@ -14,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.blocks import Block, Layout
-from formulabench.engine.columns import Array, Columns
+from formulabench.engine.columns import Array, Columns, combinations, distinct_factors, joint_codes, numbers_of
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.r_factor import DIGITS, BlockWeights, Reduction, merge, r_factor_of, reduce
 from formulabench.engine.solve import GLM_TOLERANCE, LM_TOLERANCE, Solution, solve
@@ -22,6 +22,7 @@ from formulabench.engine.threads import one_blas_thread, parallel
 from formulabench.errors import FormulaBenchError
 
 _MAX_HALVINGS = 60  # after this many, a step is below rounding error
+_MERGED_ROWS = 2000  # with fewer, merging equal rows saves nothing
 STEP_DIGITS = 5  # enough for intermediate steps, since each corrects the last; the final one needs DIGITS
 
 
@@ -31,10 +32,21 @@ class Control(NamedTuple):
     monotone: bool = False  # also halve a step that raises the deviance, which R does not
 
 
+class Progress(NamedTuple):
+    """A point on the way, from which the iterations go on."""
+
+    coefficients: Array | None = None  # None for R's starting values
+    iterations: int = 0
+    variances: Array | None = None  # unscaled, from the step that led here
+
+
 class Part:
     """One part of the rows, laid out for repeated passes."""
 
-    def __init__(self, columns: Columns, observed: Observed) -> None:
+    def __init__(self, columns: Columns, observed: Observed, merges: bool = False) -> None:
+        """If it `merges`, weights may stand for repeated rows."""
+        self.given = observed
+        columns, observed = (merges and _merged(columns, observed)) or (columns, observed)
         self.layout, self.data = Layout(columns, keep=True), observed
         self.observed = dict(
             zip(self.layout.blocks, parallel(lambda b: observed.at(b.indices), self.layout.blocks), strict=True)
@@ -61,10 +73,7 @@ class Part:
 
         def weigh(block: Block) -> BlockWeights:
             data, (eta, mu) = self.observed[block], predict(block)
-            sqrt_weights, target = working(family, data, eta, mu)
-            if coefficients is None:  # no coefficients give the starting eta, so use the full working response
-                target += sqrt_weights * (eta if data.offset is None else eta - data.offset)
-            return BlockWeights(sqrt_weights, target, _deviance(family, data, mu))
+            return BlockWeights(*working(family, data, eta, mu, coefficients is None), _deviance(family, data, mu))
 
         return reduce(self.layout, weigh, digits)
 
@@ -79,18 +88,37 @@ class Part:
         return sum(parallel(work, self.layout.blocks))
 
 
+def _merged(columns: Columns, data: Observed) -> tuple[Columns, Observed] | None:
+    """One row for each cell and count, where all the predictors are factors. The iterates are the same."""
+    if columns.count < _MERGED_ROWS or any(map(numbers_of, columns.terms)):
+        return None
+    if data.weights is not None or data.offset is not None or not (factors := distinct_factors(columns.terms)):
+        return None
+    size = combinations(factors) * (data.y.max() + 1)
+    if not size < columns.count / 2 or not (data.binary or (data.y.min() >= 0 and not (data.y % 1).any())):
+        return None
+    keys = joint_codes(factors, columns.locate(slice(None))) + data.y.astype(np.intp) * combinations(factors)
+    counts, examples = np.bincount(keys), np.empty(int(size), np.intp)
+    examples[keys] = np.arange(columns.count)
+    kept = examples[found := counts.nonzero()[0]]
+    return columns.compact(kept), Observed(data.y[kept], counts[found] * 1.0, binary=data.binary, merged=True)
+
+
 Each = Callable[[Callable[[Part], Any]], list[Any]]
 
 
-def working(family: Family, data: Observed, eta: Array, mu: Array) -> tuple[Array, Array]:
-    """The square roots of the working weights, and the working residuals scaled by them."""
-    sd = np.sqrt(family.variance(mu))
-    sqrt_weights, target = sd if family.canonical else family.link.mu_eta(eta, mu) / sd, data.y - mu
-    target /= sd
-    if data.weights is None:
-        return sqrt_weights, target
-    sqrt_prior = np.sqrt(data.weights)
-    return sqrt_weights * sqrt_prior, target * sqrt_prior
+def working(family: Family, data: Observed, eta: Array, mu: Array, first: bool = False) -> tuple[Array, Array]:
+    """The working weights, and the scores: those weights times the working residuals.
+
+    No coefficients give R's starting values, so the `first` step takes the whole working response.
+    """
+    weights, scores = family.variance(mu), data.y - mu
+    if not family.canonical:
+        ratio = (slope := family.link.mu_eta(eta, mu)) / weights
+        weights, scores = ratio * slope, ratio * scores
+    if first:
+        scores += weights * (eta if data.offset is None else eta - data.offset)
+    return data.weighted(weights), data.weighted(scores)
 
 
 def _deviance(family: Family, data: Observed, mu: Array) -> float:
@@ -119,9 +147,11 @@ class NoValidStart(FormulaBenchError):
 
 
 @one_blas_thread
-def irls(each: Each, family: Family, control: Control, start: Array | None = None, floor: float = 0.1) -> IRLSResult:
+def irls(
+    each: Each, family: Family, control: Control, start: Array | Progress | None = None, floor: float = 0.1
+) -> IRLSResult:
     """Fit a GLM. `floor` is added to the deviance in the stopping rule."""
-
+    old, done, variances = start if isinstance(start, Progress) else Progress(start)
     tolerance = min(LM_TOLERANCE, GLM_TOLERANCE * control.epsilon / 1e-8)
     independent = None  # as found by the first step: under extreme weights, rounding can hide an aliased column
 
@@ -141,12 +171,12 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
     def negligible(change: Any, deviance: float) -> bool:
         return abs(change) <= control.epsilon * (abs(deviance) + floor)
 
-    current, old, previous_solution, deviances = evaluate(start), start, None, []
+    current, previous_solution, deviances = evaluate(old, DIGITS if done else STEP_DIGITS), None, []
     if len(current.r_factor) == 1:  # no columns, so nothing to iterate
         empty = np.zeros(0)
         deviance = float(total(each, lambda f, data, fit: f.deviance(data, fit[1]), family, empty))
         return IRLSResult(empty, empty, solve_step(current, empty), deviance, 0, True, False, False, empty)
-    for iteration in range(1, control.maxit + 1):
+    for iteration in range(done + 1, control.maxit + 1):
         if not math.isfinite(current.total + current.r_factor.sum()):
             raise NoValidStart(f"No valid coefficients were found for {family}. Give start=, or try another link.")
         solution = solve_step(current, old)
@@ -171,7 +201,8 @@ def irls(each: Each, family: Family, control: Control, start: Array | None = Non
         if not halvings and np.isfinite(refined := deviance_at(solution.coefficients)):
             new, deviance = solution.coefficients, refined
     # Near a maximum the weights are stable. A diverging coefficient's variance grows about e-fold at each step.
-    diverging = solution.variances > 1.5 * (previous_solution or solution).variances
+    variances = previous_solution.variances if previous_solution else variances
+    diverging = solution.variances > 1.5 * (solution.variances if variances is None else variances)
     oscillating = not converged and deviances != sorted(deviances, reverse=True)
     unstable = oscillating or not negligible((deviances[-1] - min(deviances)) / 100, deviance)
     return IRLSResult(new, old, solution, deviance, iteration, converged, halvings > 0, unstable, diverging & converged)

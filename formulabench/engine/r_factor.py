@@ -16,19 +16,28 @@ import numpy as np
 from formulabench.engine.blocks import Block, Layout
 from formulabench.engine.codes import WithinTransform
 from formulabench.engine.columns import Array, Columns
+from formulabench.engine.products import cross_products
 from formulabench.engine.threads import one_blas_thread, parallel
 
 EPSILON = float(np.finfo(float).eps)
 DIGITS = 10  # accurate digits required of any reported result
+_UNFITTED = 1e200  # stands in for a target's sum of squares, so that the target has no say in the accuracy
 _SMALL_WORK = 100_000  # multiplications, which take less time than laying the rows out in blocks
 
 
 class BlockWeights(NamedTuple):
-    """The weights, target and scalar summand of one block in one pass."""
+    """The weights, scores and scalar summand of one block in one pass."""
 
-    sqrt_weights: Array | None = None
-    target: Array | None = None  # one more column, already scaled by `sqrt_weights`; its own diagonal entry is not kept
+    weights: Array | None = None
+    scores: Array | None = None  # the weights times a target: one more column, whose own diagonal entry is not kept
     total: float = 0.0  # summed over the blocks
+
+    def scaled(self) -> tuple[Any, Any]:
+        """The square roots of the weights, and the target times those."""
+        if self.weights is None:
+            return None, self.scores
+        roots = np.sqrt(self.weights)
+        return roots, None if self.scores is None else self.scores / np.where(roots > 0, roots, 1)
 
 
 class Reduction(NamedTuple):
@@ -59,7 +68,7 @@ def cholesky(products: Array) -> tuple[Array, float]:
     """The Cholesky factor of a cross-product matrix, and an estimate of its accurate digits."""
     from scipy.linalg import lapack
 
-    norms = np.sqrt(products.diagonal())
+    norms = np.sqrt(np.abs(products.diagonal()))  # a step past a family's range has negative weights
     if not norms.all():  # give each zero column a unit diagonal, and zero it again afterwards
         r_factor, digits = cholesky(products + np.diag(norms == 0))
         return r_factor * (norms != 0), digits
@@ -75,22 +84,23 @@ def cholesky(products: Array) -> tuple[Array, float]:
 def reduce(layout: Layout, weigh: Callable[[Block], BlockWeights], digits: float = DIGITS) -> Reduction:
     """The R factor of the weighted rows, in one pass. The layout must have at least one row."""
 
-    @np.errstate(all="ignore")  # a step may overflow, which its caller sees in the result
-    def cross_products(block: Block) -> tuple[int, Array, float]:
-        loaded = layout.load(block)
-        sqrt_weights, target, total = weigh(block)
-        products = loaded.products(sqrt_weights, target)
-        if target is not None:
-            products[-1, -1] *= 2  # so a target that the columns fit exactly does not fail the accuracy check
-        return block.chunk, products, total
+    def of_block(block: Block) -> tuple[int, Array, float, bool]:
+        with np.errstate(all="ignore"):  # a step may overflow, which its caller sees in the result
+            loaded = layout.load(block)
+            weights, scores, total = weigh(block)
+            return block.chunk, loaded.products(weights, scores), total, scores is not None
 
     sums: dict[int, Array] = {}
-    total, r_factors, min_accuracy = 0.0, {}, np.inf
-    for i, products, part in parallel(cross_products, layout.blocks):
+    total, r_factors, min_accuracy, has_target = 0.0, {}, np.inf, False
+    for i, products, part, has_target in parallel(of_block, layout.blocks):  # noqa: B007
         sums[i], total = sums[i] + products if i in sums else products, total + part
     for i, products in sums.items():
+        if has_target:
+            products[-1, -1] = _UNFITTED
         coding = layout.chunks[i].coding
         r_factor, accuracy = cholesky(coding.recode(products) if coding else products)
+        if has_target:
+            r_factor[-1, -1] = 0
         if accuracy >= digits or not math.isfinite(total):
             r_factors[i], min_accuracy = r_factor, min(min_accuracy, accuracy)
     if failed := [i for i in sums if i not in r_factors]:
@@ -112,7 +122,7 @@ def _by_qr(
     @np.errstate(all="ignore")
     def factorise(block: Block) -> tuple[int, Array]:
         loaded: Any = layout.load(block)
-        sqrt_weights, target, _ = weigh(block)
+        sqrt_weights, target = weigh(block).scaled()
         rows = within.weighted(loaded, sqrt_weights, target) if within else loaded.weighted(sqrt_weights, target)
         return block.chunk, householder(rows.T)
 
@@ -128,15 +138,13 @@ def r_factor_of(columns: Columns, weights: Array | None = None) -> Array:
     """The R factor of some columns, with one weight per selected row."""
     if not columns.count:
         return np.zeros((columns.width, columns.width))
-    sqrt_weights = None if weights is None else np.sqrt(weights)
     if columns.count * columns.width**2 < _SMALL_WORK:
-        rows = columns.dense().T if sqrt_weights is None else columns.dense().T * sqrt_weights
         with np.errstate(all="ignore"):
-            r_factor, digits = cholesky(rows @ rows.T)
+            r_factor, digits = cholesky(cross_products(columns.dense().T, weights))
         if digits >= DIGITS + 2:  # else centring would be of use
             return r_factor
 
     def weigh(block: Block) -> BlockWeights:
-        return BlockWeights(None if sqrt_weights is None else sqrt_weights[block.indices])
+        return BlockWeights(None if weights is None else weights[block.indices])
 
     return reduce(Layout(columns), weigh).r_factor

@@ -3,31 +3,33 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import Variable
+from formulabench.design.recipe import Frame, Term, Variable, columns_of
+from formulabench.design.source import Dataset
 from formulabench.engine import irls as engine
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, Family, Observed, Poisson, Proportion
 from formulabench.engine.irls import Control, Each, IRLSResult, NoValidStart, Part
 from formulabench.engine.r_factor import EPSILON
 from formulabench.engine.solve import GLM_TOLERANCE
+from formulabench.engine.stack import Stack, is_small
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.kinds.profile_likelihood import profile_limits
 from formulabench.kinds.saving import SavesLinear
 from formulabench.kinds.separation import separation_notes
 from formulabench.kinds.statsmodels.conversion import as_result
-from formulabench.models.abilities import Intervals, WarmStart, overdispersion, overdispersion_notes
+from formulabench.models.abilities import Intervals, Stacking, WarmStart, overdispersion, overdispersion_notes
 from formulabench.models.distributions import t_critical
 from formulabench.models.estimate import Estimate, observe
 from formulabench.models.families import read_family
-from formulabench.models.fit import Fit
+from formulabench.models.fit import Fit, check_response
 from formulabench.models.fitting import fit_model
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.linear_predictor import FamilyEstimate
@@ -58,11 +60,11 @@ class Totals(NamedTuple):
     @classmethod
     def of(cls, each: Each) -> Totals:
         def of_part(part: Part) -> tuple[float, ...]:
-            y, weights = part.data.y, part.data.weights
+            y, weights = part.given.y, part.given.weights
             used, weight = (y, len(y)) if weights is None else (y[weights > 0], weights.sum())
             counts = y if weights is None else y * weights
-            whole = (part.data.binary and weights is None) or np.abs(counts - np.rint(counts)).max(initial=0) <= 1e-3
-            return len(used), weight, part.data.total(y), y.min(initial=np.inf), y.max(initial=-np.inf), whole
+            whole = (part.given.binary and weights is None) or np.abs(counts - np.rint(counts)).max(initial=0) <= 1e-3
+            return len(used), weight, part.given.total(y), y.min(initial=np.inf), y.max(initial=-np.inf), whole
 
         nobs, weight, total, lowest, highest, whole = zip(*each(of_part), strict=True)
         return cls(sum(nobs), sum(weight), sum(total) / (sum(weight) or np.nan), min(lowest), max(highest), all(whole))
@@ -79,10 +81,10 @@ class Totals(NamedTuple):
         return self
 
 
-def parts_of(design: Design) -> Each:
-    """The design's rows, laid out for IRLS."""
-    recipe = design.recipe
-    return design.over(lambda frame: Part(frame.columns(recipe.terms), observe(frame, recipe)))
+def parts_of(design: Design, family: Family | None = None) -> Each:
+    """The design's rows, laid out for IRLS. With a family whose weights can count rows, equal rows may be merged."""
+    recipe, merges = design.recipe, family is not None and family.weights_are != "precisions"
+    return design.over(lambda frame: Part(frame.columns(recipe.terms), observe(frame, recipe), merges))
 
 
 def _flat_deviance(family: Family, data: Observed, mu: float | Array) -> float:
@@ -95,8 +97,7 @@ def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: 
     eta, mu = fit
     pearson = 0.0
     if before:
-        scaled = engine.working(family, data, *before[0])[0] * (data.y - mu) / family.link.mu_eta(eta, mu)
-        pearson = scaled @ scaled
+        pearson = engine.working(family, data, *before[0])[0] @ ((data.y - mu) / family.link.mu_eta(eta, mu)) ** 2
     elif not (data.yes_or_no and isinstance(family, Proportion)):
         pearson = data.total((data.y - mu) ** 2 / family.variance(mu))
     edge = mu.min() < 10 * EPSILON or (isinstance(family, Proportion) and mu.max() > 1 - 10 * EPSILON)
@@ -116,9 +117,11 @@ class Reweighted(Fit):
         return self.per_row(lambda rows: rows.working_weights)
 
 
-class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
+class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Stacking, Intervals, kind="glm"):
     r_class = "glm lm"
     r_signature = f"glm formula family data {R_OPTIONS}"
+    stacks = True  # False for a kind that estimates more than its coefficients
+    _floor = 0.1  # added to the deviance in the stopping rule
     residual_type, interval_method, tolerance = "deviance", "profile likelihood", GLM_TOLERANCE
     estimate: FamilyEstimate
 
@@ -138,7 +141,27 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
             )
         return {"family": read_family(family, env), "start": start, "control": Control(int(maxit), epsilon)}
 
+    @classmethod
+    def prepare(cls, models: Sequence[tuple[Spec, Design]]) -> None:
+        """Small models of one response take all but their last steps together."""
+        groups: dict[tuple[Any, ...], list[Design]] = {}
+        for spec, design in models:
+            recipe, settings = design.recipe, spec.settings
+            if cls.stacks and settings["start"] is None and recipe.terms and isinstance(design.source, Dataset):
+                rows = design.selection, recipe.response.expr, recipe.weights, recipe.offset
+                groups.setdefault((settings["family"], settings["control"], rows), []).append(design)
+        for (family, control, _), designs in groups.items():
+            first, terms = designs[0], {term.key: term for each in designs for term in each.recipe.terms}.values()
+            if len(designs) > 1 and is_small(first.count, width := sum(term.width for term in terms)):
+                check_response(first.recipe, family.response)
+                frame, own = first.frame("glm()"), [columns_of(each.recipe.terms, terms) for each in designs]
+                used = np.array([np.bincount(columns, minlength=width) > 0 for columns in own])
+                found = Stack(frame.columns(list(terms)), observe(frame, first.recipe), family, control).fit(used)
+                for member, design in enumerate(designs):
+                    design.source.shared[design] = found.progress(member, own[member])
+
     def __init__(self, spec: Spec, design: Design) -> None:
+        progress = design.source.shared.pop(design, None)
         recipe, family, start = design.recipe, spec.settings["family"], spec.settings["start"]
         self.response = family.response
         super().__init__(spec, design)
@@ -146,9 +169,9 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
             raise FormulaBenchError(
                 f"start has {len(start)} values for {len(recipe.names)} coefficients: {listing(recipe.names)}."
             )
-        each = parts_of(design)
+        each = parts_of(design, family)
         self.totals = totals = Totals.of(each).checked(family, recipe.response)
-        family, result = self._iterate(each, family, start)
+        family, result = self._iterate(each, family, progress or start)
         self.result, self.solution, self.nobs, self.rank = result, result.solution, totals.nobs, result.solution.rank
         self.deviance, self.iter, self.converged = result.deviance, result.iterations, result.converged
         points = [result.coefficients, result.previous][: 1 + family.estimates_dispersion]
@@ -169,16 +192,16 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
         )
         self._warn(bool(edge))
 
-    def _iterate(self, each: Each, family: Family, start: Array | None) -> tuple[Family, IRLSResult]:
-        control, mean, floor = self.spec.settings["control"], self.totals.mean, 0.1
+    def _iterate(self, each: Each, family: Family, start: Any) -> tuple[Family, IRLSResult]:
+        control, mean = self.spec.settings["control"], self.totals.mean
         if family.estimates_dispersion:  # R's fixed 0.1 would stop at once on a response in tiny units
-            floor *= np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1
+            self._floor = 0.1 * (np.fmin(1, sum(each(lambda part: _flat_deviance(family, part.data, mean)))) or 1)
         with contextlib.suppress(NoValidStart):
-            if not (result := engine.irls(each, family, control, start, floor)).unstable:
+            if not (result := engine.irls(each, family, control, start, self._floor)).unstable:
                 return family, result
         # R's path gave up or ran away. One that sets out from the mean, and goes only downhill, does neither.
         flat = engine.constant_mean_start(each, family, mean)
-        return family, engine.irls(each, family, control._replace(monotone=True), flat, floor)
+        return family, engine.irls(each, family, control._replace(monotone=True), flat, self._floor)
 
     def _warn(self, edge: bool) -> None:
         name = self.family.name
@@ -205,6 +228,19 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
             if (fit := self.refit(design, start)).interior and fit.iter <= _PATIENCE:
                 return fit
         return None
+
+    def stack(self, frame: Frame, terms: Sequence[Term]) -> Stack | None:
+        if not self.stacks or not is_small(frame.count, sum(term.width for term in terms)):
+            return None
+        data = observe(frame, self.recipe)
+        return Stack(frame.columns(terms), data, self.family, self.spec.settings["control"], self._floor)
+
+    def log_likelihood_at(self, deviance: Array) -> Array | None:
+        if self.family.likelihood == "density":
+            return self.family.log_likelihood(self._terms, deviance, self.nobs, self.totals.weight)  # type: ignore
+        weights = self.design.frame("glm()").numbers(self.recipe.weights)
+        rounded = not self.totals.whole or (weights is not None and (weights % 1).any())  # as R rounds the trials
+        return None if rounded else self.log_likelihood - (deviance - self.deviance) / 2
 
     @property
     def interior(self) -> bool:
@@ -235,7 +271,9 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Intervals, kind="glm"):
     def limits(self, indices: Array, level: float, df: float) -> Array:
         limits, free = replace(self.parameters, df=df).limits(level)[indices], self.parameters.errors[indices] > 0
         if free.any() and not (self.family.estimates_dispersion and self.exact):
-            limits[free] = profile_limits(self, parts_of(self.design), indices[free].tolist(), t_critical(level, df))
+            limits[free] = profile_limits(
+                self, parts_of(self.design, self.family), indices[free].tolist(), t_critical(level, df)
+            )
         return limits
 
     @classmethod

@@ -27,6 +27,7 @@ from formulabench.tables.numbers import format_number
 class NegativeBinomialFit(GeneralizedFit, kind="glm_nb"):
     r_class = "negbin glm lm"
     r_signature = f"glm.nb formula data {R_OPTIONS} link"
+    stacks = False
 
     @classmethod
     def configure(

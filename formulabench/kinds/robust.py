@@ -105,10 +105,8 @@ class RobustFit(SavesLinear, kind="rlm"):
 
 def _step(layout: Layout, prior: Array, robust: Array, residuals: Array) -> Array:
     """The weighted regression of the residuals. Both weights are square roots; the residuals hold the prior one."""
-    sqrt_weights, target = prior * robust, robust * residuals
-    return solve(
-        reduce(layout, lambda b: BlockWeights(sqrt_weights[b.indices], target[b.indices])).r_factor
-    ).coefficients
+    weights, scores = (prior * robust) ** 2, prior * robust**2 * residuals
+    return solve(reduce(layout, lambda b: BlockWeights(weights[b.indices], scores[b.indices])).r_factor).coefficients
 
 
 def _spread(norm: Any, u: Array, rank: int) -> float:

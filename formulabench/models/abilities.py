@@ -12,6 +12,7 @@ from formulabench.design.recipe import Frame, Recipe, Term, Variable
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Family
 from formulabench.engine.solve import LM_TOLERANCE, Solution
+from formulabench.engine.stack import Stack
 from formulabench.errors import FormulaBenchError, series
 from formulabench.models.distributions import chisq_tail
 from formulabench.models.estimate import Estimate
@@ -188,6 +189,18 @@ class WarmStart(Deviance):
     @abc.abstractmethod
     def refit_from(self, design: Design, start: Array) -> Fit | None:
         """As `refit`, or None where the start does not lead quickly to a true maximum."""
+
+
+class Stacking(Deviance):
+    """Its neighbours and folds can be fitted in one iteration."""
+
+    @abc.abstractmethod
+    def stack(self, frame: Frame, terms: Sequence[Term]) -> Stack | None:
+        """For models with some of the terms, on some of the rows. None where each is better fitted alone."""
+
+    @abc.abstractmethod
+    def log_likelihood_at(self, deviance: Array) -> Array | None:
+        """That of other models of its rows. None if the deviance does not settle it."""
 
 
 class Forecast(Ability):

@@ -18,6 +18,7 @@ from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.fit import KINDS, Fit
 from formulabench.models.spec import PLAN_OPTIONS, Spec
 from formulabench.options import check_options
+from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Node, names_in
 
 K = TypeVar("K")
@@ -29,6 +30,7 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
     """Check a formula and its options against the data. An option that is None is not given."""
     given = {name: value for name, value in arguments.items() if value is not None}
     if model is None:
+        formula = parse(formula) if isinstance(formula, str) else formula
         right = formula.right if isinstance(formula, Formula) else sides(formula)[1]
         model = next((name for name, kind in KINDS.items() if kind.claims_formula(right, given)), None)
     kind: Any = next((kind for kind in [*reversed(KINDS.values()), *ADAPTORS] if kind.claims(model, given)), None)

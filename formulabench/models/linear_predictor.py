@@ -92,7 +92,7 @@ class FamilyEstimate(LinearEstimate):
         with np.errstate(all="ignore"):
             started = self.previous is None
             eta = link(family.start(rows.observed)) if started else self.predict(rows, "link", self.previous)
-            return working(family, rows.observed, eta, link.inverse(eta))[0] ** 2
+            return working(family, rows.observed, eta, link.inverse(eta))[0]
 
     def residuals(self, rows: FittedRows, type: str) -> Array:
         raw = rows.y - rows.mu

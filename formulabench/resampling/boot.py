@@ -14,6 +14,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.threads import one_blas_thread
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing, warn
 from formulabench.kinds import as_fit
+from formulabench.models.abilities import is_linear_model
 from formulabench.models.estimate import FittedRows, leave_one_out
 from formulabench.models.losses import MEAN, MEDIAN
 from formulabench.models.scales import Scale
@@ -55,8 +56,8 @@ def _each_fold(model: CVModel, split: Split, rows: FittedRows) -> Iterator[tuple
     for fold in tracked(range(split.folds.count), "Cross-validating", "fold"):
         if not len(indices := split.test(fold, part)):
             continue
-        if coefficients is not None:
-            yield indices, rows.estimate.predict(rows, "link", coefficients[fold])
+        if coefficients is not None and not np.isnan(coefficients[fold]).any():
+            yield indices, rows.estimate.predict(rows, "response", coefficients[fold])
             continue
         with warnings.catch_warnings(action="ignore", category=FormulaBenchWarning):
             estimate = model.refit(split.training(fold, part)).estimate
@@ -93,7 +94,9 @@ def cv_glm(
         raise FormulaBenchError(f"No row can be held out: each level of {rare} lies within one fold.")
     if rare:
         warn(f"Rows whose level of {rare} would be missing from training are not held out.")
-    plain = cost is None and k == n and rows.observed.weights is None and same_in_every_fold(fit)
+    plain = (
+        cost is None and k == n and rows.observed.weights is None and is_linear_model(fit) and same_in_every_fold(fit)
+    )
     if plain and (leverage := rows.leverage[held]).max() < MAX_LEVERAGE:
         squares = leave_one_out((rows.y - rows.mu)[held], leverage) ** 2  # times h, what leaving a row out adds to RSS
         return CrossValidated(k, np.array([squares.mean(), (squares * (1 - leverage / n)).mean()]))

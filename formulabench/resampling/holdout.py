@@ -16,6 +16,7 @@ from formulabench.design.rows import Selection
 from formulabench.design.source import Dataset, Source
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, FormulaBenchWarning, listing
+from formulabench.models.abilities import is_linear_model
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.models.scales import read_scale
@@ -93,18 +94,21 @@ def _shortcut(model: CVModel, split: Split, due: Array) -> tuple[list[Piece], Ar
     """The predictions that need no refitting, and the folds that still do."""
     fit, rows, estimate, scale = model.fit, model.rows, model.fit.estimate, model.fit.scale
     one_out = isinstance(rows, Dataset) and split.folds.count == rows.count and not split.folds.forward
-    if isinstance(rows, Dataset) and one_out and not model.search and same_in_every_fold(fit):
+    if isinstance(rows, Dataset) and one_out and not model.search and is_linear_model(fit) and same_in_every_fold(fit):
         found, held = by_leverages(FittedRows(Frame(rows, Selection()), estimate)), split.held(rows)
         known = np.flatnonzero(held >= 0), in_original_units(scale, found[held >= 0, None])
         return [lambda _: known], held[np.isnan(found) & (held >= 0)]
     if (coefficients := fold_coefficients(model, split)) is None:
         return [], due
 
-    def piece(part: Dataset) -> tuple[slice, Array]:
-        found = in_original_units(scale, by_coefficients(estimate, coefficients, split, part))
-        return slice(None), np.where(split.held(part) >= 0, found, np.nan)[:, None]
+    left = np.isnan(coefficients.sum(axis=1))
 
-    return [per_part(rows, piece)], due[:0]
+    def piece(part: Dataset) -> tuple[Array, Array]:
+        found = in_original_units(scale, by_coefficients(estimate, coefficients, split, part))
+        held = split.held(part)
+        return (known := np.flatnonzero((held >= 0) & ~left[held])), found[known, None]
+
+    return [per_part(rows, piece)], due[left[due]]
 
 
 def _fold_piece(model: CVModel, fit: Fit, split: Split, fold: int, densities: bool) -> Piece:

@@ -1,8 +1,8 @@
-"""Cross-validating least squares without refitting, where that gives exactly what refitting would.
+"""Cross-validating without a new fit for each fold, where that gives what refitting would.
 
-Each fold's rows reduce to an R factor, and a training set is a merge of the others: nothing is subtracted, so no digits
-are lost. Leaving out one row is a formula in its leverage. Both hold only if learning the design again in a fold would
-span the same columns.
+For least squares, each fold's rows reduce to an R factor, and a training set is a merge of the others: nothing is
+subtracted, so no digits are lost. Leaving out one row is a formula in its leverage. The folds of a small GLM are one
+stack. All these hold only if learning the design again in a fold would span the same columns.
 """
 
 import itertools
@@ -20,7 +20,7 @@ from formulabench.engine.columns import Array, Columns
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import solve
 from formulabench.engine.threads import one_blas_thread
-from formulabench.models.abilities import Deviance, is_linear_model
+from formulabench.models.abilities import Deviance, Stacking, is_linear_model
 from formulabench.models.estimate import Estimate, FittedRows, leave_one_out
 from formulabench.models.fit import Fit
 from formulabench.models.shared_factors import target
@@ -30,6 +30,7 @@ from formulabench.rlang.tree import Call, Node, reads_rows
 
 MAX_WIDTH = 500  # past this, merging R factors costs more than reading the rows again
 MAX_LEVERAGE = 1 - 1e-5  # dividing by 1 less a higher leverage would lose digits, so such a row is refitted
+_MAX_MARKS = 10**8  # folds times rows
 _CODINGS = {"factor", "as.factor", "ordered", "as.ordered", "droplevels", "relevel", "interaction"}
 _SHIFTS = {"poly", "scale", "center", "standardize"}  # what these learn only recombines columns, and the constant
 
@@ -44,8 +45,8 @@ def _rowwise(expr: Node | None) -> bool:
 
 
 def same_in_every_fold(fit: Fit) -> bool:
-    """True for least squares on a response and a span of columns that do not depend on the other rows."""
-    if not is_linear_model(fit) or fit.learns_response:
+    """True for a response and a span of columns that do not depend on the other rows."""
+    if fit.learns_response:
         return False
     plan = fit.design.plan
     terms = {frozenset(term) for term in plan.formula.terms} | {frozenset[Node]()}
@@ -69,11 +70,30 @@ def _at(columns: Columns, indices: Array) -> Columns:
 
 @one_blas_thread  # these matrices are small, and waking threads for each costs many times the work
 def fold_coefficients(model: CVModel, split: Split) -> Array | None:
-    """A row of coefficients for each fold's training set; None if the model must be refitted."""
+    """A row of coefficients for each fold's training set, NaN if the fold must be refitted. None if they all must."""
+    if model.search or not (is_linear_model(model.fit) or isinstance(model.fit, Stacking)):
+        return None
+    if not same_in_every_fold(model.fit):
+        return None
+    return _by_r_factors(model, split) if is_linear_model(model.fit) else _by_stack(model, split)
+
+
+def _by_stack(model: CVModel, split: Split) -> Array | None:
+    fit, rows, count = model.fit, model.rows, split.folds.count
+    assert isinstance(fit, Stacking)
+    if not isinstance(rows, Dataset) or count * rows.count > _MAX_MARKS:
+        return None
+    if (stack := fit.stack(Frame(rows, Selection()), fit.recipe.terms)) is None:
+        return None
+    used = np.tile(~fit.parameters.aliased, (count, 1))
+    return stack.fit(used, split.trains(np.arange(count)[:, None], rows)).coefficients
+
+
+def _by_r_factors(model: CVModel, split: Split) -> Array | None:
     fit, count, forward = model.fit, split.folds.count, split.folds.forward
     recipe = fit.design.recipe
     terms, width = [*recipe.terms, target(fit.design)], len(recipe.assign) + 1
-    if model.search or width > MAX_WIDTH or count * width > max(fit.nobs, 10_000) or not same_in_every_fold(fit):
+    if width > MAX_WIDTH or count * width > max(fit.nobs, 10_000):
         return None
 
     def of_part(part: Dataset) -> list[Array]:
@@ -101,7 +121,7 @@ def by_coefficients(estimate: Estimate, coefficients: Array, split: Split, part:
     for fold, own in enumerate(coefficients):
         if len(indices := split.test(fold, part)):
             out[indices] = Layout(_at(columns, indices)).times(own)
-    return out if offset is None else out + offset
+    return estimate.link.inverse(out if offset is None else out + offset)
 
 
 def by_leverages(rows: FittedRows) -> Array:

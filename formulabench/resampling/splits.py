@@ -48,13 +48,13 @@ class Split(NamedTuple):
         order, edges = self.grouped(part)
         return order[edges[fold] : edges[fold + 1]]
 
-    def training(self, fold: int, rows: Source) -> Source:
-        def pick(part: Dataset) -> Array:
-            labels = self.folds.labels(part)
-            stays = (self.held(part) < 0) & self.counts(part)
-            return np.flatnonzero(labels < fold if self.folds.forward else (labels != fold) | stays)
+    def trains(self, fold: int | Array, part: Dataset) -> Array:
+        """Marks the training rows of a fold, or of each in a column of folds."""
+        labels = self.folds.labels(part)
+        return labels < fold if self.folds.forward else (labels != fold) | ((self.held(part) < 0) & self.counts(part))
 
-        return subset_of(rows, pick, self.reads)
+    def training(self, fold: int, rows: Source) -> Source:
+        return subset_of(rows, lambda part: np.flatnonzero(self.trains(fold, part)), self.reads)
 
 
 def grouping(labels: Array, count: int) -> tuple[Array, Array]:

@@ -9,7 +9,7 @@ import pandas as pd
 from formulabench.collection.model_list import as_model_list
 from formulabench.collection.validity import for_likelihoods
 from formulabench.design.formula import label
-from formulabench.design.recipe import Term, Variable
+from formulabench.design.recipe import Term, Variable, columns_of
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds.average import Average, Members
@@ -22,7 +22,6 @@ from formulabench.progress import tracked
 from formulabench.search.criteria import WEIGHED, information, read_criterion
 from formulabench.search.linear_scorer import LinearScorer, scorer_for
 from formulabench.search.results import Ranking
-from formulabench.search.space import columns_of
 from formulabench.search.squares import factorise
 
 

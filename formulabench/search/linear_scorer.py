@@ -13,6 +13,7 @@ from formulabench.search.press import press
 from formulabench.search.scorer import Scorer, Scores
 from formulabench.search.space import Space
 from formulabench.search.squares import factorise
+from formulabench.search.stacked_scorer import StackedScorer
 
 _ROUNDING = 1e-14  # of the response's length: residuals below it are noise, so such fits are equally perfect
 
@@ -20,7 +21,7 @@ _ROUNDING = 1e-14  # of the response's length: residuals below it are noise, so 
 def scorer_for(space: Space, criterion: Criterion, fit: Fit) -> Scorer:
     """The quickest scorer that can score these models."""
     if not isinstance(fit, LeastSquares):
-        return Scorer(space, criterion, fit)
+        return StackedScorer.of(space, criterion, fit) or Scorer(space, criterion, fit)
     linear = LinearScorer(space, criterion, fit)  # its R factor serves the fits of the other too
     return linear if criterion.of_totals else Scorer(space, criterion, fit)
 

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.design.learning import Design
+from formulabench.design.recipe import columns_of
 from formulabench.engine.columns import Array
 from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import solve
@@ -17,7 +18,7 @@ from formulabench.models.abilities import Multilevel, WarmStart
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
 from formulabench.search.criteria import Criterion, Totals
-from formulabench.search.space import Space, columns_of
+from formulabench.search.space import Space
 
 _SLACK = 1e-6  # of a criterion's size, by which a bound may be off: a hundred times the tolerance of IRLS
 _PROBLEMS = {

@@ -25,14 +25,6 @@ from formulabench.rlang.tree import Call, Node
 Written = tuple[Node, ...]  # a term, as the variables of a formula
 
 
-def columns_of(own: Iterable[Term], every: Iterable[Term]) -> Array:
-    """The indices of some terms' columns among those of more terms."""
-    indices, end = {}, 0
-    for term in every:
-        indices[term.key], end = range(end, end + term.width), end + term.width
-    return np.array([column for term in own for column in indices[term.key]], np.intp)
-
-
 class Space:
     def __init__(self, reference: Fit, design: Design, marginal: bool = True) -> None:
         """The design is of the largest model, and `reference` is any. With `marginal`, terms need their margins."""

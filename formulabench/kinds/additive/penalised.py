@@ -76,9 +76,9 @@ def _weights(family: Family, data: Observed, eta: Array, observed: bool) -> tupl
     step = _STEP * (np.abs(eta) if isinstance(link, Power) or link.name == "identity" else 1)
     mus = [(x, link.inverse(x)) for x in (eta - step, eta, eta + step)]
     if observed and not family.canonical:
-        low, middle, high = (np.multiply(*irls.working(family, data, *pair)) for pair in mus)  # the scores
+        low, middle, high = (irls.working(family, data, *pair)[1] for pair in mus)  # the scores
         return (low - high) / (2 * step), np.nan_to_num((2 * middle - low - high) / step**2)
-    low, middle, high = (irls.working(family, data, *pair)[0] ** 2 for pair in mus)
+    low, middle, high = (irls.working(family, data, *pair)[0] for pair in mus)
     return middle, np.nan_to_num((high - low) / (2 * step))
 
 
@@ -114,8 +114,8 @@ class Generalized(Problem):
             weights = np.nan_to_num(_weights(family, part.data, _eta(part, coefficients), True)[0])
             out = np.zeros((axes.shape[1],) * 2)
             for sign in (1, -1):
-                if (roots := np.sqrt(np.maximum(sign * weights, 0))).any():
-                    x = reduce(part.layout, lambda block: BlockWeights(roots[block.indices])).r_factor @ axes
+                if (own := np.maximum(sign * weights, 0)).any():
+                    x = reduce(part.layout, lambda block: BlockWeights(own[block.indices])).r_factor @ axes
                     out += sign * x.T @ x
             return out
 

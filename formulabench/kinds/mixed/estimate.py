@@ -193,7 +193,7 @@ class MixedEstimate(FamilyEstimate):
         return ends
 
     def working_weights(self, rows: FittedRows) -> Array:
-        return working(self.family, rows.observed, rows.eta, rows.mu)[0] ** 2
+        return working(self.family, rows.observed, rows.eta, rows.mu)[0]
 
     def check(self, rows: FittedRows) -> None:
         super().check(rows)
