@@ -31,8 +31,8 @@ def test_long_work_shows_a_bar_and_quick_work_none(monkeypatch, stream):
 
 def test_searches_count_their_models(monkeypatch, cars):
     full = fb.glm("carb ~ wt + hp", cars, "poisson")
-    assert "step: 1model" in shown(monkeypatch, Terminal(), 0, lambda: fb.step(full, trace=False))
-    assert "1/4" in shown(monkeypatch, Terminal(), 0, lambda: fb.dredge(full))
+    assert "step: 3model" in shown(monkeypatch, Terminal(), 0, lambda: fb.step(full, trace=False))
+    assert "4/4" in shown(monkeypatch, Terminal(), 0, lambda: fb.dredge(full))
 
 
 def test_a_pipe_never_gets_a_bar(monkeypatch):

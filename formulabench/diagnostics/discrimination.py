@@ -39,7 +39,10 @@ class Ranking(NamedTuple):
 
     @classmethod
     def of(cls, scores: Array, y: Array, weights: Array) -> "Ranking":
-        return cls(np.unique(scores, return_inverse=True)[1], weights * np.array([y, 1 - y]))
+        distinct, ranks = np.unique(scores, return_inverse=True)
+        # BLAS may round equal rows differently, by where they stand. Those are ties all the same.
+        apart = ~np.isclose(distinct[1:], distinct[:-1], 32 * np.finfo(float).eps, 0)
+        return cls(np.append(0, apart.cumsum())[ranks], weights * np.array([y, 1 - y]))
 
     @classmethod
     def of_rows(cls, rows: FittedRows, weighted: bool = True) -> "Ranking":

@@ -100,7 +100,8 @@ def test_the_cross_validated_area_sets_pairs_within_their_folds(fits):
         held = INFERT[folds == k]
         table.loc[k, "pairs"] = held.case.sum() * (1 - held.case).sum()
         for name, fit in fits.items():
-            table.loc[k, name] = roc_auc_score(held.case, fb.predict(fb.update(fit, data=INFERT[folds != k]), held))
+            scores = fb.predict(fb.update(fit, data=INFERT[folds != k]), held).round(10)  # so that equal rows tie
+            table.loc[k, name] = roc_auc_score(held.case, scores)
     found = fb.cross_validate(fits | {"none": fb.glm("case ~ 1", INFERT, "binomial")}, folds=folds, loss="auc")
     assert_close(found["AUC"].to_numpy(), [*np.average(table[["a", "b"]], axis=0, weights=table.pairs), 0.5])
     assert_close(found["se"].to_numpy()[:2], fb.roc(fits).table["se"].to_numpy(), 0.06)  # as DeLong's, nearly

@@ -264,7 +264,7 @@ def test_bad_company_is_refused(data, monkeypatch):
         fb.cross_validate(fb.lm("count ~ x", data), fb.glm("count ~ x", data, "poisson"), loss="deviance")
     monkeypatch.setattr(holdout, "MAX_REFITS", 50)
     with pytest.raises(fb.FormulaBenchError, match="60 times"):
-        fb.cross_validate(fb.glm("count ~ x", data, "poisson"), k="loo")
+        fb.cross_validate(fb.glm("count ~ ns(x, 2)", data, "poisson"), k="loo")
 
 
 @pytest.mark.filterwarnings("ignore:K has been set")

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 import formulabench as fb
+from formulabench.engine import stack
 from formulabench.search.scorer import Scorer
 from tests.checks import assert_close, assert_prints
 from tests.search.problems import parts, problem, slow_step, statistic, terms_of
@@ -92,6 +93,7 @@ def test_the_trace_path_and_result_are_rs(r, m, capsys, theirs, ours):
 
 
 def test_a_glm_skips_terms_that_cannot_win(monkeypatch, capsys):
+    monkeypatch.setattr(stack, "_MAX_PRODUCTS", 0)  # as on many rows
     generator, counts = np.random.default_rng(1), []
     data = pd.DataFrame(generator.normal(size=(400, 8))).add_prefix("x")
     data["y"] = data.iloc[:, :4].sum(axis=1) + generator.logistic(size=400) > 0
