@@ -1,11 +1,16 @@
 """Bindings that compare, search and draw models."""
 
+from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 import formulabench as fb
+from formulabench.engine.descriptive import interpolated
 from formulabench.models.abilities import Multilevel
-from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_option, to_options
+from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
+from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_user
@@ -14,6 +19,7 @@ from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
+from formulabench.rlang.values import cells
 
 bind = binder("Comparing and searching")
 bind("AIC", "~... k")(several(fb.AIC))
@@ -31,8 +37,8 @@ def anova(dots: Promises, refit: bool = True, ddf: str = "Satterthwaite", **give
 
 
 @bind("dredge", "global.model !beta !evaluate rank fixed ?trace")
-def dredge(global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
-    return delegate(fb.dredge)(model=global_model, by=rank, **given)
+def dredge(session: Session, env: Environment, global_model: Any, rank: Any = "AICc", **given: Any) -> Any:
+    return delegate(fb.dredge)(model=with_present_data(session, env, global_model), by=rank, **given)
 
 
 @bind("model.avg", "object ~subset")
@@ -41,8 +47,10 @@ def model_avg(object: Any, subset_: Promise | None = None) -> Any:
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k ?test")
-def step(session: Session, object: Any, trace: bool = True, **given: Any) -> Any:
-    chosen = fb.step(to_user(object), trace=trace, **to_options(given))
+def step(session: Session, env: Environment, object: Any, trace: bool = True, **given: Any) -> Any:
+    chosen = fb.step(
+        with_present_data(session, env, to_user(object), given.get("scope")), trace=trace, **to_options(given)
+    )
     if made := session.calls.get(object.design):
         arguments = [Argument("formula", parse(chosen.formula)), *made.call.arguments[1:]]
         session.calls[chosen.design] = made._replace(call=Call(made.call.function, arguments))
@@ -61,18 +69,23 @@ bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
 bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
 
 
-@bind("boxcox", "object lambda plotit ~data ?xlab ?ylab ?main", silent=True)
+@bind("boxcox", "object lambda plotit interp ~data ?xlab ?ylab ?main", silent=True)
 def profile(
     session: Session,
     env: Environment,
     object: Any,
     lambda_: Any = None,
     plotit: bool = True,
+    interp: bool | None = None,
     data: Promise | None = None,
 ) -> Any:
     if isinstance(object, Language):
         object = Callback(session.function_of("lm", None), session, env)(object, dots=[(None, data or MISSING)])
-    found = fb.boxcox(object, to_option(lambda_))
+    powers = np.arange(-20, 21) / 10 if lambda_ is None else cells(lambda_)
+    found = fb.boxcox(object, powers)
+    if (plotit and len(powers) < 100) if interp is None else interp:
+        x = np.linspace(powers.min(), powers.max(), 100)
+        found = replace(found, x=x, y=interpolated(found.x, found.y, x))
     if plotit:
         session.built_in("plot", env, found)
         device_of(session).as_in_r = True

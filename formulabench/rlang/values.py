@@ -161,7 +161,9 @@ def as_factor(x: Any) -> Factor:
             return Factor(np.where(np.isnan(x.values), -1, x.values).astype(np.int8), ("FALSE", "TRUE"))
     codes, distinct = pd.factorize(cells(x), sort=True)
     if isinstance(x, Dates):
-        return factor_of(codes, [level_label(day) for day in _timestamps(distinct)])
+        known = (days := _timestamps(distinct)).notna()
+        codes = np.append(np.where(known, known.cumsum() - 1, -1), -1)[codes]
+        return factor_of(codes, [level_label(day) for day in days[known]])
     if np.abs(distinct[np.isfinite(distinct)]).max(initial=0) > 2**53:
         raise FormulaBenchError("Numbers past 2^53 may not be told apart as levels. Make the column text first.")
     if (np.abs(distinct) < 1e5).all() and not (distinct % 1).any():  # from 1e+05 on, R may write an exponent
@@ -254,6 +256,10 @@ def _days(spans: pd.TimedeltaIndex) -> Array:
 
 
 def _timestamps(days: Array) -> pd.DatetimeIndex:
+    if (np.abs(days) > 1e8).any():  # past the reach of microseconds. As in R, a year that is no integer is NA
+        return pd.DatetimeIndex(
+            np.where(np.abs(days) < 7.8e11, np.round(days * 86_400), np.nan).astype("datetime64[s]")
+        )
     return pd.DatetimeIndex(np.round(days * 86_400_000).astype("datetime64[ms]")).as_unit("us")
 
 

@@ -264,7 +264,7 @@ def test_bad_company_is_refused(data, monkeypatch):
         fb.cross_validate(fb.lm("count ~ x", data), fb.glm("count ~ x", data, "poisson"), loss="deviance")
     monkeypatch.setattr(holdout, "MAX_REFITS", 50)
     with pytest.raises(fb.FormulaBenchError, match="60 times"):
-        fb.cross_validate(fb.glm("count ~ x", data, "poisson"), k="loo")
+        fb.cross_validate(fb.glm("count ~ ns(x, 2)", data, "poisson"), k="loo")
 
 
 @pytest.mark.filterwarnings("ignore:K has been set")
@@ -310,3 +310,9 @@ def test_cv_glm_refuses_bad_input(cars):
     ]:
         with pytest.raises(fb.FormulaBenchError, match=words):
             call()
+
+
+def test_cv_glm_needs_the_rows_of_the_fit():
+    cars = fb.data("mtcars")
+    with pytest.raises(fb.FormulaBenchError, match="other values"):
+        fb.cv_glm(cars[12:], fb.glm("mpg ~ hp", cars[:20]))

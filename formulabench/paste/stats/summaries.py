@@ -13,9 +13,11 @@ from formulabench.kinds import as_fit
 from formulabench.kinds.linear import LinearSummary
 from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, needing
 from formulabench.paste.delegating import delegate, standing_for, to_options
-from formulabench.paste.describing import Printout
+from formulabench.paste.describing import Lines
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
+from formulabench.paste.stats.displays import jointly
+from formulabench.paste.stats.means import adjusted
 from formulabench.rlang.calls import BASE, binder, method
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
@@ -27,7 +29,6 @@ from formulabench.tables import Table, render
 bind = binder("One model")
 bind("weights", "object type")(delegate(fb.weights))
 bind("dropterm", "object scope scale test k")(delegate(fb.drop1))
-bind("addterm", "object scope scale test k")(delegate(fb.add1))
 bind("Confint", "object parm level vcov.")(delegate(fb.confint, from_matrix))
 bind("summ", "object")(delegate(fb.summary))
 
@@ -71,7 +72,7 @@ def sumary(object: Any, **given: Any) -> Any:
         null = found.null_deviance
         foot += [f"Deviance = {fit.deviance:.5f} Null Deviance = {null:.5f} (Difference = {null - fit.deviance:.5f})"]
     table = Table.of(found.coefficients, layout="coefficients", digits=5)
-    return Printout([render.text(table.grid()._replace(legend="")), "", *foot, *render.wrap(found.remarks())])
+    return Lines([render.text(table.grid()._replace(legend="")), "", *foot, *render.wrap(found.remarks())])
 
 
 @bind("dose.p", "obj cf p")
@@ -110,12 +111,16 @@ def _tidy(frame: pd.DataFrame, rows: str = "term") -> pd.DataFrame:
 
 method("tidy", "anova matrix", "x")(lambda x: _tidy(to_frame(x)))
 method("tidy", "aov", "x")(lambda x: _tidy(fb.anova(x)))
-method("tidy", "glht", "x ?conf.int")(lambda x: pd.DataFrame(x.estimates()).rename(columns={"p.value": "adj.p.value"}))
+
+
+@method("tidy", "glht", "x ?conf.int")
+def _tidy_hypotheses(session: Session, x: Any) -> Any:
+    return pd.DataFrame(jointly(session, x).estimates()).rename(columns={"p.value": "adj.p.value"})
 
 
 @method("tidy", "emmGrid", "x ?conf.int")
-def _tidy_means(x: Any) -> Any:
-    quantities = to_user(x).quantities
+def _tidy_means(session: Session, x: Any) -> Any:
+    quantities = to_user(adjusted(session, x)).quantities
     return quantities.labels.reset_index(drop=True).assign(**quantities.columns())
 
 
