@@ -38,7 +38,7 @@ from formulabench.engine.columns import (
 from formulabench.engine.products import cross_products
 from formulabench.engine.threads import cached_property, one_blas_thread, parallel
 
-BLOCK_VALUES = 2**18  # 2 MB of local columns
+BLOCK_VALUES = 2**19  # 4 MB of local columns
 BLOCK_ROWS = (4096, 65536)  # fewer rows waste BLAS; more push the vectors of IRLS out of the cache
 ROWS_PER_CELL = 4000  # a cell's fixed cost in Python is about that of this many rows
 ROWS_PER_RUN = 32_000  # each run of equal levels is at least one block, so shorter ones are worth sorting
