@@ -18,7 +18,7 @@ from formulabench.engine.irls import STEP_DIGITS, Control, Progress, working
 from formulabench.engine.r_factor import EPSILON
 from formulabench.engine.threads import one_blas_thread
 
-_MAX_PRODUCTS = 600_000  # of a pair of columns in a row. With more, one model at a time is as fast
+_MAX_PRODUCTS = 600_000  # of a pair of columns in a row. With more, they outgrow the cache
 _CELLS = 2**15  # of the linear predictors that are worked on at once, so that they stay in the cache
 
 

@@ -293,7 +293,9 @@ def mixed(name, terms, rows, levels, family=None):
     if terms == "(x0 | g)":  # it has one grouping factor, and normal errors
         peers["mixedlm-rs"] = Python(mixedlm_rs, package="mixedlm_rs")
     name = f"{name}, {rows:,} rows in {' and '.join(f'{count:,}' for count in levels)} groups"
-    return Job(name, None, drawn(grouped, terms, rows, levels, family), Python(ours), peers, agree)
+    return Job(
+        name, 2 if rows > 1000 else None, drawn(grouped, terms, rows, levels, family), Python(ours), peers, agree
+    )
 
 
 MIXED = [
@@ -331,7 +333,7 @@ def loop(name, rows, before, body):
         return Workload(pd.DataFrame(), given=f"{start}\n{before}\nfor (i in 1:{times}) {{ {body} }}")
 
     ours = Python(lambda w: fb.run_r(w.given), lambda variables, _: variables["b"])
-    return Job(name, None, draw, ours, {"R": R(lambda w: w.given, "b")})
+    return Job(name, 1, draw, ours, {"R": R(lambda w: w.given, "b")})
 
 
 LOOPS = [
