@@ -16,6 +16,7 @@ from formulabench.rlang.tree import Call, Literal, Name, Node
 from formulabench.rlang.values import number
 
 FAMILIES = Functions()
+VARIANCES = {"constant": 0, "mu": 1, "mu^2": 2, "mu^3": 3, "mu(1-mu)": 0}  # with their powers of the mean
 
 
 @checks_options
@@ -127,10 +128,9 @@ def quasi(link: str | Link = "identity", variance: str = "constant") -> Family:
     >>> fb.quasi("log", "mu^2")
     quasi(link = "log", variance = "mu^2")
     """
-    powers = {"constant": 0, "mu": 1, "mu^2": 2, "mu^3": 3, "mu(1-mu)": 0}
-    if (name := str(variance).replace(" ", "")) not in powers:
-        raise unknown("variance", variance, powers)
-    return (base.Proportion if name == "mu(1-mu)" else Family)("quasi", read_link(link), powers[name])
+    if (name := str(variance).replace(" ", "")) not in VARIANCES:
+        raise unknown("variance", variance, VARIANCES)
+    return (base.Proportion if name == "mu(1-mu)" else Family)("quasi", read_link(link), VARIANCES[name])
 
 
 @checks_options

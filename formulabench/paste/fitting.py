@@ -3,15 +3,17 @@
 import functools
 import weakref
 from collections.abc import Callable, Collection
+from numbers import Real
 from typing import Any
 
 from formulabench import models
 from formulabench.design.formula import read_formula
 from formulabench.design.source import Dataset
 from formulabench.engine.families import Family
+from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
-from formulabench.models.families import FAMILIES, read_family
+from formulabench.models.families import FAMILIES, VARIANCES, read_family
 from formulabench.models.fit import KINDS
 from formulabench.models.fitting import fit_spec, specify
 from formulabench.models.spec import Spec
@@ -175,16 +177,21 @@ def run_again(session: Session, call: Call, env: Environment, home: Environment,
     return session.apply(function, [(name, x) for name, x in arguments.items() if x.node.text != "NULL"], None, env)
 
 
-def _family(name: str, **promises: Promise) -> Any:
-    """A link may be written as a bare word, so only what the script knows is evaluated."""
-    arguments = []
-    for key, promise in promises.items():
-        node = promise.node
-        known = not isinstance(node, Name) or promise.env.holder(node.name)
-        worded = (key == "variance" and "mu" in node.text) or getattr(node, "function", "") == "power"
-        value = Literal(to_user(promise.force().bare())) if known and not worded else node
-        arguments.append(Argument(key.replace("_", "."), value))
-    return read_family(Call(name, arguments))
+def _family_option(option: Promise) -> Node:
+    """As in R, the name of a link or a variance is that word, whatever a variable of the same name holds."""
+    node, env = option.node, option.env
+    if node.text.replace(" ", "") in (*LINKS, *VARIANCES) or (isinstance(node, Name) and not env.holder(node.name)):
+        return node
+    if isinstance(node, Call) and node.function in ("power", "make.link"):
+        inner = [_family_option(Promise(child, env, option.session)) for child in node.children]
+        return Call(node.function, [Argument(None, child) for child in inner])
+    if not isinstance(value := option.force(), Vector) or not isinstance(word := to_user(value.bare()), str | Real):
+        raise FormulaBenchError(f"In a family, {node.text} must be one word or one number.")
+    return Literal(word)
+
+
+def _family(name: str, **options: Promise) -> Any:
+    return read_family(Call(name, [Argument(key.replace("_", "."), _family_option(x)) for key, x in options.items()]))
 
 
 for _name, _function in FAMILIES.items():

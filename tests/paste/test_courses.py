@@ -26,6 +26,11 @@ SCRIPTS = {
         b <- boxcox(m); length(b$x); b$x[which.max(b$y)]; max(b$y); length(boxcox(m, plotit = FALSE)$x)
         length(boxcox(m, seq(-1, 1, 0.01))$x); boxcox(m, -2:2, plotit = FALSE, interp = TRUE)$y[c(5, 50, 95)]
         boxcox(m, 0:2)$y[9]"""),
+    "links": ("stats", 1e-6, """logit <- function(p) log(p / (1 - p)); log <- "identity"; constant <- 3; k <- 0.5
+        slope <- function(formula, family) unname(coef(glm(formula, family, mtcars))[2]); chosen <- "cloglog"
+        slope(am ~ wt, binomial(logit)); slope(carb ~ wt, poisson(log)); slope(mpg ~ wt, quasi(log, constant))
+        slope(am ~ wt, binomial(make.link(chosen))); slope(am ~ wt, do.call(binomial, list(link = chosen)))
+        slope(mpg ~ wt, quasi(power(k), mu^2)); slope(mpg ~ wt, inverse.gaussian(1/mu^2))"""),
     "powers": ("car", 1e-3, f"""{CARS} p <- powerTransform(precip); unname(c(p$lambda, p$roundlam, coef(p, TRUE)))
         powerTransform(mpg ~ wt, mtcars)$lambda; spreadLevelPlot(m); bcPower(1:3, 0.5); bcPower(2, 0)
         length(boxCox(m)$x)"""),
