@@ -46,7 +46,7 @@ def model_avg(object: Any, subset_: Promise | None = None) -> Any:
     return fb.model_avg(to_user(subset(object, [subset_.within(object), MISSING]) if subset_ else object))
 
 
-@bind("step stepAIC", "object scope scale direction trace !keep steps k ?test")
+@bind("step stepAIC", "object scope scale direction trace !keep steps k ?test ?data")
 def step(session: Session, env: Environment, object: Any, trace: bool = True, **given: Any) -> Any:
     chosen = fb.step(
         with_present_data(session, env, to_user(object), given.get("scope")), trace=trace, **to_options(given)

@@ -225,3 +225,34 @@ def test_the_set_up_of_a_page_and_its_clock():
 def test_refusals_say_what_to_do(script, why):
     with pytest.raises(fb.FormulaBenchError, match=why):
         fb.run_r(script)
+
+
+@pytest.mark.parametrize(
+    ("name", "model"),
+    [
+        ("predict.lm", "lm(mpg ~ wt, mtcars)"),
+        ("confint.lm", "aov(mpg ~ factor(cyl), mtcars)"),
+        ("residuals.glm", "glm(am ~ wt, binomial, mtcars)"),
+        ("predict.gam", "gam(mpg ~ s(wt), data = mtcars)"),
+        ("coef.glmnet", "glmnet(as.matrix(mtcars[-1]), mtcars$mpg, lambda = 1)"),
+    ],
+)
+def test_a_method_may_be_called_by_its_full_name(name, model):
+    s = fb.run_r(f"m <- {model}; a <- {name}(object = m); b <- {name.partition('.')[0]}(m)")
+    assert np.array_equal(s["a"], s["b"])
+
+
+def test_the_method_of_another_class_is_refused():
+    with pytest.raises(fb.FormulaBenchError, match="takes a model of class lm"):
+        fb.run_r("residuals.lm(glm(am ~ wt, binomial, mtcars))")
+
+
+def test_step_has_no_use_for_data():
+    s = fb.run_r("m <- step(lm(mpg ~ wt + drat, mtcars), data = mtcars, trace = 0)")
+    assert s["m"].formula == "mpg ~ wt"
+
+
+def test_a_constant_function_is_a_level_line():
+    pytest.importorskip("plotnine")
+    [line] = fb.run_r("ggplot(cars, aes(speed)) + geom_function(fun = function(x) 3)").figures[0].axes[0].lines
+    assert {*line.get_ydata()} == {3}

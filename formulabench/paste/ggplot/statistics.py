@@ -116,7 +116,10 @@ def curve(session: Session, given: dict[str, Any]) -> Compute:
     def compute(data: pd.DataFrame, scales: Any) -> pd.DataFrame:
         ends = scales.x.transform(cells(given["xlim"])) if "xlim" in given else scales.x.dimension()
         x = np.linspace(ends[0], ends[1], points(given, 101))
-        return pd.DataFrame({"x": x, "fx": cells(function(np.asarray(scales.x.inverse(x), float), dots=more))})
+        values = cells(function(np.asarray(scales.x.inverse(x), float), dots=more))
+        if len(values) not in (1, len(x)):
+            raise FormulaBenchError(f"The function must give one value, or one for each x, not {len(values)}.")
+        return pd.DataFrame({"x": x, "fx": np.resize(values, len(x))})
 
     return compute
 

@@ -19,8 +19,10 @@ from formulabench.paste.session import Session
 from formulabench.paste.stats.displays import jointly
 from formulabench.paste.stats.means import adjusted
 from formulabench.rlang.calls import BASE, binder, method
+from formulabench.rlang.classes import class_of
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
+from formulabench.rlang.environments import Arguments, Environment, forced
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import list_of
@@ -54,6 +56,22 @@ method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
 bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
 bind("summary.lm", "object")(lambda object: _linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
 bind("summary.glm", "object dispersion")(delegate(fb.summary))
+
+
+def _method_by_name(name: str, session: Session, env: Environment, dots: Arguments) -> Any:
+    """R would also run `predict.lm` on a glm, and give other numbers than `predict` does."""
+    generic, _, wanted = name.partition(".")
+    first = next((x for key, x in dots if key in (None, "object")), None)
+    classes = [each for each in class_of(forced(first)) if each in ("gam", "glm", "lm", "glmnet")]
+    if classes[:1] != [wanted]:
+        raise Refusal(f"{name}() takes a model of class {wanted}. Use {generic}().")
+    return session.apply(session.functions[generic], dots, None, env)
+
+
+_METHODS = """predict.lm residuals.lm confint.lm predict.glm residuals.glm predict.gam residuals.gam summary.gam
+anova.gam vcov.gam predict.glmnet coef.glmnet"""
+for _name in _METHODS.split():
+    bind(_name, "~...")(functools.partial(_method_by_name, _name))
 
 
 @bind("sumary", "object dispersion")
