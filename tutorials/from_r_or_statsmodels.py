@@ -67,7 +67,7 @@ print(curve.to_statsmodels().params)
 
 # %% [markdown]
 # Expect R's conventions. AIC counts the error variance as a parameter, so it is 2 higher for every linear model, which
-# changes no ranking. `^` is a power inside `I()`. A logical response models the chance of `True`.
+# changes no ranking. `^` is a power inside `I()`. A logical response models the probability of `True`.
 
 # %%
 print(fb.AIC(theirs), theirs.aic)

@@ -1,7 +1,7 @@
 """Named models on one snapshot of data. This is all that the layers below a workbench know of it."""
 
 import fnmatch
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import ItemsView, Iterable, Iterator, Mapping, ValuesView
 from dataclasses import replace
 from typing import Any
 
@@ -194,6 +194,14 @@ class ModelSet(Mapping[str, Fit]):
         if model_list.failed:
             raise model_list.failed[name]
         return model_list.fits[name]
+
+    def values(self) -> ValuesView[Fit]:
+        self.pick()  # together, so that they share their passes
+        return super().values()
+
+    def items(self) -> ItemsView[str, Fit]:
+        self.pick()
+        return super().items()
 
     def __delitem__(self, pattern: str) -> None:
         self.remove(pattern)

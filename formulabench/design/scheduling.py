@@ -2,10 +2,11 @@
 
 import contextlib
 import ctypes
-import os
+import functools
 import platform
 import threading
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 
 from formulabench.progress import progress
@@ -75,6 +76,16 @@ def _room_on(dask_worker: Any) -> int:
     return 2 * memory.memory_limit if spills else memory.memory_limit // 4
 
 
+@functools.cache
+def _malloc_thresholds() -> tuple[int, int] | None:
+    """Those that glibc read when the process started. `os.environ` will not do: Dask sets them in the client too."""
+    if platform.libc_ver()[0] != "glibc" or not (path := Path("/proc/self/environ")).exists():
+        return None
+    given = dict(entry.partition(b"=")[::2] for entry in path.read_bytes().split(b"\0"))
+    trim, mmap = given.get(b"MALLOC_TRIM_THRESHOLD_", b""), given.get(b"MALLOC_MMAP_THRESHOLD_", b"131072")
+    return (int(trim), int(mmap)) if trim.isdigit() and mmap.isdigit() else None
+
+
 class _ReusedBuffers:
     """Lets glibc's malloc reuse the memory of freed arrays while any of our tasks runs.
 
@@ -87,15 +98,14 @@ class _ReusedBuffers:
 
     @contextlib.contextmanager
     def __call__(self) -> Iterator[None]:
-        trim, mmap = os.environ.get("MALLOC_TRIM_THRESHOLD_", ""), os.environ.get("MALLOC_MMAP_THRESHOLD_", "131072")
-        if not (trim.isdigit() and mmap.isdigit() and platform.libc_ver()[0] == "glibc"):
+        if not (thresholds := _malloc_thresholds()):
             yield
             return
         self._set(1, 2**26, 2**25)
         try:
             yield
         finally:
-            self._set(-1, int(trim), int(mmap))
+            self._set(-1, *thresholds)
 
     def _set(self, change: int, trim: int, mmap: int) -> None:
         with self.lock:

@@ -1,8 +1,8 @@
 """How well a model tells yes from no: the ROC curve, the area under it, and DeLong's error and test.
 
-The area is the chance that a success scores above a failure, with ties counting a half. A row's placement is the share
-of the other class that it is rightly ordered with. The area is the mean placement of either class, and its variance
-follows from theirs (DeLong, DeLong and Clarke-Pearson 1988).
+The area is the probability that a success scores above a failure, with ties counting a half. A row's placement is the
+share of the other class that it is rightly ordered with. The area is the mean placement of either class, and its
+variance follows from theirs (DeLong, DeLong and Clarke-Pearson 1988).
 """
 
 from collections.abc import Mapping, Sequence
@@ -88,7 +88,7 @@ def _probabilities(rows: FittedRows) -> Array:
 
 
 def check_yes_or_no(fit: Fit, y: Array, weights: Array, purpose: str) -> None:
-    """Refuse a model that does not predict the chance of one of two outcomes, or rows that hold only one of them."""
+    """Refuse a model that does not predict the probability of one of two outcomes, or rows that hold only one."""
     label, two_levels = fit.recipe.response.label, len(fit.recipe.response.levels or ()) == 2
     binary = fit.response in ("numeric", "count") and np.isin(y, (0, 1)).all()
     if not (fit.response == "binomial" or two_levels or binary):

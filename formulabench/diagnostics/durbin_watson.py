@@ -78,7 +78,7 @@ def _exact(rows: FittedRows, order: Array, statistic: float) -> tuple[float, flo
 
 
 def _negative(weights: Array) -> float:
-    """The chance that a weighted sum of squared normals is negative.
+    """The probability that a weighted sum of squared normals is negative.
 
     It inverts the moment generating function along a line through the saddle point, so a tiny tail keeps its digits.
     """

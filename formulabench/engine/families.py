@@ -282,12 +282,12 @@ class Proportion(Family):
     def deviance(self, data: Observed, mu: Array) -> float:
         if not data.binary:
             return super().deviance(data, mu)
-        chance = 1 - data.y - mu  # of what was observed, but for its sign: that takes one logarithm instead of two
-        if data.weights is None and chance.size > 4000 and self._bounded:  # 16 chances multiply without underflow
+        prob = 1 - data.y - mu  # of what was observed, but for its sign: that takes one logarithm instead of two
+        if data.weights is None and prob.size > 4000 and self._bounded:  # 16 probabilities multiply without underflow
             whole = len(data.y) // 16 * 16
-            products = chance[..., :whole].reshape(*mu.shape[:-1], 16, -1).prod(-2)
-            chance = np.concatenate([products, chance[..., whole:]], -1)
-        return -2 * data.total(np.log(np.abs(chance, out=chance), out=chance))
+            products = prob[..., :whole].reshape(*mu.shape[:-1], 16, -1).prod(-2)
+            prob = np.concatenate([products, prob[..., whole:]], -1)
+        return -2 * data.total(np.log(np.abs(prob, out=prob), out=prob))
 
 
 class Binomial(Proportion):

@@ -60,20 +60,20 @@ class Stack:
         self.pair_of[rows, others] = self.pair_of[others, rows] = kinds
 
     @one_blas_thread
-    def fit(self, used: Array, counted: Array | None = None) -> Stacked:
-        """`used` marks the columns of each member, and `counted` any rows."""
-        shapes = [used.shape, len(used), len(used), used.shape, used.shape]
+    def fit(self, column_mask: Array, row_mask: Array | None = None) -> Stacked:
+        """The masks have a row for each member. By default, every row of the data counts."""
+        shapes = [column_mask.shape, len(column_mask), len(column_mask), column_mask.shape, column_mask.shape]
         out = Stacked(*(np.full(shape, np.nan) for shape in shapes))
-        size = max(_CELLS // max(self.x.shape[1], used.shape[1] ** 2), 8)
+        size = max(_CELLS // max(self.x.shape[1], column_mask.shape[1] ** 2), 8)
         with np.errstate(all="ignore"):
-            for members in np.split(np.arange(len(used)), range(size, len(used), size)):
-                self._iterate(members, used, counted, out)
+            for members in np.split(np.arange(len(column_mask)), range(size, len(column_mask), size)):
+                self._iterate(members, column_mask, row_mask, out)
         return out
 
-    def _iterate(self, members: Array, used: Array, counted: Array | None, out: Stacked) -> None:
+    def _iterate(self, members: Array, column_mask: Array, row_mask: Array | None, out: Stacked) -> None:
         family, data, epsilon = self.family, self.data, self.control.epsilon
-        if counted is not None:
-            data = data._replace(weights=data.weighted(counted[members].astype(float)))
+        if row_mask is not None:
+            data = data._replace(weights=data.weighted(row_mask[members].astype(float)))
         eta = np.tile(family.link(family.start(self.data)), (len(members), 1))
         coefficients = previous = variances = earlier = np.zeros((len(members), len(self.x)))
         before = np.full(len(members), np.nan)
@@ -91,17 +91,17 @@ class Stack:
                     return
                 state = members, eta, mu, deviance, coefficients, variances
                 members, eta, mu, deviance, coefficients, variances = (each[going] for each in state)
-                if counted is not None and data.weights is not None:
+                if row_mask is not None and data.weights is not None:
                     data = data._replace(weights=data.weights[going])
             previous, earlier, before = coefficients, variances, deviance
-            step, variances = self._step(*working(family, data, eta, mu, not iteration), used[members])
+            step, variances = self._step(*working(family, data, eta, mu, not iteration), column_mask[members])
             coefficients = previous + step
             eta = data.plus_offset(coefficients @ self.x)
 
-    def _step(self, weights: Array, scores: Array, used: Array) -> tuple[Array, Array]:
+    def _step(self, weights: Array, scores: Array, column_mask: Array) -> tuple[Array, Array]:
         """Each member's step, which is NaN if it would have too few digits; and its unscaled variances."""
         products = (weights @ self.pairs.T)[:, self.pair_of]
-        scale = np.where(used, products.diagonal(0, 1, 2), np.inf) ** -0.5
+        scale = np.where(column_mask, products.diagonal(0, 1, 2), np.inf) ** -0.5
         products *= scale[:, None] * scale[:, :, None]
         np.einsum("mii->mi", products)[:] = 1 + 16 * EPSILON  # so that none is exactly singular
         inverses = np.linalg.inv(products)

@@ -58,7 +58,7 @@ def tail(law: Any, statistic: float, alternative: str) -> float:
 
 
 def interval(limit: Callable[[float], float], alternative: str, level: float) -> tuple[float, float]:
-    """From the upper limit that holds with a given chance. One end is open under a one-sided alternative."""
+    """From the upper limit that holds with a given probability. One end is open under a one-sided alternative."""
     check_level(level)
     low, high = {"less": (0, level), "greater": (1 - level, 1)}.get(alternative, ((1 - level) / 2, (1 + level) / 2))
     return limit(low), limit(high)

@@ -92,7 +92,7 @@ def _flat_deviance(family: Family, data: Observed, mu: float | Array) -> float:
         return family.deviance(data, np.broadcast_to(mu, data.y.shape))
 
 
-def _closing(family: Family, data: Observed, fit: tuple[Array, Array], *before: tuple[Array, Array]) -> list[float]:
+def _statistics(family: Family, data: Observed, fit: tuple[Array, Array], *before: tuple[Array, Array]) -> list[float]:
     """The log-likelihood's terms, Pearson's statistic as R takes it, and the count of means at the edge."""
     eta, mu = fit
     pearson = 0.0
@@ -175,7 +175,7 @@ class GeneralizedFit(Reweighted, SavesLinear, WarmStart, Stacking, Intervals, ki
         self.result, self.solution, self.nobs, self.rank = result, result.solution, totals.nobs, result.solution.rank
         self.deviance, self.iter, self.converged = result.deviance, result.iterations, result.converged
         points = [result.coefficients, result.previous][: 1 + family.estimates_dispersion]
-        self._terms, pearson, edge = engine.total(each, _closing, family, *points)
+        self._terms, pearson, edge = engine.total(each, _statistics, family, *points)
         df = self.nobs - self.rank
         dispersion = 1.0 if not family.estimates_dispersion else float(pearson / df) if df else np.nan
         solution = result.solution

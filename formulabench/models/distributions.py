@@ -50,7 +50,7 @@ def count_limits(mu: Any, variance: Any, mu_variance: Any, level: float) -> list
     mean = mu + mu_variance / (2 * mu)
     excess = np.maximum(variance / mu - 1, 0) + mu_variance / mu  # of the variance over the mean, as a share of it
     excess = np.maximum(excess, 1e-10)  # at 0 it is a Poisson, which this parameterisation cannot reach
-    return [nbinom.ppf(chance, mean / excess, 1 / (1 + excess)) for chance in ((1 - level) / 2, (1 + level) / 2)]
+    return [nbinom.ppf(prob, mean / excess, 1 / (1 + excess)) for prob in ((1 - level) / 2, (1 + level) / 2)]
 
 
 def chisq_tail(x: Any, df: Any) -> Any:

@@ -71,7 +71,7 @@ class Estimate(abc.ABC):
         variance = self.error_variance
         return None if variance is None else GAUSSIAN.distribution(rows.observed, rows.mu, variance)
 
-    def quantiles(self, rows: "FittedRows", chances: Sequence[float]) -> list[Array]:
+    def quantiles(self, rows: "FittedRows", probs: Sequence[float]) -> list[Array]:
         """Of each row's distribution, for a model whose errors are neither additive nor those of a family."""
         raise FormulaBenchError(
             "This model has no prediction intervals, which need a linear model or another with additive errors, or a "

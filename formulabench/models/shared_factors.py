@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from collections.abc import Hashable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from formulabench.design.learning import Design
-from formulabench.design.recipe import INTERCEPT, Frame, Term
+from formulabench.design.recipe import INTERCEPT, Frame, Term, columns_of
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
 from formulabench.engine.r_factor import merge, r_factor_of
@@ -25,10 +24,10 @@ _FREE_WIDTH = 64  # a union up to this wide costs little more than reading the r
 
 class Shared(NamedTuple):
     r_factor: Array
-    indices: dict[Hashable, range]  # the columns of each term
+    terms: dict[Hashable, Term]  # in the order of its columns
 
     def columns(self, terms: Iterable[Term]) -> Array:
-        return np.array([column for term in terms for column in self.indices[term.key]], np.intp)
+        return columns_of(terms, self.terms.values())
 
 
 def target(design: Design) -> Term:
@@ -45,14 +44,13 @@ def shared_r_factor(design: Design, terms: Sequence[Term]) -> Shared:
     """An R factor that holds the terms, on the design's rows and weights. Only a new one costs a pass."""
     wanted = {term.key: term for term in terms}
     for known in design.source.shared.get(_rows(design), ()):
-        if wanted.keys() <= known.indices.keys():
+        if wanted.keys() <= known.terms.keys():
             return known
     ordered = sorted(wanted.values(), key=lambda term: bool(term.variables))  # the intercept first, for centring
     weights, reads = design.recipe.weights, [variable.expr for term in ordered for variable in term.variables]
     each = design.over(lambda frame: frame, reads)
     r_factor = merge(each(lambda frame: r_factor_of(frame.columns(ordered), frame.numbers(weights))))
-    ends = itertools.accumulate(term.width for term in ordered)
-    found = Shared(r_factor, {term.key: range(end - term.width, end) for term, end in zip(ordered, ends, strict=True)})
+    found = Shared(r_factor, {term.key: term for term in ordered})
     design.source.shared[_rows(design)] = (found, *design.source.shared.get(_rows(design), ())[: _KEPT - 1])
     return found
 

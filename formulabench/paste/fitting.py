@@ -184,9 +184,8 @@ def _family_option(option: Promise) -> Node:
     if isinstance(node, Call) and node.function in ("power", "make.link"):
         inner = [_family_option(Promise(child, env, option.session)) for child in node.children]
         return Call(node.function, [Argument(None, child) for child in inner])
-    if not isinstance(value := option.force(), Vector) or not isinstance(
-        word := to_user(value.bare()), str | float | int
-    ):
+    word = to_user(value.bare()) if isinstance(value := option.force(), Vector) else None
+    if not isinstance(word, str | float | int):
         raise FormulaBenchError(f"In a family, {node.text} must be one word or one number.")
     return Literal(word)
 

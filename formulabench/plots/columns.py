@@ -38,13 +38,13 @@ def plot_quantiles(
 
     law: Any = stats.t(df) if df < np.inf else stats.norm
     edge = 3 / 8 if len(y) <= 10 else 1 / 2
-    chances = (np.arange(len(y)) + 1 - edge) / (len(y) + 1 - 2 * edge)
-    z = law.ppf(chances)
+    probs = (np.arange(len(y)) + 1 - edge) / (len(y) + 1 - 2 * edge)
+    z = law.ppf(probs)
     figure, axes = _points(z[y.rank(method="first").to_numpy(int) - 1], y, named, ax)
     slope, intercept = np.polyfit(law.ppf([0.25, 0.75]), y.quantile([0.25, 0.75]), 1)
     axes.plot(z, line := intercept + slope * z, color=style.RED, linewidth=1.2)
     if level:
-        reach = stats.norm.ppf((1 + level) / 2) * slope / law.pdf(z) * np.sqrt(chances * (1 - chances) / len(y))
+        reach = stats.norm.ppf((1 + level) / 2) * slope / law.pdf(z) * np.sqrt(probs * (1 - probs) / len(y))
         axes.fill_between(z, line - reach, line + reach, color=style.RED, alpha=0.12, linewidth=0)
     style.label(axes, title, "t quantiles" if df < np.inf else "Normal quantiles", str(y.name))
     return figure

@@ -137,8 +137,8 @@ class _Panels:
         """Against the normal; for a GLM, absolute values against the half-normal."""
         from scipy.special import ndtri
 
-        def theory(chances: Array) -> Array:
-            return ndtri((1 + chances) / 2 if self.generalized else chances)
+        def theory(probs: Array) -> Array:
+            return ndtri((1 + probs) / 2 if self.generalized else probs)
 
         rows, ranks, count = self.sample.ranked("ordered")
         x, y = pd.Series(theory(plotting_positions(ranks, count)), rows.index), rows["ordered"]

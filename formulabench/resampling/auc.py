@@ -20,17 +20,17 @@ def misordered_pairs(
 ) -> Sums:
     """Sums whose mean loss is 1 - AUC: a row's weight is its pairs, and its loss the share that are out of order.
 
-    Each repeat brings the fold in which each row is held out, or -1, and every model's chances of success.
+    Each repeat brings the fold in which each row is held out, or -1, and every model's probabilities of success.
     """
     pairs, wrong = np.zeros(len(y)), np.zeros((len(repeats[0][1]), len(y)))
     for folds, predictions in repeats:
         order, edges = grouping(folds, folds.max() + 1)
         for rows in filter(len, np.split(order, edges)[1:]):
-            rankings = [Ranking.of(chances[rows], y[rows], weights[rows]) for chances in predictions]
+            rankings = [Ranking.of(probs[rows], y[rows], weights[rows]) for probs in predictions]
             counts, rivals = rankings[0].counts, rankings[0].totals[::-1]
             pairs[rows] += (counts * rivals).sum(axis=0)
-            for total, ranking, chances in zip(wrong, rankings, predictions, strict=True):
-                total[rows] += np.where(np.isfinite(chances[rows]), (counts * (rivals - ranking.wins)).sum(0), np.inf)
+            for total, ranking, probs in zip(wrong, rankings, predictions, strict=True):
+                total[rows] += np.where(np.isfinite(probs[rows]), (counts * (rivals - ranking.wins)).sum(0), np.inf)
     if not pairs.any():
         raise FormulaBenchError("The AUC needs a fold that holds both outcomes. Use fewer folds, or stratify=True.")
     held, failed = np.any([folds >= 0 for folds, _ in repeats], axis=0), ~np.isfinite(wrong)

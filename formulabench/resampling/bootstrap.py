@@ -68,22 +68,22 @@ class Bootstrap(Printout):
         from scipy.special import ndtr, ndtri
 
         check_level(level)
-        t0, finite, chances = self.t0[index], np.isfinite(self.t[:, index]), np.array([1 - level, 1 + level]) / 2
+        t0, finite, probs = self.t0[index], np.isfinite(self.t[:, index]), np.array([1 - level, 1 + level]) / 2
         if not np.ptp(t := self.t[finite, index]) > 0:
             raise FormulaBenchError("The statistic is the same in every resample, so it has no interval.")
         if type == "norm":
-            return list(2 * t0 - t.mean() + t.std(ddof=1) * ndtri(chances))
+            return list(2 * t0 - t.mean() + t.std(ddof=1) * ndtri(probs))
         if type == "bca":
             if not np.isfinite(bias := ndtri(np.mean(t < t0))):
                 raise FormulaBenchError('Every resample lies to one side of the estimate. Give type = "perc".')
-            z = bias + ndtri(chances)
-            chances = ndtr(bias + z / (1 - self._acceleration(self.t[:, index]) * z))
+            z = bias + ndtri(probs)
+            probs = ndtr(bias + z / (1 - self._acceleration(self.t[:, index]) * z))
         if type in ("perc", "bca"):
-            return list(np.concatenate(_quantiles(t, chances)))
+            return list(np.concatenate(_quantiles(t, probs)))
         if type == "stud" and variance is None:
             raise FormulaBenchError("A studentized interval needs the variances, as the second of two indices.")
         scale, scales = (np.sqrt(self.t0[variance]), np.sqrt(self.t[finite, variance])) if type == "stud" else (1, 1)
-        ranks, errors = _quantiles((t - t0) / scales, chances[::-1])
+        ranks, errors = _quantiles((t - t0) / scales, probs[::-1])
         return [*ranks, *(t0 - scale * errors)]
 
     def __repr__(self) -> str:
@@ -93,15 +93,15 @@ class Bootstrap(Printout):
         return repr(Table.of(self.statistics(), heading=heading))
 
 
-def _quantiles(t: Array, chances: Array) -> tuple[Array, Array]:
+def _quantiles(t: Array, probs: Array) -> tuple[Array, Array]:
     """Their ranks, and the values, which are interpolated on the normal scale."""
     from scipy.special import ndtri
 
     t = np.sort(t[np.isfinite(t)])
-    ranks = (len(t) + 1) * chances
+    ranks = (len(t) + 1) * probs
     if ranks.min() <= 1 or ranks.max() >= len(t):
         warn("An interval ends at the most extreme resample. Raise R.")
-    return ranks.round(2), np.interp(ndtri(chances), ndtri(np.arange(1, len(t) + 1) / (len(t) + 1)), t)
+    return ranks.round(2), np.interp(ndtri(probs), ndtri(np.arange(1, len(t) + 1) / (len(t) + 1)), t)
 
 
 class BootstrapIntervals(Printout):

@@ -61,8 +61,8 @@ class CrossValidation:
             if loss != AUC:
                 return Sums.of(loss, y, weights, [(held >= 0, each) for held, each in scored], width, clusters)
             check_yes_or_no(first.fit, y, weights, "The AUC")
-            chances = [(held, [found[:, width - 1] for found in each]) for held, each in scored]
-            return misordered_pairs(y, weights, chances, clusters)
+            probs = [(held, [found[:, width - 1] for found in each]) for held, each in scored]
+            return misordered_pairs(y, weights, probs, clusters)
 
         if loss == AUC:
             return of_part(self.given.rows.in_memory("The AUC"))

@@ -30,7 +30,7 @@ from formulabench.rlang.tree import Call, Node, reads_rows
 
 MAX_WIDTH = 500  # past this, merging R factors costs more than reading the rows again
 MAX_LEVERAGE = 1 - 1e-5  # dividing by 1 less a higher leverage would lose digits, so such a row is refitted
-_MAX_MARKS = 10**8  # folds times rows
+_MAX_MASK_SIZE = 10**8  # folds times rows
 _CODINGS = {"factor", "as.factor", "ordered", "as.ordered", "droplevels", "relevel", "interaction"}
 _SHIFTS = {"poly", "scale", "center", "standardize"}  # what these learn only recombines columns, and the constant
 
@@ -81,7 +81,7 @@ def fold_coefficients(model: CVModel, split: Split) -> Array | None:
 def _by_stack(model: CVModel, split: Split) -> Array | None:
     fit, rows, count = model.fit, model.rows, split.folds.count
     assert isinstance(fit, Stacking)
-    if not isinstance(rows, Dataset) or count * rows.count > _MAX_MARKS:
+    if not isinstance(rows, Dataset) or count * rows.count > _MAX_MASK_SIZE:
         return None
     if (stack := fit.stack(Frame(rows, Selection()), fit.recipe.terms)) is None:
         return None

@@ -14,11 +14,11 @@ import numpy as np
 
 from tests.benchmarks import harness, surveys
 from tests.benchmarks.jobs import TABLES
-from tests.benchmarks.workloads import Dice
+from tests.benchmarks.workloads import Sampler
 
 
-def dask(dice):
-    millions = [] if dice.scale == 1 else [str(max(1, round(50 * dice.scale)))]
+def dask(sampler):
+    millions = [] if sampler.scale == 1 else [str(max(1, round(50 * sampler.scale)))]
     print("## Data larger than memory\n", flush=True)
     subprocess.run([sys.executable, "-m", "tests.benchmarks.out_of_core", *millions], check=True)
 
@@ -54,7 +54,7 @@ def main():
         harness.run(title, jobs.values(), args.seed, args.rounds, args.scale) for title, jobs in tables.items()
     ]
     for word in filter(SURVEYS.get, args.words):
-        SURVEYS[word](Dice(np.random.default_rng(args.seed), args.scale, spread=0))
+        SURVEYS[word](Sampler(np.random.default_rng(args.seed), args.scale, spread=0))
     return 0 if all(confirmed) else "In some round, no peer agreed with us: see the notes under the tables."
 
 

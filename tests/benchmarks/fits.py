@@ -68,7 +68,8 @@ def r_peer(package, linear, general, compare=()):
             lines.append(f"m{i} <- " + call.format(f=formula, family=family if "(" in str(family) else f"{family}()"))
             lines += [f"summary(m{i})"] * call.startswith(("lm", "glm", "speedglm"))  # the others have their errors
             groups.setdefault(family, []).append(f"m{i}")
-        lines += [f"{ask}({', '.join(groups[family])})" for family in compare for ask in ("anova", "AIC", "BIC")]
+        compared = [", ".join(names) for family, names in groups.items() if family in compare]
+        lines += [f"{ask}({names})" for names in compared for ask in ("anova", "AIC", "BIC")]
         return "\n".join([*lines, f"list({', '.join(f'm{i}' for i in range(len(work.models)))})"])
 
     return R(code, "sapply(result, function(m) c(m[['deviance']], m[['RSS']], m[['ssr']], deviance(m))[1])", package)
@@ -80,7 +81,7 @@ def peers(compared):
     fastglm = (
         "with(list(x = model.frame({f}, d)), fastglm::fastglm(model.matrix(terms(x), x), x[[1]], {family}, method = 2))"
     )
-    fixest = "fixest::feols({f}, d, vcov = 'iid')", "fixest::feglm({f}, d, {family}, vcov = 'iid')"
+    fixest = [f"fixest::{call}, vcov = 'iid', nthreads = 0)" for call in ("feols({f}, d", "feglm({f}, d, {family}")]
     return {
         "statsmodels": _python_peer("statsmodels.formula.api", _statsmodels, lambda m, _: m[0].fittedvalues),
         "glum": _python_peer("glum", _glum, lambda m, data: m.predict(data)),

@@ -10,7 +10,7 @@ import numpy as np
 from tabulate import tabulate
 
 from tests.benchmarks.sides import THREADS, Python
-from tests.benchmarks.workloads import Dice
+from tests.benchmarks.workloads import Sampler
 
 TURNS = 3  # of each side in a round
 WARM, TRIAL = 0.01, 0.1  # shares of the rows
@@ -24,13 +24,13 @@ def close(rtol, atol=0.0):
 class Job(NamedTuple):
     name: str
     goal: float | None
-    draw: Callable  # from dice to a workload
+    draw: Callable  # from a sampler to a workload
     ours: Python
     peers: dict
     agree: Callable = close(1e-6, 1e-12)  # of our answer and a peer's
 
 
-def contest(job, peers, work, turns):
+def time_sides(job, peers, work, turns):
     """Our best time, each peer's, and the peers' faults. A peer tries each thread count and keeps the best."""
     ours, times, faults = np.inf, {name: defaultdict(lambda: np.inf) for name in peers}, {}
     for turn in range(turns):
@@ -50,16 +50,16 @@ def contest(job, peers, work, turns):
     return ours, {name: min(best.values()) for name, best in times.items()}, faults
 
 
-def entrants(job, rng, scale):
+def warm_up(job, rng, scale):
     """Warm every side. Gives the peers that run at full size, and notes on the rest."""
     peers = [name for name, side in job.peers.items() if side.installed()]
     notes = [f"{name} is not installed" for name in job.peers if name not in peers]
-    contest(job, peers, job.draw(Dice(rng, scale * WARM)), len(THREADS))
+    time_sides(job, peers, job.draw(Sampler(rng, scale * WARM)), len(THREADS))
     gc.collect()
     gc.freeze()  # or each collection would walk all that the peers have imported
     if len(peers) < 2:
         return peers, notes
-    _, times, faults = contest(job, peers, job.draw(Dice(rng, scale * TRIAL)), len(THREADS))
+    _, times, faults = time_sides(job, peers, job.draw(Sampler(rng, scale * TRIAL)), len(THREADS))
     fastest = min((seconds for name, seconds in times.items() if name not in faults), default=np.inf)
     slow = {name: seconds / fastest for name, seconds in times.items() if seconds > SLOW * fastest}
     notes += [f"{name} was left out, at {ratio:.1f} times the fastest peer's trial" for name, ratio in slow.items()]
@@ -74,12 +74,12 @@ def span(values):
     return "–".join(dict.fromkeys(map(figure, (min(values), max(values)))))
 
 
-def race(job, rng, rounds, scale):
+def time_job(job, rng, rounds, scale):
     """A row of the table, its notes, and whether some peer agreed in every round."""
-    peers, notes = entrants(job, rng, scale)
+    peers, notes = warm_up(job, rng, scale)
     seconds, lowest, winners, ratios, troubles = [], [], {}, defaultdict(list), defaultdict(list)
     for _ in range(rounds):
-        ours, times, faults = contest(job, peers, job.draw(Dice(rng, scale)), TURNS)
+        ours, times, faults = time_sides(job, peers, job.draw(Sampler(rng, scale)), TURNS)
         seconds.append(ours)
         for name, fault in faults.items():
             troubles[f"{name} {fault}"].append(f"{times[name] / ours:.1f}×" if name in times else "no time")
@@ -113,7 +113,7 @@ def run(title, jobs, seed, rounds, scale):
     rows, notes, confirmed = [], [], True
     for job in jobs:
         rng = np.random.default_rng([seed, *job.name.encode()])  # the same draws, whichever other jobs run
-        row, remarks, agreed = race(job, rng, rounds, scale)
+        row, remarks, agreed = time_job(job, rng, rounds, scale)
         print(*filter(None, row.values()), sep=" | ", file=sys.stderr)
         rows.append(row)
         notes += [f"- {job.name}: {'; '.join(remarks)}."] * bool(remarks)

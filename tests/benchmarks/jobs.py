@@ -18,7 +18,7 @@ from tests.benchmarks.workloads import LINEAR, LOGISTIC, Workload, grouped, hous
 
 
 def drawn(generator, *args, **options):
-    return lambda dice: generator(dice, *args, **options)
+    return lambda sampler: generator(sampler, *args, **options)
 
 
 def r_fit(work):
@@ -26,14 +26,20 @@ def r_fit(work):
     return f"glm({formula}, {family}, d)" if family else f"lm({formula}, d)"
 
 
-def resampled(dice, rows, models):
-    return Workload(housing(dice.rows(rows), dice.rng), models)
+def resampled(sampler, rows, models):
+    return Workload(housing(sampler.rows(rows), sampler.rng), models)
+
+
+def nested(sampler, rows):
+    data = simulated(sampler._replace(spread=0), sampler.rows(rows), 5, (4,), "binomial").data
+    return Workload(data, [(f"y ~ {' + '.join(data.columns.drop('y')[:size])}", "binomial") for size in range(2, 7)])
 
 
 def summarised(name, family, printed):
     def ours(work):
         summary = fb.summary(fit(work))
-        return summary.coefficients, printed and str(summary)
+        fields = ["null_deviance", "deviance_resid"] if family else ["fstatistic", "residuals"]  # R's are not lazy
+        return summary.coefficients, [getattr(summary, x) for x in ["cov_unscaled", *fields]], printed and str(summary)
 
     side = Python(ours, lambda result, _: np.asarray(result[0])[:, :2].ravel("F"))
     peer = R(lambda w: f"s <- summary({r_fit(w)})" + "; print(s)" * printed, "coef(s)[, 1:2]")
@@ -50,9 +56,9 @@ def new_process(package, imports, model, summary, slope):
     return Python(run, lambda slope, _: float(slope), package)
 
 
-def few_rows(dice):
+def few_rows(sampler):
     compileall.compile_dir(Path(fb.__file__).parent, quiet=1)  # as pip does when it installs
-    return simulated(dice, 10, 1)
+    return simulated(sampler, 10, 1)
 
 
 SMALL = [
@@ -63,6 +69,7 @@ SMALL = [
         compared=True,
     ),
     against_all("the lesson, resampled to 2,620 rows", 2, drawn(resampled, 2620, LINEAR + LOGISTIC), compared=True),
+    against_all("five logistic models without separation, 2,600 rows", None, drawn(nested, 2600), compared=True),
     *(summarised(*kind, printed) for kind in [("`lm`", None), ("`glm`", "binomial")] for printed in (False, True)),
     Job(
         "a new process: import, an `lm`, its summary",
@@ -90,8 +97,8 @@ LARGE = [
 
 
 def cross_validation(name, goal, rows, count, family=None):
-    def draw(dice):
-        work = sparse(dice, rows, count, family)
+    def draw(sampler):
+        work = sparse(sampler, rows, count, family)
         size = len(work.data)
         fb.set_seed(1)  # the folds that cv.glm draws after set.seed(1)
         return work._replace(given=np.asarray(fb.sample(np.tile(np.arange(10), -(-size // 10)), size)))
@@ -102,9 +109,9 @@ def cross_validation(name, goal, rows, count, family=None):
 
 
 def stability(name, family=None):
-    def draw(dice):
+    def draw(sampler):
         """R is given the rows that `stability` draws from its default seed."""
-        work, times, rng = sparse(dice, 200, 6, family), dice.rows(100, 5), np.random.default_rng(0)
+        work, times, rng = sparse(sampler, 200, 6, family), sampler.rows(100, 5), np.random.default_rng(0)
         return work._replace(given=[rng.integers(len(work.data), size=len(work.data)) + 1 for _ in range(times)])
 
     def code(work):
@@ -140,7 +147,7 @@ SEARCH = [
     Job(
         "`dredge`, 200 × 11",
         200,
-        lambda dice: sparse(dice._replace(spread=0), dice.about(200), 11),  # one more column would double the job
+        lambda sampler: sparse(sampler._replace(spread=0), sampler.about(200), 11),  # a column more doubles the job
         Python(lambda w: fb.dredge(fit(w)), lambda table, _: [*table["AICc"], *table["weight"], *table["x1"]]),
         {
             "MuMIn": R(
@@ -178,9 +185,9 @@ def in_statsmodels(build, **options):
     return {"statsmodels": Python(run, package="statsmodels")}
 
 
-def penalised(dice):
+def penalised(sampler):
     """With scikit-learn's own penalties and folds, since it neither standardises nor ends a path early."""
-    work = sparse(dice, 150_000, 60)
+    work = sparse(sampler, 150_000, 60)
     x, y = work.data.drop(columns="y"), work.data.y
     penalties = np.abs((y - y.mean()) @ x).max() / len(y) * np.geomspace(1, 1e-3, 100)
     folds = np.sort(np.arange(len(y)) % 10)
@@ -196,6 +203,7 @@ def lasso_cv(answer):
 
 
 _CLM = "m <- ordinal::clm(factor(y) ~ ., data = d); c(logLik(m), sort(sqrt(diag(vcov(m)))))"
+_GLMNET = "glmnet::cv.glmnet(as.matrix(d[names(d) != 'y']), d$y)"
 _SLOPES = "marginaleffects::avg_slopes(glm(y ~ ., binomial, d), newdata = d)"
 _SMOOTHS = "y ~ " + " + ".join(f"s(x{j}, bs = 'cr')" for j in range(4))
 _BAM = f"mgcv::bam({_SMOOTHS}, data = d, discrete = TRUE, nthreads = {{}})"
@@ -245,7 +253,7 @@ KINDS = [
         8,
         drawn(sparse, 150_000, 60),
         Python(lambda w: fb.cv_glmnet("y ~ .", w.data), lambda m, _: min(m.cvm)),
-        lasso_cv(np.min),
+        lasso_cv(np.min) | {"glmnet": R(_GLMNET, "min(result$cvm)", "glmnet")},
         close(0.01),  # the folds and the penalties differ
     ),
     Job(
@@ -327,9 +335,9 @@ STAGES = [
 
 
 def loop(name, rows, before, body):
-    def draw(dice):
-        times, seed = dice.rows(1000, 10), dice.rng.integers(10**9)
-        start = f"set.seed({seed}); n <- {dice.about(rows)}; b <- numeric({times})"
+    def draw(sampler):
+        times, seed = sampler.rows(1000, 10), sampler.rng.integers(10**9)
+        start = f"set.seed({seed}); n <- {sampler.about(rows)}; b <- numeric({times})"
         return Workload(pd.DataFrame(), given=f"{start}\n{before}\nfor (i in 1:{times}) {{ {body} }}")
 
     ours = Python(lambda w: fb.run_r(w.given), lambda variables, _: variables["b"])

@@ -6,6 +6,7 @@ memory. Both sides are warm, and the data is drawn anew at each run.
 python -m tests.benchmarks.out_of_core [MILLIONS ...]
 """
 
+import os
 import resource
 import secrets
 import statistics
@@ -74,6 +75,7 @@ def in_memory(files):
 
 
 def biglm(seeds):
+    os.environ.pop("MALLOC_TRIM_THRESHOLD_", None)  # a cluster leaves it set here, and it would slow R
     session = RSession()
     with tempfile.TemporaryDirectory() as scratch:
         folders = [tempfile.mkdtemp(dir=scratch) for _ in seeds]

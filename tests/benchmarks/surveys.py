@@ -31,10 +31,11 @@ def with_gaps(d, rng):
 def awkward(name, formula=None, family=None, large=10**6, numbers=8, levels=(6, 12), change=None, weights=None):
     """A job at each of two sizes."""
 
-    def draw(dice, rows):
-        work = simulated(dice, rows, min(numbers, rows // 2), levels, family)
+    def draw(sampler, rows):
+        work = simulated(sampler, rows, min(numbers, rows // 2), levels, family)
         return work._replace(
-            data=change(work.data, dice.rng) if change else work.data, models=[(formula or work.models[0][0], family)]
+            data=change(work.data, sampler.rng) if change else work.data,
+            models=[(formula or work.models[0][0], family)],
         )
 
     lm = f"lm({{f}}, d, weights = {weights or 'NULL'})"
@@ -95,19 +96,19 @@ def _ways(d, folder):
     }
 
 
-def interfaces(dice):
+def interfaces(sampler):
     rows = {}
     for size in (100, 10**6):
-        d = simulated(dice, size, 4, (5, 8)).data.astype({"f0": str})
+        d = simulated(sampler, size, 4, (5, 8)).data.astype({"f0": str})
         with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stdout(io.StringIO()):
             for name, way in _ways(d, folder).items():
                 rows.setdefault(name, {"seconds, with the fitting": name})[f"{len(d):,} rows"] = figure(seconds(way))
     show("Interfaces", list(rows.values()))
 
 
-def _gappy(dice, *shape):
-    work = simulated(dice, 10**6, *shape)
-    return work._replace(data=with_gaps(work.data, dice.rng))
+def _gappy(sampler, *shape):
+    work = simulated(sampler, 10**6, *shape)
+    return work._replace(data=with_gaps(work.data, sampler.rng))
 
 
 def _on_data(function, *args, **options):
@@ -149,9 +150,9 @@ def _cost(run, work):
     return len(work.data), time, peak / 1e6
 
 
-def scaling(dice):
+def scaling(sampler):
     def row(name, draw, run, share=1):
-        small, large = (_cost(run, draw(dice._replace(scale=dice.scale * share * times))) for times in (1, 10))
+        small, large = (_cost(run, draw(sampler._replace(scale=sampler.scale * share * times))) for times in (1, 10))
         growth = {f"{what} at 10×": f"{large[i] / small[i]:.1f}×" for i, what in enumerate(["time", "peak"], 1)}
         return {
             "job": name,
@@ -198,11 +199,11 @@ def _restore(shared, kept):
     shared.update(kept)
 
 
-def _answers(dice, size):
+def _answers(sampler, size):
     """Our milliseconds and R's for each question of a model that is already fitted."""
-    work, terms = simulated(dice, size, 6, (5,)), "x1 + x2 + x3 + x4 + x5 + f0"
+    work, terms = simulated(sampler, size, 6, (5,)), "x1 + x2 + x3 + x4 + x5 + f0"
     d = work.data.rename(columns={"x0": "z"}).eval("yes = (y > 0) * 1")
-    d["firm"] = dice.rng.integers(len(d) // 20, size=len(d))
+    d["firm"] = sampler.rng.integers(len(d) // 20, size=len(d))
     work = work._replace(data=d)
     for kind, model in {"lm": (f"y ~ {terms}", None), "glm": (f"yes ~ {terms}", "binomial")}.items():
         m = fit(one := work._replace(models=[model]))
@@ -217,10 +218,10 @@ def _answers(dice, size):
             yield f"{kind}: {name}", len(d), 1000 * np.min(turns, axis=0)
 
 
-def questions(dice):
+def questions(sampler):
     rows = {}
     for size in (1000, 10**6):
-        for name, count, (ours, theirs) in _answers(dice, size):
+        for name, count, (ours, theirs) in _answers(sampler, size):
             times = {f"{count:,} rows, ms": figure(ours), f"R at {count:,}, ms": figure(theirs)}
             rows.setdefault(name, {"question": name}).update(times)
     show("Questions of a fit", list(rows.values()))

@@ -18,7 +18,7 @@ LINEAR = [(f"ValuePerSqFt ~ {terms}", None) for terms in TERMS]
 LOGISTIC = [(f"HighValue ~ {terms}", "binomial") for terms in TERMS]
 
 
-class Dice(NamedTuple):
+class Sampler(NamedTuple):
     rng: np.random.Generator
     scale: float = 1
     spread: float = 0.2
@@ -67,51 +67,51 @@ def response(rng, eta, family):
     return draw[(family or "").partition("(")[0]]().astype(float)
 
 
-def simulated(dice, rows, numbers, levels=(), family=None, shared=0.0):
-    rng, rows, numbers = dice.rng, dice.rows(rows), dice.about(numbers)
+def simulated(sampler, rows, numbers, levels=(), family=None, shared=0.0):
+    rng, rows, numbers = sampler.rng, sampler.rows(rows), sampler.about(numbers)
     d = predictors(rng, rows, numbers, shared)
     eta = d.to_numpy() @ rng.normal(size=numbers) * 0.5 / np.sqrt(numbers)
-    for i, count in enumerate(map(dice.about, levels)):
+    for i, count in enumerate(map(sampler.about, levels)):
         codes = rng.integers(count, size=rows)
         d[f"f{i}"] = pd.Categorical.from_codes(codes, [f"l{level:04}" for level in range(count)])
         eta += rng.normal(0, 0.3, count)[codes]
     return Workload(d.assign(y=response(rng, eta, family)), [("y ~ " + " + ".join(d.columns), family)])
 
 
-def sparse(dice, rows, count, family=None):
+def sparse(sampler, rows, count, family=None):
     """Correlated predictors, of which every third matters, from strongly to barely."""
-    rng, d = dice.rng, predictors(dice.rng, dice.rows(rows), dice.about(count), 0.6)
+    rng, d = sampler.rng, predictors(sampler.rng, sampler.rows(rows), sampler.about(count), 0.6)
     x = d.to_numpy()[:, ::3]
     eta = x @ (np.geomspace(0.5, 0.02, x.shape[1]) * rng.choice([-1, 1], x.shape[1]))
     return Workload(d.assign(y=response(rng, eta, family)), [("y ~ .", family)])
 
 
-def grouped(dice, terms, rows, levels, family=None):
+def grouped(sampler, terms, rows, levels, family=None):
     """Groups of uneven size, whose number is scaled with the rows."""
-    rng, size = dice.rng, dice.rows(rows)
+    rng, size = sampler.rng, sampler.rows(rows)
     d = predictors(rng, size, 4, 0.5)
     eta = d.to_numpy() @ rng.normal(0, 0.4, 4)
-    for name, count in zip("gh", (dice.about(count * size / rows) for count in levels), strict=False):
+    for name, count in zip("gh", (sampler.about(count * size / rows) for count in levels), strict=False):
         d[name] = rng.choice(count, size, p=rng.dirichlet(np.full(count, 5)))
         eta += rng.normal(0, rng.uniform(0.4, 1.2), count)[d[name]]
     eta += rng.normal(0, 0.4, d.g.max() + 1)[d.g] * d.x0.to_numpy()
     return Workload(d.assign(y=response(rng, eta, family)), [(f"y ~ x0 + x1 + x2 + x3 + {terms}", family)])
 
 
-def wiggly(dice, rows):
-    d = pd.DataFrame(dice.rng.random((4, dice.rows(rows))).T).add_prefix("x")  # x3 has no effect
+def wiggly(sampler, rows):
+    d = pd.DataFrame(sampler.rng.random((4, sampler.rows(rows))).T).add_prefix("x")  # x3 has no effect
     curves = 2 * np.sin(np.pi * d.x0) + np.exp(2 * d.x1) + 3 * np.exp(-30 * (d.x2 - 0.3) ** 2)
-    return Workload(d.assign(y=dice.rng.normal(curves, 2)))
+    return Workload(d.assign(y=sampler.rng.normal(curves, 2)))
 
 
-def sigmoid(dice, rows):
-    d = pd.DataFrame(dice.rng.uniform(0, 10, (dice.rows(rows), 2)), columns=["x", "z"])
-    return Workload(d.assign(y=dice.rng.normal(10 / (1 + np.exp(5 - d.x)))))
+def sigmoid(sampler, rows):
+    d = pd.DataFrame(sampler.rng.uniform(0, 10, (sampler.rows(rows), 2)), columns=["x", "z"])
+    return Workload(d.assign(y=sampler.rng.normal(10 / (1 + np.exp(5 - d.x)))))
 
 
-def sweeps(dice, tests=5000, rows=12):
+def sweeps(sampler, tests=5000, rows=12):
     """An engine's torque against its spark advance, in each of many tests."""
-    g, tests, rows = dice.rng, dice.rows(tests, 50), dice.about(rows)
+    g, tests, rows = sampler.rng, sampler.rows(tests, 50), sampler.about(rows)
     speed, load, at = g.uniform(1, 5, tests), g.uniform(0.2, 1, tests), np.arange(tests).repeat(rows)
     best, top = g.normal(20 + 3 * speed - 8 * load), g.normal(60 + 90 * load, 3)
     spark = np.tile(np.linspace(5, 45, rows), tests)

@@ -219,6 +219,14 @@ def test_models_share_their_passes(rows):
     assert wb.source.passes <= 2 + max(wb[name].iter for name in wb.names("g*")) + 5
 
 
+@pytest.mark.parametrize("view", ["values", "items"])
+def test_a_view_of_the_models_shares_their_passes(rows, view):
+    wb = fb.Workbench(partitioned(rows, [1000]))
+    wb.register({"a": "y ~ x", "b": "y ~ x + f", "c": "y ~ x * f + u"})
+    assert len(list(getattr(wb, view)())) == 3
+    assert wb.source.passes == 2
+
+
 def test_results_per_row_are_lazy(rows):
     data = partitioned(rows, [0, 900])
     ours, theirs = (fb.lm("y ~ scale(z) + f", d) for d in (data, rows))

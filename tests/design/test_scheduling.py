@@ -35,6 +35,14 @@ def test_freed_arrays_are_reused_during_a_task_and_given_back_after_it():
     assert 10 * inside < after
 
 
+@pytest.mark.skipif(platform.libc_ver()[0] != "glibc", reason="The thresholds are glibc's")
+def test_a_process_that_started_without_thresholds_is_given_none():
+    env = {name: value for name, value in os.environ.items() if not name.startswith("MALLOC_")}
+    script = f"import os; os.environ['MALLOC_TRIM_THRESHOLD_'] = '65536'\n{FAULTS}"  # as a LocalCluster does
+    _, after = map(int, subprocess.check_output([sys.executable, "-c", script], env=env).split())
+    assert after < 1000  # of 25,600 pages
+
+
 @pytest.mark.parametrize(("spill", "room"), [(0.6, 8 * 10**9), (False, 10**9)])
 def test_a_worker_that_cannot_spill_keeps_only_part_of_its_memory(spill, room):
     with dask.config.set({f"distributed.worker.memory.{name}": spill for name in ("target", "spill")}):

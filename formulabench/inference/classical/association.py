@@ -15,7 +15,7 @@ _ENUMERATED, _EXPANDED, _EXACT_KENDALL = 9, 1290, 50  # R's limits on the pairs,
 
 
 def _spearman_tail(s: float, n: int) -> float:
-    """The chance of a sum of squared rank differences of at least `s`, by Best and Roberts (1975)."""
+    """The probability of a sum of squared rank differences of at least `s`, by Best and Roberts (1975)."""
     if n <= _ENUMERATED:
         return float(np.mean(((np.array(list(itertools.permutations(range(n)))) - np.arange(n)) ** 2).sum(1) >= s))
     b = 1 / n
@@ -128,8 +128,8 @@ def prop_test(x: Array, n: Array, name: str, p: float | None, alternative: str, 
         chisq_tail(statistic, df) if count > 2 else tail(scipy.stats.norm, np.sign(gap) * statistic**0.5, alternative)
     )
 
-    def limit(chance: float) -> float:
-        z = scipy.stats.norm.ppf(chance)
+    def limit(prob: float) -> float:
+        z = scipy.stats.norm.ppf(prob)
         if count == 2:
             return np.clip(gap + z * np.sqrt((shares * (1 - shares) / n).sum()) + np.sign(z) * yates * unit, -1, 1)
         return _wilson(shares[0] + np.sign(z) * yates * unit, z, unit)
@@ -151,13 +151,13 @@ def _wilson(share: float, z: float, unit: float) -> float:
     return float(np.clip((share + pull / 2 + z * np.sqrt(unit * (share * (1 - share) + pull / 4))) / (1 + pull), 0, 1))
 
 
-def hosmer_lemeshow(y: Array, chances: Array, name: str, groups: int) -> HTest:
-    """In groups cut at the quantiles of the predicted chances."""
-    if not (np.isin(y, (0, 1)).all() and ((chances >= 0) & (chances <= 1)).all() and 2 < groups <= len(y)):
-        raise FormulaBenchError("This needs outcomes of 0 or 1, their chances, and from 3 groups to as many as rows.")
-    cuts = np.unique(np.quantile(chances, np.linspace(0, 1, groups + 1)))
-    bins = np.unique(np.searchsorted(cuts[1:], chances), return_inverse=True)[1]
-    observed, expected = (np.column_stack([np.bincount(bins, 1 - x), np.bincount(bins, x)]) for x in (y, chances))
+def hosmer_lemeshow(y: Array, probs: Array, name: str, groups: int) -> HTest:
+    """In groups cut at the quantiles of the predicted probabilities."""
+    if not (np.isin(y, (0, 1)).all() and ((probs >= 0) & (probs <= 1)).all() and 2 < groups <= len(y)):
+        raise FormulaBenchError("This needs outcomes of 0 or 1, their probabilities, and from 3 groups to one a row.")
+    cuts = np.unique(np.quantile(probs, np.linspace(0, 1, groups + 1)))
+    bins = np.unique(np.searchsorted(cuts[1:], probs), return_inverse=True)[1]
+    observed, expected = (np.column_stack([np.bincount(bins, 1 - x), np.bincount(bins, x)]) for x in (y, probs))
     statistic, df = ((observed - expected) ** 2 / expected).sum(), len(observed) - 2
     method, more = "Hosmer and Lemeshow goodness of fit (GOF) test", {"observed": observed, "expected": expected}
     return HTest(method, name, "X-squared", statistic, {"df": df}, chisq_tail(statistic, df), more=more)

@@ -83,7 +83,7 @@ def var_test(groups: Groups, name: str, alternative: str, ratio: float, level: f
     x, y = _check(groups, 2, 2)
     estimate, law = x.var(ddof=1) / y.var(ddof=1), scipy.stats.f(len(x) - 1, len(y) - 1)
     df, subject = {"num df": len(x) - 1.0, "denom df": len(y) - 1.0}, "ratio of variances"
-    limits = interval(lambda chance: estimate / law.isf(chance), alternative, level)
+    limits = interval(lambda prob: estimate / law.isf(prob), alternative, level)
     said, p = claim(subject, alternative, ratio), tail(law, estimate / ratio, alternative)
     method = "F test to compare two variances"
     return HTest(method, name, "F", estimate / ratio, df, p, said, {subject: estimate}, limits, level)

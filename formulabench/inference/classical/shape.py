@@ -34,11 +34,11 @@ def jarque_bera_test(x: Array, name: str) -> HTest:
     return HTest("Jarque Bera Test", name, "X-squared", float(statistic), {"df": 2}, float(p))
 
 
-def ks_test(chances: Array, name: str, exact: bool | None) -> HTest:
+def ks_test(probs: Array, name: str, exact: bool | None) -> HTest:
     """Of one sample, given as the values of the distribution function that it is tested against."""
-    _check(chances, 2)
-    exact = len(chances) < 100 and len(np.unique(chances)) == len(chances) if exact is None else exact
-    statistic, p = scipy.stats.ks_1samp(chances, scipy.stats.uniform.cdf, method="exact" if exact else "asymp")
+    _check(probs, 2)
+    exact = len(probs) < 100 and len(np.unique(probs)) == len(probs) if exact is None else exact
+    statistic, p = scipy.stats.ks_1samp(probs, scipy.stats.uniform.cdf, method="exact" if exact else "asymp")
     method = f"{'Exact' if exact else 'Asymptotic'} one-sample Kolmogorov-Smirnov test"
     return HTest(method, name, "D", float(statistic), {}, float(p), "two-sided")
 

@@ -16,7 +16,7 @@ class Test(NamedTuple):
 
 
 def mixture_tail(x: float, weights: Array, df_scale: float) -> float:
-    """The chance that a weighted sum of squared normals exceeds x, times a variance estimated on `df_scale`.
+    """The probability that a weighted sum of squared normals exceeds x, times a variance estimated on `df_scale`.
 
     It inverts the moment generating function along a ray from the saddlepoint, so a far tail keeps its digits.
     """

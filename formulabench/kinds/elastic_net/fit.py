@@ -243,8 +243,8 @@ class ElasticNetFit(SavesLinear, PenaltyPath, kind="glmnet"):
             return Fit.predict(self.at(s), newdata, **options)
         if len(options) > 1:
             raise FormulaBenchError('type="class" takes no other options but s.')
-        chances, (no, yes) = self.predict(newdata, s, type="response"), self.recipe.response.levels or (0, 1)
-        return (chances > 0.5).map({False: no, True: yes}).where(chances.notna())
+        probs, (no, yes) = self.predict(newdata, s, type="response"), self.recipe.response.levels or (0, 1)
+        return (probs > 0.5).map({False: no, True: yes}).where(probs.notna())
 
     @checks_options
     def summary(self, s: Any = None) -> ShrinkageSummary:

@@ -182,12 +182,12 @@ class MixedEstimate(FamilyEstimate):
         """The quantiles of the count, mixed over a normal linear predictor. Each is found by bisection."""
         means, weights = self._mixture(rows, variances)
         law, ends = self.family.distribution(Observed(rows.mu), means * exposures, 1)[0], []  # type: ignore[index]
-        for chance in ((1 - level) / 2, (1 + level) / 2):
+        for prob in ((1 - level) / 2, (1 + level) / 2):
             low, high = np.full(len(variances), -1.0), np.ones(len(variances))
-            while (short := (weights @ law.cdf(high) < chance) & (high < 2**52)).any():
+            while (short := (weights @ law.cdf(high) < prob) & (high < 2**52)).any():
                 low, high = np.where(short, high, low), np.where(short, 4 * high, high)
             while (high - low > 1).any():
-                short = weights @ law.cdf(middle := (low + high + 1) // 2) < chance
+                short = weights @ law.cdf(middle := (low + high + 1) // 2) < prob
                 low, high = np.where(short, middle, low), np.where(short, high, middle)
             ends.append(high / exposures)
         return ends

@@ -103,8 +103,8 @@ class NumbersEstimate(ComponentsEstimate):
     def distribution(self, rows: FittedRows) -> tuple[Any, Array]:
         return self.distribution_of(rows), rows.y
 
-    def quantiles(self, rows: FittedRows, chances: Sequence[float]) -> list[Array]:
-        return list(map(self.distribution_of(rows).ppf, chances))
+    def quantiles(self, rows: FittedRows, probs: Sequence[float]) -> list[Array]:
+        return list(map(self.distribution_of(rows).ppf, probs))
 
     def residuals(self, rows: FittedRows, type: str) -> Array:
         raw = rows.y - rows.mu

@@ -34,20 +34,20 @@ def _log_probabilities(etas: Sequence[Array]) -> Array:
 class _Curvatures:
     """The second derivatives, made as they are read, since there may be thousands of pairs."""
 
-    def __init__(self, chances: Array) -> None:
-        self.chances = chances
+    def __init__(self, probs: Array) -> None:
+        self.probs = probs
 
     def __getitem__(self, k: int) -> Array:
-        out = self.chances[: k + 1] * self.chances[k]
-        out[k] -= self.chances[k]
+        out = self.probs[: k + 1] * self.probs[k]
+        out[k] -= self.probs[k]
         return out
 
 
 def _log_likelihood(y: Array, etas: Sequence[Array]) -> Derivatives:
     logs, codes = _log_probabilities(etas), y.astype(np.intp)
-    chances = np.exp(logs[1:])
-    first = (codes == np.arange(1, len(logs))[:, None]) - chances
-    return Derivatives(logs[codes, np.arange(len(y))], first, _Curvatures(chances))
+    probs = np.exp(logs[1:])
+    first = (codes == np.arange(1, len(logs))[:, None]) - probs
+    return Derivatives(logs[codes, np.arange(len(y))], first, _Curvatures(probs))
 
 
 class MultinomialEstimate(ComponentsEstimate):

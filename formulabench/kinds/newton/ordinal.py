@@ -37,9 +37,9 @@ _METHODS = {"logistic": "logit", **{name: name for name in ("probit", "loglog", 
 
 def _log_likelihood(latent: Latent, _: Array, ends: Sequence[Array]) -> Derivatives:
     """The predictors are the two ends of each row's interval."""
-    chance = latent.between(*ends)
-    (low, low_slope), (high, high_slope) = (np.divide(latent.density(end), chance) for end in ends)
-    return Derivatives(np.log(chance), [-low, high], [[-low_slope - low**2], [low * high, high_slope - high**2]])
+    prob = latent.between(*ends)
+    (low, low_slope), (high, high_slope) = (np.divide(latent.density(end), prob) for end in ends)
+    return Derivatives(np.log(prob), [-low, high], [[-low_slope - low**2], [low * high, high_slope - high**2]])
 
 
 def _ends(count: int, data: Observed, columns: list[Array], shifts: list[Any]) -> list[Predictor]:

@@ -49,8 +49,8 @@ class ZeroModified(NamedTuple):
     def cdf(self, y: Array) -> Array:
         return 1 - self.sf(y)
 
-    def ppf(self, chance: float) -> Array:
-        return np.maximum(self.counts.isf(np.minimum((1 - chance) / self.scale, 1)), 0)
+    def ppf(self, prob: float) -> Array:
+        return np.maximum(self.counts.isf(np.minimum((1 - prob) / self.scale, 1)), 0)
 
     def pmf(self, y: Array) -> Array:
         return np.where(y == 0, self.cdf(0 * y), self.scale * self.counts.pmf(y))
@@ -143,7 +143,7 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
     r_signature = f"zeroinfl {_SIGNATURE}"
     estimate_type: ClassVar[type[InflatedEstimate]] = InflatedEstimate
     title, count_title, zero_title = "zero-inflated", "", "Zero-inflation"
-    models_positive: ClassVar[bool] = False  # True if the second part is the chance of a positive count
+    models_positive: ClassVar[bool] = False  # True if the second part is the probability of a positive count
     overdispersion_advice = 'Use dist="negbin".'
     unbounded_cause = "as happens under separation, or where a part of the model is not needed"
 
@@ -170,8 +170,8 @@ class InflatedFit(NewtonFit, kind="zeroinfl"):
         rows = [(_positive(design), weight - zeros) if self.models_positive else (design, weight), (design, weight)]
         counts, zero = bases = [Basis.of(own, terms, size) for (own, size), terms in zip(rows, self.parts, strict=True)]
         blocks = blocks_of(design, bases, functools.partial(_predictors, free))
-        chance = LATENT[options["link"]].link(1 - zeros / weight if self.models_positive else zeros / weight)
-        flat = np.concatenate([np.log(total / exposure) * counts.constant, chance * zero.constant, np.zeros(free)])
+        prob = LATENT[options["link"]].link(1 - zeros / weight if self.models_positive else zeros / weight)
+        flat = np.concatenate([np.log(total / exposure) * counts.constant, prob * zero.constant, np.zeros(free)])
         best = self._best_of_starts(blocks, flat, slice(len(counts.constant), len(flat) - free), zero.constant)
         labels = [
             *counts.labels(design, "count", "count_"),
@@ -265,8 +265,8 @@ class HurdleFit(InflatedFit, kind="hurdle"):
 def zeroinfl(formula: Any, data: Any = None, **options: Any) -> Fit:
     """Fit counts of which some are bound to be zero. The formula is `y ~ count | zero`; one part serves for both.
 
-    `dist` is "poisson", "negbin" or "geometric", and `link` that of the chance of such a zero. `offset=` goes to the
-    counts. `predict` has the types "response", "count", "zero" and "prob". The other options are those of
+    `dist` is "poisson", "negbin" or "geometric", and `link` that of the probability of such a zero. `offset=` goes to
+    the counts. `predict` has the types "response", "count", "zero" and "prob". The other options are those of
     `lm`, and `maxit`.
 
     >>> fit = fb.zeroinfl("induced ~ parity | 1", fb.data("infert"))

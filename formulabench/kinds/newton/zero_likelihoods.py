@@ -51,10 +51,10 @@ def count(y: Array, etas: Sequence[Array], theta: float | None) -> Derivatives:
 
 def binary(latent: Latent, success: Array, etas: Sequence[Array], at: int = 1) -> Derivatives:
     eta = etas[at]
-    chance = np.where(success, latent.cdf(eta), latent.sf(eta))
+    prob = np.where(success, latent.cdf(eta), latent.sf(eta))
     out, (first, second) = (
-        _blank(np.log(chance), len(etas)),
-        np.divide(latent.density(eta), np.where(success, chance, -chance)),
+        _blank(np.log(prob), len(etas)),
+        np.divide(latent.density(eta), np.where(success, prob, -prob)),
     )
     out.first[at], out.second[at, at] = first, second - first**2
     return out
