@@ -123,7 +123,7 @@ class Maximum(NamedTuple):
 
 
 def _finite(point: Point) -> bool:
-    return bool(np.isfinite(point.value + point.gradient.sum() + point.information.sum()))
+    return all(np.isfinite(part).all() for part in (point.value, point.gradient, point.information))
 
 
 @one_blas_thread

@@ -45,12 +45,23 @@ def is_small(count: int, width: int) -> bool:
     return 0 < count * width * (width + 1) // 2 <= _MAX_PRODUCTS
 
 
+def _hashed(x: Array) -> Array:
+    """0 and 1 as they are, and for any other value a number from 1 to 2, so that no row can swamp a sum."""
+    out, others = x.copy(), (x != 0) & (x != 1)
+    bits = x[others].view(np.uint64)
+    bits ^= bits >> 32
+    bits *= 0x9E3779B97F4A7C15  # Fibonacci hashing, whose high bits are the best mixed
+    out[others] = (bits >> 12 | np.float64(1).view(np.uint64)).view(float)
+    return out
+
+
 class Stack:
     def __init__(self, columns: Columns, data: Observed, family: Family, control: Control, floor: float = 0.1) -> None:
         self.x, self.data, self.family, self.control, self.floor = columns.dense().T, data, family, control, floor
         # Indicators make many pairs alike, or zero. A randomly weighted sum tells them apart, and each is kept once.
         with np.errstate(all="ignore"), one_blas_thread:
-            sums = (self.x * np.random.default_rng(0).uniform(1, 2, columns.count)) @ self.x.T
+            hashed = _hashed(self.x)
+            sums = (hashed * np.random.default_rng(0).uniform(1, 2, columns.count)) @ hashed.T
             rows, others = np.triu_indices(len(sums))
             _, first, kinds = np.unique(sums[rows, others], return_index=True, return_inverse=True)
             self.pairs = np.empty((len(first), columns.count))

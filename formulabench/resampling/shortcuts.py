@@ -121,7 +121,8 @@ def by_coefficients(estimate: Estimate, coefficients: Array, split: Split, part:
     for fold, own in enumerate(coefficients):
         if len(indices := split.test(fold, part)):
             out[indices] = Layout(_at(columns, indices)).times(own)
-    return estimate.link.inverse(out if offset is None else out + offset)
+    with np.errstate(over="ignore"):  # a held-out row may lie far from the others
+        return estimate.link.inverse(out if offset is None else out + offset)
 
 
 def by_leverages(rows: FittedRows) -> Array:

@@ -105,7 +105,7 @@ class Scorer:
         columns = self.space.columns(np.vstack([current, models]), order)
         bounds = np.full(len(models), -np.inf) if every else self._bounds(columns[0], columns[1:])
         numbers = np.full((4, len(models) + 1), np.nan)
-        numbers[:, 0] = _deviance(fit), fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)
+        numbers[:, 0] = self._numbers(fit)
         fits: dict[bytes, Fit] = {}
         due = ~(bounds > bounds[np.isfinite(bounds)].min(initial=np.inf))  # those with no bound, and the most hopeful
         while due.any():
@@ -120,6 +120,9 @@ class Scorer:
                 self._ceilings.append((used, found.log_likelihood))
         self._fits = fits
         return Scores(*numbers)
+
+    def _numbers(self, fit: Fit) -> Array:
+        return np.array([_deviance(fit), fit.rank, fit.log_likelihood, self.criterion.of_fit(fit)])
 
     def _bounds(self, own: Array, columns: Array) -> Array:
         """The best score that each neighbour of the reference could have, from the columns of both.

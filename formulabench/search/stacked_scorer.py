@@ -18,6 +18,7 @@ class StackedScorer(Scorer):
     def __init__(self, space: Space, criterion: Criterion, fit: Stacking, stack: Stack) -> None:
         super().__init__(space, criterion, fit)
         self.stack, self.log_likelihood_at = stack, fit.log_likelihood_at
+        self._latest: dict[bytes, Array] = {}  # the scores of the last step's neighbours
 
     @classmethod
     def of(cls, space: Space, criterion: Criterion, fit: Fit) -> "StackedScorer | None":
@@ -45,4 +46,7 @@ class StackedScorer(Scorer):
         return Scores(*numbers)
 
     def neighbours(self, current: Array, models: Array, order: Array, every: bool = True) -> Scores:
-        return self.scores(np.vstack([current, models]), order)
+        own = self._latest.get(current.tobytes(), self._numbers(self.reference))
+        numbers = np.array(self.scores(models, order))
+        self._latest = dict(zip(map(np.ndarray.tobytes, models), numbers.T, strict=True))
+        return Scores(*np.column_stack([own, numbers]))

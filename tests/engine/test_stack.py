@@ -92,6 +92,21 @@ def test_orthogonal_columns_are_told_apart():
         np.testing.assert_allclose(fit.coefficients, fb.glm(fit.formula, wb.data, "poisson").coefficients, 1e-10)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_columns_that_share_a_huge_value_are_told_apart(monkeypatch, seed):
+    rng = np.random.default_rng(seed)
+    d = pd.DataFrame({name: rng.normal(size=200) for name in "abc"})
+    d["y"] = rng.binomial(1, 1 / (1 + np.exp(d.b - d.a)))
+    d.loc[0, ["a", "b"]] = 999999999  # a code for missing values
+    wb = fb.Workbench(d)
+    wb.register({"two": "y ~ a + b", "three": "y ~ a + b + c"}, family="binomial", weights="1 * (a < 99)")
+    for fit in wb.values():
+        np.testing.assert_allclose(fit.coefficients, fb.glm(fit.formula, d[1:], "binomial").coefficients, 1e-7)
+    fit = fb.glm("y ~ a + b", d, "binomial")
+    stacked, alone = both_ways(monkeypatch, lambda: fb.cross_validate(fit, folds=d.index % 5, loss="brier")["loss"])
+    np.testing.assert_allclose(stacked, alone, 1e-6)
+
+
 @pytest.mark.parametrize(
     "fitter",
     [
@@ -111,3 +126,10 @@ def test_merging_equal_rows_changes_nothing(rows, monkeypatch, fitter):
     merged = numbers()
     monkeypatch.setattr(irls, "_MERGED_ROWS", np.inf)
     np.testing.assert_allclose(merged, numbers(), 1e-6)
+
+
+def test_a_search_counts_a_troubled_candidate_as_its_own_fits_do(cars, monkeypatch):
+    fit = fb.glm("am ~ wt + qsec + hp + drat + mpg", cars, "binomial")
+    stacked, alone = both_ways(monkeypatch, lambda: fb.step(fit, trace=False).anova.notes)
+    assert "did not converge" in stacked[0]
+    assert stacked == alone
