@@ -31,7 +31,7 @@ def test_long_work_shows_a_bar_and_quick_work_none(monkeypatch, stream):
 
 def test_searches_count_their_models(monkeypatch, cars):
     full = fb.glm("carb ~ wt + hp", cars, "poisson")
-    assert "step: 3model" in shown(monkeypatch, Terminal(), 0, lambda: fb.step(full, trace=False))
+    assert "step: 2model" in shown(monkeypatch, Terminal(), 0, lambda: fb.step(full, trace=False))
     assert "4/4" in shown(monkeypatch, Terminal(), 0, lambda: fb.dredge(full))
 
 

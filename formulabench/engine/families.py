@@ -187,7 +187,7 @@ class Gamma(Family):
     def log_likelihood(self, terms: float, deviance: float, count: float, weight: float) -> float:
         from scipy.special import gammaln
 
-        shape = weight / np.float64(deviance)  # R's estimate, which is not quite the maximum
+        shape = np.divide(weight, deviance)  # R's estimate, which is not quite the maximum
         return terms + weight * (shape * np.log(shape) - shape - gammaln(shape) - 0.5)
 
 

@@ -1,7 +1,7 @@
 """Time formulabench beside whichever peers are installed, and print the tables of docs/performance.md.
 
 With no word, it runs the tables small, large, search, kinds, mixed, stages and loops. A word is one of those, or part
-of the name of a job in them; or wide, interfaces, scaling, questions or dask, which run only when asked for.
+of the name of a job in them; or wide, interfaces, breadth, scaling, questions or dask, which run only when asked for.
 """
 
 import argparse
@@ -13,6 +13,7 @@ import warnings
 import numpy as np
 
 from tests.benchmarks import harness, surveys
+from tests.benchmarks.breadth import breadth
 from tests.benchmarks.jobs import TABLES
 from tests.benchmarks.workloads import Sampler
 
@@ -23,7 +24,13 @@ def dask(sampler):
     subprocess.run([sys.executable, "-m", "tests.benchmarks.out_of_core", *millions], check=True)
 
 
-SURVEYS = {"interfaces": surveys.interfaces, "scaling": surveys.scaling, "questions": surveys.questions, "dask": dask}
+SURVEYS = {
+    "interfaces": surveys.interfaces,
+    "breadth": breadth,
+    "scaling": surveys.scaling,
+    "questions": surveys.questions,
+    "dask": dask,
+}
 
 
 def chosen(word):

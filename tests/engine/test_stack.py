@@ -133,3 +133,9 @@ def test_a_search_counts_a_troubled_candidate_as_its_own_fits_do(cars, monkeypat
     stacked, alone = both_ways(monkeypatch, lambda: fb.step(fit, trace=False).anova.notes)
     assert "did not converge" in stacked[0]
     assert stacked == alone
+
+
+@pytest.mark.parametrize("family", ["poisson", "Gamma"])
+def test_a_search_without_a_move_to_make(cars, family):
+    fit = fb.glm("carb ~ wt", cars, family)
+    assert fb.step(fit, steps=0, trace=False).anova["AIC"].tolist() == pytest.approx([fit.aic])

@@ -62,15 +62,15 @@ def _method_by_name(name: str, session: Session, env: Environment, dots: Argumen
     """R would also run `predict.lm` on a glm, and give other numbers than `predict` does."""
     generic, _, wanted = name.partition(".")
     first = next((x for key, x in dots if key in (None, "object")), None)
-    classes = [each for each in class_of(forced(first)) if each in ("gam", "glm", "lm", "glmnet")]
-    if classes[:1] != [wanted]:
+    methods = [f"{generic}.{each}" for each in class_of(forced(first))]
+    if next(filter(_METHODS.__contains__, methods), None) != name:
         raise Refusal(f"{name}() takes a model of class {wanted}. Use {generic}().")
     return session.apply(session.functions[generic], dots, None, env)
 
 
-_METHODS = """predict.lm residuals.lm confint.lm predict.glm residuals.glm predict.gam residuals.gam summary.gam
-anova.gam vcov.gam predict.glmnet coef.glmnet"""
-for _name in _METHODS.split():
+_METHODS = """predict.lm residuals.lm confint.lm predict.glm residuals.glm confint.glm predict.gam residuals.gam
+summary.gam anova.gam vcov.gam predict.glmnet coef.glmnet""".split()  # noqa: SIM905
+for _name in _METHODS:
     bind(_name, "~...")(functools.partial(_method_by_name, _name))
 
 
