@@ -59,8 +59,8 @@ class OrdinalEstimate(ComponentsEstimate):
     components = ("",)
 
     def outcome(self, type: str, etas: Sequence[Array], constants: Array) -> Array:
-        ends = np.concatenate([[-np.inf], constants, [np.inf]]) - etas[0][:, None]
-        return LATENT[_METHODS[self.options["method"]]].between(ends[:, :-1], ends[:, 1:])
+        latent, ends = LATENT[_METHODS[self.options["method"]]], constants[:, None] - etas[0]
+        return np.stack([latent.cdf(ends[0]), *map(latent.between, ends, ends[1:]), latent.sf(ends[-1])]).T
 
 
 class OrdinalFit(CategoriesFit, Intervals, kind="polr"):
