@@ -76,6 +76,12 @@ def next_uniform() -> float:
     return _STREAM.twister.random_raw() / 2**32 or _LEAST
 
 
+def bernoulli(probs: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The draws of `variates.binomial` for single trials, all at once. Each probability lies between 0 and 1."""
+    u = _STREAM.uniform(len(probs))
+    return np.where(probs > 0.5, u < probs, u >= 1 - probs).astype(float)
+
+
 def choose_sampler(kind: str) -> None:
     _STREAM.rounding = one_of("sample_kind", kind, ["Rejection", "Rounding", "default"]) == "Rounding"
 

@@ -49,7 +49,7 @@ class Solution:
     @property
     def variances(self) -> Array:
         """The diagonal of inverse(X'WX)."""
-        return np.einsum("ij,ij->i", self.cov_factor, self.cov_factor)
+        return np.vecdot(self.cov_factor, self.cov_factor)
 
     @property
     def null_space(self) -> Array:

@@ -8,7 +8,7 @@ import numpy as np
 
 from formulabench import rng, variates as draw
 from formulabench.errors import FormulaBenchError
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import BASE, Function, binder
 from formulabench.rlang.coercion import size_of
 from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.operators import elementwise
@@ -148,11 +148,20 @@ def _quantile(family: Any, p: Array, arguments: list[Any], lower: bool, log: boo
 
 
 def _apply(
-    name: str, compute: Any, first: str, lower_tail: bool = True, log: bool = False, log_p: bool = False, **given: Any
+    name: str,
+    compute: Any,
+    first: str,
+    standard: Function | None,  # the formulas' own, which takes no parameters and a tenth of the time
+    lower_tail: bool = True,
+    log: bool = False,
+    log_p: bool = False,
+    **given: Any,
 ) -> Any:
     if first not in given:
         raise FormulaBenchError(f"The argument {first!r} is missing.")
     at = given.pop(first)
+    if standard and not given and lower_tail and not (log or log_p):
+        return standard.run(at)
     if name == "tukey":  # each is a double integral
         checked_length(max(map(size_of, [at, *given.values()])), MAX_RANGES)
 
@@ -171,5 +180,5 @@ def _apply(
 for _name, _each in DISTRIBUTIONS.items():
     for _letter, _first, _compute in (("d", "x", _density), ("p", "q", _probability), ("q", "p", _quantile)):
         _signature = f"{_first} {_each.parameters} {'log' if _letter == 'd' else 'lower.tail log.p'}"
-        if _letter + _name != "dtukey":
-            bind(_letter + _name, _signature)(functools.partial(_apply, _name, _compute, _first))
+        if (_function := _letter + _name) != "dtukey":
+            bind(_function, _signature)(functools.partial(_apply, _name, _compute, _first, BASE.get(_function)))

@@ -80,9 +80,15 @@ refuse(
 )
 
 
+def _single_trials(size: Array = np.zeros(0), prob: Array = np.zeros(0)) -> bool:  # noqa: B008
+    return size.tolist() == [1] and len(prob) > 0 and 0 < prob.min() <= prob.max() < 1
+
+
 def _draws(name: str, n: Any, **given: Any) -> Any:
     count = checked_length(size_of(n) if size_of(n) != 1 else number(n), MAX_ONE_BY_ONE)
     arrays = {key: cells(x) for key, x in given.items()}
+    if name == "binom" and _single_trials(**arrays):  # the response of every simulated logistic regression
+        return Integer(rng.bernoulli(arrays["prob"][np.arange(count) % len(arrays["prob"])]))
     size = 1 if all(len(x) == 1 for x in arrays.values()) else count
     arrays = {key: np.resize(x if len(x) else np.nan, size) for key, x in arrays.items()}
     family, arguments = in_scipy(name, {k: np.minimum(x, 1e300) if k[:2] == "df" else x for k, x in arrays.items()})

@@ -118,3 +118,12 @@ def test_what_would_differ_is_refused(code, words):
 def test_a_skipped_draw_leaves_later_draws_stale():
     s = fb.run_r("set.seed(1); a <- rhyper(1, 5, 5, 3); b <- rpois(1, 2); set.seed(1); c <- rpois(1, 2)", skip=True)
     assert dict(s) == {"c": 1}
+
+
+@pytest.mark.parametrize("prob", ["0.5", "c(0.2, 0.9)", "runif(500)", "c(0, 0.3, 1)", "1 - 1e-12"])
+def test_single_trials_at_once_are_those_drawn_one_by_one(prob):
+    at_once, singly = (
+        fb.run_r(f"set.seed(1); p <- {prob}; y <- rbinom(500, {size}, p); u <- runif(1)") for size in ("1", "c(1, 1)")
+    )
+    assert at_once["y"].tolist() == singly["y"].tolist()
+    assert at_once["u"] == singly["u"]
