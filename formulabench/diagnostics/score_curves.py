@@ -57,9 +57,8 @@ class ScoreCurve(Printout):
     def best(self, method: str) -> pd.DataFrame:
         """The points with the largest sum of the two rates, or the nearest to the top left corner."""
         missed = self.percent - self.curve[["specificity", "sensitivity"]]
-        loss = (missed if one_of("best.method", method, ["youden", "closest.topleft"]) == "youden" else missed**2).sum(
-            1
-        )
+        power = 1 if one_of("best.method", method, ["youden", "closest.topleft"]) == "youden" else 2
+        loss = (missed**power).sum(axis=1)
         return self.curve[np.isclose(loss, loss.min(), 1e-12, 0)].reset_index(drop=True)
 
     def at(self, thresholds: Array) -> pd.DataFrame:
