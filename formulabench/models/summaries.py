@@ -1,5 +1,6 @@
 """Summaries of fits, in R's layout."""
 
+import itertools
 import shutil
 from collections.abc import Sequence
 from typing import Any
@@ -10,6 +11,7 @@ import pandas as pd
 from formulabench.engine.columns import Array
 from formulabench.engine.threads import cached_property
 from formulabench.models.parameters import SMOOTH, Parameters
+from formulabench.rlang.vectors import index_of
 from formulabench.tables import Table, render
 from formulabench.tables.numbers import format_column, zapsmall
 
@@ -76,8 +78,9 @@ class Summary(Printout):
 
     @property
     def cov_unscaled(self) -> pd.DataFrame:
-        factor, names = self._parameters.unscaled_factor[~self._parameters.aliased], self.aliased.index[~self.aliased]
-        return pd.DataFrame(factor @ factor.T, names, names)
+        factor = self._parameters.unscaled_factor[kept := ~self._parameters.aliased]
+        names = list(itertools.compress(self._parameters.names, kept))
+        return pd.DataFrame(factor @ factor.T, index_of(names), index_of(names), copy=False)
 
     def before(self) -> list[str]:
         return []

@@ -15,6 +15,7 @@ _SCORE_DECIMALS = {  # by name and by label
     **dict.fromkeys(["AIC", "AICc", "BIC", "QAIC", "neg2LogL", "−2 log L"], 1),
 }
 _STATISTICS = ("F", "Cp", "Chisq", "Chi.sq")
+_ESTIMATES = ("Estimate", "Value", "Std. Error")
 _P_VALUES = ("Pr(", "p-value")
 
 
@@ -24,9 +25,9 @@ def grid_of(frame: pd.DataFrame, layout: str, digits: int | None, na_rep: str) -
     header = [_plain(level.name, "") if len(levels) > 1 else "" for level in levels]
     columns = [[_plain(label, "") for label in level] for level in levels]
     align, groups, legend = ["left"] * len(levels), [""] * len(levels), ""
-    paired = _estimates(frame, digits, na_rep) if layout == "coefficients" else {}
-    for position, (group, name) in enumerate(column_labels(frame)):
-        column = frame.iloc[:, position]
+    given = [column for _, column in frame.items()]
+    paired = _estimates(given, digits, na_rep) if layout == "coefficients" else {}
+    for position, ((group, name), column) in enumerate(zip(column_labels(frame), given, strict=True)):
         header.append(name)
         groups.append(group)
         if column.dtype.kind not in "fiu":
@@ -93,12 +94,11 @@ def _numbers(name: str, values: np.ndarray, layout: str, digits: int, na_rep: st
     return format_column(values, digits, na_rep)
 
 
-def _estimates(frame: pd.DataFrame, digits: int, na_rep: str) -> dict[int, list[str]]:
+def _estimates(columns: list[pd.Series], digits: int, na_rep: str) -> dict[int, list[str]]:
     """Estimates and their errors share one format, set by the smallest of them."""
-    kinds = enumerate(frame.dtypes.items())
-    indices = [at for at, (name, dtype) in kinds if name in ("Estimate", "Value", "Std. Error") and dtype.kind == "f"]
-    values = frame.iloc[:, indices].to_numpy(float, na_value=np.nan).T.ravel()
+    indices = [at for at, x in enumerate(columns) if x.name in _ESTIMATES and x.dtype.kind == "f"]
+    values = np.ravel([columns[at].to_numpy(float, na_value=np.nan) for at in indices])
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     decimals = max(1, digits - 1 - math.floor(math.log10(sizes.min()))) if len(sizes) else digits
     cells = format_column([round(float(x), decimals) for x in values], digits, na_rep)
-    return {at: cells[i * len(frame) : (i + 1) * len(frame)] for i, at in enumerate(indices)}
+    return {at: cells[i * len(columns[at]) : (i + 1) * len(columns[at])] for i, at in enumerate(indices)}
