@@ -7,19 +7,21 @@ import numpy as np
 
 import formulabench as fb
 from formulabench.engine.descriptive import interpolated
+from formulabench.kinds import as_fit
 from formulabench.models.abilities import Multilevel
 from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import PLOT, Callback, binder
-from formulabench.rlang.conversion import to_user
+from formulabench.rlang.conversion import to_r, to_user
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
 from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call
 from formulabench.rlang.values import cells
+from formulabench.rlang.vectors import Double, Integer
 
 bind = binder("Comparing and searching")
 bind("AIC", "~... k")(several(fb.AIC))
@@ -64,9 +66,16 @@ newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten
 secret.weapon legend.position legend.reverse"""
 bind("multiplot", f"~... {_LOOK}")(several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
-bind("termplot", "model partial.resid ?rug terms se transform.x plot ?...")(delegate(fb.termplot))
 bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
 bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
+
+
+@bind("termplot", "model partial.resid ?rug terms se transform.x plot ?...")
+def termplot(model: Any, terms: Any = None, **given: Any) -> Any:
+    if isinstance(terms, Double | Integer):  # places, counted from 1
+        recipe = as_fit(model).recipe
+        terms = subset(to_r([term.label for term in recipe.terms[recipe.intercept :]]), [terms])
+    return delegate(fb.termplot)(model=model, terms=terms, **given)
 
 
 @bind("boxcox", "object lambda plotit interp ~data ?xlab ?ylab ?main", silent=True)

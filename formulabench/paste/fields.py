@@ -28,7 +28,7 @@ ChiSquare Df p a0 beta cvlo cvm cvsd cvup dev.ratio glmnet.fit lambda lambda.1se
 pseudo.r.squared standard.errors zeta cov.scaled deviance.resid varcor ngrps logLik
 dev.expl edf gcv.ubre method n p.coeff p.pv p.t p.table r.sq residual.df s.pv s.table scale sig2 sp sp.criterion
 alternatives chosen feature.RMSE feature.values features local local.RMSE PRESS.RMSE RMSE"""
-_MATRICES = ("beta", "coefficients", "cov.scaled", "cov.unscaled", "p.table", "s.table")
+_MATRICES = ("beta", "coefficients", "cov.scaled", "cov.unscaled", "p.table", "s.table", "standard.errors")
 
 
 def _as_in_r(name: str, value: Any) -> Any:
@@ -114,3 +114,4 @@ _curve("linkfun", lambda family, mu: family.link(mu))
 _curve("linkinv", lambda family, eta: family.link.inverse(eta))
 _curve("mu.eta", lambda family, eta: family.link.mu_eta(eta, family.link.inverse(eta)))
 _curve("variance", lambda family, mu: family.variance(mu) + 0 * mu)
+field(Summary, "call")(lambda session, summary: _call(session, summary.fit))

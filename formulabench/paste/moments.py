@@ -1,6 +1,7 @@
 """Bindings that summarise data: their centre, their spread and their correlations."""
 
 import functools
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -164,11 +165,16 @@ def format_pval(session: Session, pv: Array, digits: int | None = None, eps: flo
     return format_p(pv, digits or max(1, session.style.digits - 2), floor=eps)
 
 
+@dataclass(eq=False, repr=False, kw_only=True)
+class Ecdf(Function):
+    steps: Array  # the sorted values
+
+
 @bind("ecdf")
 def ecdf(x: Array) -> Function:
     ordered = np.sort(x[~np.isnan(x)])
     share = functools.partial(np.searchsorted, ordered, side="right")
-    return Function("ecdf", lambda v: np.where(np.isnan(cells(v)), np.nan, share(cells(v)) / len(ordered)))
+    return Ecdf("ecdf", lambda v: np.where(np.isnan(cells(v)), np.nan, share(cells(v)) / len(ordered)), steps=ordered)
 
 
 @bind("approx", "x y xout !method n !yleft !yright rule")

@@ -1,11 +1,13 @@
 """Bindings for the first lines of a script: packages, data sets, and the set-up of the page."""
 
+import re
 import time
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from formulabench.datasets.catalogue import names_under
 from formulabench.paste.session import Session
@@ -14,6 +16,7 @@ from formulabench.rlang.calls import CONSTANTS, EVERY_VARIABLE, Function, binder
 from formulabench.rlang.checking import root
 from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import string
+from formulabench.rlang.conversion import from_matrix
 from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Name, Node
@@ -27,7 +30,7 @@ _WITHOUT_DATA |= {"here", "pacman", "corrplot", "ggfortify", "mvtnorm", "kableEx
 _COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
 _SET_UP = "View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
-_SET_UP += " include_graphics conflict_prefer conflicts_prefer tidymodels_prefer session_info panderOptions"
+_SET_UP += " include_graphics conflict_prefer conflicts_prefer tidymodels_prefer session_info panderOptions embed_file"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
     CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}
@@ -36,6 +39,15 @@ bind("is_html_output is_latex_output", "?...", silent=False)(lambda: False)  # a
 bind("getwd", silent=False)(lambda: str(Path.cwd()))
 bind("here", silent=False)(lambda *parts: str(Path.cwd().joinpath(*map(string, parts))))
 bind("requireNamespace", "?...")(lambda: True)
+
+
+@bind("installed.packages", "?...", silent=False)
+def installed_packages(session: Session) -> Any:
+    """Nothing needs installing, so every package that the script could be asking about is there."""
+    names = sorted({*session.packages, *filter(re.compile(r"[A-Za-z][A-Za-z0-9.]+").fullmatch, session.literals)})
+    return from_matrix(pd.DataFrame({"Package": names}, names, dtype=object))
+
+
 refuse("system system2 shell", "a script cannot start a program")
 refuse(
     "write write.csv write.csv2 write.table save save.image saveRDS sink file.remove unlink dir.create download.file",
@@ -43,7 +55,7 @@ refuse(
 )
 
 
-@bind("library require", "'package ?quietly ?warn.conflicts character.only")
+@bind("library require", "'package ?quietly ?warn.conflicts character.only ?logical.return")
 def library(session: Session, package: Promise, character_only: bool = False) -> bool:
     word = string(package.force()) if character_only else root(package.node)
     for name in _COLLECTIONS.get(word, [_DATA_PACKAGES.get(word, word)]):

@@ -61,6 +61,9 @@ def _path(session: Session, name: str) -> Path:
 bind("file.exists", "file")(lambda session, file: [_path(session, name).exists() for name in strings(file)])
 
 
+bind("dir.exists", "paths")(lambda session, paths: [_path(session, name).is_dir() for name in strings(paths)])
+
+
 def fetch_bytes(session: Session, name: str) -> bytes:
     import urllib.request
 

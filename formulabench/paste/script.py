@@ -16,6 +16,7 @@ from formulabench.options import checks_options
 from formulabench.paste.fitting import bind_kinds
 from formulabench.paste.formulas import IN_FORMULAS
 from formulabench.paste.session import Session
+from formulabench.paste.sourcing import sourced
 from formulabench.rlang.base.conditions import Stopped
 from formulabench.rlang.checking import Checker, defined_names
 from formulabench.rlang.classes import FUNCTION_TYPES
@@ -79,7 +80,11 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     earlier = (
         name for env in session.globals.chain() for name, x in env.variables.items() if isinstance(x, FUNCTION_TYPES)
     )
-    checker = Checker(session.functions, {*IN_FORMULAS, *earlier, *defined_names(statements)}, bodies=not skip)
+    checker = Checker(
+        session.functions,
+        {*IN_FORMULAS, *earlier, *defined_names([*statements, *sourced(session, statements)])},
+        bodies=not skip,
+    )
     refusals = ["; ".join(dict.fromkeys(checker.problems(node))) for node in statements]
     if any(refusals) and not skip:
         lines = [_report(node, why) for node, why in zip(statements, refusals, strict=True) if why]

@@ -315,7 +315,6 @@ def test_kable_rounds_and_renames_and_keeps_text_as_text(capsys):
         ("summary(rq(mpg ~ wt, data = mtcars), se = 'boot')", "nid"),
         ("predict(gam(mpg ~ s(wt), data = mtcars), exclude = 's(wt)')", "no other smooth"),
         ("library(car); logit(c(10, 50))", "percentages"),
-        (f"{CARS} visreg(b)", "scale of the response"),
         (f"{WOOL} glht(m, mcp(tension = 'M - X = 0'))", "cannot read"),
         (f"{CARS} compare(m, validation = 'rows.csv')", "needs a data frame"),
         (f"{CARS} fixef(m)", "random effects"),

@@ -77,8 +77,7 @@ def test_plot_takes_models_wherever_they_are_kept(cars):
         ("iris$Species[1] <- 'rose'", "no level"),
         ("mtcars[, 'wtt']", "Did you mean 'wt'"),
         ("list(1)[[0]]", "counts from 1"),
-        ("lm.ridge(mpg ~ wt, mtcars, lambda = 1:2)", "one lambda"),
-        ("lm.ridge(mpg ~ wt, mtcars)$coef", "Unknown field"),
+        ("lm.ridge(mpg ~ wt, mtcars)$kHKB", "Unknown field"),
         ("nrow()", "missing"),
     ],
 )

@@ -4,4 +4,4 @@ A script's calls only collect `Part`s. When a plot is printed, we evaluate its a
 columns are named after them. So plotnine, which would run any other text as Python, never has any to run.
 """
 
-from formulabench.paste.ggplot import drawing  # noqa: F401
+from formulabench.paste.ggplot import drawing, lattice  # noqa: F401

@@ -111,6 +111,8 @@ def _assembled(p9: Any, session: Session, plot: Plot) -> Any:
             layer.swap()
     axis = swapped if sideways else str
     out, variables, named, flipped, limits = p9.ggplot(), dict[str, Promise](), False, sideways, {}
+    if "linetype" in titles:  # a scale of the script's replaces it
+        out += p9.scale_linetype_manual(values=styles.DASHES)
     for part in (*_themes(session), *plot.parts):
         name = part.name
         if name.startswith("facet_"):

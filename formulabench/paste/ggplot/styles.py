@@ -25,6 +25,8 @@ POINTS = 72.27 / 25.4  # in a millimetre, which is how ggplot2 sizes the text in
 _SHAPES = "so^+xDvX*PPXsXsso^DooosD^v"  # the nearest to each of R's 26
 _OPEN = {0: (4, 0.5), 1: (24, 0), 2: (3, 0), 5: (4, 0), 6: (3, 0.5)}  # the corners of each, and how it is turned
 _LINES = ["None", "solid", "dashed", "dotted", "dashdot", "dashed", "dashdot"]
+# plotnine has four line types for the levels of a factor, and ggplot2 has thirteen.
+DASHES = ["solid", "dashed", "dashdot", "dotted", *((0, (on, off)) for on in (2, 5, 9) for off in (1, 3, 6))]
 _RENAMED = {"linewidth": "size", "transform": "trans", "face": "weight", "fontface": "fontweight"}
 _RENAMED |= {"hjust": "ha", "vjust": "va", "seed": "random_state"}
 _COLORS = ("color", "colors", "fill", "low", "mid", "high")

@@ -168,6 +168,18 @@ define(
             text(far, y[far], names(t)[far], pos = 4)
         }
     }
+    dfbetasPlots <- function(model, ...) {
+        all <- dfbetas(model); all <- all[, colnames(all) != "(Intercept)", drop = FALSE]
+        across <- ceiling(sqrt(ncol(all)))
+        old <- par(mfrow = c(ceiling(ncol(all) / across), across)); on.exit(par(old))
+        for (name in colnames(all)) { plot(all[, name], ylab = name); abline(h = -1:1, lty = 2) }
+    }
+    subsets <- function(object, statistic = "bic", ...) {
+        found <- summary(object); held <- found$which[, colnames(found$which) != "(Intercept)", drop = FALSE]
+        size <- rowSums(held); y <- found[[match.arg(statistic, c("bic", "cp", "adjr2", "rsq", "rss"))]]
+        plot(size, y, type = "n", xlab = "Subset Size", ylab = paste("Statistic:", statistic))
+        text(size, y, apply(held, 1, function(row) paste(substr(colnames(held)[row], 1, 3), collapse = "-")))
+    }
     infIndexPlot <- function(...) influenceIndexPlot(...)
     """,
     writes=(PLOT,),

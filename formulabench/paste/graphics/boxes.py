@@ -14,7 +14,7 @@ from formulabench.paste.graphics.coordinates import Groups, check_groups, groupe
 from formulabench.paste.graphics.legends import legend
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
 from formulabench.rlang.base.sorting import as_groups
-from formulabench.rlang.calls import binder
+from formulabench.rlang.calls import RANDOM, binder
 from formulabench.rlang.coercion import as_numeric, combine
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, vector
@@ -102,9 +102,10 @@ def boxplot(g: Given) -> dict[str, Any]:
     return found
 
 
-@graphic("stripchart", "x method jitter offset vertical group.names add at ...", draws=True)
-@graphic("stripchart", "formula data ... subset", of="formula", draws=True)
+@graphic("stripchart", "x method jitter offset vertical group.names add at ...", writes=(RANDOM,))
+@graphic("stripchart", "formula data ... subset", of="formula", writes=(RANDOM,))
 def stripchart(g: Given) -> None:
+    """Any jitter will do, so it is drawn even where the random numbers are no longer R's."""
     g, groups = grouped(g)
     (at, names), samples = _places(g, groups, "group_names"), [_values(x) for _, x in groups]
     how = one_of("method", g.text("method", "overplot"), ["overplot", "jitter", "stack"])

@@ -11,13 +11,14 @@ from formulabench.paste.graphics import bars, boxes, fits, marks, scatterplots
 from formulabench.paste.graphics.arguments import Given, graphic
 from formulabench.paste.graphics.coordinates import check_groups, columns, coordinates, paired, split, variables
 from formulabench.paste.graphics.panels import has_axis, name_axis, open_panel
+from formulabench.paste.moments import Ecdf
 from formulabench.plots import style
 from formulabench.rlang.base.series import times
 from formulabench.rlang.base.sorting import tabulated
 from formulabench.rlang.calls import snake_case
 from formulabench.rlang.coercion import as_numeric, size_of
 from formulabench.rlang.indexing import pick
-from formulabench.rlang.limits import Refusal, checked_length
+from formulabench.rlang.limits import checked_length
 from formulabench.rlang.tree import Name
 from formulabench.rlang.vectors import Array, Dates, Double, Factor, is_factor, is_frame, is_text
 
@@ -158,9 +159,11 @@ def curve(g: Given) -> dict[str, Any]:
 
 
 @graphic("plot", "x y to from ...", of="function")
-def plot_function(g: Given) -> dict[str, Any]:
-    if getattr(g["x"], "name", "") == "ecdf":
-        raise Refusal('There is no plot of an ecdf. Use plot(sort(x), seq_along(x) / length(x), type = "s").')
+def plot_function(g: Given) -> dict[str, Any] | None:
+    if isinstance(g["x"], Ecdf):
+        steps = np.append(g["x"].steps[:1], g["x"].steps)
+        scatter(g.having(x=steps, y=np.linspace(0, 1, len(steps)), type="s").defaults(xlab="x", ylab="Fn(x)"))
+        return None
     return _curve(g.defaults(**{"from": g["y"]}), g.function("x"), g.label("x"))
 
 

@@ -7,18 +7,23 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.errors import one_of
+from formulabench.kinds import as_fit
 from formulabench.kinds.negative_binomial import NegativeBinomialFit
 from formulabench.kinds.newton.multinomial import MultinomialFit
+from formulabench.kinds.newton.ordinal import OrdinalFit
 from formulabench.kinds.newton.two_part import InflatedFit
 from formulabench.models.summaries import Summary
 from formulabench.paste.session import Session
-from formulabench.rlang.calls import method
+from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import field
 from formulabench.rlang.conversion import from_matrix
 from formulabench.rlang.indexing import field as read_field
+from formulabench.rlang.limits import Refusal, checked_length
 
 field(NegativeBinomialFit, "twologlik")(lambda _, fit: 2 * fit.log_likelihood)
-field(MultinomialFit, "edf")(lambda _, fit: fit.likelihood.df)
+for _kind in (MultinomialFit, OrdinalFit):
+    field(_kind, "edf")(lambda _, fit: fit.likelihood.df)
+field(InflatedFit, "loglik")(lambda _, fit: fit.log_likelihood)
 field(MultinomialFit, "AIC")(lambda _, fit: fit.reported_criterion("AIC"))
 
 
@@ -58,4 +63,31 @@ def _tables(object: Summary) -> Any:
 
 @method("$", "summary.zeroinfl summary.hurdle", "x name")
 def _of_two_parts(session: Session, x: Summary, name: str) -> Any:
-    return _tables(x) if len(name) > 2 and "coefficients".startswith(name) else read_field(x, name, session)
+    if len(name) > 2 and "coefficients".startswith(name):
+        return _tables(x)
+    return read_field(x.fit if name in ("loglik", "theta", "df.residual") else x, name, session)
+
+
+@method("$", "summary.negbin summary.glm", "x name")
+def _of_family(session: Session, x: Summary, name: str) -> Any:
+    return read_field(x.fit if name in ("family", "theta", "SE.theta", "twologlik") else x, name, session)
+
+
+@binder("One model")("predprob", "obj")
+def predprob(obj: Any) -> Any:
+    """The probability of each count up to the largest, for each row."""
+    from scipy import stats
+
+    if isinstance(obj, InflatedFit):
+        return from_matrix(fb.predict(obj, type="prob"))
+    fit = as_fit(obj)
+    if not isinstance(fit, NegativeBinomialFit) and getattr(fit.family, "name", "") != "poisson":
+        raise Refusal("predprob() takes a Poisson, negative binomial, hurdle or zero-inflated model.")
+    fitted, top = fb.fitted(fit).dropna(), int(np.max(fit.y))
+    checked_length(len(fitted) * (top + 1))
+    counts, mu = np.arange(top + 1), fitted.to_numpy()[:, None]
+    if isinstance(fit, NegativeBinomialFit):
+        found = stats.nbinom.pmf(counts, fit.theta, fit.theta / (fit.theta + mu))
+    else:
+        found = stats.poisson.pmf(counts, mu)
+    return from_matrix(pd.DataFrame(found, fitted.index, list(map(str, counts))))

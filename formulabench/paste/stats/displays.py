@@ -9,6 +9,7 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.effects.adjustments import read_adjustment
+from formulabench.effects.contrasts import Means, headings
 from formulabench.effects.displays import Display, Predictors
 from formulabench.effects.hypotheses import Comparisons, Hypotheses
 from formulabench.effects.quantities import unchanged
@@ -28,6 +29,7 @@ from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import names_in
+from formulabench.rlang.vectors import List
 
 bind = binder("Means and effects")
 expose(Display, "eff")
@@ -60,7 +62,30 @@ def effect(term: str, mod: Any, vcov: Any = None, xlevels: Any = None) -> Displa
 bind("Effect", "focal.predictors mod xlevels ?residuals ?partial.residuals")(
     lambda focal_predictors, mod, xlevels=None: _effects(mod, [strings(focal_predictors)], xlevels)
 )
-bind("allEffects", "mod xlevels ?residuals ?partial.residuals")(lambda mod, xlevels=None: _effects(mod, None, xlevels))
+bind("allEffects", "mod xlevels ?residuals ?partial.residuals ?default.levels")(
+    lambda mod, xlevels=None: _effects(mod, None, xlevels)
+)
+
+
+def _by_predictor(mod: Any, names: list[str] | None, xlevels: Any) -> Display:
+    """Each predictor, with those that it interacts with."""
+    predictors = Predictors(as_fit(mod))
+    terms = predictors.of_terms()
+    each = [[name, *(other for term in terms if name in term for other in term)] for name in names or predictors.names]
+    return _effects(mod, [list(dict.fromkeys(own)) for own in each], xlevels)
+
+
+@bind("predictorEffect", "predictor mod xlevels ?residuals ?partial.residuals")
+def predictor_effect(predictor: str, mod: Any, xlevels: Any = None) -> Display:
+    return _by_predictor(mod, [predictor], xlevels)
+
+
+@bind("predictorEffects", "mod predictors xlevels ?residuals ?partial.residuals")
+def predictor_effects(mod: Any, predictors: Any = None, xlevels: Any = None) -> Display:
+    names = names_in(predictors.node) if isinstance(predictors, Language) else strings(predictors)
+    return _by_predictor(mod, [name for name in names if name != "."], xlevels)
+
+
 method("summary", "eff", "object")(lambda object: object)
 
 
@@ -133,12 +158,30 @@ def visreg(
     cond: Any = None,
 ) -> Display:
     one_of("type", type, ["conditional"])
-    if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
-        raise Refusal('visreg() draws on the scale of the response. Give scale = "response", or use termplot().')
     predictors = Predictors(as_fit(fit))
     each = [dict.fromkeys(filter(None, [name, by])) for name in strings(xvar) or predictors.names]
-    session.show(_plot(display := predictors.display(each, "mode", _by_name(cond))))
+    display = predictors.display(each, "mode", _by_name(cond))
+    if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
+        display = Display(*([_as_linear(x) for x in tables] for tables in (display.tables, display.curves)))
+    session.show(_plot(display))
     return display
+
+
+def _as_linear(means: Means) -> Means:
+    linear = replace(means.quantities, transform=unchanged, measure="Linear predictor", notes=())
+    return Means.showing(linear, headings(linear, "emmean", tests=False))
+
+
+@bind("plot_predictions", "model condition type conf_level ?points ?rug ?gray")
+def plot_predictions(model: Any, condition: Any, type: str = "response", conf_level: float = 0.95) -> Any:
+    """Other numbers are at their means, and other factors at their modes."""
+    given = [(name, x) for name, x in condition.items()] if isinstance(condition, List) else [("", condition)]
+    focal: dict[str, Any] = {}
+    for name, x in given:
+        focal |= {name: np.ravel(to_option(x)).tolist()} if name else dict.fromkeys(strings(x))
+    curves = Predictors(as_fit(model)).display([focal], "mode", {}, level=conf_level).curves
+    linear = one_of("type", type, ["response", "link"]) == "link"
+    return plot_mean_lines([_as_linear(each) for each in curves] if linear else curves)
 
 
 @bind("plot_model", "model type !transform terms ?...")

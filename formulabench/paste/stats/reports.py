@@ -125,7 +125,7 @@ def _model_table(format: str, stars: tuple[float, ...], session: Session, env: E
         return _typeset(_description(to_frame(first), digits) if described else _as_table(first), format)
     fits = {name: as_fit(to_user(each)) for name, each in models.items()}
     options = to_options({key: given[key] for key in given.keys() & {"title", "exponentiate", "vcov"}}, session, env)
-    if "se" in given:
+    if "se" in given and given["se"].type != "logical":  # which only says whether to show them
         options["vcov"] = [None if x is None else np.diag(cells(x) ** 2) for x in given["se"].values]
         options["vcov"] += [None] * (len(fits) - len(options["vcov"]))
     beneath = [name for name in strings(given.get("statistic")) if name in ("conf.int", "p.value", "statistic")]

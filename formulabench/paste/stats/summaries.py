@@ -12,7 +12,7 @@ from formulabench.inference.htest import HTest
 from formulabench.kinds import as_fit
 from formulabench.kinds.linear import LinearSummary
 from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, needing
-from formulabench.paste.delegating import delegate, standing_for, to_options
+from formulabench.paste.delegating import delegate, named_fits, standing_for, to_options
 from formulabench.paste.describing import Lines
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
@@ -22,7 +22,7 @@ from formulabench.rlang.calls import BASE, binder, method
 from formulabench.rlang.classes import class_of
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
-from formulabench.rlang.environments import Arguments, Environment, forced
+from formulabench.rlang.environments import Arguments, Environment, Promises, forced
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import list_of
@@ -74,7 +74,7 @@ for _name in _METHODS.split():
     bind(_name, "~...")(functools.partial(_method_by_name, _name))
 
 
-@bind("sumary", "object dispersion")
+@bind("sumary", "object dispersion ?digits")
 @bind("display", "object ?digits ?detail")
 def sumary(object: Any, **given: Any) -> Any:
     """A summary without its call and its residuals."""
@@ -234,6 +234,16 @@ def performance(model: Any) -> Any:
     criteria = {name: fit.reported_criterion(name) for name in ("AIC", "AICc", "BIC")}
     shares = _r2(fit) if isinstance(fit, Multilevel | LeastSquares) else {}
     return pd.DataFrame([criteria | shares | {"RMSE": rmse(fit), "Sigma": fb.sigma(fit)}])
+
+
+@bind("compare_performance", "~... ?metrics ?verbose !rank")
+def compare_performance(dots: Promises) -> Any:
+    fits = named_fits(dots)
+    fb.AIC(*fits)  # which refuses models that cannot be compared
+    if any(getattr(fit, "REML", False) for fit in fits):
+        raise Refusal("compare_performance() needs fits by maximum likelihood. Give REML = FALSE, or use AIC().")
+    rows = [performance(fit).assign(Name=fit.name) for fit in fits]
+    return pd.concat(rows).set_index("Name").reset_index()
 
 
 def _estimates(interval: str, session: Session, model: Any, data: Any = None, ci: float = 0.95) -> Any:

@@ -6,6 +6,7 @@ from formulabench.paste.tidyverse import (  # noqa: F401
     columns,
     forcats,
     joins,
+    lubridate,
     modelr,
     pivots,
     printing,

@@ -22,6 +22,12 @@ define(
     fortify <- function(model, data = model.frame(model)) cbind(data, .hat = hatvalues(model),
         .sigma = influence(model)$sigma, .cooksd = cooks.distance(model), .fitted = predict(model),
         .resid = resid(model), .stdresid = rstandard(model))
+    data_grid <- function(data, ...) {
+        given <- as.list(substitute(list(...)))[-1]; env <- parent.frame(); labels <- vapply(given, deparse1, "")
+        if (!is.null(names(given))) labels <- ifelse(nzchar(names(given)), names(given), labels)
+        stopifnot(!".model" %in% labels)
+        do.call(crossing, setNames(lapply(given, eval, data, env), labels))
+    }
     seq_range <- function(x, n) seq(min(x, na.rm = TRUE), max(x, na.rm = TRUE), length.out = n)
     """,
 )

@@ -58,7 +58,8 @@ define(
     "purrr",
     """
     set_names <- function(x, nm = x) setNames(x, nm)
+    walk <- function(.x, .f, ...) { map(.x, .f, ...); invisible(.x) }
     list_rbind <- function(x, names_to = NULL) bind_rows(x, .id = names_to)
     """,
 )
-calls_functions("as_mapper")
+calls_functions("as_mapper walk")

@@ -15,6 +15,10 @@ define(
         found <- paste(..., sep = sep); found[Reduce(`|`, lapply(list(...), is.na))] <- NA
         if (is.null(collapse)) found else if (anyNA(found)) NA_character_ else paste(found, collapse = collapse)
     }
+    str_sub <- function(string, start = 1, end = -1)
+        substring(string, start + (start < 0) * (nchar(string) + 1), end + (end < 0) * (nchar(string) + 1))
+    str_length <- function(string) replace(nchar(string), is.na(string), NA)
+    str_trim <- function(string, side = "both") trimws(string, side)
     str_to_lower <- function(string) tolower(string)
     str_to_upper <- function(string) toupper(string)
     """,

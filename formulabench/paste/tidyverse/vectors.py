@@ -167,6 +167,16 @@ define(
     between <- function(x, left, right) x >= left & x <= right
     na_if <- function(x, y) replace(x, which(x == y), NA)
     cummean <- function(x) cumsum(x) / seq_along(x)
+    percent_rank <- function(x) (min_rank(x) - 1) / (sum(!is.na(x)) - 1)
     sym <- function(x) as.name(x)
+    """,
+)
+define(
+    "ggplot2",
+    """
+    cut_number <- function(x, n, ...) cut(x, quantile(x, seq(0, 1, length.out = n + 1), na.rm = TRUE),
+        include.lowest = TRUE, ...)
+    cut_interval <- function(x, n, ...) cut(x, seq(min(x, na.rm = TRUE), max(x, na.rm = TRUE), length.out = n + 1),
+        include.lowest = TRUE, ...)
     """,
 )

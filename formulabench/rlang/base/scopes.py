@@ -163,5 +163,5 @@ def list2env(env: Environment, x: Any, envir: Any = None) -> Environment:
     return target
 
 
-refuse("source sys.source", "a script runs no other file", writes=(EVERY_VARIABLE, RANDOM))
+refuse("sys.source", "use source()", writes=(EVERY_VARIABLE, RANDOM))
 refuse("delayedAssign makeActiveBinding", "use assign()", writes=_assigned)

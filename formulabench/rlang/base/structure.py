@@ -1,5 +1,6 @@
 """`str`: a line for each part of a value."""
 
+import contextlib
 import itertools
 import re
 from collections.abc import Iterator
@@ -7,16 +8,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from formulabench.errors import FormulaBenchError
 from formulabench.rlang.calls import binder, method
-from formulabench.rlang.classes import class_of, is_opaque, own_class
+from formulabench.rlang.classes import class_of, fields_of, is_opaque, layout_of, own_class
 from formulabench.rlang.coercion import as_character, without_levels
 from formulabench.rlang.environments import Language
 from formulabench.rlang.formatting import Style, deparse, format_cells, format_column, padded, width_of
 from formulabench.rlang.functions import signif
+from formulabench.rlang.indexing import field
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import quote
 from formulabench.rlang.values import length
-from formulabench.rlang.vectors import Dates, Double, Factor, List, Logical, Vector, is_frame, is_text, text
+from formulabench.rlang.vectors import Dates, Double, Factor, List, Logical, Vector, is_frame, is_text, named_list, text
 from formulabench.rlang.workspace import Workspace
 
 _TYPES = {"logical": "logi", "integer": "int", "double": "num", "character": "chr"}
@@ -132,6 +135,13 @@ def structure(
     give_attr: bool = True,
     list_len: int = 99,
 ) -> None:
+    if is_opaque(object) and (names := fields_of(object)):
+        readable = {}
+        for name in (name for name in layout_of(object) or names if name in names):
+            with contextlib.suppress(FormulaBenchError):  # a field may not apply to this model
+                if not is_opaque(value := field(object, name, session)):
+                    readable[name] = value
+        object = named_list(readable.items())
     layout = _Layout(vec_len or 4, max_level, give_attr, list_len, None if vec_len else session.style.columns)
     print("\n".join(_lines(object, layout)))
 

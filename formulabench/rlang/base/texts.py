@@ -1,5 +1,6 @@
 """Functions of text. Each works on the distinct labels, so it costs no more than they do."""
 
+import posixpath
 import textwrap
 from collections.abc import Callable
 from typing import Any
@@ -47,6 +48,7 @@ bind("nzchar")(lambda x: measured(x, bool, Logical, 1))
 bind("sQuote", "x ?q")(lambda x: changed(x, "‘{}’".format))
 bind("dQuote", "x ?q")(lambda x: changed(x, "\u201c{}\u201d".format))
 bind("basename")(lambda path: changed(path, lambda each: each.rstrip("/").rpartition("/")[2]))
+bind("dirname")(lambda path: changed(path, lambda each: each and (posixpath.dirname(each.rstrip("/") or "/") or ".")))
 bind("file.path")(lambda dots: paste(dots, "/"))
 bind("noquote")(lambda obj: obj.having({"class": ("noquote",)}))
 bind("utf8ToInt")(lambda x: Integer(np.array([ord(mark) for mark in strings(x)[0]], float)))

@@ -1,0 +1,43 @@
+"""Checks and extracts of performance, arm and pscl, which only rephrase other functions."""
+
+from formulabench.paste.tidyverse.quoting import define
+
+define(
+    "Diagnostics",
+    """
+    check_normality <- function(x) structure(shapiro.test(rstandard(x))$p.value, class = "check_of_model",
+        says = c("Warning: Non-normality of residuals detected", "OK: residuals appear as normally distributed"))
+    check_heteroscedasticity <- function(x) structure(ncvTest(x)$p, class = "check_of_model", says = c(
+        "Warning: Heteroscedasticity (non-constant error variance) detected",
+        "OK: Error variance appears to be homoscedastic"))
+    check_collinearity <- function(x) {
+        found <- vif(x); if (!is.null(dim(found))) found <- setNames(found[, 1], rownames(found))
+        data.frame(Term = names(found), VIF = unname(found), Tolerance = 1 / unname(found))
+    }
+    """,
+)
+define(
+    "",
+    r"""
+    print <- function(x, ...) {
+        p <- as.vector(unclass(x)); shown <- if (p < 0.001) "< .001" else sprintf("= %.3f", p)
+        cat(attr(x, "says")[1 + (p >= 0.05)], " (p ", shown, ").\n", sep = ""); invisible(x)
+    }
+    """,
+    of="check_of_model",
+)
+define(
+    "One model",
+    """
+    se.fixef <- function(object) sqrt(diag(vcov(object)))
+    se.ranef <- function(object) {
+        effects <- ranef(object); all <- as.data.frame(effects)
+        Map(function(x, group) matrix(all$condsd[all$grpvar == group], nrow(x), dimnames = dimnames(x)),
+            effects, names(effects))
+    }
+    se.coef <- function(object)
+        if (inherits(object, "lm")) se.fixef(object) else c(list(fixef = unname(se.fixef(object))), se.ranef(object))
+    getCall <- function(x) x$call
+    """,
+)
+define("Text", "fround <- function(x, digits) format(round(x, digits), nsmall = digits)")
