@@ -29,7 +29,7 @@ _WITHOUT_DATA |= {"tibble", "readr", "purrr", "magrittr", "gridExtra", "patchwor
 _WITHOUT_DATA |= {"here", "pacman", "corrplot", "ggfortify", "mvtnorm", "kableExtra", "RColorBrewer", "viridis"}
 _COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
-_SET_UP = "View fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
+_SET_UP = "View view fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
 _SET_UP += " include_graphics conflict_prefer conflicts_prefer tidymodels_prefer session_info panderOptions embed_file"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's

@@ -53,7 +53,7 @@ bind("augment", "x data newdata se_fit interval conf.level type.predict type.res
 )
 
 
-@bind("summary", "object dispersion ?correlation ?corr ddf se digits maxsum")
+@bind("summary", "object dispersion ?correlation ddf se digits maxsum")
 def summary(session: Session, object: Any, ddf: str = "Satterthwaite", se: str = "nid", **given: Any) -> Any:
     check_ddf(ddf)
     one_of("se", se, ["nid"])  # of a quantile regression

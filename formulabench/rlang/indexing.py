@@ -190,6 +190,8 @@ def pick_rows(x: Any, picks: Array) -> Any:
 def _of_frame(x: List, indices: Sequence[Any], drop: bool | None) -> Any:
     if len(indices) == 1 and is_matrix(indices[0]):
         return subset(as_matrix(x), indices)
+    if len(indices) == 3 and indices[2] is MISSING:  # which R takes for an empty `drop`
+        indices = indices[:2]
     if len(indices) > 2:
         raise FormulaBenchError("There are too many indices for a data frame.")
     rows, columns = indices if len(indices) == 2 else (MISSING, indices[0])

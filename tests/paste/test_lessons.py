@@ -4,6 +4,7 @@ To record again, `RSCRIPT` must be an R that has the packages named here.
 """
 
 import json
+from datetime import date
 
 import numpy as np
 import pytest
@@ -53,6 +54,17 @@ SCRIPTS = {
         dplyr::percent_rank(c(3, 1, NA, 3, 7)); purrr::walk(1:2, print)"""),
     "effects of a predictor": ("effects", 1e-6, """m <- lm(breaks ~ wool * tension, warpbreaks)
         sort(as.data.frame(predictorEffect("wool", m))$fit)"""),
+    "dispersion": ("performance", 1e-6, """x <- check_overdispersion(glm(carb ~ wt, poisson, mtcars))
+        c(x$chisq_statistic, x$dispersion_ratio, x$p_value); arm::sigma.hat(lm(dist ~ speed, cars))"""),
+    "contrasts without names": ("emmeans", 1e-6, """e <- emmeans(lm(breaks ~ tension, warpbreaks), "tension")
+        summary(contrast(e, method = list(c(1, -1, 0), c(-0.5, -0.5, 1))))$estimate"""),
+    "tidy categories": ("nnet broom", 1e-2, """t <- tidy(multinom(Species ~ Sepal.Length, iris, trace = FALSE))
+        t$estimate[t$y.level == "virginica" & t$term == "Sepal.Length"]"""),
+    "models by group": ("dplyr", 1e-6, """x <- mtcars %>% group_by(cyl) %>% do(fit = lm(mpg ~ wt, data = .))
+        x$cyl; coef(x$fit[[2]]); summarise(x, r = summary(fit)$r.squared)$r; dim(mtcars[, 1:2, ])"""),
+    "long tables": ("stats", 0, """x <- reshape2::melt(iris[c(1, 60), ]); x$value; as.numeric(x$variable); dim(x)
+        x <- reshape2::melt(mtcars[1:2, 1:4], id = "cyl"); x$cyl; x$value
+        x <- tidyr::unite(mtcars, both, am, cyl, sep = "."); as.numeric(x$both); match(c("both", "gear"), names(x))"""),
 }  # fmt: skip
 
 
@@ -82,6 +94,8 @@ def test_the_numbers_are_rs(r, capsys, topic):
         ("p <- c('car', 'MASS'); length(p[!p %in% installed.packages()[, 'Package']])", "[1] 0"),
         ("'lme4' %in% rownames(installed.packages())", "TRUE"),
         ("vapply('stats', library, TRUE, character.only = TRUE, logical.return = TRUE)", "TRUE"),
+        (f"{MIXED} summary(m, cor = FALSE)", "Fixed effects"),
+        (f"{CARS} get_regression_points(m)$mpg_hat[1]", "23.572"),
         ("dir.exists(c('.', 'no such folder'))", "TRUE FALSE"),
     ],
 )
@@ -99,6 +113,8 @@ def test_printouts(capsys, script, printed):
         (f"{CARS} aov(b)", "takes a formula"),
         (f"{CARS} predprob(b)", "Poisson"),
         (f"{CARS} compare_performance(m, b)", "response"),
+        (f"{CARS} check_normality(b)", "takes a linear model"),
+        ("year(2001)", "not a date"),
         ("xyplot(mpg + hp ~ wt, mtcars)", "one variable"),
         ("lm.ridge(mpg ~ wt, mtcars, lambda = c(1, -1))", "from 0 up"),
         ("source('no such file.R')", "no such file"),
@@ -159,6 +175,7 @@ def test_plots(script, panels):
         ("bwplot(len ~ supp | dose, ToothGrowth)", 3, None),
         (f"{MIXED} plot(m, resid(., scaled = TRUE) ~ fitted(.) | K, abline = 0)", 2, 0),
         ("ggplot(chickwts, aes(seq_along(feed), weight, linetype = feed)) + geom_line()", 1, 6),
+        ("ggplot(iris, aes(Sepal.Length, Sepal.Width, shape = Species)) + geom_point() + guides(shape = FALSE)", 1, 0),
     ],
 )
 def test_plots_on_plotnine(script, panels, lines):
@@ -166,3 +183,23 @@ def test_plots_on_plotnine(script, panels, lines):
     [figure] = fb.run_r(script).figures
     assert len(figure.axes) == panels
     assert lines in (None, len(figure.axes[0].lines))
+
+
+def test_clean_names(r):
+    code = """names(janitor::clean_names(setNames(as.data.frame(t(1:10)), c("Sepal.Length", "bodyMass (g)", "% fat",
+        "2nd try", "ID", "id", "HTMLPage", "it's #1", "CO2Level", "x1y"))))"""
+    assert fb.run_r(f"x <- {code}")["x"] == r(code)
+
+
+def test_read_excel(tmp_path, monkeypatch, capsys):
+    openpyxl = pytest.importorskip("openpyxl")
+    monkeypatch.chdir(tmp_path)
+    book = openpyxl.Workbook()
+    for row in [["a b", None, "day", "k"], [1, " x ", date(2024, 3, 9), "NA"], [None, 2, None, 2.5]]:
+        book.active.append(row)
+    book.save("d.xlsx")
+    s = fb.run_r("d <- read_excel('d.xlsx', na = 'NA'); cat(d[[1]], d[[2]], format(d$day), d$k + 1)")
+    assert list(s["d"]) == ["a b", "...2", "day", "k"]
+    assert capsys.readouterr().out.split() == ["1", "NA", "x", "2", "2024-03-09", "NA", "NA", "3.5"]
+    with pytest.raises(fb.FormulaBenchError, match="cannot be read"):
+        fb.run_r("read_excel('d.xlsx', sheet = 2)")

@@ -199,7 +199,7 @@ def test_the_printout_is_rs(r, capsys, topic):
         ("left_join(cars, tibble(speed = '4'))", "numbers and text"),
         ("group_by(iris, Species, .drop = FALSE)", "not supported"),
         ("mutate(cars, z = 1, .keep = 'none')", ".keep"),
-        ("do(group_by(cars, speed), m = lm(dist ~ 1, .))", "nest"),
+        ("do(group_by(cars, speed), m = lm(dist ~ 1, .), head(.))", "all have names"),
         ("expand_grid(a = 1:1e5, b = 1:1e5)", "50,000,000"),
     ],
 )

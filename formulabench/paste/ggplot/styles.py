@@ -135,7 +135,8 @@ def built(session: Session, part: Part) -> Any:
         case "theme":
             return _theme(session, given)
         case "guides":
-            given = {key: x or "none" for key, x in given.items()}
+            given |= {key: plain(x) for key, x in part.arguments.items() if not isinstance(x, Part)}  # no styles
+            given = {key: x or "none" for key, x in given.items() if x is not True}
         case "element_text" if "angle" in given:
             given["rotation"] = given["angle"]
         case "position_stack" | "position_fill":

@@ -10,7 +10,7 @@ refuse("dummy.coef", "use emmeans() for the means, and contrast() for the effect
 refuse("Boot", "use boot() with a function that fits the rows it is given", draws=True)
 refuse("leveragePlots mmps marginalModelPlots ceresPlots", "use avPlots() or crPlots()", writes=(PLOT,))
 refuse("tab_model tbl_regression", "use modelsummary() or tidy()")
-refuse("melt dcast", "use pivot_longer() or pivot_wider()")
+refuse("dcast", "use pivot_wider()")
 refuse("princomp", "use prcomp()")
 refuse("data.table as.data.table fread", "use data.frame() or read.csv(), with subset() or dplyr's verbs")
 refuse("histogram densityplot levelplot", "use ggplot(), coplot() or image()", draws=True)

@@ -5,11 +5,20 @@ from formulabench.paste.tidyverse.quoting import define
 define(
     "Diagnostics",
     """
-    check_normality <- function(x) structure(shapiro.test(rstandard(x))$p.value, class = "check_of_model",
-        says = c("Warning: Non-normality of residuals detected", "OK: residuals appear as normally distributed"))
+    check_normality <- function(x) {
+        if (inherits(x, "glm")) stop("check_normality() takes a linear model. For a GLM, use check_model().")
+        structure(shapiro.test(rstandard(x))$p.value, class = "check_of_model",
+            says = c("Warning: Non-normality of residuals detected", "OK: residuals appear as normally distributed"))
+    }
     check_heteroscedasticity <- function(x) structure(ncvTest(x)$p, class = "check_of_model", says = c(
         "Warning: Heteroscedasticity (non-constant error variance) detected",
         "OK: Error variance appears to be homoscedastic"))
+    check_overdispersion <- function(x) {
+        stopifnot(inherits(x, "glm"), family(x)$family %in% c("poisson", "quasipoisson"))
+        total <- sum(residuals(x, "pearson")^2, na.rm = TRUE); df <- df.residual(x)
+        data.frame(chisq_statistic = total, dispersion_ratio = total / df, residual_df = df,
+            p_value = pchisq(total, df, lower.tail = FALSE))
+    }
     check_collinearity <- function(x) {
         found <- vif(x); if (!is.null(dim(found))) found <- setNames(found[, 1], rownames(found))
         data.frame(Term = names(found), VIF = unname(found), Tolerance = 1 / unname(found))
@@ -37,6 +46,7 @@ define(
     }
     se.coef <- function(object)
         if (inherits(object, "lm")) se.fixef(object) else c(list(fixef = unname(se.fixef(object))), se.ranef(object))
+    sigma.hat <- function(object) { stopifnot(class(object)[1] == "lm"); sigma(object) }
     getCall <- function(x) x$call
     """,
 )

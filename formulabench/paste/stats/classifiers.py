@@ -27,6 +27,7 @@ from formulabench.rlang.vectors import is_frame, is_text
 bind = binder("Classification")
 _SCORES = "~response ~predictor data levels direction percent"
 _LOOK = "?quiet ?auc ?ci ?na.rm ?legacy.axes ?print.auc ?print.auc.y ?print.auc.x ?col ?lwd ?lty ?xlab ?ylab ?main ?add"
+_LOOK += " ?print.thres ?show.thres ?grid ?auc.polygon"
 
 expose(ScoreCurve, "roc", "direction levels predictor")
 for _name, _column in {

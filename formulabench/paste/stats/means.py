@@ -20,6 +20,7 @@ from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import expose
 from formulabench.rlang.conversion import from_matrix, to_r, to_user
 from formulabench.rlang.environments import Environment
+from formulabench.rlang.formatting import as_node
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import truth_values
 from formulabench.rlang.vectors import List, Vector, list_of
@@ -78,6 +79,8 @@ def contrast(object: Any, method: Any = "eff", **given: Any) -> Any:
             ref = names[ref - 1] if 0 < ref <= len(names) else ref
         return fb.contrast(means, to_option(method), ref=ref, **options)
 
+    if isinstance(method, List) and method.names is None:  # R names each after its code
+        method = method.named([as_node(each).text for each in method.values])
     if "by" in given and given["by"] is None:
         given["by"] = list_of([])
     return repeatable(compute, **to_options(given))

@@ -164,6 +164,13 @@ def _tidy_test(x: HTest) -> Any:
     return pd.DataFrame([{**row, "method": x.method, **side}])
 
 
+@method("tidy", "MultinomialFit", "x conf.int conf.level exponentiate")
+def _tidy_categories(x: Any, **given: Any) -> Any:
+    table = pd.DataFrame(fb.tidy(x, **to_options(given))).rename(columns={"component": "y.level"})
+    pairs = zip(table["y.level"], table["term"], strict=True)
+    return table.assign(term=[term.removeprefix(f"{level}:") for level, term in pairs])
+
+
 @method("tidy", "Multilevel", "x effects conf.int conf.level exponentiate")
 def _tidy_mixed(x: Any, effects: Any = None, **given: Any) -> Any:
     """As broom.mixed has it: the coefficients, and then the standard deviations and correlations."""

@@ -19,6 +19,11 @@ define(
         found[-1] <- round(found[-1], digits); found$term[found$term == "(Intercept)"] <- "intercept"
         as_tibble(found)
     }
+    get_regression_points <- function(model, digits = 3) {
+        found <- model.frame(model); found[[paste0(names(found)[1], "_hat")]] <- unname(fitted(model))
+        found$residual <- unname(resid(model)); doubles <- vapply(found, is.double, TRUE)
+        found[doubles] <- round(found[doubles], digits); as_tibble(cbind(ID = seq_len(nrow(found)), found))
+    }
     fortify <- function(model, data = model.frame(model)) cbind(data, .hat = hatvalues(model),
         .sigma = influence(model)$sigma, .cooksd = cooks.distance(model), .fitted = predict(model),
         .resid = resid(model), .stdresid = rstandard(model))

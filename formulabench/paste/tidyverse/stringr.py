@@ -23,3 +23,16 @@ define(
     str_to_upper <- function(string) toupper(string)
     """,
 )
+define(
+    "Data frames",
+    r"""
+    clean_names <- function(dat) {
+        x <- gsub("#", "_number_", gsub("%", "_percent_", gsub("['\"]", "", names(dat))))
+        stopifnot(!grepl("[^ -~]", x))
+        x <- gsub("([A-Z])([A-Z][a-z])", "\\1_\\2", gsub("([a-z][0-9]*)([A-Z])", "\\1_\\2", x))
+        x <- gsub("^_|_$", "", gsub("[^a-z0-9]+", "_", tolower(x))); x <- ifelse(grepl("^[a-z]", x), x, paste0("x", x))
+        count <- ave(seq_along(x), x, FUN = seq_along)
+        setNames(dat, ifelse(count > 1, paste0(x, "_", count), x))
+    }
+    """,
+)

@@ -28,7 +28,7 @@ from formulabench.rlang.classes import class_of
 from formulabench.rlang.environments import Promise, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells, length, vector
-from formulabench.rlang.vectors import Double, Integer, List, is_factor, text
+from formulabench.rlang.vectors import Double, Integer, List, is_factor, list_of, text
 
 bind = binder("dplyr")
 bind("n", "")(lambda env: len(current(env).places))
@@ -105,10 +105,16 @@ calls_functions("group_modify")
 
 
 @bind("do", ".data ~...")
-def do(_data: Any, dots: Promises) -> List:
-    """One expression without a name, in which `.` is the rows of a group."""
-    if len(dots) != 1 or dots[0][0]:
-        raise Refusal("do() takes one expression that gives a data frame. For models, use nest() and map().")
+def do(session: Any, env: Any, _data: Any, dots: Promises) -> List:
+    """`.` is the rows of a group. One expression without a name gives a data frame; named ones give list columns."""
+    if dots and all(name for name, _ in dots):
+        groups = Groups(_data)
+        each = [{".": tibble(taken(groups.columns, rows))} for rows in groups.rows]
+        keys = taken({name: groups.columns[name] for name in groups.names}, np.array([x[0] for x in groups.rows], int))
+        found = {str(name): list_of(promise.within(rows) for rows in each) for name, promise in dots}
+        return session.built_in("rowwise", env, tibble(keys | found))
+    if len(dots) != 1:
+        raise Refusal("do() takes one expression that gives a data frame, or expressions that all have names.")
     groups, parts = Groups(_data), []
     for rows in groups.rows:
         own = columns_of(frame(dots[0][1].within({".": tibble(taken(groups.columns, rows))})))

@@ -10,6 +10,7 @@ import pandas as pd
 from formulabench.errors import one_of
 from formulabench.paste.tidyverse.joins import bind_cols
 from formulabench.paste.tidyverse.masks import Groups
+from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.tidyverse.readr import guessed
 from formulabench.paste.tidyverse.selection import check_distinct, others, selected
 from formulabench.paste.tidyverse.tibbles import (
@@ -154,3 +155,34 @@ def separate(
     new = {key: pick_rows(text(each[j] for each in split), labels.codes) for j, key in enumerate(into) if key != "NA"}
     new = {key: guessed(each, integers=True) if convert else each for key, each in new.items()}
     return rebuilt(data, _in_place(columns, {name: new if remove else {name: x} | new}))
+
+
+define(
+    "tidyr",
+    """
+    unite <- function(data, col, ..., sep = "_", remove = TRUE) {
+        name <- as.character(substitute(col)); parts <- names(select(ungroup(data), ...))
+        joined <- do.call(paste, c(unname(as.list(data)[parts]), sep = sep))
+        before <- names(data)[seq_len(min(match(parts, names(data))) - 1)]
+        after <- setdiff(names(data), c(before, name, if (remove) parts)); data[[name]] <- joined
+        data[c(setdiff(before, name), name, after)]
+    }
+    """,
+)
+define(
+    "Data frames",
+    """
+    melt <- function(data, id.vars = NULL, measure.vars = NULL, variable.name = "variable", value.name = "value") {
+        stopifnot(is.data.frame(data)); data <- as.data.frame(data)
+        named <- function(x) if (is.numeric(x)) names(data)[x] else x
+        ids <- named(id.vars); measured <- named(measure.vars)
+        if (is.null(ids)) ids <- if (length(measured)) setdiff(names(data), measured) else
+            names(Filter(Negate(is.numeric), data))
+        if (is.null(measured)) measured <- setdiff(names(data), ids)
+        long <- data[rep(seq_len(nrow(data)), length(measured)), ids, drop = FALSE]; rownames(long) <- NULL
+        long[[variable.name]] <- factor(rep(measured, each = nrow(data)), measured)
+        long[[value.name]] <- unlist(lapply(data[measured], as.vector), use.names = FALSE)
+        long
+    }
+    """,
+)
