@@ -290,7 +290,7 @@ def test_polynomial_contrasts_from_their_function():
         ("g <- gl(3, 1); contrasts(g) <- c(1, 1, 1)", "singular"),
         ("x <- 1:3; contrasts(x) <- 'contr.sum'", "only to factors"),
         ("Nile + AirPassengers", "one frequency"),
-        ("str(list(lm(dist ~ speed, cars)))", r"names\\(\\) lists"),
+        ("str(list(lm(dist ~ speed, cars)))", "names\\(\\) lists"),
         ("optim(1:2, sum, method = 'SANN')", "SANN"),
         ("read.csv(text = 'a\\nx', colClasses = 'numeric')", "other values"),
         ("read.csv(text = 'a\\n1', colClasses = 'POSIXct')", "POSIXct"),

@@ -1,11 +1,13 @@
 """The parts of a model under the names that its R package gives them, where those are not ours."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 import formulabench as fb
+from formulabench.engine.families import Poisson
 from formulabench.errors import one_of
 from formulabench.kinds import as_fit
 from formulabench.kinds.negative_binomial import NegativeBinomialFit
@@ -73,21 +75,28 @@ def _of_family(session: Session, x: Summary, name: str) -> Any:
     return read_field(x.fit if name in ("family", "theta", "SE.theta", "twologlik") else x, name, session)
 
 
-@binder("One model")("predprob", "obj")
-def predprob(obj: Any) -> Any:
+def _chances(fit: Any, of: Callable[..., Any]) -> Any:
     """The probability of each count up to the largest, for each row."""
-    from scipy import stats
-
-    if isinstance(obj, InflatedFit):
-        return from_matrix(fb.predict(obj, type="prob"))
-    fit = as_fit(obj)
-    if not isinstance(fit, NegativeBinomialFit) and getattr(fit.family, "name", "") != "poisson":
-        raise Refusal("predprob() takes a Poisson, negative binomial, hurdle or zero-inflated model.")
     fitted, top = fb.fitted(fit).dropna(), int(np.max(fit.y))
     checked_length(len(fitted) * (top + 1))
-    counts, mu = np.arange(top + 1), fitted.to_numpy()[:, None]
-    if isinstance(fit, NegativeBinomialFit):
-        found = stats.nbinom.pmf(counts, fit.theta, fit.theta / (fit.theta + mu))
-    else:
-        found = stats.poisson.pmf(counts, mu)
-    return from_matrix(pd.DataFrame(found, fitted.index, list(map(str, counts))))
+    counts = np.arange(top + 1)
+    return from_matrix(pd.DataFrame(of(counts, fitted.to_numpy()[:, None]), fitted.index, list(map(str, counts))))
+
+
+@binder("One model")("predprob", "obj")
+def predprob(obj: Any) -> Any:
+    from scipy import stats
+
+    if not isinstance(as_fit(obj).family, Poisson):
+        raise Refusal("predprob() takes a Poisson, negative binomial, hurdle or zero-inflated model.")
+    return _chances(obj, stats.poisson.pmf)
+
+
+@method("predprob", "negbin", "obj")
+def _overdispersed(obj: Any) -> Any:
+    from scipy import stats
+
+    return _chances(obj, lambda counts, mu: stats.nbinom.pmf(counts, obj.theta, obj.theta / (obj.theta + mu)))
+
+
+method("predprob", "InflatedFit", "obj")(lambda obj: from_matrix(fb.predict(obj, type="prob")))

@@ -22,7 +22,8 @@ from formulabench.rlang.tree import Call
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import is_factor
 
-_OF_FORMULA = BINDINGS["aov"]
+_AOV = "aov"
+_OF_FORMULA = BINDINGS[_AOV]
 
 
 def _aov(session: Session, **given: Promise) -> Any:
@@ -32,13 +33,13 @@ def _aov(session: Session, **given: Promise) -> Any:
     if not is_linear_model(fit) or not (made := session.calls.get(fit.design)):
         raise Refusal("aov() takes a formula, or an lm() that this script has fitted.")
     env = given["formula"].env
-    again = run_again(session, Call("aov", made.call.arguments), env, made.home() or env, [])
+    again = run_again(session, Call(_AOV, made.call.arguments), env, made.home() or env, [])
     if not (fb.coef(again).round(9).equals(fb.coef(fit).round(9)) and again.nobs == fit.nobs):
         raise Refusal("The model's data has changed since it was fitted. Give aov() a formula and data.")
     return again
 
 
-BINDINGS["aov"] = replace(_OF_FORMULA, run=_aov)
+BINDINGS[_AOV] = replace(_OF_FORMULA, run=_aov)
 
 # In an orthogonal design, a term's effects are the means of what the earlier terms leave.
 [_SWEEP] = parse_script("""{

@@ -62,7 +62,7 @@ def _method_by_name(name: str, session: Session, env: Environment, dots: Argumen
     """R would also run `predict.lm` on a glm, and give other numbers than `predict` does."""
     generic, _, wanted = name.partition(".")
     first = next((x for key, x in dots if key in (None, "object")), None)
-    classes = [each for each in class_of(forced(first)) if each in ("gam", "glm", "lm", "glmnet")]
+    classes = [each for each in class_of(forced(first)) if f"predict.{each}" in _METHODS.split()]
     if classes[:1] != [wanted]:
         raise Refusal(f"{name}() takes a model of class {wanted}. Use {generic}().")
     return session.apply(session.functions[generic], dots, None, env)
