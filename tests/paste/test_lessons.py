@@ -65,6 +65,11 @@ SCRIPTS = {
     "long tables": ("stats", 0, """x <- reshape2::melt(iris[c(1, 60), ]); x$value; as.numeric(x$variable); dim(x)
         x <- reshape2::melt(mtcars[1:2, 1:4], id = "cyl"); x$cyl; x$value
         x <- tidyr::unite(mtcars, both, am, cyl, sep = "."); as.numeric(x$both); match(c("both", "gear"), names(x))"""),
+    "integers held": ("ggeffects", 1e-6, """d <- transform(mtcars, h = as.integer(disp)); m <- lm(mpg ~ wt + h, d)
+        at <- function(f, m, ...) f(m, terms = "wt [3]", ...)$predicted
+        at(ggpredict, m); at(ggemmeans, m); at(ggeffect, m); at(ggpredict, m, condition = c(h = 100))
+        at(ggpredict, lm(mpg ~ wt + log(h), d)); at(ggpredict, lm(mpg ~ wt + poly(h, 2), d))
+        at(ggpredict, lm(mpg ~ wt + h, d, subset = cyl > 4)); ggpredict(m, "h [90]")$predicted"""),
 }  # fmt: skip
 
 
