@@ -9,6 +9,7 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.effects.adjustments import read_adjustment
+from formulabench.effects.contrasts import Means, headings
 from formulabench.effects.displays import Display, Predictors
 from formulabench.effects.hypotheses import Comparisons, Hypotheses
 from formulabench.effects.quantities import unchanged
@@ -27,10 +28,13 @@ from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import names_in
+from formulabench.rlang.tree import Name, names_in, operator_of
+from formulabench.rlang.values import cells
+from formulabench.rlang.vectors import Integer, List
 
 bind = binder("Means and effects")
 expose(Display, "eff")
+_RESCALINGS = ("log", "log2", "log10", "log1p", "sqrt", "scale")
 _OTHERS = {"ggpredict": "reference", "predict_response": "reference", "ggeffect": "effects", "ggemmeans": "equal"}
 
 
@@ -60,7 +64,30 @@ def effect(term: str, mod: Any, vcov: Any = None, xlevels: Any = None) -> Displa
 bind("Effect", "focal.predictors mod xlevels ?residuals ?partial.residuals")(
     lambda focal_predictors, mod, xlevels=None: _effects(mod, [strings(focal_predictors)], xlevels)
 )
-bind("allEffects", "mod xlevels ?residuals ?partial.residuals")(lambda mod, xlevels=None: _effects(mod, None, xlevels))
+bind("allEffects", "mod xlevels ?residuals ?partial.residuals ?default.levels")(
+    lambda mod, xlevels=None: _effects(mod, None, xlevels)
+)
+
+
+def _by_predictor(mod: Any, names: list[str] | None, xlevels: Any) -> Display:
+    """Each predictor, with those that it interacts with."""
+    predictors = Predictors(as_fit(mod))
+    terms = predictors.of_terms()
+    each = [[name, *(other for term in terms if name in term for other in term)] for name in names or predictors.names]
+    return _effects(mod, [list(dict.fromkeys(own)) for own in each], xlevels)
+
+
+@bind("predictorEffect", "predictor mod xlevels ?residuals ?partial.residuals")
+def predictor_effect(predictor: str, mod: Any, xlevels: Any = None) -> Display:
+    return _by_predictor(mod, [predictor], xlevels)
+
+
+@bind("predictorEffects", "mod predictors xlevels ?residuals ?partial.residuals")
+def predictor_effects(mod: Any, predictors: Any = None, xlevels: Any = None) -> Display:
+    names = names_in(predictors.node) if isinstance(predictors, Language) else strings(predictors)
+    return _by_predictor(mod, [name for name in names if name != "."], xlevels)
+
+
 method("summary", "eff", "object")(lambda object: object)
 
 
@@ -75,17 +102,33 @@ def _effect_frame(x: Display) -> Any:
     return frames if len(frames) > 1 else next(iter(frames.values()))
 
 
-def _predictions(style: str, model: Any, terms: Any = None, condition: Any = None, ci_level: float = 0.95) -> Display:
+def _medians(session: Session, predictors: Predictors) -> dict[str, float]:
+    """ggeffects holds a column of integers at its median, unless the model has only its logarithm, root or the like."""
+    made = session.calls.get(predictors.fit.design)
+    columns = made.data.items() if made and isinstance(made.data, List) else ()
+    plain = names_in(*(v.expr for v in predictors.fit.recipe.variables if operator_of(v.expr) not in _RESCALINGS))
+    held = {*plain} & {*predictors.names} - predictors.factors
+    names = [name for name, x in columns if type(x) is Integer and name in held]
+    rows = predictors.fit.design.frame("A median") if names else None
+    return {name: float(np.median(cells(rows.value(Name(name))))) for name in names if rows is not None}
+
+
+def _predictions(
+    session: Session, style: str, model: Any, terms: Any = None, condition: Any = None, ci_level: float = 0.95
+) -> Display:
     predictors = Predictors(as_fit(model))
     written = names_in(terms.node) if isinstance(terms, Language) else strings(terms)
     each = [dict(map(predictors.read, written))] if written else [{name: None} for name in predictors.names]
-    return predictors.display(each, style, _by_name(condition), level=ci_level)
+    held = _medians(session, predictors) if style != "effects" else {}
+    return predictors.display(each, style, held | _by_name(condition), level=ci_level)
 
 
-def _ggpredict(style: str, model: Any, ci_level: float = 0.95, type: str = "fixed", **given: Any) -> Any:
+def _ggpredict(
+    style: str, session: Session, model: Any, ci_level: float = 0.95, type: str = "fixed", **given: Any
+) -> Any:
     """A data frame with ggeffects' columns, which keeps its display for `plot`."""
     one_of("type", "fixed" if type == "fe" else type, ["fixed"])
-    display = _predictions(style, model, ci_level=ci_level, **given)
+    display = _predictions(session, style, model, ci_level=ci_level, **given)
     if len(display.tables) > 1:
         return display
     quantities = display.tables[0].quantities
@@ -133,16 +176,34 @@ def visreg(
     cond: Any = None,
 ) -> Display:
     one_of("type", type, ["conditional"])
-    if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
-        raise Refusal('visreg() draws on the scale of the response. Give scale = "response", or use termplot().')
     predictors = Predictors(as_fit(fit))
     each = [dict.fromkeys(filter(None, [name, by])) for name in strings(xvar) or predictors.names]
-    session.show(_plot(display := predictors.display(each, "mode", _by_name(cond))))
+    display = predictors.display(each, "mode", _by_name(cond))
+    if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
+        display = Display(*([_as_linear(x) for x in tables] for tables in (display.tables, display.curves)))
+    session.show(_plot(display))
     return display
 
 
+def _as_linear(means: Means) -> Means:
+    linear = replace(means.quantities, transform=unchanged, measure="Linear predictor", notes=())
+    return Means.showing(linear, headings(linear, "emmean", tests=False))
+
+
+@bind("plot_predictions", "model condition type conf_level ?points ?rug ?gray")
+def plot_predictions(model: Any, condition: Any, type: str = "response", conf_level: float = 0.95) -> Any:
+    """Other numbers are at their means, and other factors at their modes."""
+    given = [(name, x) for name, x in condition.items()] if isinstance(condition, List) else [("", condition)]
+    focal: dict[str, Any] = {}
+    for name, x in given:
+        focal |= {name: np.ravel(to_option(x)).tolist()} if name else dict.fromkeys(strings(x))
+    curves = Predictors(as_fit(model)).display([focal], "mode", {}, level=conf_level).curves
+    linear = one_of("type", type, ["response", "link"]) == "link"
+    return plot_mean_lines([_as_linear(each) for each in curves] if linear else curves)
+
+
 @bind("plot_model", "model type !transform terms ?...")
-def plot_model(model: Any, type: str = "est", terms: Any = None) -> Any:
+def plot_model(session: Session, model: Any, type: str = "est", terms: Any = None) -> Any:
     styles = {"pred": "reference", "eff": "effects", "emm": "equal"}
     match one_of("type", type, ["est", "std", "re", "diag", "int", *styles]):
         case "est" | "std" as kind:
@@ -155,9 +216,9 @@ def plot_model(model: Any, type: str = "est", terms: Any = None) -> Any:
         case "int":
             predictors = Predictors(as_fit(model))
             crossed = [dict.fromkeys(names) for names in predictors.of_terms() if len(names) > 1]
-            return _plot(predictors.display(crossed, "reference", {}))
+            return _plot(predictors.display(crossed, "reference", _medians(session, predictors)))
         case kind:
-            return _plot(_predictions(styles[kind], model, terms))
+            return _plot(_predictions(session, styles[kind], model, terms))
 
 
 expose(Hypotheses, "glht")

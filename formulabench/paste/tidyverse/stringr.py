@@ -15,7 +15,24 @@ define(
         found <- paste(..., sep = sep); found[Reduce(`|`, lapply(list(...), is.na))] <- NA
         if (is.null(collapse)) found else if (anyNA(found)) NA_character_ else paste(found, collapse = collapse)
     }
+    str_sub <- function(string, start = 1, end = -1)
+        substring(string, start + (start < 0) * (nchar(string) + 1), end + (end < 0) * (nchar(string) + 1))
+    str_length <- function(string) replace(nchar(string), is.na(string), NA)
+    str_trim <- function(string, side = "both") trimws(string, side)
     str_to_lower <- function(string) tolower(string)
     str_to_upper <- function(string) toupper(string)
+    """,
+)
+define(
+    "Data frames",
+    r"""
+    clean_names <- function(dat) {
+        x <- gsub("#", "_number_", gsub("%", "_percent_", gsub("['\"]", "", names(dat))))
+        stopifnot(!grepl("[^ -~]", x))
+        x <- gsub("([A-Z])([A-Z][a-z])", "\\1_\\2", gsub("([a-z][0-9]*)([A-Z])", "\\1_\\2", x))
+        x <- gsub("^_|_$", "", gsub("[^a-z0-9]+", "_", tolower(x))); x <- ifelse(grepl("^[a-z]", x), x, paste0("x", x))
+        count <- ave(seq_along(x), x, FUN = seq_along)
+        setNames(dat, ifelse(count > 1, paste0(x, "_", count), x))
+    }
     """,
 )
