@@ -46,7 +46,6 @@ def penalty_by_gcv(x: Array, y: Array, rows: int) -> float:
 
 class RidgeFit(SavesLinear, Leverage, kind="ridge"):
     r_class = "ridgelm"
-    r_signature = "lm.ridge formula data subset na.action lambda ?model ?x ?y contrasts"
     hidden_fields = None  # those of R's lm.ridge are on another scale
     about_errors = "Standard errors are Bayesian, with the penalty as a normal prior. The tests are approximate."
 
@@ -55,12 +54,6 @@ class RidgeFit(SavesLinear, Leverage, kind="ridge"):
         if isinstance(penalty, str) and penalty.lower() in ("gcv", "auto"):
             return {"penalty": None}
         return {"penalty": real_number("penalty", penalty, lambda x: 0 <= x < np.inf, 'a number from 0 up, or "gcv"')}
-
-    @classmethod
-    def from_r(cls, options: dict[str, Any]) -> dict[str, Any]:
-        if np.ndim(penalty := options.pop("lambda", 0)):
-            raise FormulaBenchError("lm.ridge() takes one lambda here. In Python, ridge() finds the best one by GCV.")
-        return {**options, "penalty": penalty}
 
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)

@@ -8,7 +8,6 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.kinds.ridge_regression import RidgeFit
 from formulabench.paste.fitting import bind_model
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import define
@@ -42,7 +41,7 @@ def _fit(formula: Any, data: Any, **options: Any) -> Any:
     return Ridges(fits) if len(fits) > 1 else fits[0]
 
 
-bind_model("lm.ridge", RidgeFit.r_signature.partition(" ")[2], _fit)
+bind_model("lm.ridge", "formula data subset na.action lambda ?model ?x ?y contrasts", _fit)
 
 
 def _fits(x: Any) -> list[Any]:
