@@ -40,7 +40,7 @@ print(fb.summary(ordered))
 print(np.exp(fb.coef(ordered)).round(2))
 
 # %% [markdown]
-# Probabilities are easier to explain. From low influence to high, the chance of high satisfaction goes from 0.2737 to
+# Probabilities are easier to explain. From low influence to high, that of high satisfaction goes from 0.2737 to
 # 0.5647, averaged over home and contact.
 
 # %%

@@ -46,8 +46,8 @@ fb.rootogram(wb, max=15).save("rootogram.png")
 # ## Reading the parts
 #
 # Among those who fish, worms multiply the catch by 1.91. Each child multiplies the odds of never fishing by 2.78. The
-# truths are 2 and 2.72. Mind the sign: `zeroinfl` models the chance of a sure zero, and `hurdle` that of a catch, so
-# the coefficient of children is 1.02 in one and -0.89 in the other.
+# truths are 2 and 2.72. Mind the sign: `zeroinfl` models the probability of a sure zero, and `hurdle` that of a catch,
+# so the coefficient of children is 1.02 in one and -0.89 in the other.
 
 # %%
 inflated = wb["inflated"]
