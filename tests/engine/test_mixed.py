@@ -18,6 +18,8 @@ STRUCTURES = {  # from the finest groups and a random number to each factor's co
     "crossed": (lambda g, u: [g, u % 7, u % 5], [2, 1, 2]),
     "both": (lambda g, u: [g, g // 4, u % 9, g // 8], [2, 2, 2, 1]),
     "sparsely crossed": (lambda g, u: [np.arange(len(g)) // 2 % 150, u % 130], [2, 1]),
+    "many levels": (lambda g, u: [u % 120], [2]),
+    "many nested levels": (lambda g, u: [u % 220, u % 220 // 2], [2, 3]),
 }
 
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.columns import Array
+from formulabench.engine.mixed.batches import inverses, product
 from formulabench.engine.mixed.pattern import ChainFactor, Pattern, Sum, times
 from formulabench.engine.threads import CORES, parallel
 
@@ -39,14 +40,6 @@ class Inverse(NamedTuple):
     crossed: Array
 
 
-def _inverses(matrices: Array) -> tuple[Array, float]:
-    """With the sum of the log determinants, which is NaN if any is negative."""
-    if matrices.shape[1] == 1:
-        return 1 / matrices, float(np.log(matrices).sum())
-    signs, logs = np.linalg.slogdet(matrices)
-    return (np.linalg.inv(matrices), float(logs.sum())) if (signs > 0).all() else (matrices * np.nan, np.nan)
-
-
 def _dense_inverse(matrix: Array) -> tuple[Array, float]:
     """In place, since the matrix may fill a good part of the memory."""
     from scipy.linalg import lapack
@@ -71,11 +64,11 @@ class Factorization:
         pairs = pattern.crossed_indices[:, :, None] * size + pattern.crossed_indices[:, None]
         dense = Sum(pairs.ravel(), size**2)(_part(products, crossed, crossed).ravel()).reshape(size, size)
         for link in pattern.chain:
-            k, block = link.factor.width, covariance[link.factor.columns, link.factor.columns]
-            inverse, logs = _inverses(np.eye(k) + own[:, :k, :k] @ block)
+            k, block = link.factor.width, covariance[None, link.factor.columns, link.factor.columns]
+            inverse, logs = inverses(np.eye(k) + product(own[:, :k, :k], block))
             side: Any = link.matrix(entries[:, :k], size) if size else None
-            step = Step(link, own[:, :k, :k], own[:, :k, k:], entries[:, :k], side, inverse, block @ inverse)
-            own = link.parents(own[:, k:, k:] - step.above.mT @ step.covariance @ step.above)
+            step = Step(link, own[:, :k, :k], own[:, :k, k:], entries[:, :k], side, inverse, product(block, inverse))
+            own = link.parents(own[:, k:, k:] - product(step.above.mT, step.covariance, step.above))
             if size:
                 scaled = np.einsum("eab,eb->ea", step.covariance[link.levels.labels], step.entries)
                 _subtract_product(dense, side.T, link.matrix(scaled, size))
@@ -108,14 +101,16 @@ class Factorization:
         """inv(I + M S) times a vector, or the columns of a matrix."""
         pattern, shape = self.pattern, right.shape
         right = right[:, None] if right.ndim == 1 else right
-        out, count, lefts = np.empty_like(right), right.shape[1], []
+        out, count, lefts = np.empty(right.shape), right.shape[1], []
         crossed = np.concatenate([right[:0], *(right[factor.effects] for factor in pattern.crossed_as_given)])
         carried = np.zeros((pattern.finest.count, len(pattern.nested_columns), count))
         for step in self.steps:
             factor = step.link.factor
             lefts.append(left := carried[:, : factor.width] + factor.of(right))
-            alone = step.covariance @ left
-            carried = step.link.parents(carried[:, factor.width :] - step.above.mT @ alone)
+            if not (pattern.size or step.above.size):
+                break
+            alone = product(step.covariance, left)
+            carried = step.link.parents(carried[:, factor.width :] - product(step.above.mT, alone))
             if pattern.size:
                 crossed -= step.side.T @ alone.reshape(factor.size, count)
         if pattern.size:
@@ -123,12 +118,16 @@ class Factorization:
             for given, factor in zip(pattern.crossed_as_given, pattern.crossed, strict=True):
                 out[given.effects] = crossed[factor.effects]
             crossed = self._crossed_times(crossed)
-        above = carried
+        above = np.zeros((1, 0, count))
         for step, left in zip(self.steps[::-1], lefts[::-1], strict=True):
             factor, above = step.link.factor, above[step.link.parents.labels]
-            left = left - step.above @ above - ((step.side @ crossed).reshape(left.shape) if pattern.size else 0)
-            out[factor.effects] = (step.inverse @ left).reshape(factor.size, count)
-            above = np.concatenate([step.covariance @ left, above], axis=1)
+            if above.size:
+                left = left - product(step.above, above)
+            if pattern.size:
+                left = left - (step.side @ crossed).reshape(left.shape)
+            factor.of(out)[:] = product(step.inverse, left)
+            if step is not self.steps[0]:
+                above = np.concatenate([product(step.covariance, left), above], axis=1)
         return out.reshape(shape)
 
     def inverse(self) -> Inverse:
@@ -143,16 +142,16 @@ class Factorization:
         for link, own, above, own_entries, side, inverse, alone in self.steps[::-1]:
             # The other effects reach a level through one vector: `above` and `side`, times those effects.
             nested, columns = nested[link.parents.labels], link.factor.columns
-            with_above, variance = above @ nested, np.zeros(1)
+            with_above, variance = product(above, nested), np.zeros(1)
             if pattern.size:
                 entries, levels = entries[link.parent_entries.labels], link.levels.labels
                 with_crossed = np.einsum("eab,eb->ea", above[levels], entries) + _sampled(link, side, crossed)
                 with_above += link.levels(own_entries[:, :, None] * entries[:, None])
                 variance = link.levels(with_crossed[:, :, None] * own_entries[:, None])
                 entries = np.hstack([-np.einsum("eab,eb->ea", alone[levels], with_crossed), entries])
-            variance = variance + with_above @ above.mT
-            traces[columns, columns] = (inverse @ (own - variance @ inverse.mT)).sum(axis=0)
-            covariances[columns.start], between = alone + alone @ variance @ alone, -alone @ with_above
+            variance = variance + product(with_above, above.mT)
+            traces[columns, columns] = product(inverse, own - product(variance, inverse.mT)).sum(axis=0)
+            covariances[columns.start], between = alone + product(alone, variance, alone), -product(alone, with_above)
             halves = [covariances[columns.start], between], [between.mT, nested]
             nested = np.concatenate([np.concatenate(half, axis=2) for half in halves], axis=1)
         return Inverse(traces, [covariances[at] for at in sorted(covariances)], nested, entries, crossed)

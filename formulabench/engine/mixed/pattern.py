@@ -62,7 +62,7 @@ class Factor(NamedTuple):
 
     def indices(self, codes: Array) -> Array:
         """Of the effects of some levels."""
-        return self.effects.start + codes[:, None] * self.width + np.arange(self.width)
+        return np.column_stack([codes * self.width + (self.effects.start + at) for at in range(self.width)])
 
 
 def factors_of(levels: Sequence[int], widths: Sequence[int]) -> list[Factor]:

@@ -72,9 +72,10 @@ class LinearMixedFit(MixedFit, kind="lmer"):
 
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)
+        pooled = solve(*least_squares_factor(design))  # first, since its R factor serves the columns too
         self.REML, columns = spec.settings["REML"], self.columns(design.nobs)
         self.title = f"Linear mixed model fit by {'REML' if self.REML else 'maximum likelihood'}"
-        pooled, self._factor = solve(*least_squares_factor(design)), columns.fixed.factor
+        self._factor = columns.fixed.factor
         if pooled.rank >= self.nobs or pooled.rss <= ROUNDING**2 * (pooled.effects @ pooled.effects):
             raise FormulaBenchError(
                 f"The fixed effects of {self.formula} fit every row, so no variance is left to share out."
