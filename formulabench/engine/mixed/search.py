@@ -71,7 +71,8 @@ class Evaluation(abc.ABC):
         """For each factor, the sum of the outer products of each level's parts of some vectors."""
         out = np.zeros_like(self.factorization.covariance)
         for factor in self.factorization.pattern.factors:
-            out[factor.columns, factor.columns] = np.tensordot(factor.of(one), factor.of(other), [(0, 2)] * 2)
+            summed = np.tensordot(factor.of(one), factor.of(other), axes=((0, 2), (0, 2)))
+            out[factor.columns, factor.columns] = summed
         return out
 
     @cached_property
