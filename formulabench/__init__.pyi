@@ -65,39 +65,29 @@ from .inference.model_tests import lrtest as lrtest, waldtest as waldtest
 from .inference.partial_tests import Anova as Anova
 from .inference.sandwich import NeweyWest as NeweyWest, vcovCL as vcovCL, vcovHC as vcovHC
 from .inference.single_terms import add1 as add1, drop1 as drop1
-from .kinds import (
-    VarCorr as VarCorr,
-    aov as aov,
-    betareg as betareg,
-    boxcox as boxcox,
-    cv_glmnet as cv_glmnet,
-    fit_model as fit_model,
-    fixef as fixef,
-    from_statsmodels as from_statsmodels,
-    gam as gam,
-    glm as glm,
-    glm_nb as glm_nb,
-    glmer as glmer,
-    glmer_nb as glmer_nb,
-    glmnet as glmnet,
-    gp as gp,
-    hurdle as hurdle,
-    isSingular as isSingular,
-    lm as lm,
-    lmer as lmer,
-    logistf as logistf,
-    multinom as multinom,
-    nls as nls,
-    nominal_test as nominal_test,
-    polr as polr,
-    ranef as ranef,
-    rbf as rbf,
-    ridge as ridge,
-    rlm as rlm,
-    rq as rq,
-    to_statsmodels as to_statsmodels,
-    zeroinfl as zeroinfl,
-)
+from .kinds import fit_model as fit_model
+from .kinds.additive.fit import gam as gam
+from .kinds.analysis_of_variance import aov as aov
+from .kinds.box_cox import boxcox as boxcox
+from .kinds.elastic_net.fit import cv_glmnet as cv_glmnet, glmnet as glmnet
+from .kinds.gaussian_process import gp as gp
+from .kinds.generalized import glm as glm
+from .kinds.linear import lm as lm
+from .kinds.mixed.components import VarCorr as VarCorr, fixef as fixef, isSingular as isSingular, ranef as ranef
+from .kinds.mixed.generalized import glmer as glmer, glmer_nb as glmer_nb
+from .kinds.mixed.linear import lmer as lmer
+from .kinds.negative_binomial import glm_nb as glm_nb
+from .kinds.newton.beta import betareg as betareg
+from .kinds.newton.firth import logistf as logistf
+from .kinds.newton.multinomial import multinom as multinom
+from .kinds.newton.ordinal import nominal_test as nominal_test, polr as polr
+from .kinds.newton.two_part import hurdle as hurdle, zeroinfl as zeroinfl
+from .kinds.nonlinear.fit import nls as nls
+from .kinds.quantile import rq as rq
+from .kinds.radial_basis import rbf as rbf
+from .kinds.ridge_regression import ridge as ridge
+from .kinds.robust import rlm as rlm
+from .kinds.statsmodels.conversion import from_statsmodels as from_statsmodels, to_statsmodels as to_statsmodels
 from .kinds.trends.curves import trend as trend
 from .kinds.two_stage.fit import two_stage as two_stage
 from .kinds.two_stage.lists import lmList as lmList, nlsList as nlsList

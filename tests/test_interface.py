@@ -2,13 +2,15 @@
 
 import ast
 import inspect
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import formulabench as fb
-from formulabench.models.fit import KINDS
+from formulabench.models.registry import KINDS
 from tests.checks import assert_close
 
 PACKAGE = Path(fb.__file__).parent
@@ -138,3 +140,25 @@ def test_a_loaded_fit_says_what_the_live_one_did(cars, tmp_path):
 def test_a_growth_factor_is_tested_against_one(cars):
     row = fb.summary(fb.trend(cars.qsec, "exponential")).coefficients.loc["b1"]
     assert row["t value"] == pytest.approx((row["Estimate"] - 1) / row["Std. Error"])
+
+
+def in_a_new_process(code):
+    start = "import sys, formulabench as fb; cars = fb.data('mtcars'); "
+    return subprocess.run([sys.executable, "-c", start + code], check=True, capture_output=True, text=True).stdout
+
+
+def test_every_kind_is_listed_before_it_is_imported():
+    listed = in_a_new_process("import formulabench.kinds as kinds; print(*kinds.KINDS)").split()
+    classes = [node for tree in TREES.values() for node in ast.walk(tree) if isinstance(node, ast.ClassDef)]
+    assert set(listed) == {each.value.value for node in classes for each in node.keywords if each.arg == "kind"}
+    assert [KINDS[name].kind for name in listed] == listed
+
+
+def test_a_linear_model_imports_no_other_kind():
+    code = "str(fb.summary(fb.lm('mpg ~ SSlogis(wt, 1, 3, 1)', cars))); from formulabench.kinds import KINDS; "
+    assert in_a_new_process(code + "print(*(k for k, v in KINDS.data.items() if not isinstance(v, str)))") == "lm\n"
+
+
+def test_a_users_kind_keeps_its_name_when_ours_is_imported_later():
+    code = "import formulabench.kinds as kinds; type('Mine', (fb.Fit,), {}, kind='rq'); fb.rq; "
+    assert in_a_new_process(code + "print(kinds.KINDS['rq'].__name__)") == "Mine\n"

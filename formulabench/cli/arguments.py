@@ -6,7 +6,7 @@ from typing import Any
 
 from formulabench.cli import commands
 from formulabench.cli.demo import demo
-from formulabench.models.fit import KINDS
+from formulabench.models.registry import KINDS
 from formulabench.tables.formats import TEXT_FORMATS
 
 

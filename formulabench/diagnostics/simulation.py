@@ -8,7 +8,8 @@ import pandas as pd
 
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, NegativeBinomial, Poisson, fractional
-from formulabench.kinds import VarCorr, as_fit
+from formulabench.kinds import as_fit
+from formulabench.kinds.mixed.components import VarCorr
 from formulabench.models.abilities import Multilevel, refusal
 from formulabench.models.estimate import FittedRows
 from formulabench.options import whole_number

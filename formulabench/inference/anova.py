@@ -15,7 +15,7 @@ from formulabench.inference.multilevel import boundary_notes, likelihood_ratio_t
 from formulabench.inference.nested import deviance_of, dispersion_of, nested, rao_score
 from formulabench.inference.partial_tests import read_type
 from formulabench.inference.smooths import anova_of_smooths
-from formulabench.kinds import sums_of_squares
+from formulabench.kinds.analysis_of_variance import sums_of_squares
 from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, Nonlinear, Smooths, Stratified
 from formulabench.models.distributions import chisq_test, f_test
 from formulabench.models.fit import Fit

@@ -9,7 +9,8 @@ from formulabench.design.formula import Formula
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.accessors import logLik, update
 from formulabench.inference.multilevel import boundary_notes
-from formulabench.kinds import as_fit, lm
+from formulabench.kinds import as_fit
+from formulabench.kinds.linear import lm
 from formulabench.kinds.mixed.terms import Written, written_terms
 from formulabench.models.abilities import Multilevel, needing, refusal
 from formulabench.models.distributions import chisq_test

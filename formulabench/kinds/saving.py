@@ -7,10 +7,11 @@ from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.codec import read_numbers, write_family, write_numbers
 from formulabench.models.estimate import Estimate
 from formulabench.models.families import GAUSSIAN, read_family
-from formulabench.models.fit import KINDS, Fit
+from formulabench.models.fit import Fit
 from formulabench.models.linear_predictor import FamilyEstimate, LinearEstimate
 from formulabench.models.parameters import Parameters
 from formulabench.models.records import Record, read_matrix, read_parameters
+from formulabench.models.registry import KINDS
 
 
 class SavesLinear(Fit):

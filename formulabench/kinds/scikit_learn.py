@@ -13,9 +13,9 @@ from formulabench.engine.links import LINKS, Link
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds.foreign import ForeignFit, reported
 from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows
-from formulabench.models.fitting import ADAPTORS
 from formulabench.models.losses import SQUARED, Loss
 from formulabench.models.parameters import Label, Parameters
+from formulabench.models.registry import ADAPTORS
 from formulabench.models.spec import Spec
 
 _MEDIANS = {"HuberRegressor", "TheilSenRegressor", "RANSACRegressor"}  # they resist outliers
@@ -151,4 +151,4 @@ def _inner(estimator: Any) -> Any:
     return next((each for each in wrapped if each is not None), None)
 
 
-ADAPTORS.append(ScikitLearnFit)
+ADAPTORS.enter("sklearn", ScikitLearnFit)

@@ -39,6 +39,7 @@ from formulabench.models.losses import (
 from formulabench.models.parameters import Parameters
 from formulabench.models.prediction import categories, on_new_rows, predict_from
 from formulabench.models.records import Record, save_fit
+from formulabench.models.registry import KINDS
 from formulabench.models.scales import Scale, scale_of
 from formulabench.models.smearing import Smear
 from formulabench.models.spec import Spec
@@ -48,7 +49,6 @@ from formulabench.rlang.tree import Node
 from formulabench.rlang.vectors import index_of
 
 T = TypeVar("T")
-KINDS: dict[str, type[Fit]] = {}  # by the name that `model=` takes; each subclass of Fit enters itself
 
 
 class Fit(Printout):
@@ -90,7 +90,8 @@ class Fit(Printout):
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind:
-            cls.kind, KINDS[kind] = kind, cls
+            cls.kind = kind
+            KINDS.enter(kind, cls)
 
     def __init__(self, spec: Spec, design: Design) -> None:
         check_response(design.recipe, self.response)

@@ -15,7 +15,8 @@ from formulabench.design.plan import make_plan
 from formulabench.design.shortening import shortened
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, unknown
-from formulabench.models.fit import KINDS, Fit
+from formulabench.models.fit import Fit
+from formulabench.models.registry import ADAPTORS, KINDS
 from formulabench.models.spec import PLAN_OPTIONS, Spec
 from formulabench.options import check_options
 from formulabench.rlang.parser import parse
@@ -23,7 +24,20 @@ from formulabench.rlang.tree import Node, names_in
 
 K = TypeVar("K")
 T = TypeVar("T")
-ADAPTORS: list[Any] = []  # kinds that take another library's model, and not a name, as `model=`
+
+
+def _kind_of(model: Any, options: Mapping[str, Any]) -> Any:
+    if isinstance(model, str) and model in KINDS:  # without importing the others
+        return KINDS[model]
+    for kind in [*reversed(list(KINDS.values())), *ADAPTORS.values()]:
+        if kind.claims(model, options):
+            return kind
+    if isinstance(model, str):
+        raise unknown("kind of model", model, KINDS)
+    raise FormulaBenchError(
+        "model= takes the name of a kind, a statsmodels class such as sm.GEE, or a scikit-learn estimator. "
+        f"Got {model!r:.80}."
+    )
 
 
 def specify(formula: str | Node | Formula, source: Source, model: Any = None, **arguments: Any) -> Spec:
@@ -33,15 +47,8 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
         formula = parse(formula) if isinstance(formula, str) else formula
         right = formula.right if isinstance(formula, Formula) else sides(formula)[1]
         model = next((name for name, kind in KINDS.items() if kind.claims_formula(right, given)), None)
-    kind: Any = next((kind for kind in [*reversed(KINDS.values()), *ADAPTORS] if kind.claims(model, given)), None)
-    if kind is None and not isinstance(model, str):
-        raise FormulaBenchError(
-            "model= takes the name of a kind, a statsmodels class such as sm.GEE, or a scikit-learn estimator. "
-            f"Got {model!r:.80}."
-        )
-    if kind is None:
-        raise unknown("kind of model", model, KINDS)
-    model = kind.snapshot(model) if kind in ADAPTORS else kind.kind
+    kind = _kind_of(model, given)
+    model = kind.kind if isinstance(model, str) or kind not in ADAPTORS.values() else kind.snapshot(model)
     check_options(
         given, [*kind.options(model), *PLAN_OPTIONS], f"{model}() option" if isinstance(model, str) else "option"
     )

@@ -13,8 +13,8 @@ from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
 from formulabench.models.families import FAMILIES, VARIANCES, read_family
-from formulabench.models.fit import KINDS
 from formulabench.models.fitting import fit_spec, specify
+from formulabench.models.registry import KINDS
 from formulabench.models.spec import Spec
 from formulabench.paste.delegating import to_option
 from formulabench.paste.factors import default_contrasts, to_contrasts

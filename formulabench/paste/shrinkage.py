@@ -9,7 +9,7 @@ import pandas as pd
 
 from formulabench import rng
 from formulabench.errors import FormulaBenchError
-from formulabench.kinds import cv_glmnet, glmnet
+from formulabench.kinds.elastic_net.fit import cv_glmnet, glmnet
 from formulabench.models.abilities import PenaltyPath
 from formulabench.options import check_options, whole_number
 from formulabench.paste.delegating import to_option

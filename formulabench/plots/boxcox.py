@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from formulabench.kinds import BoxCox
+from formulabench.kinds.box_cox import BoxCox
 from formulabench.plots import style
 from formulabench.plots.dispatch import picture
 

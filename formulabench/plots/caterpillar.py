@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from formulabench.errors import unknown
-from formulabench.kinds import Ranef
+from formulabench.kinds.mixed.group_effects import Ranef
 from formulabench.models.distributions import t_critical
 from formulabench.options import Names, listed
 from formulabench.plots import style

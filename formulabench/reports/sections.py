@@ -18,7 +18,7 @@ from formulabench.diagnostics.discrimination import roc
 from formulabench.diagnostics.dispersion import dispersiontest
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.anova import anova, drop_in_deviance
-from formulabench.kinds import ranef
+from formulabench.kinds.mixed.components import ranef
 from formulabench.models.abilities import Deviance, LeastSquares, LocalCurves, Multilevel, PenaltyPath, Smooths
 from formulabench.models.fit import Fit
 from formulabench.models.losses import MEDIAN

@@ -7,7 +7,8 @@ import pandas as pd
 
 from formulabench.design.formula import Formula
 from formulabench.errors import FormulaBenchError, listing, one_of
-from formulabench.kinds import as_fit, lm
+from formulabench.kinds import as_fit
+from formulabench.kinds.linear import lm
 from formulabench.models.abilities import LeastSquares, needing
 from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model

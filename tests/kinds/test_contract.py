@@ -19,7 +19,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 
 import formulabench as fb
-from formulabench.models.fit import KINDS
+from formulabench.models.registry import KINDS
 from formulabench.rlang.calls import BINDINGS
 from tests.checks import assert_close
 from tests.kinds.ordinal import OrdinalFit

@@ -29,11 +29,11 @@ from formulabench.kinds.statsmodels.estimates import (
 from formulabench.models.abilities import overdispersion
 from formulabench.models.estimate import Estimate, observe
 from formulabench.models.families import GAUSSIAN, read_family
-from formulabench.models.fitting import ADAPTORS
 from formulabench.models.likelihood import Likelihood
 from formulabench.models.linear_predictor import FamilyEstimate, LinearEstimate
 from formulabench.models.losses import Loss
 from formulabench.models.parameters import Label, Parameters
+from formulabench.models.registry import ADAPTORS
 from formulabench.models.shared_factors import column_basis
 from formulabench.models.spec import Spec
 from formulabench.options import options_of
@@ -278,4 +278,4 @@ def _events(status: Array) -> Array:
     return events
 
 
-ADAPTORS.append(StatsmodelsFit)
+ADAPTORS.enter("statsmodels", StatsmodelsFit)
