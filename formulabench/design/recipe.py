@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -137,16 +136,6 @@ class Frame:
     @property
     def index(self) -> pd.Index:
         return self.part.frame.index if self.rows is None else self.part.frame.index[self.rows]
-
-    def blocks(self, size: int) -> list[Frame]:
-        """The same rows, so many at a time."""
-        if self.count <= size:
-            return [self]
-        blocks = [copy.copy(self) for _ in range(0, self.count, size)]
-        rows = np.arange(self.count) if self.rows is None else self.rows
-        for block, own in zip(blocks, np.array_split(rows, len(blocks)), strict=True):
-            block.rows, block.count = own, len(own)
-        return blocks
 
     def labelled(self, results: Array | Mapping[str, Array], padded: bool = False) -> pd.Series | pd.DataFrame:
         """Results with the data's index. If `padded`, the rows that were left out as incomplete come back as NaN."""

@@ -337,3 +337,14 @@ def test_the_effects_of_two_stages_have_the_degrees_of_freedom_of_the_tests(chic
     fit = fb.two_stage("weight ~ Time | Chick", "~ Diet", chicks)
     effect = fb.avg_comparisons(fit, "Diet").iloc[0]
     assert (effect["conf.high"] - effect["estimate"]) / effect["std.error"] == pytest.approx(stats.t.isf(0.025, 46))
+
+
+@pytest.mark.parametrize("model", ["lmer", "glmer"])
+def test_rows_without_weight_count_for_nothing_in_any_block(model, chicks, monkeypatch):
+    d = chicks.assign(w=np.arange(len(chicks)) % 3, use=np.arange(len(chicks)) % 7 > 0)
+    d.loc[d.index[200:450], "w"] = 0  # and so whole blocks
+    options = {"weights": "w"} | ({"family": "poisson"} if model == "glmer" else {})
+    alone = fb.fit_model("weight ~ Time + (Time | Chick)", d[d.use & (d.w > 0)], model, **options)
+    monkeypatch.setattr("formulabench.kinds.mixed.linear._BLOCK_CELLS", 1)
+    fit = fb.fit_model("weight ~ Time + (Time | Chick)", d, model, subset="use", **options)
+    assert_close([*fb.fixef(fit), *fit.standard_errors], [*fb.fixef(alone), *alone.standard_errors])

@@ -26,9 +26,8 @@ class Sum:
     def __call__(self, arrays: Array) -> Array:
         shape, size = arrays.shape[1:], math.prod(arrays.shape[1:])
         labels = self.labels if size == 1 else (self.labels[:, None] * size + np.arange(size)).ravel()
-        return (
-            np.bincount(labels, arrays.ravel(), self.count * size).astype(float, copy=False).reshape(self.count, *shape)
-        )
+        np.add.at(out := np.zeros(self.count * size), labels, arrays.ravel())
+        return out.reshape(self.count, *shape)
 
 
 def cells_of(codes: Sequence[Array], levels: Sequence[int]) -> tuple[Sum, Array]:
@@ -74,11 +73,14 @@ def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
     """Each level's effects, multiplied by its factor's block of a matrix."""
     out = np.empty(effects.shape)
     for factor in factors:
-        block, own = matrix[factor.columns, factor.columns], factor.of(effects).mT
+        block, own = matrix[factor.columns, factor.columns], factor.of(effects)
         if factor.width == 1:  # for which matmul is slow
-            np.multiply(block, own, out=factor.of(out).mT)
-        else:
-            factor.of(out).mT[:] = (own.reshape(-1, factor.width) @ block.T).reshape(own.shape)
+            np.multiply(block, own, out=factor.of(out))
+        elif (size := own[0].size) > 40:
+            np.matmul(block, own, out=factor.of(out))
+        else:  # one product for all the levels, with zeros in it
+            spread = (block.T[:, None, :, None] * np.eye(own.shape[2])[:, None]).reshape(size, size)
+            np.matmul(own.reshape(factor.levels, size), spread, out=factor.of(out).reshape(factor.levels, size))
     return out
 
 

@@ -8,6 +8,8 @@ import numpy as np
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
 from formulabench.engine.mixed.pattern import Factor, cells_of
+from formulabench.engine.products import cross_products
+from formulabench.engine.threads import cached_property
 
 
 class GroupedRows:
@@ -24,7 +26,10 @@ class GroupedRows:
         indices = np.hstack([factor.indices(each) for factor, each in zip(factors, codes, strict=True)])
         starts, shape = np.arange(0, z.size + 1, len(z)), (factors[-1].effects.stop, len(data.y))
         self.to_effects = csc_array((z.T.ravel(), indices.ravel(), starts), shape)  # Z'
-        self.from_effects = self.to_effects.T
+
+    @cached_property
+    def from_effects(self) -> Any:
+        return self.to_effects.T
 
     def products(self, weights: Array | None) -> Array:
         """z'wz for each cell."""
@@ -37,7 +42,7 @@ class GroupedRows:
     def products_with(self, columns: Array, weights: Array | None) -> tuple[Array, Array]:
         """Z'W and C'W, times some columns C."""
         weighted = columns if weights is None else columns * weights
-        return self.to_effects @ weighted.T, weighted @ columns.T
+        return self.to_effects @ weighted.T, cross_products(columns, weights)
 
     def quadratic(self, by_cell: Array) -> Array:
         """z'Cz for each row, with the matrix C of its cell."""

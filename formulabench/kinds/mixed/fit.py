@@ -56,8 +56,8 @@ class Columns:
                 raise FormulaBenchError(f"In {term.text}, {names} is aliased with the other effects. Take it out.")
         self.whitening = block_diag(*(basis.factor for basis in bases))
 
-    def reader(self) -> Callable[..., GroupedRows]:
-        """A function from a frame to those of its rows that have weight, or to some of them. It holds no rows."""
+    def reader(self) -> Callable[[Frame], Callable[[slice], GroupedRows]]:
+        """From a frame, and then a span of its rows, to those that have weight. It holds no rows itself."""
         described = self.design.recipe, self.fixed.factor, self.groupings, self.terms, self.whitening
         return functools.partial(_grouped_rows, *described)
 
@@ -69,18 +69,20 @@ def _grouped_rows(
     terms: Sequence[RandomTerm],
     whitening: Array,
     frame: Frame,
-) -> GroupedRows:
-    data = observe(frame, recipe)
-    used: Any = slice(None) if data.weights is None or data.weights.all() else np.flatnonzero(data.weights)
-    effects = [effect for term in terms for effect in term.recipe.terms]
-    x, z = (
-        matrix.T @ frame.columns(own).compact(used).dense().T
-        for matrix, own in ((fixed, recipe.terms), (whitening, effects))
-    )
-    codes = [grouping.codes(frame)[used] for grouping in groupings]
-    rows = GroupedRows(data.at(used), x, z, factors_for(groupings, terms), codes)
-    rows.number = frame.part.number
-    return rows
+) -> Callable[[slice], GroupedRows]:
+    data, factors = observe(frame, recipe), factors_for(groupings, terms)
+    columns = frame.columns(recipe.terms), frame.columns([effect for term in terms for effect in term.recipe.terms])
+    codes = [grouping.codes(frame) for grouping in groupings]
+
+    def block(span: slice) -> GroupedRows:
+        weights = None if data.weights is None else data.weights[span]
+        at: Any = span if weights is None or weights.all() else span.start + np.flatnonzero(weights)
+        x, z = (matrix.T @ own.compact(at).dense().T for matrix, own in zip((fixed, whitening), columns, strict=True))
+        rows = GroupedRows(data.at(at), x, z, factors, [each[at] for each in codes])
+        rows.number = frame.part.number
+        return rows
+
+    return block
 
 
 class MixedFit(Multilevel):

@@ -103,7 +103,9 @@ class GeneralizedMixedFit(MixedFit, Reweighted, kind="glmer"):
         return pooled
 
     def _laplace(self, family: Family, free_theta: bool = False) -> Laplace:
-        return Laplace(self.design.over(self._columns.reader()), self._columns.factors, family, free_theta)
+        read = self._columns.reader()
+        each = self.design.over(lambda frame: read(frame)(slice(0, None)))
+        return Laplace(each, self._columns.factors, family, free_theta)
 
     def _maximise(self, family: Family, start: Array, free_theta: bool = False) -> Result:
         result = self.maximise(self._laplace(family, free_theta), self._columns.terms, start)

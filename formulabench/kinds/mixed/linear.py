@@ -30,27 +30,26 @@ from formulabench.options import true_or_false
 from formulabench.rlang.tree import Node
 from formulabench.tables import Table
 
-_BLOCK_CELLS = 600_000  # of the model matrix
+_BLOCK_CELLS = 400_000  # of the model matrix
 _EXACT = 1e-11  # a share of the variance, below which cross-products leave the rest no digits
 
 
 @one_blas_thread
 def _sums(columns: Columns, coefficients: Array) -> Sums:
     """Of the residuals from some whitened `coefficients`, which lose fewer digits than the response would."""
-    read, factors, size = (
-        columns.reader(),
-        columns.factors,
-        max(_BLOCK_CELLS // (len(coefficients) + 8), 2 * columns.factors[-1].effects.stop),
-    )
+    read, factors = columns.reader(), columns.factors
+    size = max(_BLOCK_CELLS // (len(coefficients) + 8), 2 * factors[-1].effects.stop)
 
-    def of_block(frame: Frame) -> Sums:
-        rows = read(frame)
-        return Sums.of(rows, rows.data.less_offset - coefficients @ rows.x)
+    def of_frame(frame: Frame) -> Sums:
+        block = read(frame)
 
-    parts = columns.design.over(lambda frame: frame)(
-        lambda frame: Sums.total(list(parallel(of_block, frame.blocks(size))), factors)
-    )
-    return Sums.total(parts, factors)
+        def of_block(first: int) -> Sums:
+            rows = block(slice(first, first + size))
+            return Sums.of(rows, rows.data.less_offset - coefficients @ rows.x)
+
+        return Sums.total(list(parallel(of_block, range(0, frame.count or 1, size))), factors)
+
+    return Sums.total(columns.design.over(lambda frame: frame)(of_frame), factors)
 
 
 class LinearMixedFit(MixedFit, kind="lmer"):

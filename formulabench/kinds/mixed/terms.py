@@ -104,11 +104,11 @@ class Grouping:
         )
 
     def _keys_of(self, frame: Frame) -> Array:
-        keys, known = np.zeros(frame.count, np.intp), np.ones(frame.count, bool)
-        for variable, levels in zip(self.variables, self.values, strict=True):
-            codes = _factor(frame, variable).relevel(levels).codes
-            keys, known = keys * len(levels) + codes, known & (codes >= 0)
-        return np.where(known, keys, -1)
+        first, *others = (_factor(frame, x).relevel(own) for x, own in zip(self.variables, self.values, strict=True))
+        keys = first.codes.astype(np.intp)
+        for other in others:
+            keys = np.where((keys >= 0) & (other.codes >= 0), keys * len(other.levels) + other.codes, -1)
+        return keys
 
     def codes(self, frame: Frame) -> Array:
         """Each row's level; -1 for a new one."""
