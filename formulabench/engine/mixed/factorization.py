@@ -185,7 +185,7 @@ def _sampled(link: ChainFactor, side: Any, crossed: Array) -> Array:
 
     def sample(first: int) -> Array:
         at = slice(*np.searchsorted(levels, [first, first + size]))
-        product = (side[first * width : (first + size) * width] @ crossed).reshape(-1, width, len(crossed))
-        return product[levels[at] - first, :, link.crossed[at]]
+        band = (side[first * width : (first + size) * width] @ crossed).reshape(-1, width, len(crossed))
+        return band[levels[at] - first, :, link.crossed[at]]
 
     return np.concatenate(list(parallel(sample, range(0, link.factor.levels, size))))

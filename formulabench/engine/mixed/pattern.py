@@ -76,11 +76,10 @@ def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
         block, own = matrix[factor.columns, factor.columns], factor.of(effects)
         if factor.width == 1:  # for which matmul is slow
             np.multiply(block, own, out=factor.of(out))
-        elif (size := own[0].size) > 40:
+        elif own.shape[2] == 1:  # one product for all the levels
+            np.matmul(own[..., 0], block.T, out=factor.of(out)[..., 0])
+        else:
             np.matmul(block, own, out=factor.of(out))
-        else:  # one product for all the levels, with zeros in it
-            spread = (block.T[:, None, :, None] * np.eye(own.shape[2])[:, None]).reshape(size, size)
-            np.matmul(own.reshape(factor.levels, size), spread, out=factor.of(out).reshape(factor.levels, size))
     return out
 
 

@@ -8,7 +8,6 @@ import numpy as np
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
 from formulabench.engine.mixed.pattern import Factor, cells_of
-from formulabench.engine.products import cross_products
 from formulabench.engine.threads import cached_property
 
 
@@ -42,7 +41,7 @@ class GroupedRows:
     def products_with(self, columns: Array, weights: Array | None) -> tuple[Array, Array]:
         """Z'W and C'W, times some columns C."""
         weighted = columns if weights is None else columns * weights
-        return self.to_effects @ weighted.T, cross_products(columns, weights)
+        return self.to_effects @ weighted.T, weighted @ columns.T
 
     def quadratic(self, by_cell: Array) -> Array:
         """z'Cz for each row, with the matrix C of its cell."""
