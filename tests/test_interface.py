@@ -143,7 +143,7 @@ def test_a_growth_factor_is_tested_against_one(cars):
 
 
 def in_a_new_process(code):
-    start = "import sys, formulabench as fb; cars = fb.data('mtcars'); "
+    start = "import formulabench as fb; cars = fb.data('mtcars'); "
     return subprocess.run([sys.executable, "-c", start + code], check=True, capture_output=True, text=True).stdout
 
 

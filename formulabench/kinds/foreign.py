@@ -14,7 +14,6 @@ class ForeignFit(Fit):
 
     @classmethod
     def snapshot(cls, model: Any) -> Any:
-        """What is kept of the model, so that later edits to it reach nothing."""
         return model
 
     @classmethod

@@ -110,6 +110,11 @@ class Fit(Printout):
         return False
 
     @classmethod
+    def snapshot(cls, model: Any) -> Any:
+        """What is kept of `model=`, so that later edits to it reach nothing. For most kinds, that is their name."""
+        return cls.kind
+
+    @classmethod
     def options(cls, model: Any) -> list[str]:
         """The names of the kind's own options."""
         return [*options_of(cls.configure)[1:], *cls.row_options]

@@ -48,7 +48,7 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
         right = formula.right if isinstance(formula, Formula) else sides(formula)[1]
         model = next((name for name, kind in KINDS.items() if kind.claims_formula(right, given)), None)
     kind = _kind_of(model, given)
-    model = kind.kind if isinstance(model, str) or kind not in ADAPTORS.values() else kind.snapshot(model)
+    model = kind.snapshot(model)
     check_options(
         given, [*kind.options(model), *PLAN_OPTIONS], f"{model}() option" if isinstance(model, str) else "option"
     )
