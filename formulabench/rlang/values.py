@@ -153,9 +153,10 @@ def labels(x: Any) -> list[str]:
 
 
 def _sorted_codes(x: Array) -> tuple[Array, Array]:
-    """With the distinct values. Marking whole numbers in a short range takes a third of the time of hashing them."""
-    short = x.ndim == 1 and len(x) > 1000 and abs(low := x.min()) < 1e15 and (span := x.max() - low) < len(x)
-    if not (short and ((whole := x.astype(np.intp)) == x).all()):
+    """With the distinct values. Marking whole numbers in a narrow range takes a third of the time of hashing them."""
+    many = x.ndim == 1 and x.dtype == float and len(x) > 1000
+    narrow = many and abs(low := x.min()) < 1e15 and (span := x.max() - low) < len(x)
+    if not (narrow and ((whole := x.astype(np.intp)) == x).all()):
         return pd.factorize(x, sort=True)
     whole -= int(low)
     seen = np.zeros(int(span) + 1, bool)

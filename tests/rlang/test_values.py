@@ -14,3 +14,8 @@ def test_the_levels_of_numbers_are_their_sorted_distinct_values(shift, odd):
     found, expected = as_factor(Double(x)), pd.Categorical(x)
     assert found.codes.tolist() == expected.codes.tolist()
     assert list(map(float, found.levels)) == expected.categories.tolist()
+
+
+def test_small_integers_do_not_overflow_into_other_levels():
+    found = as_factor(np.tile(np.array([100, -100], np.int8), 1000))
+    assert (found.levels, found.codes[:2].tolist()) == (("-100", "100"), [1, 0])
