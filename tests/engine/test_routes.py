@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings, strategies as st
 
 import formulabench as fb
-from formulabench.engine import blocks, r_factor
+from formulabench.engine import blocks, products, r_factor
 from tests.checks import assert_close
 
 FORMULAS = [
@@ -51,7 +51,7 @@ def assert_same(ours, theirs):
 
 
 def only_qr():
-    return mock.patch.object(r_factor, "cholesky", lambda products: (products, 0.0))
+    return mock.patch.object(r_factor, "cholesky", lambda given: (given, 0.0))
 
 
 problems = {
@@ -115,3 +115,16 @@ def test_the_blas_thread_count_is_restored(cars):
     before = [library["num_threads"] for library in threadpool_info()]
     fb.glm("am ~ wt", cars, "binomial")
     assert [library["num_threads"] for library in threadpool_info()] == before
+
+
+@pytest.mark.parametrize("small_kernels", [False, True])
+@pytest.mark.parametrize(
+    ("size", "count"), [(3, 30_001), (6, 10_001), (9, 7_000), (17, 4_099), (100, 601), (101, 2_000)]
+)
+def test_cross_products_are_the_same_by_any_routine(size, count, small_kernels, monkeypatch):
+    monkeypatch.setattr(products, "has_small_kernels", lambda: small_kernels)
+    rng = np.random.default_rng(size)
+    x, weights, scores = rng.normal(size=(size, count)), rng.random(count), rng.normal(size=count)
+    assert_close(products.cross_products(x, None), np.einsum("ai,bi->ab", x, x), 1e-10)
+    found = products.cross_products(x, weights, scores)
+    assert_close(found[:-1], np.einsum("ai,bi->ab", x, np.vstack([x * weights, scores])), 1e-10)
