@@ -1,6 +1,7 @@
 """Algebra on one small matrix for each level. NumPy's own pays for a BLAS call on each, however small it is."""
 
 import functools
+import operator
 
 import numpy as np
 
@@ -14,9 +15,10 @@ def _levels_last(matrices: Array) -> Array:
 
 
 def _times(left: Array, right: Array) -> Array:
-    if max(len(left), len(right)) < _MANY or left.shape[2] > _SMALL:
+    if max(len(left), len(right)) < _MANY or not 0 < left.shape[2] <= _SMALL:
         return left @ right
-    return np.einsum("abg,bcg->acg", _levels_last(left), _levels_last(right), order="C").transpose(2, 0, 1)
+    columns, rows = _levels_last(left).swapaxes(0, 1)[:, :, None], _levels_last(right)
+    return functools.reduce(operator.iadd, map(np.multiply, columns, rows)).transpose(2, 0, 1)
 
 
 def product(*matrices: Array) -> Array:

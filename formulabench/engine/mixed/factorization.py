@@ -59,16 +59,18 @@ class Factorization:
         self.pattern, self.products, self.covariance = pattern, products, covariance
         nested, crossed, size = pattern.nested_columns, pattern.crossed_columns, pattern.size
         self.steps, self.log_determinant = list[Step](), 0.0
-        own = pattern.finest(_part(products, nested, nested))
-        entries = pattern.entries(_part(products, crossed, nested).reshape(-1, len(nested)))
-        pairs = pattern.crossed_indices[:, :, None] * size + pattern.crossed_indices[:, None]
-        dense = Sum(pairs.ravel(), size**2)(_part(products, crossed, crossed).ravel()).reshape(size, size)
+        own, entries = pattern.finest(_part(products, nested, nested)), np.zeros((0, len(nested)))
+        if size:
+            entries = pattern.entries(_part(products, crossed, nested).reshape(-1, len(nested)))
+            pairs = pattern.crossed_indices[:, :, None] * size + pattern.crossed_indices[:, None]
+            dense = Sum(pairs.ravel(), size**2)(_part(products, crossed, crossed).ravel()).reshape(size, size)
         for link in pattern.chain:
             k, block = link.factor.width, covariance[None, link.factor.columns, link.factor.columns]
             inverse, logs = inverses(np.eye(k) + product(own[:, :k, :k], block))
             side: Any = link.matrix(entries[:, :k], size) if size else None
             step = Step(link, own[:, :k, :k], own[:, :k, k:], entries[:, :k], side, inverse, product(block, inverse))
-            own = link.parents(own[:, k:, k:] - product(step.above.mT, step.covariance, step.above))
+            if step.above.size:
+                own = link.parents(own[:, k:, k:] - product(step.above.mT, step.covariance, step.above))
             if size:
                 scaled = np.einsum("eab,eb->ea", step.covariance[link.levels.labels], step.entries)
                 _subtract_product(dense, side.T, link.matrix(scaled, size))
@@ -93,9 +95,7 @@ class Factorization:
 
     def cross_products(self, effects: Array) -> Array:
         """M times the columns of a matrix."""
-        from scipy.sparse import coo_array
-
-        return coo_array((self.products.ravel(), self.pattern.pairs), (len(effects), len(effects))) @ effects
+        return self.pattern.matrix(self.products) @ effects
 
     def solve(self, right: Array) -> Array:
         """inv(I + M S) times a vector, or the columns of a matrix."""
@@ -142,6 +142,10 @@ class Factorization:
         for link, own, above, own_entries, side, inverse, alone in self.steps[::-1]:
             # The other effects reach a level through one vector: `above` and `side`, times those effects.
             nested, columns = nested[link.parents.labels], link.factor.columns
+            if not (pattern.size or above.size):  # there are none
+                traces[columns, columns] = product(inverse, own).sum(axis=0)
+                covariances[columns.start] = nested = alone
+                continue
             with_above, variance = product(above, nested), np.zeros(1)
             if pattern.size:
                 entries, levels = entries[link.parent_entries.labels], link.levels.labels

@@ -5,6 +5,7 @@ The factors that are nested in one another form a *chain*, from the finest up. E
 new entries, so it costs the same for each level. The other factors are *crossed*, and share one dense matrix.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from formulabench.engine.columns import Array
+from formulabench.engine.mixed.batches import product
+from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 
 MAX_CROSSED = 10_000  # effects; each copy of their dense matrix then takes 800 MB
@@ -23,7 +26,13 @@ class Sum:
     def __init__(self, labels: Array, count: int) -> None:
         self.labels, self.count = labels, count
 
+    @cached_property
+    def one_each(self) -> bool:
+        return len(self.labels) == self.count and bool((self.labels == np.arange(self.count)).all())
+
     def __call__(self, arrays: Array) -> Array:
+        if self.one_each:
+            return arrays
         shape, size = arrays.shape[1:], math.prod(arrays.shape[1:])
         labels = self.labels if size == 1 else (self.labels[:, None] * size + np.arange(size)).ravel()
         np.add.at(out := np.zeros(self.count * size), labels, arrays.ravel())
@@ -61,12 +70,18 @@ class Factor(NamedTuple):
 
     def indices(self, codes: Array) -> Array:
         """Of the effects of some levels."""
-        return np.column_stack([codes * self.width + (self.effects.start + at) for at in range(self.width)])
+        return np.arange(self.effects.start, self.effects.stop).reshape(self.levels, self.width).take(codes, axis=0)
 
 
 def factors_of(levels: Sequence[int], widths: Sequence[int]) -> list[Factor]:
     columns, effects = (np.cumsum([0, *sizes]).tolist() for sizes in (widths, np.multiply(levels, widths)))
     return [Factor(n, slice(*columns[i : i + 2]), slice(*effects[i : i + 2])) for i, n in enumerate(levels)]
+
+
+def indices_of(factors: Sequence[Factor], codes: Sequence[Array] | Array) -> Array:
+    """Of the effects of some rows or cells, from their levels of each factor."""
+    parts = [factor.indices(each) for factor, each in zip(factors, codes, strict=True)]
+    return parts[0] if len(parts) == 1 else np.hstack(parts)
 
 
 def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
@@ -79,7 +94,7 @@ def times(factors: Sequence[Factor], matrix: Array, effects: Array) -> Array:
         elif own.shape[2] == 1:  # one product for all the levels
             np.matmul(own[..., 0], block.T, out=factor.of(out)[..., 0])
         else:
-            np.matmul(block, own, out=factor.of(out))
+            factor.of(out)[:] = product(block[None], own)
     return out
 
 
@@ -109,6 +124,8 @@ class ChainFactor(NamedTuple):
 class Pattern:
     def __init__(self, factors: Sequence[Factor], cells: Array) -> None:
         """`cells` has a row of levels for each factor."""
+        from scipy.sparse import coo_array
+
         self.factors, self.cells = factors, cells
         chains = (self._chain_from(first) for first in range(len(factors)))
         chain = max(chains, key=lambda chain: sum(factors[at].size for at in chain))
@@ -124,13 +141,10 @@ class Pattern:
         self.nested_columns, self.crossed_columns = (
             np.concatenate([width[:0], *(width[factors[at].columns] for at in each)]) for each in (chain, others)
         )
-        none = np.zeros((cells.shape[1], 0), np.intp)
-        indices = np.hstack([f.indices(codes) for f, codes in zip(factors, cells, strict=True)])
-        pairs = np.broadcast_arrays(indices[:, :, None], indices[:, None])
-        self.pairs = tuple(each.astype(np.int32).ravel() for each in pairs)  # the row and column of each product
-        self.crossed_indices = np.hstack(
-            [none, *(f.indices(cells[at]) for f, at in zip(self.crossed, others, strict=True))]
-        )
+        indices = indices_of(factors, cells)
+        pairs = [each.astype(np.int32).ravel() for each in np.broadcast_arrays(indices[:, :, None], indices[:, None])]
+        self._matrix = coo_array((np.zeros(len(pairs[0]), bool), tuple(pairs)), (factors[-1].effects.stop,) * 2)
+        self.crossed_indices = indices_of(self.crossed, cells[others]) if others else indices[:, :0]
         self.finest = Sum(cells[chain[0]], factors[chain[0]].levels)
         self.entries, keys = _distinct((self.finest.labels[:, None] * self.size + self.crossed_indices).ravel())
         self.chain = []
@@ -140,6 +154,12 @@ class Pattern:
             self.chain.append(
                 ChainFactor(factors[at], parents, Sum(levels, factors[at].levels), crossed, parent_entries)
             )
+
+    def matrix(self, products: Array) -> Any:
+        """Z'WZ, from z'wz for each cell. A copy spares SciPy's checks of the indices."""
+        out = copy.copy(self._matrix)
+        out.data = products.ravel()
+        return out
 
     def _parents(self, at: int, above: int | None) -> Sum:
         labels = np.zeros(self.factors[at].levels, np.intp)

@@ -7,7 +7,8 @@ import numpy as np
 
 from formulabench.engine.columns import Array
 from formulabench.engine.families import Observed
-from formulabench.engine.mixed.pattern import Factor, cells_of
+from formulabench.engine.mixed.pattern import Factor, cells_of, indices_of
+from formulabench.engine.products import cross_products
 from formulabench.engine.threads import cached_property
 
 
@@ -22,9 +23,12 @@ class GroupedRows:
 
         self.data, self.x, self.z = data, x, z
         self.to_cells, self.cells = cells_of(codes, [factor.levels for factor in factors])
-        indices = np.hstack([factor.indices(each) for factor, each in zip(factors, codes, strict=True)])
-        starts, shape = np.arange(0, z.size + 1, len(z)), (factors[-1].effects.stop, len(data.y))
-        self.to_effects = csc_array((z.T.ravel(), indices.ravel(), starts), shape)  # Z'
+        entries = (
+            np.column_stack(tuple(z)).ravel(),
+            indices_of(factors, codes).ravel(),
+            np.arange(0, z.size + 1, len(z)),
+        )
+        self.to_effects = csc_array(entries, (factors[-1].effects.stop, len(data.y)))  # Z'
 
     @cached_property
     def from_effects(self) -> Any:
@@ -40,8 +44,7 @@ class GroupedRows:
 
     def products_with(self, columns: Array, weights: Array | None) -> tuple[Array, Array]:
         """Z'W and C'W, times some columns C."""
-        weighted = columns if weights is None else columns * weights
-        return self.to_effects @ weighted.T, weighted @ columns.T
+        return self.to_effects @ (columns if weights is None else columns * weights).T, cross_products(columns, weights)
 
     def quadratic(self, by_cell: Array) -> Array:
         """z'Cz for each row, with the matrix C of its cell."""

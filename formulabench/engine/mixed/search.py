@@ -71,8 +71,8 @@ class Evaluation(abc.ABC):
         """For each factor, the sum of the outer products of each level's parts of some vectors."""
         out = np.zeros_like(self.factorization.covariance)
         for factor in self.factorization.pattern.factors:
-            summed = np.tensordot(factor.of(one), factor.of(other), axes=((0, 2), (0, 2)))
-            out[factor.columns, factor.columns] = summed
+            left, right = (factor.of(each).transpose(1, 2, 0).reshape(factor.width, -1) for each in (one, other))
+            out[factor.columns, factor.columns] = left @ right.T
         return out
 
     @cached_property
