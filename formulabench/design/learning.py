@@ -37,14 +37,7 @@ class Design:
 
     @property
     def reads(self) -> list[Node | None]:
-        recipe = self.recipe
-        return [
-            recipe.response.expr,
-            recipe.weights,
-            *recipe.extras.values(),
-            *recipe.predictors,
-            *self.selection.reads,
-        ]
+        return [*self.recipe.reads, *self.selection.reads]
 
     def over(self, build: Callable[[Frame], T], reads: Iterable[Node | None] = ()) -> Each[T]:
         """A way to run functions on `build(frame)` for every part of the rows."""

@@ -17,7 +17,7 @@ from formulabench.engine.columns import Array, Coded, Columns, Numbers
 from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError
 from formulabench.rlang import values
-from formulabench.rlang.tree import Node
+from formulabench.rlang.tree import Call, Chain, Node
 
 
 @dataclass(frozen=True, eq=False)
@@ -124,6 +124,17 @@ class Recipe:
         """The expressions that a prediction needs."""
         further = [*filter(None, [self.offset]), *(self.extras[name] for name in self.predicting)]
         return [*(variable.expr for variable in self.variables), *further]
+
+    @cached_property
+    def reads(self) -> tuple[Node | None, ...]:
+        """The expressions that a fit needs."""
+        return self.response.expr, self.weights, *self.extras.values(), *self.predictors
+
+    @cached_property
+    def target(self) -> Term:
+        """What least squares fits: the response less any offset."""
+        response, offset = self.response.expr, self.offset
+        return Term.of(Chain([Call("(", [response]), Call("(", [offset])], ["-"]) if offset else response)
 
 
 class Frame:

@@ -74,6 +74,6 @@ def all_finite(part: Dataset, expr: Node) -> bool:
         if isinstance(value, values.Factor):
             found = value.codes.min(initial=0) >= 0
         else:
-            found = all(np.isfinite(column).all() for column in values.columns_of(value))
+            found = np.count_nonzero(np.isfinite(cells := values.cells(value))) == len(cells)
         part.shared["all_finite", expr] = found
     return found

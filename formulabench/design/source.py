@@ -230,7 +230,7 @@ class Dataset(Source):
                 "To use some of the rows, give subset=.",
                 expr.span,
             )
-        return values.recycle(value, self.count)
+        return value if size == self.count else values.recycle(value, self.count)
 
     def _lookup(self, node: Name | Supplied) -> Vector:
         if isinstance(node, Supplied):

@@ -48,7 +48,7 @@ class Logit(Link):
 
     def inverse(self, eta: Array) -> Array:
         odds = np.exp(eta)
-        if not -30 <= eta.min(initial=0) <= eta.max(initial=0) <= 30:
+        if np.count_nonzero(np.abs(eta) > 30):
             odds = np.where(eta < -30, EPSILON, np.where(eta > 30, 1 / EPSILON, odds))
         odds /= 1 + odds
         return odds

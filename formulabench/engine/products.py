@@ -9,7 +9,8 @@ from formulabench.engine.threads import one_blas_thread
 
 SLIM = 5  # up to this many long columns, one at a time is the fastest
 LONG = 2000  # rows
-_TILE_ROWS, _TILE_COLUMNS, _TILED_WIDTH = 1000, 8, 100  # OpenBLAS calls a product small up to 10^6 multiplications
+_SMALL = 10**6  # multiplications, up to which OpenBLAS takes its small kernels
+_TILE_ROWS, _TILE_COLUMNS, _TILED_WIDTH = 1000, 8, 100  # which stay under that
 _TILED_VALUES = 60_000  # with fewer, the calls cost more than the tiles save
 
 
@@ -18,6 +19,14 @@ def has_small_kernels() -> bool:
     """With AVX-512, OpenBLAS multiplies small matrices without packing them first, and up to three times as fast."""
     kernels = {getattr(library, "architecture", None) for library in one_blas_thread.libraries}
     return bool(kernels) and kernels <= {"SkylakeX", "Cooperlake", "SapphireRapids"}
+
+
+def inner_products(few: Array, many: Array) -> Array:
+    """few @ many.T"""
+    band = _SMALL // few.size
+    if not (len(few) <= 2 * _TILE_COLUMNS <= band < len(many) and has_small_kernels()):
+        return few @ many.T
+    return np.hstack([few @ many[first : first + band].T for first in range(0, len(many), band)])
 
 
 def _in_tiles(x: Array, weights: Array | None) -> Array:

@@ -69,7 +69,7 @@ def cholesky(products: Array) -> tuple[Array, float]:
     from scipy.linalg import lapack
 
     norms = np.sqrt(np.abs(products.diagonal()))  # a step past a family's range has negative weights
-    if not norms.all():  # give each zero column a unit diagonal, and zero it again afterwards
+    if np.count_nonzero(norms) < len(norms):  # give each zero column a unit diagonal, and zero it again afterwards
         r_factor, digits = cholesky(products + np.diag(norms == 0))
         return r_factor * (norms != 0), digits
     if not len(norms):

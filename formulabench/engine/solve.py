@@ -86,7 +86,7 @@ def solve(
     full = r_factor[:width, :width]
     threshold = tolerance * np.sqrt(np.vecdot(full.T, full.T))
     kept = threshold.nonzero()[0] if among is None else among[threshold[among] > 0]
-    if len(kept) < width or (np.abs(full.diagonal()) < threshold).any():
+    if len(kept) < width or np.count_nonzero(np.abs(full.diagonal()) < threshold):
         kept, r_factor = _without_aliased(r_factor, kept, threshold)
     return Solution(width, kept, r_factor[:-1, :-1], r_factor[:-1, -1], float(r_factor[-1, -1] ** 2), full)
 

@@ -15,6 +15,7 @@ import numpy as np
 from formulabench.engine.columns import Array, Columns
 from formulabench.engine.families import Family, Observed
 from formulabench.engine.irls import STEP_DIGITS, Control, Progress, working
+from formulabench.engine.products import inner_products
 from formulabench.engine.r_factor import EPSILON
 from formulabench.engine.threads import one_blas_thread
 
@@ -111,7 +112,7 @@ class Stack:
 
     def _step(self, weights: Array, scores: Array, column_mask: Array) -> tuple[Array, Array]:
         """Each member's step, which is NaN if it would have too few digits; and its unscaled variances."""
-        products = (weights @ self.pairs.T)[:, self.pair_of]
+        products = inner_products(weights, self.pairs)[:, self.pair_of]
         scale = np.where(column_mask, products.diagonal(0, 1, 2), np.inf) ** -0.5
         products *= scale[:, None] * scale[:, :, None]
         np.einsum("mii->mi", products)[:] = 1 + 16 * EPSILON  # so that none is exactly singular

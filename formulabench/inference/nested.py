@@ -21,7 +21,7 @@ from formulabench.models.abilities import Deviance, Groups, LeastSquares, Multil
 from formulabench.models.distributions import f_test
 from formulabench.models.estimate import FittedRows
 from formulabench.models.fit import Fit
-from formulabench.models.shared_factors import shared_r_factor, target
+from formulabench.models.shared_factors import shared_r_factor
 
 Step = tuple[Sequence[Term], Term]  # some terms, and one more
 
@@ -157,9 +157,9 @@ def gains(fit: Fit, design: Design, steps: Sequence[Step], score: bool = False) 
 
 
 def _by_r_factor(design: Design, steps: Sequence[Step]) -> Sequence[tuple[float, ...]]:
-    shared, rows = shared_r_factor(design, [*design.recipe.terms, target(design)]), []
+    shared, rows = shared_r_factor(design, [*design.recipe.terms, design.recipe.target]), []
     for others, term in steps:
-        solution = solve(shared.r_factor, shared.columns([*others, term, target(design)]))
+        solution = solve(shared.r_factor, shared.columns([*others, term, design.recipe.target]))
         own = solution.effects[solution.kept >= solution.width - term.width]  # a sum, so that no digits cancel
         rows.append((len(own), float(own @ own), solution.rss, np.nan))
     return rows

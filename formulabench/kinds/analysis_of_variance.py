@@ -26,7 +26,7 @@ from formulabench.models.fit import Fit
 from formulabench.models.fitting import fit_model
 from formulabench.models.linear_predictor import LinearEstimate
 from formulabench.models.parameters import Parameters
-from formulabench.models.shared_factors import shared_r_factor, target
+from formulabench.models.shared_factors import shared_r_factor
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout
 from formulabench.options import checks_options
@@ -165,7 +165,7 @@ class StrataFit(Stratified):
 
 
 def _strata(design: Design, groups: Recipe) -> list[Stratum]:
-    own = [*design.recipe.terms, target(design)]
+    own = [*design.recipe.terms, design.recipe.target]
     shared = shared_r_factor(design, [*groups.terms, *own])
     errors = shared.columns(groups.terms)
     kept = solve(shared.r_factor, np.append(errors, errors[:1])).kept

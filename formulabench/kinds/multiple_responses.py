@@ -15,7 +15,7 @@ from formulabench.engine.threads import cached_property
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.fit import Fit
 from formulabench.models.parameters import Label, Parameters
-from formulabench.models.shared_factors import shared_r_factor, target
+from formulabench.models.shared_factors import shared_r_factor
 from formulabench.models.spec import Spec
 from formulabench.models.summaries import Printout, Summary
 from formulabench.options import checks_options
@@ -61,7 +61,7 @@ class MultipleFit(Fit, Mapping[str, Fit]):
     def __init__(self, spec: Spec, design: Design) -> None:
         super().__init__(spec, design)
         designs = _split(design)
-        self._terms = [*design.recipe.terms, *map(target, designs.values())]
+        self._terms = [*design.recipe.terms, *(each.recipe.target for each in designs.values())]
         shared_r_factor(design, self._terms)  # one pass for them all
         self._fits = {name: spec.kind(replace(spec, plan=d.plan), d).named(name) for name, d in designs.items()}
         self.rank = next(iter(self.values())).rank

@@ -337,16 +337,24 @@ class Fit(Printout):
         """The indices of the parameters that `coef` and `confint` give. R leaves out thresholds and theta."""
         return np.arange(len(self.parameters))
 
+    def _reported_estimates(self) -> tuple[Array, list[str]]:
+        at, names = self.reported, (parameters := self.parameters).names
+        return parameters.estimates[at], names if len(at) == len(names) else [names[i] for i in at]
+
     @property
     def coefficients(self) -> Any:
-        parameters, at = self.parameters, self.reported
-        every = pd.Series(parameters.estimates.copy(), index_of(parameters.names), copy=False)
-        return every if len(at) == len(every) else every.iloc[at]
+        estimates, names = self._reported_estimates()
+        return pd.Series(estimates, index_of(names), copy=False)
 
     @property
     def coef(self) -> Any:
         """What R's `coef` gives: the coefficients, or with random effects those of each group."""
         return self.estimate.by_group() if self.recipe.random_groups else self.coefficients
+
+    def coef_vector(self) -> tuple[Array, list[str]] | None:
+        """`coef` with its names, for a loop that cannot afford a Series; None if a kind gives it in another shape."""
+        plain = type(self).coef is Fit.coef and type(self).coefficients is Fit.coefficients
+        return self._reported_estimates() if plain and not self.recipe.random_groups else None
 
     @property
     def standard_errors(self) -> Array:

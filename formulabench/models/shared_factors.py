@@ -16,7 +16,6 @@ from formulabench.engine.r_factor import merge, r_factor_of
 from formulabench.engine.solve import Solution, solve
 from formulabench.errors import FormulaBenchError
 from formulabench.models.families import GAUSSIAN
-from formulabench.rlang.tree import Call, Chain
 
 _KEPT = 16  # R factors remembered for each set of rows
 _FREE_WIDTH = 64  # a union up to this wide costs little more than reading the rows
@@ -28,12 +27,6 @@ class Shared(NamedTuple):
 
     def columns(self, terms: Iterable[Term]) -> Array:
         return columns_of(terms, self.terms.values())
-
-
-def target(design: Design) -> Term:
-    """What least squares fits: the response less any offset."""
-    response, offset = design.recipe.response.expr, design.recipe.offset
-    return Term.of(Chain([Call("(", [response]), Call("(", [offset])], ["-"]) if offset else response)
 
 
 def _rows(design: Design) -> Hashable:
@@ -57,7 +50,7 @@ def shared_r_factor(design: Design, terms: Sequence[Term]) -> Shared:
 
 def least_squares_factor(design: Design) -> tuple[Array, Array]:
     """A shared R factor, and the indices in it of the design's columns and then its target."""
-    terms = [*design.recipe.terms, target(design)]
+    terms = [*design.recipe.terms, design.recipe.target]
     shared = shared_r_factor(design, terms)
     return shared.r_factor, shared.columns(terms)
 
@@ -104,12 +97,12 @@ def share(designs: Sequence[Design]) -> None:
         own = {term.key: term for term in design.recipe.terms}
         for first, terms in unions:
             room = max(_FREE_WIDTH, 1.5 * len(first.recipe.assign))
-            alike = (_rows(first), target(first).key) == (_rows(design), target(design).key)
+            alike = (_rows(first), first.recipe.target.key) == (_rows(design), design.recipe.target.key)
             if alike and sum(term.width for term in (terms | own).values()) <= room:
                 terms |= own
                 break
         else:
             unions.append((design, own))
-    jobs = [functools.partial(shared_r_factor, first, [*terms.values(), target(first)]) for first, terms in unions]
+    jobs = [functools.partial(shared_r_factor, first, [*own.values(), first.recipe.target]) for first, own in unions]
     if 0 < len(jobs) <= _KEPT:
         designs[0].source.together(jobs)

@@ -208,20 +208,20 @@ class ModelData:
         """For a call without data: every vector in sight that is as long as the response."""
         session, node, env = self.session, formula.node, formula.env
         parts = list(node.walk())
-        if DOT in parts:
+        if DOT.name in (named := {part.name for part in parts if isinstance(part, Name)}):
             raise FormulaBenchError("A dot in the formula needs data=.")
         assert env is not None
         if not (variables := node.children if isinstance(node, Chain) else read_formula(node).variables):
             raise FormulaBenchError("A formula without variables needs data=.")
         first = Name(names_in(node)[0]) if operator_of(variables[0]) in IN_FORMULAS else variables[0]
-        count, named = length(response := session.evaluate(self.once(first, env), env)), set(names_in(node))
+        count = length(response := session.evaluate(self.once(first, env), env))
         visible: dict[str, Any] = {}
         for scope in env.chain():
             for name, held in scope.variables.items():
                 if name not in visible:  # an argument that the formula does not name is left unevaluated
                     visible[name] = scope.get(name) if name in named and isinstance(held, Indirect) else held
         columns = [
-            (name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and len(x.dim) < 2 and x.size == count
+            (name, x) for name, x in visible.items() if isinstance(x, ATOMIC) and x.size == count and len(x.dim) < 2
         ]
         owners = [session.evaluate(part.children[0], env) for part in parts if getattr(part, "function", "") == "$"]
         labels = [getattr(response, "names", None), *(scope.rows for scope in env.chain())]

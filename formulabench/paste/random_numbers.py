@@ -68,7 +68,10 @@ def sample(x: Any, size: float | None = None, replace: bool = False, prob: Array
 
 
 def _drawing(draw: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda **given: draw(**{name: to_user(vector(value).bare()) for name, value in given.items()})
+    def parameter(x: Any) -> Any:
+        return x.values.item() if type(x) is Double and x.size == 1 else to_user(vector(x).bare())
+
+    return lambda **given: from_python(draw(**{name: parameter(value) for name, value in given.items()}))
 
 
 bind("runif", "n min max", draws=True)(_drawing(rng.runif))

@@ -8,6 +8,7 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.models import Fit
 from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
 from formulabench.paste import describing, shrinkage
 from formulabench.paste.delegating import check_ddf, delegate, to_option, to_options
@@ -72,6 +73,8 @@ def summary(session: Session, object: Any, ddf: str = "Satterthwaite", se: str =
 def coef(object: Any, id: Any = None, **given: Any) -> Any:
     if isinstance(object, PenaltyPath):
         return shrinkage.coefficients(object, given.get("s", id))
+    if isinstance(object, Fit) and id is None and not given and (found := object.coef_vector()):
+        return Double(found[0]).named(found[1] or None)
     if isinstance(object, List) and object.get("coefficients") is not None:  # a model that the script has made by hand
         return field(object, "coefficients")
     if is_matrix(object) and getattr(object.origin, "layout", "") == "coefficients":  # from coeftest()

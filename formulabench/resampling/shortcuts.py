@@ -23,7 +23,6 @@ from formulabench.engine.threads import one_blas_thread
 from formulabench.models.abilities import Deviance, Stacking, is_linear_model
 from formulabench.models.estimate import Estimate, FittedRows, leave_one_out
 from formulabench.models.fit import Fit
-from formulabench.models.shared_factors import target
 from formulabench.resampling.cv_models import CVModel
 from formulabench.resampling.splits import Split, grouping
 from formulabench.rlang.tree import Call, Node, reads_rows
@@ -92,7 +91,7 @@ def _by_stack(model: CVModel, split: Split) -> Array | None:
 def _by_r_factors(model: CVModel, split: Split) -> Array | None:
     fit, count, forward = model.fit, split.folds.count, split.folds.forward
     recipe = fit.design.recipe
-    terms, width = [*recipe.terms, target(fit.design)], len(recipe.assign) + 1
+    terms, width = [*recipe.terms, fit.design.recipe.target], len(recipe.assign) + 1
     if width > MAX_WIDTH or count * width > max(fit.nobs, 10_000):
         return None
 

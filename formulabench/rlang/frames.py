@@ -36,7 +36,7 @@ def data_frame(columns: Iterable[tuple[str, Any]], rows: Factor | int | None = N
 
 
 def as_column(x: Any, count: int) -> Any:
-    plain = "names" in x.attributes or len(x.dim) == 1
+    plain = x.attributes and ("names" in x.attributes or len(x.dim) == 1)
     return recycle(x.bare() if plain else x, count)
 
 

@@ -91,9 +91,13 @@ def column_share(x: Any, place: int, rows: int) -> Any:
     return x.at((place * rows + np.arange(rows)) % x.size) if (x := vector(x)).size > 1 else x.bare()
 
 
+def _has_nan(x: Array) -> bool:
+    return len(x) > 0 and (low := x[0] if len(x) == 1 else x[x.argmin()]) != low
+
+
 def _marked(result: Array, arrays: Sequence[Array]) -> Array:
     """Tell a NaN that this result has made from an NA that it has passed on."""
-    if len(result) and (low := result[0] if len(result) == 1 else result.min()) != low:
+    if _has_nan(result):
         was_na = functools.reduce(np.logical_or, (np.isnan(x) & ~is_nan(x) for x in arrays))
         return np.where(np.isnan(result), np.where(was_na, np.nan, NAN), result)
     return result
@@ -133,12 +137,18 @@ def _arithmetic(function: Callable[..., Array], closed: bool, unary: Any = None)
         if e2 is MISSING:
             return whole_if(elementwise(unary or function, e1), e1)
         plain = type(e1) is Double or type(e2) is Double or not closed
-        if plain and _is_scalar(e1) and _is_scalar(e2) and (value := function(e1.values, e2.values))[0] == value[0]:
+        if plain and _broadcast(e1, e2) and not _has_nan(value := function(e1.values, e2.values)):
             return Double(value)
         result = elementwise(function, e1, e2)
         return whole_if(result, e1, e2) if closed else result
 
     return run
+
+
+def _broadcast(x: Any, y: Any) -> bool:
+    """True for plain numbers that NumPy matches up as R does."""
+    plain = type(x) in (Double, Integer) and type(y) in (Double, Integer) and not x.attributes and not y.attributes
+    return plain and (len(x.values) == len(y.values) or len(x.values) == 1 or len(y.values) == 1)
 
 
 def _is_scalar(x: Any) -> bool:

@@ -1,5 +1,6 @@
 """The parser: precedence climbing over the table in R's `?Syntax`."""
 
+import functools
 import math
 
 from formulabench.errors import FormulaBenchError, Span
@@ -33,6 +34,7 @@ _ARGUMENT = _PRECEDENCE["="]  # inside a call, `=` names an argument
 _SPACES_HINT = " Put a name with spaces in `backticks`."
 
 
+@functools.lru_cache(64)
 def parse(source: str) -> Node:
     """One expression. It may run over several lines."""
     parser = _Parser(source, brackets=1)

@@ -27,6 +27,7 @@ from formulabench.rlang.vectors import (
     matrix as matrix,
 )
 
+NUMERIC = (Double, Integer, Logical)
 _DAY = pd.Timedelta(days=1).as_unit("s")
 
 
@@ -51,6 +52,8 @@ def vector(x: Any) -> Vector:
 
 def length(x: Any) -> int:
     """The number of rows, as in R's NROW. R's `length` is a vector's `size`."""
+    if type(x) is Double and not x.attributes:
+        return len(x.values)
     if x is None:
         return 0
     if not (x := vector(x)).attributes:
@@ -106,7 +109,7 @@ def missing(x: Any) -> Array:
 
 def cells(x: Any) -> Array:
     """All the values of a vector or a matrix, as numbers."""
-    if isinstance(x, Double | Integer | Logical):
+    if isinstance(x, NUMERIC):
         return x.values
     if isinstance(x, np.ndarray):
         return x
@@ -201,6 +204,8 @@ def as_text(x: Factor) -> Factor:
 
 def from_python(x: Any) -> Any:
     """A Python scalar, sequence, array or column as an R vector without names. Anything else is returned as it is."""
+    if isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind in _KINDS:
+        return _KINDS[x.dtype.kind](np.asarray(x, float))
     if isinstance(x, bool | np.bool_):
         return Logical(np.array([float(x)]))
     if isinstance(x, int | float | np.number):
@@ -211,8 +216,6 @@ def from_python(x: Any) -> Any:
         return Double(np.array(x, float))
     if isinstance(x, np.ndarray) and x.ndim == 2:
         return matrix(numbers(from_python(column)) for column in x.T)
-    if isinstance(x, np.ndarray) and x.ndim == 1 and x.dtype.kind in _KINDS:
-        return _KINDS[x.dtype.kind](np.asarray(x, float))
     if isinstance(x, pd.Series | list | tuple | range | np.ndarray | pd.Index | pd.api.extensions.ExtensionArray):
         found = from_column(x if isinstance(x, pd.Series) else pd.Series(x))
         return as_factor(found) if isinstance(found, Factor) else found

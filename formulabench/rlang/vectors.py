@@ -91,7 +91,7 @@ class Vector:
 
     @property
     def names(self) -> "Factor | None":
-        return self.dimnames[0] if len(self.dim) == 1 else self.attributes.get("names")
+        return self.dimnames[0] if "dim" in self.attributes and len(self.dim) == 1 else self.attributes.get("names")
 
     @property
     def array(self) -> Array:
@@ -272,8 +272,8 @@ class List(Vector):
 
     def items(self) -> list[tuple[str, Any]]:
         """Each entry with its name, which may be blank."""
-        names = [""] * self.size if self.names is None else self.names.labels()
-        return list(zip(names, self.values, strict=True))
+        labels = [""] * self.size if (names := self.names) is None else names.labels()
+        return list(zip(labels, self.values.tolist(), strict=True))
 
     def get(self, name: str) -> Any:
         return next((item for key, item in self.items() if key == name), None)
@@ -349,7 +349,7 @@ def is_factor(x: Any) -> bool:
 
 
 def is_matrix(x: Any) -> bool:
-    return isinstance(x, Vector) and len(x.dim) == 2
+    return isinstance(x, Vector) and "dim" in x.attributes and len(x.dim) == 2
 
 
 def is_frame(x: Any) -> bool:

@@ -7,7 +7,7 @@ from formulabench.engine.r_factor import householder
 from formulabench.engine.solve import LM_TOLERANCE, solve
 from formulabench.models.abilities import LeastSquares
 from formulabench.models.fit import Fit
-from formulabench.models.shared_factors import normal_log_likelihood, shared_r_factor, target
+from formulabench.models.shared_factors import normal_log_likelihood, shared_r_factor
 from formulabench.search.criteria import Criterion, Totals
 from formulabench.search.press import press
 from formulabench.search.scorer import Scorer, Scores
@@ -31,7 +31,7 @@ class LinearScorer(Scorer):
         super().__init__(space, criterion, fit)
         if not criterion.needs_press:
             self.limit, self.batch = 2**20, 2**14
-        terms = [*space.coded, target(space.design)]
+        terms = [*space.coded, space.design.recipe.target]
         shared = shared_r_factor(space.design, terms)
         self.r_factor = householder(shared.r_factor[:, shared.columns(terms)])
         *lengths, response = np.linalg.norm(self.r_factor, axis=0)

@@ -126,5 +126,6 @@ def test_cross_products_are_the_same_by_any_routine(size, count, small_kernels, 
     rng = np.random.default_rng(size)
     x, weights, scores = rng.normal(size=(size, count)), rng.random(count), rng.normal(size=count)
     assert_close(products.cross_products(x, None), np.einsum("ai,bi->ab", x, x), 1e-10)
+    assert_close(products.inner_products(x[:16], x), np.einsum("ai,bi->ab", x[:16], x), 1e-10)
     found = products.cross_products(x, weights, scores)
     assert_close(found[:-1], np.einsum("ai,bi->ab", x, np.vstack([x * weights, scores])), 1e-10)

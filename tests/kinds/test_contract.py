@@ -303,6 +303,8 @@ def a_loaded_fit_predicts_the_same(fit, answers):
 
 def copies_are_the_same_model(fit, answers):
     assert_same(answers("Workbench"), answers("coef"))
+    if vector := fit.coef_vector():
+        assert_same(pd.Series(*vector), answers("coef"))
     assert_same(fb.predict(pickle.loads(pickle.dumps(fit)), CLEAN), fb.predict(fit, CLEAN))
 
 

@@ -27,6 +27,12 @@ SCRIPTS = {
         i <- 0; repeat { i <- i + 1; if (i > 3) break }; i; for (s in c("a", "b")) print(s)
         for (x in list(1, "a", NULL)) print(x); for (l in factor(c("u","v"))) print(l)
     """,
+    "single cells": r"""
+        m <- matrix(1:4, 2, dimnames = list(c("a", "b"), c("c", "d"))); m[1, 2]; m[3]
+        colnames(m) <- NULL; m[1, 2]; m[3]
+        array(1:8, c(2, 2, 2), list(c("a", "b"), NULL, c("c", "d")))[1, 2, 1]; array(1:2, 2, list(c("a", "b")))[2]
+        c(1, NA) * 2; 0 / c(0, 1); numeric(0) + 1; (-8)^c(1 / 3, 1); coef(lm(mpg ~ 0, mtcars))
+    """,
     "switch": r"""
         switch(2, "a", "b"); switch("z", a = 1); is.null(switch(4, 1)); switch("c", a = 1, 2)
         f <- function(type = c("one", "two")) match.arg(type); f(); f("tw")

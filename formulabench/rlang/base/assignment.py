@@ -113,6 +113,11 @@ def _put_in_place(home: Environment, owner: Name, target: Call, indices: Argumen
     return True
 
 
+def _names_its_cells(x: Vector) -> bool:
+    """A cell of an array keeps a name only if just one axis has any."""
+    return "names" in x.attributes or ("dimnames" in x.attributes and sum(map(bool, x.dimnames)) == 1)
+
+
 def _brackets(session: Workspace, node: Call, env: Environment) -> Any:
     """One cell of a variable is read without ending its `Unshared` state."""
     owner, x = node.children[0], None
@@ -124,7 +129,7 @@ def _brackets(session: Workspace, node: Call, env: Environment) -> Any:
         x = getattr(holder.variables.get(root(owner)), "value", None)
     if type(x) in (*_NUMBERS, List) and (place := _cell(x, indices)) is not None:
         assert x is not None
-        if node.function == "[[" or not ("names" in x.attributes or "dimnames" in x.attributes or type(x) is List):
+        if node.function == "[[" or not (type(x) is List or _names_its_cells(x)):
             session.visible = True
             return x.values[place] if type(x) is List else x.like(np.array([x.values[place]]))
     x = session.evaluate(owner, env) if holder else x
