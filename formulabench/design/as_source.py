@@ -8,9 +8,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench import datasets
-from formulabench.datasets.parquet import read_folder
-from formulabench.design.partitioned import Partitioned
 from formulabench.design.source import Dataset, Source, snapshot
 from formulabench.errors import FormulaBenchError
 
@@ -22,8 +19,12 @@ def as_source(data: Any, new: bool = False) -> Source:
     if isinstance(data, Source):
         return data
     if isinstance(data, str | os.PathLike) and os.path.isdir(data):
+        from formulabench.datasets.parquet import read_folder
+
         data = read_folder(data)
     if (dask := sys.modules.get("dask.dataframe")) and isinstance(data, dask.DataFrame):
+        from formulabench.design.partitioned import Partitioned
+
         return Partitioned(data, new)
     source = Dataset(frame := as_frame(data), new)
     source.stage = frame.attrs.get(STAGE) if new else None
@@ -35,7 +36,9 @@ def as_frame(data: Any) -> pd.DataFrame:
     if isinstance(data, pd.DataFrame):
         return snapshot(data)
     if isinstance(data, str | os.PathLike):
-        return datasets.read_data(data)
+        from formulabench.datasets import read_data
+
+        return read_data(data)
     if (polars := sys.modules.get("polars")) and isinstance(data, polars.DataFrame):
         return pd.DataFrame({column.name: _from_polars(column) for column in data})
     if isinstance(data, np.ndarray) and data.dtype.names:
