@@ -54,6 +54,7 @@ def save_fit(fit: Any, path: PathLike) -> None:
 def record_of(fit: Any) -> Record:
     """What prediction with intervals needs, and none of the rows."""
     own, parameters = fit.record(), fit.estimate.parameters
+    labels = None if parameters.labels is None else list(parameters.labels)
     return {
         "name": fit.name,
         "model": fit.kind,
@@ -68,7 +69,7 @@ def record_of(fit: Any) -> Record:
         "dispersion": write_numbers(parameters.dispersion),
         "df_residual": write_numbers(fit.df_residual),
         # A family settles these two.
-        **({} if "family" in own else {"labels": parameters.labels, "df": write_numbers(parameters.df)}),
+        **({} if "family" in own else {"labels": labels, "df": write_numbers(parameters.df)}),
         **own,
     }
 

@@ -1,19 +1,20 @@
 """What a separate fit in each group says about any rows."""
 
 import functools
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
 from formulabench.design.limits import MAX_COLUMNS
-from formulabench.design.recipe import Frame, Recipe
+from formulabench.design.recipe import Frame, Recipe, Variable
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, listing, warn
 from formulabench.kinds.two_stage.local import LocalModel
 from formulabench.models.estimate import RESIDUAL_TYPES, Estimate, FittedRows
 from formulabench.models.families import GAUSSIAN
-from formulabench.models.parameters import Parameters
+from formulabench.models.parameters import Label, Parameters
 from formulabench.rlang import values
 
 _MAX_CELLS = MAX_COLUMNS**2 // 2  # of a Jacobian
@@ -21,6 +22,25 @@ _MAX_CELLS = MAX_COLUMNS**2 // 2  # of a Jacobian
 
 def _fields(parameters: Parameters) -> dict[str, Any]:
     return {field.name: getattr(parameters, field.name) for field in fields(Parameters)}
+
+
+@dataclass(frozen=True, eq=False)
+class GroupLabels(Sequence[Label]):
+    """Made only if they are read, since for many groups that takes as long as the fit."""
+
+    grouping: Variable
+    local: Sequence[tuple[str, int | None]]  # the name and column of each coefficient of one group
+
+    @functools.cached_property
+    def _all(self) -> list[Label]:
+        groups = (self.grouping.label + level for level in self.grouping.levels or ())
+        return [Label(f"{group}:{name}", j, group) for group in groups for name, j in self.local]
+
+    def __len__(self) -> int:
+        return len(self._all)
+
+    def __getitem__(self, at: Any) -> Any:
+        return self._all[at]
 
 
 @dataclass(frozen=True, eq=False)

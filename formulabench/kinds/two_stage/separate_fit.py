@@ -18,14 +18,14 @@ from formulabench.errors import listing, warn
 from formulabench.kinds.two_stage.formula import formula_of, group_extras, learn_groups
 from formulabench.kinds.two_stage.local import LocalModel
 from formulabench.kinds.two_stage.printing import ListSummary, list_printout
-from formulabench.kinds.two_stage.separate_estimate import BlockParameters, SeparateEstimate, codes_of
+from formulabench.kinds.two_stage.separate_estimate import BlockParameters, GroupLabels, SeparateEstimate, codes_of
 from formulabench.models.abilities import LocalCurves, Nonlinear
 from formulabench.models.codec import read_numbers, write_numbers
 from formulabench.models.estimate import Estimate
 from formulabench.models.families import GAUSSIAN
 from formulabench.models.fit import Fit
 from formulabench.models.likelihood import Likelihood
-from formulabench.models.parameters import Label, Parameters
+from formulabench.models.parameters import Parameters
 from formulabench.models.records import Record
 from formulabench.models.shared_factors import normal_log_likelihood
 from formulabench.models.spec import Spec
@@ -73,11 +73,9 @@ class SeparateFit(Nonlinear, LocalCurves):
         self.deviance, df = float(found.rss[self.sizes > found.ranks].sum()), self.nobs - self.rank
         variance = self.deviance / df if df else np.nan
         names = [(name, None if local.curve else j) for j, name in enumerate(local.names)]
-        groups = (f"{self.grouping.label}{level}" for level in self.grouping.levels or ())
-        labels = [Label(f"{group}:{name}", j, group) for group in groups for name, j in names]
         estimates = np.where(found.aliased & (local.curve is None), np.nan, found.coefficients).ravel()
-        factors = found.cov_factors.reshape(len(labels), len(names))
-        parameters = BlockParameters(self.recipe, estimates, factors, variance, df, labels)
+        factors = found.cov_factors.reshape(len(estimates), len(names))
+        parameters = BlockParameters(self.recipe, estimates, factors, variance, df, GroupLabels(self.grouping, names))
         rest = local, found.null_spaces, self.deviance / self.nobs
         self.estimate = SeparateEstimate(self.recipe, parameters, *rest, error_variance=variance)
         self.estimate = self.at(spec.settings["pool"]).estimate
