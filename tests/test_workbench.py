@@ -105,6 +105,15 @@ def test_a_small_fit_imports_nothing_heavy():
     assert not {"matplotlib", "statsmodels", "scipy.stats", "dask", "sklearn", "jinja2", "pooch", "tqdm"} & set(loaded)
 
 
+def test_a_workbench_imports_only_the_kinds_that_it_fits():
+    code = "import sys, formulabench as fb; wb = fb.Workbench({'y': [1, 2, 4.], 'x': [1, 2, 3]}); "
+    code += "wb.register('m', 'y ~ log(x)'); wb['m']; print(*sys.modules)"
+    loaded = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout.split()
+    assert {f"formulabench.kinds.{name}" for name in ("linear", "robust", "mixed.fit")} & set(loaded) == {
+        "formulabench.kinds.linear"
+    }
+
+
 def test_a_column_assigned_twice_is_computed_for_new_rows(cars):
     wb = fb.Workbench(cars)
     wb.assign(z="wt - mean(wt)", cube="z^3")

@@ -23,7 +23,7 @@ def has_small_kernels() -> bool:
 
 def inner_products(few: Array, many: Array) -> Array:
     """few @ many.T"""
-    band = _SMALL // few.size
+    band = _SMALL // max(few.size, 1)
     if not (len(few) <= 2 * _TILE_COLUMNS <= band < len(many) and has_small_kernels()):
         return few @ many.T
     return np.hstack([few @ many[first : first + band].T for first in range(0, len(many), band)])

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import pandas as pd
 
 from formulabench.design.as_source import as_source
-from formulabench.design.formula import Formula, sides
+from formulabench.design.formula import Formula, random_terms, sides
 from formulabench.design.learning import Design, learn
 from formulabench.design.plan import make_plan
 from formulabench.design.shortening import shortened
+from formulabench.design.smooths import is_smooth
 from formulabench.design.source import Source
 from formulabench.errors import FormulaBenchError, unknown
 from formulabench.models.fit import Fit
@@ -29,7 +31,7 @@ T = TypeVar("T")
 def _kind_of(model: Any, options: Mapping[str, Any]) -> Any:
     if isinstance(model, str) and model in KINDS:  # without importing the others
         return KINDS[model]
-    for kind in [*reversed(list(KINDS.values())), *ADAPTORS.values()]:
+    for kind in itertools.chain(reversed(KINDS.imported()), (KINDS[name] for name in list(KINDS)), ADAPTORS.values()):
         if kind.claims(model, options):
             return kind
     if isinstance(model, str):
@@ -46,7 +48,9 @@ def specify(formula: str | Node | Formula, source: Source, model: Any = None, **
     if model is None:
         formula = parse(formula) if isinstance(formula, str) else formula
         right = formula.right if isinstance(formula, Formula) else sides(formula)[1]
-        model = next((name for name, kind in KINDS.items() if kind.claims_formula(right, given)), None)
+        special = random_terms(right) or any(map(is_smooth, right.walk()))  # or else no kind of ours claims it
+        kinds = list(KINDS.values()) if special else KINDS.imported()
+        model = next((kind.kind for kind in kinds if kind.claims_formula(right, given)), None)
     kind = _kind_of(model, given)
     model = kind.snapshot(model)
     check_options(

@@ -13,6 +13,9 @@ class Registry(UserDict[str, Any]):
             importlib.import_module(module)
         return self.data[name]
 
+    def imported(self) -> list[Any]:
+        return [kind for kind in self.data.values() if not isinstance(kind, str)]
+
     def enter(self, name: str, kind: type) -> None:
         self.get(name)  # or else a later import would replace a user's kind of the same name
         self[name] = kind

@@ -91,7 +91,7 @@ def _by_stack(model: CVModel, split: Split) -> Array | None:
 def _by_r_factors(model: CVModel, split: Split) -> Array | None:
     fit, count, forward = model.fit, split.folds.count, split.folds.forward
     recipe = fit.design.recipe
-    terms, width = [*recipe.terms, fit.design.recipe.target], len(recipe.assign) + 1
+    terms, width = [*recipe.terms, recipe.target], len(recipe.assign) + 1
     if width > MAX_WIDTH or count * width > max(fit.nobs, 10_000):
         return None
 

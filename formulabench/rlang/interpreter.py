@@ -34,11 +34,10 @@ from formulabench.rlang.environments import (
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import EMPTY, INDIRECT, Argument, Call, Chain, Inlined, Literal, Name, Node, Supplied
-from formulabench.rlang.values import describe, from_python
+from formulabench.rlang.values import NUMBERS, describe, from_python
 from formulabench.rlang.vectors import NAN, Double, Integer, List, Logical, is_text, text
 
 TOO_DEEP = f"Functions call each other too deep: the limit is {limits.MAX_CALL_DEPTH:,}. Does the recursion end?"
-_PLAIN = (Double, Integer, Logical)
 
 
 class Interpreter:
@@ -142,7 +141,7 @@ class Interpreter:
         return found
 
     def operate(self, operator: Any, left: Any, right: Any, env: Any) -> Any:
-        plain = type(left) in _PLAIN and type(right) in _PLAIN and not left.attributes and not right.attributes
+        plain = type(left) in NUMBERS and type(right) in NUMBERS and not left.attributes and not right.attributes
         if plain and type(operator) is Function and operator is BASE.get(operator.name):
             self.visible = True
             return operator.run(left, right)

@@ -147,17 +147,16 @@ def _arithmetic(function: Callable[..., Array], closed: bool, unary: Any = None)
 
 def _broadcast(x: Any, y: Any) -> bool:
     """True for plain numbers that NumPy matches up as R does."""
-    plain = type(x) in (Double, Integer) and type(y) in (Double, Integer) and not x.attributes and not y.attributes
-    return plain and (len(x.values) == len(y.values) or len(x.values) == 1 or len(y.values) == 1)
+    return _is_plain(x) and _is_plain(y) and (len(x.values) == len(y.values) or 1 in (len(x.values), len(y.values)))
 
 
-def _is_scalar(x: Any) -> bool:
-    return type(x) in (Double, Integer) and len(x.values) == 1 and not x.attributes
+def _is_plain(x: Any) -> bool:
+    return type(x) in (Double, Integer) and not x.attributes
 
 
 def _comparison(test: np.ufunc) -> Callable[[Any, Any], Any]:
     def run(e1: Any, e2: Any) -> Any:
-        if _is_scalar(e1) and _is_scalar(e2) and (a := e1.values[0]) == a and (b := e2.values[0]) == b:
+        if _broadcast(e1, e2) and not _has_nan(e1.values) and not _has_nan(e2.values):
             return Logical(test(e1.values, e2.values).astype(float))
         if is_frame(e1) or is_frame(e2):
             return by_column(run, [e1, e2])

@@ -27,7 +27,7 @@ from formulabench.rlang.vectors import (
     matrix as matrix,
 )
 
-NUMERIC = (Double, Integer, Logical)
+NUMBERS = (Logical, Integer, Double)  # each can hold the values of those before it
 _DAY = pd.Timedelta(days=1).as_unit("s")
 
 
@@ -109,7 +109,7 @@ def missing(x: Any) -> Array:
 
 def cells(x: Any) -> Array:
     """All the values of a vector or a matrix, as numbers."""
-    if isinstance(x, NUMERIC):
+    if isinstance(x, NUMBERS):
         return x.values
     if isinstance(x, np.ndarray):
         return x

@@ -13,11 +13,9 @@ from formulabench.rlang.checking import assignment, root
 from formulabench.rlang.environments import Arguments, Environment, Unshared
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.tree import Call, Chain, Literal, Name, Node
-from formulabench.rlang.values import flag
-from formulabench.rlang.vectors import Double, Integer, List, Logical, Vector, grown, text
+from formulabench.rlang.values import NUMBERS, flag
+from formulabench.rlang.vectors import Double, Integer, List, Vector, grown, text
 from formulabench.rlang.workspace import Workspace
-
-_NUMBERS = (Logical, Integer, Double)
 
 
 @syntax("<- <<- = -> ->>", writes=(EVERY_VARIABLE,))  # where it is called as a function
@@ -100,7 +98,7 @@ def _put_in_place(home: Environment, owner: Name, target: Call, indices: Argumen
     if type(x) is List and target.function == "[[" and value is not None:
         extent, cell = grown(x.extent, [value]) if x.values[place] is None else None, value
         extent = extent and (extent[0], extent[1] - 1, extent[2])
-    elif type(x) in _NUMBERS and type(value) in _NUMBERS[: _NUMBERS.index(type(x)) + 1] and value.size == 1:
+    elif type(x) in NUMBERS and type(value) in NUMBERS[: NUMBERS.index(type(x)) + 1] and value.size == 1:
         extent, cell = None, value.values[0]
     else:
         return False
@@ -127,7 +125,7 @@ def _brackets(session: Workspace, node: Call, env: Environment) -> Any:
     indices = _indices(session, node, env)
     if holder:
         x = getattr(holder.variables.get(root(owner)), "value", None)
-    if type(x) in (*_NUMBERS, List) and (place := _cell(x, indices)) is not None:
+    if type(x) in (*NUMBERS, List) and (place := _cell(x, indices)) is not None:
         assert x is not None
         if node.function == "[[" or not (type(x) is List or _names_its_cells(x)):
             session.visible = True
