@@ -16,7 +16,7 @@ from formulabench.engine.families import Observed
 from formulabench.engine.threads import one_blas_thread, parallel
 
 _MAX_STEP = 4.0  # further than this, a quadratic says little of a likelihood
-_SETTLED = 1e-13  # a squared distance from the maximum, in standard errors
+_SETTLED, _NEAR = 1e-13, 1e-6  # squared distances from the maximum, in standard errors
 _VAST = 300.0  # a standard error of a linear predictor
 _FLAT = 1e-10  # of the log-likelihood: a gain that no longer matters along a ridge to infinity
 
@@ -128,9 +128,18 @@ def _finite(point: Point) -> bool:
 
 @one_blas_thread
 def maximise(
-    evaluate: Objective, start: Array, maxit: int = 100, settled: float = _SETTLED, free: Array | None = None
+    evaluate: Objective,
+    start: Array,
+    maxit: int = 100,
+    settled: float = _SETTLED,
+    free: Array | None = None,
+    rounding: float = 0.0,
 ) -> Maximum:
-    """From the start, along the columns of `free`; by default in any direction."""
+    """From the start, along the columns of `free`; by default in any direction.
+
+    `rounding` is the error of a log-likelihood that loses digits to cancellation.
+    """
+    settled = max(settled, min(rounding**2, _NEAR))
     at, point, free = start, evaluate(start), np.eye(len(start)) if free is None else free
     factor = earlier = free
     for iteration in itertools.count():
@@ -147,11 +156,11 @@ def maximise(
         step, earlier = factor @ np.where(slope**2 > settled / len(slope) / 100, slope, 0), factor
         step *= min(1, _MAX_STEP * max(1, np.abs(at).max() / 8) / np.abs(step).max())
         for _ in range(40):
-            if _finite(proposed := evaluate(at + step)) and proposed.value >= point.value - 1e-14 * scale:
+            if _finite(proposed := evaluate(at + step)) and proposed.value >= point.value - 1e-14 * scale - rounding:
                 break
             step /= 2
         else:  # only rounding is left, or else the way is blocked
-            return found._replace(converged=bool(distance < 1e-6))
+            return found._replace(converged=bool(distance < _NEAR))
         at, point = at + step, proposed
     return found._replace(converged=False)
 

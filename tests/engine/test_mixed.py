@@ -23,13 +23,14 @@ STRUCTURES = {  # from the finest groups and a random number to each factor's co
 }
 
 
+@pytest.mark.parametrize("spread", [1, 20])  # at which the effects are rotated
 @pytest.mark.parametrize("name", STRUCTURES)
-def test_the_factorization_equals_dense_algebra(name):
+def test_the_factorization_equals_dense_algebra(name, spread):
     rng, (coding, widths), n = np.random.default_rng(0), STRUCTURES[name], 400
     codes = coding(rng.integers(36, size=n), rng.integers(10**6, size=n))
     factors = factors_of([each.max() + 1 for each in codes], widths)
     rows = GroupedRows(Observed(np.zeros(n)), np.ones((1, n)), rng.normal(size=(sum(widths), n)), factors, codes)
-    roots = [rng.normal(size=(width, max(width - 1, 1))) for width in widths]  # so that most are singular
+    roots = [rng.normal(0, spread, (width, max(width - 1, 1))) for width in widths]  # so that most are singular
     weights, z = rng.uniform(0.2, 2, n), rows.from_effects.toarray()
     found = Factorization(Pattern(factors, rows.cells), rows.products(weights), block_diag(*(x @ x.T for x in roots)))
     s = block_diag(*(np.kron(np.eye(factor.levels), x @ x.T) for factor, x in zip(factors, roots, strict=True)))
@@ -37,6 +38,7 @@ def test_the_factorization_equals_dense_algebra(name):
     inverse, ours = np.linalg.inv(np.eye(len(s)) + m @ s), found.inverse()
     assert_close(found.log_determinant, -np.linalg.slogdet(inverse)[1])
     assert_close(found.solve(right), inverse @ right)
+    assert_close(found.solve_with_effects(right)[1], s @ inverse @ right)
     assert_close(found.cross_products(right), m @ right)
     assert_close(rows.quadratic(found.by_cell(ours)), np.vecdot(z @ s @ inverse, z))
     for factor, covariances in zip(factors, ours.covariances, strict=True):

@@ -229,6 +229,24 @@ def test_no_scaling_of_a_predictor_changes_the_fit(growth, chicks):
     assert not fb.isSingular(moved)
 
 
+@pytest.mark.parametrize("terms", ["(1 | g)", "(x | g)", "(1 | g/f)", "(0 + f | g)", "(x | g) + (1 | h)"])
+def test_groups_that_lie_far_apart_leave_the_rest_as_it_is(terms):
+    rng, g, f = np.random.default_rng(1), np.arange(360) // 12, np.arange(360) % 3
+    d = pd.DataFrame(
+        {"g": g, "f": np.array(list("pqr"))[f], "h": rng.integers(20, size=360), "x": rng.normal(size=360)}
+    )
+    within = rng.normal(size=360) + (rng.normal(size=(30, 3))[g, f] + rng.normal(size=30)[g] * d.x) / 2
+    within += rng.normal(size=20)[d.h] / 2
+    between = rng.normal(size=30)[g]
+    near, far = (fb.lmer(f"y ~ x + f + {terms}", d.assign(y=within + ratio * between)) for ratio in (1e3, 2e4))
+    assert near.converged and far.converged and fb.isSingular(near) == fb.isSingular(far)
+    assert fb.logLik(far) + 29 * np.log(20) == pytest.approx(float(fb.logLik(near)), abs=0.02)
+    tables = [fb.summary(fit).coefficients for fit in (near, far)]
+    assert_close(tables[1].iloc[1:, :3], tables[0].iloc[1:, :3], 2e-3)
+    assert tables[1]["df"].iloc[0] == pytest.approx(29, rel=2e-3)
+    assert np.allclose(fb.residuals(far), fb.residuals(near), atol=2e-3)
+
+
 def test_doubtful_fits_say_so(chicks):
     singular = fb.lmer("yield ~ N + (1 | block) + (1 | P)", fb.data("npk"))
     assert (

@@ -16,6 +16,7 @@ from formulabench.engine.mixed.pattern import ChainFactor, Pattern, Sum, times
 from formulabench.engine.threads import CORES, parallel
 
 _CELLS = 250_000  # of a dense product that is only sampled
+_LARGE = 30.0  # a covariance of two effects. Rounding grows with its square, unless the effects are first rotated
 
 
 class Step(NamedTuple):
@@ -53,10 +54,23 @@ def _part(products: Array, rows: Array, columns: Array) -> Array:
     return products[:, rows[:, None], columns]
 
 
+def _principal_axes(pattern: Pattern, covariance: Array) -> tuple[Array, Array]:
+    """With the diagonal covariance along them."""
+    axes, variances = np.zeros_like(covariance), np.zeros(len(covariance))
+    for at in (factor.columns for factor in pattern.factors):
+        variances[at], axes[at, at] = np.linalg.eigh(covariance[at, at])
+    return axes, np.diag(np.maximum(variances, 0))
+
+
 class Factorization:
     def __init__(self, pattern: Pattern, products: Array, covariance: Array) -> None:
         """`products` has z'wz for each cell. `covariance` is that of a row's effects, with a block for each factor."""
         self.pattern, self.products, self.covariance = pattern, products, covariance
+        self._axes: Array | None = None
+        if _LARGE < np.abs(covariance - np.diag(covariance.diagonal())).max() < np.inf:
+            self._axes, covariance = _principal_axes(pattern, covariance)
+            products = product(self._axes.T[None], products, self._axes[None])
+        self._rotated_covariance = covariance
         nested, crossed, size = pattern.nested_columns, pattern.crossed_columns, pattern.size
         self.steps, self.log_determinant = list[Step](), 0.0
         own, entries = pattern.finest(_part(products, nested, nested)), np.zeros((0, len(nested)))
@@ -89,9 +103,12 @@ class Factorization:
     def _crossed_times(self, effects: Array) -> Array:
         return times(self.pattern.crossed, self._crossed_covariance, effects)
 
-    def effects(self, solved: Array) -> Array:
-        """S times some vectors: the predicted effects, if the vectors come from `solve`."""
-        return times(self.pattern.factors, self.covariance, solved)
+    def _rotated(self, effects: Array, back: bool = False) -> Array:
+        axes = self._axes
+        return effects if axes is None else times(self.pattern.factors, axes if back else axes.T, effects)
+
+    def _rotated_back(self, matrices: Array, columns: slice = slice(None)) -> Array:
+        return matrices if self._axes is None else (own := self._axes[columns, columns]) @ matrices @ own.T
 
     def cross_products(self, effects: Array) -> Array:
         """M times the columns of a matrix."""
@@ -99,6 +116,15 @@ class Factorization:
 
     def solve(self, right: Array) -> Array:
         """inv(I + M S) times a vector, or the columns of a matrix."""
+        return self._rotated(self._solve(self._rotated(right)), back=True)
+
+    def solve_with_effects(self, right: Array) -> tuple[Array, Array]:
+        """That, and S times it: the predicted effects."""
+        solved = self._solve(self._rotated(right))
+        effects = times(self.pattern.factors, self._rotated_covariance, solved)
+        return self._rotated(solved, back=True), self._rotated(effects, back=True)
+
+    def _solve(self, right: Array) -> Array:
         pattern, shape = self.pattern, right.shape
         right = right[:, None] if right.ndim == 1 else right
         out, count, lefts = np.empty(right.shape), right.shape[1], []
@@ -158,7 +184,8 @@ class Factorization:
             covariances[columns.start], between = alone + product(alone, variance, alone), -product(alone, with_above)
             halves = [covariances[columns.start], between], [between.mT, nested]
             nested = np.concatenate([np.concatenate(half, axis=2) for half in halves], axis=1)
-        return Inverse(traces, [covariances[at] for at in sorted(covariances)], nested, entries, crossed)
+        by_factor = [self._rotated_back(covariances[f.columns.start], f.columns) for f in pattern.factors]
+        return Inverse(self._rotated_back(traces), by_factor, nested, entries, crossed)
 
     def by_cell(self, inverse: Inverse) -> Array:
         """The covariance of each cell's effects, given the data."""
@@ -169,7 +196,7 @@ class Factorization:
             between = inverse.entries[pattern.entries.labels].reshape(len(out), len(crossed), len(nested))
             out[:, crossed[:, None], nested], out[:, nested[:, None], crossed] = between, between.mT
             out[:, crossed[:, None], crossed] = inverse.crossed[indices[:, :, None], indices[:, None]]
-        return out
+        return self._rotated_back(out)
 
 
 def _subtract_product(dense: Array, left: Any, right: Any) -> None:

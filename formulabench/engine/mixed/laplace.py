@@ -129,8 +129,8 @@ class Approximation(Evaluation):
                     break
                 continue
             solved, least, factorization = solved + step, penalised, Factorization(pattern, products, covariance)
-            step = factorization.solve(scores - solved)
-            before, size = size, np.abs(factorization.effects(step)).max() / (1 + np.abs(effects).max())
+            step, moves = factorization.solve_with_effects(scores - solved)
+            before, size = size, np.abs(moves).max() / (1 + np.abs(effects).max())
             if not size > _SETTLED or _NEAR > size > before / 2:  # or only rounding is left
                 return Mode(solved + step, effects, factorization)
         return None
@@ -148,7 +148,7 @@ class Approximation(Evaluation):
             return rows.to_effects @ pull, np.append(rows.x @ (at.score + pull), in_theta)
 
         pulls, gradients = zip(*self._pass(self.effects, with_modes_held), strict=True)
-        shift = observed.effects(adjoint := observed.solve(np.sum(pulls, axis=0)))
+        adjoint, shift = observed.solve_with_effects(np.sum(pulls, axis=0))
 
         def through_modes(rows: GroupedRows, at: Working) -> Array:
             moved = rows.from_effects @ shift

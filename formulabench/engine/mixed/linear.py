@@ -10,6 +10,7 @@ from formulabench.engine.mixed.factorization import Factorization
 from formulabench.engine.mixed.pattern import Factor, Pattern, cells_of
 from formulabench.engine.mixed.rows import GroupedRows
 from formulabench.engine.mixed.search import Coordinates, Evaluation
+from formulabench.engine.r_factor import EPSILON
 from formulabench.engine.threads import cached_property, one_blas_thread
 
 
@@ -46,22 +47,18 @@ class Linear(Evaluation):
     def __init__(self, pattern: Pattern, sums: Sums, restricted: bool, covariance: Array, others: Array) -> None:
         self.factorization = factorization = Factorization(pattern, sums.zz, covariance)
         self.products, self.restricted = (sums.zx[:, :-1], sums.xx[:-1, :-1]), restricted
-        solved = factorization.solve(sums.zx)
-        effects = factorization.effects(solved)
+        solved, effects = factorization.solve_with_effects(sums.zx)
         reduced = sums.xx - sums.zx.T @ effects
-        self.solved_columns, self.sensitivity, self.fixed_information = (
-            solved[:, :-1],
-            effects[:, :-1],
-            reduced[:-1, :-1],
-        )
+        self.of_columns, self.fixed_information = (solved[:, :-1], effects[:, :-1]), reduced[:-1, :-1]
         if not np.isfinite(reduced.sum()):
             self.value = self.dispersion = np.nan
             return
         self.coefficients = others[:-1] if len(others) else self.fixed_factor @ (reduced[-1, :-1] @ self.fixed_factor)
         residual = np.append(-self.coefficients, 1)
-        self.solved, squares = solved @ residual, residual @ reduced @ residual
+        self.solved, self.effects, squares = solved @ residual, effects @ residual, residual @ reduced @ residual
         self.df = sums.rows - restricted * len(self.coefficients)
         self.dispersion = float(np.exp(2 * others[-1]) if len(others) else squares / self.df)
+        self.rounding = 8 * EPSILON * sums.xx[-1, -1] / self.dispersion  # what the effects explain is subtracted
         logs = factorization.log_determinant + (np.linalg.slogdet(self.fixed_information)[1] if restricted else 0)
         self.value = -(logs + self.df * np.log(2 * np.pi * self.dispersion) + squares / self.dispersion) / 2
         self.gradient = (reduced @ residual / self.dispersion)[: len(others)]
@@ -104,7 +101,7 @@ def covariance_changes(coordinates: Coordinates, at: Array) -> Array:
     def covariance(each: Linear) -> Array:
         return (factor := root @ each.fixed_factor) @ factor.T * (each.dispersion / found.dispersion)
 
-    information, slopes = coordinates.measured(at, coordinates.information(at, found), covariance)
+    information, slopes = coordinates.measured(at, found, covariance)
     sizes, axes = np.linalg.eigh(information)
     errors = axes[:, sizes > 1e-8] / np.sqrt(sizes[sizes > 1e-8])
     changes = (errors.T @ slopes).reshape(errors.shape[1], width, width)

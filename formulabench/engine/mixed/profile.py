@@ -18,9 +18,9 @@ class Region:
     def __init__(self, coordinates: Coordinates, best: Array, critical: float) -> None:
         found = coordinates.evaluate(best)
         self.coordinates, self.best, self.critical, self.top = coordinates, best, critical, found.value
-        information = coordinates.measured(best, coordinates.information(best, found))[0]
+        information = coordinates.measured(best, found)[0]
         information[: coordinates.size, : coordinates.size] += np.eye(coordinates.size)  # for a variance of zero
-        self.axes = newton.inverse_factor(information)
+        self.axes, self.tolerance = newton.inverse_factor(information), max(found.rounding, 1e-10)
 
     def _slack(self, point: bytes) -> tuple[float, Array]:
         found = self.coordinates.evaluate(at := self.best + self.axes @ np.frombuffer(point))
@@ -50,9 +50,9 @@ class Region:
         for reach in (0.8, 0.2):
             found = minimize(  # type: ignore[call-overload]
                 lambda point: (height(beside) - height(point)) / scale, beside + reach * self.critical * uphill / scale,
-                jac=lambda point: -slope(point) / scale, method="SLSQP", constraints=[constraint], tol=1e-10,
-                bounds=[(-_FAR, _FAR)] * len(unit), options={"maxiter": 200},
+                jac=lambda point: -slope(point) / scale, method="SLSQP", constraints=[constraint],
+                tol=self.tolerance, bounds=[(-_FAR, _FAR)] * len(unit), options={"maxiter": 200},
             )  # fmt: skip
-            if found.success and slack(found.x.tobytes())[0] > -1e-6 and np.abs(found.x).max() < _FAR:
+            if found.success and slack(found.x.tobytes())[0] > -1e-6 - self.tolerance and np.abs(found.x).max() < _FAR:
                 return side * height(found.x)
         return np.nan

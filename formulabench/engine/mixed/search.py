@@ -6,6 +6,7 @@ and Cullis (1995), corrected by the gradients seen so far.
 """
 
 import abc
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -18,8 +19,9 @@ from formulabench.engine.mixed.pattern import times
 from formulabench.engine.newton import Maximum, Point
 from formulabench.engine.threads import cached_property, one_blas_thread
 
-_STEP = 1e-3  # in standard errors, for differences of gradients
-_TURNS = 8  # of rescaling, before Newton's method
+_STEPS = 1e-3, 0.3  # in standard errors, for differences of gradients; the longer, the more there is rounding
+_TURNS = 16  # of rescaling, before Newton's method
+_SWAMPING, _LARGE = 1.5, 30.0  # standard deviations: a factor of growth, and a multiple of the error's
 _QUICK = 25  # iterations, after which the curvature is measured and no longer guessed
 _NEGLIGIBLE = 1e-9  # a variance, beside that of the estimate of one level's effect
 _FEW_EFFECTS = 300  # with up to so many, there may well be several maxima, and more starts cost little
@@ -40,22 +42,28 @@ class Evaluation(abc.ABC):
     gradient: Array  # and in the other parameters
     factorization: Factorization
     solved: Array  # Z' inv(V) times the residuals
+    effects: Array  # as predicted
     products: tuple[Array, Array]  # Z'WX and X'WX
     dispersion = 1.0
+    rounding = 0.0  # the error of the value
 
     @cached_property
     def inverse(self) -> Inverse:
         return self.factorization.inverse()
 
     @cached_property
+    def of_columns(self) -> tuple[Array, Array]:
+        return self.factorization.solve_with_effects(self.products[0])
+
+    @property
     def solved_columns(self) -> Array:
         """Z' inv(V) X."""
-        return self.factorization.solve(self.products[0])
+        return self.of_columns[0]
 
-    @cached_property
+    @property
     def sensitivity(self) -> Array:
         """How the predicted effects fall as the fixed effects rise."""
-        return self.factorization.effects(self.solved_columns)
+        return self.of_columns[1]
 
     @cached_property
     def fixed_information(self) -> Array:
@@ -154,11 +162,11 @@ class Coordinates:
         return out
 
     def measured(
-        self, at: Array, guess: Array, also: Callable[[Any], Array] = lambda _: np.zeros(0)
+        self, at: Array, found: Evaluation, also: Callable[[Any], Array] = lambda _: np.zeros(0)
     ) -> tuple[Array, Array]:
-        """The information and the derivatives of `also`, by differences along the axes of a guess at the former."""
-        steps = newton.inverse_factor(guess).T
-        steps *= _STEP / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1)
+        """The information and the derivatives of `also`, by differences along the axes of the average information."""
+        steps = newton.inverse_factor(guess := self.information(at, found)).T
+        steps *= np.clip(np.cbrt(found.rounding), *_STEPS) / np.maximum(np.linalg.norm(steps, axis=1, keepdims=True), 1)
 
         def values(at: Array) -> Array:
             found = self.evaluate(at)
@@ -196,9 +204,10 @@ class _Objective:
             self.known = coordinates.evaluate(at)
         if not np.isfinite((found := self.known).value):
             return Point(-np.inf, at * np.nan, np.eye(len(at)))
-        gradient, information = coordinates.gradient(at, found), coordinates.information(at, found)
+        gradient = coordinates.gradient(at, found)
         if self.measures:
-            return Point(found.value, gradient, coordinates.measured(at, information)[0])
+            return Point(found.value, gradient, coordinates.measured(at, found)[0])
+        information = coordinates.information(at, found)
         if self.last is not None:
             step, fall = at - self.last[0], self.last[1] - gradient
             missed = fall - (information + self.correction) @ step
@@ -231,6 +240,7 @@ def _approach(
         if not np.isfinite(found.value):  # as where a link's range is narrow
             basis /= 10
             continue
+        changes = []
         for index, term in enumerate(terms):
             own, whole = basis[term, term], _root(found.inverse.traces[term, term], -0.5)
             if (
@@ -240,24 +250,29 @@ def _approach(
                 raise Confounded(index)
             expected, seen = (own.T @ each[term, term] @ own for each in (found.traces, found.scatter))
             change = _root(expected, -0.5) @ _root(seen + 0.01 * expected, 0.5)
-            axes, sizes, _ = np.linalg.svd(change)
+            changes.append(np.linalg.svd(change))
+            axes, sizes, _ = changes[-1]
             informed = np.einsum("ai,ab,bi->i", axes, expected, axes) > 1  # and not already as good as zero
-            settled &= bool((sizes < 1.5).all() and (sizes[informed] > 0.7).all())
-            basis[term, term] = _principal(own @ change)
+            settled &= bool((sizes < _SWAMPING).all() and (sizes[informed] > 0.7).all())
         if settled or not turns_left:
             break
+        # While one variance is far too small, the error's makes up for it, and so all the others seem too large.
+        least = float(any(sizes[0] > _SWAMPING for _, sizes, _ in changes))
+        for term, (axes, sizes, _) in zip(terms, changes, strict=True):
+            basis[term, term] = _principal(basis[term, term] @ axes * np.maximum(sizes, least))
         factor = newton.inverse_factor(found.other_information)
         step = factor @ (found.gradient @ factor)
         others = others + step / max(1, np.abs(step).max(initial=0))
     return coordinates, at, found
 
 
-def _climb(coordinates: Coordinates, start: Array, first: Evaluation, maxit: int) -> Result:
+def _climb(coordinates: Coordinates, start: Array, first: Evaluation, maxit: int, rounding: float = 0.0) -> Result:
     objective = _Objective(coordinates, first)
-    best = newton.maximise(objective, start, min(_QUICK, maxit))
+    climb = functools.partial(newton.maximise, objective, rounding=max(first.rounding, rounding))
+    best = climb(start, min(_QUICK, maxit))
     if not best.converged and np.isfinite(best.point.value) and maxit > best.iterations:
         objective.measures, so_far = True, best.iterations
-        best = newton.maximise(objective, best.coefficients, maxit - so_far)
+        best = climb(best.coefficients, maxit - so_far)
         best = best._replace(iterations=best.iterations + so_far)
     known = objective.known if objective.known and objective.known.value == best.point.value else None
     if not np.isfinite((found := known or coordinates.evaluate(best.coefficients)).value):
@@ -279,14 +294,12 @@ def maximise(likelihood: Likelihood, terms: Sequence[slice], others: Array, maxi
     for term in terms if len(terms) > 1 else ():
         scales.append(alone := unit * 0.05)
         alone[term, term] *= 40
+    sizes, rounding = np.linalg.norm(basis := best.coordinates.basis, axis=0), best.evaluation.rounding
+    basis, tie = unit if sizes.max() < _LARGE else basis / np.where(sizes < _LARGE, sizes, 1), 1e-7 + 2 * rounding
     for scale in scales:
-        coordinates = Coordinates(likelihood, terms, scale)
-        other = _climb(coordinates, start := coordinates.at_basis(best.others), coordinates.evaluate(start), maxit)
-        best = max(
-            best,
-            other,
-            key=lambda each: each.maximum.point.value + 1e-7 * (each.maximum.converged + (each is best) / 2),
-        )
+        start = (coordinates := Coordinates(likelihood, terms, basis @ scale)).at_basis(best.others)
+        other = _climb(coordinates, start, coordinates.evaluate(start), maxit, rounding)
+        best = max(best, other, key=lambda x: x.maximum.point.value + tie * (x.maximum.converged + (x is best) / 2))
     return best
 
 

@@ -151,7 +151,10 @@ class MixedFit(Multilevel):
         unwhiten[:, ~columns.fixed.aliased] = np.linalg.inv(columns.fixed.factor[~columns.fixed.aliased])
         self._singular = [columns.terms[at].text for at in search.singular_terms(result)]
         self._undetermined = [columns.terms[at].text for at in search.undetermined_terms(result)]
-        modes, sensitivity = times(pattern.factors, covariance, found.solved), found.sensitivity @ unwhiten
+        modes = (
+            times(pattern.factors, covariance, found.solved) if self._singular else found.effects
+        )  # with exact zeros
+        sensitivity = found.sensitivity @ unwhiten
         self.random = RandomEffects(
             columns.groupings, columns.terms, columns.whitening, covariance, modes, inverse.covariances, sensitivity,
             bool(self._singular), (pattern.cells, found.factorization.products) if len(pattern.factors) > 1 else None,

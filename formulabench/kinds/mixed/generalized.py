@@ -133,7 +133,7 @@ class GeneralizedMixedFit(MixedFit, Reweighted, kind="glmer"):
         coordinates, maximum, found = result
         at, factor, size = maximum.coefficients, columns.fixed.factor, coordinates.size
         fixed = slice(size, size + factor.shape[1])
-        information = coordinates.measured(at, coordinates.information(at, found))[0][: fixed.stop, : fixed.stop]
+        information = coordinates.measured(at, found)[0][: fixed.stop, : fixed.stop]
         information[:size, :size] += 1e-7 * np.eye(size)  # for variances that the likelihood does not depend on
         reduced = information[fixed, fixed] - information[fixed, :size] @ np.linalg.solve(
             information[:size, :size], information[:size, fixed]

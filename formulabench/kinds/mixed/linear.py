@@ -31,7 +31,7 @@ from formulabench.rlang.tree import Node
 from formulabench.tables import Table
 
 _BLOCK_CELLS = 400_000  # of the model matrix
-_EXACT = 1e-11  # a share of the variance, below which cross-products leave the rest no digits
+_EXACT = 1e-10  # a share of the variance, below which cross-products leave the rest no digits
 
 
 @one_blas_thread
@@ -87,8 +87,8 @@ class LinearMixedFit(MixedFit, kind="lmer"):
         found: Any = result.evaluation
         if not found.dispersion > _EXACT * pooled.rss / self.nobs:
             raise FormulaBenchError(
-                f"The groups' effects fit every row of {self.recipe.response.label}, as they do if it is the same "
-                "throughout each group. Then keep one row for each group, and use lm()."
+                f"The groups' effects fit every row of {self.recipe.response.label} to within 1/100,000 of its spread, "
+                "as they do if it is the same throughout each group. Then keep one row for each group, and use lm()."
             )
         estimates = np.where(columns.fixed.aliased, np.nan, self._factor @ (self._pooled + found.coefficients))
         self._best, factor = result._replace(evaluation=None), self._factor @ found.fixed_factor  # type: ignore[arg-type]

@@ -50,7 +50,8 @@ def response_totals(design: Design, columns: Callable[[Observed], Sequence[Any]]
 
 def warn_unless_converged(fit: Any) -> None:
     if not fit.converged:
-        warn(f"The fit of {fit.formula} did not converge in {fit.iter} iterations. Raise maxit=, or simplify it.")
+        advice = "Raise maxit=, or simplify it" if fit.iter >= fit.spec.settings["maxit"] else "Simplify it"
+        warn(f"The fit of {fit.formula} did not converge in {fit.iter} iterations. {advice}.")
 
 
 class NewtonFit(Fit):
