@@ -104,7 +104,7 @@ class Grouping:
         )
 
     def _keys_of(self, frame: Frame) -> Array:
-        first, *others = (_factor(frame, x).relevel(own) for x, own in zip(self.variables, self.values, strict=True))
+        first, *others = (_factor(frame, x, own) for x, own in zip(self.variables, self.values, strict=True))
         keys = first.codes.astype(np.intp)
         for other in others:
             keys = np.where((keys >= 0) & (other.codes >= 0), keys * len(other.levels) + other.codes, -1)
@@ -136,12 +136,14 @@ class Grouping:
         return replace(found, keys=np.unique(np.concatenate(each(lambda frame: np.unique(found._keys_of(frame))))))
 
 
-def _factor(frame: Frame, variable: Node) -> values.Factor:
+def _factor(frame: Frame, variable: Node, levels: tuple[str, ...] | None = None) -> values.Factor:
     """A row keeps its own group, even where an effect asks what other values of its predictors would bring."""
     part = frame.part.actual
     if values.is_matrix(value := part.value(variable)):
         raise FormulaBenchError("A grouping factor must be one column.", variable.span)
     whole = part.cached(("levels", variable), lambda: values.as_factor(value))
+    if levels is not None:
+        whole = part.cached(("codes", variable, levels), functools.partial(whole.relevel, levels))
     return whole if frame.rows is None else values.take(whole, frame.rows)
 
 
