@@ -200,6 +200,16 @@ def logLik(model: Any) -> LogLik:
     return value
 
 
+def restricted_log_likelihood(fit: Fit) -> LogLik:
+    """Of a linear model, to set beside that of a mixed model by REML."""
+    counts, value = np.array([fit.nobs, fit.df_residual]), logLik(fit)
+    full, restricted = counts * (np.log(2 * np.pi * fit.deviance / counts) + 1)
+    factor = fit.parameters.unscaled_factor[~fit.parameters.aliased]
+    out = LogLik(value + (full - restricted + np.linalg.slogdet(factor @ factor.T)[1]) / 2)
+    out.df, out.nobs = value.df, fit.df_residual
+    return out
+
+
 @checks_options
 def extractAIC(model: Any, scale: float = 0, k: float = 2) -> tuple[float, float]:
     """The degrees of freedom and the AIC that `step` uses. For a linear model, it is `AIC` less a constant.
