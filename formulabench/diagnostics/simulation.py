@@ -10,6 +10,7 @@ from formulabench.engine.columns import Array
 from formulabench.engine.families import Binomial, NegativeBinomial, Poisson, fractional
 from formulabench.kinds import as_fit
 from formulabench.kinds.mixed.components import VarCorr
+from formulabench.models import Fit
 from formulabench.models.abilities import Multilevel, refusal
 from formulabench.models.estimate import FittedRows
 from formulabench.options import whole_number
@@ -32,9 +33,8 @@ def _new_effects(fit: Multilevel, rows: FittedRows, count: int, draw: Draw) -> A
     return total
 
 
-def simulate(model: Any, nsim: int, draw: Draw, same_groups: bool = False) -> pd.DataFrame:
-    """A column for each simulation. Any random effects are drawn afresh, unless `same_groups`."""
-    fit = as_fit(model)
+def simulated_counts(fit: Fit, nsim: int, draw: Draw, same_groups: bool) -> tuple[FittedRows, Array]:
+    """The fitted rows, and a column of responses for each simulation. Binomial ones are numbers of successes."""
     family, afresh = fit.family, isinstance(fit, Multilevel) and not same_groups
     if fit.response == "multivariate" or not (
         isinstance(family, Poisson | Binomial | NegativeBinomial) or getattr(family, "normal", False)
@@ -48,15 +48,34 @@ def simulate(model: Any, nsim: int, draw: Draw, same_groups: bool = False) -> pd
     if family.normal:
         drawn = mu + np.sqrt(fit.parameters.dispersion / weights) * draw("rnorm", len(mu))
     elif isinstance(family, Binomial):
-        if fractional(weights).any() or len(fit.recipe.response.names) > 1:
-            raise refusal(
-                fit, "simulate()", "one column of outcomes or shares, with whole numbers of trials as weights"
-            )
-        drawn = draw("rbinom", len(mu), weights, mu) / weights
+        if fractional(weights).any():
+            raise refusal(fit, "simulate()", "whole numbers of trials")
+        drawn = draw("rbinom", len(mu), weights, mu)
     else:
         if isinstance(family, NegativeBinomial):
             mu = mu * draw("rgamma", len(mu), family.theta) / family.theta
         drawn = draw("rpois", len(mu), mu)
-    out = pd.DataFrame(drawn.reshape(nsim, -1).T, rows.frame.index, [f"sim_{at + 1}" for at in range(nsim)])
+    return rows, drawn.reshape(nsim, -1).T
+
+
+def simulate(model: Any, nsim: int, draw: Draw, same_groups: bool = False) -> pd.DataFrame:
+    """A column for each simulation. Any random effects are drawn afresh, unless `same_groups`."""
+    fit = as_fit(model)
+    if (binomial := isinstance(fit.family, Binomial)) and len(fit.recipe.response.names) > 1:
+        raise refusal(fit, "simulate()", "one column of outcomes or shares, with whole numbers of trials as weights")
+    rows, drawn = simulated_counts(fit, nsim, draw, same_groups)
+    drawn = drawn / rows.prior_weights[:, None] if binomial else drawn
+    out = pd.DataFrame(drawn, rows.frame.index, [f"sim_{at + 1}" for at in range(drawn.shape[1])])
     levels = fit.recipe.response.levels
     return out.apply(lambda x: pd.Categorical.from_codes(x.astype(int), levels)) if levels else out
+
+
+def scaled_residuals(model: Any, nsim: int, draw: Draw, same_groups: bool = False) -> dict[str, Array]:
+    """Where each response lies among its simulations, with ties broken at random (Dunn and Smyth 1996)."""
+    rows, simulated = simulated_counts(fit := as_fit(model), nsim, draw, same_groups)
+    observed = np.round(rows.y * rows.prior_weights) if isinstance(fit.family, Binomial) else rows.y
+    below, through = (compare(simulated, observed[:, None]).mean(axis=1) for compare in (np.less, np.less_equal))
+    if (tied := through > below).any():
+        below[tied] = draw("runif", tied.sum(), below[tied], through[tied])
+    predicted = fit.for_population().rows("simulate()").mu
+    return {"observed": observed, "simulated": simulated, "predicted": predicted, "scaled": below}
