@@ -1,6 +1,6 @@
 """The smooths of an additive model: curves with their bands, surfaces as contours, and random effects."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class _Panel:
         basis = np.column_stack(self.smooth.basis(points))
         return basis @ self.coefficients, np.linalg.norm(basis @ self.factor, axis=1)
 
-    def curve(self, ax: "Axes", x: Array, residuals: Array | None, se: bool, dates: bool) -> None:
+    def curve(self, ax: "Axes", x: Array, residuals: Array | None, se: bool, dates: bool, shown: Any) -> None:
         def placed(numbers: Array) -> Any:
             return values.to_python(values.Dates(numbers)) if dates else numbers
 
@@ -50,10 +50,11 @@ class _Panel:
         if residuals is None:
             ax.plot(placed(x), np.zeros(len(x)), "|", color=style.GREY, transform=ax.get_xaxis_transform(), alpha=0.5)
         else:
-            scatter.dots(ax, placed(x), self.heights(x)[0] + residuals, style.GREY)
-        ax.plot(placed(grid), height, color=style.BLUE, linewidth=1.6)
+            scatter.dots(ax, placed(x), shown(self.heights(x)[0] + residuals), style.GREY)
+        ax.plot(placed(grid), shown(height), color=style.BLUE, linewidth=1.6)
         if se:
-            ax.fill_between(placed(grid), height - 2 * error, height + 2 * error, color=style.BLUE, alpha=0.22, lw=0)
+            band = shown(height - 2 * error), shown(height + 2 * error)
+            ax.fill_between(placed(grid), *band, color=style.BLUE, alpha=0.22, lw=0)
         if dates:
             style.date_ticks(ax)
 
@@ -96,6 +97,8 @@ def plot_smooths(
     select: Any = None,
     residuals: bool = True,
     se: bool = True,
+    shift: float = 0,
+    trans: Callable[[Array], Array] | None = None,
     ncol: int | None = None,
     type: str | None = None,
     id_n: int | None = 3,
@@ -103,7 +106,10 @@ def plot_smooths(
     main: str | None = None,
     ax: "Axes | None" = None,
 ) -> "Figure":
-    """Each smooth on the scale of the link. Numbers in `which`, or a `type`, give the panels of the residuals."""
+    """Each smooth on the scale of the link. Numbers in `which`, or a `type`, give the panels of the residuals.
+
+    As in mgcv, `shift` is added to each curve, and then the function `trans` is applied.
+    """
     if which is not None or type is not None or not fit.smooths:
         return plot_diagnostics(fit, which, type=type, id_n=id_n, add_smooth=add_smooth, main=main, ax=ax)
     asked = [_Panel(fit, fit.smooths[at], fit.edf.iloc[at], at) for at in _selected(fit, select)]
@@ -112,6 +118,12 @@ def plot_smooths(
     notes = [f"Left out, for having more than two variables: {left_out}. See plot_contour()."] * bool(left_out)
     if not 0 < len(panels) <= _MAX_PANELS:
         raise FormulaBenchError(" ".join([f"Pick from 1 to {_MAX_PANELS} curves or surfaces with select=.", *notes]))
+
+    if (shift or trans) and any(each.smooth.levels or len(each.smooth.inputs) > 1 for each in panels):
+        raise FormulaBenchError("shift= and trans= apply to curves. Pick those with select=.")
+
+    def shown(heights: Array) -> Array:
+        return heights + shift if trans is None else trans(heights + shift)
 
     def measure(rows: FittedRows) -> dict[str, Array]:
         return {"left": rows.residuals("working")} | {k: x for each in panels for k, x in each.measures(rows).items()}
@@ -124,11 +136,12 @@ def plot_smooths(
         own = sample.rows.filter(regex=f"^({panel.key} |left)").dropna().to_numpy()
         slope = smooth.by is not None and smooth.by_level is None
         labels = ":".join(names), f"{'Slope' if slope else 'Component'} ({scale_name(fit)})"
+        labels = (labels[0], "Transformed component") if trans else labels
         if smooth.levels:
             panel.effects(each, smooth.levels, se)
         elif len(own) and len(names) == 1:
             dates = names[0] in sample.data and sample.data[names[0]].dtype.kind == "M"
-            panel.curve(each, own[:, 1], own[:, 0] if residuals and not slope else None, se, dates)
+            panel.curve(each, own[:, 1], own[:, 0] if residuals and not slope else None, se, dates, shown)
         elif len(own):
             panel.surface(each, own[:, 1:])
             labels = names[0], names[1]
