@@ -7,12 +7,15 @@ import numpy as np
 
 import formulabench as fb
 from formulabench.engine.descriptive import interpolated
+from formulabench.inference.kenward_roger import KenwardRoger
+from formulabench.inference.partial_tests import read_type
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Multilevel
-from formulabench.paste.delegating import check_ddf, delegate, named_fits, several, to_options
+from formulabench.paste.delegating import delegate, is_kenward_roger, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
+from formulabench.paste.stats.nested import is_comparable, own_likelihood_ratios
 from formulabench.rlang.calls import PLOT, Callback, binder
 from formulabench.rlang.conversion import to_r, to_user
 from formulabench.rlang.environments import MISSING, Environment, Language, Promise, Promises
@@ -31,10 +34,13 @@ bind("AICc", "~...")(several(fb.AICc))
 
 @bind("anova", "~... test dispersion type refit ddf")
 def anova(dots: Promises, refit: bool = True, ddf: str = "Satterthwaite", **given: Any) -> Any:
-    check_ddf(ddf)
     fits = named_fits(dots)
+    if is_kenward_roger(ddf) and len(fits) == 1:
+        return KenwardRoger(fits[0]).term_tests(read_type(to_options(given).get("type", 3), 1))
     if not refit and len(fits) > 1 and any(isinstance(fit, Multilevel) and fit.REML for fit in fits):
-        raise Refusal("Models are compared by ML, so leave out refit =. ranova() tests random terms by REML.")
+        if not is_comparable(fits):
+            raise Refusal("REML compares only models with the same fixed effects, so leave out refit =.")
+        return own_likelihood_ratios(fits, [fit.reported_criterion("BIC") for fit in fits])
     return fb.anova(*fits, **to_options(given))
 
 
@@ -46,6 +52,13 @@ def dredge(session: Session, env: Environment, global_model: Any, rank: Any = "A
 @bind("model.avg", "object ~subset")
 def model_avg(object: Any, subset_: Promise | None = None) -> Any:
     return fb.model_avg(to_user(subset(object, [subset_.within(object), MISSING]) if subset_ else object))
+
+
+@bind("get.models", "object ~subset")
+def get_models(object: Any, subset_: Promise) -> Any:
+    rows = subset_.within(object)
+    every = rows.size == 1 and rows.type == "logical" and cells(rows)[0] != 0  # TRUE or NA
+    return fb.get_models(to_user(object if every else subset(object, [rows, MISSING])), name="")
 
 
 @bind("step stepAIC", "object scope scale direction trace !keep steps k ?test ?data")

@@ -126,6 +126,8 @@ def named_fits(dots: Promises) -> list[Fit]:
     return [(fit := as_fit(to_user(x))).named(name or fit.name) for name, x in named_values(dots)]
 
 
-def check_ddf(method: str) -> None:
-    if not (method and "satterthwaite".startswith(method.lower())):
-        raise Refusal(f"A mixed model has Satterthwaite's degrees of freedom here, and not {method!r}.")
+def is_kenward_roger(method: str) -> bool:
+    """False for Satterthwaite's degrees of freedom."""
+    if not (method and any(each.startswith(method.lower()) for each in ("satterthwaite", "kenward-roger"))):
+        raise Refusal(f"The degrees of freedom are Satterthwaite's or Kenward-Roger's here, and not {method!r}.")
+    return method[0] in "kK"

@@ -16,7 +16,7 @@ from formulabench.rlang.base.algebra import solve
 from formulabench.rlang.calls import Function, binder
 from formulabench.rlang.coercion import as_matrix, numeric_matrix
 from formulabench.rlang.joining import transposed
-from formulabench.rlang.limits import checked_length
+from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import NAN, Array, Dates, Double, from_array, is_frame, is_matrix
 from formulabench.tables.numbers import P_FLOOR, format_p
@@ -184,3 +184,22 @@ def approx(x: Array, y: Array, xout: Array | None = None, n: int = 50, rule: int
     at = np.linspace(means.index[0], means.index[-1], checked_length(n)) if xout is None else xout
     outside = np.nan if rule == 1 else None
     return {"x": at, "y": np.interp(at, means.index, means, outside, outside)}
+
+
+def _shape(power: int, session: Session, call: Any, x: Any, na_rm: bool = False, type: int | None = None) -> float:
+    """e1071 has three types, and subtracts 3 from the kurtosis. The package moments has the first, and does not."""
+    from scipy import stats
+
+    loaded = [name for name in session.packages if name in ("e1071", "moments")]
+    package = getattr(call, "package", "").rstrip(":") or "".join(loaded[-1:])
+    if package not in ("e1071", "moments"):
+        raise Refusal("Packages define this in several ways. Load e1071 or moments.")
+    found = cells(x)[~np.isnan(cells(x))] if na_rm else cells(x)
+    type = int(one_of("type", str(type or (3 if package == "e1071" else 1)), ["1", "2", "3"]))
+    excess = 3 * (power == 4)
+    value = stats.skew(found, bias=type != 2) if power == 3 else stats.kurtosis(found, bias=type != 2) + excess
+    return value * (1 - (type == 3) / len(found)) ** (power / 2) - excess * (package == "e1071")
+
+
+bind("skewness", "x na.rm type")(functools.partial(_shape, 3))
+bind("kurtosis", "x na.rm type")(functools.partial(_shape, 4))

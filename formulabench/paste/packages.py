@@ -27,13 +27,18 @@ _DATA_PACKAGES = {"car": "carData", "effects": "carData"}  # whose data comes wi
 _WITHOUT_DATA = {"base", "stats", "splines", "utils", "graphics", "datasets", "coefplot", "leaps", "broom", "knitr"}
 _WITHOUT_DATA |= {"tibble", "readr", "purrr", "magrittr", "gridExtra", "patchwork", "cowplot", "scales"}
 _WITHOUT_DATA |= {"here", "pacman", "corrplot", "ggfortify", "mvtnorm", "kableExtra", "RColorBrewer", "viridis"}
+_WITHOUT_DATA |= {"latex2exp", "glue", "ggResidpanel", "ggrepel", "easystats", "performance", "parameters"}
 _COLLECTIONS = dict.fromkeys(["tidyverse", "tidymodels"], ("forcats", "tidyr", "dplyr", "ggplot2"))
 
 _SET_UP = "View view fix install.packages help citation sessionInfo gc flush.console Sys.setenv Sys.setlocale Sys.sleep"
 _SET_UP += " include_graphics conflict_prefer conflicts_prefer tidymodels_prefer session_info panderOptions embed_file"
+_SET_UP += " klippy trellis.par.set"
 bind(_SET_UP, "?...")(lambda: None)
 for _name in ("opts_chunk", "opts_knit", "knit_hooks"):  # knitr's
-    CONSTANTS[_name] = {"set": Function(f"{_name}$set", lambda: None, signature="?...", silent=True)}
+    CONSTANTS[_name] = {
+        verb: Function(f"{_name}${verb}", lambda: None, signature="?...", silent=verb != "get")
+        for verb in ("set", "get", "restore")
+    }
 bind("interactive", silent=False)(lambda: False)
 bind("is_html_output is_latex_output", "?...", silent=False)(lambda: False)  # as outside a page
 bind("getwd", silent=False)(lambda: str(Path.cwd()))

@@ -8,9 +8,11 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
-from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath
+from formulabench.inference.accessors import restricted_log_likelihood
+from formulabench.inference.kenward_roger import KenwardRoger
+from formulabench.models.abilities import Deviance, Intervals, LeastSquares, PenaltyPath, is_linear_model
 from formulabench.paste import describing, shrinkage
-from formulabench.paste.delegating import check_ddf, delegate, to_option, to_options
+from formulabench.paste.delegating import delegate, is_kenward_roger, standing_for, to_option, to_options
 from formulabench.paste.formulas import new_rows
 from formulabench.paste.revisiting import revisiting
 from formulabench.paste.session import Session
@@ -21,6 +23,7 @@ from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
 from formulabench.rlang.environments import MISSING, Arguments, Environment
 from formulabench.rlang.frames import row_names
 from formulabench.rlang.indexing import dropped, field, subset
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import flag, whole
 from formulabench.rlang.vectors import Double, Integer, List, is_matrix, is_text
 from formulabench.tables import Table
@@ -31,13 +34,23 @@ _UNUSED = "?exact ?x ?y ?na.action"  # glmnet needs its data again to be exact
 bind("fitted fitted.values", "object")(delegate(fb.fitted))
 bind("residuals resid", "object type")(delegate(fb.residuals, from_matrix))
 bind("extractAIC", "fit scale k")(delegate(fb.extractAIC))
-for _name in ("nobs", "deviance", "df.residual", "sigma", "logLik", "vcov"):
+for _name in ("nobs", "deviance", "df.residual", "sigma", "vcov"):
     bind(_name, "object")(delegate(getattr(fb, _name.replace(".", "_")), from_matrix))
 bind("drop1", "object scope scale test k")(delegate(fb.drop1))
 bind("add1 addterm", "object scope scale test k")(revisiting(delegate(fb.add1), "scope"))
 bind("Anova", "mod type test.statistic vcov. white.adjust")(delegate(fb.Anova))
 bind("tidy", "x conf.int conf.level exponentiate")(delegate(fb.tidy))
 bind("glance", "x")(delegate(fb.glance))
+
+
+@bind("logLik", "object REML")
+def log_likelihood(object: Any, REML: bool | None = None) -> Any:
+    fit = to_user(object)
+    if REML is None or getattr(fit, "REML", False) == REML:
+        return fb.logLik(fit)
+    if not (REML and is_linear_model(fit)):
+        raise Refusal("For the other likelihood, fit the model again with that REML =.")
+    return restricted_log_likelihood(fit)
 
 
 def _with_row_names(table: pd.DataFrame) -> Any:
@@ -55,7 +68,10 @@ bind("augment", "x data newdata se_fit interval conf.level type.predict type.res
 
 @bind("summary", "object dispersion ?correlation ddf se digits maxsum")
 def summary(session: Session, object: Any, ddf: str = "Satterthwaite", se: str = "nid", **given: Any) -> Any:
-    check_ddf(ddf)
+    if is_kenward_roger(ddf):
+        found = fb.summary(KenwardRoger(to_user(object)).tested())
+        text = describing.Lines(repr(found).replace("Satterthwaite", "Kenward-Roger").splitlines())
+        return standing_for(text, to_r({"coefficients": from_matrix(found.coefficients)}))
     one_of("se", se, ["nid"])  # of a quantile regression
     if isinstance(getattr(object, "origin", None), Table):  # that of regsubsets() already holds what R's summary does
         return object
@@ -94,7 +110,7 @@ bind("confint", "object parm level")(functools.partial(_confint, fb.confint))
 bind("confint.default", "object parm level")(functools.partial(_confint, fb.confint_default))
 
 
-@bind("predict", f"object newdata se.fit interval level type weights =s =newx =newoffset {_GROUPS} {_UNUSED}")
+@bind("predict", f"object newdata se.fit interval level type weights =terms =s =newx =newoffset {_GROUPS} {_UNUSED}")
 def predict(
     session: Session, env: Environment, object: Any, newdata: Any = None, se_fit: Any = False, **given: Any
 ) -> Any:
@@ -102,6 +118,11 @@ def predict(
         given["type"], se_fit = se_fit, False
     if isinstance(object, PenaltyPath):
         return shrinkage.predictions(object, given.pop("newx", newdata), se_fit=se_fit, **given)
+    if "terms" in given:
+        chosen, found = given.pop("terms"), predict(session, env, object, newdata, se_fit, **given)
+        if not is_matrix(found) or to_option(given.get("type")) != "terms":
+            raise Refusal('terms = goes with type = "terms", and without errors.')
+        return subset(found, [MISSING, chosen], drop=False)
     options = to_options(given) | ({"se_fit": True} if flag(se_fit) else {})
     rows = new_rows(session, env, object, newdata) or to_options({"newdata": newdata})["newdata"]
     found = fb.predict(to_user(object), rows, **options)
@@ -127,7 +148,7 @@ bind("ncvTest", "model var.formula")(revisiting(delegate(fb.ncvTest), "var_formu
 bind("dispersiontest", "object trafo alternative")(delegate(fb.dispersiontest))
 
 
-@bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust")
+@bind("linearHypothesis", "model hypothesis.matrix rhs test vcov. white.adjust ?type ?verbose")
 def linear_hypothesis(session: Session, env: Environment, model: Any, hypothesis_matrix: Any, **given: Any) -> Any:
     return delegate(fb.linearHypothesis)(session, env, model=model, hypothesis=hypothesis_matrix, **given)
 

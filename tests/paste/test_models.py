@@ -226,7 +226,7 @@ def test_the_fields_of_a_two_stage_model():
 
 def test_every_statistical_function_is_bound():
     of_python = """Fit FormulaBenchError FormulaBenchWarning Table Workbench add_statistic as_assigned as_raw export
-    fit_model from_statsmodels get_models load_ipython_extension read_data report run_r template to_html to_latex
+    fit_model from_statsmodels load_ipython_extension read_data report run_r template to_html to_latex
     to_markdown to_statsmodels to_text"""
     bound = {name.replace(".", "_") for name in Session().functions} | {"power"}  # which a family reads as its link
     assert set(fb.__all__) - bound == set(of_python.split())
@@ -308,10 +308,8 @@ def test_kable_rounds_and_renames_and_keeps_text_as_text(capsys):
         (f"{CARS} stargazer(m, out = 'table.tex')", "'out' is not supported"),
         (f"{CARS} stargazer(m, apply.coef = exp)", "'apply.coef' is not supported"),
         (f"{MIXED} confint(m, method = 'boot')", "no bootstrap intervals"),
-        (f"{MIXED} anova(m, ddf = 'Kenward-Roger')", "Satterthwaite"),
-        (f"{MIXED} summary(m, ddf = 'Kenward-Roger')", "Satterthwaite"),
+        (f"{MIXED} summary(m, ddf = 'lme4')", "Satterthwaite"),
         ("emm_options(lmer.df = 'asymptotic')", "Satterthwaite"),
-        (f"{MIXED} anova(m, update(m, . ~ . + (1 | K)), refit = FALSE)", "compared by ML"),
         ("summary(rq(mpg ~ wt, data = mtcars), se = 'boot')", "nid"),
         ("predict(gam(mpg ~ s(wt), data = mtcars), exclude = 's(wt)')", "no other smooth"),
         ("library(car); logit(c(10, 50))", "percentages"),

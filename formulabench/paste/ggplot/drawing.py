@@ -27,9 +27,9 @@ from formulabench.rlang.coercion import strings
 from formulabench.rlang.environments import Arguments, Language, Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Call, Chain, Node, names_in
+from formulabench.rlang.tree import Call, Chain, Inlined, Node, names_in
 from formulabench.rlang.values import as_factor, flag
-from formulabench.rlang.vectors import List, is_text
+from formulabench.rlang.vectors import List, is_factor, is_text
 
 MAX_PANELS = 200
 _LAYERS, _TITLES = ("geom_", "stat_", "annotate"), ("labs", "xlab", "ylab", "ggtitle")
@@ -47,6 +47,8 @@ def _sides(session: Session, x: Any) -> list[list[Promise]]:
         return [[promise for _, promise in x.dots] if x else []]
     if is_text(x):
         x = Language(parse(" + ".join(strings(x))))
+    if is_factor(x):  # its values, with one for each row
+        return [[Promise(Inlined("facet", x), session.globals, session)]]
     if not isinstance(x, Language):
         raise FormulaBenchError("Facets are given by a formula such as ~ group, or by vars().")
     node = x.node
@@ -77,12 +79,16 @@ def _facets(p9: Any, session: Session, part: Part) -> tuple[Any, dict[str, Promi
     return p9.facet_grid(names[: len(rows)] or None, names[len(rows) :] or None, **options), variables, named
 
 
+def _sees(columns: set[str], node: Node) -> bool:
+    return isinstance(node, Inlined) or bool(columns & set(names_in(node)))
+
+
 def _facet_columns(layer: Layer, variables: dict[str, Promise], named: bool) -> dict[str, Any]:
     """A layer whose rows lack a variable is drawn in every panel."""
     if layer.data is None:
         return {}
     have = {name for name, _ in layer.data.items()} | {".data"}
-    found = {key: evaluated(x, layer.data) for key, x in variables.items() if have & set(names_in(x.node))}
+    found = {key: evaluated(x, layer.data) for key, x in variables.items() if _sees(have, x.node)}
     columns = {key: pd.Series(column(as_factor(x))) for key, x in found.items()}
     columns = {key: x.cat.add_categories("NA").fillna("NA") if x.hasnans else x for key, x in columns.items()}
     if named:

@@ -147,6 +147,9 @@ for _aesthetics, _kinds in _SCALES.items():
 _BORROWED = """base calc clean excel fivethirtyeight gdocs hc igray ipsum minimal_grid minimal_hgrid modern
 pander pubclean sjplot solarized stata test wsj half_open"""  # other packages' themes, for which a plain one stands
 _unlisted(_names("theme_", _BORROWED), "?...")(lambda: Part("theme_minimal"))
+_PALETTES = "aaas d3 economist few flat gdocs jama jco lancet material nejm npg okabe_ito okabeito see"
+for _aesthetic in ("color", "colour", "fill"):  # other packages' palettes, for which the default stands
+    _unlisted(_names(f"scale_{_aesthetic}_", f"{_PALETTES} solarized tableau wsj"), "?...")(lambda: None)
 bind("theme_update", "?...", silent=True)(lambda: None)
 for _name in ("label_both", "label_value"):
     bind(_name, "")(functools.partial(text, [_name]))

@@ -13,7 +13,7 @@ from formulabench.rlang.coercion import as_numeric, strings
 from formulabench.rlang.environments import Language
 from formulabench.rlang.limits import checked_length
 from formulabench.rlang.values import recycled
-from formulabench.rlang.vectors import Array, Dates, List, Logical, is_matrix, is_text
+from formulabench.rlang.vectors import Array, Dates, Double, Integer, List, Logical, is_matrix, is_text
 from formulabench.tables.numbers import format_column
 
 
@@ -37,6 +37,9 @@ graphic("lines", "x y type ...", adds=True)(lambda g: _trace(g, "l"))
 def text(g: Given) -> None:
     """A second argument that is no coordinate holds the labels."""
     both = isinstance(g["x"], List) or is_matrix(g["x"])
+    if all(type(g[name]) in (Double, Integer) and g[name].size for name in "xy") and not both:
+        count = max(g[name].size for name in "xy")  # which, unlike `points`, it recycles
+        g = g.having(**{name: np.resize(g.numbers(name), count) for name in "xy"})
     shifted = "labels" not in g and (both or is_text(g["y"]) or isinstance(g["y"], List | Language))
     _trace(g.having(y=None, labels=g["y"]) if shifted else g, "")
 

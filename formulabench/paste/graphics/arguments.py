@@ -25,7 +25,10 @@ from formulabench.rlang.tree import Call, Node
 from formulabench.rlang.vectors import Array, Vector
 
 _LAZY = ("expr", "subset", "panel_first", "panel_last")
-_DISPENSABLE = ("col", "bg", "border", "fill", "pch", "lty", "lwd", "cex", "main", "sub")
+_DISPENSABLE: tuple[str, ...] = ("col", "bg", "border", "fill", "pch", "lty", "lwd", "cex", "main", "sub")
+_DISPENSABLE += tuple(
+    f"{look}{mark}{part}" for look in ("cex", "col") for mark in "._" for part in ("lab", "axis", "main")
+)
 _NOT_INHERITED = ("bg", "adj")  # which mean something else in par()
 Draw = Callable[["Given"], Any]
 

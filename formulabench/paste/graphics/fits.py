@@ -16,6 +16,7 @@ from formulabench.plots.dispatch import picture
 from formulabench.rlang.classes import OPAQUE
 from formulabench.rlang.conversion import to_user
 from formulabench.rlang.limits import Refusal
+from formulabench.rlang.values import cells
 from formulabench.tables import Table
 
 _COSMETIC = """adj ann ask axes bg bty caption cex col extend family fg font frame lab label_pos las lend lty lwd mar
@@ -39,7 +40,8 @@ def _options(g: Given, known: list[str]) -> dict[str, Any]:
         check_options(kept, known, "argument of this plot")
     except FormulaBenchError as error:
         raise Refusal(error.message) from None
-    return to_options(kept) | ({"main": g.text("main")} if "main" in g and "main" in known else {})
+    functions = {"trans": lambda x: cells(g.function("trans")(x))} if kept.pop("trans", None) else {}
+    return to_options(kept) | functions | ({"main": g.text("main")} if "main" in g and "main" in known else {})
 
 
 def _parts(result: Any, options: dict[str, Any], diagnostic: bool) -> list[dict[str, Any]]:

@@ -1,8 +1,10 @@
 """The text of labels. R's `plotmath` is spelled in Unicode, so matplotlib never reads one as mathematics."""
 
+import re
 import unicodedata
 from typing import Any
 
+from formulabench.rlang.calls import binder
 from formulabench.rlang.coercion import as_character
 from formulabench.rlang.environments import Language
 from formulabench.rlang.tree import Call, Chain, Inlined, Literal, Name, Node, deparse_number
@@ -92,3 +94,32 @@ def _call(name: str, parts: list[str]) -> str:
         case "phantom", _:
             return ""
     return _JOINTS[name].join(parts) if name in _JOINTS else f"{_SYMBOLS.get(name, name)}({', '.join(parts)})"
+
+
+_COMMANDS = {
+    "cdot": "·", "times": "×", "pm": "±", "sim": "~", "leq": "≤", "geq": "≥", "neq": "≠", "approx": "≈", "infty": "∞",
+    "sum": "∑", "left": "", "right": "", "mathrm": "", "mathbf": "", "textbf": "", "text": "", "textit": "",
+}  # fmt: skip
+
+
+def _latex(math: str) -> str:
+    """Groups are spelled from the inside out."""
+    math = re.sub(r"\\([A-Za-z]+)(?![A-Za-z{])", lambda x: (_SYMBOLS | _COMMANDS).get(x[1], x[1]), math)
+    math = re.sub(r"([_^])([^{\\])", lambda x: _script(x[1], x[2]), math)
+
+    def group(found: re.Match[str]) -> str:
+        head, parts = found[1] or "", [x for x in found.groups()[1:] if x is not None]
+        if head in _SCRIPTS:
+            return _script(head, parts[0])
+        return _call(head[1:], parts) if head and head[1:] not in _COMMANDS else "".join(parts)
+
+    count = 1
+    while count:
+        math, count = re.subn(r"([_^]|\\[A-Za-z]+)?(?<!\})\{([^{}]*)\}(?:\{([^{}]*)\})?(?!\{)", group, math)
+    return math
+
+
+@binder("Base graphics")("TeX", "input ?...")
+def tex(input: list[str]) -> list[str]:
+    """What lies between dollars is mathematics."""
+    return [re.sub(r"\$([^$]*)\$", lambda found: _latex(found[1]), label[:_LONGEST]) for label in input]

@@ -11,13 +11,15 @@ from formulabench.models.estimate import FittedRows
 from formulabench.models.prediction import on_new_rows
 from formulabench.paste.delegating import to_option, to_options
 from formulabench.paste.session import Session
+from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.unfollowed import lose_stream
-from formulabench.rlang.calls import binder, method, refuse
+from formulabench.rlang.calls import Callback, binder, method, refuse
 from formulabench.rlang.classes import field
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_r
 from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.limits import Refusal
+from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import is_matrix
 
 bind = binder("Additive models")
@@ -74,6 +76,33 @@ def gam_check(session: Session, b: Any) -> None:
     session.show(fb.plot(b, which=[2, 1, 3]))
 
 
+@bind("draw", "object select constant fun !parametric residuals !unconditional !overall_uncertainty ?...")
+def draw(
+    object: Any, select: Any = None, constant: float = 0, fun: Callback | None = None, residuals: bool = False
+) -> Any:
+    """gratia's, which is drawn when it is printed."""
+    fit, trans = needing(Smooths, as_fit(object), "draw()"), fun and (lambda x: cells(fun(x)))
+    return fb.plot(fit, select=to_option(select), shift=constant, trans=trans, residuals=residuals)
+
+
 @bind("plot.gam plot.Gam", "~...", silent=True)
 def plot_gam(session: Session, env: Environment, dots: Arguments) -> None:
     session.apply(session.functions["plot"], dots, None, env)
+
+
+define(  # the test functions of Gu and Wahba (1991)
+    "Additive models",
+    """
+    gamSim <- function(eg = 1, n = 400, dist = "normal", scale = 2, verbose = TRUE) {
+        stopifnot(eg == 1); if (verbose) cat("Gu & Wahba 4 term additive model\\n")
+        x0 <- runif(n); x1 <- runif(n); x2 <- runif(n); x3 <- runif(n)
+        f0 <- 2 * sin(pi * x0); f1 <- exp(2 * x1)
+        f2 <- 0.2 * x2^11 * (10 * (1 - x2))^6 + 10 * (10 * x2)^3 * (1 - x2)^10; f <- f0 + f1 + f2
+        dist <- match.arg(dist, c("normal", "poisson", "binary"))
+        f <- switch(dist, normal = f, poisson = f * scale, binary = (f - 5) * scale)
+        y <- switch(dist, normal = f + rnorm(n, 0, scale), poisson = rpois(n, exp(f)), binary = rbinom(n, 1, plogis(f)))
+        data.frame(y, x0, x1, x2, x3, f, f0, f1, f2, f3 = 0)
+    }
+    """,
+    draws=True,
+)

@@ -47,7 +47,27 @@ define(
     se.coef <- function(object)
         if (inherits(object, "lm")) se.fixef(object) else c(list(fixef = unname(se.fixef(object))), se.ranef(object))
     sigma.hat <- function(object) { stopifnot(class(object)[1] == "lm"); sigma(object) }
+    variable.names <- function(object) names(which(!is.na(coef(object))))
+    S <- function(object) summary(object)
     getCall <- function(x) x$call
     """,
 )
 define("Text", "fround <- function(x, digits) format(round(x, digits), nsmall = digits)")
+define(
+    "Diagnostics",
+    """
+    glm.diag <- function(glmfit) {
+        sd <- sqrt(summary(glmfit)$dispersion); h <- hatvalues(glmfit); res <- residuals(glmfit, "deviance") / sd
+        rp <- residuals(glmfit, "pearson") / (sd * sqrt(1 - h))
+        list(res = sign(res) * sqrt(res^2 + h * rp^2), rd = res / sqrt(1 - h), rp = rp,
+            cook = h * rp^2 / ((1 - h) * glmfit$rank), h = h, sd = sd)
+    }
+    pR2 <- function(object) {
+        own <- as.numeric(logLik(object)); n <- nobs(object)
+        null <- do.call(update, list(object, . ~ 1), envir = parent.frame())
+        stopifnot(nobs(null) == n); null <- as.numeric(logLik(null)); cox <- 1 - exp(2 * (null - own) / n)
+        c(llh = own, llhNull = null, G2 = 2 * (own - null), McFadden = 1 - own / null, r2ML = cox,
+            r2CU = cox / (1 - exp(2 * null / n)))
+    }
+    """,
+)

@@ -143,3 +143,10 @@ def binnedplot(
     along, residuals = (each.numbers for each in complete([Sample("x", x), Sample("y", y)]))
     table = bin_means(along, residuals, np.ones(len(along)), None, to_option(nclass))
     session.show(plot_bins(table, main or "Binned residual plot", "".join(strings(xlab)) or "Expected values"))
+
+
+@bind("ggroc", "data ?...")
+def ggroc(data: Any) -> Any:
+    if not isinstance(data, ScoreCurve):
+        raise Refusal("ggroc() takes one result of roc().")
+    return fb.plot(data.area())

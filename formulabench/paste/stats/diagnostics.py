@@ -190,7 +190,7 @@ def prplot(g: Any, i: Any) -> Any:
     return fb.crPlots(g, terms=terms[whole(i, 1, len(terms)) - 1].label, smooth=False)
 
 
-@bind("check_model", "model ?...")
+@bind("check_model resid_panel appraise glm.diag.plots", "model ?...")
 @method("autoplot", "Fit", "model which ?...")
 def _panels(model: Any, which: Any = None) -> Any:
     """Other packages' panels of checks are ours."""

@@ -17,11 +17,12 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
 from formulabench.paste.delegating import to_option, to_options
 from formulabench.paste.fields import model_frame
+from formulabench.paste.graphics.device import device_of
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import define
 from formulabench.paste.unfollowed import lose_stream
 from formulabench.plots.mean_lines import plot_mean_lines
-from formulabench.rlang.calls import binder, method
+from formulabench.rlang.calls import PLOT, binder, method
 from formulabench.rlang.classes import expose, field
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
@@ -165,7 +166,7 @@ def _plot(x: Any, main: str | None = None) -> Any:
     return plot_mean_lines(display.curves, title=main)
 
 
-@bind("visreg", "fit xvar by !breaks type !data !trans scale !xtrans !alpha ?nn cond ?...", silent=True)
+@bind("visreg", "fit xvar by !breaks type !data !trans scale !xtrans !alpha ?nn cond ?...", silent=True, writes=(PLOT,))
 def visreg(
     session: Session,
     fit: Any,
@@ -181,7 +182,10 @@ def visreg(
     display = predictors.display(each, "mode", _by_name(cond))
     if scale != "response" and (family := as_fit(fit).family) and family.link.name != "identity":
         display = Display(*([_as_linear(x) for x in tables] for tables in (display.tables, display.curves)))
-    session.show(_plot(display))
+    figure, along = _plot(display), display.curves[0].quantities.labels.iloc[:, 0]
+    (device := device_of(session)).adopt(figure, ax := figure.axes[-1])
+    ax.set(xlim=ax.get_xlim())  # which fixes them
+    device.as_in_r = len(figure.axes) == 1 and along.dtype.kind in "fiu"
     return display
 
 

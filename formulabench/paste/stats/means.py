@@ -1,31 +1,40 @@
 """Bindings for emmeans and marginaleffects."""
 
+import re
 import weakref
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 import formulabench as fb
 from formulabench.effects.contrasts import Means, headings, level_names
+from formulabench.effects.displays import Predictors
 from formulabench.effects.letters import with_letters
 from formulabench.effects.means import MeansAndContrasts, read_specs
 from formulabench.effects.tukey import TukeyTables
 from formulabench.errors import FormulaBenchError
-from formulabench.paste.delegating import check_ddf, delegate, standing_for, to_option, to_options
+from formulabench.inference.kenward_roger import KenwardRoger
+from formulabench.kinds import as_fit
+from formulabench.models.abilities import Multilevel
+from formulabench.paste.delegating import delegate, is_kenward_roger, standing_for, to_option, to_options
 from formulabench.paste.session import Session
+from formulabench.paste.stats.nested import for_means
 from formulabench.paste.unfollowed import lose_stream
 from formulabench.plots.mean_lines import plot_mean_lines
-from formulabench.rlang.calls import binder, method
+from formulabench.rlang.calls import Callback, binder, method
 from formulabench.rlang.classes import expose
 from formulabench.rlang.conversion import from_matrix, to_r, to_user
 from formulabench.rlang.environments import Environment
 from formulabench.rlang.formatting import as_node
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.values import truth_values
-from formulabench.rlang.vectors import List, Vector, list_of
+from formulabench.rlang.tree import Name
+from formulabench.rlang.values import cells, flag, truth_values
+from formulabench.rlang.vectors import List, Logical, Vector, list_of
 
 bind = binder("Means and effects")
+_DF = "emmeans.lmer.df"  # the option that emm_options() sets
 expose(Means, "emmGrid")
 expose(MeansAndContrasts, "emm_list")
 expose(TukeyTables, "TukeyHSD")
@@ -52,21 +61,56 @@ def _changed(x: Any, **changes: Any) -> Any:
     return _AGAIN[x](**changes) if changes else x
 
 
+def _tested(session: Session, model: Any, mode: str | None = None) -> Any:
+    """With the degrees of freedom that were asked for, here or in `emm_options`."""
+    if not (isinstance(model, Multilevel) and model.parameters.satterthwaite):
+        return model
+    if model.r_class == "lme":
+        return for_means(model, mode)
+    return KenwardRoger(model).tested() if is_kenward_roger(mode or session.options.get(_DF, "sat")) else model
+
+
+def _reduced(session: Session, env: Environment, model: Any, how: Any) -> dict[str, Any]:
+    """The values of the covariates: by one function, by a function for each, or with FALSE all that occur."""
+    predictors, rows = Predictors(fit := as_fit(model)), fit.design.frame("cov.reduce")
+    if isinstance(how, Logical):
+        how = session.built_in("match.fun", env, "mean" if flag(how) else "unique")
+    each = how.items() if isinstance(how, List) else [(x, how) for x in predictors.names if x not in predictors.factors]
+    found = {name: Callback(session.function_of(f, env), session, env)(rows.value(Name(name))) for name, f in each}
+    return {name: to_r(np.sort(cells(x))) for name, x in found.items()}
+
+
 def _means(function: Callable[..., Any]) -> Callable[..., Any]:
     def run(
-        session: Session, env: Environment, object: Any, lmer_df: str = "sat", infer: Any = False, **given: Any
+        session: Session, env: Environment, object: Any, lmer_df: str = "", infer: Any = False, **given: Any
     ) -> Any:
-        check_ddf(lmer_df)
+        if "contr" in given:
+            first = run(
+                session, env, object, lmer_df, **{k: x for k, x in given.items() if k not in ("contr", "adjust")}
+            )
+            second = contrast(first, given["contr"], **{k: x for k, x in given.items() if k == "adjust"})
+            return to_r(MeansAndContrasts(emmeans=to_user(first), contrasts=to_user(second)))
+        model = _tested(session, to_user(object), lmer_df or to_option(given.pop("mode", None)))
+        if (reduce := given.pop("cov_reduce", None)) is not None:
+            given["at"] = to_r(
+                _reduced(session, env, model, reduce) | dict(given["at"].items() if given.get("at") else ())
+            )
         options = to_options(given, session, env)
-        return _summary(session, repeatable(lambda **options: function(to_user(object), **options), **options), infer)
+        return _summary(session, repeatable(lambda **options: function(model, **options), **options), infer)
 
     return run
 
 
-_SHOWN = "level adjust vcov. lmer.df infer ?data"
-bind("emmeans lsmeans", f"object specs by at weights type offset {_SHOWN}")(_means(fb.emmeans))
+_SHOWN = "level adjust vcov. lmer.df =mode =cov.reduce infer ?data"
+bind("emmeans lsmeans", f"object specs by at weights type offset =contr {_SHOWN}")(_means(fb.emmeans))
 bind("emtrends lstrends", f"object specs var by at weights {_SHOWN}")(_means(fb.emtrends))
-bind("emm_options", "lmer.df ?...", silent=True)(lambda lmer_df="sat": check_ddf(to_option(to_r(lmer_df))))
+
+
+@bind("emm_options", "lmer.df ?...", silent=True)
+def emm_options(session: Session, lmer_df: str | None = None) -> None:
+    if lmer_df is not None:
+        is_kenward_roger(lmer_df)
+        session.options[_DF] = lmer_df
 
 
 @bind("contrast", "object method by adjust ref type level ?infer ?name")
@@ -166,9 +210,9 @@ def _plot(session: Session, x: Any, xlab: str | None = None) -> Any:
 
 
 @bind("emmip", "object formula type CIs at plotit ?...")
-def emmip(object: Any, formula: Any, CIs: bool = False, plotit: bool = True, **given: Any) -> Any:
+def emmip(session: Session, object: Any, formula: Any, CIs: bool = False, plotit: bool = True, **given: Any) -> Any:
     """The formula is `lines ~ along | panels`."""
-    specs, model = read_specs(formula.node, None), to_user(object)
+    specs, model = read_specs(formula.node, None), _tested(session, to_user(object))
     lines = read_specs(f"~ {specs.contrast or 1}", None).primary
     if len(specs.primary) != 1:
         raise Refusal("emmip() draws along one predictor. Put any others after a bar, as in a ~ b | c.")
@@ -200,3 +244,17 @@ def datagrid(dots: Any, model: Any = None) -> Any:
 @method("as.data.frame", "emmGrid", "x ?...")
 def _as_frame(session: Session, x: List) -> List:
     return adjusted(session, x).having({"class": ("data.frame",)})
+
+
+@bind("hypotheses", "model hypothesis vcov conf_level")
+def hypotheses(
+    session: Session, env: Environment, model: Any, hypothesis: str, conf_level: float = 0.95, **given: Any
+) -> Any:
+    """An equation in the coefficients, by their names or as b1, b2 and so on."""
+    fit, (left, _, right) = as_fit(to_user(model)), hypothesis.partition("=")
+    places = {f"b{at}": f"`{name}`" for at, name in enumerate(fit.parameters.names, 1)}
+    difference = re.sub(r"\bb\d+\b", lambda found: places.get(found[0], found[0]), f"({left}) - ({right or 0})")
+    found = fb.deltaMethod(fit, difference, level=conf_level, rhs=0, **to_options(given, session, env))
+    names = ["estimate", "std.error", "conf.low", "conf.high", "statistic", "p.value"]
+    table = pd.DataFrame(found).drop(columns="Hypothesis", errors="ignore").set_axis(names, axis=1)
+    return table.set_axis(pd.Index([hypothesis], name="hypothesis")).reset_index()

@@ -1,4 +1,4 @@
-"""Bindings for lme4 and lmerTest, and for the models of nlme's `lme` that they can fit."""
+"""Bindings for lme4 and lmerTest."""
 
 from typing import Any
 
@@ -6,23 +6,22 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.errors import one_of
+from formulabench.inference.kenward_roger import KenwardRoger
+from formulabench.inference.partial_tests import read_type
 from formulabench.inference.random_terms import ranova
 from formulabench.kinds import as_fit
 from formulabench.kinds.mixed.components import Components, components_grid
 from formulabench.kinds.mixed.group_effects import ByGroup, Ranef
 from formulabench.models.abilities import Multilevel, needing
 from formulabench.paste.delegating import delegate, standing_for, to_option
-from formulabench.paste.formulas import as_formula
 from formulabench.paste.session import Session
 from formulabench.rlang.calls import binder, method, refuse
 from formulabench.rlang.classes import expose
-from formulabench.rlang.coercion import string, strings
+from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
-from formulabench.rlang.environments import Arguments, Environment, Language, Promise
+from formulabench.rlang.environments import Arguments, Environment
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Chain
 from formulabench.rlang.values import number
 from formulabench.rlang.vectors import List, list_of
 from formulabench.tables import render
@@ -36,11 +35,10 @@ bind("fixef fixed.effects", "object")(delegate(fb.fixef))
 bind("VarCorr", "x")(delegate(fb.VarCorr))
 bind("isSingular", "x")(delegate(fb.isSingular))
 bind("ranova rand", "model reduce.terms")(delegate(ranova))
-bind("lmerControl glmerControl lmeControl", "?...")(lambda: None)  # the search here needs no tuning
+bind("lmerControl glmerControl lmeControl glmmTMBControl", "?...")(lambda: None)  # the search here needs no tuning
 refuse("gls", "fit independent errors with lm(), and a correlation within groups with lmer()")
-refuse("intervals profile", "use confint()")
+refuse("profile", "use confint()")
 refuse("getME", "use fixef(), ranef(), VarCorr() or model.matrix()")
-refuse("KRmodcomp", "anova() and linearHypothesis() have F tests on Satterthwaite's degrees of freedom")
 
 
 def _mixed(model: Any) -> Multilevel:
@@ -99,6 +97,21 @@ def _deviance(object: Any, REML: bool = True) -> float:
     return -2 * object.log_likelihood if object.REML and not REML else fb.deviance(object)
 
 
+@method("Anova", "Multilevel", "mod type test.statistic vcov.")
+def _wald_tests(session: Session, env: Environment, mod: Any, **given: Any) -> Any:
+    """car's default is the chi-squared test, and its F test is Kenward and Roger's."""
+    if to_option(given.get("test_statistic")) == "F" and "vcov" not in given:
+        return KenwardRoger(mod).wald_tests(read_type(to_option(given.get("type")) or 2, 2))
+    return delegate(fb.Anova)(session, env, mod=mod, **{"test_statistic": to_r("Chisq")} | given)
+
+
+@bind("KRmodcomp", "largeModel smallModel")
+def kr_modcomp(session: Session, env: Environment, large_model: Any, small_model: Any) -> Any:
+    small, large = sorted(map(_mixed, (large_model, small_model)), key=lambda fit: fit.rank)
+    fb.anova(small, large)  # which refuses models that cannot be compared
+    return KenwardRoger(large if large.REML else session.built_in("update", env, large, REML=True)).against(small)
+
+
 @bind("refitML", "x")
 def refit_ml(session: Session, env: Environment, x: Any) -> Any:
     return session.built_in("update", env, x, REML=False) if _mixed(x).REML else x
@@ -154,27 +167,3 @@ def _confint(object: Any, parm: Any = None, level: float = 0.95, method: str = "
         object, wanted if by_name else None, level, method=method, df=np.inf if method == "Wald" else None
     )
     return from_matrix(table if by_name else table.iloc[np.ravel(wanted).astype(int) - 1])
-
-
-def _random_terms(session: Session, env: Environment, random: Any) -> list[str]:
-    """From `~ x | g`, or from `list(g = ~ x, h = ~ 1)`, where each factor is within those before it."""
-    named = random.items() if isinstance(random, List) else [("", random)]
-    sides = [as_formula(session, each, env).node.children[-1] for _, each in named]
-    if all(isinstance(side, Chain) and side.operators == ("|",) for side in sides) and len(sides) == 1:
-        return [f"({sides[0]})"]
-    if not all(groups := [name for name, _ in named]):
-        raise Refusal("random = needs its groups, as in ~ 1 | g, or list(g = ~ 1, h = ~ 1).")
-    return [f"({side} | {':'.join(reversed(groups[: at + 1]))})" for at, side in enumerate(sides)]
-
-
-@bind("lme", "fixed ~data random !correlation !weights ~subset method ~na.action ?control ~contrasts ?keep.data")
-def lme(
-    session: Session, env: Environment, fixed: Any, random: Any = None, method: Any = None, **given: Promise
-) -> Any:
-    """The same model, as a call of `lmer`."""
-    if random is None:
-        raise FormulaBenchError("lme() needs random =, such as ~ 1 | g.")
-    formula = as_formula(session, fixed, env)
-    whole = Language(parse(" + ".join([formula.node.text, *_random_terms(session, env, random)])), formula.env)
-    restricted = one_of("method", string(method) if method else "REML", ["REML", "ML"]) == "REML"
-    return session.built_in("lmer", env, whole, **given, **{} if restricted else {"REML": False})

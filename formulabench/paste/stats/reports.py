@@ -8,6 +8,7 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.htest import HTest
 from formulabench.kinds import as_fit
 from formulabench.models import Fit
 from formulabench.paste.delegating import named_values, to_option, to_options
@@ -32,14 +33,20 @@ transform standardize scale robust vcov.fun show.std estimate out file"""
 _SYNONYMS = {"caption": "title", "fmt": "digits", "output": "type", "format": "type"}
 
 
-def _typeset(table: Table, format: str) -> Lines:
-    chosen = one_of("format", _WRITTEN.get(format.lower(), format.lower()), _FORMATS)
-    return Lines(_FORMATS[chosen](table).splitlines())
+class _Typeset(Lines):
+    """It keeps its table, which another function may typeset again."""
+
+    def __init__(self, table: Table, format: str) -> None:
+        chosen = one_of("format", _WRITTEN.get(format.lower(), format.lower()), _FORMATS)
+        super().__init__(_FORMATS[chosen](table).splitlines())
+        self.table = table
 
 
 def _as_table(x: Any) -> Table:
     if isinstance(x, Fit) or isinstance(getattr(x, "fit", None), Fit):
         return (x.summary() if isinstance(x, Fit) else x).coefficients
+    if isinstance(x, _Typeset):
+        return x.table.copy()
     if isinstance(x, Vector) and isinstance(x.origin, Table):
         return x.origin.copy()
     if isinstance(x, ATOMIC) and not is_matrix(x):
@@ -72,10 +79,10 @@ def kable(
             raise FormulaBenchError(f"col.names needs {table.shape[1]} names, and has {len(names)}.")
         table = table.set_axis(names[-table.shape[1] :], axis=1)
     table.heading = (caption,) if caption else table.heading
-    return _typeset(table, format)
+    return _Typeset(table, format)
 
 
-bind("pander", "x ?...")(lambda x: kable(x))
+bind("pander", "x ?...")(lambda x: x if isinstance(x, HTest) else kable(x))
 bind("printCoefmat", "x ?...")(lambda x: Lines(repr(Table.of(to_frame(x), layout="coefficients")).splitlines()))
 
 
@@ -122,7 +129,7 @@ def _model_table(format: str, stars: tuple[float, ...], session: Session, env: E
     )
     if isinstance(first := next(iter(models.values()), None), Vector):
         described = is_frame(first) and flag(given.get("summary", True)) and not isinstance(first.origin, Table)
-        return _typeset(_description(to_frame(first), digits) if described else _as_table(first), format)
+        return _Typeset(_description(to_frame(first), digits) if described else _as_table(first), format)
     fits = {name: as_fit(to_user(each)) for name, each in models.items()}
     options = to_options({key: given[key] for key in given.keys() & {"title", "exponentiate", "vcov"}}, session, env)
     if "se" in given and given["se"].type != "logical":  # which only says whether to show them
@@ -132,7 +139,7 @@ def _model_table(format: str, stars: tuple[float, ...], session: Session, env: E
     if "ci" in given and flag(given["ci"]):
         beneath, options["method"] = ["conf_int"], "wald"
     limits = cells(given["star_cutoffs"]).tolist() if "star_cutoffs" in given else stars
-    return _typeset(
+    return _Typeset(
         fb.model_table(fits, digits=digits, stars=limits, statistic=beneath or "std_error", **options), format
     )
 
@@ -141,7 +148,7 @@ bind("stargazer", "~...")(functools.partial(_model_table, "latex", (0.1, 0.05, 0
 for _format, _names in {
     "latex": "texreg",
     "html": "htmlreg",
-    "text": "screenreg modelsummary msummary export_summs compareCoefs",
+    "text": "screenreg modelsummary msummary export_summs compareCoefs compare_parameters compare_models",
 }.items():
     bind(_names, "~...")(functools.partial(_model_table, _format, (0.05, 0.01, 0.001)))
 bind("modelplot plot_summs plot_coefs", "~...")(

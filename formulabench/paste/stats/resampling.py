@@ -1,5 +1,7 @@
 """Bindings that draw random numbers about a model: `boot`, `cv.glm` and `simulate`."""
 
+import contextlib
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,21 +9,22 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench import rng
-from formulabench.diagnostics.simulation import simulate
+from formulabench.diagnostics.simulation import Draw, simulate
 from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.delegating import to_option
+from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
 from formulabench.plots.columns import plot_replicates
 from formulabench.progress import tracked
 from formulabench.resampling.bootstrap import INTERVALS, Bootstrap, BootstrapIntervals, resamples
 from formulabench.rlang import values
-from formulabench.rlang.calls import Callback, binder, method
+from formulabench.rlang.calls import RANDOM, Callback, binder, method
 from formulabench.rlang.classes import expose, field
 from formulabench.rlang.coercion import combine, strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r
 from formulabench.rlang.environments import Arguments, Environment
-from formulabench.rlang.limits import checked_length
+from formulabench.rlang.limits import Refusal, checked_length
 from formulabench.rlang.quoting import matched_call
 from formulabench.rlang.values import cells, number, whole
 from formulabench.rlang.vectors import Integer
@@ -68,6 +71,29 @@ def boot(
         t[at] = found
     written = matched_call(session.functions["boot"], call).text
     return Bootstrap(written, t0, t, original.names and original.names.labels(), indices, codes)
+
+
+@bind("Boot", "object f !labels R method")
+def boot_cases(
+    session: Session, env: Environment, object: Any, f: Callback | None = None, R: int = 999, method: str = "case"
+) -> Bootstrap:
+    """car's, of the rows that the model used."""
+    one_of("method", method, ["case"])
+    if (
+        object.design not in session.calls
+        or object.design.omitted
+        or "subset" in dict(session.calls[object.design].call.arguments)
+    ):
+        raise Refusal("Boot() takes a model that this script has fitted to all the rows of its data. Use boot().")
+    statistic = f or Callback(session.functions["coef"], session, env)
+    indices = resamples(codes := np.zeros(object.nobs, int), checked_length(R))
+    original = statistic(with_present_data(session, env, object))
+    t = np.full((R, original.size), np.nan)
+    for at in tracked(range(R), "Resampling"):
+        found = cells(statistic(session.built_in("update", env, object, subset=Integer(indices[at] + 1.0))))
+        if len(found) == original.size:  # else a level was not drawn
+            t[at] = found
+    return Bootstrap("Boot()", cells(original), t, original.names and original.names.labels(), indices, codes)
 
 
 def _bootstrap(x: Any) -> Bootstrap:
@@ -119,14 +145,20 @@ def cv_glm(data: Any, glmfit: Any, cost: Callback | None = None, K: Any = None) 
     return fb.cv_glm(to_frame(data), glmfit, cost and (lambda y, fitted: number(cost(y, fitted))), to_option(K))
 
 
+@contextlib.contextmanager
+def own_stream(session: Session, env: Environment, seed: int | None) -> Iterator[Draw]:
+    """The script's generators. With a seed they neither need nor move the script's stream."""
+    with contextlib.ExitStack() as stack:
+        if seed is not None:
+            stack.enter_context(rng.aside(seed))
+            if lost := session.stale.pop(RANDOM, None):
+                stack.callback(session.stale.update, {RANDOM: lost})
+        yield lambda name, *parameters: cells(session.built_in(name, env, *parameters))
+
+
 @bind("simulate", "object nsim seed use.u")
 def simulate_(
     session: Session, env: Environment, object: Any, nsim: int = 1, seed: int | None = None, use_u: bool = False
 ) -> Any:
-    def draw(name: str, *parameters: Any) -> Array:
-        return cells(session.built_in(name, env, *parameters))
-
-    if seed is None:
-        return simulate(object, nsim, draw, use_u)
-    with rng.aside(seed):
+    with own_stream(session, env, seed) as draw:
         return simulate(object, nsim, draw, use_u)

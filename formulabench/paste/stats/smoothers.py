@@ -12,6 +12,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.paste.session import Session
 from formulabench.paste.stats.samples import Sample, complete, is_complete, is_formula, samples_of
+from formulabench.paste.tidyverse.quoting import define
 from formulabench.rlang.calls import binder, method
 from formulabench.rlang.classes import expose
 from formulabench.rlang.coercion import numeric_matrix, string
@@ -124,3 +125,13 @@ for _generic in ("fitted", "fitted.values"):
 for _generic in ("residuals", "resid"):
     method(_generic, _SMOOTHERS, "object")(lambda object: object.residuals)
 method("summary", "loess", "object")(lambda object: object)
+define(
+    "Smoothers",
+    """
+    loess.smooth <- function(x, y, span = 2 / 3, degree = 1, family = "symmetric", evaluation = 50) {
+        known <- !is.na(x + y); rows <- data.frame(x = as.vector(x[known]), y = as.vector(y[known]))
+        along <- seq(min(rows$x), max(rows$x), length.out = evaluation)
+        list(x = along, y = unname(predict(loess(y ~ x, rows, span = span, degree = degree, family = family), along)))
+    }
+    """,
+)

@@ -1,4 +1,4 @@
-"""Bindings for other packages' summaries of a model: faraway's, arm's, broom's and those of easystats."""
+"""Bindings for other packages' summaries of a model: faraway's, arm's and broom's."""
 
 import functools
 from typing import Any
@@ -11,10 +11,9 @@ from formulabench.errors import one_of
 from formulabench.inference.htest import HTest
 from formulabench.kinds import as_fit
 from formulabench.kinds.linear import LinearSummary
-from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, needing
-from formulabench.paste.delegating import delegate, named_fits, standing_for, to_options
+from formulabench.models.abilities import Deviance, LeastSquares, needing
+from formulabench.paste.delegating import delegate, standing_for, to_options
 from formulabench.paste.describing import Lines
-from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
 from formulabench.paste.stats.displays import jointly
 from formulabench.paste.stats.means import adjusted
@@ -22,7 +21,7 @@ from formulabench.rlang.calls import BASE, binder, method
 from formulabench.rlang.classes import class_of
 from formulabench.rlang.coercion import strings
 from formulabench.rlang.conversion import from_matrix, to_frame, to_r, to_user
-from formulabench.rlang.environments import Arguments, Environment, Promises, forced
+from formulabench.rlang.environments import Arguments, Environment, forced
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import list_of
@@ -42,7 +41,7 @@ def family(object: Any) -> Any:
     return found
 
 
-def _linear_summary(fit: Any) -> LinearSummary:
+def linear_summary(fit: Any) -> LinearSummary:
     """That of `lm`, for an analysis of variance too."""
     return LinearSummary(fit)
 
@@ -54,7 +53,7 @@ def _listed(table: Any) -> Any:
 
 method("summary", "aov", "object")(lambda object: _listed(fb.summary(object)))
 bind("summary.aov", "object")(lambda object: _listed(fb.anova(needing(LeastSquares, as_fit(object), "summary.aov()"))))
-bind("summary.lm", "object")(lambda object: _linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
+bind("summary.lm", "object")(lambda object: linear_summary(needing(LeastSquares, as_fit(object), "summary.lm()")))
 bind("summary.glm", "object dispersion")(delegate(fb.summary))
 
 
@@ -81,7 +80,7 @@ def sumary(object: Any, **given: Any) -> Any:
     fit = as_fit(object)
     if not isinstance(fit, Deviance):
         return fit.summary()
-    found: Any = _linear_summary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
+    found: Any = linear_summary(fit) if isinstance(fit, LeastSquares) else fb.summary(fit, **to_options(given))
     size = f"n = {fit.nobs}, p = {fit.rank}"
     if isinstance(fit, LeastSquares):
         foot = [f"{size}, Residual SE = {found.sigma:.5f}, R-Squared = {found.r_squared:.2f}"]
@@ -190,77 +189,3 @@ def _tidy_mixed(x: Any, effects: Any = None, **given: Any) -> Any:
     chosen = {name: parts[one_of("effects", name, parts)] for name in strings(effects) or ["fixed", "ran_pars"]}
     found = pd.concat(chosen, names=["effect"]).reset_index(0).reset_index(drop=True)
     return found[sorted(found, key=lambda name: (name != "effect", name != "group"))]
-
-
-# easystats
-_PARAMETERS = {
-    "term": "Parameter", "estimate": "Coefficient", "std.error": "SE", "conf.low": "CI_low", "conf.high": "CI_high",
-    "statistic": "t", "p.value": "p",
-}  # fmt: skip
-
-
-@bind("parameters model_parameters", "model ci exponentiate !standardize keep drop ?digits ?verbose")
-def parameters(session: Session, model: Any, ci: float = 0.95, exponentiate: bool = False, **patterns: Any) -> Any:
-    fit = as_fit(model)
-    table = fb.tidy(fit, conf_int=True, conf_level=ci, exponentiate=exponentiate)
-    if exponentiate and fit.logarithmic:
-        table["std.error"] *= table["estimate"]
-    for key, pattern in patterns.items():
-        held = session.built_in("grepl", session.globals, "|".join(strings(pattern)), table["term"]).values == 1
-        table = table[held == (key == "keep")]
-    names = _PARAMETERS | ({"statistic": "z"} if fit.parameters.df == np.inf else {})
-    return pd.DataFrame(table)[list(names)].rename(columns=names).reset_index(drop=True)
-
-
-def _r2(model: Any) -> dict[str, float]:
-    fit = as_fit(model)
-    if isinstance(fit, Multilevel):
-        return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
-    if not isinstance(fit, LeastSquares):
-        raise Refusal("r2() takes a linear or a mixed model. For a GLM, use the share of the null deviance explained.")
-    return {"R2": (found := _linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
-
-
-bind("r2 r2_nakagawa", "model")(_r2)
-bind("r.squaredGLMM", "object")(
-    lambda object: from_matrix(
-        pd.DataFrame([reversed(_r2(needing(Multilevel, object, "r.squaredGLMM()")).values())], columns=["R2m", "R2c"])
-    )
-)
-bind("icc", "model")(lambda model: {"ICC_adjusted": needing(Multilevel, as_fit(model), "icc()").variance_shares["ICC"]})
-
-
-@bind("rmse", "model")
-def rmse(model: Any) -> float:
-    return float(np.sqrt((fb.residuals(model, "response") ** 2).mean()))
-
-
-@bind("model_performance performance", "model ?metrics ?verbose")
-def performance(model: Any) -> Any:
-    fit = as_fit(model)
-    criteria = {name: fit.reported_criterion(name) for name in ("AIC", "AICc", "BIC")}
-    shares = _r2(fit) if isinstance(fit, Multilevel | LeastSquares) else {}
-    return pd.DataFrame([criteria | shares | {"RMSE": rmse(fit), "Sigma": fb.sigma(fit)}])
-
-
-@bind("compare_performance", "~... ?metrics ?verbose !rank")
-def compare_performance(dots: Promises) -> Any:
-    fits = named_fits(dots)
-    fb.AIC(*fits)  # which refuses models that cannot be compared
-    if any(getattr(fit, "REML", False) for fit in fits):
-        raise Refusal("compare_performance() needs fits by maximum likelihood. Give REML = FALSE, or use AIC().")
-    rows = [performance(fit).assign(Name=fit.name) for fit in fits]
-    return pd.concat(rows).set_index("Name").reset_index()
-
-
-def _estimates(interval: str, session: Session, model: Any, data: Any = None, ci: float = 0.95) -> Any:
-    fit = as_fit(model)
-    rows = to_options({"data": data})["data"]
-    found = fb.predict(fit, rows, type="response", interval=interval, level=ci)
-    shown = to_frame(model_frame(session, fit)).iloc[:, 1:] if rows is None else rows
-    out = pd.DataFrame(shown).assign(Predicted=found["fit"], CI_low=found["lwr"], CI_high=found["upr"])
-    return out.assign(Residuals=fb.residuals(fit, "response")) if rows is None else out
-
-
-bind("estimate_expectation", "model data ci")(functools.partial(_estimates, "confidence"))
-bind("estimate_prediction", "model data ci")(functools.partial(_estimates, "prediction"))

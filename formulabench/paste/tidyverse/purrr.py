@@ -59,7 +59,15 @@ define(
     """
     set_names <- function(x, nm = x) setNames(x, nm)
     walk <- function(.x, .f, ...) { map(.x, .f, ...); invisible(.x) }
+    imap <- function(.x, .f, ...) map2(.x, if (is.null(names(.x))) seq_along(.x) else names(.x), .f, ...)
+    pmap <- function(.l, .f, ...)
+        do.call(mapply, c(list(as_mapper(.f), MoreArgs = list(...), SIMPLIFY = FALSE, USE.NAMES = FALSE), as.list(.l)))
+    pmap_dbl <- function(.l, .f, ...) list_simplify(pmap(.l, .f, ...), double())
+    reduce <- function(.x, .f, ...) { f <- as_mapper(.f); Reduce(function(x, y) f(x, y, ...), .x) }
+    keep <- function(.x, .p, ...) .x[map_lgl(.x, .p, ...)]
+    discard <- function(.x, .p, ...) .x[!map_lgl(.x, .p, ...)]
+    pluck <- function(.x, ...) Reduce(function(x, at) x[[at]], list(...), .x)
     list_rbind <- function(x, names_to = NULL) bind_rows(x, .id = names_to)
     """,
 )
-calls_functions("as_mapper walk")
+calls_functions("as_mapper walk imap pmap pmap_dbl reduce keep discard")

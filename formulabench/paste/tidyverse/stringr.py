@@ -1,7 +1,39 @@
 """stringr's commonest functions, as base R's. They take one pattern, and NA stays NA."""
 
-from formulabench.paste.tidyverse.quoting import define
+import re
+from typing import Any
 
+from formulabench.paste.tidyverse.quoting import define
+from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, binder
+from formulabench.rlang.coercion import string
+from formulabench.rlang.environments import Arguments, Environment
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Literal, Node
+from formulabench.rlang.workspace import Workspace
+
+
+def _changed(call: Node) -> list[str]:
+    """Its text is code, which may assign unless it is seen not to."""
+    texts = [x for name, x in getattr(call, "arguments", ()) if not name]
+    plain = texts and all(
+        isinstance(x, Literal) and not re.search(r"\{[^}]*(<-|->|=|assign|eval)", x.text) for x in texts
+    )
+    return [ANY_FUNCTION, *[EVERY_VARIABLE] * (not plain)]
+
+
+@binder("stringr")("glue str_glue", "... .sep", writes=_changed)
+def glue(session: Workspace, env: Environment, dots: Arguments, _sep: str = "") -> Any:
+    """What lies between braces is code, which also sees the named arguments. Doubled braces stand for themselves."""
+    scope = Environment(env, {name: x for name, x in dots if name})
+    parts = re.split(r"(\{\{|\}\}|\{[^{}]*\})", _sep.join(string(x) for name, x in dots if not name))
+    values = [
+        part if not at % 2 else part[0] if part in ("{{", "}}") else session.evaluate(parse(part[1:-1]), scope)
+        for at, part in enumerate(parts)
+    ]
+    return session.built_in("paste0", env, *values).having({"class": ("glue",)})  # type: ignore[attr-defined]
+
+
+define("", r"print <- function(x, ...) { writeLines(unclass(x)); invisible(x) }", of="glue")
 define(
     "stringr",
     r"""
@@ -19,6 +51,9 @@ define(
         substring(string, start + (start < 0) * (nchar(string) + 1), end + (end < 0) * (nchar(string) + 1))
     str_length <- function(string) replace(nchar(string), is.na(string), NA)
     str_trim <- function(string, side = "both") trimws(string, side)
+    str_extract <- function(string, pattern) {
+        at <- regexpr(pattern, string); ifelse(at > 0, substring(string, at, at + attr(at, "match.length") - 1), NA)
+    }
     str_to_lower <- function(string) tolower(string)
     str_to_upper <- function(string) toupper(string)
     """,

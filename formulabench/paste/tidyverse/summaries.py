@@ -93,6 +93,14 @@ def reframe(_data: Any, dots: Promises, _by: Promise | None = None) -> List:
 define(
     "dplyr",
     """
+    group_map <- function(.data, .f, ...) {
+        keys <- group_vars(.data); f <- as_mapper(.f)
+        lapply(group_split(.data), function(rows) f(rows[setdiff(names(rows), keys)], rows[1, keys], ...))
+    }
+    nest_by <- function(.data, ...) {
+        groups <- group_by(.data, ...); keys <- group_vars(groups)
+        rowwise(arrange(ungroup(nest(groups)), across(all_of(keys))), all_of(keys))
+    }
     group_modify <- function(.data, .f, ...) {
         keys <- group_vars(.data); .f <- as_mapper(.f)
         parts <- lapply(group_split(.data), function(rows)
@@ -101,7 +109,7 @@ define(
     }
     """,
 )
-calls_functions("group_modify")
+calls_functions("group_map group_modify")
 
 
 @bind("do", ".data ~...")

@@ -62,7 +62,7 @@ def _bind_type(name: str) -> None:
 for _name in ("logical", "integer", "numeric", "double", "character"):
     _bind_type(_name)
 bind("list")(lambda dots: named_list(dots))
-bind("as.matrix")(as_matrix)
+bind("as.matrix", "x ?nrow ?ncol ?byrow")(lambda x: as_matrix(x))  # R, too, takes no shape here
 bind("is.na<-")(lambda x, value: put(x, [value], NA))
 bind("replace")(lambda x, list_, values: put(x, [list_], values))
 

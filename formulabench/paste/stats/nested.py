@@ -1,0 +1,189 @@
+"""Bindings for nlme's `lme`: the model that `lmer` fits, with nlme's tests."""
+
+import itertools
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+import formulabench as fb
+from formulabench.design.formula import random_terms
+from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.containment import containment_df, containment_tests
+from formulabench.inference.nested import nested
+from formulabench.kinds.two_stage.estimate import FewestDf
+from formulabench.models.abilities import Multilevel
+from formulabench.paste.delegating import is_kenward_roger, named_fits, to_option
+from formulabench.paste.describing import Lines
+from formulabench.paste.formulas import as_formula
+from formulabench.paste.session import Session
+from formulabench.rlang.calls import binder, method, refuse
+from formulabench.rlang.coercion import string
+from formulabench.rlang.conversion import from_matrix, to_r
+from formulabench.rlang.environments import Arguments, Environment, Language, Promise, Promises
+from formulabench.rlang.limits import Refusal
+from formulabench.rlang.parser import parse
+from formulabench.rlang.tree import Argument, Call, Chain, Literal
+from formulabench.rlang.vectors import List
+from formulabench.tables import Table
+
+bind = binder("Mixed models")
+_CLASS = "lme"
+refuse("intervals", "it takes an lme(). Use confint()")
+
+
+def _random_terms(session: Session, env: Environment, random: Any) -> list[str]:
+    """From `~ x | g`, or from `list(g = ~ x, h = ~ 1)`, where each factor is within those before it."""
+    named = random.items() if isinstance(random, List) else [("", random)]
+    sides = [as_formula(session, each, env).node.children[-1] for _, each in named]
+    if all(isinstance(side, Chain) and side.operators == ("|",) for side in sides) and len(sides) == 1:
+        return [f"({sides[0]})"]
+    if not all(groups := [name for name, _ in named]):
+        raise Refusal("random = needs its groups, as in ~ 1 | g, or list(g = ~ 1, h = ~ 1).")
+    return [f"({side} | {':'.join(reversed(groups[: at + 1]))})" for at, side in enumerate(sides)]
+
+
+@bind(
+    "lme", "fixed ~data ~random !correlation !weights ~subset method ~na.action ?control ~contrasts ?keep.data =formula"
+)
+def lme(
+    session: Session,
+    env: Environment,
+    fixed: Any = None,
+    random: Promise | None = None,
+    method: Any = None,
+    formula: Any = None,
+    **given: Promise,
+) -> Any:
+    """`update` gives `formula`, which may have the old random terms."""
+    if (fixed is None and formula is None) or random is None:
+        raise FormulaBenchError("lme() needs a formula and random =, such as ~ 1 | g.")
+    whole = as_formula(session, fixed or formula, env)
+    if old := random_terms(whole.node.children[-1]):
+        less = Language(parse(" - ".join([". ~ .", *(term.text for term in old)])), whole.env)
+        whole = session.built_in("update", env, whole, less)
+    whole = Language(parse(" + ".join([whole.node.text, *_random_terms(session, env, random.force())])), whole.env)
+    criterion = one_of("method", string(method) if method else "REML", ["REML", "ML"])
+    fit = session.built_in("lmer", env, whole, **given, REML=criterion == "REML")
+    if fit.parameters.aliased.any():
+        raise FormulaBenchError("The fixed effects are collinear. Leave a term out, or use lmer().")
+    made = session.calls[fit.design]
+    arguments = [each for each in made.call.arguments if each.name != "REML"]
+    arguments += [Argument("random", random.node), Argument("method", Literal(criterion))]
+    session.calls[fit.design] = made._replace(call=Call("lme", arguments))
+    fit.r_class = _CLASS
+    return fit
+
+
+def _inflation(fit: Multilevel) -> float:
+    """After maximum likelihood, nlme's tests take the residual variance on its degrees of freedom."""
+    return 1 if fit.REML else fit.nobs / (fit.nobs - fit.rank)
+
+
+def _tested(fit: Multilevel, df: Any, inflation: float) -> Any:
+    dispersion = fit.parameters.dispersion * inflation
+    return fit.with_parameters(replace(fit.parameters, dispersion=dispersion, satterthwaite=df))
+
+
+def for_means(fit: Any, mode: str | None = None) -> Any:
+    """In emmeans, what involves the intercept has the degrees of freedom of the outermost groups."""
+    if mode and not "containment".startswith(mode):
+        if is_kenward_roger(mode.removeprefix("appx-")):
+            raise Refusal("For Kenward-Roger's degrees of freedom, fit the model with lmer().")
+        return _tested(fit, fit.parameters.satterthwaite, _inflation(fit))
+    df = containment_df(fit)
+    df[: int(fit.recipe.intercept)] = min(map(len, fit.groupings)) - 1
+    fewest = FewestDf(df)
+    return _tested(fit, lambda rows: fewest(np.where(np.abs(rows) > 1e-12, rows, 0)), _inflation(fit))
+
+
+def _criteria(fit: Any) -> dict[str, float]:
+    """By REML, nlme's BIC counts the rows less the coefficients."""
+    own, count = fit.reported_likelihood, fit.nobs - fit.rank * fit.REML
+    return {"AIC": 2 * own.df - 2 * own.value, "BIC": np.log(count) * own.df - 2 * own.value, "logLik": own.value}
+
+
+@method("BIC", _CLASS, "~...")
+def _bic(dots: Promises) -> Any:
+    first, *others = named_fits(dots)
+    return fb.BIC(first, *others) if others else _criteria(first)["BIC"]
+
+
+def _coefficients(fit: Multilevel) -> pd.DataFrame:
+    df = containment_df(fit)
+    table = pd.DataFrame(fb.summary(_tested(fit, FewestDf(df), _inflation(fit))).coefficients)
+    return table.set_axis(["Value", "Std.Error", "DF", "t-value", "p-value"], axis=1)
+
+
+@method("summary", _CLASS, "object")
+def _summary(object: Multilevel) -> Any:
+    table, criteria = _coefficients(object), _criteria(object)
+    parts = [
+        f"Linear mixed-effects model fit by {'REML' if object.REML else 'maximum likelihood'}",
+        repr(Table.of(criteria, [""])),
+        f"\nRandom effects:\n{fb.VarCorr(object)!r}",
+        f"\nFixed effects:  {object.formula}\n{Table.of(table.round({'p-value': 4}))!r}",
+        f"\nNumber of Observations: {object.nobs}",
+        "Number of Groups: " + "; ".join(f"{groups.name}, {len(groups)}" for groups in object.groupings),
+    ]
+    fields = {**criteria, "sigma": fb.sigma(object), "tTable": from_matrix(table)}
+    return to_r(fields).having({"class": ("summary.lme",), "text": Lines([*parts, *object.caveats()])})
+
+
+@method("print", "summary.lme", "x ?...", silent=True)
+def _print_summary(x: Any) -> Any:
+    print(x.attributes["text"])
+    return x
+
+
+for _name in ("coef", "coefficients"):
+    method(_name, "summary.lme", "object")(lambda object: object.get("tTable"))
+
+
+@method("tidy", _CLASS, "x ...")
+def _tidy(session: Session, env: Environment, x: Multilevel, dots: Arguments) -> Any:
+    tested = _tested(x, FewestDf(containment_df(x)), _inflation(x))
+    tested.r_class = type(x).r_class
+    return session.apply(session.functions["tidy"], [(None, tested), *dots], None, env)
+
+
+@method("intervals", _CLASS, "object level which")
+def _intervals(object: Multilevel, level: float = 0.95, which: str = "all") -> Any:
+    if which != "fixed":
+        raise Refusal('intervals() takes which = "fixed". For the variances, confint() has profile intervals.')
+    limits = _tested(object, FewestDf(containment_df(object)), 1).parameters.limits(level)
+    table = {"lower": limits[:, 0], "est.": object.parameters.estimates, "upper": limits[:, 1]}
+    return {"fixed": from_matrix(pd.DataFrame(table, object.parameters.names))}
+
+
+@method("anova", _CLASS, "~... type")
+def _anova(dots: Promises, type: Any = None) -> Table:
+    fits: list[Any] = named_fits(dots)
+    if len(fits) == 1:
+        kind = to_option(type) or "sequential"
+        kind = one_of("type", "marginal" if "marginal".startswith(kind) else kind, ["sequential", "marginal"])
+        return containment_tests(fits[0], kind == "sequential", _inflation(fits[0]))
+    if not is_comparable(fits):
+        return fb.anova(*fits)
+    return own_likelihood_ratios(fits, [_criteria(fit)["BIC"] for fit in fits])
+
+
+def own_likelihood_ratios(fits: list[Any], bic: list[float]) -> Table:
+    """Each against the one before, without a refit."""
+    from scipy.special import chdtrc
+
+    fb.anova(*fits)  # which refuses models that cannot be compared
+    df, logs = np.array([(fit.reported_likelihood.df, fit.reported_likelihood.value) for fit in fits]).T
+    within = [False, *(nested(a, b) or nested(b, a) for a, b in itertools.pairwise(fits))]
+    steps, ratios = (np.where(within, np.abs(np.diff(x, prepend=0)), np.nan) for x in (df, 2 * logs))
+    columns = {"df": df, "AIC": 2 * (df - logs), "BIC": bic, "logLik": logs, "L.Ratio": ratios}
+    columns["p-value"] = chdtrc(np.where(steps > 0, steps, np.nan), ratios)
+    return Table.of(columns, [fit.name for fit in fits], na_rep="")
+
+
+def is_comparable(fits: list[Any]) -> bool:
+    """True for mixed models of as many rows that are all by ML, or all by REML with the same fixed effects."""
+    if not all(isinstance(fit, Multilevel) for fit in fits):
+        return False
+    return len({(fit.nobs, fit.REML and frozenset(fit.parameters.keys)) for fit in fits}) == 1
