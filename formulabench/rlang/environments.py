@@ -177,6 +177,7 @@ class Stale(Indirect):
 
     def __init__(self, line: int, source: Node | None = None) -> None:
         self.line, self.source = line, source  # `source` is the statement, if it may have made a function
+        self.may_be_function = source is not None  # False for a table, which at most holds one
 
     def read(self, env: Environment | None, name: str) -> Any:
         raise Unavailable(f"It needs {name}, which line {self.line} would have set.")

@@ -96,7 +96,7 @@ class Interpreter:
             if name in env.variables:
                 value = env.variables[name]
                 if isinstance(value, Stale):
-                    if value.source or name not in self.functions:
+                    if value.may_be_function or name not in self.functions:
                         value.read(env, name)
                 elif isinstance(value, Indirect) and not isinstance(value, Unshared) and value is not MISSING:
                     value = value.read(env, name)

@@ -15,6 +15,7 @@ from formulabench.rlang.workspace import Workspace
 ATTACHED = "the attached data"
 _SEED = ".Random.seed"
 _DRAWING_METHODS = {"boot", "bootstrap", "random", "SANN", "mvt"}  # for a line that stops before its method is refused
+_TABLES = ("data.frame", "expand.grid", "tibble", "mutate", "select", "summarise", "summarize", "rename", "arrange")
 _FINDERS = ("match.fun", "get", "Vectorize", "Negate")  # whose value is a function, or may well be
 _MOST_NAMES = 100  # in a vector of text that may name functions
 
@@ -170,6 +171,12 @@ def may_end(session: Workspace, loop: Call, env: Environment) -> bool:
     return bool(effects.environments or ATTACHED in effects.state or changed & set(names_in(*test)))
 
 
+def _gives_table(session: Workspace, node: Node) -> bool:
+    """True if its last step is a built-in function that always makes a data frame."""
+    last = node.children[-1] if isinstance(node, Chain) and {*node.operators} <= {"|>", "%>%"} else node
+    return isinstance(last, Call) and last.function in _TABLES and not session.globals.holder(last.function)
+
+
 def make_stale(session: Workspace, statement: Node, line: int, may_draw: bool) -> None:
     """`may_draw` is false where only a file or a column was lacking, or the script itself stopped."""
     effects, parts = _Effects(session), assignment(statement)
@@ -182,6 +189,8 @@ def make_stale(session: Workspace, statement: Node, line: int, may_draw: bool) -
     if parts and (operator_of(value := parts[1]) in _FINDERS or isinstance(value, Name)):
         effects.makes_function |= not (isinstance(value, Name) and session.globals.holder(value.name))
     stale = Stale(line, statement if effects.makes_function else None)
+    if parts and isinstance(parts[0], Name) and len(effects.variables) == 1 and _gives_table(session, parts[1]):
+        stale.may_be_function = False
     for env in effects.environments:
         env.stale = None if env in session.globals.chain() or isinstance(env, Frame) else stale
         kept = {name: Stale(line, x.node) for name, x in env.variables.items() if isinstance(x, Closure)}
