@@ -29,7 +29,7 @@ _MAX_WEIGHTS = 200  # above this, R draws with replacement by another method
 
 class _Stream:
     def __init__(self, twister: np.random.MT19937) -> None:
-        self.twister, self.rounding = twister, False
+        self.twister, self.rounding, self.seeded = twister, False, False
 
     def uniform(self, count: int) -> NDArray[np.float64]:
         return np.maximum(self.twister.random_raw(count) / 2**32, _LEAST)
@@ -99,7 +99,11 @@ def set_seed(seed: int | None, sample_kind: str = "Rejection") -> None:
             f"The seed must be a whole number of at most {_MAX_POPULATION:,} in size, not {seed!r}."
         )
     choose_sampler(sample_kind)
-    _STREAM.twister = _twister(seed)
+    _STREAM.twister, _STREAM.seeded = _twister(seed), seed is not None
+
+
+def is_seeded() -> bool:
+    return _STREAM.seeded
 
 
 @contextlib.contextmanager

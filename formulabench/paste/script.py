@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench import rng
 from formulabench.design.as_source import as_frame
 from formulabench.errors import FormulaBenchError, Span
 from formulabench.models import Fit
@@ -18,6 +19,7 @@ from formulabench.paste.formulas import IN_FORMULAS
 from formulabench.paste.session import Session
 from formulabench.paste.sourcing import sourced
 from formulabench.rlang.base.conditions import Stopped
+from formulabench.rlang.calls import RANDOM
 from formulabench.rlang.checking import Checker, defined_names
 from formulabench.rlang.classes import FUNCTION_TYPES
 from formulabench.rlang.conversion import to_r, to_user
@@ -27,6 +29,8 @@ from formulabench.rlang.limits import Absent
 from formulabench.rlang.parser import parse_script
 from formulabench.rlang.skipping import make_stale
 from formulabench.rlang.tree import Literal, Node
+
+_SEEDING = re.compile(r"seed|source|\bload\(", re.IGNORECASE)  # in a line that might set the seed in R
 
 
 class Variables(dict[str, Any]):
@@ -99,6 +103,9 @@ def run_in(session: Session, text: str, data: Mapping[str, Any] | None, skip: bo
     skipped = []
     try:
         for node, why in zip(statements, refusals, strict=True):
+            session.may_be_seeded |= bool(_SEEDING.search(node.text))
+            if not (session.may_be_seeded or rng.is_seeded()):  # then any draws are as good as R's
+                session.stale.pop(RANDOM, None)
             if failure := FormulaBenchError(why) if why else _attempt(session, node, skip):
                 skipped.append((node, failure.message))
                 make_stale(session, node, _span(node).line, not isinstance(failure, Absent | NoSuchColumn | Stopped))

@@ -47,6 +47,7 @@ class Session(Workspace):
         self.devices: list[Any] = []  # those of base graphics that are open
         self.drawn = collections.Counter[str]()  # by this script, to be held to `MAX_DRAWN`
         self.sample_kind = "Rejection"
+        self.may_be_seeded = False  # True once a line, skipped or not, might have set the seed
 
     def labelled(self, name: str, value: Any) -> Any:
         return value.named(name) if isinstance(value, Fit) else value

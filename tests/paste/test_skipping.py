@@ -125,3 +125,16 @@ def test_a_file_is_not_read_from_the_folder_that_setwd_would_have_left(tmp_path,
     (tmp_path / "d.csv").write_text("x\n1\n")
     for folder, skipped in {"other": [1, 2], ".": [1], "absent": [1]}.items():
         assert list(fb.run_r(f"setwd('{folder}')\nd <- read.csv('d.csv')", skip=True).skipped) == skipped
+
+
+@pytest.mark.parametrize(
+    ("first", "skipped"), [("1", {2}), ("absent(set.seed(1))", {1, 2, 3}), ("set.seed(1)", {2, 3})]
+)
+def test_draws_go_on_after_a_skipped_line_until_there_is_a_seed(first, skipped):
+    fb.set_seed(None)
+    assert fb.run_r(f"{first}\nabsent()\nx <- runif(1)", skip=True).skipped.keys() == skipped
+
+
+def test_a_skipped_table_hides_no_function_of_its_name():
+    script = "f <- function(x) x\ndata <- absent() %>% mutate(y = f(x))\ndata(cars)\ndf <- absent(f)\ndf(1, 2, 3)"
+    assert fb.run_r(script, skip=True).skipped.keys() == {2, 4, 5}
