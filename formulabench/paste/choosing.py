@@ -40,7 +40,7 @@ def anova(dots: Promises, refit: bool = True, ddf: str = "Satterthwaite", **give
     if not refit and len(fits) > 1 and any(isinstance(fit, Multilevel) and fit.REML for fit in fits):
         if not is_comparable(fits):
             raise Refusal("REML compares only models with the same fixed effects, so leave out refit =.")
-        return own_likelihood_ratios(fits, [fit.reported_criterion("BIC") for fit in fits])
+        return own_likelihood_ratios(fits)
     return fb.anova(*fits, **to_options(given))
 
 

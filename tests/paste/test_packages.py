@@ -29,6 +29,9 @@ SCRIPTS = {
         nested <- update(m, y ~ x, random = ~ 1 | Type / g); anova(nested)$denDF
         a <- anova(update(m, y ~ x), nested); c(a$AIC, a$BIC, a$`p-value`[2])
         anova(lme(y ~ 0 + Treatment + x, d, ~ 1 | Type / g))$denDF"""),
+    "parts of an lme": ("nlme", 1e-4, f"""{PLOTS} m <- lme(y ~ x, d, ~ 1 | g); m$sigma; coef(m)["Qn1", 1]
+        ranef(m)["Mc2", ]; as.numeric(VarCorr(m)[, 2]); unname(resid(m, type = "normalized")[1:2])
+        unname(resid(m, level = 0)[1:2]); a <- anova(m, lm(y ~ x, d)); c(a$BIC, a$L.Ratio[2])"""),
     "Wald tests of mixed models": ("car", 1e-4, f"""{PLOTS} m <- lme4::lmer(y ~ x * Type + (1 | g), d)
         Anova(m)$Chisq; Anova(m, type = 3)$Chisq; Anova(nlme::lme(y ~ x * Type, d, ~ 1 | g))$Chisq
         linearHypothesis(lm(y ~ x, d), "x", vcov. = sandwich::vcovHC, type = "HC1")$F[2]"""),
@@ -42,9 +45,9 @@ SCRIPTS = {
         {PLOTS} flat(anova(lmer(y ~ x * Type + (x | g), d), ddf = k)[4:5])"""),
     "glmmTMB": ("glmmTMB", 1e-3, f"""{COUNTS} m <- glmmTMB(breaks ~ wool + (1 | g), d, poisson)
         c(coef(summary(m))$cond[, 1:3]); unname(fixef(m)$cond); ranef(m)$cond$g[1:2, ]; unname(residuals(m)[1:2])
-        c(AIC(m), sigma(m), AIC(update(m, . ~ . - wool))); c(confint(m, "beta_")); c(vcov(m)$cond)
+        c(AIC(m), sigma(m), deviance(m), AIC(update(m, . ~ . - wool))); c(confint(m, "beta_")); c(vcov(m)$cond)
         unname(fixef(glmmTMB(am ~ wt, mtcars, binomial))$cond)
-        n <- glmmTMB(yield ~ N + (1 | block), npk); c(coef(summary(n))$cond[2, ], sigma(n), AIC(n))"""),
+        n <- glmmTMB(yield ~ N + (1 | block), npk); c(coef(summary(n))$cond[2, ], sigma(n), AIC(n), deviance(n))"""),
     "DHARMa": ("DHARMa", 1e-3, f"""set.seed(5); {CARS} {COUNTS} first <- function(m, ...)
             head(residuals(simulateResiduals(m, ...)), 4)
         first(m); first(b, seed = 2); first(glm(cbind(ncases, ncontrols) ~ agegp, binomial, esoph), n = 50)
@@ -115,6 +118,7 @@ def test_favstats_has_a_row_for_each_group():
         ("glmmTMB(carb ~ wt, mtcars, poisson, ziformula = ~ 1)", "ziformula"),
         ("glmmTMB(mpg ~ wt, mtcars)", "lm"),
         ("simulate(glmmTMB(carb ~ wt, mtcars, poisson))", "draws"),
+        ("predict(glmmTMB(yield ~ N + (1 | block), npk), se.fit = TRUE)", "re.form"),
         ("simulateResiduals(lm(mpg ~ wt, mtcars), refit = TRUE)", "refit"),
         ("plot(simulateResiduals(lm(mpg ~ wt, mtcars))); runif(1)", "set.seed"),
         ("anova(lmer(yield ~ N + (1 | block), npk, REML = FALSE), ddf = 'Kenward-Roger')", "REML"),
@@ -165,6 +169,7 @@ def test_a_facet_may_be_a_factor_outside_the_data():
 def test_other_plots_and_set_up_run():
     s = fb.run_r(f"""hook <- knitr::knit_hooks$get("output"); {CARS} check_predictions(m); resid_panel(m)
         r <- simulateResiduals(b, plot = TRUE); plotResiduals(r, factor(mtcars$cyl)); hist(r)
-        draw(gam(mpg ~ s(wt), data = mtcars)); kable(xtable(m)); d <- dredge(m); best <- get.models(d, 1)[[1]]""")
-    assert len(s.figures) == 6
+        draw(gam(mpg ~ s(wt), data = mtcars)); plot(ranef(lme(yield ~ N, npk, ~ 1 | block))); kable(xtable(m))
+        d <- dredge(m); best <- get.models(d, 1)[[1]]""")
+    assert len(s.figures) == 7
     assert np.isfinite(fb.AIC(s["best"]))

@@ -1,5 +1,6 @@
 """Bindings for nlme's `lme`: the model that `lmer` fits, with nlme's tests."""
 
+import functools
 import itertools
 from dataclasses import replace
 from typing import Any
@@ -10,26 +11,33 @@ import pandas as pd
 import formulabench as fb
 from formulabench.design.formula import random_terms
 from formulabench.errors import FormulaBenchError, one_of
+from formulabench.inference.accessors import restricted_log_likelihood
 from formulabench.inference.containment import containment_df, containment_tests
 from formulabench.inference.nested import nested
 from formulabench.kinds.two_stage.estimate import FewestDf
-from formulabench.models.abilities import Multilevel
+from formulabench.models.abilities import Multilevel, is_linear_model
 from formulabench.paste.delegating import is_kenward_roger, named_fits, to_option
 from formulabench.paste.describing import Lines
 from formulabench.paste.formulas import as_formula
 from formulabench.paste.session import Session
+from formulabench.paste.tidyverse.quoting import define
 from formulabench.rlang.calls import binder, method, refuse
+from formulabench.rlang.classes import field
 from formulabench.rlang.coercion import string
 from formulabench.rlang.conversion import from_matrix, to_r
 from formulabench.rlang.environments import Arguments, Environment, Language, Promise, Promises
+from formulabench.rlang.indexing import subset
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Argument, Call, Chain, Literal
+from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import List
 from formulabench.tables import Table
+from formulabench.tables.numbers import format_column
 
 bind = binder("Mixed models")
 _CLASS = "lme"
+field(Multilevel, "sigma")(lambda _, fit: fb.sigma(fit))
 refuse("intervals", "it takes an lme(). Use confint()")
 
 
@@ -141,6 +149,51 @@ for _name in ("coef", "coefficients"):
     method(_name, "summary.lme", "object")(lambda object: object.get("tTable"))
 
 
+def _by_group(name: str, session: Session, env: Environment, object: Any) -> Any:
+    """With one grouping factor, nlme gives its table alone."""
+    tables = session.functions[name]([(None, object)], session, env)
+    if tables.size > 1:
+        return tables
+    table = tables.values[0]
+    return table.having({"class": ("ranef.lme", "data.frame"), "all": tables}) if name == "ranef" else table
+
+
+for _name, _own in {"coef": "coef", "coefficients": "coef", "ranef": "ranef", "random.effects": "ranef"}.items():
+    method(_name, _CLASS, "object")(functools.partial(_by_group, _own))
+for _name in ("plot", "dotplot"):
+    method(_name, "ranef.lme", "x ?...")(lambda x: fb.plot(x.attributes["all"].origin))
+
+
+@method("residuals", _CLASS, "object level type")
+@method("resid", _CLASS, "object level type")
+def _residuals(session: Session, env: Environment, object: Any, level: Any = None, type: str = "response") -> Any:
+    types = ["response", "pearson", "normalized"]
+    scaled = one_of("type", next((each for each in types if each.startswith(type)), type), types) != "response"
+    left = fb.residuals(object, "response")
+    if level is not None:
+        left = left + fb.fitted(object) - cells(session.built_in("fitted", env, object, level))
+    return left / (fb.sigma(object) if scaled else 1)
+
+
+@method("VarCorr", _CLASS, "x")
+def _components(x: Multilevel) -> Any:
+    """nlme's is a matrix of text. With more than one random effect, it is lme4's table."""
+    if len(table := fb.VarCorr(x)) > 2:
+        return table
+    names = [table["var1"].iloc[0], "Residual"]
+    columns = {
+        "Variance": format_column(table["vcov"].to_numpy(), 7),
+        "StdDev": format_column(table["sdcor"].to_numpy(), 7),
+    }
+    return from_matrix(pd.DataFrame(columns, names, dtype=object)).having({"class": ("VarCorr.lme",)})
+
+
+define("", "print <- function(x, ...) { print(unclass(x), quote = FALSE); invisible(x) }", of="VarCorr.lme")
+method("[", "VarCorr.lme", "x ...", gaps=True)(
+    lambda x, dots: subset(x.having({"class": None}), [at for _, at in dots])
+)
+
+
 @method("tidy", _CLASS, "x ...")
 def _tidy(session: Session, env: Environment, x: Multilevel, dots: Arguments) -> Any:
     tested = _tested(x, FewestDf(containment_df(x)), _inflation(x))
@@ -164,26 +217,27 @@ def _anova(dots: Promises, type: Any = None) -> Table:
         kind = to_option(type) or "sequential"
         kind = one_of("type", "marginal" if "marginal".startswith(kind) else kind, ["sequential", "marginal"])
         return containment_tests(fits[0], kind == "sequential", _inflation(fits[0]))
-    if not is_comparable(fits):
-        return fb.anova(*fits)
-    return own_likelihood_ratios(fits, [_criteria(fit)["BIC"] for fit in fits])
+    return own_likelihood_ratios(fits, True) if is_comparable(fits) else fb.anova(*fits)
 
 
-def own_likelihood_ratios(fits: list[Any], bic: list[float]) -> Table:
-    """Each against the one before, without a refit."""
+def own_likelihood_ratios(fits: list[Any], as_nlme: bool = False) -> Table:
+    """Each against the one before, without a refit. A linear model takes the others' kind of likelihood."""
     from scipy.special import chdtrc
 
     fb.anova(*fits)  # which refuses models that cannot be compared
-    df, logs = np.array([(fit.reported_likelihood.df, fit.reported_likelihood.value) for fit in fits]).T
+    restricted = any(getattr(fit, "REML", False) for fit in fits)
+    own = [restricted_log_likelihood(x) if restricted and is_linear_model(x) else fb.logLik(x) for x in fits]
+    df, logs, count = np.array([x.df for x in own]), np.array(own), fits[0].nobs - fits[0].rank * restricted * as_nlme
     within = [False, *(nested(a, b) or nested(b, a) for a, b in itertools.pairwise(fits))]
     steps, ratios = (np.where(within, np.abs(np.diff(x, prepend=0)), np.nan) for x in (df, 2 * logs))
-    columns = {"df": df, "AIC": 2 * (df - logs), "BIC": bic, "logLik": logs, "L.Ratio": ratios}
-    columns["p-value"] = chdtrc(np.where(steps > 0, steps, np.nan), ratios)
+    columns = {"df": df, "AIC": 2 * (df - logs), "BIC": np.log(count) * df - 2 * logs, "logLik": logs}
+    columns |= {"L.Ratio": ratios, "p-value": chdtrc(np.where(steps > 0, steps, np.nan), ratios)}
     return Table.of(columns, [fit.name for fit in fits], na_rep="")
 
 
 def is_comparable(fits: list[Any]) -> bool:
-    """True for mixed models of as many rows that are all by ML, or all by REML with the same fixed effects."""
-    if not all(isinstance(fit, Multilevel) for fit in fits):
+    """True for models of as many rows that are all by ML, or all by REML with the same fixed effects."""
+    kinds = {fit.REML for fit in fits if isinstance(fit, Multilevel)}
+    if len(kinds) != 1 or not all(isinstance(fit, Multilevel) or is_linear_model(fit) for fit in fits):
         return False
-    return len({(fit.nobs, fit.REML and frozenset(fit.parameters.keys)) for fit in fits}) == 1
+    return len({(fit.nobs, True in kinds and frozenset(fit.parameters.keys)) for fit in fits}) == 1

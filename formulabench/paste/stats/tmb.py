@@ -89,3 +89,18 @@ def _confint(object: Fit, parm: list[str] | None = None, level: float = 0.95) ->
 @method("simulate", _CLASS, "object ?...")
 def _simulate(object: Fit) -> None:
     raise Refusal("The draws would not be those of glmmTMB. Fit the model with glmer() or lmer().")
+
+
+@method("deviance", _CLASS, "object")
+def _deviance(object: Fit) -> float:
+    """Given the random effects."""
+    return float((fb.residuals(object, "deviance") ** 2).sum())
+
+
+@method("predict", _CLASS, "object newdata se.fit ...")
+def _predict(session: Session, env: Environment, object: Fit, dots: Arguments, **given: Any) -> Any:
+    population = any(name == "re.form" and x is not None for name, x in dots)
+    if flag(given.get("se_fit", False)) and isinstance(object, Multilevel) and not population:
+        raise Refusal("The errors of a group's predictions would not be those of glmmTMB. Give re.form = NA.")
+    options = [(name.replace("_", "."), x) for name, x in given.items()]
+    return session.functions["predict"]([(None, object), *options, *dots], session, env)
