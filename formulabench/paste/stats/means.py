@@ -66,6 +66,8 @@ def _tested(session: Session, model: Any, mode: str | None = None) -> Any:
     if not (isinstance(model, Multilevel) and model.parameters.satterthwaite):
         return model
     if model.r_class == "lme":
+        if mode and "sat" in mode:
+            lose_stream(session, "Satterthwaite's method for lme()")
         return for_means(model, mode)
     return KenwardRoger(model).tested() if is_kenward_roger(mode or session.options.get(_DF, "sat")) else model
 

@@ -26,14 +26,14 @@ _PLAIN = {"ziformula": "0", "dispformula": "1"}
 refuse("nbinom1 nbinom2", "use glm.nb() or glmer.nb()")
 
 
-def _fitter(family: Promise | None, mixed: bool) -> str:
-    """Under other links, glmmTMB has another approximation to the likelihood, and other errors."""
-    if family and "nbinom" in family.node.text:
-        return ""
-    found = read_family(to_option(family.force()) if family else "gaussian")
-    if (found.name, found.link.name) in (("poisson", "log"), ("binomial", "logit")):
-        return "glmer" if mixed else "glm"
-    return "lmer" * (mixed and found.linear)
+def _is_normal(family: Promise | None, mixed: bool, restricted: bool) -> bool:
+    """Other families are refused: with them glmmTMB has other errors, and another approximation to the likelihood."""
+    if not (family and "nbinom" in family.node.text):
+        found = read_family(to_option(family.force()) if family else "gaussian")
+        canonical = (found.name, found.link.name) in (("poisson", "log"), ("binomial", "logit"))
+        if (found.linear and mixed) or (canonical and not restricted):
+            return found.linear
+    raise Refusal("glmmTMB() cannot fit this model here. Use lm(), glm(), glm.nb(), glmer() or glmer.nb().")
 
 
 @binder("Mixed models")(
@@ -46,15 +46,13 @@ def glmm_tmb(session: Session, env: Environment, **given: Promise) -> Any:
             raise Refusal(f"glmmTMB() takes no {name}. There are zeroinfl() for zeros, and weights for variances.")
     mixed = bool(random_terms(as_formula(session, given["formula"].force(), env).node.children[-1]))
     restricted = "reml" in given and flag(given.pop("reml").force())
-    fitter = _fitter(given.get("family"), mixed)
-    if not fitter or (restricted and fitter != "lmer"):
-        raise Refusal("glmmTMB() cannot fit this model here. Use lm(), glm(), glm.nb(), glmer() or glmer.nb().")
-    if fitter == "lmer":
+    if _is_normal(given.get("family"), mixed, restricted):
         given.pop("family", None)
-    fit = session.built_in(fitter, env, **given, **{"REML": restricted} if fitter == "lmer" else {})
+        fit = session.built_in("lmer", env, **given, REML=restricted)
+        fit = fit.with_parameters(replace(fit.parameters, df=np.inf, satterthwaite=None))  # its tests are z tests
+    else:
+        fit = session.built_in("glmer" if mixed else "glm", env, **given)
     session.calls[fit.design] = session.calls[fit.design]._replace(call=Call(_CLASS, written))
-    if fitter == "lmer":  # its tests are z tests
-        fit = fit.with_parameters(replace(fit.parameters, df=np.inf, satterthwaite=None))
     fit.r_class = _CLASS
     return fit
 
