@@ -1,8 +1,10 @@
 """Bindings that fit models."""
 
 import functools
+import itertools
 import weakref
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import Any
 
 from formulabench import models
@@ -12,6 +14,7 @@ from formulabench.engine.families import Family
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.kinds import as_fit
+from formulabench.models.abilities import is_linear_model
 from formulabench.models.families import FAMILIES, VARIANCES, read_family
 from formulabench.models.fitting import fit_spec, specify
 from formulabench.models.registry import KINDS
@@ -65,6 +68,8 @@ def _fit(function: Callable[..., Any], name: str, named: Collection[str], sessio
         raise FormulaBenchError(f"{name}() needs a formula.")
     given = {key: promise.force() for key, promise in promises.items() if key not in _PER_ROW}
     written, caller = given.pop("formula"), promises["formula"].env
+    if len(promises) == 1 and isinstance(written, models.Fit):
+        return _refit(session, written, name)
     formula = as_formula(session, written, caller)
     if is_text(written):  # which R turns into a formula outside the function that gave it
         formula.env = seen_from(session, session.globals, caller, formula.node)
@@ -91,6 +96,17 @@ def _fit(function: Callable[..., Any], name: str, named: Collection[str], sessio
             call, weakref.ref(home), local_variables(session, home), rows, data.parts
         )
     return result
+
+
+def _refit(session: Session, fit: models.Fit, name: str) -> models.Fit:
+    """As in `aov(fit)`: on that model's own rows, with its weights."""
+    kind = KINDS.get(name)
+    if not (kind and is_linear_model(fit) and (issubclass(kind, fit.spec.kind) or issubclass(fit.spec.kind, kind))):
+        raise Refusal(f"{name}() takes a formula here, as in {name}(formula(fit), data = d).")
+    again = kind.fit(replace(fit.spec, kind=kind, model=name), fit.design)
+    if made := session.calls.get(fit.design):
+        session.calls[again.design] = made._replace(call=Call(name, made.call.arguments))
+    return again
 
 
 @functools.cache
@@ -176,10 +192,10 @@ def run_again(session: Session, call: Call, env: Environment, home: Environment,
     return session.apply(function, [(name, x) for name, x in arguments.items() if x.node.text != "NULL"], None, env)
 
 
-def _family_option(option: Promise) -> Node:
+def _family_option(option: Promise, words: Collection[str] = ()) -> Node:
     """As in R, the name of a link or a variance is that word, whatever a variable of the same name holds."""
     node, env = option.node, option.env
-    if node.text.replace(" ", "") in (*LINKS, *VARIANCES) or (isinstance(node, Name) and not env.holder(node.name)):
+    if node.text.replace(" ", "") in words or (isinstance(node, Name) and not env.holder(node.name)):
         return node
     if isinstance(node, Call) and node.function in ("power", "make.link"):
         inner = [_family_option(Promise(child, env, option.session)) for child in node.children]
@@ -191,7 +207,9 @@ def _family_option(option: Promise) -> Node:
 
 
 def _family(name: str, **options: Promise) -> Any:
-    return read_family(Call(name, [Argument(key.replace("_", "."), _family_option(x)) for key, x in options.items()]))
+    words: dict[str, Collection[str]] = {"link": LINKS, "variance": VARIANCES}
+    nodes = {key.replace("_", "."): _family_option(x, words.get(key, ())) for key, x in options.items()}
+    return read_family(Call(name, list(itertools.starmap(Argument, nodes.items()))))
 
 
 for _name, _function in FAMILIES.items():

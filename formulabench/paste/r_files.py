@@ -4,6 +4,7 @@ import io
 from datetime import datetime, time
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from formulabench.datasets.rfiles import as_data_frame, read_objects
@@ -49,10 +50,10 @@ def read_dta(session: Session, file: str, convert_dates: bool = True, convert_fa
     return frame.astype({name: float for name, kind in frame.dtypes.items() if kind.kind == "f"})
 
 
-def _sheet_column(cells: pd.Series, na: list[str]) -> Any:
+def _sheet_column(given: pd.Series, na: list[str]) -> Any:
     """As in readxl, one cell of text makes the column text."""
-    cells = cells.map(lambda x: x.strip() if isinstance(x, str) else x)
-    cells = cells.mask(cells.map(str).isin(["", *na]))
+    stripped = (x.strip() if isinstance(x, str) else x for x in given)
+    cells = pd.Series([np.nan if str(x) in ("", *na) else x for x in stripped], dtype=object)
     kinds = {type(x) for x in cells.dropna()}
     if kinds <= {bool, int, float}:
         return (Logical if kinds <= {bool} else Double)(cells.to_numpy(float))

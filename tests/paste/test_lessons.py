@@ -7,6 +7,7 @@ import json
 from datetime import date
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import formulabench as fb
@@ -114,7 +115,7 @@ def test_printouts(capsys, script, printed):
     [
         ("model.tables(aov(mpg ~ factor(cyl) + factor(am), mtcars))", "orthogonal"),
         ("model.tables(aov(mpg ~ wt, mtcars))", "orthogonal"),
-        ("d <- chickwts; m <- lm(weight ~ feed, d); d$weight[1] <- 0; aov(m)", "has changed"),
+        ("data_grid(group_by(mtcars, cyl), wt = seq_range(wt, 2))", "grouped_df"),
         (f"{CARS} aov(b)", "takes a formula"),
         (f"{CARS} predprob(b)", "Poisson"),
         (f"{CARS} compare_performance(m, b)", "response"),
@@ -140,6 +141,32 @@ def test_source_runs_a_local_file_under_the_same_rules(tmp_path, monkeypatch):
     assert not (tmp_path / "cars.csv").exists()
     with pytest.raises(fb.FormulaBenchError, match="deep"):
         fb.run_r("source('itself.R')")
+
+
+def test_source_knows_the_functions_of_any_file_that_is_written_out(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "inner.R").write_text("g <- function() 'é'", "latin1")
+    (tmp_path / "outer.R").write_text("if (TRUE) source(encoding = 'latin1', file = 'inner.R')")
+    assert fb.run_r("source('outer.R'); y <- g()")["y"] == "é"
+
+
+def test_aov_of_a_fit_has_that_fits_rows():
+    s = fb.run_r("""f <- function(d) lm(mpg ~ wt, d, weights = hp); d <- mtcars; m <- f(d); d$mpg <- 0
+        a <- aov(m); same <- c(deviance(a), deviance(lm(a))) == deviance(m); kind <- class(a)[1]""")
+    assert s["same"].all() and s["kind"] == "aov"
+
+
+def test_corners_of_preparing_data():
+    s = fb.run_r("""
+        grid <- dim(data_grid(mtcars, wt = seq_range(wt, 2), z = wt * 2))
+        days <- format(melt(data.frame(id = "a", day = as.Date("2020-01-01")), "id")$value)
+        united <- unite(data.frame(a = 1, b = "x"), "z")$z
+        cleaned <- names(clean_names(data.frame(a = 1, A = 2, a_2 = 3)))
+        d <- mtcars; d$wt[2] <- NA; points <- nrow(get_regression_points(lm(mpg ~ wt, d, na.action = na.exclude)))
+        ym <- lm.ridge(mpg ~ wt + hp + offset(qsec), mtcars, lambda = 2)$ym - mean(mtcars$mpg - mtcars$qsec)
+        mu <- 2; family <- negative.binomial(mu)""")
+    assert (s["grid"].tolist(), s["days"], s["united"], s["points"]) == ([4, 2], "2020-01-01", "1_x", 31)
+    assert s["cleaned"] == ["a", "a_2", "a_2_2"] and s["ym"] == pytest.approx(0, abs=1e-12) and s["family"].theta == 2
 
 
 def test_jitter_is_drawn_after_a_skipped_line_but_draws_are_not():
@@ -208,3 +235,6 @@ def test_read_excel(tmp_path, monkeypatch, capsys):
     assert capsys.readouterr().out.split() == ["1", "NA", "x", "2", "2024-03-09", "NA", "NA", "3.5"]
     with pytest.raises(fb.FormulaBenchError, match="cannot be read"):
         fb.run_r("read_excel('d.xlsx', sheet = 2)")
+    pd.DataFrame({"day": [date(2024, 3, 9)] * 2, "x": [1.5, -99]}).to_excel("full.xlsx", index=False)
+    fb.run_r("d <- read_excel('full.xlsx', na = '-99'); cat(format(d$day[2]), d$x)")
+    assert capsys.readouterr().out.split() == ["2024-03-09", "1.5", "NA"]

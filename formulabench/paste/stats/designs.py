@@ -1,6 +1,5 @@
-"""An analysis of variance from a linear model, and its tables of means and effects."""
+"""Tables of means and effects from an analysis of variance."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,36 +9,14 @@ from formulabench.errors import one_of
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import is_linear_model
 from formulabench.paste.fields import model_frame
-from formulabench.paste.fitting import run_again
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import define, run_code
-from formulabench.rlang.calls import BINDINGS, binder
+from formulabench.rlang.calls import binder
 from formulabench.rlang.conversion import to_r
-from formulabench.rlang.environments import Promise
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse_script
-from formulabench.rlang.tree import Call
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import is_factor
-
-_AOV = "aov"
-_OF_FORMULA = BINDINGS[_AOV]
-
-
-def _aov(session: Session, **given: Promise) -> Any:
-    """Given an `lm` alone, it fits that model's rows, with its weights."""
-    if list(given) != ["formula"] or not isinstance(fit := given["formula"].force(), fb.Fit):
-        return _OF_FORMULA.run(session, **given)
-    if not is_linear_model(fit) or not (made := session.calls.get(fit.design)):
-        raise Refusal("aov() takes a formula, or an lm() that this script has fitted.")
-    env = given["formula"].env
-    again = run_again(session, Call(_AOV, made.call.arguments), env, made.home() or env, [])
-    if not (fb.coef(again).round(9).equals(fb.coef(fit).round(9)) and again.nobs == fit.nobs):
-        raise Refusal("The model's data has changed since it was fitted. Give aov() a formula and data.")
-    return again
-
-
-BINDINGS[_AOV] = replace(_OF_FORMULA, run=_aov)
 
 # In an orthogonal design, a term's effects are the means of what the earlier terms leave.
 [_SWEEP] = parse_script("""{

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 import formulabench as fb
-from formulabench.errors import FormulaBenchError, one_of
+from formulabench.errors import unknown
 from formulabench.paste.fitting import bind_model
 from formulabench.paste.session import Session
 from formulabench.paste.tidyverse.quoting import define
@@ -70,14 +70,12 @@ method("names", "ridgelm", "x")(lambda x: _FIELDS)
 
 @method("$", "ridgelm", "x name")
 def _field(session: Session, x: Any, name: str) -> Any:
+    if name not in _FIELDS:  # R's object may well have it
+        raise Refusal(unknown("field", name, _FIELDS).message)
     fits = _fits(x)
     first, free = fits[0], int(fits[0].recipe.intercept)
     columns = pd.DataFrame(fb.model_matrix(first)).iloc[:, free:]
     scales = np.sqrt(((columns - free * columns.mean()) ** 2).mean())
-    try:
-        one_of("field", name, _FIELDS)
-    except FormulaBenchError as error:  # R's object may well have it
-        raise Refusal(error.message) from None
     match name:
         case "coef":
             table = pd.DataFrame([fb.coef(fit).iloc[free:] * scales for fit in fits], _labels(session, x))
@@ -90,7 +88,7 @@ def _field(session: Session, x: Any, name: str) -> Any:
         case "xm":
             return columns.mean() if free else np.nan
         case "ym":
-            return fb.fitted(first).mean() if free else np.nan
+            return fb.coef(first) @ fb.model_matrix(first).mean(axis=0) if free else np.nan
     return scales if name == "scales" else free
 
 

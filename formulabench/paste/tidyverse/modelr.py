@@ -20,8 +20,8 @@ define(
         as_tibble(found)
     }
     get_regression_points <- function(model, digits = 3) {
-        found <- model.frame(model); found[[paste0(names(found)[1], "_hat")]] <- unname(fitted(model))
-        found$residual <- unname(resid(model)); doubles <- vapply(found, is.double, TRUE)
+        found <- model.frame(model); found[[paste0(names(found)[1], "_hat")]] <- unname(model$fitted.values)
+        found$residual <- unname(resid(model)[rownames(found)]); doubles <- vapply(found, is.double, TRUE)
         found[doubles] <- round(found[doubles], digits); as_tibble(cbind(ID = seq_len(nrow(found)), found))
     }
     fortify <- function(model, data = model.frame(model)) cbind(data, .hat = hatvalues(model),
@@ -30,8 +30,9 @@ define(
     data_grid <- function(data, ...) {
         given <- as.list(substitute(list(...)))[-1]; env <- parent.frame(); labels <- vapply(given, deparse1, "")
         if (!is.null(names(given))) labels <- ifelse(nzchar(names(given)), names(given), labels)
-        stopifnot(!".model" %in% labels)
-        do.call(crossing, setNames(lapply(given, eval, data, env), labels))
+        stopifnot(!".model" %in% labels, !inherits(data, "grouped_df")); data <- as.list(data)
+        for (i in seq_along(given)) data[[labels[i]]] <- eval(given[[i]], data, env)
+        do.call(crossing, data[labels])
     }
     seq_range <- function(x, n) seq(min(x, na.rm = TRUE), max(x, na.rm = TRUE), length.out = n)
     """,

@@ -31,8 +31,10 @@ define(
         stopifnot(!grepl("[^ -~]", x))
         x <- gsub("([A-Z])([A-Z][a-z])", "\\1_\\2", gsub("([a-z][0-9]*)([A-Z])", "\\1_\\2", x))
         x <- gsub("^_|_$", "", gsub("[^a-z0-9]+", "_", tolower(x))); x <- ifelse(grepl("^[a-z]", x), x, paste0("x", x))
-        count <- ave(seq_along(x), x, FUN = seq_along)
-        setNames(dat, ifelse(count > 1, paste0(x, "_", count), x))
+        while (anyDuplicated(x)) {
+            count <- ave(seq_along(x), x, FUN = seq_along); x <- ifelse(count > 1, paste0(x, "_", count), x)
+        }
+        setNames(dat, x)
     }
     """,
 )

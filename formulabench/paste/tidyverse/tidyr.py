@@ -160,8 +160,9 @@ def separate(
 define(
     "tidyr",
     """
-    unite <- function(data, col, ..., sep = "_", remove = TRUE) {
-        name <- as.character(substitute(col)); parts <- names(select(ungroup(data), ...))
+    unite <- function(data, col, ..., sep = "_", remove = TRUE, na.rm = FALSE) {
+        name <- as.character(substitute(col)); stopifnot(!na.rm)
+        parts <- names(if (...length()) select(ungroup(data), ...) else data)
         joined <- do.call(paste, c(unname(as.list(data)[parts]), sep = sep))
         before <- names(data)[seq_len(min(match(parts, names(data))) - 1)]
         after <- setdiff(names(data), c(before, name, if (remove) parts)); data[[name]] <- joined
@@ -175,13 +176,14 @@ define(
     melt <- function(data, id.vars = NULL, measure.vars = NULL, variable.name = "variable", value.name = "value") {
         stopifnot(is.data.frame(data)); data <- as.data.frame(data)
         named <- function(x) if (is.numeric(x)) names(data)[x] else x
+        labels <- function(x) if (is.factor(x)) as.character(x) else x
         ids <- named(id.vars); measured <- named(measure.vars)
         if (is.null(ids)) ids <- if (length(measured)) setdiff(names(data), measured) else
             names(Filter(Negate(is.numeric), data))
         if (is.null(measured)) measured <- setdiff(names(data), ids)
         long <- data[rep(seq_len(nrow(data)), length(measured)), ids, drop = FALSE]; rownames(long) <- NULL
         long[[variable.name]] <- factor(rep(measured, each = nrow(data)), measured)
-        long[[value.name]] <- unlist(lapply(data[measured], as.vector), use.names = FALSE)
+        long[[value.name]] <- do.call(c, unname(lapply(data[measured], labels)))
         long
     }
     """,
