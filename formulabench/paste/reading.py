@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from formulabench.errors import FormulaBenchError, warn
+from formulabench.errors import FormulaBenchError
 from formulabench.paste.data_sets import with_integers
 from formulabench.paste.session import Session
 from formulabench.rlang.base.attributes import set_row_names
@@ -81,14 +81,10 @@ def fetch_bytes(session: Session, name: str) -> bytes:
 
 
 def fetch_text(session: Session, name: str, encoding: str = "") -> str:
-    content = fetch_bytes(session, name)
     try:
         codec = "utf-8-sig" if encoding.upper() in ("", "UNKNOWN", "UTF-8", "UTF-8-BOM") else encoding
-        return io.TextIOWrapper(io.BytesIO(content), codec).read()
+        return io.TextIOWrapper(io.BytesIO(fetch_bytes(session, name)), codec).read()
     except (UnicodeError, LookupError) as error:
-        if not encoding and b"\0" not in content:  # R reads such a file too, and only its accents are in doubt
-            warn(f"{name} is not UTF-8, so it is read as Latin-1. For another encoding, give fileEncoding =.")
-            return io.TextIOWrapper(io.BytesIO(content), "latin-1").read()
         raise FormulaBenchError(
             f'{name} cannot be read: {error}. Name its encoding, as in fileEncoding = "latin1".'
         ) from error

@@ -257,10 +257,8 @@ def test_the_printout_is_rs(r, capsys, topic):
 
 def test_an_encoding_is_named(tmp_path):
     (path := tmp_path / "d.csv").write_bytes("town\nMálaga\n".encode("latin1"))
-    with pytest.warns(fb.FormulaBenchWarning, match="Latin-1"):
-        assert fb.run_r(f"x <- read.csv('{path.as_posix()}')$town")["x"] == "Málaga"
     with pytest.raises(fb.FormulaBenchError, match="fileEncoding"):
-        fb.run_r(f"read.csv('{path.as_posix()}', fileEncoding = 'UTF-8')")
+        fb.run_r(f"read.csv('{path.as_posix()}')")
     assert fb.run_r(f"x <- read.csv('{path.as_posix()}', fileEncoding = 'latin1')$town")["x"] == "Málaga"
 
 
