@@ -16,13 +16,19 @@ MAX_WEIGHTS = 25_000_000  # the rows times the points at which there is a fit
 _MARGIN = 0.005  # of the range, by which the outer cells reach beyond the data
 
 
-def _cuts(ordered: Array, most: int) -> list[float]:
-    """Cells are halved until they hold at most so many values. Equal values stay together."""
-    steps = np.flatnonzero(np.diff(ordered) > 0)
-    if len(ordered) <= most or not len(steps):
+def _cuts(ordered: Array, most: int, low: float = -np.inf, high: float = np.inf) -> list[float]:
+    """Cells are halved until they hold at most so many values, at the step between values that is nearest the middle.
+
+    As in R, one is looked for only as far as both sides reach. Without any, a cut may fall among equal values.
+    """
+    if len(ordered) <= max(most, 1):
         return []
-    last = steps[np.argmin(np.abs(steps - (len(ordered) - 1) // 2 - 0.25))]
-    return [*_cuts(ordered[: last + 1], most), ordered[last], *_cuts(ordered[last + 1 :], most)]
+    middle, steps = (len(ordered) - 1) // 2, np.flatnonzero(np.diff(ordered) > 0)
+    distances = np.abs(steps - middle - 0.25)
+    last = steps[distances.argmin()] if (distances < len(ordered) - 1.25 - middle).any() else middle
+    if (cut := ordered[last]) in (low, high):
+        return []
+    return [*_cuts(ordered[: last + 1], most, low, cut), cut, *_cuts(ordered[last + 1 :], most, cut, high)]
 
 
 @dataclass(frozen=True, eq=False)

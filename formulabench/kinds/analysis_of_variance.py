@@ -74,6 +74,11 @@ class AnovaFit(LinearFit, kind="aov"):
     def fit(cls, spec: Spec, design: Design) -> Fit:
         return StrataFit(spec, design) if design.plan.formula.specials else super().fit(spec, design)
 
+    @property
+    def coef(self) -> Any:
+        """As in R, without those that are aliased."""
+        return self.coefficients.dropna()
+
     @checks_options
     def summary(self) -> Any:
         """The analysis of variance; or with other errors, the coefficients."""

@@ -154,6 +154,14 @@ def test_aov_of_a_fit_has_that_fits_rows():
     s = fb.run_r("""f <- function(d) lm(mpg ~ wt, d, weights = hp); d <- mtcars; m <- f(d); d$mpg <- 0
         a <- aov(m); same <- c(deviance(a), deviance(lm(a))) == deviance(m); kind <- class(a)[1]""")
     assert s["same"].all() and s["kind"] == "aov"
+    assert fb.run_r("n <- length(coef(aov(yield ~ block + N * P * K, npk)))")["n"] == 12  # one is aliased
+
+
+def test_ggpredict_holds_integers_at_their_median_wherever_they_come_from():
+    s = fb.run_r("""d <- transform(mtcars, carb = as.integer(carb)); at <- function(m) ggpredict(m, "wt [3]")$predicted
+        found <- c(at(m <- lm(mpg ~ wt + carb, d)), at(with(d, lm(mpg ~ wt + carb))))
+        expected <- unname(predict(m, data.frame(wt = 3, carb = 2)))""")
+    assert s["found"] == pytest.approx([s["expected"]] * 2)
 
 
 def test_corners_of_preparing_data():

@@ -29,8 +29,7 @@ from formulabench.rlang.conversion import from_frame, from_matrix, to_r, to_user
 from formulabench.rlang.environments import Arguments, Environment, Language
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import Name, names_in, operator_of
-from formulabench.rlang.values import cells
+from formulabench.rlang.tree import columns_in, names_in, operator_of
 from formulabench.rlang.vectors import Integer, List
 
 bind = binder("Means and effects")
@@ -103,33 +102,26 @@ def _effect_frame(x: Display) -> Any:
     return frames if len(frames) > 1 else next(iter(frames.values()))
 
 
-def _medians(session: Session, predictors: Predictors) -> dict[str, float]:
+def _medians(predictors: Predictors) -> dict[str, float]:
     """ggeffects holds a column of integers at its median, unless the model has only its logarithm, root or the like."""
-    made = session.calls.get(predictors.fit.design)
-    columns = made.data.items() if made and isinstance(made.data, List) else ()
-    plain = names_in(*(v.expr for v in predictors.fit.recipe.variables if operator_of(v.expr) not in _RESCALINGS))
-    held = {*plain} & {*predictors.names} - predictors.factors
-    names = [name for name, x in columns if type(x) is Integer and name in held]
-    rows = predictors.fit.design.frame("A median") if names else None
-    return {name: float(np.median(cells(rows.value(Name(name))))) for name in names if rows is not None}
+    plain = columns_in(v.expr for v in predictors.fit.recipe.variables if operator_of(v.expr) not in _RESCALINGS)
+    held = plain.keys() & {*predictors.names} - predictors.factors
+    columns = {name: predictors.fit.design.frame("A median").value(plain[name]) for name in held}
+    return {name: float(np.median(x.values)) for name, x in columns.items() if type(x) is Integer}
 
 
-def _predictions(
-    session: Session, style: str, model: Any, terms: Any = None, condition: Any = None, ci_level: float = 0.95
-) -> Display:
+def _predictions(style: str, model: Any, terms: Any = None, condition: Any = None, ci_level: float = 0.95) -> Display:
     predictors = Predictors(as_fit(model))
     written = names_in(terms.node) if isinstance(terms, Language) else strings(terms)
     each = [dict(map(predictors.read, written))] if written else [{name: None} for name in predictors.names]
-    held = _medians(session, predictors) if style != "effects" else {}
+    held = _medians(predictors) if style != "effects" else {}
     return predictors.display(each, style, held | _by_name(condition), level=ci_level)
 
 
-def _ggpredict(
-    style: str, session: Session, model: Any, ci_level: float = 0.95, type: str = "fixed", **given: Any
-) -> Any:
+def _ggpredict(style: str, model: Any, ci_level: float = 0.95, type: str = "fixed", **given: Any) -> Any:
     """A data frame with ggeffects' columns, which keeps its display for `plot`."""
     one_of("type", "fixed" if type == "fe" else type, ["fixed"])
-    display = _predictions(session, style, model, ci_level=ci_level, **given)
+    display = _predictions(style, model, ci_level=ci_level, **given)
     if len(display.tables) > 1:
         return display
     quantities = display.tables[0].quantities
@@ -207,7 +199,7 @@ def plot_predictions(model: Any, condition: Any, type: str = "response", conf_le
 
 
 @bind("plot_model", "model type !transform terms ?...")
-def plot_model(session: Session, model: Any, type: str = "est", terms: Any = None) -> Any:
+def plot_model(model: Any, type: str = "est", terms: Any = None) -> Any:
     styles = {"pred": "reference", "eff": "effects", "emm": "equal"}
     match one_of("type", type, ["est", "std", "re", "diag", "int", *styles]):
         case "est" | "std" as kind:
@@ -220,9 +212,9 @@ def plot_model(session: Session, model: Any, type: str = "est", terms: Any = Non
         case "int":
             predictors = Predictors(as_fit(model))
             crossed = [dict.fromkeys(names) for names in predictors.of_terms() if len(names) > 1]
-            return _plot(predictors.display(crossed, "reference", _medians(session, predictors)))
+            return _plot(predictors.display(crossed, "reference", _medians(predictors)))
         case kind:
-            return _plot(_predictions(session, styles[kind], model, terms))
+            return _plot(_predictions(styles[kind], model, terms))
 
 
 expose(Hypotheses, "glht")
