@@ -9,6 +9,7 @@ import pandas as pd
 from formulabench.engine.columns import Array
 from formulabench.inference.accessors import model_matrix, vcov
 from formulabench.models.abilities import Multilevel
+from formulabench.models.distributions import f_tail
 from formulabench.tables import Table
 
 
@@ -35,12 +36,10 @@ def containment_df(fit: Multilevel) -> Array:
 
 def containment_tests(fit: Multilevel, sequential: bool, inflation: float = 1) -> Table:
     """Wald's F test of each term, after those before it or after all the others. `inflation` multiplies variances."""
-    from scipy.special import fdtrc
-
     estimates, covariance = fit.parameters.estimates, np.asarray(vcov(fit)) * inflation
     effects, df, rows = np.linalg.cholesky(np.linalg.inv(covariance)).T @ estimates, containment_df(fit), {}
     for label, at in _terms(fit).items():
         alone = estimates[at] @ np.linalg.solve(covariance[np.ix_(at, at)], estimates[at])
         ratio = (effects[at] @ effects[at] if sequential else alone) / len(at)
-        rows[label] = len(at), df[at[0]], ratio, fdtrc(len(at), df[at[0]], ratio)
+        rows[label] = len(at), df[at[0]], ratio, f_tail(ratio, len(at), df[at[0]])
     return Table.of(list(rows.values()), list(rows), ["numDF", "denDF", "F-value", "p-value"], layout="anova")

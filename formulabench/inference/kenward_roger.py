@@ -86,17 +86,20 @@ class KenwardRoger:
 
     def term_tests(self, type: int) -> Table:
         """Of the hypotheses that Satterthwaite's table has."""
-        reference, fit = self.reference, self.tested()
+        reference, fit, scales = self.reference, self.tested(), []
 
         class Joint(Parameters):
             def factor_of(self, combinations: Array) -> Array:
                 return super().factor_of(combinations) / np.sqrt(reference(combinations)[1])
 
             def joint_df(self, combinations: Any = None) -> float:
-                return reference(combinations)[0]
+                df, scale = reference(combinations)
+                scales.append(scale)
+                return df
 
         own = {name: getattr(fit.parameters, name) for name in Parameters.__dataclass_fields__}
         table = fit.with_parameters(Joint(**own)).term_tests(type)  # type: ignore[attr-defined]
+        table[["Sum Sq", "Mean Sq"]] /= np.array(scales)[:, None]  # as in lmerTest, only F is scaled
         table.heading = (f"Type {'I' * type} Analysis of Variance Table with Kenward-Roger's method",)
         return table
 

@@ -6,6 +6,7 @@ from formulabench.engine.columns import Array
 from formulabench.errors import FormulaBenchError, one_of
 from formulabench.inference.accessors import model_matrix
 from formulabench.models import Fit
+from formulabench.models.distributions import f_tail
 from formulabench.tables import Table
 
 TESTS = ("Pillai", "Wilks", "Hotelling-Lawley", "Roy")
@@ -36,7 +37,6 @@ def _approximation(test: str, roots: Array, q: int, df: int) -> tuple[float, flo
 def manova_table(fit: Fit, test: str = "Pillai", intercept: bool = False) -> Table:
     """Of a linear model with several responses."""
     from scipy.linalg import eigvalsh
-    from scipy.special import fdtrc
 
     one_of("test", test, TESTS)
     first, errors = next(iter(fit.values())), fit.residuals.dropna()  # type: ignore[attr-defined]
@@ -50,7 +50,7 @@ def manova_table(fit: Fit, test: str = "Pillai", intercept: bool = False) -> Tab
     for label in (each for each in dict.fromkeys(labels.tolist()) if intercept or each != "(Intercept)"):
         own = effects[labels == label]
         found = _approximation(test, eigvalsh(own.T @ own, errors.T @ errors), len(own), fit.df_residual)
-        rows[label] = [len(own), *found, fdtrc(found[2], found[3], found[1])]
+        rows[label] = [len(own), *found, f_tail(*found[1:])]
     rows["Residuals"] = [fit.df_residual, *[np.nan] * 5]
     columns = ["Df", test, "approx F", "num Df", "den Df", "Pr(>F)"]
     return Table.of(list(rows.values()), list(rows), columns, layout="anova")

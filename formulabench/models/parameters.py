@@ -155,13 +155,13 @@ class Parameters:
         return [(component, name if j is None else columns[j]) for name, j, component in self.described]
 
     def with_covariance(self, covariance: Array, method: str, df: float | None = None) -> "Parameters":
-        """With another covariance, which holds in large samples unless it has `df` of its own."""
+        """With another covariance, which keeps the tests' distribution unless it has `df` of its own."""
         scale = self.dispersion if 0 < self.dispersion < np.inf else 1.0
         factor = factorised(covariance / scale)
         with np.errstate(invalid="ignore"):
             errors = np.sqrt(covariance.diagonal())
-        out = replace(self, cov_factor=factor, dispersion=scale, given_errors=errors, method=method, satterthwaite=None)
-        out = replace(out, df=df, asymptotic=False) if df else replace(out, df=self.large_sample_df)
+        out = replace(self, cov_factor=factor, dispersion=scale, given_errors=errors, method=method)
+        out = replace(out, df=df, asymptotic=False, satterthwaite=None) if df else replace(out, df=self.large_sample_df)
         return replace(out, indefinite=covariance) if factor is None else out
 
     def caveats(self) -> list[str]:

@@ -271,6 +271,8 @@ def _field_names(x: Any, index: Any) -> list[str]:
 def _absent(x: List, name: str) -> Any:
     if is_frame(x):
         raise NoSuchColumn(unknown("column", name, [key for key, _ in x.items()]).message)
+    if x.origin is not None:  # it stands for a result, and R's may well have that field
+        raise Refusal(unknown("field", name, [key for key, _ in x.items()]).message)
 
 
 def field(x: Any, name: str, session: Any = None, exact: bool = False) -> Any:

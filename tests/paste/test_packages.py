@@ -74,6 +74,15 @@ SCRIPTS = {
     "resamples": ("car mgcv", 1e-6, """set.seed(1); Boot(lm(mpg ~ wt, mtcars), R = 4)$t[1:8]
         c(Boot(lm(mpg ~ wt, mtcars), sigma, R = 3)$t); gamSim(n = 3, verbose = FALSE)$y
         gamSim(1, 4, "poisson", 0.1, FALSE)$y; gamSim(1, 6, "binary", 0.3, FALSE)$y; runif(1)"""),
+    "options": ("dplyr purrr stringr", 1e-6, """library(dplyr); reduce(1:3, sum, .init = 100)
+        pluck(list(a = 1), "b", .default = 3); unlist(group_map(group_by(mtcars, cyl), ~ ncol(.x), .keep = TRUE))
+        nrow(nest_by(group_by(mtcars, am))); pmap(list(c(a = 1, b = 2), 3:4), sum)$b; length(str_glue("a{NULL}"))
+        boot::glm.diag(glm(carb ~ wt, quasipoisson, mtcars))$cook[[1]]; unname(datawizard::mean_sd(airquality$Ozone))
+        modelbased::estimate_means(lm(mpg ~ am + g, cbind(mtcars, g = gl(2, 16))), by = "g")$SE"""),
+    "other errors of a mixed model": ("lmerTest emmeans", 1e-4, f"""m <- lmer(yield ~ N + (1 | block), npk)
+        summary(emmeans(m, ~ N, vcov. = 2 * as.matrix(vcov(m)), lmer.df = "satterthwaite"))$df
+        as.numeric(logLik(glmmTMB::glmmTMB(yield ~ N + (1 | block), npk, REML = TRUE)))
+        {CHICKS} anova(lmer(weight ~ Time * Diet + (Time | Chick), d), ddf = "Kenward-Roger")$`Sum Sq`"""),
     "extracts": ("stats", 1e-4, f"""{CARS} lapply(loess.smooth(cars$speed, cars$dist), head)
         sapply(boot::glm.diag(glm(mpg ~ wt, Gamma, mtcars)), `[[`, 1); invisible(capture.output(r <- pscl::pR2(b)))
         unname(r); c(predict(m, mtcars[1:2, ], type = "terms", terms = "hp")); length(variable.names(m))"""),
@@ -117,6 +126,18 @@ def test_favstats_has_a_row_for_each_group():
         ("glmmTMB(carb ~ wt + (1 | cyl), mtcars, nbinom2)", "glmer.nb"),
         ("glmmTMB(carb ~ wt, mtcars, poisson, ziformula = ~ 1)", "ziformula"),
         ("glmmTMB(mpg ~ wt, mtcars)", "lm"),
+        ("glmmTMB(mpg ~ wt + (1 | cyl), mtcars, weights = gear)", "count rows"),
+        ("ranef(lme(weight ~ Time, ChickWeight, ~ 1 | Diet / Chick))", "nested groups"),
+        ("summary(lme(yield ~ N, npk, ~ 1 | block))$coefficients", "Unknown field"),
+        ("summary(lmer(yield ~ N + (1 | block), npk), ddf = 'Kenward-Roger')$sigma", "Unknown field"),
+        (
+            "m <- lmer(mpg ~ wt + (1 | cyl), mtcars); "
+            "anova(m, update(m, data = transform(mtcars, wt = 9 * wt)), refit = FALSE)",
+            "same fixed",
+        ),
+        ("simulateResiduals(lm(mpg ~ wt, mtcars), seed = NULL)", "number as seed"),
+        ("r2(glm(am ~ wt, quasibinomial, mtcars, weights = gear))", "no measure"),
+        ("glue('{if (TRUE) {1} else {2}}')", "braces within braces"),
         ("simulate(glmmTMB(carb ~ wt, mtcars, poisson))", "draws"),
         ("predict(glmmTMB(yield ~ N + (1 | block), npk), se.fit = TRUE)", "re.form"),
         ("simulateResiduals(lm(mpg ~ wt, mtcars), refit = TRUE)", "refit"),
@@ -139,6 +160,7 @@ def test_what_would_have_other_numbers_is_refused(script, reason):
 
 def test_a_skipped_glue_leaves_stale_what_it_assigns():
     assert fb.run_r("x <- 1\nglue('{x <<- 2}{absent()}')\ny <- x", skip=True).skipped.keys() == {2, 3}
+    assert fb.run_r("x <- 1\nglue('{x %<>% absent()}')\ny <- x", skip=True).skipped.keys() == {2, 3}
 
 
 def test_a_smooth_is_shifted_and_then_transformed():

@@ -16,7 +16,7 @@ from formulabench.engine.mixed.pattern import ChainFactor, Pattern, Sum, times
 from formulabench.engine.threads import CORES, parallel
 
 _CELLS = 250_000  # of a dense product that is only sampled
-_LARGE = 30.0  # a covariance of two effects. Rounding grows with its square, unless the effects are first rotated
+_ROTATED = 30.0  # a covariance of two effects. Rounding grows with its square, unless the effects are first rotated
 
 
 class Step(NamedTuple):
@@ -67,7 +67,7 @@ class Factorization:
         """`products` has z'wz for each cell. `covariance` is that of a row's effects, with a block for each factor."""
         self.pattern, self.products, self.covariance = pattern, products, covariance
         self._axes: Array | None = None
-        if _LARGE < np.abs(covariance - np.diag(covariance.diagonal())).max() < np.inf:
+        if _ROTATED < np.abs(covariance - np.diag(covariance.diagonal())).max() < np.inf:
             self._axes, covariance = _principal_axes(pattern, covariance)
             products = product(self._axes.T[None], products, self._axes[None])
         self._rotated_covariance = covariance

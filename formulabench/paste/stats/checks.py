@@ -57,7 +57,8 @@ define(
     "Diagnostics",
     """
     glm.diag <- function(glmfit) {
-        sd <- sqrt(summary(glmfit)$dispersion); h <- hatvalues(glmfit); res <- residuals(glmfit, "deviance") / sd
+        sd <- if (family(glmfit)$family %in% c("gaussian", "Gamma")) sqrt(summary(glmfit)$dispersion) else 1
+        h <- hatvalues(glmfit); res <- residuals(glmfit, "deviance") / sd
         rp <- residuals(glmfit, "pearson") / (sd * sqrt(1 - h))
         list(res = sign(res) * sqrt(res^2 + h * rp^2), rd = res / sqrt(1 - h), rp = rp,
             cook = h * rp^2 / ((1 - h) * glmfit$rank), h = h, sd = sd)

@@ -8,11 +8,10 @@ import pandas as pd
 
 import formulabench as fb
 from formulabench.effects.displays import Predictors
-from formulabench.engine.families import Binomial
 from formulabench.errors import one_of
 from formulabench.kinds import as_fit
 from formulabench.models import Fit
-from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, is_linear_model, needing
+from formulabench.models.abilities import Deviance, LeastSquares, Multilevel, WarmStart, is_linear_model, needing
 from formulabench.paste.delegating import named_fits, to_options
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
@@ -26,7 +25,7 @@ from formulabench.rlang.environments import Environment, Language, Promise, Prom
 from formulabench.rlang.frames import data_frame
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
-from formulabench.rlang.tree import names_in
+from formulabench.rlang.tree import columns_in, names_in
 from formulabench.rlang.values import cells
 from formulabench.rlang.vectors import Double, Integer
 
@@ -89,9 +88,9 @@ def _r2(model: Any) -> dict[str, float]:
         return {f"R2_{name}": fit.variance_shares[name] for name in ("conditional", "marginal")}
     if isinstance(fit, LeastSquares):
         return {"R2": (found := linear_summary(fit)).r_squared, "R2_adjusted": found.adj_r_squared}
-    if isinstance(fit, Deviance) and fit.r_class.startswith(("glm", "negbin")) and not fit.family.linear:
+    if isinstance(fit, Deviance) and isinstance(fit, WarmStart) and not fit.family.linear:
         rows = fit.rows("r2()")
-        if not isinstance(fit.family, Binomial):
+        if fit.response != "binomial":
             unexplained = np.expm1(np.array([fit.deviance - fit.null_deviance, -fit.null_deviance]) / fit.nobs)
             return {"R2_Nagelkerke": unexplained[0] / unexplained[1]}
         if np.isin(rows.y, [0, 1]).all() and (rows.prior_weights == 1).all():
@@ -144,29 +143,30 @@ bind("estimate_expectation", "model data ci")(functools.partial(_estimates, "con
 bind("estimate_prediction", "model data ci")(functools.partial(_estimates, "prediction"))
 
 
-def _means(model: Any, names: list[str] | None) -> tuple[Fit, list[str]]:
-    """By default, they are those of every factor."""
+def _means(model: Any, names: list[str] | None) -> tuple[Fit, list[str], dict[str, float]]:
+    """By default, they are those of every factor. Unlike in emmeans, a covariate of two values is at its mean too."""
     predictors = Predictors(fit := as_fit(model))
     chosen = names or [name for name in predictors.names if name in predictors.factors]
     if not chosen or not {*chosen} <= predictors.factors or isinstance(fit, Multilevel):
         raise Refusal("This takes the factors of a model without random effects. For others, use emmeans().")
-    return fit, chosen
+    rows, columns = fit.design.frame("estimate_means()"), columns_in(x.expr for x in fit.recipe.variables)
+    return fit, chosen, {x: cells(rows.value(columns[x])).mean() for x in columns.keys() - predictors.factors}
 
 
 @bind("estimate_means", "model by ci")
 def estimate_means(model: Any, by: list[str] | None = None, ci: float = 0.95) -> Any:
-    fit, names = _means(model, by)
+    fit, names, at = _means(model, by)
     if not fit.family.linear and {*names} < Predictors(fit).factors:
         raise Refusal("For a GLM, name every factor in by. To average over some, use emmeans().")
-    return fb.emmeans(fit, names, level=ci, type="link" if fit.family.linear else "response")
+    return fb.emmeans(fit, names, at=at, level=ci, type="link" if fit.family.linear else "response")
 
 
 @bind("estimate_contrasts", "model contrast ci p_adjust")
 def estimate_contrasts(model: Any, contrast: list[str] | None = None, ci: float = 0.95, p_adjust: str = "none") -> Any:
-    fit, names = _means(model, contrast)
+    fit, names, at = _means(model, contrast)
     if not fit.family.linear:
         raise Refusal("estimate_contrasts() takes a linear model. For a GLM, use avg_comparisons() or pairs().")
-    return fb.contrast(fb.emmeans(fit, names), "revpairwise", adjust=p_adjust, level=ci)
+    return fb.contrast(fb.emmeans(fit, names, at=at), "revpairwise", adjust=p_adjust, level=ci)
 
 
 @bind("check_predictions", "model iterations ?...", writes=(PLOT, RANDOM), silent=True)
@@ -216,5 +216,6 @@ define(
     """,
 )
 define(
-    "Summaries of data", "mean_sd <- function(x) c(`-SD` = mean(x) - sd(x), Mean = mean(x), `+SD` = mean(x) + sd(x))"
+    "Summaries of data",
+    "mean_sd <- function(x) mean(x, na.rm = TRUE) + c(`-SD` = -1, Mean = 0, `+SD` = 1) * sd(x, na.rm = TRUE)",
 )

@@ -16,6 +16,7 @@ from formulabench.inference.containment import containment_df, containment_tests
 from formulabench.inference.nested import nested
 from formulabench.kinds.two_stage.estimate import FewestDf
 from formulabench.models.abilities import Multilevel, is_linear_model
+from formulabench.models.distributions import chisq_tail
 from formulabench.paste.delegating import is_kenward_roger, named_fits, to_option
 from formulabench.paste.describing import Lines
 from formulabench.paste.formulas import as_formula
@@ -94,6 +95,10 @@ def _tested(fit: Multilevel, df: Any, inflation: float) -> Any:
     return fit.with_parameters(replace(fit.parameters, dispersion=dispersion, satterthwaite=df))
 
 
+def _by_containment(fit: Multilevel, inflation: float) -> Any:
+    return _tested(fit, FewestDf(containment_df(fit)), inflation)
+
+
 def for_means(fit: Any, mode: str | None = None) -> Any:
     """In emmeans, what involves the intercept has the degrees of freedom of the outermost groups."""
     if mode and not "containment".startswith(mode):
@@ -119,8 +124,7 @@ def _bic(dots: Promises) -> Any:
 
 
 def _coefficients(fit: Multilevel) -> pd.DataFrame:
-    df = containment_df(fit)
-    table = pd.DataFrame(fb.summary(_tested(fit, FewestDf(df), _inflation(fit))).coefficients)
+    table = pd.DataFrame(fb.summary(_by_containment(fit, _inflation(fit))).coefficients)
     return table.set_axis(["Value", "Std.Error", "DF", "t-value", "p-value"], axis=1)
 
 
@@ -136,13 +140,9 @@ def _summary(object: Multilevel) -> Any:
         "Number of Groups: " + "; ".join(f"{groups.name}, {len(groups)}" for groups in object.groupings),
     ]
     fields = {**criteria, "sigma": fb.sigma(object), "tTable": from_matrix(table)}
-    return to_r(fields).having({"class": ("summary.lme",), "text": Lines([*parts, *object.caveats()])})
-
-
-@method("print", "summary.lme", "x ?...", silent=True)
-def _print_summary(x: Any) -> Any:
-    print(x.attributes["text"])
-    return x
+    out = to_r(fields).having({"class": ("summary.lme",)})
+    out.origin = Lines([*parts, *object.caveats()])
+    return out
 
 
 for _name in ("coef", "coefficients"):
@@ -153,7 +153,7 @@ def _by_group(name: str, session: Session, env: Environment, object: Any) -> Any
     """With one grouping factor, nlme gives its table alone."""
     tables = session.functions[name]([(None, object)], session, env)
     if tables.size > 1:
-        return tables
+        raise Refusal(f"With nested groups, {name}() would not have nlme's layout. Fit the model with lmer().")
     table = tables.values[0]
     return table.having({"class": ("ranef.lme", "data.frame"), "all": tables}) if name == "ranef" else table
 
@@ -196,16 +196,23 @@ method("[", "VarCorr.lme", "x ...", gaps=True)(
 
 @method("tidy", _CLASS, "x ...")
 def _tidy(session: Session, env: Environment, x: Multilevel, dots: Arguments) -> Any:
-    tested = _tested(x, FewestDf(containment_df(x)), _inflation(x))
+    if not x.REML and any(name == "conf.int" for name, _ in dots):
+        raise Refusal('After method = "ML", take the limits from intervals(which = "fixed").')
+    tested = _by_containment(x, _inflation(x))
     tested.r_class = type(x).r_class
     return session.apply(session.functions["tidy"], [(None, tested), *dots], None, env)
+
+
+@method("glance", _CLASS, "x")
+def _glance(x: Multilevel) -> Any:
+    return fb.glance(x).assign(**_criteria(x))
 
 
 @method("intervals", _CLASS, "object level which")
 def _intervals(object: Multilevel, level: float = 0.95, which: str = "all") -> Any:
     if which != "fixed":
         raise Refusal('intervals() takes which = "fixed". For the variances, confint() has profile intervals.')
-    limits = _tested(object, FewestDf(containment_df(object)), 1).parameters.limits(level)
+    limits = _by_containment(object, 1).parameters.limits(level)
     table = {"lower": limits[:, 0], "est.": object.parameters.estimates, "upper": limits[:, 1]}
     return {"fixed": from_matrix(pd.DataFrame(table, object.parameters.names))}
 
@@ -222,8 +229,6 @@ def _anova(dots: Promises, type: Any = None) -> Table:
 
 def own_likelihood_ratios(fits: list[Any], as_nlme: bool = False) -> Table:
     """Each against the one before, without a refit. A linear model takes the others' kind of likelihood."""
-    from scipy.special import chdtrc
-
     fb.anova(*fits)  # which refuses models that cannot be compared
     restricted = any(getattr(fit, "REML", False) for fit in fits)
     own = [restricted_log_likelihood(x) if restricted and is_linear_model(x) else fb.logLik(x) for x in fits]
@@ -231,7 +236,7 @@ def own_likelihood_ratios(fits: list[Any], as_nlme: bool = False) -> Table:
     within = [False, *(nested(a, b) or nested(b, a) for a, b in itertools.pairwise(fits))]
     steps, ratios = (np.where(within, np.abs(np.diff(x, prepend=0)), np.nan) for x in (df, 2 * logs))
     columns = {"df": df, "AIC": 2 * (df - logs), "BIC": np.log(count) * df - 2 * logs, "logLik": logs}
-    columns |= {"L.Ratio": ratios, "p-value": chdtrc(np.where(steps > 0, steps, np.nan), ratios)}
+    columns |= {"L.Ratio": ratios, "p-value": chisq_tail(ratios, steps)}
     return Table.of(columns, [fit.name for fit in fits], na_rep="")
 
 
@@ -240,4 +245,5 @@ def is_comparable(fits: list[Any]) -> bool:
     kinds = {fit.REML for fit in fits if isinstance(fit, Multilevel)}
     if len(kinds) != 1 or not all(isinstance(fit, Multilevel) or is_linear_model(fit) for fit in fits):
         return False
-    return len({(fit.nobs, True in kinds and frozenset(fit.parameters.keys)) for fit in fits}) == 1
+    columns = [frozenset(x.tobytes() for x in np.asarray(fb.model_matrix(fit)).T) for fit in fits if True in kinds]
+    return len({fit.nobs for fit in fits}) == 1 and len(set(columns)) <= 1

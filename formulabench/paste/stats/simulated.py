@@ -22,6 +22,9 @@ _FIELDS = {
 }  # fmt: skip
 
 
+_SEED = to_r(123)
+
+
 @bind("simulateResiduals", "fittedModel n refit !integerResponse plot seed ~re.form use.u", writes=(PLOT,))
 def simulate_residuals(
     session: Session,
@@ -30,14 +33,14 @@ def simulate_residuals(
     n: int = 250,
     refit: bool = False,
     plot: bool = False,
-    seed: Any = None,
+    seed: Any = _SEED,
     re_form: Promise | None = None,
     use_u: bool = False,
 ) -> Any:
-    if refit or (re_form and re_form.node.text not in ("NULL", "NA", "~0")) or (seed and seed.type == "logical"):
+    if refit or (re_form and re_form.node.text not in ("NULL", "NA", "~0")) or not seed or seed.type == "logical":
         raise Refusal("simulateResiduals() takes refit = FALSE, a number as seed, and re.form = NULL or NA.")
     fit, same_groups = as_fit(fitted_model), use_u or bool(re_form and re_form.node.text == "NULL")
-    with own_stream(session, env, int(cells(seed)[0]) if seed else 123) as draw:
+    with own_stream(session, env, int(cells(seed)[0])) as draw:
         found = scaled_residuals(fit, n, draw, same_groups)
     fields: dict[str, Any] = {_FIELDS[name]: x for name, x in found.items()}
     fields |= {"nObs": len(found["scaled"]), "nSim": n, "integerResponse": not fit.family.normal}

@@ -43,10 +43,12 @@ def glmm_tmb(session: Session, env: Environment, **given: Promise) -> Any:
     written = [Argument(name.replace("_", "."), x.node) for name, x in given.items()]
     for name in given.keys() & _PLAIN.keys():
         if as_formula(session, given.pop(name).force(), env).node.children[-1].text != _PLAIN[name]:
-            raise Refusal(f"glmmTMB() takes no {name}. There are zeroinfl() for zeros, and weights for variances.")
+            raise Refusal(f"glmmTMB() takes no {name}. For extra zeros, there is zeroinfl().")
     mixed = bool(random_terms(as_formula(session, given["formula"].force(), env).node.children[-1]))
-    restricted = "reml" in given and flag(given.pop("reml").force())
+    restricted = "REML" in given and flag(given.pop("REML").force())
     if _is_normal(given.get("family"), mixed, restricted):
+        if "weights" in given:
+            raise Refusal("The weights of glmmTMB() count rows. Repeat the rows, or for precisions use lmer().")
         given.pop("family", None)
         fit = session.built_in("lmer", env, **given, REML=restricted)
         fit = fit.with_parameters(replace(fit.parameters, df=np.inf, satterthwaite=None))  # its tests are z tests

@@ -60,13 +60,16 @@ define(
     set_names <- function(x, nm = x) setNames(x, nm)
     walk <- function(.x, .f, ...) { map(.x, .f, ...); invisible(.x) }
     imap <- function(.x, .f, ...) map2(.x, if (is.null(names(.x))) seq_along(.x) else names(.x), .f, ...)
-    pmap <- function(.l, .f, ...)
-        do.call(mapply, c(list(as_mapper(.f), MoreArgs = list(...), SIMPLIFY = FALSE, USE.NAMES = FALSE), as.list(.l)))
+    pmap <- function(.l, .f, ...) setNames(nm = names(.l[[1]]),
+        do.call(mapply, c(list(as_mapper(.f), MoreArgs = list(...), SIMPLIFY = FALSE, USE.NAMES = FALSE), as.list(.l))))
     pmap_dbl <- function(.l, .f, ...) list_simplify(pmap(.l, .f, ...), double())
-    reduce <- function(.x, .f, ...) { f <- as_mapper(.f); Reduce(function(x, y) f(x, y, ...), .x) }
+    reduce <- function(.x, .f, ..., .init, .dir = "forward") {
+        stopifnot(.dir == "forward"); f <- as_mapper(.f)
+        Reduce(function(x, y) f(x, y, ...), if (missing(.init)) .x else c(list(.init), as.list(.x)))
+    }
     keep <- function(.x, .p, ...) .x[map_lgl(.x, .p, ...)]
     discard <- function(.x, .p, ...) .x[!map_lgl(.x, .p, ...)]
-    pluck <- function(.x, ...) Reduce(function(x, at) x[[at]], list(...), .x)
+    pluck <- function(.x, ..., .default = NULL) Reduce(function(x, at) x[[at]], list(...), .x) %||% .default
     list_rbind <- function(x, names_to = NULL) bind_rows(x, .id = names_to)
     """,
 )

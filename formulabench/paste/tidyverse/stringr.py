@@ -7,17 +7,18 @@ from formulabench.paste.tidyverse.quoting import define
 from formulabench.rlang.calls import ANY_FUNCTION, EVERY_VARIABLE, binder
 from formulabench.rlang.coercion import string
 from formulabench.rlang.environments import Arguments, Environment
+from formulabench.rlang.limits import Refusal
 from formulabench.rlang.parser import parse
 from formulabench.rlang.tree import Literal, Node
+from formulabench.rlang.values import length
+from formulabench.rlang.vectors import text
 from formulabench.rlang.workspace import Workspace
 
 
 def _changed(call: Node) -> list[str]:
     """Its text is code, which may assign unless it is seen not to."""
     texts = [x for name, x in getattr(call, "arguments", ()) if not name]
-    plain = texts and all(
-        isinstance(x, Literal) and not re.search(r"\{[^}]*(<-|->|=|assign|eval)", x.text) for x in texts
-    )
+    plain = texts and all(isinstance(x, Literal) and not re.search(r"\{(?![\w.$ ]*\})", x.text) for x in texts)
     return [ANY_FUNCTION, *[EVERY_VARIABLE] * (not plain)]
 
 
@@ -25,12 +26,16 @@ def _changed(call: Node) -> list[str]:
 def glue(session: Workspace, env: Environment, dots: Arguments, _sep: str = "") -> Any:
     """What lies between braces is code, which also sees the named arguments. Doubled braces stand for themselves."""
     scope = Environment(env, {name: x for name, x in dots if name})
-    parts = re.split(r"(\{\{|\}\}|\{[^{}]*\})", _sep.join(string(x) for name, x in dots if not name))
+    template = _sep.join(string(x) for name, x in dots if not name)
+    parts = re.split(r"(\{\{|\}\}|\{[^{}]*\})", template)
+    if re.search(r"[{}]|\n(\s|$)|^\s*\n", "_".join(parts[::2])) or any(name[0] == "." for name in scope.variables):
+        raise Refusal("glue() takes no options, braces within braces, or lines to trim. Use paste0().")
     values = [
         part if not at % 2 else part[0] if part in ("{{", "}}") else session.evaluate(parse(part[1:-1]), scope)
         for at, part in enumerate(parts)
     ]
-    return session.built_in("paste0", env, *values).having({"class": ("glue",)})  # type: ignore[attr-defined]
+    joined = session.built_in("paste0", env, *values)  # type: ignore[attr-defined]
+    return (joined if all(map(length, values)) else text([])).having({"class": ("glue",)})
 
 
 define("", r"print <- function(x, ...) { writeLines(unclass(x)); invisible(x) }", of="glue")

@@ -93,12 +93,12 @@ def reframe(_data: Any, dots: Promises, _by: Promise | None = None) -> List:
 define(
     "dplyr",
     """
-    group_map <- function(.data, .f, ...) {
+    group_map <- function(.data, .f, ..., .keep = FALSE) {
         keys <- group_vars(.data); f <- as_mapper(.f)
-        lapply(group_split(.data), function(rows) f(rows[setdiff(names(rows), keys)], rows[1, keys], ...))
+        lapply(group_split(.data), function(rows) f(rows[setdiff(names(rows), keys[!.keep])], rows[1, keys], ...))
     }
-    nest_by <- function(.data, ...) {
-        groups <- group_by(.data, ...); keys <- group_vars(groups)
+    nest_by <- function(.data, ..., .key = "data", .keep = FALSE) {
+        stopifnot(.key == "data", !.keep); groups <- group_by(.data, ..., .add = TRUE); keys <- group_vars(groups)
         rowwise(arrange(ungroup(nest(groups)), across(all_of(keys))), all_of(keys))
     }
     group_modify <- function(.data, .f, ...) {
