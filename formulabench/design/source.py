@@ -200,6 +200,10 @@ class Dataset(Source):
         converted = {name: values.take(x, indices) for name, x in self._columns.items() if isinstance(x, values.Factor)}
         return self._like(self.frame.iloc[indices], indices if self.origin is None else self.origin[indices], converted)
 
+    def relabelled(self, index: pd.Index) -> Self:
+        """The same rows under other labels."""
+        return self._like(self.frame.set_axis(index), self.origin, self._columns)
+
     def _like(self, frame: pd.DataFrame, origin: Array | None, converted: Mapping[str, Vector]) -> Self:
         out = type(self)(frame, self.new, self.partial)
         out.assigned, out.stage, out.number = self.assigned, self.stage, self.number

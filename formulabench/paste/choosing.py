@@ -11,7 +11,7 @@ from formulabench.inference.kenward_roger import KenwardRoger
 from formulabench.inference.partial_tests import read_type
 from formulabench.kinds import as_fit
 from formulabench.models.abilities import Multilevel
-from formulabench.paste.delegating import delegate, is_kenward_roger, named_fits, several, to_options
+from formulabench.paste.delegating import delegate, is_kenward_roger, labelling, named_fits, several, to_options
 from formulabench.paste.graphics.device import device_of
 from formulabench.paste.revisiting import with_present_data
 from formulabench.paste.session import Session
@@ -79,7 +79,7 @@ newNames plot drop by plot.shapes plot.linetypes horizontal factors only shorten
 secret.weapon legend.position legend.reverse"""
 bind("multiplot", f"~... {_LOOK}")(several(fb.multiplot))
 bind("coefplot", f"model {_LOOK}")(delegate(fb.coefplot))
-bind("avPlots", "model terms intercept ?...")(delegate(fb.avPlots))
+bind("avPlots", "model terms intercept ?...")(labelling(fb.avPlots))
 bind("crPlots", "model terms smooth ?...")(delegate(fb.crPlots))
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from formulabench.design.source import Dataset
 from formulabench.errors import FormulaBenchError
 from formulabench.inference.accessors import LogLik
 from formulabench.kinds import as_fit
@@ -17,7 +18,7 @@ from formulabench.rlang.conversion import from_frame, from_matrix, to_frame, to_
 from formulabench.rlang.environments import Closure, Environment, Promises
 from formulabench.rlang.limits import Refusal
 from formulabench.rlang.values import describe
-from formulabench.rlang.vectors import Array, Attributes, Double, List, Vector, is_frame, is_matrix, is_text
+from formulabench.rlang.vectors import Array, Attributes, Double, Labels, List, Vector, is_frame, is_matrix, is_text
 from formulabench.tables import Table
 
 _ROWS = {"data", "newdata", "validation"}
@@ -104,6 +105,19 @@ def delegate(function: Callable[..., Any], convert: Callable[[Any], Any] = to_r)
         return convert(function(to_user(first), **to_options(given, session, env)))
 
     return run
+
+
+def with_row_numbers(model: Any) -> Fit:
+    """The fit with its rows counted from 1, as a script counts them, for a plot or a printout that labels them."""
+    source = (fit := as_fit(model)).design.source
+    if isinstance(source, Dataset) and Labels(source.frame.index).numbered:
+        return fit.moved(source.relabelled(source.frame.index + 1))
+    return fit
+
+
+def labelling(function: Callable[..., Any]) -> Callable[..., Any]:
+    """`delegate`, for a plot that labels rows."""
+    return delegate(lambda model, **options: function(with_row_numbers(model), **options))
 
 
 def several(function: Callable[..., Any]) -> Callable[..., Any]:

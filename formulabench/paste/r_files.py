@@ -18,7 +18,7 @@ from formulabench.rlang.coercion import string
 from formulabench.rlang.conversion import to_r
 from formulabench.rlang.environments import Environment
 from formulabench.rlang.limits import Refusal
-from formulabench.rlang.values import whole
+from formulabench.rlang.values import flag, whole
 from formulabench.rlang.vectors import Double, Logical, is_text, text
 
 
@@ -64,8 +64,12 @@ def _sheet_column(given: pd.Series, na: list[str]) -> Any:
     raise Refusal("This sheet has times of day, or a column of mixed kinds. Read it with read_data() in Python.")
 
 
-@bind("read_excel read_xlsx", "path sheet !range !col_names !col_types na skip")
-def read_excel(session: Session, path: str, sheet: Any = None, na: list[str] | None = None, skip: int = 0) -> Any:
+@bind("read_excel read_xlsx", "path sheet !range col_names !col_types na skip")
+def read_excel(
+    session: Session, path: str, sheet: Any = None, col_names: Any = True, na: list[str] | None = None, skip: int = 0
+) -> Any:
+    if is_text(col_names) or not flag(col_names):
+        raise Refusal("read_excel() takes the names from the first row. Set others with names().")
     try:
         require("openpyxl", "excel")
     except FormulaBenchError as error:

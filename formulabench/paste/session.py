@@ -1,6 +1,7 @@
 """A running script: R's workspace, with the data sets, the models' calls and the figures."""
 
 import collections
+import copy
 import sys
 import weakref
 from typing import Any, NamedTuple
@@ -11,7 +12,10 @@ from formulabench.design.learning import Design
 from formulabench.engine.links import LINKS
 from formulabench.errors import FormulaBenchError
 from formulabench.models import Fit
+from formulabench.models.abilities import is_linear_model
+from formulabench.models.summaries import Summary
 from formulabench.paste.data_sets import package_object
+from formulabench.paste.delegating import with_row_numbers
 from formulabench.rlang import base  # noqa: F401  (importing it registers its functions)
 from formulabench.rlang.calls import Callback, method
 from formulabench.rlang.classes import OPAQUE
@@ -110,7 +114,10 @@ def _draw(session: Session, x: Any) -> Any:
 @method("print", OPAQUE, "x ?...", silent=True)
 def _print(session: Session, x: Any) -> Any:
     """A model shows its call as the script wrote it."""
-    text, fit = repr(x), x if isinstance(x, Fit) else getattr(x, "__dict__", {}).get("fit")
+    shown, fit = x, x if isinstance(x, Fit) else getattr(x, "__dict__", {}).get("fit")
+    if isinstance(x, Summary) and is_linear_model(x.fit) and x.fit.df_residual <= 5:  # which lists its residuals
+        (shown := copy.copy(x)).fit = with_row_numbers(fit)
+    text = repr(shown)
     if isinstance(fit, Fit) and fit.design in session.calls:
         text = text.replace(fit.call, session.calls[fit.design].call.text, 1)
     print(text)

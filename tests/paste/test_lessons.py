@@ -164,6 +164,16 @@ def test_ggpredict_holds_integers_at_their_median_wherever_they_come_from():
     assert s["found"] == pytest.approx([s["expected"]] * 2)
 
 
+def test_rows_are_labelled_as_the_script_counts_them(capsys):
+    s = fb.run_r("""m <- lm(dist ~ speed + I(speed^2), cars); avPlots(m); avPlot(m, "speed"); check_model(m)
+        few <- lm(dist ~ speed, cars[3:7, ]); summary(few); influence.measures(few)""")
+    for figure in s.figures:
+        labels = {each.get_text() for each in figure.axes[0].texts}
+        assert labels >= {"23", "49"} and "22" not in labels
+    lines = [line.split() for line in capsys.readouterr().out.splitlines() if line]
+    assert list("34567") in lines and [line[0] for line in lines[-5:]] == list("34567")
+
+
 def test_corners_of_preparing_data():
     s = fb.run_r("""
         grid <- dim(data_grid(mtcars, wt = seq_range(wt, 2), z = wt * 2))
@@ -244,5 +254,5 @@ def test_read_excel(tmp_path, monkeypatch, capsys):
     with pytest.raises(fb.FormulaBenchError, match="cannot be read"):
         fb.run_r("read_excel('d.xlsx', sheet = 2)")
     pd.DataFrame({"day": [date(2024, 3, 9)] * 2, "x": [1.5, -99]}).to_excel("full.xlsx", index=False)
-    fb.run_r("d <- read_excel('full.xlsx', na = '-99'); cat(format(d$day[2]), d$x)")
+    fb.run_r("d <- read_excel('full.xlsx', col_names = TRUE, na = '-99'); cat(format(d$day[2]), d$x)")
     assert capsys.readouterr().out.split() == ["2024-03-09", "1.5", "NA"]

@@ -15,7 +15,7 @@ from formulabench.errors import FormulaBenchError, one_of
 from formulabench.kinds import as_fit
 from formulabench.models import Fit
 from formulabench.models.abilities import is_linear_model
-from formulabench.paste.delegating import delegate, standing_for, to_option
+from formulabench.paste.delegating import delegate, standing_for, to_option, with_row_numbers
 from formulabench.paste.fields import model_frame
 from formulabench.paste.session import Session
 from formulabench.paste.stats.samples import Sample
@@ -107,6 +107,12 @@ def influence_measures(model: Any) -> Any:
     return out
 
 
+@method("print", "infl", "x ?...", silent=True)
+def _print_measures(x: Any) -> Any:
+    print(_with_row_names(x.origin))
+    return x
+
+
 @method("summary", "infl", "object ?...")
 def _influential(object: Any) -> Any:
     rows = to_frame(object.get("infmat"))[to_frame(object.get("is.inf")).any(axis=1)]
@@ -180,7 +186,9 @@ bind("residualPlot", "model ?...", silent=True)(lambda session, model: _residual
 bind("residualPlots", "model ?...", silent=True)(lambda session, model: _residuals_against(session, model, True))
 
 
-bind("avPlot", "model variable ?...")(lambda model, variable: fb.avPlots(model, terms=to_option(variable)))
+bind("avPlot", "model variable ?...")(
+    lambda model, variable: fb.avPlots(with_row_numbers(model), terms=to_option(variable))
+)
 bind("crPlot", "model variable ?...")(lambda model, variable: fb.crPlots(model, terms=to_option(variable)))
 
 
@@ -194,7 +202,7 @@ def prplot(g: Any, i: Any) -> Any:
 @method("autoplot", "Fit", "model which ?...")
 def _panels(model: Any, which: Any = None) -> Any:
     """Other packages' panels of checks are ours."""
-    return fb.plot(model, **{"which": to_option(which)} if which else {})
+    return fb.plot(with_row_numbers(model), **{"which": to_option(which)} if which else {})
 
 
 @bind("autoplot", "object ?...")
